@@ -1,0 +1,36 @@
+"""The names of moves and phases."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from bjenv import _checks
+
+
+class Action(IntEnum):
+    """The first seven actions of the environment. Action 7 + i bets `bets[i]`."""
+
+    STAND = 0
+    HIT = 1
+    DOUBLE = 2
+    SPLIT = 3
+    SURRENDER = 4
+    INSURE = 5
+    DECLINE = 6
+
+
+MOVES = tuple(action.name.lower() for action in Action)
+PHASES = ("bet", "insurance", "play", "settled")
+
+
+def move_number(move: str | int) -> int:
+    if isinstance(move, str):
+        return MOVES.index(_checks.named("move", move, MOVES))
+    return _checks.whole("a move", move, 0, len(MOVES) - 1)
+
+
+def move_bits(moves: Iterable[str | int]) -> int:
+    return sum({1 << move_number(move) for move in moves})
+
+
+def move_names(bits: int) -> tuple[str, ...]:
+    return tuple(name for move, name in enumerate(MOVES) if bits >> move & 1)

@@ -1,0 +1,93 @@
+"""Checks on arguments, with errors that name the argument and what it allows."""
+
+import difflib
+import importlib.util
+import numbers
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+MAX_BET = 10**9
+MAX_BANKROLL = 10**15
+DEFAULT_BETS = (1, 2, 3, 4, 5, 6, 7, 8)
+
+
+def is_number(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite()
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
+
+
+def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+    if is_number(value) and least <= value <= most and value == int(value):
+        return int(value)
+    span = f"of at least {least:,}" if most == 2**63 - 1 else f"from {least:,} to {most:,}"
+    raise ValueError(f"{name} must be a whole number {span}, not {shown(value)}")
+
+
+def hundredths(name: str, value: Any, least: int, most: int) -> int:
+    """A number with at most two decimals, times 100."""
+    if is_number(value) and least <= value <= most:
+        scaled = Decimal(str(value if isinstance(value, Decimal | int) else float(value))) * 100
+        if abs(scaled - round(scaled)) < Decimal("1e-4"):
+            return round(scaled)
+    raise ValueError(
+        f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {shown(value)}"
+    )
+
+
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if isinstance(value, str) and value in choices:
+        return value
+    raise ValueError(
+        f"{name} must be one of {', '.join(choices)}, not {shown(value)}"
+        + did_you_mean(value, choices)
+    )
+
+
+def named(kind: str, name: str, choices: Iterable[str]) -> str:
+    """The choice that `name` spells, whatever its case, spaces, hyphens and underscores."""
+    choices = list(choices)
+    for choice in choices:
+        if _letters(choice) == _letters(name):
+            return choice
+    hint = did_you_mean(name, choices) or f"; choose from {', '.join(choices)}"
+    raise ValueError(f"unknown {kind} {shown(name)}{hint}")
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(str(word).lower()[:80], list(choices), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def shown(value: object) -> str:
+    text = str(value) if isinstance(value, Decimal) else repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
+    listed = list(bets) if isinstance(bets, Iterable) and not isinstance(bets, str) else [bets]
+    if not 1 <= len(listed) <= 1000:
+        raise ValueError(f"bets must hold 1 to 1,000 amounts, not {len(listed):,}")
+    return tuple(whole("each of bets", bet, 1, MAX_BET) for bet in listed)
+
+
+class MissingExtraError(ImportError):
+    """A feature needs packages that the plain install leaves out."""
+
+
+def require(extra: str, purpose: str, *modules: str) -> None:
+    for module in modules:
+        try:
+            found = importlib.util.find_spec(module) is not None
+        except ImportError:
+            found = False
+        if not found:
+            raise MissingExtraError(
+                f'{purpose} needs {module}; in the bjenv checkout, run: pip install ".[{extra}]"'
+            )
+
+
+def _letters(name: str) -> str:
+    return "".join(char for char in name.lower() if char not in " \t-_")

@@ -1,0 +1,173 @@
+"""The options and the compiled state that every environment shares."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from bjenv import _checks, _setup
+from bjenv._actions import MOVES, PHASES
+from bjenv._counting import CountingSystem, CountLike, compiled_counter
+from bjenv._kernels import controls, episode
+from bjenv._kernels import observe as layout
+from bjenv._kernels.jit import Array
+from bjenv._kernels.state import CHIP, FIRST_BET, TABLE
+from bjenv._rules import Rules, RulesLike
+from bjenv._table import IllegalMoveError
+from bjenv._view import TableView, view_of
+
+OBSERVATION_NAMES = layout.NAMES
+EPISODES = ("round", "shoe", "bankroll")
+RENDER_MODES = ["ansi", "human", "rgb_array"]
+RENDER_FPS = 2
+_PHASE_NAMES = np.array(PHASES, dtype=object)
+
+
+class Core:
+    """`size` tables under one set of options."""
+
+    def __init__(
+        self,
+        size: int,
+        rules: RulesLike = "standard",
+        bets: Iterable[int] = _checks.DEFAULT_BETS,
+        observe: str = "shoe",
+        episode: str = "round",
+        bankroll: float | None = None,
+        max_rounds: int = 1000,
+        count: CountLike = "hi-lo",
+        strict: bool = False,
+        render_mode: str | None = None,
+        *,
+        seats: int = 1,
+    ) -> None:
+        self.rules = Rules.of(rules)
+        self.bets = _checks.checked_bets(bets)
+        self.count = CountingSystem.of(count)
+        self.entries = layout.SIZES[_checks.one_of("observe", observe, layout.SIZES)]
+        self.names = layout.NAMES[: self.entries]
+        self.actions = FIRST_BET + len(self.bets)
+        self.episode = _checks.one_of("episode", episode, EPISODES)
+        self.max_rounds = _checks.whole("max_rounds", max_rounds, 1)
+        self.strict = bool(strict)
+        if render_mode is not None:
+            _checks.one_of("render_mode", render_mode, RENDER_MODES)
+        self.render_mode = render_mode
+        self.bankroll = 0
+        if bankroll is not None:
+            least = min(self.bets)
+            self.bankroll = _checks.hundredths("bankroll", bankroll, least, _checks.MAX_BANKROLL)
+        self.stakes = np.array(self.bets, np.int64) * CHIP
+        self.tables = _setup.new_tables(self.rules, _checks.whole("num_envs", size, 1), seats)
+        self.tables["seats"]["unlimited"] = bankroll is None
+        self._build_records()
+
+    def _build_records(self) -> None:
+        self.outcomes = np.zeros(len(self.tables), episode.OUTCOME)
+        self.setups = np.zeros(1, episode.SETUP)
+        self.setups["counter"] = compiled_counter(self.count)
+        self.setups["bankroll"] = self.bankroll
+        self.setups["smallest_bet"] = self.stakes.min()
+        self.setups["max_rounds"] = self.max_rounds
+        self.setups["episode"] = EPISODES.index(self.episode)
+
+    def observation_space(self) -> spaces.Box:
+        signed = np.isin(self.names, ["running_count", "true_count"])
+        wide = signed | np.isin(self.names, ["bet", "chips", "total"])
+        low, high = np.where(signed, -layout.LIMIT, 0), np.where(wide, layout.LIMIT, 1)
+        return spaces.Box(low.astype(np.float32), high.astype(np.float32))
+
+    def stacked(self, options: Mapping[str, Any] | None) -> tuple[list[int], int] | None:
+        """The shoe that `reset`'s options ask for. Called first, as it may refuse them."""
+        if not options or options.get("cards") is None:
+            return None
+        return _setup.stacked_order(self.rules.decks, options["cards"])
+
+    def rebuild(self, index: int, generator: np.random.Generator) -> None:
+        """Give a table new shoes and full bankrolls."""
+        table = self.tables[index]
+        table["shoe"]["key"] = _setup.random_key(generator)
+        table["shoe"]["number"] = table["shoe"]["dealt"] = 0
+        table["seats"]["chips"] = self.bankroll
+        controls.shuffle(self.tables, index)
+
+    def stack(self, index: int, order: list[int], fixed: int) -> None:
+        controls.shuffle(self.tables, index)
+        _setup.stack(self.tables[index]["shoe"], order, fixed)
+
+    def checked_action(self, action: Any) -> int:
+        number = np.asarray(action)
+        if number.size != 1 or number.dtype.kind not in "iu" or not 0 <= number < self.actions:
+            raise ValueError(
+                f"an action must be a whole number from 0 to {self.actions - 1}, "
+                f"not {_checks.shown(action)}"
+            )
+        return int(number.item())
+
+    def checked_actions(self, actions: Any, masks: Array, live: Array | bool = True) -> Array:
+        """Actions for every table. In strict mode, those of `live` tables must be legal."""
+        numbers = np.asarray(actions)
+        if numbers.shape != self.tables.shape or numbers.dtype.kind not in "iu":
+            raise ValueError(
+                f"expected {len(self.tables)} whole numbers as actions, "
+                f"not {numbers.dtype} of shape {numbers.shape}"
+            )
+        self.checked_action(numbers.min())
+        self.checked_action(numbers.max())
+        if self.strict:
+            for index in np.flatnonzero((masks[np.arange(len(masks)), numbers] == 0) & live):
+                raise self.refusal(numbers[index], masks[index])
+        return np.array(numbers, np.int64)
+
+    def refusal(self, action: int, mask: Array) -> IllegalMoveError:
+        names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]
+        legal = ", ".join(names[number] for number in np.flatnonzero(mask))
+        return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
+
+    def advance(self, actions: Array) -> tuple[Array, dict[str, Array]]:
+        """Step, reset or look at every table. Returns new observations and infos."""
+        outcomes = self.outcomes
+        observations = np.zeros((len(actions), self.entries), np.float32)
+        masks = np.zeros((len(actions), self.actions), np.int8)
+        episode.advance_all(
+            self.tables, outcomes, self.setups, self.stakes, actions, observations, masks
+        )
+        return observations, {
+            "action_mask": masks,
+            "phase": _PHASE_NAMES.take(outcomes["phase"]),
+            "running_count": outcomes["running_count"].copy(),
+            "true_count": outcomes["true_count"].copy(),
+            "illegal_action": outcomes["illegal"].copy(),
+        }
+
+    def reset_some(self, chosen: Array) -> tuple[Array, dict[str, Array]]:
+        return self.advance(np.where(chosen, episode.RESET, episode.LOOK).astype(np.int64))
+
+    def results(self) -> tuple[Array, Array, Array]:
+        """The last step's rewards, terminations and truncations."""
+        outcomes = self.outcomes
+        return (
+            outcomes["reward"].copy(),
+            outcomes["terminated"].copy(),
+            outcomes["truncated"].copy(),
+        )
+
+    def view(self, index: int) -> TableView:
+        seats = int(self.tables[index]["seat_count"])
+        names = ["Player"] if seats == 1 else [f"Seat {seat}" for seat in range(seats)]
+        return view_of(self.tables, index, names, self.count)
+
+    def render(self, index: int, mode: str | None = None) -> Any:
+        from bjenv import _render
+
+        return _render.render(self.view(index), mode or self.render_mode)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Numba recognises the original dtypes at a glance, but compares copies field by field.
+        vars(self).update(
+            state,
+            tables=state["tables"].view(TABLE),
+            outcomes=state["outcomes"].view(episode.OUTCOME),
+            setups=state["setups"].view(episode.SETUP),
+        )

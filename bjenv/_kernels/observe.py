@@ -1,0 +1,146 @@
+"""What a seat may see, as the observation and action mask of `bjenv/Blackjack-v0`."""
+
+import math
+
+import numpy as np
+
+from bjenv._kernels.hands import PAIR_ROWS, SOFT, TOTAL, value_of
+from bjenv._kernels.jit import Array, Record, inlined
+from bjenv._kernels.round import can_afford, has_split_aces
+from bjenv._kernels.state import (
+    BETTING,
+    CHIP,
+    FIRST_BET,
+    HIT,
+    INSURING,
+    MAX_CARDS,
+    MAX_HANDS,
+    PLAYING,
+    SETTLED,
+    STAND,
+    SURRENDER,
+    record,
+)
+
+_VALUES = ["ace", *map(str, range(2, 11))]
+NAMES = (
+    *("phase_bet", "phase_insurance", "phase_play", "phase_settled"),
+    *(f"total_{total}" for total in range(4, 22)),
+    *("total", "soft", "pair", "two_cards", "split_aces", "hands", "hands_waiting", "insured"),
+    *(f"up_{value}" for value in _VALUES),
+    *("can_hit", "can_double", "can_split", "can_surrender"),
+    *("bet", "staked", "chips", "unlimited_chips"),
+    *("running_count", "true_count", "cards_left"),
+    *(f"share_{value}" for value in _VALUES),
+)
+# Where each entry is. A run of entries is reached by adding a phase, total, value or move.
+AT_PHASE = NAMES.index("phase_bet") - BETTING
+AT_TOTALS = NAMES.index("total_4") - 4
+AT_UP = NAMES.index("up_ace") - 1
+AT_CAN = NAMES.index("can_hit") - HIT
+AT_SHARE = NAMES.index("share_ace") - 1
+AT_TOTAL = NAMES.index("total")
+AT_SOFT = NAMES.index("soft")
+AT_PAIR = NAMES.index("pair")
+AT_TWO_CARDS = NAMES.index("two_cards")
+AT_SPLIT_ACES = NAMES.index("split_aces")
+AT_HANDS = NAMES.index("hands")
+AT_WAITING = NAMES.index("hands_waiting")
+AT_INSURED = NAMES.index("insured")
+AT_BET = NAMES.index("bet")
+AT_STAKED = NAMES.index("staked")
+AT_CHIPS = NAMES.index("chips")
+AT_UNLIMITED = NAMES.index("unlimited_chips")
+AT_RUNNING = NAMES.index("running_count")
+AT_TRUE = NAMES.index("true_count")
+AT_CARDS_LEFT = NAMES.index("cards_left")
+SIZES = {"hand": AT_RUNNING, "count": AT_SHARE + 1, "shoe": len(NAMES)}
+
+RUNNING_SCALE, TRUE_SCALE, STAKED_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.5, 8.0, 10.0
+_SMALL_AMOUNTS = np.log2(1 + np.arange(1024)) / MONEY_SCALE  # [chips]; spares a logarithm
+
+COUNTER = record(
+    deck_sum="f8",  # of one deck's tags, and so the running count once every card is seen
+    tags=("f8", 10),
+)
+
+
+@inlined
+def counts(counter: Record, unseen: Array) -> tuple[float, float, int]:
+    """The running count, the true count and the number of unseen cards. `unseen` is [value]."""
+    to_come, cards = 0.0, 0
+    for value in range(1, 11):
+        to_come += counter.tags[value - 1] * unseen[value]
+        cards += unseen[value]
+    true = (counter.deck_sum * cards - 52 * to_come) / cards if cards else 0.0
+    return counter.deck_sum - to_come, true, cards
+
+
+@inlined
+def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
+    total = TOTAL[row]
+    if 4 <= total <= 21:
+        out[AT_TOTALS + total] = 1
+    out[AT_TOTAL] = total * (1 / 21)
+    out[AT_SOFT] = SOFT[row]
+    out[AT_PAIR] = row > PAIR_ROWS
+    out[AT_TWO_CARDS] = size == 2
+    out[AT_UP + up] = 1
+    for move in range(HIT, SURRENDER + 1):
+        out[AT_CAN + move] = moves >> move & 1
+
+
+@inlined
+def write_shoe(out: Array, counter: Record, unseen: Array) -> tuple[float, float]:
+    running, true, cards = counts(counter, unseen)
+    if len(out) > AT_RUNNING:
+        out[AT_RUNNING] = min(max(running * (1 / RUNNING_SCALE), -LIMIT), LIMIT)
+        out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -LIMIT), LIMIT)
+        out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
+    if len(out) > AT_SHARE + 1:
+        each = 1 / max(cards, 1)
+        for value in range(1, 11):
+            out[AT_SHARE + value] = unseen[value] * each
+    return running, true
+
+
+@inlined
+def scaled_money(amount: int) -> float:
+    chips = amount // CHIP
+    if 0 <= chips < len(_SMALL_AMOUNTS) and chips * CHIP == amount:
+        return float(_SMALL_AMOUNTS[chips])
+    return math.log2(1 + amount / CHIP) / MONEY_SCALE
+
+
+@inlined
+def write_seat(out: Array, table: Record, index: int, moves: int) -> None:
+    """Fill in all but the shoe's entries. `out` starts as zeros."""
+    seat = table.seats[index]
+    out[AT_PHASE + table.phase] = 1
+    if seat.unlimited:
+        out[AT_UNLIMITED] = 1
+    else:
+        out[AT_CHIPS] = scaled_money(seat.chips)
+    if (table.phase == PLAYING or table.phase == INSURING) and seat.hand_count:
+        place = table.active_hand + 0 if index == table.turn else 0
+        hand = seat.hands[place]
+        write_hand(out, hand.row, hand.size, value_of(table.dealer.cards[0]), moves)
+        out[AT_SPLIT_ACES] = has_split_aces(seat)
+        out[AT_HANDS] = seat.hand_count * (1 / MAX_HANDS)
+        out[AT_WAITING] = (seat.hand_count - 1 - place) * (1 / MAX_HANDS)
+        out[AT_INSURED] = seat.insured
+        out[AT_BET] = scaled_money(seat.bet)
+        out[AT_STAKED] = seat.staked / (seat.bet * STAKED_SCALE)
+
+
+@inlined
+def write_mask(mask: Array, table: Record, index: int, moves: int, bets: Array) -> None:
+    """`mask` starts as zeros."""
+    if table.phase == BETTING:
+        for place in range(len(bets)):
+            mask[FIRST_BET + place] = can_afford(table.seats[index], bets[place])
+    elif table.phase == SETTLED:
+        mask[STAND] = 1
+    else:
+        for move in range(FIRST_BET):
+            mask[move] = moves >> move & 1
