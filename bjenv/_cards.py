@@ -82,9 +82,7 @@ def value_name(value: int) -> str:
 
 
 _BY_CODE = {
-    min(place + 1, TEN) | max(place - 9, 0) << FACE_SHIFT | suit << SUIT_SHIFT: Card(
-        rank, sign
-    )
+    min(place + 1, TEN) | max(place - 9, 0) << FACE_SHIFT | suit << SUIT_SHIFT: Card(rank, sign)
     for place, rank in enumerate(RANKS)
     for suit, sign in enumerate(SUITS)
 }

@@ -92,7 +92,13 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
             observations, infos = core.reset_some(ended)
             self._ended = ~self._everywhere
         self._observed(infos)
-        return observations, rewards, terminated, truncated, _marked(infos, self._everywhere) | final
+        return (
+            observations,
+            rewards,
+            terminated,
+            truncated,
+            _marked(infos, self._everywhere) | final,
+        )
 
     def action_masks(self) -> Array:
         """Which actions are legal now: booleans, a row for each table."""

@@ -12,6 +12,7 @@ from bjenv._kernels.hands import ACE, PAIR_ROWS, ROWS, TEN
 from bjenv._kernels.jit import Array
 from bjenv._kernels.state import CHIP, DOUBLE, HIT, SPLIT, STAND, SURRENDER
 from bjenv._rules import Rules, compiled_rules
+from bjenv._situation import tally
 from bjenv.solver._kernels.dealer import dealer_tree
 from bjenv.solver._kernels.player import WORK, all_hands, natural_card, value_hands
 
@@ -179,6 +180,7 @@ class Deals:
     chances: Array  # of the deal and, in a peek game, of no dealer's natural
     values: Array  # [..., move], given no natural in a peek game; NaN if the move is not legal
     round_value: float
+    insurance_value: float  # what insuring adds to the round, if it is taken just when it pays
 
 
 def solve_deals(rules: Rules, unseen: Array) -> Deals:
@@ -186,7 +188,7 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
         raise TooFewCardsError
     chances = np.zeros((10, len(OPENINGS)))
     values = np.full((10, len(OPENINGS), PLAY_MOVES), np.nan)
-    total = 0.0
+    total = insurance = 0.0
     for up in np.flatnonzero(unseen).tolist():
         analysis = Analysis(rules, unseen - (np.arange(10) == up), up + 1)
         dealt = opening_chances(analysis.shoe) * unseen[up] / unseen.sum()
@@ -195,9 +197,16 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
             natural = analysis.natural_chance(analysis.places[OPENINGS[index]]) * rules.peek
             pushes = rules.ties == "push" and OPENINGS[index] == (ACE, TEN)
             total += dealt[index] * (np.nanmax(values[up, index]) - natural * (not pushes))
+            if up + 1 == ACE and compiled_rules(rules).insurance:
+                left = analysis.shoe - tally(OPENINGS[index])
+                insurance += dealt[index] * max(insurance_gain(left), 0)
             chances[up, index] = dealt[index] * (1 - natural)
             values[up, index] /= 1 - natural if natural < 1 else 1
-    return Deals(chances, values, float(total))
+    return Deals(chances, values, float(total), float(insurance))
+
+
+def insurance_gain(unseen: Array) -> float:
+    return float(1.5 * unseen[TEN - 1] / unseen.sum() - 0.5)
 
 
 def opening_chances(shoe: Array) -> Array:

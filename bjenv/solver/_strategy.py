@@ -43,5 +43,7 @@ def _column(analysis: Analysis) -> Array:
     for _ in range(_SWEEPS):
         chosen = scores[rows, : HIT + 1].argmax(axis=1)
         analysis.solve(first, moves, (1 << chosen).astype(np.uint8))
-        scores[:, HIT] = weights @ np.where(moves[first] >> HIT & 1, analysis.values[first, HIT], NEVER)
+        scores[:, HIT] = weights @ np.where(
+            moves[first] >> HIT & 1, analysis.values[first, HIT], NEVER
+        )
     return scores

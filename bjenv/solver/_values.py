@@ -6,12 +6,19 @@ import numpy as np
 
 from bjenv._actions import MOVES
 from bjenv._cards import CardLike, CardsLike, parse_card
-from bjenv._kernels.hands import ACE, AFTER_CARD, TEN
+from bjenv._kernels.hands import ACE, AFTER_CARD
 from bjenv._kernels.rulebook import dealer_draws
 from bjenv._kernels.state import SPLIT
 from bjenv._rules import Rules, RulesLike, compiled_rules
 from bjenv._situation import Situation, Unseen, checked_unseen, situation, tally
-from bjenv.solver._analysis import Analysis, TooFewCardsError, move_values, open_moves, solve_deals
+from bjenv.solver._analysis import (
+    Analysis,
+    TooFewCardsError,
+    insurance_gain,
+    move_values,
+    open_moves,
+    solve_deals,
+)
 from bjenv.solver._kernels.dealer import LANE_WORK, STANDS, dealer_tree, one_shoe
 from bjenv.solver._kernels.player import natural_card
 
@@ -66,7 +73,7 @@ def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
         raise ValueError("these rules offer no insurance")
     if not counts.any():
         raise TooFewCardsError
-    return float(1.5 * counts[TEN - 1] / counts.sum() - 0.5)
+    return insurance_gain(counts)
 
 
 def dealer_totals(

@@ -1,0 +1,77 @@
+"""Researchers' own policies: any object with `predict`, or any plain function."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from bjenv import _checks
+from bjenv._actions import move_number
+from bjenv._kernels import observe
+from bjenv._kernels.jit import Array
+from bjenv._kernels.state import FIRST_BET
+
+
+class ForeignPolicy:
+    """`predict` gets batches, and `action_masks` and `deterministic` if it takes them.
+
+    A function gets one observation at a time, and the mask too if it takes two arguments.
+    """
+
+    def __init__(self, policy: Any, bets: tuple[int, ...], view: str | None) -> None:
+        self._batched = hasattr(policy, "predict")
+        self._call = policy.predict if self._batched else policy
+        if not callable(self._call):
+            raise ValueError(
+                "an agent must be a name, a file, an object with predict or a function, "
+                f"not {_checks.shown(policy)}"
+            )
+        self.name: str = getattr(policy, "__name__", type(policy).__name__)
+        self.observe = _checks.one_of("observe", view or view_of(policy), observe.SIZES)
+        actions = getattr(getattr(policy, "action_space", None), "n", FIRST_BET + len(bets))
+        if actions != FIRST_BET + len(bets):
+            raise ValueError(
+                f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has {len(bets)}; "
+                "pass the bets that it was trained with"
+            )
+        parameters = inspect.signature(self._call).parameters
+        kinds = [parameter.kind for parameter in parameters.values()]
+        self._keywords = {
+            name
+            for name in ("action_masks", "deterministic")
+            if name in parameters or inspect.Parameter.VAR_KEYWORD in kinds
+        }
+        second = list(parameters.values())[1:2]
+        self._takes_mask = any(p.default is p.empty or "mask" in p.name for p in second)
+
+    def __call__(self, observations: Array, masks: Array) -> Array:
+        if self._batched:
+            offered = {"action_masks": masks, "deterministic": True}
+            answer = self._call(observations, **{name: offered[name] for name in self._keywords})
+            actions = np.asarray(answer[0] if isinstance(answer, tuple) else answer)
+        else:
+            answers = map(self._call, *((observations, masks)[: 1 + self._takes_mask]))
+            actions = np.array([move_number(a) if isinstance(a, str) else a for a in answers])
+        if actions.size != len(masks) or actions.dtype.kind not in "iub":
+            raise ValueError(
+                f"{self.name} must give one whole number for each of {len(masks)} observations, "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        if not 0 <= actions.min() <= actions.max() < masks.shape[1]:
+            raise ValueError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
+        return actions.ravel().astype(np.int64)
+
+
+def view_of(policy: Any) -> str:
+    """The `observe` value that a model's observation space points to."""
+    shape = getattr(getattr(policy, "observation_space", None), "shape", None)
+    views = {(size,): name for name, size in observe.SIZES.items()}
+    if shape is not None and shape not in views:
+        raise ValueError(f"observations of shape {shape} are not those of bjenv/Blackjack-v0")
+    return views.get(shape, "shoe")  # type: ignore[arg-type]
+
+
+def env_option(policy: Any, name: str) -> Any:
+    """An option of the bjenv environment that a Stable-Baselines3 model holds, if any."""
+    env = policy.get_env() if hasattr(policy, "get_env") else None
+    return env.get_attr(name)[0] if env is not None and env.has_attr(name) else None

@@ -1,0 +1,1 @@
+"""Compiled play for simulation and learning. The Python callers check the arguments."""

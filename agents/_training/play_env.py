@@ -1,0 +1,90 @@
+"""The tables on which PPO and DQN learn to play: flat bets, and only real decisions."""
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from agents import _decisions, _linear
+from agents._kernels.policy import FEATURES
+from agents._simulation import start_shoes
+from agents._training.settings import Settings
+from bjenv._kernels import episode, observe
+from bjenv._kernels.jit import Array
+from bjenv._kernels.shoe import PER_DECK
+from bjenv._kernels.state import BETTING, FIRST_BET
+from bjenv.sb3 import BlackjackVecEnv
+
+_SHOES_A_TABLE = np.uint64(0x632BE59BD9B4E019)  # any large odd step keeps the tables' keys apart
+_SHARE_GAIN = 13.0
+
+
+def standardiser(view: str) -> tuple[Array, Array]:
+    """The centre and gain of each entry. A gain of 0 hides what the play must not depend on."""
+    centre, gain = np.zeros(len(observe.NAMES), np.float32), np.ones(len(observe.NAMES), np.float32)
+    gain[observe.AT_BET : observe.AT_RUNNING + 1] = 0
+    gain[[observe.AT_CARDS_LEFT, observe.AT_INSURED, observe.AT_WAITING]] = 0
+    gain[observe.AT_TRUE] = 2 * (view != "hand")
+    centre[observe.AT_SHARE + 1 :] = PER_DECK[1:] / 52
+    gain[observe.AT_SHARE + 1 :] = _SHARE_GAIN / 2 * (view == "shoe")
+    return centre, gain
+
+
+def legal_moves(observations: Array) -> Array:
+    """[table, move], from standardised observations, whose flags are unchanged."""
+    playing = observations[:, [observe.NAMES.index("phase_play")]]
+    moves = observations[:, observe.AT_CAN + 1 :][:, :4]
+    return np.hstack([playing, moves, 1 - playing, 1 - playing]) > 0
+
+
+class PlayEnv(BlackjackVecEnv):
+    """An episode is one round, rewarded per unit bet. The bet is learned apart, as a value."""
+
+    def __init__(self, tables: int, settings: Settings, reward_scale: float) -> None:
+        options = {"rules": settings.rules, "count": settings.count}
+        super().__init__(tables, bets=[1], episode="bankroll", max_rounds=2**62, **options)
+        self.observation_space = spaces.Box(-50, 50, (len(observe.NAMES),))
+        self.action_space = spaces.Discrete(FIRST_BET)
+        self.reward_scale = reward_scale
+        self._centre, self._gain = standardiser(settings.observe)
+        self._no_infos: list[dict[str, object]] = [{} for _ in range(tables)]
+        self.rounds, self.watching = 0, False
+        self._before = np.zeros((tables, FEATURES))  # each round's shoe, while watching
+        self.seen: list[tuple[Array, Array]] = []  # shoes' features, and what their rounds won
+
+    def restart(self, key: np.uint64, watching: bool = False) -> Array:
+        """Begin new shoes. While `watching`, every round's shoe and result go to `seen`."""
+        tables = self._core.tables
+        start_shoes(tables, key, 0)
+        tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _SHOES_A_TABLE
+        self.rounds, self.watching, self.seen = 0, watching, []
+        return self.reset()
+
+    def reset(self) -> Array:
+        return self._deal(*self._core.reset_some(np.ones(self.num_envs, bool)))
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = np.array(actions, np.int64)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, infos = self._core.advance(self._actions)
+        outcomes = self._core.outcomes
+        rewards, ended = outcomes["reward"].astype(np.float32), outcomes["phase"] == BETTING
+        self._settled(ended)
+        return self._deal(observations, infos), rewards * self.reward_scale, ended, self._no_infos
+
+    def _deal(self, observations: Array, infos: dict[str, Array]) -> Array:
+        """Bet at every table that waits for it, until all have a decision to make."""
+        outcomes = self._core.outcomes
+        while (waiting := outcomes["phase"] == BETTING).any():
+            if self.watching:
+                unseen = _decisions.unseen_cards(observations[waiting])
+                self._before[waiting] = _linear.shoe_features(unseen)
+            observations, infos = self._core.advance(np.where(waiting, FIRST_BET, episode.LOOK))
+            self._settled(waiting & (outcomes["phase"] == BETTING))
+        self._masks = infos["action_mask"][:, :FIRST_BET]
+        return np.array((observations - self._centre) * self._gain)
+
+    def _settled(self, tables: Array) -> None:
+        self.rounds += int(tables.sum())
+        if self.watching:
+            self.seen.append((self._before[tables], self._core.outcomes["reward"][tables]))

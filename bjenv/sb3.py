@@ -1,0 +1,107 @@
+"""A Stable-Baselines3 `VecEnv` on the compiled core. It needs the `train` extra."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.utils import seeding
+
+from bjenv import _checks
+from bjenv._core import RENDER_FPS, RENDER_MODES, Core
+from bjenv._kernels.jit import Array
+
+_checks.require("train", "bjenv.sb3", "stable_baselines3")
+
+from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
+    VecEnv,
+    VecEnvIndices,
+    VecEnvStepReturn,
+)
+
+__all__ = ["BlackjackVecEnv"]
+
+
+class BlackjackVecEnv(VecEnv):
+    """Equal step for step to a `DummyVecEnv` of `bjenv/Blackjack-v0`, whose options it takes."""
+
+    def __init__(self, num_envs: int = 1, *, seed: int | None = None, **options: Any) -> None:
+        self._core = core = Core(num_envs, **options)
+        self.rules, self.bets, self.count = core.rules, core.bets, core.count
+        self.observation_names = core.names
+        self.render_mode = core.render_mode
+        self.num_envs = len(core.tables)
+        super().__init__(self.num_envs, core.observation_space(), spaces.Discrete(core.actions))
+        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self._masks = np.zeros((0, core.actions), np.int8)  # empty until the first reset
+        self._actions = np.zeros(0, np.int64)
+        if seed is not None:
+            self.seed(seed)
+
+    def reset(self) -> Array:
+        core, unseeded = self._core, np.random.default_rng()
+        stacks = [core.stacked(options) for options in self._options]
+        for index, (seed, stacked) in enumerate(zip(self._seeds, stacks, strict=True)):
+            if seed is not None or not len(self._masks):
+                core.rebuild(index, unseeded if seed is None else seeding.np_random(seed)[0])
+            if stacked:
+                core.stack(index, *stacked)
+        self._reset_seeds()
+        self._reset_options()
+        observations, infos = core.reset_some(np.ones(self.num_envs, bool))
+        self._masks, self.reset_infos = infos["action_mask"].copy(), _one_by_one(infos)
+        return observations
+
+    def step_async(self, actions: Array) -> None:
+        if not len(self._masks):
+            raise RuntimeError("call reset() before step()")
+        self._actions = self._core.checked_actions(actions, self._masks)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        last, columns = self._core.advance(self._actions)
+        rewards, terminated, truncated = self._core.results()
+        ended = terminated | truncated
+        infos = _one_by_one(columns | {"TimeLimit.truncated": truncated})
+        for index in np.flatnonzero(ended).tolist():
+            infos[index]["terminal_observation"] = last[index]
+        observations, fresh = self._core.reset_some(ended)
+        self._masks = fresh["action_mask"]
+        return observations, rewards.astype(np.float32), ended, infos
+
+    def action_masks(self) -> Array:
+        """Which actions are legal now: booleans, a row for each table."""
+        return self._masks.astype(bool)
+
+    def get_images(self) -> list[Array | None]:
+        return [self._core.render(index, "rgb_array") for index in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> Any:
+        if (mode or self.render_mode) in ("ansi", "human"):
+            return self._core.render(0, mode)
+        return super().render(mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise AttributeError(f"cannot set {attr_name}: the tables share their options")
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **options: Any
+    ) -> list[Any]:
+        chosen = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks()[chosen])
+        if method_name == "render":
+            return [self._core.render(index) for index in chosen]
+        raise AttributeError(f"the tables offer action_masks and render, not {method_name}")
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+def _one_by_one(columns: dict[str, Array]) -> list[dict[str, Any]]:
+    values = (list(column) if column.ndim > 1 else column.tolist() for column in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
