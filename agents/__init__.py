@@ -2,6 +2,7 @@
 
 from agents._agent import Advice, Agent
 from agents._catalog import NAMES, RulesMismatchWarning, load
+from agents._charts import Chart, IndexPlay, chart, index_plays
 from agents._evaluation import EvaluationInterrupted, evaluate
 from agents._export import export
 from agents._results import CountResult, Evaluation
@@ -12,15 +13,19 @@ __all__ = [
     "NAMES",
     "Advice",
     "Agent",
+    "Chart",
     "CountResult",
     "Evaluation",
     "EvaluationInterrupted",
+    "IndexPlay",
     "RulesMismatchWarning",
     "TrainedAgent",
     "Training",
     "TrainingInterrupted",
+    "chart",
     "evaluate",
     "export",
+    "index_plays",
     "load",
     "train",
 ]

@@ -77,6 +77,9 @@ def _call(job: Callable[[], _Result]) -> _Result:
 @contextlib.contextmanager
 def open_workers(workers: int | None = None, cluster: Any = None) -> Iterator[Workers]:
     """Threads, or Dask: `cluster` is "local", a scheduler's address or a `Client`."""
+    if isinstance(cluster, Workers):  # already open, for several evaluations in a row
+        yield cluster
+        return
     size = available_cores() if workers is None else _checks.whole("workers", workers, 1, 1024)
     if cluster is None:
         with ThreadPoolExecutor(size) as threads:

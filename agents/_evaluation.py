@@ -118,7 +118,7 @@ def evaluate(  # type: ignore[misc]
         rounds = min(getattr(player, "_usual_rounds", _FOREIGN_ROUNDS) for player in players)
     rounds = _checks.whole("rounds", rounds, 1, MAX_ROUNDS)
     if regret_shoes is None:
-        regret_shoes = min(max(rounds // 1_000_000, 10), 1000)
+        regret_shoes = min(max(rounds // 1_000_000, 20), 1000)
     regret_shoes = _checks.whole("regret_shoes", regret_shoes, 0, 100_000)
     tallies = [Tally() for _ in players]
     regrets: list[list[float]] = []  # [shoe][player]

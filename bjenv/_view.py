@@ -25,6 +25,13 @@ class HandView:
     #: Once settled: "blackjack", "win", "push", "lose", "bust", "surrender" or "void".
     outcome: str | None = None
 
+    @property
+    def label(self) -> str:
+        """The total as players say it: "16", "soft 18" or "blackjack"."""
+        if self.natural:
+            return "blackjack"
+        return f"soft {self.total}" if self.soft and self.total < 21 else str(self.total)
+
 
 @dataclass(frozen=True)
 class PlayerView:

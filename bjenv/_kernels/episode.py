@@ -138,7 +138,7 @@ def advance_one(
 
 @kernel
 def observe_seat(
-    tables: Array, seat: int, turn: bool, counters: Array, bets: Array, out: Array, mask: Array
+    tables: Array, seat: int, turn: bool, setups: Array, bets: Array, out: Array, mask: Array
 ) -> tuple[float, float]:
     """What one of several seats sees. Out of turn, its mask allows stand alone."""
     table = tables[0]
@@ -148,4 +148,4 @@ def observe_seat(
         write_mask(mask, table, seat, moves, bets)
     else:
         mask[STAND] = 1
-    return write_shoe(out, counters[0], table.shoe.unseen)
+    return write_shoe(out, setups[0].counter, table.shoe.unseen)

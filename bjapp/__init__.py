@@ -1,0 +1,1 @@
+"""What people see. This package is private: its only public face is the `bjenv` command."""

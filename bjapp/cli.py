@@ -1,0 +1,48 @@
+"""The `bjenv` command."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader has left, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ValueError as error:
+        return _refuse(str(error))
+    except ImportError as error:
+        if type(error).__name__ == "MissingExtraError":
+            return _refuse(str(error))
+        return _refuse(f"{error}; in the bjenv checkout, run: pip install .")
+
+
+def _run(argv: Sequence[str]) -> int:
+    # Our matrices are small, and idle BLAS threads would spin on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from bjapp import arguments, console
+
+    console.prepare_streams()
+    parsed = arguments.parse(argv)
+    with warnings.catch_warnings(), console.compile_notice():
+        warnings.showwarning = lambda message, *_, **__: console.note(f"Note: {message}")
+        status: int = importlib.import_module(f"bjapp.commands.{parsed.command}").run(parsed)
+    sys.stdout.flush()
+    return status
+
+
+def _refuse(cause: str) -> int:
+    printable = "".join(char if char.isprintable() else " " for char in cause)
+    print(f"bjenv: {printable}", file=sys.stderr)
+    return BAD_INPUT

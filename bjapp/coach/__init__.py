@@ -1,0 +1,1 @@
+"""Advice, judgement, review and drills. There is no screen code here."""

@@ -1,0 +1,1 @@
+"""Reports and pictures, as files."""

@@ -1,0 +1,49 @@
+"""One self-contained HTML page for an evaluation, a sweep or a training run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import agents
+from agents import Agent, Evaluation
+from agents._files import write_atomically
+from agents._training.settings import CurvePoint
+from bjapp import figures, rules_input
+from bjapp.reports import charts, plots
+
+
+def write_report(
+    path: Path,
+    tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
+    bankroll: int = 1000,
+    curve: Sequence[CurvePoint] = (),
+) -> None:
+    players, results = tables[0]
+    parts: dict[str, Any] = {"first": results[0], "summary": rules_input.summary(results[0].rules)}
+    if len(tables) > 1:
+        everything = [result for _, each in tables for result in each]
+        parts |= {"sweep": figures.sweep_table(everything), "sweep_plot": plots.sweep(everything)}
+    else:
+        parts |= {
+            "results": results,
+            "comparison": figures.comparison(results, bankroll),
+            "curve": curve and plots.learning_curve(curve, results[-1]),
+            "by_count": plots.by_true_count(results),
+            "fans": plots.bankroll_fans(results),
+            "strategies": [_strategy(player) for player in players],
+        }
+    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    html = template.render(parts, ups=charts.UP_NAMES, legend=charts.LEGEND)
+    write_atomically(path, html.encode(errors="replace"))
+
+
+def _strategy(agent: Agent) -> dict[str, Any]:
+    plays = [] if agent.name == "random" else agents.index_plays(agent)
+    return {
+        "name": agent.name,
+        "sections": charts.sections(agents.chart(agent)),
+        "plays": [charts.index_text(play) for play in plays],
+    }

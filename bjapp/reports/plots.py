@@ -1,0 +1,137 @@
+"""The reports' figures, drawn by Matplotlib."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from agents import Evaluation
+from agents._training.settings import CurvePoint
+from bjapp.figures import swept_fields
+from bjapp.reports.charts import LEGEND, UP_NAMES, Sections
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS = "osD^vPX"
+_SHOWN_COUNTS = range(-6, 10)
+
+
+def by_true_count(results: Sequence[Evaluation]) -> str:
+    figure, (edges, bets) = _figure(2)
+    for place, result in enumerate(results):
+        bins = [each for each in result.by_true_count if each.true_count in _SHOWN_COUNTS]
+        counts, errors = [b.true_count for b in bins], [100 * b.stderr for b in bins]
+        edges.errorbar(counts, [100 * b.edge for b in bins], errors, **_look(place, result.agent))
+        bets.errorbar(counts, [b.average_bet for b in bins], **_look(place, result.agent))
+    edges.axhline(0, color="#444", linewidth=0.8)
+    for axes, label in ((edges, "Edge (% of the bet)"), (bets, "Average bet (units)")):
+        axes.set(xlabel="True count before the deal, rounded down", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(edges)
+    return _embedded(figure)
+
+
+def bankroll_fans(results: Sequence[Evaluation]) -> str:
+    figure, panels = _figure(len(results), share=True)
+    for place, (axes, result) in enumerate(zip(panels, results, strict=True)):
+        paths = np.pad(np.array(result.paths), [(0, 0), (1, 0)])
+        rounds, colour = np.linspace(0, result.path_rounds, paths.shape[1]), _COLOURS[place % 7]
+        low, middle, high = np.percentile(paths, [5, 50, 95], axis=0)
+        axes.fill_between(rounds, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(rounds, paths[:25].T, color=colour, alpha=0.3, linewidth=0.6)
+        axes.plot(rounds, middle, color=colour, linewidth=2.2)
+        axes.axhline(0, color="#444", linewidth=0.8)
+        axes.set_title(_literal(result.agent))
+        axes.set(xlabel="Rounds", ylabel="" if place else "Units won")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return _embedded(figure)
+
+
+def learning_curve(curve: Sequence[CurvePoint], basic: Evaluation) -> str:
+    figure, panels = _figure(2)
+    for axes, points in zip(panels, (curve, curve[len(curve) // 4 :]), strict=True):
+        rounds, errors = [p.rounds for p in points], [100 * p.stderr for p in points]
+        axes.errorbar(rounds, [100 * p.mean for p in points], errors, **_look(0, "the learner"))
+        axes.axhline(100 * basic.flat_mean, color=_COLOURS[1], linestyle="--", label=basic.agent)
+        axes.set(xlabel="Rounds of training", ylabel="Flat-bet return (%)")
+    panels[0].set(xscale="log", title="The whole run")
+    panels[1].set(title="The later stages")
+    panels[1].xaxis.set_major_formatter(EngFormatter(sep=""))
+    _legend(panels[0])
+    return _embedded(figure)
+
+
+def sweep(results: Sequence[Evaluation]) -> str:
+    """The first swept rule runs along the axis; each agent and other value has a line."""
+    across, *others = swept_fields([result.rules for result in results])
+    lines: dict[str, list[Evaluation]] = {}
+    for result in results:
+        label = ", ".join([result.agent, *(f"{n} {getattr(result.rules, n)}" for n in others)])
+        lines.setdefault(label, []).append(result)
+    figure, (returns, scores) = _figure(2)
+    for place, (label, line) in enumerate(lines.items()):
+        line.sort(key=lambda result: getattr(result.rules, across))
+        values = [getattr(result.rules, across) for result in line]
+        x, look = [str(v) if isinstance(v, bool) else v for v in values], _look(place, label)
+        flat, errors = [100 * r.flat_mean for r in line], [100 * r.flat_stderr for r in line]
+        returns.errorbar(x, flat, errors, **look)
+        scores.errorbar(x, [r.score for r in line], [r.score_stderr for r in line], **look)
+    returns.set(xlabel=across, ylabel="Flat-bet return (%)")
+    scores.set(xlabel=across, ylabel="SCORE")
+    _legend(scores)
+    return _embedded(figure)
+
+
+def chart_png(title: str, sections: Sections) -> bytes:
+    figure = Figure((12, 6), layout="constrained")
+    for axes, (name, lines) in zip(figure.subplots(1, 3), sections.items(), strict=True):
+        for down, cells in enumerate(lines.values()):
+            for across, cell in enumerate(cells):
+                box = Rectangle(
+                    (across - 0.5, down - 0.5), 1, 1, fc=cell.colour, ec="white", lw=1.5
+                )
+                axes.add_patch(box)
+                text, weight = cell.text + "*" * cell.differs, "bold" if cell.differs else "normal"
+                axes.text(across, down, text, ha="center", va="center", size=9, weight=weight)
+        axes.set(xlim=(-0.5, 9.5), ylim=(16.5, -0.5), title=name.capitalize(), frame_on=False)
+        axes.set_xticks(range(10), UP_NAMES)
+        axes.set_yticks(range(len(lines)), list(lines))
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    figure.suptitle(_literal(title), weight="bold")
+    figure.supxlabel(LEGEND, size=10)
+    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
+    return content.getvalue()
+
+
+def _figure(panels: int, share: bool = False) -> tuple[Figure, list[Axes]]:
+    figure = Figure((11, 3.8), layout="constrained")
+    row = list(figure.subplots(1, panels, sharey=share, squeeze=False)[0])
+    for axes in row:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#e6e6e6")
+        axes.set_axisbelow(True)
+    return figure, row
+
+
+def _look(place: int, label: str) -> dict[str, Any]:
+    marker = _MARKERS[(place + place // 7) % 7]
+    return {"color": _COLOURS[place % 7], "marker": marker, "ms": 4, "label": _literal(label)}
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(frameon=False, fontsize="small")
+
+
+def _literal(text: str) -> str:
+    """Matplotlib reads $...$ as mathematics, and drops a label that begins with _."""
+    return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
+def _embedded(figure: Figure) -> str:
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()

@@ -1,0 +1,97 @@
+"""Wrappers for `bjenv/Blackjack-v0`."""
+
+import math
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from bjenv import _checks
+from bjenv._env import BlackjackEnv
+from bjenv._kernels import observe
+from bjenv._kernels.jit import Array
+from bjenv._kernels.state import DECLINE, FIRST_BET, HIT, SPLIT, STAND, SURRENDER
+
+__all__ = ["Tabular"]
+
+
+class Tabular(gym.Wrapper[tuple[int, ...], int, Array, int], gym.utils.RecordConstructorArgs):
+    """A fixed bet, no insurance and a small discrete observation, for tables and teaching.
+
+    The observation is (total, up card, soft), as in Gymnasium's `Blackjack-v1`, and the actions
+    are stand and hit. Where the rules allow more, the actions run on to double, split and
+    surrender, and the observation gains (can double, can split). With `true_counts=n` it ends
+    with the true count, rounded down, clipped to ±n and shifted by n.
+
+    A round that the deal itself settles takes one step, of standing, so that no reward is lost.
+    """
+
+    def __init__(self, env: gym.Env[Array, int], bet: int | None = None, true_counts: int = 0):
+        gym.utils.RecordConstructorArgs.__init__(self, bet=bet, true_counts=true_counts)
+        super().__init__(env)
+        table = env.unwrapped
+        if not isinstance(table, BlackjackEnv) or table._core.episode != "round":
+            raise ValueError("Tabular wraps bjenv/Blackjack-v0 with episode='round'")
+        if bet is not None and bet not in table.bets:
+            raise ValueError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
+        rules, self._table = table.rules, table
+        self._bet = FIRST_BET + table.bets.index(bet or min(table.bets))
+        self._true_counts = _checks.whole("true_counts", true_counts, 0, 50)
+        paid_moves = rules.double_on != "none" or rules.max_hands > 1
+        self._moves = 1 + (SURRENDER if rules.surrender == "late" else SPLIT if paid_moves else HIT)
+        sizes = [32, 11, 2, *[2, 2] * (self._moves > 2), *[2 * true_counts + 1] * bool(true_counts)]
+        self.observation_space = spaces.Tuple([spaces.Discrete(size) for size in sizes])
+        self.action_space = spaces.Discrete(self._moves)  # type: ignore[assignment]
+        self._settled: tuple[SupportsFloat, dict[str, Any]] | None = None
+        self._last: tuple[int, ...] = ()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[tuple[int, ...], dict[str, Any]]:
+        self.env.reset(seed=seed, options=options)
+        observation, reward, terminated, _, info = self.env.step(self._bet)
+        if info["phase"] == "insurance":
+            observation, reward, terminated, _, info = self.env.step(DECLINE)
+        self._settled = (reward, info) if terminated else None
+        return self._observed(observation, info)
+
+    def step(
+        self, action: int
+    ) -> tuple[tuple[int, ...], SupportsFloat, bool, bool, dict[str, Any]]:
+        if not self.action_space.contains(action):
+            raise ValueError(f"an action must be from 0 to {self._moves - 1}, not {action!r}")
+        if self._settled:
+            (reward, info), self._settled = self._settled, None
+            return self._last, reward, True, False, self._info(info, action != STAND)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        state, info = self._observed(observation, info)
+        return state, reward, terminated, truncated, info
+
+    def action_masks(self) -> Array:
+        return self._table.action_masks()[: self._moves]
+
+    def _observed(
+        self, observation: Array, info: dict[str, Any]
+    ) -> tuple[tuple[int, ...], dict[str, Any]]:
+        if info["phase"] == "settled":
+            view = self._table.view()
+            hand = view.players[0].hands[-1]
+            state = [hand.total, view.dealer.cards[0].value, int(hand.soft)]
+        else:
+            up = 1 + int(observation[observe.AT_UP + 1 :][:10].argmax())
+            state = [
+                round(observation[observe.AT_TOTAL] * 21),
+                up,
+                int(observation[observe.AT_SOFT]),
+            ]
+        if self._moves > 2:
+            state += info["action_mask"][HIT + 1 : SPLIT + 1].tolist()
+        if limit := self._true_counts:
+            state.append(min(max(math.floor(info["true_count"]), -limit), limit) + limit)
+        self._last = tuple(state)
+        return self._last, self._info(info, info["illegal_action"])
+
+    def _info(self, info: dict[str, Any], illegal: bool) -> dict[str, Any]:
+        mask = np.array(info["action_mask"][: self._moves])
+        return info | {"action_mask": mask, "illegal_action": bool(illegal)}

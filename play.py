@@ -1,0 +1,8 @@
+"""The same as `bjenv play`."""
+
+import sys
+
+from bjapp.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["play", *sys.argv[1:]]))
