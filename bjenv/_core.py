@@ -113,12 +113,12 @@ class Core:
                 f"expected {len(self.tables)} whole numbers as actions, "
                 f"not {numbers.dtype} of shape {numbers.shape}"
             )
-        self.checked_action(numbers.min())
-        self.checked_action(numbers.max())
+        if not 0 <= numbers.min() <= numbers.max() < self.actions:
+            self.checked_action(int(numbers.min() if numbers.min() < 0 else numbers.max()))
         if self.strict:
             for index in np.flatnonzero((masks[np.arange(len(masks)), numbers] == 0) & live):
                 raise self.refusal(numbers[index], masks[index])
-        return np.array(numbers, np.int64)
+        return np.require(numbers, np.int64, ["C", "W"])
 
     def refusal(self, action: int, mask: Array) -> IllegalMoveError:
         names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]
@@ -128,7 +128,7 @@ class Core:
     def advance(self, actions: Array) -> tuple[Array, dict[str, Array]]:
         """Step, reset or look at every table. Returns new observations and infos."""
         outcomes = self.outcomes
-        observations = np.zeros((len(actions), self.entries), np.float32)
+        observations = np.empty((len(actions), self.entries), np.float32)
         masks = np.zeros((len(actions), self.actions), np.int8)
         episode.advance_all(
             self.tables, outcomes, self.setups, self.stakes, actions, observations, masks

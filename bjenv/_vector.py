@@ -124,9 +124,9 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
 
 def _marked(infos: dict[str, Array], present: Array) -> dict[str, Any]:
     """Gymnasium's form: `_key` says which tables have `key`, and the others hold blanks."""
-    marked = {}
+    marked, everywhere = {}, present.all()
     for key, values in infos.items():
-        if not present.all():
+        if not everywhere:
             values = values.copy()
             values[~present] = None if values.dtype == object else 0
         marked[key], marked[f"_{key}"] = values, present.copy()

@@ -28,4 +28,3 @@ def describe(decisions: Array, counter: Record, observations: Array) -> None:
             out[observe.AT_SPLIT_ACES] = decision.split_aces
             out[observe.AT_HANDS] = decision.hands / MAX_HANDS
             out[observe.AT_BET] = observe.scaled_money(CHIP)
-            out[observe.AT_STAKED] = decision.hands / observe.STAKED_SCALE

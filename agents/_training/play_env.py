@@ -22,7 +22,8 @@ def standardiser(view: str) -> tuple[Array, Array]:
     """The centre and gain of each entry. A gain of 0 hides what the play must not depend on."""
     centre, gain = np.zeros(len(observe.NAMES), np.float32), np.ones(len(observe.NAMES), np.float32)
     gain[observe.AT_BET : observe.AT_RUNNING + 1] = 0
-    gain[[observe.AT_CARDS_LEFT, observe.AT_INSURED, observe.AT_WAITING]] = 0
+    gain[observe.AT_CARDS_LEFT] = 0
+    gain[observe.AT_FINISHED + 16 : observe.AT_BET] = 8
     gain[observe.AT_TRUE] = 2 * (view != "hand")
     centre[observe.AT_SHARE + 1 :] = PER_DECK[1:] / 52
     gain[observe.AT_SHARE + 1 :] = _SHARE_GAIN / 2 * (view == "shoe")

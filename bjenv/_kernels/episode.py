@@ -1,7 +1,7 @@
 """Episodes at one-seat tables: the core of the single and the vector environments."""
 
 from bjenv._kernels import round as engine
-from bjenv._kernels.jit import Array, Record, helper, inlined, kernel
+from bjenv._kernels.jit import Array, Record, inlined, kernel, prefetch
 from bjenv._kernels.observe import COUNTER, write_mask, write_seat, write_shoe
 from bjenv._kernels.shoe import shuffle_due
 from bjenv._kernels.state import (
@@ -12,6 +12,7 @@ from bjenv._kernels.state import (
     INSURING,
     SETTLED,
     STAND,
+    TABLE,
     record,
 )
 
@@ -31,6 +32,7 @@ OUTCOME = record(  # of the last step or reset
     true_count="f8",
     rounds="i8",  # settled in this episode
     phase="u1",
+    moves="u1",  # legal now, as bits
     terminated="?",
     truncated="?",
     illegal="?",
@@ -38,13 +40,13 @@ OUTCOME = record(  # of the last step or reset
 
 
 @inlined
-def is_legal(table: Record, bets: Array, action: int) -> bool:
+def _is_legal(table: Record, outcome: Record, bets: Array, action: int) -> bool:
     if action < FIRST_BET:
-        return engine.legal_moves(table) >> action & 1 == 1
+        return bool(outcome.moves >> action & 1)
     return table.phase == BETTING and engine.can_afford(table.seats[0], bets[action - FIRST_BET])
 
 
-@helper
+@inlined
 def _reset(table: Record, outcome: Record, setup: Record) -> None:
     engine.open_round(table)
     if not engine.can_afford(table.seats[0], setup.smallest_bet):
@@ -53,10 +55,10 @@ def _reset(table: Record, outcome: Record, setup: Record) -> None:
     outcome.terminated = outcome.truncated = outcome.illegal = False
 
 
-@helper
+@inlined
 def _step(table: Record, outcome: Record, setup: Record, bets: Array, action: int) -> None:
     seat = table.seats[0]
-    legal = is_legal(table, bets, action)
+    legal = _is_legal(table, outcome, bets, action)
     if table.phase == BETTING:
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else setup.smallest_bet)
         engine.deal(table)
@@ -83,11 +85,25 @@ def _step(table: Record, outcome: Record, setup: Record, bets: Array, action: in
 def _observe(
     table: Record, outcome: Record, setup: Record, bets: Array, out: Array, mask: Array
 ) -> None:
-    moves = engine.legal_moves(table)
+    for entry in range(len(out)):
+        out[entry] = 0
+    outcome.moves = moves = engine.legal_moves(table)
     write_seat(out, table, 0, moves)
     write_mask(mask, table, 0, moves, bets)
     outcome.running_count, outcome.true_count = write_shoe(out, setup.counter, table.shoe.unseen)
     outcome.phase = table.phase
+
+
+_RULES_AT, _CARDS_AT = TABLE.fields["rules"][1], TABLE["shoe"].fields["cards"][1]
+
+
+@inlined
+def _fetch_ahead(tables: Array, index: int) -> None:
+    """Thousands of tables outgrow the cache, and waiting for memory would double a step's time."""
+    later, soon = tables[min(index + 4, len(tables) - 1)], tables[min(index + 2, len(tables) - 1)]
+    for offset in (0, 63, _RULES_AT, _RULES_AT + 64, _RULES_AT + 128):
+        prefetch(later, offset)
+    prefetch(soon, _CARDS_AT + soon.shoe.dealt)
 
 
 RESET, LOOK = -1, -2  # in place of an action
@@ -100,11 +116,12 @@ def advance_all(
     setups: Array,  # [1]
     bets: Array,
     actions: Array,  # [env]; a settled table resets, whatever its action, unless that is LOOK
-    observations: Array,  # [env, entry], zeros
+    observations: Array,  # [env, entry]
     masks: Array,  # [env, action], zeros
 ) -> None:
     setup = setups[0]
     for index in range(len(tables)):
+        _fetch_ahead(tables, index)
         table, outcome, action = tables[index], outcomes[index], actions[index]
         if action != LOOK:
             if action == RESET or table.phase == SETTLED:

@@ -10,7 +10,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Record: TypeAlias = Any  # one element of a structured array, with its fields as attributes
@@ -42,6 +44,21 @@ def helper(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """A helper on a hot path, always compiled into its caller."""
     return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def _prefetch(context: Any, record: Any, offset: Any) -> Any:
+    """Ask the processor to fetch the memory at a byte offset into a record. It changes nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(builder.bitcast(arguments[0], cgutils.voidptr_t), [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(record, numba.int64), emit
+
+
+prefetch: Callable[[Record, int], None] = intrinsic(_prefetch)
 
 
 @functools.cache

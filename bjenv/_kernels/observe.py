@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bjenv._kernels.hands import PAIR_ROWS, SOFT, TOTAL, value_of
+from bjenv._kernels.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, value_of
 from bjenv._kernels.jit import Array, Record, inlined
 from bjenv._kernels.round import can_afford, has_split_aces
 from bjenv._kernels.state import (
@@ -29,7 +29,8 @@ NAMES = (
     *("total", "soft", "pair", "two_cards", "split_aces", "hands", "hands_waiting", "insured"),
     *(f"up_{value}" for value in _VALUES),
     *("can_hit", "can_double", "can_split", "can_surrender"),
-    *("bet", "staked", "chips", "unlimited_chips"),
+    *(f"finished_{total}" for total in ("low", *range(17, 22), "bust")),
+    *("bet", "chips", "unlimited_chips"),
     *("running_count", "true_count", "cards_left"),
     *(f"share_{value}" for value in _VALUES),
 )
@@ -39,6 +40,7 @@ AT_TOTALS = NAMES.index("total_4") - 4
 AT_UP = NAMES.index("up_ace") - 1
 AT_CAN = NAMES.index("can_hit") - HIT
 AT_SHARE = NAMES.index("share_ace") - 1
+AT_FINISHED = NAMES.index("finished_low") - 16
 AT_TOTAL = NAMES.index("total")
 AT_SOFT = NAMES.index("soft")
 AT_PAIR = NAMES.index("pair")
@@ -48,7 +50,6 @@ AT_HANDS = NAMES.index("hands")
 AT_WAITING = NAMES.index("hands_waiting")
 AT_INSURED = NAMES.index("insured")
 AT_BET = NAMES.index("bet")
-AT_STAKED = NAMES.index("staked")
 AT_CHIPS = NAMES.index("chips")
 AT_UNLIMITED = NAMES.index("unlimited_chips")
 AT_RUNNING = NAMES.index("running_count")
@@ -56,8 +57,12 @@ AT_TRUE = NAMES.index("true_count")
 AT_CARDS_LEFT = NAMES.index("cards_left")
 SIZES = {"hand": AT_RUNNING, "count": AT_SHARE + 1, "shoe": len(NAMES)}
 
-RUNNING_SCALE, TRUE_SCALE, STAKED_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.5, 8.0, 10.0
+RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.0, 10.0
 _SMALL_AMOUNTS = np.log2(1 + np.arange(1024)) / MONEY_SCALE  # [chips]; spares a logarithm
+
+# Looked up, because a flag stored as a float compiles to a branch that is hard to predict.
+_TOTAL, _SOFT, _PAIR = np.array([TOTAL / 21, SOFT, np.arange(ROWS) > PAIR_ROWS], np.float32)
+_TWO_CARDS = np.array(np.arange(32) == 2, np.float32)
 
 COUNTER = record(
     deck_sum="f8",  # of one deck's tags, and so the running count once every card is seen
@@ -79,12 +84,9 @@ def counts(counter: Record, unseen: Array) -> tuple[float, float, int]:
 @inlined
 def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
     total = TOTAL[row]
-    if 4 <= total <= 21:
-        out[AT_TOTALS + total] = 1
-    out[AT_TOTAL] = total * (1 / 21)
-    out[AT_SOFT] = SOFT[row]
-    out[AT_PAIR] = row > PAIR_ROWS
-    out[AT_TWO_CARDS] = size == 2
+    out[AT_TOTALS + min(total, 21)] = 1
+    out[AT_TOTAL], out[AT_SOFT], out[AT_PAIR] = _TOTAL[row], _SOFT[row], _PAIR[row]
+    out[AT_TWO_CARDS] = _TWO_CARDS[size]
     out[AT_UP + up] = 1
     for move in range(HIT, SURRENDER + 1):
         out[AT_CAN + move] = moves >> move & 1
@@ -98,9 +100,9 @@ def write_shoe(out: Array, counter: Record, unseen: Array) -> tuple[float, float
         out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -LIMIT), LIMIT)
         out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
     if len(out) > AT_SHARE + 1:
-        each = 1 / max(cards, 1)
+        each = np.float32(1) / np.float32(max(cards, 1))
         for value in range(1, 11):
-            out[AT_SHARE + value] = unseen[value] * each
+            out[AT_SHARE + value] = np.float32(unseen[value]) * each
     return running, true
 
 
@@ -130,7 +132,10 @@ def write_seat(out: Array, table: Record, index: int, moves: int) -> None:
         out[AT_WAITING] = (seat.hand_count - 1 - place) * (1 / MAX_HANDS)
         out[AT_INSURED] = seat.insured
         out[AT_BET] = scaled_money(seat.bet)
-        out[AT_STAKED] = seat.staked / (seat.bet * STAKED_SCALE)
+        # The reward depends on the split hands already played, so bootstrapping needs them too.
+        for earlier in range(place):
+            done = seat.hands[earlier]
+            out[AT_FINISHED + max(TOTAL[done.row], 16)] += (1 + done.doubled) / (2 * MAX_HANDS)
 
 
 @inlined
