@@ -6,7 +6,7 @@ import numpy as np
 
 from bjenv._kernels.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, value_of
 from bjenv._kernels.jit import Array, Record, inlined
-from bjenv._kernels.round import can_afford, has_split_aces
+from bjenv._kernels.round import has_split_aces, spare_chips
 from bjenv._kernels.state import (
     BETTING,
     CHIP,
@@ -58,7 +58,7 @@ AT_CARDS_LEFT = NAMES.index("cards_left")
 SIZES = {"hand": AT_RUNNING, "count": AT_SHARE + 1, "shoe": len(NAMES)}
 
 RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.0, 10.0
-_SMALL_AMOUNTS = np.log2(1 + np.arange(1024)) / MONEY_SCALE  # [chips]; spares a logarithm
+_SMALL_AMOUNTS = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # spares a logarithm
 
 # Looked up, because a flag stored as a float compiles to a branch that is hard to predict.
 _TOTAL, _SOFT, _PAIR = np.array([TOTAL / 21, SOFT, np.arange(ROWS) > PAIR_ROWS], np.float32)
@@ -108,9 +108,8 @@ def write_shoe(out: Array, counter: Record, unseen: Array) -> tuple[float, float
 
 @inlined
 def scaled_money(amount: int) -> float:
-    chips = amount // CHIP
-    if 0 <= chips < len(_SMALL_AMOUNTS) and chips * CHIP == amount:
-        return float(_SMALL_AMOUNTS[chips])
+    if 0 <= amount < len(_SMALL_AMOUNTS):
+        return float(_SMALL_AMOUNTS[amount])
     return math.log2(1 + amount / CHIP) / MONEY_SCALE
 
 
@@ -142,8 +141,9 @@ def write_seat(out: Array, table: Record, index: int, moves: int) -> None:
 def write_mask(mask: Array, table: Record, index: int, moves: int, bets: Array) -> None:
     """`mask` starts as zeros."""
     if table.phase == BETTING:
+        most = spare_chips(table.seats[index])
         for place in range(len(bets)):
-            mask[FIRST_BET + place] = can_afford(table.seats[index], bets[place])
+            mask[FIRST_BET + place] = bets[place] <= most
     elif table.phase == SETTLED:
         mask[STAND] = 1
     else:

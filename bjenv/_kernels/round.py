@@ -20,7 +20,7 @@ from bjenv._kernels.state import (
 )
 
 
-@helper
+@inlined
 def open_round(table: Record) -> None:
     """Clear the table for bets, shuffling if that is due. Stakes still on it are forfeited."""
     _turn_hole_card(table)
@@ -35,8 +35,13 @@ def open_round(table: Record) -> None:
 
 
 @inlined
+def spare_chips(seat: Record) -> int:
+    return 2**62 if seat.unlimited else int(seat.chips)
+
+
+@inlined
 def can_afford(seat: Record, amount: int) -> bool:
-    return bool(seat.unlimited or seat.chips >= amount)
+    return spare_chips(seat) >= amount
 
 
 @inlined
@@ -48,16 +53,16 @@ def place_bet(seat: Record, amount: int) -> None:
 
 @helper
 def deal(table: Record) -> None:
-    for lap in range(2):
-        for index in range(table.seat_count):
-            seat = table.seats[index]
-            if seat.bet:
-                if lap == 0:
-                    seat.hand_count = 1
-                    _empty(seat.hands[0])
-                _deal_to(table, seat.hands[0])
-        if lap == 0:
-            _deal_to(table, table.dealer)
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        if seat.bet:
+            seat.hand_count = 1
+            _empty(seat.hands[0])
+            _deal_to(table, seat.hands[0])
+    _deal_to(table, table.dealer)
+    for index in range(table.seat_count):
+        if table.seats[index].bet:
+            _deal_to(table, table.seats[index].hands[0])
     if table.rules.peek:
         table.hole = draw(table.shoe)
     table.turn = 0
@@ -134,7 +139,7 @@ def _offer_insurance(table: Record) -> None:
     _begin_play(table)
 
 
-@helper
+@inlined
 def _begin_play(table: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
