@@ -1,5 +1,6 @@
 """The agents that need no training."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -100,7 +101,7 @@ class ExactAgent(Baseline):
             return situation_values(self.rules, at)
         except TooFewCardsError:
             rest = np.maximum(full_shoe(self.rules) - tally((*at.hand, at.up)), 0)
-            return situation_values(self.rules, Situation(at.hand, at.up, rest, at.legal, at.hands))
+            return situation_values(self.rules, dataclasses.replace(at, unseen=rest))
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))

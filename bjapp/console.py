@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba.core import event
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 _PLAIN = dict(zip("♠♥♦♣╭╮╰╯─━│░▒█▶·−×…●²⁶", "shdc++++--|./#>--x.o26", strict=True)) | {"±": "+/-"}
 _LOG_SECONDS = 15  # between progress lines, where there is no terminal to draw a bar on
@@ -45,6 +47,15 @@ def new_console(stderr: bool = False) -> Console:
     if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = 120
     return console
+
+
+def table(headings: list[str], lines: list[list[str]]) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for place, heading in enumerate(headings):
+        grid.add_column(heading, justify="right" if place else "left", overflow="fold")
+    for line in lines:
+        grid.add_row(*line)
+    return grid
 
 
 def note(text: str) -> None:

@@ -26,6 +26,12 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
+def sentence(error: Exception) -> str:
+    """An error as a line for a player."""
+    text = str(error)
+    return text[:1].upper() + text[1:] + "." * (not text.endswith("?"))
+
+
 def number(text: str) -> Decimal:
     """Such as 25, $25, 1,000, 2.5k, 10M or 1e9."""
     plain = tidy(text)

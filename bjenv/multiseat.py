@@ -12,8 +12,16 @@ from bjenv._core import RENDER_FPS, RENDER_MODES, Core
 from bjenv._kernels import controls
 from bjenv._kernels.episode import observe_seat
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import BETTING, CHIP, DECLINE, FIRST_BET, INSURING, MAX_SEATS, STAND
-from bjenv._kernels.state import SETTLED
+from bjenv._kernels.state import (
+    BETTING,
+    CHIP,
+    DECLINE,
+    FIRST_BET,
+    INSURING,
+    MAX_SEATS,
+    SETTLED,
+    STAND,
+)
 from bjenv._view import TableView
 
 _checks.require("multiseat", "bjenv.multiseat", "pettingzoo")

@@ -12,7 +12,7 @@ from bjenv._kernels import observe
 from bjenv._kernels.jit import Array
 from bjenv._rules import Rules
 
-DEFAULT_ROUNDS = {"rollout": 80_000_000, "ppo": 60_000_000, "dqn": 30_000_000}
+DEFAULT_ROUNDS = {"rollout": 80_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
 FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 10**12
 
 

@@ -3,9 +3,6 @@
 import json
 from argparse import Namespace
 
-from rich import box
-from rich.table import Table
-
 import agents
 from agents import Agent, Evaluation
 from agents._chunks import open_workers
@@ -70,14 +67,14 @@ def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
     about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {first.rules}"
     screen.print(f"{about}. Bets: {bets}. Seed {first.seed}. ± is one standard error.")
     if sweep:
-        screen.print(_table(*figures.sweep_table(results)))
+        screen.print(console.table(*figures.sweep_table(results)))
         return
     side_by_side = max((screen.width - 20) // 20, 1)
     for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
         names = [result.agent for result in group]
         lines = figures.comparison(group, arguments.bankroll)
-        screen.print(_table(["", *names], [[name, *cells] for name, cells in lines.items()]))
-        screen.print(_table(["True count (share)", *names], _by_count(group)))
+        screen.print(console.table(["", *names], [[name, *cells] for name, cells in lines.items()]))
+        screen.print(console.table(["True count (share)", *names], _by_count(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
 
 
@@ -92,12 +89,3 @@ def _by_count(results: list[Evaluation]) -> list[list[str]]:
         for count in _COUNTS_SHOWN
         if all(count in each for each in bins)
     ]
-
-
-def _table(headings: list[str], lines: list[list[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if place else "left", overflow="fold")
-    for line in lines:
-        table.add_row(*line)
-    return table

@@ -52,7 +52,7 @@ def dealer_tree(up: int, hit_soft_17: bool, naturals: bool) -> Array:
             elif not (naturals and len(cards) == 1 and TOTAL[row] == 21):
                 stands[cards] = orders, int(TOTAL[row]) - STANDS[0]
     nodes = []
-    for cards in sorted({cards[:n] for cards in stands for n in range(1, len(cards) + 1)}):
+    for cards in sorted({hand[:n] for hand in stands for n in range(1, len(hand) + 1)}):
         orders, total = stands.get(cards, (0, 0))
         nodes.append((orders, cards.count(cards[-1]) - 1, len(cards), cards[-1] - 1, total))
     return np.array(nodes, NODE)

@@ -55,7 +55,7 @@ def all_hands() -> tuple[Array, dict[tuple[int, ...], int]]:
 @inlined
 def natural_card(rules: Record, up: int) -> int:
     """The value that would give the dealer a natural, or 0."""
-    return ACE + TEN - up if rules.naturals and (up == ACE or up == TEN) else 0
+    return ACE + TEN - up if rules.naturals and up in (ACE, TEN) else 0
 
 
 @kernel

@@ -1,0 +1,196 @@
+"""Advice with its reasons, and the judgement of a move."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import agents
+from agents import Agent, _decisions
+from agents._catalog import trained_file
+from agents._charts import row_name, typical_shoe
+from bjapp.coach.settings import Coaching
+from bjenv import CountingSystem, Rules, TableView, solver
+from bjenv._actions import MOVES
+from bjenv._cards import value_name
+from bjenv._counting import HI_LO
+from bjenv._kernels.jit import Array
+from bjenv._situation import Situation, full_shoe, situation, tally
+from bjenv.solver._values import situation_values
+
+_TOO_SMALL = 0.001  # bets; no level calls such a loss a mistake
+_EXCUSED = 0.02  # bets; up to this, following the suggestion is no mistake
+_STANDS_OUT = 0.03  # a surplus of some cards that is worth a mention
+_GROUPS = {"tens": [9], "aces": [0], "small cards": [1, 2, 3, 4, 5], "sevens to nines": [6, 7, 8]}
+
+
+@dataclass(frozen=True)
+class Hint:
+    """All that the coach knows about one decision, from the cards that the player has seen."""
+
+    cell: str  # such as "hard 16 v 10"
+    cards: str
+    bet: int
+    true_count: float
+    suggestion: str
+    values: Mapping[str, float]  # exact, per unit bet
+    right: Mapping[str, str]  # the move at each level
+    bust: float | None  # on the next card
+    dealer_bust: float | None
+    shoe_note: str
+
+    @property
+    def best(self) -> str:
+        return self.right["perfect"]
+
+    @property
+    def solver_disagrees(self) -> bool:
+        return self.values[self.best] - self.values[self.suggestion] > 1e-9
+
+    def reason(self, hide_count: bool = False) -> str | None:
+        """One sentence, if the suggestion departs from basic strategy."""
+        if self.suggestion == self.right["basic"]:
+            return None
+        if self.values[self.suggestion] < self.values[self.right["basic"]]:
+            why = "the agent departs from the chart, though the exact values do not"
+        elif hide_count:
+            why = "the cards already seen change the odds"
+        else:
+            why = f"the true count is {round(self.true_count):+d}, and {self.shoe_note}"
+        return f"{self.suggestion}: {why}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    hint: Hint
+    move: str
+    level: str
+    mistake: bool
+
+    @property
+    def right_move(self) -> str:
+        return self.hint.right[self.level]
+
+    @property
+    def cost(self) -> float:
+        """Chips lost against the level's move, on average."""
+        values = self.hint.values
+        return (
+            (values[self.right_move] - values[self.move]) * self.hint.bet if self.mistake else 0.0
+        )
+
+    @property
+    def regret(self) -> float:
+        """Chips lost against perfect play, on average."""
+        return (self.hint.values[self.hint.best] - self.hint.values[self.move]) * self.hint.bet
+
+    def __str__(self) -> str:
+        return (
+            f"{self.hint.cell}: {self.right_move}, not {self.move}; "
+            f"that cost {self.cost:,.2f} chips on average"
+        )
+
+
+def judge(hint: Hint, move: str, coaching: Coaching) -> Verdict:
+    """A move is right if it is the level's, or as good, or a sound suggestion that was shown."""
+    loss = hint.values[hint.right[coaching.level]] - hint.values[move]
+    suggested = move == hint.suggestion and coaching.hints == "before"
+    return Verdict(hint, move, coaching.level, loss > (_EXCUSED if suggested else _TOO_SMALL))
+
+
+class Coach:
+    def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
+        """Without an `agent`, the trained advisor advises if there is one, and else the solver."""
+        self.rules, self.count = rules, count
+        self.basic, self.counter, self.exact = (
+            agents.load(name, rules) for name in ("basic", "hilo", "exact")
+        )
+        trained = trained_file("advisor", rules)
+        self.quick_judge = agents.load("advisor", rules) if trained else self.counter
+        self.untrained = agent is None and not trained
+        self.agent = agent or (self.quick_judge if trained else self.exact)
+
+    def edge(self, view: TableView) -> float:
+        """What the next round is worth to a perfect player, per unit bet: a quick estimate."""
+        edges = self.quick_judge._edges(np.array([view.shoe.unseen]))
+        return 0.0 if edges is None else float(edges[0])
+
+    def hint(self, view: TableView, agent: Agent | None = None) -> Hint:
+        assert view.turn is not None
+        assert view.hand is not None
+        player, up, unseen = view.players[view.turn], view.dealer.cards[0].value, view.shoe.unseen
+        known: dict[str, Any] = {
+            "cards": " ".join(map(str, view.hand.cards)),
+            "bet": player.bet,
+            "true_count": view.shoe.true_count,
+            "suggestion": suggested_move(agent or self.agent, view),
+            "shoe_note": self._shoe_note(unseen),
+        }
+        if view.phase == "insurance":
+            values = dict(self.exact.advise_insurance(unseen).values)
+            counted = self.counter if self.count == HI_LO else self.exact
+            right = {"basic": "decline", "count": counted.advise_insurance(unseen).action}
+            known |= {"cell": "insurance", "bust": None, "dealer_bust": None}
+        else:
+            at = _situation(self.rules, view)
+            values, pool = self._exact_values(at, view)
+            right = {"basic": self.basic._advise(at).action, "count": self._by_count(at, view)}
+            busts = np.arange(1, 11) + sum(at.hand) > 21
+            dealer = solver.dealer_totals(self.rules, up, pool, peeked=self.rules.peek)
+            known |= {
+                "cell": cell_name(at.row, up),
+                "bust": float(pool[busts].sum() / pool.sum()),
+                "dealer_bust": dealer["bust"],
+            }
+        right["perfect"] = max(values, key=values.__getitem__)
+        return Hint(values=values, right=right, **known)
+
+    def _exact_values(self, at: Situation, view: TableView) -> tuple[dict[str, float], Array]:
+        """If the unseen cards might run out, the discards count too; failing that, every card."""
+        hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
+        on_table = tally(card.value for hand in hands for card in hand.cards)
+        full = full_shoe(self.rules)
+        for pool in (at.unseen, full - on_table, full - tally((*at.hand, at.up))):
+            with contextlib.suppress(solver.TooFewCardsError):
+                return situation_values(self.rules, replace(at, unseen=pool)), pool
+        raise solver.TooFewCardsError
+
+    def _by_count(self, at: Situation, view: TableView) -> str:
+        """Hi-Lo has its published indexes. For another count, solve its typical shoe."""
+        if self.count == HI_LO:
+            return self.counter._advise(at).action
+        decision = _decisions.play_decision(at)
+        decision["unseen"][:, 1:] = typical_shoe(self.rules, self.count, view.shoe.true_count)
+        return MOVES[self.exact._act(decision, _decisions.to_masks(decision))[0]]
+
+    def _shoe_note(self, unseen: tuple[int, ...]) -> str:
+        full, shares = full_shoe(self.rules), np.array(unseen) / max(sum(unseen), 1)
+        surplus = {
+            name: shares[values].sum() / (full[values].sum() / full.sum()) - 1
+            for name, values in _GROUPS.items()
+        }
+        # A large group moves less by chance, and matters more.
+        name = max(surplus, key=lambda n: abs(surplus[n]) * full[_GROUPS[n]].sum() ** 0.5)
+        if abs(surplus[name]) < _STANDS_OUT:
+            return "the cards seen tip a close call"
+        return f"the shoe is {'rich' if surplus[name] > 0 else 'poor'} in {name}"
+
+
+def suggested_move(agent: Agent, view: TableView) -> str:
+    if view.phase == "insurance":
+        return agent.advise_insurance(view.shoe.unseen).action
+    return agent._advise(_situation(agent.rules, view)).action
+
+
+def cell_name(row: int, up: int) -> str:
+    return f"{row_name(row)} v {value_name(up)}"
+
+
+def _situation(rules: Rules, view: TableView) -> Situation:
+    assert view.turn is not None
+    assert view.hand is not None
+    hands = len(view.players[view.turn].hands)
+    up = view.dealer.cards[0]
+    return situation(rules, view.hand.cards, up, view.shoe.unseen, view.legal_moves, hands)

@@ -1,0 +1,24 @@
+"""`bjenv drill`."""
+
+import contextlib
+from argparse import Namespace
+
+from bjapp.coach.drills import Drill
+from bjapp.commands import options
+from bjapp.game import House
+from bjapp.store import DEFAULT_PROFILE, Store, store_path
+from bjapp.terminal.drilling import practise
+from bjenv import Rules
+from bjenv._counting import HI_LO
+
+
+def run(arguments: Namespace) -> int:
+    rules, count = (
+        options.given_rules(arguments) or Rules(),
+        options.given_count(arguments) or HI_LO,
+    )
+    with contextlib.closing(Store(store_path() if arguments.seed is None else None)) as store:
+        profile = store.open_profile(arguments.profile or DEFAULT_PROFILE, House().starting_chips)
+        drill = Drill(arguments.drill, rules, count, store, profile.id, arguments.seed)
+        practise(drill, arguments.questions)
+    return 0

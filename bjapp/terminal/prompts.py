@@ -1,0 +1,57 @@
+"""Asking, and reading the answer."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from bjapp import typed
+from bjenv import _checks
+
+KEYS = {
+    "hit": "h",
+    "stand": "s",
+    "double": "d",
+    "split": "p",
+    "surrender": "r",
+    "insure": "y",
+    "decline": "n",
+}
+_WORDS = {"yes": "insure", "no": "decline", "insurance": "insure", "stay": "stand"}
+_WORDS |= {"double down": "double"} | {key: move for move, key in KEYS.items()}
+QUIT_WORDS = ("q", "quit", "exit")
+
+
+class Quit(Exception):
+    """The player has left: by q, Ctrl-C or the end of the input."""
+
+
+def ask(console: Console, prompt: Text | str) -> str:
+    try:
+        console.print(prompt, end="", soft_wrap=True)
+        line = sys.stdin.readline() if sys.stdin else ""
+    except KeyboardInterrupt:
+        line = ""
+    if not line or not sys.stdin.isatty():
+        console.print()
+    if not line or typed.tidy(line) in QUIT_WORDS:
+        raise Quit
+    return typed.tidy(line)
+
+
+def read_move(reply: str, legal: Sequence[str]) -> str:
+    move = _WORDS.get(reply, reply)
+    if move in legal:
+        return move
+    if move in KEYS:
+        raise ValueError(f"you cannot {move} now")
+    if not reply:
+        raise ValueError("type a move")
+    hint = _checks.did_you_mean(reply, legal) or "; ? shows the keys"
+    raise ValueError(f"{typed.quoted(reply)} is not a move{hint}")
+
+
+def keys(legal: Sequence[str]) -> Text:
+    parts = (Text.assemble((KEYS[move], "bold cyan"), f" {move}") for move in KEYS if move in legal)
+    return Text("  ").join(parts)

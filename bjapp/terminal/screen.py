@@ -1,0 +1,146 @@
+"""The table on a terminal of 80 by 24 or more. It draws only what the players may see."""
+
+from decimal import Decimal
+
+from rich.text import Text
+
+from bjapp.game import Game, Seat, chips_text
+from bjapp.rules_input import summary
+from bjapp.terminal import cards
+from bjenv import HandView, PlayerView, TableView
+
+ACCENT, GOOD, BAD, DIM = "bold yellow", "bold green", "bold red", "dim"
+_SHOE_BAR, _NAME = 12, 13
+
+
+def table_lines(game: Game, viewer: Seat | None, width: int, room: int) -> list[Text]:
+    """The header and the cards, in `room` lines if that can be done."""
+    view = game.shown
+    hidden = any(seat.coaching.hide_count for _, seat in game.seated() if not seat.bot)
+    body = _one_seat(game, view, width) if len(game.seats) == 1 else _many_seats(game, view, width)
+    header = [_title(game, viewer, width), _count(game, hidden)]
+    return [*header, *[Text()] * (len(body) + 3 < room), *body]
+
+
+def _title(game: Game, viewer: Seat | None, width: int) -> Text:
+    shoe = game.view.shoe
+    filled = round(_SHOE_BAR * shoe.left / shoe.size)
+    right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR - filled), DIM))
+    right.append(f" {shoe.left} cards")
+    parts = [game.rules.preset or "own rules", f"advice: {game.coach.agent.name}"]
+    parts += [viewer.coaching.level] if viewer and not viewer.bot else []
+    parts += ["practice"] * game.house.practice
+    left = Text.assemble(("Blackjack", "bold"), " · " + " · ".join(parts))
+    left.truncate(width - right.cell_len - 2, overflow="ellipsis", pad=True)
+    return Text.assemble(left, " ", right)
+
+
+def _count(game: Game, hidden: bool) -> Text:
+    if hidden:
+        return Text(f"The count is hidden: keep it yourself ({game.coach.count.name}).", DIM)
+    shoe, edge = game.view.shoe, game.edge
+    return Text.assemble(
+        *("Running count ", (f"{shoe.running_count:+g}", "bold")),
+        *("   True count ", (f"{round(shoe.true_count, 1) + 0:+.1f}", "bold")),
+        "   The shoe favours the ",
+        (f"{'player' if edge > 0 else 'house'} ({edge:+.2%})", GOOD if edge > 0 else "red"),
+    )
+
+
+def _one_seat(game: Game, view: TableView, width: int) -> list[Text]:
+    player = view.players[0]
+    money = Text.assemble((player.name, "bold"), "   Chips ", (chips_text(game.chips(0)), ACCENT))
+    if player.staked:
+        money.append(f"   Bet {player.bet:,}   Pot {chips_text(view.pot)}")
+        money.append(f"   Insurance {chips_text(player.insurance)}" * bool(player.insurance))
+    elif player.bet:
+        money.append_text(Text.assemble("   ", _result(player)))
+    room = min(width // max(len(player.hands), 1), 48)
+    hands = [
+        [*cards.drawn(hand.cards, room - 1), _label(hand, _is_active(view, 0, place), room)]
+        for place, hand in enumerate(player.hands)
+    ]
+    if not hands:
+        return [*_welcome(game), money]
+    return [*_dealer(view, width), money, *cards.side_by_side(hands, [room] * len(hands))]
+
+
+def _many_seats(game: Game, view: TableView, width: int) -> list[Text]:
+    half = width // 2
+    if view.hand and view.turn is not None:
+        title = Text.assemble((view.players[view.turn].name, ACCENT), f"  {view.hand.label}")
+        title.append(f"   Pot {chips_text(view.pot)}")
+        blocks = [_dealer(view, half - 1), [title, *cards.drawn(view.hand.cards, half - 1)]]
+        top = cards.side_by_side(blocks, [half, half])
+    else:
+        top = _dealer(view, width) if view.dealer.cards else _welcome(game)
+    return [*top, *(_seat_line(game, view, place, width) for place, _ in game.seated())]
+
+
+def _seat_line(game: Game, view: TableView, place: int, width: int) -> Text:
+    player, turn = view.players[place], view.turn == place
+    name = Text(player.name, ACCENT if turn else "bold")
+    name.truncate(_NAME, overflow="ellipsis", pad=True)
+    if player.staked or not player.bet:
+        stake = Text(f"bet {chips_text(player.staked)}" if player.bet else "")
+    else:
+        stake = Text(chips_text(player.won, signed=True), _tone(player.won))
+    stake.align("right", max(stake.cell_len, 9))
+    start = Text.assemble(("▶ " if turn else "  ", ACCENT), name)
+    start.append_text(Text.assemble(f"{chips_text(game.chips(place)):>10}", stake, "  "))
+    line = start
+    for detail in (2, 1, 0):  # split hands give up their cards, then their outcomes, to fit
+        hands = [
+            Text.assemble(
+                *[cards.inline(hand.cards), " "] * (detail == 2),
+                _label(hand, len(player.hands) > 1 and _is_active(view, place, n), 12 * detail + 6),
+            )
+            for n, hand in enumerate(player.hands)
+        ]
+        line = Text.assemble(start, Text(" | ").join(hands))
+        if line.cell_len <= width:
+            break
+    return line
+
+
+def _welcome(game: Game) -> list[Text]:
+    sign = [Text(), Text(summary(game.rules).capitalize() + "."), Text("Play money only.", DIM)]
+    return [
+        Text(),
+        *cards.side_by_side([cards.drawn([None] * 2, 10), [*sign, Text(), Text()]], [12, 67]),
+    ]
+
+
+def _dealer(view: TableView, room: int) -> list[Text]:
+    dealer = view.dealer
+    title = Text.assemble(("Dealer", "bold"), f"  {'shows ' * (len(dealer.cards) == 1)}")
+    title.append("A" if dealer.soft and len(dealer.cards) == 1 else dealer.label)
+    title.append(" bust" * (dealer.total > 21), GOOD)
+    return [title, *cards.drawn([*dealer.cards, *[None] * view.hole_card], room)]
+
+
+def _label(hand: HandView, active: bool, room: int) -> Text:
+    text = Text("▶ " * active + hand.label + " ×2" * hand.doubled, ACCENT if active else "")
+    outcome = hand.outcome or ("bust" if hand.total > 21 else "")
+    won = f" {chips_text(hand.won, signed=True)}" if hand.won else ""
+    outcome = "" if outcome == hand.label else f" {outcome}"
+    for ending in (outcome + won, outcome):
+        if text.cell_len + len(ending) < room:
+            return Text.assemble(text, (ending, _tone(hand.won)))
+    return text
+
+
+def _result(player: PlayerView) -> Text:
+    if player.hands[0].outcome == "void":
+        return Text("The cards ran out, so the round is void")
+    words = "Wins" if player.won > 0 else "Loses" if player.won else "Breaks even"
+    amount = f" {chips_text(abs(player.won))}" * bool(player.won)
+    return Text(words + amount + ", with insurance" * bool(player.insurance), _tone(player.won))
+
+
+def _is_active(view: TableView, seat: int, hand: int) -> bool:
+    return (view.turn, view.active_hand) == (seat, hand)
+
+
+def _tone(won: Decimal) -> str:
+    return "" if won == 0 else GOOD if won > 0 else BAD

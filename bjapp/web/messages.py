@@ -1,0 +1,103 @@
+"""What a browser may say. No message names a seat: the server knows whose it is."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+Typed = Annotated[str, Field(max_length=100)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    id: Typed  # a repeat of a recent id is ignored
+
+
+class Bet(Message):
+    type: Literal["bet"]
+    step: int  # of the table, as the player saw it
+    amount: Typed
+
+
+class Move(Message):
+    type: Literal["move"]
+    step: int
+    move: Typed
+
+
+class StartAgain(Message):
+    type: Literal["start_again"]
+
+
+class SetCoaching(Message):
+    type: Literal["coaching"]
+    level: Typed
+    hints: Typed
+    hide_count: bool
+
+
+class QuizAnswer(Message):
+    type: Literal["quiz"]
+    answer: Typed
+
+
+class SetName(Message):
+    type: Literal["name"]
+    name: Typed
+
+
+class SetRules(Message):
+    type: Literal["rules"]
+    preset: Typed
+    changes: dict[Typed, Typed | bool]
+
+
+class AddBot(Message):
+    type: Literal["add_bot"]
+    agent: Typed
+
+
+class RemoveBot(Message):
+    type: Literal["remove_bot"]
+    place: Annotated[int, Field(ge=0, le=6)]
+
+
+class Leave(Message):
+    type: Literal["leave"]
+
+
+class AskDrill(Message):
+    type: Literal["drill"]
+    kind: Typed
+
+
+class DrillAnswer(Message):
+    type: Literal["answer"]
+    answer: Typed
+
+
+_ANY: TypeAdapter[Message] = TypeAdapter(
+    Annotated[
+        Bet
+        | Move
+        | StartAgain
+        | SetCoaching
+        | QuizAnswer
+        | SetName
+        | SetRules
+        | AddBot
+        | RemoveBot
+        | Leave
+        | AskDrill
+        | DrillAnswer,
+        Field(discriminator="type"),
+    ]
+)
+
+
+def parse_message(text: str) -> Message:
+    try:
+        return _ANY.validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "message"
+        raise ValueError(f"malformed message: {place}: {first['msg']}"[:200]) from None
