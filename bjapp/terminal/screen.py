@@ -10,7 +10,7 @@ from bjapp.terminal import cards
 from bjenv import HandView, PlayerView, TableView
 
 ACCENT, GOOD, BAD, DIM = "bold yellow", "bold green", "bold red", "dim"
-_SHOE_BAR, _NAME = 12, 13
+_SHOE_BAR, _NAME = 8, 13
 
 
 def table_lines(game: Game, viewer: Seat | None, width: int, room: int) -> list[Text]:
@@ -28,9 +28,9 @@ def _title(game: Game, viewer: Seat | None, width: int) -> Text:
     right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR - filled), DIM))
     right.append(f" {shoe.left} cards")
     parts = [game.rules.preset or "own rules", f"advice: {game.coach.agent.name}"]
-    parts += [viewer.coaching.level] if viewer and not viewer.bot else []
-    parts += ["practice"] * game.house.practice
-    left = Text.assemble(("Blackjack", "bold"), " · " + " · ".join(parts))
+    parts += [f"level: {viewer.coaching.level}"] if viewer else []
+    title = "Practice" if game.house.practice else "Blackjack"
+    left = Text.assemble((title, "bold"), " · " + " · ".join(parts))
     left.truncate(width - right.cell_len - 2, overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)
 
@@ -68,7 +68,7 @@ def _one_seat(game: Game, view: TableView, width: int) -> list[Text]:
 def _many_seats(game: Game, view: TableView, width: int) -> list[Text]:
     half = width // 2
     if view.hand and view.turn is not None:
-        title = Text.assemble((view.players[view.turn].name, ACCENT), f"  {view.hand.label}")
+        title = Text.assemble((view.players[view.turn].name, ACCENT), f" has {view.hand.label}")
         title.append(f"   Pot {chips_text(view.pot)}")
         blocks = [_dealer(view, half - 1), [title, *cards.drawn(view.hand.cards, half - 1)]]
         top = cards.side_by_side(blocks, [half, half])
@@ -85,9 +85,9 @@ def _seat_line(game: Game, view: TableView, place: int, width: int) -> Text:
         stake = Text(f"bet {chips_text(player.staked)}" if player.bet else "")
     else:
         stake = Text(chips_text(player.won, signed=True), _tone(player.won))
-    stake.align("right", max(stake.cell_len, 9))
+    stake.align("right", max(stake.cell_len + 1, 10))
     start = Text.assemble(("▶ " if turn else "  ", ACCENT), name)
-    start.append_text(Text.assemble(f"{chips_text(game.chips(place)):>10}", stake, "  "))
+    start.append_text(Text.assemble(f"{chips_text(game.chips(place)):>9}", stake, "  "))
     line = start
     for detail in (2, 1, 0):  # split hands give up their cards, then their outcomes, to fit
         hands = [
@@ -123,7 +123,7 @@ def _label(hand: HandView, active: bool, room: int) -> Text:
     text = Text("▶ " * active + hand.label + " ×2" * hand.doubled, ACCENT if active else "")
     outcome = hand.outcome or ("bust" if hand.total > 21 else "")
     won = f" {chips_text(hand.won, signed=True)}" if hand.won else ""
-    outcome = "" if outcome == hand.label else f" {outcome}"
+    outcome = "" if outcome in ("", hand.label) else f" {outcome}"
     for ending in (outcome + won, outcome):
         if text.cell_len + len(ending) < room:
             return Text.assemble(text, (ending, _tone(hand.won)))

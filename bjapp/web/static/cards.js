@@ -69,7 +69,7 @@ export function stack(amount) {
   for (const value of DENOMINATIONS) {
     for (; left >= value && pile.length < 6; left -= value) pile.push(value);
   }
-  const discs = pile.map((value, height) => html("i", { class: chipLook(value), style: { "--height": height } }));
+  const discs = pile.reverse().map((value, height) => html("i", { class: chipLook(value), style: { "--height": height } }));
   return html("span", { class: "stake" }, html("span", { class: "stack", "aria-hidden": true }, discs),
     html("span", { class: "unseen" }, "bet "), chips(amount));
 }

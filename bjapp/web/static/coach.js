@@ -59,7 +59,7 @@ function countParts(count) {
       return html("li", { "aria-label": `${VALUES[index]}: ${cards} unseen` }, html("small", {}, cards),
         html("span", {}, html("i", { style: { height: `${Math.min(60 * surplus, 100)}%` } })), html("b", {}, VALUES[index]));
     })),
-    html("p", { class: "quiet" }, "The line marks each value's share of a full shoe."),
+    html("p", { class: "quiet" }, "The line marks a full shoe's shares."),
   ];
 }
 

@@ -118,7 +118,7 @@ function status(table, you, seat, setup, advice) {
   if (!you.legal.length) return `Waiting for ${table.seats.filter((each) => each.awaited).map((each) => each.name).join(", ")}.`;
   const question = table.phase === "insurance" ? "Insurance?" : seat.hands.length > 1 ? `Hand ${table.active_hand + 1} of ${seat.hands.length}.` : "Your move.";
   const worth = advice ? ` ${capital(advice.suggestion)} is worth ${signed(advice.values[advice.suggestion], 2)}.` : "";
-  return `${question} Pot ${chips(table.pot)}.${worth}`;
+  return question + worth;
 }
 
 export function drawCountdown(seconds) {

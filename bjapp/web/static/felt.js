@@ -32,7 +32,7 @@ export function drawFelt({ table, you }) {
   show(byId("dealer"),
     lay("dealer", dealerCards, (place, code) => (place === 0 ? 9 : code ? 1000 + place : 19)),
     html("p", { class: "total late" }, ["Dealer", dealer.cards.length > 1 && dealer.label, dealer.bust && "bust"].filter(Boolean).join(" · ")));
-  const seats = table.seats.map((seat) => [seat.place === you.place, drawSeat(seat, table, lay)]);
+  const seats = table.seats.map((seat) => [seat.place === you.place, drawSeat(seat, table, lay, seat.place === you.place)]);
   show(byId("mine"), seats.filter(([mine]) => mine).map(([, element]) => element));
   show(byId("others"), seats.filter(([mine]) => !mine).map(([, element]) => element));
   byId("felt").classList.toggle("crowded", seats.length > 1);
@@ -40,7 +40,7 @@ export function drawFelt({ table, you }) {
   if (!stillness.matches) deal();
 }
 
-function drawSeat(seat, table, lay) {
+function drawSeat(seat, table, lay, mine) {
   const betting = table.phase === "bet";
   const hands = seat.hands.map((hand, index) => {
     const active = table.turn === seat.place && table.active_hand === index;
@@ -53,10 +53,17 @@ function drawSeat(seat, table, lay) {
         outcome === "blackjack" ? "Win" : capital(outcome), hand.won !== 0 && html("span", {}, ` ${signed(hand.won)}`)),
       !outcome && stack(hand.stake));
   });
-  const note = seat.offline ? "offline" : betting && seat.bet ? "ready" : betting && seat.awaited ? "betting" : seat.insurance ? "insured" : "";
+  const notes = {
+    offline: seat.offline,
+    ready: betting && seat.bet,
+    betting: betting && seat.awaited && !mine,
+    insured: seat.insurance,
+    [`pot ${chips(table.pot)}`]: mine && !betting,
+  };
+  const note = Object.keys(notes).filter((text) => notes[text]).join(", ");
   return html("div", { class: `seat hands-${hands.length}${table.turn === seat.place ? " turn" : ""}`, role: "group", "aria-label": seat.name },
     html("div", { class: "hands" }, betting && seat.bet ? html("div", { class: "spot" }, stack(seat.bet)) : hands.length ? hands : html("div", { class: "spot" })),
-    html("p", { class: "plate" }, html("bdi", {}, seat.name), html("b", {}, chips(seat.chips), html("span", { class: "unseen" }, " chips")),
+    html("p", { class: "plate" }, html("bdi", { title: seat.name }, seat.bot ? seat.name.replace("bot:", "⚙\ufe0e ") : seat.name), html("b", {}, chips(seat.chips), html("span", { class: "unseen" }, " chips")),
       note && html("small", {}, note)));
 }
 
