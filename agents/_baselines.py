@@ -180,6 +180,8 @@ def _basic_policy(rules: Rules) -> Array:
 
 def typical_shoes(rules: Rules, count: int, seed: int = 0, apart: int = 1) -> Array:
     """[shoe, value - 1]: the unseen cards before rounds that basic strategy plays."""
+    if not count:
+        return np.zeros((0, 10), np.int64)
     return sample_shoes(rules, _basic_policy(rules).copy(), count * apart, seed)[apart - 1 :: apart]
 
 

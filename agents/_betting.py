@@ -24,7 +24,7 @@ def best_rate(bets: Array, edges: Array) -> float:
 
 def ramp(bets: Array, rate: float) -> Array:
     """The edge from which to make each of the ascending `bets` after the first."""
-    return (bets[1:] + bets[:-1]) / 2 / rate
+    return np.array((bets[1:] + bets[:-1]) / 2 / rate)
 
 
 def kelly_bet(edge: float, bankroll: float) -> float:

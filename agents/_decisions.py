@@ -72,7 +72,7 @@ def from_observations(observations: Array) -> Array:
 
 def unseen_cards(observations: Array) -> Array:
     cards = np.rint(observations[:, observe.AT_CARDS_LEFT, None] * MAX_CARDS)
-    return np.rint(observations[:, observe.AT_SHARE + 1 :] * cards, dtype=float)
+    return np.array(np.rint(observations[:, observe.AT_SHARE + 1 :] * cards), float)
 
 
 def to_observations(decisions: Array, count: CountingSystem) -> Array:

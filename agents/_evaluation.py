@@ -85,12 +85,12 @@ class _Chunk:
 
 
 @overload
-def evaluate(  # type: ignore[overload-overlap]
+def evaluate(
     agent: list[Any] | tuple[Any, ...], *args: Any, **options: Any
 ) -> list[Evaluation]: ...
 @overload
 def evaluate(agent: Any, *args: Any, **options: Any) -> Evaluation: ...
-def evaluate(  # type: ignore[misc]
+def evaluate(
     agent: Any,
     rules: RulesLike | None = None,
     rounds: int | None = None,
@@ -200,7 +200,7 @@ def _judge(
     regrets: list[list[float]],
     report: Progress,
 ) -> None:
-    shoes = _regret.regret_shoes(contest.rules, count, contest.seed) if count else []
+    shoes = _regret.regret_shoes(contest.rules, count, contest.seed)
     jobs = (functools.partial(_regret.first_decisions, contest.rules, shoe) for shoe in shoes)
     for solved in pool.run(jobs):
         masks = _decisions.to_masks(solved.decisions, len(contest.bets))

@@ -62,7 +62,7 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):
     told = False
 
     def on_start(self, _: Any) -> None:
@@ -86,7 +86,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich import progress
 
     columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
-    more = [progress.TaskProgressColumn(), progress.TimeRemainingColumn(), "left"]
+    more: list[Any] = [progress.TaskProgressColumn(), progress.TimeRemainingColumn(), "left"]
     console = new_console(stderr=True)
     bar = progress.Progress(
         *columns, *more, console=console, transient=True, disable=not console.is_interactive

@@ -108,7 +108,7 @@ def _suit(pen: ImageDraw.ImageDraw, suit: str, x: float, y: float, size: float, 
 
 @functools.cache
 def _felt() -> Image.Image:
-    down, across = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]  # type: ignore[misc]
+    down, across = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
     light = 1 - 0.25 * (across**2 + down**2)
     return Image.fromarray((light[..., None] * [20, 108, 70]).astype(np.uint8))
 

@@ -58,13 +58,13 @@ def checked_unseen(rules: Rules, unseen: Unseen, shown: Iterable[int] = ()) -> A
         )
     else:
         counts = np.array([_checks.whole("each count in unseen", n, 0, 10**6) for n in unseen])
-    for index in np.flatnonzero(counts + out > full):
+    for index in np.flatnonzero(counts + out > full).tolist():
         name = {0: "aces", 9: "ten-values"}.get(index, f"{value_name(index + 1)}s")
         raise ValueError(
             f"that makes {(counts + out)[index]} {name}, "
             f"but a shoe of {rules.decks} deck(s) has {full[index]}"
         )
-    return counts.astype(np.int64)
+    return np.array(counts, np.int64)
 
 
 def situation(

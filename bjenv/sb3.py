@@ -31,7 +31,7 @@ class BlackjackVecEnv(VecEnv):
         self.render_mode = core.render_mode
         self.num_envs = len(core.tables)
         super().__init__(self.num_envs, core.observation_space(), spaces.Discrete(core.actions))
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
         self._masks = np.zeros((0, core.actions), np.int8)  # empty until the first reset
         self._actions = np.zeros(0, np.int64)
         if seed is not None:

@@ -16,7 +16,7 @@ from bjenv._kernels.state import DECLINE, FIRST_BET, HIT, SPLIT, STAND, SURRENDE
 __all__ = ["Tabular"]
 
 
-class Tabular(gym.Wrapper[tuple[int, ...], int, Array, int], gym.utils.RecordConstructorArgs):
+class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     """A fixed bet, no insurance and a small discrete observation, for tables and teaching.
 
     The observation is (total, up card, soft), as in Gymnasium's `Blackjack-v1`, and the actions
@@ -27,7 +27,7 @@ class Tabular(gym.Wrapper[tuple[int, ...], int, Array, int], gym.utils.RecordCon
     A round that the deal itself settles takes one step, of standing, so that no reward is lost.
     """
 
-    def __init__(self, env: gym.Env[Array, int], bet: int | None = None, true_counts: int = 0):
+    def __init__(self, env: gym.Env[Any, int], bet: int | None = None, true_counts: int = 0):
         gym.utils.RecordConstructorArgs.__init__(self, bet=bet, true_counts=true_counts)
         super().__init__(env)
         table = env.unwrapped
@@ -41,7 +41,7 @@ class Tabular(gym.Wrapper[tuple[int, ...], int, Array, int], gym.utils.RecordCon
         paid_moves = rules.double_on != "none" or rules.max_hands > 1
         self._moves = 1 + (SURRENDER if rules.surrender == "late" else SPLIT if paid_moves else HIT)
         sizes = [32, 11, 2, *[2, 2] * (self._moves > 2), *[2 * true_counts + 1] * bool(true_counts)]
-        self.observation_space = spaces.Tuple([spaces.Discrete(size) for size in sizes])
+        self.observation_space = spaces.Tuple(map(spaces.Discrete, sizes))
         self.action_space = spaces.Discrete(self._moves)  # type: ignore[assignment]
         self._settled: tuple[SupportsFloat, dict[str, Any]] | None = None
         self._last: tuple[int, ...] = ()

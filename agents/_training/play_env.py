@@ -1,5 +1,7 @@
 """The tables on which PPO and DQN learn to play: flat bets, and only real decisions."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
@@ -41,7 +43,7 @@ class PlayEnv(BlackjackVecEnv):
     """An episode is one round, rewarded per unit bet. The bet is learned apart, as a value."""
 
     def __init__(self, tables: int, settings: Settings, reward_scale: float) -> None:
-        options = {"rules": settings.rules, "count": settings.count}
+        options: dict[str, Any] = {"rules": settings.rules, "count": settings.count}
         super().__init__(tables, bets=[1], episode="bankroll", max_rounds=2**62, **options)
         self.observation_space = spaces.Box(-50, 50, (len(observe.NAMES),))
         self.action_space = spaces.Discrete(FIRST_BET)

@@ -76,7 +76,7 @@ class Sb3Learner:
         if isinstance(model, MaskablePPO):
             model.ent_coef = exploration
         else:
-            model.exploration_schedule = lambda _: exploration  # type: ignore[assignment]
+            model.exploration_schedule = lambda _: exploration
             model.exploration_rate = exploration
         steps = self.tuning.steps * self.env.num_envs
         model.learn(steps, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]

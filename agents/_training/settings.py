@@ -48,7 +48,10 @@ class Settings:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
-        parts = {"rules": Rules.of(fields["rules"]), "count": CountingSystem(**fields["count"])}
+        parts: dict[str, Any] = {
+            "rules": Rules.of(fields["rules"]),
+            "count": CountingSystem(**fields["count"]),
+        }
         return cls(**(fields | parts))
 
 

@@ -95,7 +95,7 @@ def _on_observations(edge: Array, settings: Settings) -> tuple[Array, float]:
         return slopes, float(edge[BIAS] - edge[1:DEPTH] @ PER_DECK[1:] / 4)
     true_count = _linear.true_count_weights(settings.count)
     slopes[observe.AT_TRUE] = (
-        observe.TRUE_SCALE * edge @ true_count / max(true_count @ true_count, 1e-9)
+        observe.TRUE_SCALE * edge @ true_count / max(float(true_count @ true_count), 1e-9)
     )
     return slopes, float(edge[BIAS])
 

@@ -163,7 +163,7 @@ class Coach:
             return self.counter._advise(at).action
         decision = _decisions.play_decision(at)
         decision["unseen"][:, 1:] = typical_shoe(self.rules, self.count, view.shoe.true_count)
-        return MOVES[self.exact._act(decision, _decisions.to_masks(decision))[0]]
+        return MOVES[int(self.exact._act(decision, _decisions.to_masks(decision))[0])]
 
     def _shoe_note(self, unseen: tuple[int, ...]) -> str:
         full, shares = full_shoe(self.rules), np.array(unseen) / max(sum(unseen), 1)

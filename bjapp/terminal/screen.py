@@ -92,7 +92,7 @@ def _seat_line(game: Game, view: TableView, place: int, width: int) -> Text:
     for detail in (2, 1, 0):  # split hands give up their cards, then their outcomes, to fit
         hands = [
             Text.assemble(
-                *[cards.inline(hand.cards), " "] * (detail == 2),
+                cards.inline(hand.cards) + " " if detail == 2 else "",
                 _label(hand, len(player.hands) > 1 and _is_active(view, place, n), 12 * detail + 6),
             )
             for n, hand in enumerate(player.hands)

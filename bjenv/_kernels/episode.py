@@ -13,6 +13,7 @@ from bjenv._kernels.state import (
     SETTLED,
     STAND,
     TABLE,
+    offset_of,
     record,
 )
 
@@ -94,7 +95,7 @@ def _observe(
     outcome.phase = table.phase
 
 
-_RULES_AT, _CARDS_AT = TABLE.fields["rules"][1], TABLE["shoe"].fields["cards"][1]
+_RULES_AT, _CARDS_AT = offset_of(TABLE, "rules"), offset_of(TABLE["shoe"], "cards")
 
 
 @inlined

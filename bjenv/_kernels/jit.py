@@ -20,7 +20,11 @@ Array: TypeAlias = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so they can do without reference counts on every array they touch.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
 _config: Any = numba.config
 
 
@@ -38,12 +42,12 @@ def kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: _Function) -> _Function:
     """A helper on a hot path, always compiled into its caller."""
-    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def _prefetch(context: Any, record: Any, offset: Any) -> Any:
@@ -58,7 +62,7 @@ def _prefetch(context: Any, record: Any, offset: Any) -> Any:
     return numba.void(record, numba.int64), emit
 
 
-prefetch: Callable[[Record, int], None] = intrinsic(_prefetch)
+prefetch = cast(Callable[[Record, int], None], intrinsic(_prefetch))
 
 
 @functools.cache

@@ -15,6 +15,10 @@ def record(**fields: Any) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
+def offset_of(dtype: Any, field: str) -> int:
+    return int(dtype.fields[field][1])
+
+
 RULES = record(
     hit_soft_17="?",
     naturals="?",

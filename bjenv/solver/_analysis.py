@@ -37,7 +37,7 @@ def open_moves(rules: Rules, hands: int = 1, split_aces: bool = False) -> Array:
         for row in range(ROWS)
     ]
     later = [rulebook.later_moves(row) for row in range(ROWS)]
-    return np.array([later, opening], np.uint8)[(table["size"] == 2).astype(int), table["row"]]
+    return np.where(table["size"] == 2, *np.array([opening, later], np.uint8)[:, table["row"]])
 
 
 class Analysis:

@@ -1,0 +1,69 @@
+import dataclasses
+
+import pytest
+
+from bjenv import COUNTING_SYSTEMS, PRESETS, Card, CountingSystem, Rules, Table, parse_cards
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("decks", 0),
+        ("decks", 9),
+        ("decks", 2.5),
+        ("decks", True),
+        ("penetration", 0.96),
+        ("penetration", float("nan")),
+        ("blackjack_pays", 1.333),
+        ("blackjack_pays", float("inf")),
+        ("ties", "win"),
+        ("double_on", "9"),
+        ("max_hands", 5),
+        ("peek", "no"),
+        ("surrender", True),
+    ],
+)
+def test_a_bad_value_names_its_field(field, value):
+    with pytest.raises(ValueError, match=f"^{field} must be"):
+        Rules(**{field: value})
+
+
+def test_rules_come_from_names_and_mappings():
+    assert Rules.of(" Double Deck ") == Rules(decks=2, hit_soft_17=True, penetration=0.65)
+    assert Rules.of(dataclasses.asdict(PRESETS["pot"])).preset == "pot"
+    with pytest.raises(ValueError, match="did you mean 'vegas'"):
+        Rules.of("vagas")
+    with pytest.raises(ValueError, match="did you mean 'decks'"):
+        Rules.of({"deck": 2})
+
+
+def test_cards_as_people_type_them():
+    expected = [Card("A"), Card("10", "♠"), Card("K", "♠"), Card("10", "♦"), Card("Q", "♥")]
+    assert parse_cards(" a,Ts  K♠ , 10D q♥\ufe0f") == expected
+    assert parse_cards([1, 10, "j"]) == [Card("A"), Card("10"), Card("J")]
+    for bad in ("11", "A7", [0], [True], 5):
+        with pytest.raises(ValueError, match="card"):
+            parse_cards(bad)
+
+
+@pytest.mark.parametrize("name", COUNTING_SYSTEMS)
+def test_a_fresh_shoe_has_true_count_zero(name):
+    shoe = Table(count=name, seed=0).shoe
+    assert shoe.true_count == 0
+    assert shoe.running_count == (-20 if name == "ko" else 0)
+
+
+def test_ko_has_its_drift_taken_out():
+    ko = CountingSystem.of("KO")
+    one_deck_seen, four_sevens_seen = [20] * 9 + [80], [24] * 6 + [20, 24, 24, 96]
+    assert (ko.running_count(one_deck_seen), ko.true_count(one_deck_seen)) == (-16, 0)
+    assert ko.true_count(four_sevens_seen) == pytest.approx((4 - 4 * 4 / 52) * 52 / 308)
+
+
+def test_own_tags():
+    assert CountingSystem.of({"5": 1, "A": -1}).tags == (-1, 0, 0, 0, 1, 0, 0, 0, 0, 0)
+    assert CountingSystem.of("Hi-Opt 2") == COUNTING_SYSTEMS["hi-opt-ii"]
+    with pytest.raises(ValueError, match="ten tags"):
+        CountingSystem.of([1, -1])
+    with pytest.raises(ValueError, match="two different tags"):
+        CountingSystem.of({"K": -1, "Q": -2})
