@@ -63,6 +63,8 @@ def whole(text: str) -> int:
 def ratio(text: str) -> float:
     """Such as 0.75, 0,75, 75%, 3/4, 3:2 or 3 to 2."""
     plain = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))|(?<=^0),", ".", tidy(text))
+    if "," in plain:
+        raise ValueError(f"{quoted(text)} is ambiguous: write decimals with a point")
     if plain.endswith("%"):
         return float(number(plain[:-1]) / 100)
     top, *bottom = re.split(r"[:/]|-?to-?", plain, maxsplit=1)

@@ -66,8 +66,14 @@ def test_the_observation_names_what_it_holds():
     assert shares == [round(n / 46, 4) for n in (3, 4, 3, 4, 4, 3, 4, 2, 4, 15)]
     assert seen == {
         **dict.fromkeys(["phase_play", "total_19", "soft", "two_cards", "up_6"], 1),
-        "total": 0.9048, "hands": 0.5, "can_hit": 1, "can_double": 1, "finished_21": 0.25,
-        "bet": 0.25, "chips": 1, "cards_left": 0.1106,
+        "total": 0.9048,
+        "hands": 0.5,
+        "can_hit": 1,
+        "can_double": 1,
+        "finished_21": 0.25,
+        "bet": 0.25,
+        "chips": 1,
+        "cards_left": 0.1106,
     }
 
 

@@ -58,7 +58,7 @@ class Hint:
         elif hide_count:
             why = "the cards already seen change the odds"
         else:
-            why = f"the true count is {round(self.true_count):+d}, and {self.shoe_note}"
+            why = f"the true count is {round(self.true_count, 1) + 0:+.1f}, and {self.shoe_note}"
         return f"{self.suggestion}: {why}"
 
 
