@@ -55,7 +55,9 @@ def check(table, ledger):
 def soak(tables, steps, seed):
     np.random.seed(seed)
     table, ledger, refills, voids = tables[0], np.zeros(7, np.int64), 0, 0
-    greed = min(1.5 * np.random.random(), 0.99)  # how often the players split and hit, so that shoes run out
+    greed = min(
+        1.5 * np.random.random(), 0.99
+    )  # how often the players split and hit, so that shoes run out
     while steps > 0:
         engine.open_round(table)
         for index in range(table.seat_count):

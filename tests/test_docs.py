@@ -1,0 +1,60 @@
+"""The docs' code runs, their commands parse, and their links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+from support import ROOT
+
+import agents
+import bjenv
+from bjapp import arguments, rules_input
+from bjenv import multiseat, sb3, solver, wrappers
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    found = (re.match(r"(?:bjenv (\w+)|python (play|train)\.py)(.*)", line) for line in lines)
+    return [[m[1] or m[2], *shlex.split(m[3], comments=True)] for m in found if m]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_the_python_runs(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+        printed = capsys.readouterr().out
+        for promised in re.findall(r"^print\(.*\)  # (.*)", block, re.MULTILINE):
+            assert promised.removesuffix("...") in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_files_and_links(page):
+    for words in commands(page):
+        assert arguments.parse(words).command == words[0]
+    for block in blocks(page, "toml"):
+        assert rules_input.parse_rules_file(block.encode()) != bjenv.Rules()
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
+
+
+def test_the_readmes_commands_run(bjenv):
+    for words in commands(PAGES[0]):
+        if "--web" not in words:  # the browser tests start that
+            short = ["--rounds", "2000"] * (words[0] in ("train", "evaluate"))
+            assert bjenv(*words, *short)
+
+
+def test_every_public_name_is_in_the_docs():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    modules = (bjenv, solver, wrappers, multiseat, sb3, agents)
+    assert [n for m in modules for n in m.__all__ if not re.search(rf"[`.]{n}\b", text)] == []
