@@ -75,12 +75,15 @@ class HiLoAgent(_linear.LinearAgent, Baseline):
             for cell in (scores[each, up] for each in alike):
                 cell[below] = np.maximum(cell[above], cell[below])
                 cell[above] = cell[below] + 1e-6 * (true_count - (index - _NUDGE) * one)
-        self._play = scores - scores[:, :, STAND, None]
-        self._insurance = true_count - (INSURANCE_INDEX - _NUDGE) * one
+        insurance = true_count - (INSURANCE_INDEX - _NUDGE) * one
+        # The edge takes two solves, so it is left out until a bet needs it.
+        self._policy = _linear.LinearPolicy(scores - scores[:, :, STAND, None], insurance, 0 * one)
 
-    @functools.cached_property
-    def _policy(self) -> _linear.LinearPolicy:  # type: ignore[override]
-        return _linear.LinearPolicy(self._play, self._insurance, edge_by_count(self.rules))
+    def _edges(self, unseen: Array) -> Array:
+        return _linear.quadratic(edge_by_count(self.rules), unseen)
+
+    def _compiled(self) -> Array:
+        return dataclasses.replace(self._policy, edge=edge_by_count(self.rules)).compiled()
 
     def _edges_to_come(self) -> Array:
         return _count_edges(self.rules)

@@ -35,9 +35,10 @@ def _run(argv: Sequence[str]) -> int:
 
     console.prepare_streams()
     parsed = arguments.parse(argv)
+    command = importlib.import_module(f"bjapp.commands.{parsed.command}")
     with warnings.catch_warnings(), console.compile_notice():
         warnings.showwarning = lambda message, *_, **__: console.note(f"Note: {message}")
-        status: int = importlib.import_module(f"bjapp.commands.{parsed.command}").run(parsed)
+        status: int = command.run(parsed)
     sys.stdout.flush()
     return status
 

@@ -10,7 +10,6 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from numba.core import event
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -62,21 +61,25 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-class _CompileNotice(event.Listener):
-    told = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.told:
-            self.told = True
-            note("First start: compiling the engine. This takes up to a minute, once.")
-
-    def on_end(self, _: Any) -> None:
-        """Only the start is news."""
-
-
 def compile_notice() -> contextlib.AbstractContextManager[Any]:
+    """Says so if Numba compiles. A command that has not loaded Numba is spared its import."""
+    if "numba" not in sys.modules:
+        return contextlib.nullcontext()
+    from numba.core import event
+
+    class Notice(event.Listener):
+        told = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.told:
+                self.told = True
+                note("First start: compiling the engine. This takes up to a minute, once.")
+
+        def on_end(self, _: Any) -> None:
+            """Only the start is news."""
+
     notice: contextlib.AbstractContextManager[Any]
-    notice = event.install_listener("numba:compile", _CompileNotice())
+    notice = event.install_listener("numba:compile", Notice())
     return notice
 
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import bjenv
 from bjapp import typed
-from bjenv import CountingSystem, Rules, _checks
+from bjenv import Rules, _checks
 from bjenv._rules import CHOICES, FIELDS
 
 FILE_VERSION = 1
@@ -68,11 +69,11 @@ def parse_rules_file(content: bytes) -> Rules:
     return with_changes(Rules.of(typed.tidy(str(settings.pop("preset", "standard")))), settings)
 
 
-def read_count(text: str) -> CountingSystem:
+def read_count(text: str) -> "bjenv.CountingSystem":
     """A system's name, or ten tags."""
     if re.search("[a-z]", plain := typed.tidy(text)):
-        return CountingSystem.of(plain)
-    return CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
+        return bjenv.CountingSystem.of(plain)
+    return bjenv.CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
 
 
 def summary(rules: Rules) -> str:

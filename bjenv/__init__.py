@@ -5,36 +5,11 @@ here and in `bjenv.solver`, `bjenv.wrappers`, `bjenv.multiseat` and `bjenv.sb3`.
 """
 
 import gymnasium
-
-from bjenv._actions import Action
-from bjenv._cards import Card, parse_cards
-from bjenv._core import OBSERVATION_NAMES
-from bjenv._counting import COUNTING_SYSTEMS, CountingSystem
-from bjenv._env import BlackjackEnv
-from bjenv._rules import PRESETS, Rules
-from bjenv._table import IllegalMoveError, Table
-from bjenv._vector import BlackjackVectorEnv
-from bjenv._view import HandView, PlayerView, ShoeView, TableView
+import lazy_loader
 
 __version__ = "0.1.0"
-__all__ = [
-    "COUNTING_SYSTEMS",
-    "OBSERVATION_NAMES",
-    "PRESETS",
-    "Action",
-    "BlackjackEnv",
-    "BlackjackVectorEnv",
-    "Card",
-    "CountingSystem",
-    "HandView",
-    "IllegalMoveError",
-    "PlayerView",
-    "Rules",
-    "ShoeView",
-    "Table",
-    "TableView",
-    "parse_cards",
-]
+# `__init__.pyi` lists the names. Loading them lazily spares Numba's import until it is needed.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 # The env checks its own calls, so it goes without the two wrappers that would slow every step.
 gymnasium.register(

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bjenv import _checks
-from bjenv._kernels.jit import Record
 from bjenv._kernels.state import RULES
 
 _DOUBLE_TOTALS = {"any": (2, 20), "9-11": (9, 11), "10-11": (10, 11), "none": (0, 0)}
@@ -116,8 +115,8 @@ def changes(rules: Rules) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def compiled_rules(rules: Rules) -> Record:
-    """The rules as the kernels read them."""
+def compiled_rules(rules: Rules) -> Any:
+    """The rules as the record that kernels read."""
     fields = vars(rules) | {
         "blackjack_pays": round(rules.blackjack_pays * 100),
         "ties_lose": rules.ties == "lose",

@@ -8,10 +8,11 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import bjenv
 from agents._files import check_writable
 from bjapp import rules_input
 from bjapp.arguments import RULE_HELP, flag_of
-from bjenv import CountingSystem, Rules
+from bjenv import Rules
 from bjenv._rules import changes
 
 MAX_SWEEP = 200
@@ -42,7 +43,7 @@ def swept_rules(arguments: Namespace) -> list[Rules | None]:
     return list(dict.fromkeys(tables))
 
 
-def given_count(arguments: Namespace) -> CountingSystem | None:
+def given_count(arguments: Namespace) -> "bjenv.CountingSystem | None":
     return None if arguments.count is None else rules_input.read_count(arguments.count)
 
 
