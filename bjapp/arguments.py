@@ -63,7 +63,9 @@ def flag_of(rule: str) -> str:
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    if not argv or argv[0].startswith("-"):
+    if not argv or argv[0] == "help":
+        argv = [*argv[1:2], "--help"]
+    if argv[0].startswith("-"):
         listing = "\n".join(f"  {name:10}{text}" for name, (text, _) in _COMMANDS.items())
         top = Parser(
             prog="bjenv",
@@ -73,7 +75,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         top.add_argument("--version", action="version", version=f"bjenv {__version__}")
-        top.parse_args(argv or ["--help"])
+        top.parse_known_args(argv)
+        raise ValueError(f"a command comes first: {', '.join(_COMMANDS)}")
     command = _checks.named("command", argv[0], _COMMANDS)
     parser = Parser(prog=f"bjenv {command}", description=_COMMANDS[command][0])
     _COMMANDS[command][1](parser)
@@ -141,8 +144,8 @@ def _play(parser: Parser) -> None:
     parser.switch("--watch", "let the agent play")
     parser.flag("--rounds N", "leave after this many rounds", _positive)
     parser.switch("--web", "play in the browser")
-    parser.flag("--host ADDRESS", "where the web table listens", default="127.0.0.1")
-    parser.flag("--port N", "its port; 0 takes a free one", _natural_number, default=8021)
+    parser.flag("--host ADDRESS", "where the web table listens (default: 127.0.0.1)")
+    parser.flag("--port N", "its port; 0 takes a free one (default: 8021)", _natural_number)
     parser.switch("--no-browser", "only print the web table's link")
 
 

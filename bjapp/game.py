@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from agents import Agent
+from agents import Advice, Agent
 from agents._baselines import ExactAgent
 from bjapp.coach.advice import Coach, Hint, Verdict, judge, suggested_move
 from bjapp.coach.review import Review
 from bjapp.coach.settings import Coaching
 from bjapp.store import Store
+from bjapp.typed import BOT_PREFIX
 from bjenv import PRESETS, Rules, Table, TableView, _checks
 from bjenv._kernels.state import CHIP
 from bjenv._view import to_chips
@@ -59,7 +60,7 @@ class Seat:
 
     @classmethod
     def for_bot(cls, agent: Agent, taken: Collection[str]) -> "Seat":
-        names = (f"bot:{agent.name}" + f" {n}" * (n > 1) for n in itertools.count(1))
+        names = (BOT_PREFIX + agent.name + f" {n}" * (n > 1) for n in itertools.count(1))
         return cls(next(name for name in names if name not in taken), bot=agent)
 
     @property
@@ -136,16 +137,21 @@ class Game:
         seat = self.seats[place]
         if not (seat and seat.profile and self.is_broke(place)):
             raise ValueError("only a player who is out of chips can start again")
-        self.store.restart(seat.profile, self.house.starting_chips)
+        self.store.restart(seat.profile, self.house.starting_chips, self.table.min_bet * CHIP)
         self._read_chips(place)
 
     def suggested_bet(self, place: int) -> int:
+        return self.bet_advice(place).bet or 0
+
+    def bet_advice(self, place: int) -> Advice:
         seat = self.seats[place]
         agent = (seat and seat.bot) or self.coach.agent
         limits = {"min_bet": self.table.min_bet, "max_bet": self.table.max_bet}
-        return agent.advise_bet(self.view.shoe.unseen, self.chips(place), **limits).bet or 0
+        return agent.advise_bet(self.view.shoe.unseen, self.chips(place), **limits)
 
     def bet(self, place: int, amount: int) -> None:
+        if not self.view.players[place].staked:
+            self._read_chips(place)
         self.table.bet(amount, place)
         if seat := self.seats[place]:
             seat.last_bet = amount or seat.last_bet

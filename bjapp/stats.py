@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bjapp.store import Profile, Store
+from bjenv._kernels.state import CHIP
 
 _PERIODS, _WEAKEST = 10, 8
 _OF_PROFILE = "profile_id = ?1 AND (?2 IS NULL OR rules = ?2)"
@@ -45,7 +46,7 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
     )
     return {
         "profile": profile.name,
-        "chips": profile.chips / 100,
+        "chips": profile.chips / CHIP,
         "restarts": profile.restarts,
         **_figures(*(sum(period[column] for period in periods) for column in range(1, 6))),
         "progress": [{"until": _time(time), **_figures(*sums)} for time, *sums in periods],
@@ -82,9 +83,9 @@ def history(store: Store, profile: Profile, rules: str | None = None) -> list[di
 def _figures(rounds: int, won: int, expected: float, moves: int, mistakes: int) -> dict[str, Any]:
     return {
         "rounds": rounds,
-        "won": won / 100,
-        "skill": round(expected / 100, 2),
-        "luck": round((won - expected) / 100, 2),
+        "won": won / CHIP,
+        "skill": round(expected / CHIP, 2),
+        "luck": round((won - expected) / CHIP, 2),
         "decisions": moves,
         "mistakes": mistakes,
         "accuracy": 1 - mistakes / moves if moves else None,

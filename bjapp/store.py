@@ -92,29 +92,32 @@ class Store:
         return [Profile(*row) for row in self.query(sql, *values)]
 
     def find(self, name: str) -> Profile | None:
-        return next(iter(self.profiles("name_key = ?", _key(name))), None)
+        return next(iter(self.profiles("name_key = ?", name_key(name))), None)
 
     def open_profile(self, name: str, chips: int, owner: str | None = None) -> Profile:
-        """The profile of this name, made with these chips if it is new."""
+        """The profile of this name. It gets these chips if it has not yet played a round."""
         self.query(
             "INSERT INTO profiles (name, name_key, chips, owner, used_at) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (name_key) DO UPDATE "
-            "SET used_at = excluded.used_at, owner = coalesce(excluded.owner, owner)",
-            *(name, _key(name), chips, owner, time.time()),
+            "SET used_at = excluded.used_at, owner = coalesce(excluded.owner, owner), "
+            "chips = CASE WHEN EXISTS (SELECT 1 FROM rounds WHERE profile_id = profiles.id) "
+            "THEN chips ELSE excluded.chips END",
+            *(name, name_key(name), chips, owner, time.time()),
         )
-        return self.profiles("name_key = ?", _key(name))[0]
+        return self.profiles("name_key = ?", name_key(name))[0]
 
     def rename(self, profile: int, name: str) -> None:
         self.query(
-            "UPDATE profiles SET name = ?, name_key = ? WHERE id = ?", name, _key(name), profile
+            "UPDATE profiles SET name = ?, name_key = ? WHERE id = ?", name, name_key(name), profile
         )
 
     def chips(self, profile: int) -> int:
         return int(self.query("SELECT chips FROM profiles WHERE id = ?", profile)[0][0])
 
-    def restart(self, profile: int, chips: int) -> None:
-        sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ?"
-        self.query(sql, chips, profile)
+    def restart(self, profile: int, chips: int, if_below: int) -> None:
+        """Another game may have won the profile new chips meanwhile, and then it keeps those."""
+        sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ? AND chips < ?"
+        self.query(sql, chips, profile, if_below)
 
     def record(
         self, profile: int, round_: Mapping[str, Any], decisions: Sequence[Mapping[str, Any]]
@@ -194,5 +197,5 @@ class Store:
             raise self._refusal(f"is damaged ({error})") from None
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()

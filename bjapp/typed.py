@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-MAX_NAME = 24
+MAX_NAME, BOT_PREFIX = 24, "bot:"
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "g": 10**9}
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)[$€£]? ?"
@@ -34,7 +34,8 @@ def sentence(error: Exception) -> str:
 
 def number(text: str) -> Decimal:
     """Such as 25, $25, 1,000, 2.5k, 10M or 1e9."""
-    plain = tidy(text)
+    if not (plain := tidy(text)):
+        raise ValueError("a number is needed")
     match = _NUMBER.fullmatch(plain) if len(plain) < 60 else None
     if not match or not re.match(r"\.?\d", match["whole"] + match["rest"]):
         if re.fullmatch(r"\D?\d[\d.]*,[\d,]+", plain):
@@ -76,7 +77,7 @@ def ratio(text: str) -> float:
 
 def yes_or_no(text: str) -> bool:
     if tidy(text) not in YES + NO:
-        raise ValueError(f"{quoted(text)} is neither yes nor no")
+        raise ValueError(f"expected yes or no, not {quoted(text)}" if text else "type y or n")
     return tidy(text) in YES
 
 
@@ -106,8 +107,10 @@ def bets(text: str) -> tuple[int, ...]:
 
 def player_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).split())
-    if not 1 <= len(name) <= MAX_NAME:
-        raise ValueError(f"a name needs 1 to {MAX_NAME} characters, not {quoted(name)}")
+    if tidy(name).startswith(BOT_PREFIX):
+        raise ValueError(f"names that begin with {BOT_PREFIX!r} are kept for agents")
+    if len(name) > MAX_NAME or all(unicodedata.category(char)[0] in "CMZ" for char in name):
+        raise ValueError(f"a name needs 1 to {MAX_NAME} visible characters, not {quoted(name)}")
     # The joiners hold emoji and some scripts together.
     if any(unicodedata.category(char)[0] == "C" and char not in "\u200c\u200d" for char in name):
         raise ValueError(f"a name cannot hold control characters: {quoted(name)}")

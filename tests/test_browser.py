@@ -58,7 +58,7 @@ def test_a_whole_round_with_the_suggestion_shown(visit):
         expect(page.locator("#suggested-bet")).to_contain_text("10")
         for _ in range(2):
             page.get_by_role("button", name="Add 25").click()
-        press(page, "Deal")
+        page.keyboard.press("Enter")
         expect(page.locator("#moves .suggested")).to_contain_text("Hit")
         expect(page.get_by_role("img", name="face-down card")).to_be_visible()
         expect(page.locator("#announcer")).to_contain_text(
@@ -104,7 +104,7 @@ def test_splits_a_double_a_reload_and_insurance_on_a_phone(visit):
 def test_two_browsers_at_one_table(visit):
     name = "<img src=x> Ü"
     with web_server("--cards", "10 10 10 6 10 9 8 10 10") as link:
-        ana = visit(link)
+        ana = visit(link, viewport={"width": 1366, "height": 650})
         ana.get_by_role("button", name="Invite friends").click()
         ben = visit(ana.locator("#link").input_value())
         ana.get_by_label("Your name").fill(name)
@@ -117,6 +117,7 @@ def test_two_browsers_at_one_table(visit):
         press(ben, "Deal")
         expect(ben.locator("#status")).to_contain_text(f"Waiting for {name}")
         expect(ben.locator("#moves .suggested")).to_have_count(0)
+        expect(ana.locator("#moves .suggested small")).to_be_in_viewport(ratio=1)
         press(ana, "Stand")
         press(ben, "Stand")
         for page in (ana, ben):
@@ -140,6 +141,9 @@ def test_drills_rules_and_coaching(visit):
         page.get_by_role("tab", name="Table").click()
         page.get_by_label("Preset").select_option("vegas")
         page.get_by_text("Set them one by one").click()
+        page.get_by_label("What a blackjack pays").fill("5:1")
+        page.get_by_role("button", name="Use these rules").click()
+        expect(page.locator("#toast")).to_contain_text("must be a number from 1 to 2")
         page.get_by_label("What a blackjack pays").fill("6:5")
         page.get_by_role("button", name="Use these rules").click()
         expect(page.locator("#sign")).to_contain_text(re.compile("6 to 5.*hits soft 17", re.DOTALL))

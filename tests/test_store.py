@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import ROOT
+from test_coach import new_game
 
 NAMES = ["José Ñ", "[bold]x[/]", "=1+1", ":smile:"]
 
@@ -53,6 +54,21 @@ def test_two_games_at_once_lose_nothing(home):
     assert (one.returncode, other.returncode) == (0, 0)
     ((count, won),) = rows(home, "SELECT count(*), sum(won) FROM rounds")
     assert (count, rows(home, "SELECT chips FROM profiles")) == (120, [(1_000_000 + won,)])
+
+
+def test_a_game_cannot_bet_or_wipe_what_another_has_changed():
+    game = new_game()
+    game.store.query("UPDATE profiles SET chips = 500")
+    with pytest.raises(ValueError, match="cannot cover"):
+        game.bet(0, 100)
+    game.store.query("UPDATE profiles SET chips = 2500000")
+    game.start_again(0)
+    assert game.chips(0) == 25_000
+
+
+def test_a_drill_does_not_fix_the_bankroll(bjenv):
+    bjenv("drill", "--profile", "Zed")
+    assert "Chips 500" in bjenv("play", "--profile", "Zed", "--bankroll", 500)
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,12 @@ def test_three_seats_share_one_count():
     ]
 
 
+def test_one_of_several_can_sit_out(bjenv):
+    out = bjenv("play", "--players", "Ana,Ben", "--cards", "A 5 K 5", keys="0\n0\nh\n0\n10\n")
+    assert "No hand is in play" in out
+    assert re.search("Ana: 0 rounds.*Ben: 1 round", out, re.DOTALL)
+
+
 def test_seven_seats_and_four_hands_fit():
     cards = "8 5 10 A 9 7 4 6 8 6 10 7 9 10 4 10 8 8 2 2 2 3"
     game = Terminal(f"play --players A,B,C,D,E,F,G --rules vegas --cards '{cards}' --seed 1")
@@ -117,6 +123,7 @@ def test_each_drill(kind):
     for _ in range(2):
         if "Enter to start" in drill.text.splitlines()[-1]:
             drill.type("")
+        assert re.search("Type the letter|A: -1|Divide", drill.type("?"))
         assert "is not a" in drill.type("what")
         keys = re.findall(r"\b([a-z]) \w+", drill.text.splitlines()[-1])
         assert re.search(r"^(Right|No)\. ", drill.type(keys[0] if keys else "1"), re.MULTILINE)

@@ -103,7 +103,8 @@ def test_nothing_sent_depends_on_the_hole_card_or_the_shoe(serve):
 
 def test_each_sees_only_their_own_advice(serve):
     ana, ben = two_players(serve())
-    assert ana.state["advice"]["cell"] == "hard 12 v 6"
+    assert ana.state["you"]["cell"] == "hard 12 v 6"
+    assert ana.state["advice"]["suggestion"] == "stand"
     assert ben.state["advice"] is None
     ana.say("coaching", level="count", hints="after", hide_count=True)
     assert (ana.state["advice"], ana.state["count"]) == (None, None)
@@ -152,7 +153,7 @@ def test_a_profile_answers_only_to_its_owner(serve):
     assert (ana.state["you"]["name"], ana.code == ben.code) == ("Player", False)
     assert "belongs to someone else" in ben.say("name", name="player")
     ben.say("name", name="from the terminal")
-    assert ben.state["table"]["seats"][0]["chips"] == 42
+    assert ben.state["you"]["name"] == "From the terminal"
     assert "belongs to someone else" in ana.say("name", name="From the terminal")
     assert "one of" in ana.say("add_bot", agent="agents/weights/advisor-pot.safetensors")
 

@@ -89,7 +89,7 @@ class Verdict:
     def __str__(self) -> str:
         return (
             f"{self.hint.cell}: {self.right_move}, not {self.move}; "
-            f"that cost {self.cost:,.2f} chips on average"
+            f"that cost {self.cost:,.2f} chips"
         )
 
 

@@ -64,6 +64,16 @@ class Drill:
             return self._true_count()
         return self._index_play() if self.kind == "index" else self._hand()
 
+    def help(self) -> str:
+        if self.kind == "count":
+            tags = (
+                f"{value_name(value)}: {tag:+g}" for value, tag in enumerate(self.count.tags, 1)
+            )
+            return f"Add each card's tag to the count. {', '.join(tags)}."
+        if self.kind == "true-count":
+            return "Divide the running count by the decks left. Round either way."
+        return "Type the letter or the name of a move."
+
     def mark(self, question: Question, reply: str, seconds: float = 0) -> Marking:
         """A reply that cannot be read raises, and costs nothing."""
         cost, text = 0.0, question.explanation

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 LEVELS = ("basic", "count", "perfect")
 HINTS = ("before", "after", "off")
+KEYS = {
+    "hit": "h",
+    "stand": "s",
+    "double": "d",
+    "split": "p",
+    "surrender": "r",
+    "insure": "y",
+    "decline": "n",
+}
 DRILLS = {
     "hands": "All hands",
     "hard": "Hard totals",

@@ -18,7 +18,8 @@ def run(arguments: Namespace) -> int:
         options.given_count(arguments) or HI_LO,
     )
     with contextlib.closing(Store(store_path() if arguments.seed is None else None)) as store:
-        profile = store.open_profile(arguments.profile or DEFAULT_PROFILE, House().starting_chips)
+        name = arguments.profile or DEFAULT_PROFILE
+        profile = store.find(name) or store.open_profile(name, House().starting_chips)
         drill = Drill(arguments.drill, rules, count, store, profile.id, arguments.seed)
         practise(drill, arguments.questions)
     return 0

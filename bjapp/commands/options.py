@@ -74,6 +74,11 @@ def command_line(command: str, *words: str) -> str:
     return shlex.join([*start, *words])
 
 
+def untrained_notes(rules: Rules) -> list[str]:
+    why = "No agent is trained for these rules, so the solver advises. To train one:"
+    return [why, command_line("train", *rule_flags(rules))]
+
+
 def output_file(text: str, *suffixes: str) -> Path:
     """A file to write later, checked now."""
     path = Path(os.path.expanduser(text))

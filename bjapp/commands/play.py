@@ -11,13 +11,16 @@ from bjapp.coach.advice import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.commands import options
 from bjapp.game import Game, House, Seat, chips_text, warm_up
-from bjapp.store import DEFAULT_PROFILE, Store, store_path
+from bjapp.store import DEFAULT_PROFILE, Store, name_key, store_path
 from bjenv import Rules, _checks
 from bjenv._counting import HI_LO
-from bjenv._kernels.state import MAX_SEATS
+from bjenv._kernels.state import CHIP, MAX_SEATS
+
+_CLASHES = [("watch", "web"), ("rounds", "web"), ("profile", "watch"), ("profile", "players")]
 
 
 def run(arguments: Namespace) -> int:
+    _check_flags(arguments)
     rules = options.given_rules(arguments)
     wants_default = typed.tidy(arguments.agent or "advisor") == "advisor"
     agent = None if wants_default else agents.load(arguments.agent, rules, seed=arguments.seed)
@@ -31,13 +34,7 @@ def run(arguments: Namespace) -> int:
     seats = _seats(arguments, coach, coaching)
     Game(coach, Store(None), house, len(seats))  # refuses bad limits before any profile is made
     warm_up(coach)
-    notes = []
-    if coach.untrained:
-        command = options.command_line("train", *options.rule_flags(rules))
-        notes += [
-            "No agent is trained for these rules, so the solver advises. To train one:",
-            command,
-        ]
+    notes = options.untrained_notes(rules) if coach.untrained else []
     if agent and isinstance(agent, agents.TrainedAgent) and agent._weights.rules != rules:
         notes.append(f"{agent.name} was trained on other rules: {agent._weights.rules}.")
     saved = not house.practice and not all(seat.bot for seat in seats)
@@ -54,33 +51,39 @@ def run(arguments: Namespace) -> int:
                 profile = store.open_profile(seat.name, house.starting_chips)
                 seat = dataclasses.replace(seat, name=profile.name, profile=profile.id)
                 if arguments.bankroll is not None and profile.chips != house.starting_chips:
-                    kept = chips_text(profile.chips / 100)
+                    kept = chips_text(profile.chips / CHIP)
                     notes.append(f"{seat.name} has {kept} saved; --bankroll is for new profiles.")
             game.sit(place, seat)
         Sitting(game, notes, arguments.rounds).run()
     return 0
 
 
+def _check_flags(arguments: Namespace) -> None:
+    for one, other in _CLASHES:
+        if getattr(arguments, one) and getattr(arguments, other):
+            raise ValueError(f"--{one} cannot go with --{other}")
+    if not arguments.web and (arguments.host or arguments.port is not None or arguments.no_browser):
+        raise ValueError("--host, --port and --no-browser need --web")
+    if arguments.min_bet and arguments.max_bet and arguments.min_bet > arguments.max_bet:
+        raise ValueError("--min-bet is above --max-bet")
+
+
 def _seats(arguments: Namespace, coach: Coach, coaching: Coaching) -> list[Seat]:
-    if arguments.watch and (arguments.web or arguments.profile):
-        raise ValueError("--watch cannot go with --web or --profile")
     if arguments.players is None:
         if arguments.watch:
             return [Seat(coach.agent.name, bot=coach.agent)]
         return [Seat(arguments.profile or DEFAULT_PROFILE, coaching=coaching)]
-    if arguments.profile:
-        raise ValueError("--players names the profiles, so --profile cannot go with it")
     entries = [entry.strip() for entry in arguments.players.split(",") if entry.strip()]
     _checks.whole("the number of players", len(entries), 1, MAX_SEATS)
     seats: list[Seat] = []
     for entry in entries:
-        taken = [seat.name.casefold() for seat in seats]
+        taken = [name_key(seat.name) for seat in seats]
         if bot := re.fullmatch(r"bot\s*(?::\s*(.*))?", entry, re.IGNORECASE):
             agent = agents.load(bot[1], coach.rules, seed=arguments.seed) if bot[1] else coach.agent
             seats.append(Seat.for_bot(agent, [seat.name for seat in seats]))
         elif arguments.watch:
             raise ValueError(f"with --watch every player must be a bot, not {typed.quoted(entry)}")
-        elif (name := typed.player_name(entry)).casefold() in taken:
+        elif name_key(name := typed.player_name(entry)) in taken:
             raise ValueError(f"--players names {name!r} twice")
         else:
             seats.append(Seat(name, coaching=coaching))

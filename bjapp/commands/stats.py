@@ -27,6 +27,7 @@ def run(arguments: Namespace) -> int:
                 raise ValueError(f"there is no profile named {arguments.profile!r}{hint}")
             profiles = [chosen]
         summaries = [stats.summary(store, profile, rules) for profile in profiles]
+        summaries = [each for each in summaries if each["rounds"]] or summaries
         if out:
             _export(out, [row for each in profiles for row in stats.history(store, each, rules)])
     if arguments.json:

@@ -9,7 +9,7 @@ from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
 HELP = """\
 Get nearer to 21 than the dealer, without going over. An ace counts 1 or 11.
 
-  Enter  take the suggestion          a number  bet that much (or min, max)
+  Enter  take the suggestion          a number  bet that (min, max; 0 sits out)
   h      hit: take a card             d         double the bet, for one card
   s      stand                        p         split a pair into two hands
   y, n   insurance: yes or no         r         surrender half the bet
@@ -44,8 +44,9 @@ def hint_lines(hint: Hint, agent: str, hide_count: bool) -> list[Text]:
 
 
 def mistake_lines(seat: Seat, named: bool) -> list[Text]:
-    who = f"{seat.name}: " if named else "Mistake: "
-    return [Text.assemble((who, BAD), text + ".") for text in seat.feedback]
+    who = Text(seat.name if named else "Mistake", BAD)
+    who.truncate(12, overflow="ellipsis")
+    return [Text.assemble(who, f": {text}.") for text in seat.feedback]
 
 
 def review_lines(seat: Seat, chips: str) -> list[Text]:

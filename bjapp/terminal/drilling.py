@@ -44,6 +44,9 @@ def _take_answer(console: Console, drill: Drill, question: Question) -> None:
     start = time.monotonic()
     while True:
         reply = prompts.ask(console, prompts.keys(question.choices) + " > ")
+        if reply in prompts.HELP_WORDS:
+            console.print(drill.help(), style=DIM)
+            continue
         try:
             if question.choices:
                 reply = prompts.read_move(reply, question.choices)

@@ -7,20 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from bjapp import typed
+from bjapp.coach.settings import KEYS
 from bjenv import _checks
 
-KEYS = {
-    "hit": "h",
-    "stand": "s",
-    "double": "d",
-    "split": "p",
-    "surrender": "r",
-    "insure": "y",
-    "decline": "n",
-}
 _WORDS = {"yes": "insure", "no": "decline", "insurance": "insure", "stay": "stand"}
 _WORDS |= {"double down": "double"} | {key: move for move, key in KEYS.items()}
-QUIT_WORDS = ("q", "quit", "exit")
+QUIT_WORDS, HELP_WORDS = ("q", "quit", "exit"), ("?", "help")
 
 
 class Quit(Exception):

@@ -87,7 +87,7 @@ def _seat_line(game: Game, view: TableView, place: int, width: int) -> Text:
         stake = Text(chips_text(player.won, signed=True), _tone(player.won))
     stake.align("right", max(stake.cell_len + 1, 10))
     start = Text.assemble(("▶ " if turn else "  ", ACCENT), name)
-    start.append_text(Text.assemble(f"{chips_text(game.chips(place)):>9}", stake, "  "))
+    start.append_text(Text.assemble(f" {chips_text(game.chips(place)):>8}", stake, "  "))
     line = start
     for detail in (2, 1, 0):  # split hands give up their cards, then their outcomes, to fit
         hands = [

@@ -11,14 +11,14 @@ from typing import TypeVar
 from rich.text import Text
 
 from bjapp import typed
-from bjapp.coach.settings import HINTS, LEVELS
+from bjapp.coach.settings import HINTS, KEYS, LEVELS
 from bjapp.console import new_console
 from bjapp.game import Game, Seat, chips_text
 from bjapp.store import StoreError
 from bjapp.terminal import coaching, prompts, screen
 from bjapp.terminal.prompts import Quit
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
-from bjenv import _checks
+from bjenv import IllegalMoveError, _checks
 
 _Answer = TypeVar("_Answer")
 _BOT_SECONDS, _WATCH_SECONDS = 0.35, 1.1
@@ -62,6 +62,8 @@ class Sitting:
                     raise Quit
                 if place not in out:
                     self._take_bet(place, seat)
+            if not any(player.bet for player in game.view.players):
+                continue
             game.deal()
             while mover := game.seat_to_move:
                 if mover.bot:
@@ -87,7 +89,7 @@ class Sitting:
         game = self.game
         if seat.quiz_due:
             prompt = Text(self._who(seat) + "What is the running count? > ")
-            answer = self._ask(seat, lambda: ([], prompt), lambda r: typed.ratio(r) if r else 0.0)
+            answer = self._ask(seat, lambda: ([], prompt), typed.ratio)
             self.notes.append(Text(game.answer_quiz(seat, answer), "cyan"))
         least, most, suggested = game.table.min_bet, game.most_bet(place), game.suggested_bet(place)
 
@@ -110,10 +112,15 @@ class Sitting:
                 raise Quit
             words = {"": default(), "y": default(), "yes": default(), "min": least}
             amount = (words | {"max": most, "all": most, "all in": most}).get(reply)
+            if amount is None and (reply in KEYS or reply in KEYS.values()):
+                raise ValueError("no hand is in play: type a bet, or just Enter")
             amount = typed.whole(reply.removeprefix("bet")) if amount is None else amount
-            if not least <= amount <= most:
+            if not (least <= amount <= most or (amount == 0 and len(self.people) > 1)):
                 raise ValueError(f"the bet must be from {least:,} to {most:,}")
-            game.bet(place, amount)
+            try:
+                game.bet(place, amount)
+            except IllegalMoveError:
+                self.notes.append(Text("Another game has just lost those chips.", ACCENT))
 
         self._ask(seat, show, read)
 
@@ -127,7 +134,7 @@ class Sitting:
             if not _advised(seat):
                 return [], prompt + _tail(None)
             lines = coaching.hint_lines(hint, game.coach.agent.name, seat.coaching.hide_count)
-            return lines, prompt + _tail(prompts.KEYS[hint.suggestion])
+            return lines, prompt + _tail(KEYS[hint.suggestion])
 
         def read(reply: str) -> str:
             return prompts.read_move(reply or hint.suggestion * _advised(seat), legal)
@@ -152,7 +159,7 @@ class Sitting:
                 self._draw(seat, lines)
             reply, helping = prompts.ask(self.console, prompt), False
             try:
-                if reply in ("?", "help"):
+                if reply in prompts.HELP_WORDS:
                     helping = True
                 elif not self._changes_coaching(seat, reply):
                     return read(reply)

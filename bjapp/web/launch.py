@@ -21,6 +21,7 @@ from bjapp.web.lobby import Lobby
 from bjapp.web.server import create_app
 from bjenv import _checks
 
+_HOST, _PORT = "127.0.0.1", 8021
 _LARGEST_FRAME = 1 << 16  # beyond this the connection is closed unread
 
 
@@ -36,11 +37,13 @@ def serve(
         raise ValueError("with --web, --players names you and any bots; friends join by the link")
     lobby = Lobby(coach, store, house, seats, Limits())
     lobby.host_takes_profile = bool(arguments.profile or arguments.players)
-    with _listen(arguments.host, _checks.whole("--port", arguments.port, 0, 65_535)) as listener:
+    host, port = arguments.host or _HOST, _PORT if arguments.port is None else arguments.port
+    with _listen(host, _checks.whole("--port", port, 0, 65_535)) as listener:
         port = listener.getsockname()[1]
-        gate = Gate(arguments.host, port)
-        everywhere = arguments.host in ("0.0.0.0", "::")
-        link = f"http://localhost:{port}/" if everywhere else f"{gate.address}/"
+        gate = Gate(host, port)
+        # Cookies go by the host's name, so the host's own link keeps to the usual one.
+        own = {"0.0.0.0": _HOST, "::": "[::1]"}.get(host)
+        link = f"http://{own}:{port}/" if own else f"{gate.address}/"
         link += f"?key={gate.host_key}" * (gate.networked or lobby.host_takes_profile)
         for note in notes:
             console.note(note)

@@ -98,7 +98,7 @@ class Lobby:
             case messages.SetName():
                 self._set_name(visitor, room, typed.player_name(message.name))
             case messages.SetRules():
-                await self._set_rules(visitor, room, message)
+                notice = await self._set_rules(visitor, room, message)
             case messages.AddBot():
                 await self._add_bot(visitor, room, message.agent)
             case messages.RemoveBot():
@@ -136,7 +136,7 @@ class Lobby:
     def _profile_of(self, browser: str, is_host: bool, may_claim: bool) -> Profile:
         usual, own = self.store.find(self._host.name), self.store.profiles("owner = ?", browser)
         seated = usual and any(v.seat.profile == usual.id for v in self.visitors.values())
-        if is_host and self.host_takes_profile and not seated:
+        if is_host and not seated and (self.host_takes_profile or not own):
             return self._open_profile(self._host.name, browser)
         if own:
             return own[0]
@@ -165,22 +165,35 @@ class Lobby:
             visitor.seat = Seat(profile.name, profile.id, coaching=seat.coaching)
             visitor.drill = visitor.question = None
         else:
-            raise ValueError(f"the name {name} belongs to someone else")
+            remedy = "; if it is yours, start the server with --profile" * visitor.may_claim
+            raise ValueError(f"the name {name} belongs to someone else{remedy}")
         room.game.sit(place, visitor.seat)
 
-    async def _set_rules(self, visitor: Visitor, room: Room, message: messages.SetRules) -> None:
+    async def _set_rules(self, visitor: Visitor, room: Room, message: messages.SetRules) -> str:
         _check_owner(visitor, room)
         rules = rules_input.with_changes(Rules.of(message.preset), message.changes)
         coach = await asyncio.to_thread(self._coach_for, rules)
         _check_owner(visitor, room)  # play went on meanwhile
         game = Game(coach, self.store, dataclasses.replace(self.house, cards=None), MAX_SEATS)
+        news = ["The rules have changed, with a new shoe; any bets went back."]
         for place, seat in room.game.seated():
             if seat.bot and seat.bot.name in bot_names(rules):
                 game.sit(place, Seat(seat.name, bot=agents.load(seat.bot.name, rules)))
+            elif seat.bot:
+                news.append(f"{seat.name} is not trained for them, and has left.")
+        if coach.agent.name != room.game.coach.agent.name:
+            news.append(f"Advice now comes from {coach.agent.name}.")
         room.change_game(game)
+        room.tell_everyone(notice := " ".join(news))
+        return notice
 
     def _coach_for(self, rules: Rules) -> Coach:
-        coach = self.coach if rules == self.coach.rules else Coach(rules, self.coach.count)
+        """The agent of --agent goes on advising, if it can play by these rules."""
+        usual = self.coach
+        if rules == usual.rules:
+            return usual
+        keeps = not usual.untrained and usual.agent.name in bot_names(rules)
+        coach = Coach(rules, usual.count, agents.load(usual.agent.name, rules) if keeps else None)
         warm_up(coach)
         return coach
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from bjenv._kernels.state import MAX_SEATS
+
 Typed = Annotated[str, Field(max_length=100)]
 
 
@@ -58,7 +60,7 @@ class AddBot(Message):
 
 class RemoveBot(Message):
     type: Literal["remove_bot"]
-    place: Annotated[int, Field(ge=0, le=6)]
+    place: Annotated[int, Field(ge=0, lt=MAX_SEATS)]
 
 
 class Leave(Message):

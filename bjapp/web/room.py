@@ -128,7 +128,7 @@ class Room:
             while game.seat_to_move and game.seat_to_move.bot:
                 game.play_for_seat()
         except StoreError as error:
-            self._tell_everyone(str(error))
+            self.tell_everyone(str(error))
         self._set_countdown()
         for visitor in self.visitors:
             visitor.wake()
@@ -179,10 +179,10 @@ class Room:
                     self.step += 1
                     game.play_for_seat()
             except StoreError as error:
-                self._tell_everyone(str(error))
+                self.tell_everyone(str(error))
         self.update(deal_now=phase == "bet")
 
-    def _tell_everyone(self, notice: str) -> None:
+    def tell_everyone(self, notice: str) -> None:
         for visitor in self.visitors:
             visitor.notice = notice
 

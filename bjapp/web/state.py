@@ -12,7 +12,8 @@ from agents import Agent
 from agents._charts import MAX_TRUE_COUNT
 from bjapp import rules_input
 from bjapp.arguments import RULE_HELP
-from bjapp.coach.settings import DRILLS
+from bjapp.coach.settings import DRILLS, KEYS
+from bjapp.commands.options import untrained_notes
 from bjapp.game import Game, Seat
 from bjapp.reports import charts
 from bjapp.web.lobby import bot_names
@@ -27,6 +28,7 @@ _MENU = {
     "help": RULE_HELP,
     "choices": CHOICES,
     "drills": DRILLS,
+    "keys": KEYS,
 }
 
 
@@ -39,7 +41,7 @@ def state_for(visitor: Visitor, room: Room, invitation: str) -> Json:
         "setup": {
             "invitation": invitation,
             "agent": game.coach.agent.name,
-            "untrained": game.coach.untrained,
+            "untrained": " ".join(untrained_notes(game.rules)) if game.coach.untrained else None,
             "count": game.coach.count.name,
             "practice": game.house.practice,
             "owner": room.owner is visitor,
@@ -125,7 +127,7 @@ def _cards(cards: Iterable[Card]) -> list[str]:
 def _you(visitor: Visitor, room: Room) -> Json:
     game, seat, place = room.game, visitor.seat, room.place_of(visitor)
     can_bet = game.view.phase == "bet" and not game.is_broke(place)
-    advised = can_bet and seat.coaching.hints == "before"
+    advice = game.bet_advice(place) if can_bet and seat.coaching.hints == "before" else None
     return {
         "place": place,
         "name": seat.name,
@@ -133,7 +135,9 @@ def _you(visitor: Visitor, room: Room) -> Json:
         "legal": game.view.legal_moves if game.seat_to_move is seat else (),
         "broke": game.is_broke(place),
         "most_bet": game.most_bet(place) if can_bet else None,
-        "suggested_bet": game.suggested_bet(place) if advised else None,
+        "suggested_bet": advice and advice.bet,
+        "bet_varies": advice and advice.edge is not None,
+        "cell": game.hint().cell if game.seat_to_move is seat else None,
         "last_bet": seat.last_bet,
         "quiz": seat.quiz_due,
         "feedback": seat.feedback,
@@ -156,7 +160,6 @@ def _advice(game: Game, seat: Seat) -> Json | None:
         return None
     hint = game.hint()
     return {
-        "cell": hint.cell,
         "suggestion": hint.suggestion,
         "solver": hint.best if hint.solver_disagrees else None,
         "basic": hint.right["basic"],

@@ -37,7 +37,8 @@ def open_moves(rules: Rules, hands: int = 1, split_aces: bool = False) -> Array:
         for row in range(ROWS)
     ]
     later = [rulebook.later_moves(row) for row in range(ROWS)]
-    return np.where(table["size"] == 2, *np.array([opening, later], np.uint8)[:, table["row"]])
+    on_two_cards, on_more = np.array([opening, later], np.uint8)[:, table["row"]]
+    return np.where(table["size"] == 2, on_two_cards, on_more)
 
 
 class Analysis:

@@ -15,8 +15,8 @@ export function drawCoach({ advice, you, setup, count }) {
   coaching.level.value = you.coaching.level;
   coaching.hints.value = you.coaching.hints;
   coaching.hide_count.checked = you.coaching.hide_count;
-  show(byId("advice"), html("h2", {}, `Advice from ${setup.agent}`), advice ? adviceParts(advice) : waiting(you),
-    setup.untrained && html("p", { class: "quiet" }, "No agent is trained for these rules, so the solver advises. python train.py trains one."));
+  show(byId("advice"), html("h2", {}, `Advice from ${setup.agent}`), advice ? adviceParts(advice, you.cell) : waiting(you),
+    setup.untrained && html("p", { class: "quiet" }, setup.untrained));
   show(byId("count"), html("h2", {}, `The count (${setup.count})`),
     count ? countParts(count) : html("p", { class: "quiet" }, "Hidden. Keep it yourself: the coach will ask."));
 }
@@ -26,14 +26,14 @@ function waiting(you) {
     return html("p", { class: "quiet" }, you.coaching.hints === "before" ? "Advice comes on your turn." : "You are playing without hints.");
   }
   return [html("p", { class: "headline" }, `Bet ${chips(you.suggested_bet)}`),
-    html("p", { class: "quiet" }, "The smallest bet while the house has the edge, and a share of your chips once you have it.")];
+    you.bet_varies && html("p", { class: "quiet" }, "The smallest bet while the house has the edge, and a share of your chips once you have it.")];
 }
 
-function adviceParts(advice) {
+function adviceParts(advice, cell) {
   const values = Object.entries(advice.values).sort((a, b) => b[1] - a[1]);
   const reach = Math.max(advice.bet / 2, ...values.map(([, value]) => Math.abs(value)));
   return [
-    html("p", { class: "headline" }, capital(advice.suggestion), html("small", {}, advice.cell)),
+    html("p", { class: "headline" }, capital(advice.suggestion), html("small", {}, cell)),
     advice.reason && html("p", {}, `${capital(advice.reason)}. Basic strategy would ${advice.basic}.`),
     advice.solver && html("p", {}, `The solver prefers to ${advice.solver}.`),
     html("ul", { class: "bars", "aria-label": "Each move's exact value in chips" }, values.map(([name, value]) =>
@@ -63,13 +63,13 @@ function countParts(count) {
   ];
 }
 
-export function drawChart({ chart, advice }) {
+export function drawChart({ chart, you }) {
   const line = (section, label, cells) => {
     const hand = section === "pairs" ? `pair ${label[0].replace("T", "10")}` : `${section} ${label}`;
     return html("tr", {}, html("th", { scope: "row" }, label), cells.map((text, index) =>
-      html("td", { class: `move-${text[0]}`, "aria-current": advice?.cell === `${hand} v ${chart.ups[index]}` && "true" }, text)));
+      html("td", { class: `move-${text[0]}`, "aria-current": you.cell === `${hand} v ${chart.ups[index]}` && "true" }, text)));
   };
-  const inPlay = ([section]) => Boolean(advice?.cell.startsWith(section.slice(0, 4)));
+  const inPlay = ([section]) => Boolean(you.cell?.startsWith(section.slice(0, 4)));
   show(byId("chart"), html("h2", {}, chart.title),
     Object.entries(chart.sections).sort((a, b) => inPlay(b) - inPlay(a)).map(([section, lines]) => html("table", {},
       html("tr", {}, html("th", { scope: "col" }, capital(section)), chart.ups.map((up) => html("th", { scope: "col" }, up))),

@@ -1,15 +1,15 @@
 // Betting and moving, by mouse, touch or keyboard.
 
 import { chipLook } from "./cards.js";
-import { byId, capital, chips, html, onSubmit, show, signed } from "./dom.js";
+import { byId, capital, chips, html, onSubmit, say, show } from "./dom.js";
 import { send, state } from "./socket.js";
 
-export const KEYS = { hit: "h", stand: "s", double: "d", split: "p", surrender: "r", insure: "y", decline: "n" };
 const DOUBLE_CLICK_MS = 350;
 const amount = byId("amount");
 let offeredAt = null; // the step at which the bet was filled in
 let stacking = false; // whether a chip adds to the bet, or starts it
 let clickedAt = -Infinity;
+let pointing = false; // whether the last input came from a mouse or a finger
 let ticker;
 
 // The answer to a first click can arrive before the second, and put a new button under it.
@@ -19,7 +19,12 @@ function guardClick(event) {
     event.preventDefault();
     event.stopPropagation();
   } else clickedAt = event.timeStamp;
-  document.activeElement.blur(); // so that Enter still takes the suggestion
+}
+
+// After the mouse has used a control, the keys go on playing. A keyboard user keeps the focus.
+function releaseFocus({ target, type }) {
+  const control = target.closest(type === "click" ? "button, summary, [type=checkbox]" : "select");
+  if (pointing && control && !control.closest("#drills")) control.blur();
 }
 
 const move = (name) => send("move", { move: name, step: state.table.step });
@@ -32,10 +37,11 @@ function addChip(value) {
 }
 
 function onKey(event) {
+  pointing = false;
   if (event.key === "Enter" && event.repeat) event.preventDefault();
   if (!state.you || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.closest("input, select, #drills")) return;
-  const chosen = state.you.legal.find((name) => KEYS[name] === event.key.toLowerCase());
+  if (event.target.closest("input:not([type=checkbox]), select, #drills")) return;
+  const chosen = state.you.legal.find((name) => state.menu.keys[name] === event.key.toLowerCase());
   const betting = !byId("betting").hidden;
   if (chosen) move(chosen);
   else if (betting && /^\d$/.test(event.key)) {
@@ -49,6 +55,9 @@ function onKey(event) {
 
 export function setUpControls() {
   byId("controls").addEventListener("click", guardClick, true);
+  document.addEventListener("pointerdown", () => (pointing = true));
+  document.addEventListener("click", releaseFocus);
+  document.addEventListener("change", releaseFocus);
   document.addEventListener("keydown", onKey);
   onSubmit("betting", () => {
     bet(amount.value);
@@ -66,6 +75,7 @@ export function setUpControls() {
 export function drawControls({ table, you, advice, setup }) {
   const seat = table.seats.find(({ place }) => place === you.place);
   const betting = you.most_bet !== null && !seat.bet;
+  const focused = document.activeElement.closest("#controls button");
   byId("betting").hidden = !betting;
   byId("take-back").hidden = !(you.most_bet !== null && seat.bet);
   byId("start-again").hidden = !you.broke;
@@ -74,12 +84,12 @@ export function drawControls({ table, you, advice, setup }) {
   byId("controls").dataset.step = table.step;
   if (betting) drawBetting(table, you, setup);
   drawMoves(table, you, advice);
+  if (focused && !focused.offsetParent) {
+    const next = ["#moves .suggested", "#moves :enabled", "#deal", "#start-again", "#take-back"].map((where) => document.querySelector(where));
+    next.find((button) => button?.offsetParent)?.focus();
+  }
   byId("status-text").textContent = status(table, you, seat, setup, advice);
-  showFeedback([you.notice, ...you.feedback.map((text) => `Mistake: ${text}.`)].filter(Boolean).slice(-2).join(" "));
-}
-
-export function showFeedback(text) {
-  if (byId("feedback").textContent !== text) byId("feedback").textContent = text;
+  say("feedback", [you.notice, ...you.feedback.map((text) => `Mistake: ${text}.`)].filter(Boolean).slice(-2).join(" "));
 }
 
 function drawBetting(table, you, setup) {
@@ -98,15 +108,13 @@ function drawBetting(table, you, setup) {
 function drawMoves(table, you, advice) {
   const insuring = you.legal.includes("insure");
   const names = insuring ? ["insure", "decline"] : ["hit", "stand", "double", "split", ...(you.legal.includes("surrender") ? ["surrender"] : [])];
-  const focused = document.activeElement.dataset.move;
   show(byId("moves"), names.map((name) => {
     const suggested = advice?.suggestion === name;
     return html("button", {
-      type: "button", "data-move": name, class: suggested && "suggested", disabled: !you.legal.includes(name),
-      "aria-keyshortcuts": KEYS[name], onclick: () => move(name),
-    }, capital(name), html("kbd", { "aria-hidden": true }, KEYS[name]), suggested && html("small", {}, "★ Suggested"));
+      type: "button", class: suggested && "suggested", disabled: !you.legal.includes(name),
+      "aria-keyshortcuts": state.menu.keys[name], onclick: () => move(name),
+    }, capital(name), html("kbd", { "aria-hidden": true }, state.menu.keys[name]), suggested && html("small", {}, "★ Suggested"));
   }));
-  if (focused) byId("moves").querySelector(`[data-move="${focused}"]`)?.focus();
 }
 
 function status(table, you, seat, setup, advice) {
@@ -117,8 +125,8 @@ function status(table, you, seat, setup, advice) {
   }
   if (!you.legal.length) return `Waiting for ${table.seats.filter((each) => each.awaited).map((each) => each.name).join(", ")}.`;
   const question = table.phase === "insurance" ? "Insurance?" : seat.hands.length > 1 ? `Hand ${table.active_hand + 1} of ${seat.hands.length}.` : "Your move.";
-  const worth = advice ? ` ${capital(advice.suggestion)} is worth ${signed(advice.values[advice.suggestion], 2)}.` : "";
-  return question + worth;
+  const hint = advice ? ` Suggested: ${advice.suggestion}.` : "";
+  return question + hint;
 }
 
 export function drawCountdown(seconds) {

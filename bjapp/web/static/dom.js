@@ -22,6 +22,20 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Set a live region's text only if it is new, so that it is not read out again. */
+export function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+let toastTimer;
+
+/** A short message, in sight wherever the page is scrolled to. */
+export function toast(text) {
+  byId("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => show(byId("toast")), 5000);
+}
+
 export function onSubmit(id, action) {
   byId(id).addEventListener("submit", (event) => {
     event.preventDefault();

@@ -1,7 +1,6 @@
 // Drills. The server asks, times and marks.
 
 import { card } from "./cards.js";
-import { KEYS } from "./controls.js";
 import { byId, capital, html, show } from "./dom.js";
 import { send, state } from "./socket.js";
 
@@ -9,7 +8,7 @@ const answer = (text) => send("answer", { answer: text });
 
 export function setUpDrills() {
   byId("drills").addEventListener("keydown", (event) => {
-    const chosen = !state.drill?.marking && state.drill?.choices.find((name) => KEYS[name] === event.key.toLowerCase());
+    const chosen = !state.drill?.marking && state.drill?.choices.find((name) => state.menu.keys[name] === event.key.toLowerCase());
     if (chosen && !event.ctrlKey && !event.metaKey) answer(chosen);
   });
 }

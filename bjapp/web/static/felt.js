@@ -97,8 +97,13 @@ function deal() {
 
 /** The table in words, for a screen reader. */
 export function describe({ table, you }) {
-  const names = (hand) => `${hand.cards.map(cardName).join(", ")}: ${hand.label}`;
-  const { hands } = table.seats.find((seat) => seat.place === you.place);
-  const mine = table.turn === you.place ? [hands[table.active_hand]] : hands;
-  return table.dealer.cards.length ? [...mine.map((hand) => `You have ${names(hand)}.`), `Dealer has ${names(table.dealer)}.`].join(" ") : "";
+  if (!table.dealer.cards.length) return "";
+  const words = (hand) => [`${hand.cards.map(cardName).join(", ")}: ${hand.label}`, hand.outcome ?? (hand.bust && "bust")].filter(Boolean).join(", ");
+  const seats = table.seats.flatMap((seat) => seat.hands.map((hand, index) => {
+    const mine = seat.place === you.place;
+    // Others' cards are read once, when the round is over: enough to keep the count.
+    if (table.phase !== "bet" && !(mine && (table.turn !== you.place || index === table.active_hand))) return "";
+    return `${mine ? "You have" : `${seat.name} has`}${seat.hands.length > 1 ? `, in hand ${index + 1},` : ""} ${words(hand)}. `;
+  }));
+  return `${seats.join("")}Dealer has ${words(table.dealer)}.`;
 }

@@ -1,6 +1,6 @@
 import { drawChart, drawCoach, setUpCoach } from "./coach.js";
-import { drawControls, drawCountdown, setUpControls, showFeedback } from "./controls.js";
-import { byId } from "./dom.js";
+import { drawControls, drawCountdown, setUpControls } from "./controls.js";
+import { byId, say, toast } from "./dom.js";
 import { drawDrills, setUpDrills } from "./drills.js";
 import { describe, drawFelt, drawSign } from "./felt.js";
 import { drawReview } from "./review.js";
@@ -19,10 +19,7 @@ function openTab(chosen) {
 
 function setUpTabs() {
   tabs.forEach((tab, index) => {
-    tab.onclick = (event) => {
-      openTab(tab);
-      if (event.detail) tab.blur(); // so that Enter goes on playing
-    };
+    tab.onclick = () => openTab(tab);
     tab.onkeydown = ({ key }) => {
       const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
       if (!step) return;
@@ -39,9 +36,9 @@ async function invite() {
   byId("link").focus();
   try {
     await navigator.clipboard.writeText(byId("link").value);
-    showFeedback("The link is copied.");
+    toast("The link is copied.");
   } catch {
-    showFeedback("Copy the selected link."); // browsers allow the clipboard on secure pages only
+    toast("Copy the selected link."); // browsers allow the clipboard on secure pages only
   }
 }
 
@@ -56,14 +53,13 @@ function draw(changed) {
   if (touches("table", "you", "advice")) drawControls(state);
   if (touches("table", "countdown")) drawCountdown(state.countdown);
   if (touches("setup", "you", "advice", "count")) drawCoach(state);
-  if (touches("chart", "advice")) drawChart(state);
+  if (touches("chart", "you")) drawChart(state);
   if (touches("review")) drawReview(state);
   if (touches("drill")) drawDrills(state);
   if (touches("setup", "you", "table")) drawSetup(state);
-  const news = `${describe(state)} ${byId("status-text").textContent}`;
-  if (byId("announcer").textContent !== news) byId("announcer").textContent = news;
+  say("announcer", `${describe(state)} ${byId("status-text").textContent}`);
 }
 
 for (const setUp of [setUpTabs, setUpControls, setUpCoach, setUpDrills, setUpSetup]) setUp();
 byId("invite").onclick = invite;
-connect(draw, showFeedback);
+connect(draw, toast);
