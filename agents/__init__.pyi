@@ -8,6 +8,7 @@ from ._export import export
 from ._results import CountResult, Evaluation
 from ._trained import TrainedAgent
 from ._training.run import Training, TrainingInterrupted, train
+from ._training.settings import CurvePoint
 
 __all__ = [
     "NAMES",
@@ -15,6 +16,7 @@ __all__ = [
     "Agent",
     "Chart",
     "CountResult",
+    "CurvePoint",
     "Evaluation",
     "EvaluationInterrupted",
     "IndexPlay",

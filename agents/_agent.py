@@ -13,11 +13,17 @@ from bjenv import _checks
 from bjenv._actions import MOVES
 from bjenv._cards import CardLike, CardsLike
 from bjenv._kernels import observe
-from bjenv._kernels.hands import ACE
 from bjenv._kernels.jit import Array
 from bjenv._kernels.state import BETTING, FIRST_BET
 from bjenv._rules import Rules
-from bjenv._situation import Situation, Unseen, checked_unseen, situation
+from bjenv._situation import (
+    Situation,
+    Unseen,
+    checked_unseen,
+    full_shoe,
+    insurance_unseen,
+    situation,
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,10 @@ class Advice:
 
 
 class Agent(ABC):
-    """A player for one set of rules and bets. `agents.load` makes them."""
+    """A player for one set of rules and bets. `agents.load` makes them.
+
+    It is not for subclassing: a policy of your own needs only `predict`, or to be a function.
+    """
 
     _needs_shares = True
     _estimates = False  # whether `_scores` are expected wins, and not just a ranking
@@ -86,7 +95,7 @@ class Agent(ABC):
 
     def advise_insurance(self, unseen: Unseen = None) -> Advice:
         """Whether to "insure" or "decline"."""
-        counts = checked_unseen(self.rules, unseen, [ACE])
+        counts = insurance_unseen(self.rules, unseen)
         return self._advice(_decisions.insurance_decisions(counts[None]))
 
     def advise_bet(
@@ -101,7 +110,9 @@ class Agent(ABC):
 
         The bet is one of `bets`, or any whole amount within `min_bet` and `max_bet` if given.
         """
-        decisions = _decisions.new_decisions(checked_unseen(self.rules, unseen)[None], BETTING)
+        counts = checked_unseen(self.rules, unseen)
+        counts = counts if counts.any() else full_shoe(self.rules)  # an empty shoe is shuffled
+        decisions = _decisions.new_decisions(counts[None], BETTING)
         least = int(self._ladder[0]) if min_bet is None else _checks.whole("min_bet", min_bet, 1)
         most = max(int(self._ladder[-1]), least) if max_bet is None else max_bet
         most = _checks.whole("max_bet", most, least)
@@ -112,7 +123,7 @@ class Agent(ABC):
         edges = self._edges(decisions["unseen"][:, 1:])
         edge = None if edges is None else float(edges[0])
         if edge is not None and bankroll is not None:
-            wanted = _betting.kelly_bet(edge, float(bankroll))
+            wanted = min(_betting.kelly_bet(edge, float(bankroll)), most)
         else:
             wanted = self._wanted_bets(decisions, None)[0] * least / self._ladder[0]
         if min_bet is None and max_bet is None:

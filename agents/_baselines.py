@@ -7,15 +7,25 @@ import numpy as np
 
 from agents import _betting, _decisions, _linear
 from agents._agent import Advice, Agent
-from agents._kernels.policy import CHART, PLAY_MOVES, POLICY, RANDOM
+from agents._kernels.policy import CHART, POLICY, RANDOM
 from agents._simulation import sample_shoes
 from bjenv._actions import MOVES
 from bjenv._counting import HI_LO
 from bjenv._kernels.hands import PAIR_ROWS, SOFT, TEN, TOTAL
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import DECLINE, DOUBLE, FIRST_BET, HIT, INSURE, INSURING, SPLIT, STAND
+from bjenv._kernels.state import (
+    DECLINE,
+    DOUBLE,
+    FIRST_BET,
+    HIT,
+    INSURE,
+    INSURING,
+    PLAY_MOVES,
+    SPLIT,
+    STAND,
+)
 from bjenv._rules import Rules
-from bjenv._situation import Situation, full_shoe, tally
+from bjenv._situation import Situation, full_shoe, situation, tally
 from bjenv.solver import TooFewCardsError
 from bjenv.solver._analysis import insurance_gain, solve_deals
 from bjenv.solver._strategy import basic_scores
@@ -43,6 +53,7 @@ INDEX_PLAYS = {
     (PAIR_ROWS + TEN, 6): (5, SPLIT, STAND),
 }
 INSURANCE_INDEX = 3
+_WELL_OFF = 5  # true counts from an index
 _NUDGE = 1e-3  # makes "at the index" count as above it; true counts lie further apart
 
 
@@ -69,7 +80,7 @@ class HiLoAgent(_linear.LinearAgent, Baseline):
         super().__init__(name, rules, bets)
         one, true_count = _linear.constant(), _linear.true_count_weights(HI_LO)
         scores = basic_scores(rules)[..., None] * one
-        for (row, up), (index, above, below) in INDEX_PLAYS.items():
+        for (row, up), (index, above, below) in sound_index_plays(rules).items():
             # A pair that is not split is played as its hard total.
             alike = np.flatnonzero((row == TOTAL) & ~SOFT) if row < PAIR_ROWS else [row]
             for cell in (scores[each, up] for each in alike):
@@ -134,7 +145,10 @@ class RandomAgent(Baseline):
         self, name: str, rules: Rules, bets: tuple[int, ...], seed: int | None = None
     ) -> None:
         super().__init__(name, rules, bets)
-        self._generator = np.random.default_rng(seed)
+        self._seed, self._generator = seed, np.random.default_rng(seed)
+
+    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
+        return RandomAgent(self.name, rules, bets, self._seed)
 
     def _act(self, decisions: Array, masks: Array, observations: Array | None = None) -> Array:
         return np.array((self._generator.random(masks.shape) * masks).argmax(axis=1))
@@ -149,6 +163,27 @@ class RandomAgent(Baseline):
         policy = np.zeros(1, POLICY)
         policy["kind"] = RANDOM
         return policy
+
+
+@functools.lru_cache(maxsize=64)
+def sound_index_plays(rules: Rules) -> dict[tuple[int, int], tuple[int, int, int]]:
+    """Those of the Illustrious 18 that are legal here, and right well above and below the index."""
+    big, plays = dataclasses.replace(rules, decks=8, penetration=0), {}
+    for (row, up), (index, above, below) in INDEX_PLAYS.items():
+        hand, legal = _decisions.typical_hand(row), 1 << above | 1 << below
+        shoes = _decisions.typical_shoe(big, HI_LO, index + np.array([_WELL_OFF, -_WELL_OFF]))
+        if not situation(big, hand, up).legal >> above & 1:
+            continue
+        high, low = (
+            situation_values(big, Situation(hand, up, np.rint(shoe).astype(np.int64), legal, 1))
+            for shoe in shoes
+        )
+        if [max(each, key=each.__getitem__) for each in (high, low)] == [
+            MOVES[above],
+            MOVES[below],
+        ]:
+            plays[row, up] = index, above, below
+    return plays
 
 
 @functools.lru_cache(maxsize=1024)
@@ -183,9 +218,8 @@ def _basic_policy(rules: Rules) -> Array:
 
 def typical_shoes(rules: Rules, count: int, seed: int = 0, apart: int = 1) -> Array:
     """[shoe, value - 1]: the unseen cards before rounds that basic strategy plays."""
-    if not count:
-        return np.zeros((0, 10), np.int64)
-    return sample_shoes(rules, _basic_policy(rules).copy(), count * apart, seed)[apart - 1 :: apart]
+    shoes = sample_shoes(rules, _basic_policy(rules).copy(), count * apart, seed)
+    return shoes[apart - 1 :: apart].astype(np.int64)
 
 
 def _count_edges(rules: Rules) -> Array:

@@ -29,4 +29,4 @@ def ramp(bets: Array, rate: float) -> Array:
 
 def kelly_bet(edge: float, bankroll: float) -> float:
     """The bet under which a bankroll grows fastest."""
-    return bankroll * max(edge, 0) / ROUND_VARIANCE
+    return bankroll * edge / ROUND_VARIANCE if edge > 0 else 0.0

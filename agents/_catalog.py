@@ -56,12 +56,12 @@ def load(
 
 
 def trained_file(name: str, rules: Rules) -> Path | None:
-    """The shipped weights for just these rules, or else the newest that the user trained."""
+    """The shipped weights for just these rules, or else those that the user trained longest."""
     shipped = _SHIPPED / f"{name}-{rules.preset}{SUFFIX}"
     if shipped.exists():
         return shipped
     own = (data_folder() / "agents").glob(f"{name}-{_label(rules)}*{SUFFIX}")
-    return max(own, key=lambda path: path.stat().st_mtime, default=None)
+    return max(own, key=lambda p: (read_weights(p).rounds or 0, p.stat().st_mtime), default=None)
 
 
 def unused_file(name: str, rules: Rules) -> Path:
@@ -77,7 +77,7 @@ def _find(
     if not isinstance(agent, str | os.PathLike):
         raise ValueError(f"an agent must be a name or a file, not {_checks.shown(agent)}")
     text = os.fspath(agent)
-    if not isinstance(agent, str) or (text not in NAMES and _looks_like_a_file(text)):
+    if is_file(agent):
         path = Path(text).expanduser()
         weights = read_weights(path)
         return trained_agent(path.name.removesuffix(SUFFIX), rules or weights.rules, bets, weights)
@@ -92,8 +92,11 @@ def _find(
     raise ValueError(f"this install of bjenv has no weights for {name}")
 
 
-def _looks_like_a_file(text: str) -> bool:
-    return any(sign in text for sign in "./\\") or os.path.isfile(text)
+def is_file(agent: str | os.PathLike[str]) -> bool:
+    """Whether this is meant as a file, and not as a name."""
+    if not isinstance(agent, str):
+        return True
+    return agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent))
 
 
 def _distance(one: Rules, other: Rules) -> int:

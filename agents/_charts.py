@@ -1,23 +1,23 @@
 """Any agent's strategy chart, read off by asking it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from agents import _decisions
-from agents._agent import Agent
-from agents._catalog import load
+from agents._baselines import RandomAgent
+from agents._players import Player, Terms, seat_players
+from agents._trained import TrainedAgent
 from bjenv import _checks
 from bjenv._actions import MOVES
 from bjenv._cards import value_name
-from bjenv._counting import HI_LO, CountingSystem, CountLike
+from bjenv._counting import CountLike
 from bjenv._kernels import rulebook
 from bjenv._kernels.hands import BUST, PAIR_ROWS, SOFT_ROWS
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import DECLINE, HIT, INSURE, SPLIT
-from bjenv._rules import Rules, compiled_rules
-from bjenv._situation import full_shoe
+from bjenv._kernels.state import HIT, INSURING, SPLIT
+from bjenv._rules import Rules, RulesLike, compiled_rules
 
 UP_CARDS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 1)
 SECTIONS = {
@@ -61,16 +61,22 @@ class IndexPlay:
     below: str
 
 
-def chart(agent: Any = "basic", true_count: float = 0, count: CountLike | None = None) -> Chart:
+def chart(
+    agent: Any = "basic",
+    rules: RulesLike | None = None,
+    *,
+    true_count: float = 0,
+    count: CountLike | None = None,
+) -> Chart:
     """An agent's moves on a typical shoe at this true count."""
-    player = load(agent)
+    player, terms = _seated(agent, rules, count)
     if not (_checks.is_number(true_count) and abs(true_count) <= MAX_TRUE_COUNT):
         raise ValueError(f"true_count must be within ±{MAX_TRUE_COUNT}, not {true_count}")
-    decisions = _cells(player.rules)
-    decisions["unseen"][:, 1:] = typical_shoe(player.rules, _system(player, count), true_count)
+    decisions = _cells(terms.rules)
+    decisions["unseen"][:, 1:] = _decisions.typical_shoe(terms.rules, terms.count, true_count)
     cells = np.full(len(decisions), "", object)
     while (todo := np.flatnonzero(decisions["legal"])).size:
-        moves = _moves(player, decisions[todo])
+        moves = terms.decide(player, decisions[todo])
         cells[todo] += np.array(list(LETTERS), object)[moves]
         left = decisions["legal"][todo] & ~(1 << moves)
         # Published charts fall back from a split straight to hitting or standing.
@@ -81,19 +87,23 @@ def chart(agent: Any = "basic", true_count: float = 0, count: CountLike | None =
         {key: [cell.capitalize() for cell in next(lines)] for key in section}
         for section in SECTIONS.values()
     ]
-    return Chart(player.name, player.rules, float(true_count), *sections)  # type: ignore[arg-type]
+    return Chart(player.name, terms.rules, float(true_count), *sections)  # type: ignore[arg-type]
 
 
-def index_plays(agent: Any, count: CountLike | None = None) -> list[IndexPlay]:
+def index_plays(
+    agent: Any, rules: RulesLike | None = None, *, count: CountLike | None = None
+) -> list[IndexPlay]:
     """The first moves that change with the true count, between -6 and +10, nearest to 0 first."""
-    player = load(agent)
-    rules, system, cells = player.rules, _system(player, count), _cells(player.rules)
-    if compiled_rules(rules).insurance:
+    player, terms = _seated(agent, rules, count)
+    if isinstance(player, RandomAgent):
+        return []
+    cells = _cells(terms.rules)
+    if compiled_rules(terms.rules).insurance:
         cells = np.concatenate([cells, _decisions.insurance_decisions(np.zeros((1, 10)))])
 
     def moves_at(decisions: Array, true_counts: Array | float) -> Array:
-        decisions["unseen"][:, 1:] = typical_shoe(rules, system, true_counts)
-        return _moves(player, decisions)
+        decisions["unseen"][:, 1:] = _decisions.typical_shoe(terms.rules, terms.count, true_counts)
+        return terms.decide(player, decisions)
 
     scan = np.array([moves_at(cells, true_count) for true_count in _SCAN])
     steps, changing = np.nonzero(scan[1:] != scan[:-1])
@@ -104,7 +114,7 @@ def index_plays(agent: Any, count: CountLike | None = None) -> list[IndexPlay]:
         low, high = np.where(unchanged, middle, low), np.where(unchanged, high, middle)
     plays = [
         IndexPlay(
-            "insurance" if before in (INSURE, DECLINE) else row_name(int(cell["row"])),
+            "insurance" if cell["phase"] == INSURING else row_name(int(cell["row"])),
             *(int(cell["up"]), round(float(index), 1) + 0.0, MOVES[after], MOVES[before]),
         )
         for cell, index, after, before in zip(
@@ -120,21 +130,6 @@ def row_name(row: int) -> str:
     return f"soft {row - SOFT_ROWS}" if row > BUST else f"hard {row}"
 
 
-def typical_shoe(rules: Rules, count: CountingSystem, true_count: Array | float) -> Array:
-    """[..., value - 1]: the average unseen cards at a true count, at the table's middle depth."""
-    shares = full_shoe(rules) / (52 * rules.decks)
-    tags = np.array(count.tags) - count.deck_sum / 52
-    tilt = np.multiply.outer(true_count, tags) / max(52 * shares @ tags**2, 1e-9)
-    return np.array(
-        shares * np.maximum(1 - tilt, 0) * 52 * rules.decks * (1 - rules.penetration / 2)
-    )
-
-
-def _system(agent: Agent, count: CountLike | None) -> CountingSystem:
-    weights = getattr(agent, "_weights", None)
-    return CountingSystem.of(count or (weights.count if weights else HI_LO))
-
-
 def _cells(rules: Rules) -> Array:
     record = compiled_rules(rules)
     legal = [rulebook.opening_moves(record, row, row > PAIR_ROWS, 1, False) for row in _ROWS]
@@ -144,5 +139,9 @@ def _cells(rules: Rules) -> Array:
     return decisions
 
 
-def _moves(agent: Agent, decisions: Array) -> Array:
-    return agent._act(decisions, _decisions.to_masks(decisions))
+def _seated(agent: Any, rules: RulesLike | None, count: CountLike | None) -> tuple[Player, Terms]:
+    """A trained agent is charted by the count that it learned on, unless told otherwise."""
+    (player,), terms = seat_players([agent], rules, count=count, seed=0)
+    if count is None and isinstance(player, TrainedAgent):
+        terms = replace(terms, count=player._weights.count)
+    return player, terms

@@ -7,7 +7,7 @@ import numpy as np
 from agents._kernels.describe import DECISION, describe
 from bjenv._counting import CountingSystem, compiled_counter
 from bjenv._kernels import observe
-from bjenv._kernels.hands import ACE, PAIR_ROWS, SOFT_ROWS
+from bjenv._kernels.hands import ACE, PAIR_ROWS, ROWS, SOFT_ROWS
 from bjenv._kernels.jit import Array
 from bjenv._kernels.rulebook import ONLY_STAND
 from bjenv._kernels.state import (
@@ -22,7 +22,8 @@ from bjenv._kernels.state import (
     PLAYING,
     SURRENDER,
 )
-from bjenv._situation import Situation, row_of
+from bjenv._rules import Rules
+from bjenv._situation import Situation, full_shoe, row_of
 from bjenv.solver._kernels.player import all_hands
 
 INSURANCE_MOVES = 1 << INSURE | 1 << DECLINE
@@ -52,12 +53,15 @@ def insurance_decisions(unseen: Array, hand: tuple[int, ...] = (10, 7)) -> Array
 
 def from_observations(observations: Array) -> Array:
     """What the observations say. Without the shares, the unseen cards are left at 0."""
-    decisions = np.zeros(len(observations), DECISION)
-    decisions["phase"] = phase = observations[:, observe.AT_PHASE :][:, :4].argmax(axis=1)
-    total = np.rint(observations[:, observe.AT_TOTAL] * 21)
+    flags, total = observations[:, : observe.AT_TOTAL], observations[:, observe.AT_TOTAL]
+    total = np.rint(total * 21)
     soft, pair = observations[:, observe.AT_SOFT] > 0, observations[:, observe.AT_PAIR] > 0
-    pair_row = PAIR_ROWS + np.where(soft, ACE, total // 2)
-    decisions["row"] = np.where(pair, pair_row, total + SOFT_ROWS * soft)
+    row = np.where(pair, PAIR_ROWS + np.where(soft, ACE, total // 2), total + SOFT_ROWS * soft)
+    if not (np.isfinite(observations).all() and _within(flags, 1) and _within(row, ROWS - 1)):
+        raise ValueError("these are not observations as bjenv/Blackjack-v0 gives them")
+    decisions = np.zeros(len(observations), DECISION)
+    decisions["row"] = row
+    decisions["phase"] = phase = observations[:, observe.AT_PHASE :][:, :4].argmax(axis=1)
     decisions["up"] = observations[:, observe.AT_UP + 1 :][:, :10].argmax(axis=1) + 1
     decisions["size"] = 3 - observations[:, observe.AT_TWO_CARDS]
     decisions["hands"] = np.rint(observations[:, observe.AT_HANDS] * MAX_HANDS)
@@ -70,14 +74,18 @@ def from_observations(observations: Array) -> Array:
     return decisions
 
 
+def _within(values: Array, most: int) -> bool:
+    return bool(((values >= 0) & (values <= most)).all())
+
+
 def unseen_cards(observations: Array) -> Array:
     cards = np.rint(observations[:, observe.AT_CARDS_LEFT, None] * MAX_CARDS)
     return np.array(np.rint(observations[:, observe.AT_SHARE + 1 :] * cards), float)
 
 
-def to_observations(decisions: Array, count: CountingSystem) -> Array:
+def to_observations(decisions: Array, count: CountingSystem, bet: int) -> Array:
     observations = np.zeros((len(decisions), len(observe.NAMES)), np.float32)
-    describe(np.ascontiguousarray(decisions), compiled_counter(count), observations)
+    describe(np.ascontiguousarray(decisions), compiled_counter(count), bet, observations)
     return observations
 
 
@@ -94,4 +102,14 @@ def typical_hand(row: int) -> tuple[int, ...]:
     hands, places = all_hands()
     return next(
         cards for cards, place in places.items() if hands["row"][place] == row and cards[1:]
+    )
+
+
+def typical_shoe(rules: Rules, count: CountingSystem, true_count: Array | float) -> Array:
+    """[..., value - 1]: the average unseen cards at a true count, at the table's middle depth."""
+    shares = full_shoe(rules) / (52 * rules.decks)
+    tags = np.array(count.tags) - count.deck_sum / 52
+    tilt = np.multiply.outer(true_count, tags) / max(52 * shares @ tags**2, 1e-9)
+    return np.array(
+        shares * np.maximum(1 - tilt, 0) * 52 * rules.decks * (1 - rules.penetration / 2)
     )

@@ -1,17 +1,18 @@
 """From a Stable-Baselines3 model to a weights file that runs without torch."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from agents._files import check_writable
 from agents._foreign import ForeignPolicy, env_option
+from agents._players import seat_players
 from agents._weights import ACTIVATIONS, Weights, current_commit
-from bjenv import _checks
-from bjenv._counting import CountingSystem, CountLike
+from bjenv._counting import CountLike
 from bjenv._kernels.jit import Array
-from bjenv._rules import Rules, RulesLike
+from bjenv._rules import RulesLike
 
 
 def export(
@@ -28,16 +29,19 @@ def export(
     arrays, details = network_arrays(model)
     if model.get_vec_normalize_env() is not None and model.get_vec_normalize_env().norm_obs:
         raise ValueError("cannot export a model that was trained on VecNormalize's observations")
-    amounts = _checks.checked_bets(bets or env_option(model, "bets") or _checks.DEFAULT_BETS)
-    view = ForeignPolicy(model, amounts, None).observe
+    (policy,), terms = seat_players([model], rules, bets, count)
+    assert isinstance(policy, ForeignPolicy)
+    if rules is None and env_option(model, "rules") is None:
+        message = f"the model has no env, so it is recorded for {terms.rules} and {terms.count}"
+        warnings.warn(f"{message}; pass rules= and count= if that is wrong", stacklevel=2)
     check_writable(target := Path(path).expanduser())
     Weights(
         model="network",
         algorithm=type(model).__name__.lower(),
-        rules=Rules.of(env_option(model, "rules") or "standard" if rules is None else rules),
-        observe=view,
-        count=CountingSystem.of(count or env_option(model, "count") or "hi-lo"),
-        bets=amounts,
+        rules=terms.rules,
+        observe=policy.observe,
+        count=terms.count,
+        bets=terms.bets,
         seed=model.seed,
         rounds=None,
         command="agents.export",

@@ -15,7 +15,8 @@ from bjenv._kernels.state import FIRST_BET
 class ForeignPolicy:
     """`predict` gets batches, and `action_masks` and `deterministic` if it takes them.
 
-    A function gets one observation at a time, and the mask too if it takes two arguments.
+    A function gets one observation at a time. Either gets the mask as a second argument if it
+    needs one.
     """
 
     def __init__(self, policy: Any, bets: tuple[int, ...], view: str | None) -> None:
@@ -41,16 +42,21 @@ class ForeignPolicy:
             for name in ("action_masks", "deterministic")
             if name in parameters or inspect.Parameter.VAR_KEYWORD in kinds
         }
-        second = list(parameters.values())[1:2]
-        self._takes_mask = any(p.default is p.empty or "mask" in p.name for p in second)
+        positional = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        self._takes_mask = any(p.default is p.empty or "mask" in p.name for p in positional[1:2])
+        self._keywords -= {"action_masks"} if self._takes_mask else set()
+        self._normaliser = getattr(policy, "get_vec_normalize_env", lambda: None)()
 
     def __call__(self, observations: Array, masks: Array) -> Array:
+        if self._normaliser is not None:
+            observations = self._normaliser.normalize_obs(observations)
+        given = (observations, masks)[: 1 + self._takes_mask]
         if self._batched:
             offered = {"action_masks": masks, "deterministic": True}
-            answer = self._call(observations, **{name: offered[name] for name in self._keywords})
+            answer = self._call(*given, **{name: offered[name] for name in self._keywords})
             actions = np.asarray(answer[0] if isinstance(answer, tuple) else answer)
         else:
-            answers = map(self._call, *((observations, masks)[: 1 + self._takes_mask]))
+            answers = map(self._call, *given)
             actions = np.array([move_number(a) if isinstance(a, str) else a for a in answers])
         if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise ValueError(

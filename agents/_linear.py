@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents._agent import Agent
-from agents._kernels.policy import BIAS, DEPTH, FEATURES, LINEAR, PLAY_MOVES, POLICY, SHALLOWEST
+from agents._kernels.policy import BIAS, DEPTH, FEATURES, LINEAR, POLICY, SHALLOWEST
 from bjenv._counting import CountingSystem
 from bjenv._kernels.hands import ROWS
 from bjenv._kernels.jit import Array
 from bjenv._kernels.shoe import PER_DECK
-from bjenv._kernels.state import FIRST_BET, HIT, INSURE, STAND
+from bjenv._kernels.state import FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 
 SHAPES = {
     "play": (ROWS, 11, PLAY_MOVES, FEATURES),

@@ -10,22 +10,37 @@ import numpy as np
 
 from agents import _decisions
 from agents._baselines import typical_shoes
-from agents._kernels.policy import PLAY_MOVES
+from agents._kernels.policy import DEPTH
+from agents._linear import shoe_features
 from bjenv._kernels.hands import OPENING, PAIR_ROWS, TEN
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import SPLIT, STAND
+from bjenv._kernels.shoe import PER_DECK
+from bjenv._kernels.state import PLAY_MOVES, SPLIT
 from bjenv._rules import Rules
 from bjenv._situation import full_shoe
 from bjenv.solver import TooFewCardsError
 from bjenv.solver._analysis import OPENINGS, solve_deals
 
-_ROUNDS_APART = 101  # more than a shoe holds, so that the samples are independent
+_ROUNDS_APART, _EVEN_SHARE = 5, 0.05
 
 
-def regret_shoes(rules: Rules, count: int, seed: int) -> Array:
-    """Shoes at every depth. Where each round has a fresh shoe, one says it all."""
-    shoes = typical_shoes(rules, count, seed, _ROUNDS_APART)
-    return shoes[:1] if round(rules.penetration * 52 * rules.decks) <= 4 else shoes
+def always_fresh(rules: Rules) -> bool:
+    return round(rules.penetration * 52 * rules.decks) <= 4  # no round takes fewer cards
+
+
+def regret_shoes(rules: Rules, count: int, seed: int) -> tuple[Array, Array]:
+    """Shoes at every depth, and the weight of each one's regret in the mean.
+
+    Nearly all regret comes from a few lopsided shoes, so those are drawn more often and weigh
+    less. Where each round has a fresh shoe, one says it all.
+    """
+    if always_fresh(rules):
+        return full_shoe(rules)[None], np.ones(1)
+    pool = typical_shoes(rules, min(max(200 * count, 50_000), 400_000), seed, _ROUNDS_APART)
+    lopsided = (shoe_features(pool)[:, 1:DEPTH] ** 2 / PER_DECK[1:]).sum(axis=1)
+    odds = lopsided / lopsided.mean() + _EVEN_SHARE
+    chosen = np.random.default_rng(seed).choice(len(pool), count, p=odds / odds.sum())
+    return pool[chosen], odds.mean() / odds[chosen]
 
 
 @dataclass(frozen=True)
@@ -34,11 +49,8 @@ class FirstDecisions:
     chances: Array
     costs: Array  # [decision, move]; NaN if not legal
 
-    def regret(self, actions: Array) -> float:
-        """An illegal action counts as standing, as in the environment."""
-        moves = np.where(actions < PLAY_MOVES, actions, STAND)
-        costs = self.costs[np.arange(len(moves)), moves]
-        return float(self.chances @ np.where(np.isnan(costs), self.costs[:, STAND], costs))
+    def regret(self, moves: Array) -> float:
+        return float(self.chances @ self.costs[np.arange(len(moves)), moves])
 
 
 def first_decisions(rules: Rules, unseen: Array) -> FirstDecisions:

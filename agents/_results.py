@@ -66,6 +66,8 @@ class Evaluation:
 
     def risk_of_ruin(self, bankroll: float) -> float:
         """The chance of ever losing this many units, by the diffusion formula."""
+        if not bankroll >= 0:
+            raise ValueError(f"bankroll must be at least 0, not {bankroll}")
         if self.mean <= 0 or not self.stdev:
             return float(self.mean <= 0)
         return math.exp(-2 * self.mean * bankroll / self.stdev**2)

@@ -23,7 +23,7 @@ from bjenv._setup import new_tables
 Policy = Callable[[Array, Array], Array]  # observations and masks to actions, in batches
 _MOST_TABLES = 4096
 _CARDS_A_ROUND = 5.2  # a little under the usual, so that few shoes are dealt in vain
-_NO_SHOES = np.zeros((0, 10), np.int64)
+_NO_SHOES = np.zeros((0, 10), np.int16)
 
 
 def seeded_table(rules: Rules, key: np.uint64) -> Array:
@@ -58,7 +58,7 @@ def play_compiled(
 
 def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
     """[round, value - 1]: the unseen cards before each round that a policy plays."""
-    shoes, keys = np.zeros((rounds, 10), np.int64), chunk_keys(Stream.SAMPLING, seed)
+    shoes, keys = np.zeros((rounds, 10), np.int16), chunk_keys(Stream.SAMPLING, seed)
     play_compiled(rules, policy, keys, rounds, np.ones(1, np.int64), np.zeros(0), shoes=shoes)
     return shoes
 
@@ -77,7 +77,7 @@ def play_through_env(
     parts, shoes, illegal, left = [], 0, 0, rounds
     while left > 0:
         size = min(math.ceil(left / a_shoe), _MOST_TABLES)
-        core = Core(size, rules, bets, observe, "shoe", count=count)
+        core = Core(size, 1, rules, bets, observe, "shoe", count=count)
         start_shoes(core.tables, keys[0], shoes)
         results, replaced = _play_shoes(core, policy, left)
         parts.append(results)

@@ -1,5 +1,6 @@
 """Agents that run trained weights, in NumPy."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ class TrainedAgent(Agent):
     def metadata(self) -> dict[str, Any]:
         """What the file records: rules, algorithm, seed, rounds, command, commit and more."""
         return self._weights.header()
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it came from."""
+        return self._weights.path
 
     def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
         return type(self)(self.name, rules, bets, self._weights)
@@ -50,13 +56,18 @@ class NetworkAgent(TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         self._estimates = weights.algorithm == "dqn"
+        self._unit = min(bets) / min(weights.bets)
 
     def _outputs(self, decisions: Array, observations: Array | None) -> Array:
         weights = self._weights
         # The count is worked out anew, as the env may report another system than it learned on.
-        signal = _decisions.to_observations(decisions, weights.count)
+        signal = _decisions.to_observations(decisions, weights.count, min(weights.bets))
         if observations is not None:
             signal[:, : observe.AT_RUNNING] = observations[:, : observe.AT_RUNNING]
+            if self._unit != 1:  # it sees money in its own units
+                money = [observe.AT_BET, observe.AT_CHIPS]
+                amounts = np.exp2(signal[:, money] * observe.MONEY_SCALE) - 1
+                signal[:, money] = np.log2(1 + amounts / self._unit) / observe.MONEY_SCALE
         signal = signal[:, : observe.SIZES[weights.observe]]
         *hidden, (last_weight, last_bias) = weights.layers()
         for weight, bias in hidden:
@@ -76,7 +87,7 @@ class NetworkAgent(TrainedAgent):
         if "edge" in self._weights.arrays:
             return super()._wanted_bets(decisions, observations)
         choices = self._outputs(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
-        return np.array(np.array(self._weights.bets)[choices])
+        return np.array(np.array(self._weights.bets)[choices] * self._unit)
 
 
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> Agent:

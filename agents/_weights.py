@@ -37,11 +37,10 @@ class Weights:
     commit: str | None
     details: dict[str, Any]  # what else the algorithm records
     arrays: dict[str, Array]
+    path: Path | None = None  # that it was read from
 
     def header(self) -> dict[str, Any]:
-        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
-        del fields["arrays"]
-        return fields | {
+        return {name: getattr(self, name) for name in _HEADER} | {
             "rules": dataclasses.asdict(self.rules),
             "count": dataclasses.asdict(self.count),
             "observation_names": observe.NAMES[: observe.SIZES[self.observe]],
@@ -56,16 +55,20 @@ class Weights:
         write_archive(path, "weights", VERSION, self.header(), arrays)
 
 
+_HEADER = [f.name for f in dataclasses.fields(Weights) if f.name not in ("arrays", "path")]
+
+
 def read_weights(path: Path) -> Weights:
     header, arrays = read_archive(path, "weights", VERSION)
     try:
-        fields = {f.name: header[f.name] for f in dataclasses.fields(Weights) if f.name != "arrays"}
+        fields = {name: header[name] for name in _HEADER}
         fields["rules"] = Rules.of(fields["rules"])
         fields["count"] = CountingSystem(**fields["count"])
         fields["bets"] = _checks.checked_bets(fields["bets"])
-        weights = Weights(**fields, arrays=arrays)
+        weights = Weights(**fields, arrays=arrays, path=path)
         if tuple(header["observation_names"]) != weights.header()["observation_names"]:
             raise ValueError("its observation layout is not that of bjenv/Blackjack-v0")
+        _checks.whole("rounds", weights.rounds or 0, 0)
         _check_arrays(weights)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None

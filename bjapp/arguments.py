@@ -130,6 +130,10 @@ def _positive(text: str) -> int:
     return _checks.whole("it", typed.whole(text), 1)
 
 
+def _enough_for_an_error_bar(text: str) -> int:
+    return _checks.whole("it", typed.whole(text), 2)
+
+
 def _play(parser: Parser) -> None:
     parser.flag("--agent NAME|FILE", "who advises (default: advisor)")
     parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", typed.amount)
@@ -166,7 +170,7 @@ def _train(parser: Parser) -> None:
 def _evaluate(parser: Parser) -> None:
     parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
     parser.flag("agents AGENT", "names or files (default: advisor hilo basic)", nargs="*")
-    parser.flag("--rounds N", "rounds for each agent, such as 1e9", _positive)
+    parser.flag("--rounds N", "rounds for each agent, such as 1e9", _enough_for_an_error_bar)
     parser.flag("--bets LIST", "the bets allowed; 1 is flat", typed.bets, default="1-8")
     parser.flag("--bankroll UNITS", "for the risk of ruin", _positive, default="1,000")
     parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)

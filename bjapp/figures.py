@@ -22,10 +22,11 @@ def score(result: Evaluation) -> str:
 
 
 def regret(result: Evaluation) -> str:
-    if result.regret is None or result.regret_stderr is None:
+    if result.regret is None:
         return "not measured"
     decimals = 5 if result.regret < 1e-4 else 3
-    return f"{result.regret:.{decimals}%} ± {100 * result.regret_stderr:.{decimals}f}"
+    error = "?" if result.regret_stderr is None else f"{100 * result.regret_stderr:.{decimals}f}"
+    return f"{result.regret:.{decimals}%} ± {error}"
 
 
 def comparison(results: Sequence[Evaluation], bankroll: int) -> dict[str, list[str]]:

@@ -29,7 +29,11 @@ def move_number(move: str | int) -> int:
 
 
 def move_bits(moves: Iterable[str | int]) -> int:
-    return sum({1 << move_number(move) for move in moves})
+    """From names or `Action`s, or from an action mask, which is longer than any list of moves."""
+    listed: list[str | int] = [moves] if isinstance(moves, str) else list(moves)
+    if len(listed) >= len(MOVES) and all(entry in (0, 1) for entry in listed):
+        listed = [move for move in range(len(MOVES)) if listed[move]]
+    return sum({1 << move_number(move) for move in listed})
 
 
 def move_names(bits: int) -> tuple[str, ...]:

@@ -3,8 +3,9 @@
 import difflib
 import importlib.util
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 MAX_BET = 10**9
@@ -19,7 +20,7 @@ def is_number(value: object) -> bool:
 
 
 def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
-    if is_number(value) and least <= value <= most and value == int(value):
+    if (type(value) is int or is_number(value)) and least <= value <= most and value == int(value):
         return int(value)
     span = f"of at least {least:,}" if most == 2**63 - 1 else f"from {least:,} to {most:,}"
     raise ValueError(f"{name} must be a whole number {span}, not {shown(value)}")
@@ -28,8 +29,8 @@ def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
 def hundredths(name: str, value: Any, least: int, most: int) -> int:
     """A number with at most two decimals, times 100."""
     if is_number(value) and least <= value <= most:
-        scaled = Decimal(str(value if isinstance(value, Decimal | int) else float(value))) * 100
-        if abs(scaled - round(scaled)) < Decimal("1e-4"):
+        scaled = Fraction(str(value if isinstance(value, Decimal | int) else float(value))) * 100
+        if abs(scaled - round(scaled)) < 1e-4:
             return round(scaled)
     raise ValueError(
         f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {shown(value)}"
@@ -71,6 +72,15 @@ def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
     if not 1 <= len(listed) <= 1000:
         raise ValueError(f"bets must hold 1 to 1,000 amounts, not {len(listed):,}")
     return tuple(whole("each of bets", bet, 1, MAX_BET) for bet in listed)
+
+
+def ten_counts(unseen: Any) -> list[int]:
+    listed = not isinstance(unseen, str | Mapping | Set) and isinstance(unseen, Iterable)
+    if not listed or len(counts := list(unseen)) != 10:
+        raise ValueError(
+            f"unseen must list ten counts, ace first and ten-values last, not {shown(unseen)}"
+        )
+    return [whole("each count in unseen", count, 0, 10**6) for count in counts]
 
 
 class MissingExtraError(ImportError):

@@ -1,5 +1,6 @@
 """The options and the compiled state that every environment shares."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from bjenv._counting import CountingSystem, CountLike, compiled_counter
 from bjenv._kernels import controls, episode
 from bjenv._kernels import observe as layout
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import CHIP, FIRST_BET, TABLE
+from bjenv._kernels.state import CHIP, FIRST_BET, MAX_SEATS, TABLE
 from bjenv._rules import Rules, RulesLike
 from bjenv._table import IllegalMoveError
 from bjenv._view import TableView, view_of
@@ -21,6 +22,7 @@ OBSERVATION_NAMES = layout.NAMES
 EPISODES = ("round", "shoe", "bankroll")
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
+_OPTIONS = ("rules", "bets", "observe", "episode", "bankroll", "max_rounds", "count", "strict")
 _PHASE_NAMES = np.array(PHASES, dtype=object)
 
 
@@ -30,6 +32,8 @@ class Core:
     def __init__(
         self,
         size: int,
+        seats: int,
+        /,
         rules: RulesLike = "standard",
         bets: Iterable[int] = _checks.DEFAULT_BETS,
         observe: str = "shoe",
@@ -39,9 +43,10 @@ class Core:
         count: CountLike = "hi-lo",
         strict: bool = False,
         render_mode: str | None = None,
-        *,
-        seats: int = 1,
+        **unknown: Any,
     ) -> None:
+        for name in unknown:
+            raise TypeError(f"there is no option {name!r}{_checks.did_you_mean(name, _OPTIONS)}")
         self.rules = Rules.of(rules)
         self.bets = _checks.checked_bets(bets)
         self.count = CountingSystem.of(count)
@@ -59,7 +64,8 @@ class Core:
             least = min(self.bets)
             self.bankroll = _checks.hundredths("bankroll", bankroll, least, _checks.MAX_BANKROLL)
         self.stakes = np.array(self.bets, np.int64) * CHIP
-        self.tables = _setup.new_tables(self.rules, _checks.whole("num_envs", size, 1), seats)
+        self.seats = _checks.whole("seats", seats, 1, MAX_SEATS)
+        self.tables = _setup.new_tables(self.rules, _checks.whole("num_envs", size, 1), self.seats)
         self.tables["seats"]["unlimited"] = bankroll is None
         self._build_records()
 
@@ -80,6 +86,9 @@ class Core:
 
     def stacked(self, options: Mapping[str, Any] | None) -> tuple[list[int], int] | None:
         """The shoe that `reset`'s options ask for. Called first, as it may refuse them."""
+        for key in options or ():
+            if key != "cards" and (hint := _checks.did_you_mean(key, ["cards"])):
+                warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=3)
         if not options or options.get("cards") is None:
             return None
         return _setup.stacked_order(self.rules.decks, options["cards"])
@@ -118,7 +127,7 @@ class Core:
         if self.strict:
             for index in np.flatnonzero((masks[np.arange(len(masks)), numbers] == 0) & live):
                 raise self.refusal(numbers[index], masks[index])
-        return np.require(numbers, np.int64, ["C", "W"])
+        return np.array(numbers, np.int64)
 
     def refusal(self, action: int, mask: Array) -> IllegalMoveError:
         names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]
@@ -128,8 +137,9 @@ class Core:
     def advance(self, actions: Array) -> tuple[Array, dict[str, Array]]:
         """Step, reset or look at every table. Returns new observations and infos."""
         outcomes = self.outcomes
-        observations = np.empty((len(actions), self.entries), np.float32)
-        masks = np.zeros((len(actions), self.actions), np.int8)
+        assert actions.shape == outcomes.shape
+        observations = np.empty((len(outcomes), self.entries), np.float32)
+        masks = np.zeros((len(outcomes), self.actions), np.int8)
         episode.advance_all(
             self.tables, outcomes, self.setups, self.stakes, actions, observations, masks
         )
@@ -154,8 +164,7 @@ class Core:
         )
 
     def view(self, index: int) -> TableView:
-        seats = int(self.tables[index]["seat_count"])
-        names = ["Player"] if seats == 1 else [f"Seat {seat}" for seat in range(seats)]
+        names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
         return view_of(self.tables, index, names, self.count)
 
     def render(self, index: int, mode: str | None = None) -> Any:

@@ -60,11 +60,20 @@ class CountingSystem:
         return self.deck_sum - self.deck_sum * decks
 
     def running_count(self, unseen: Sequence[int]) -> float:
-        return float(counts(compiled_counter(self), np.array([0, *unseen]))[0])
+        return self._counts(unseen)[0]
 
     def true_count(self, unseen: Sequence[int]) -> float:
         """The running count for each unseen deck, less an unbalanced system's drift."""
-        return float(counts(compiled_counter(self), np.array([0, *unseen]))[1])
+        return self._counts(unseen)[1]
+
+    def _counts(self, unseen: Sequence[int]) -> tuple[float, float]:
+        running, true, _ = counts(
+            compiled_counter(self), np.array([0, *_checks.ten_counts(unseen)])
+        )
+        return float(running), float(true)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 CountLike: TypeAlias = CountingSystem | str | Sequence[float] | Mapping[Any, float]

@@ -34,7 +34,7 @@ class BlackjackEnv(gym.Env[Array, Any]):
         render_mode: str | None = None,
     ) -> None:
         self._core = core = Core(
-            1, rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode
+            1, 1, rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode
         )
         self.rules, self.bets, self.count = core.rules, core.bets, core.count
         self.observation_names = core.names

@@ -50,14 +50,7 @@ def full_shoe(rules: Rules) -> Array:
 def checked_unseen(rules: Rules, unseen: Unseen, shown: Iterable[int] = ()) -> Array:
     """The unseen cards as an array, given the values that are known to be out."""
     full, out = full_shoe(rules), tally(shown)
-    if unseen is None:
-        counts = np.maximum(full - out, 0)
-    elif not np.iterable(unseen) or isinstance(unseen, str) or len(unseen) != 10:
-        raise ValueError(
-            f"unseen must be ten counts, ace first and ten-values last, not {_checks.shown(unseen)}"
-        )
-    else:
-        counts = np.array([_checks.whole("each count in unseen", n, 0, 10**6) for n in unseen])
+    counts = np.maximum(full - out, 0) if unseen is None else np.array(_checks.ten_counts(unseen))
     for index in np.flatnonzero(counts + out > full).tolist():
         name = {0: "aces", 9: "ten-values"}.get(index, f"{value_name(index + 1)}s")
         raise ValueError(
@@ -65,6 +58,12 @@ def checked_unseen(rules: Rules, unseen: Unseen, shown: Iterable[int] = ()) -> A
             f"but a shoe of {rules.decks} deck(s) has {full[index]}"
         )
     return np.array(counts, np.int64)
+
+
+def insurance_unseen(rules: Rules, unseen: Unseen) -> Array:
+    if not compiled_rules(rules).insurance:
+        raise ValueError("these rules offer no insurance")
+    return checked_unseen(rules, unseen, [ACE])
 
 
 def situation(
@@ -92,7 +91,7 @@ def situation(
     if legal is None:
         unlike = rules.split_by == "rank" and cards[0].rank != cards[1].rank
         return Situation(values, up_value, counts, possible & ~(unlike << SPLIT), hands)
-    moves = move_bits([legal] if isinstance(legal, str) else legal)
+    moves = move_bits(legal)
     if not moves or moves & ~possible:
         raise ValueError(
             f"legal must name moves that this hand can have ({', '.join(move_names(possible))}), "

@@ -105,8 +105,11 @@ class Table:
 
     def sit(self, seat: int, name: str, chips: float | Decimal | None) -> None:
         """Give a seat a player, or its player new chips. The seat must have nothing at stake."""
-        record = self._tables[0]["seats"][self._checked_seat(seat)]
-        amount = _checks.hundredths("bankroll", chips or 0, 0, _checks.MAX_BANKROLL)
+        seat = self._checked_seat(seat)
+        record = self._tables[0]["seats"][seat]
+        amount = _checks.hundredths(
+            "bankroll", 0 if chips is None else chips, 0, _checks.MAX_BANKROLL
+        )
         if record["staked"]:
             raise IllegalMoveError(f"{self._names[seat]} has chips at stake")
         record["chips"], record["unlimited"] = amount, chips is None
@@ -115,7 +118,8 @@ class Table:
 
     def bet(self, amount: int, seat: int = 0) -> None:
         """Place or change a bet. 0 takes it back."""
-        player = self.players[self._checked_seat(seat)]
+        seat = self._checked_seat(seat)
+        player = self.players[seat]
         if self.phase not in ("bet", "settled"):
             raise IllegalMoveError("bets are closed until the round is settled")
         amount = _checks.whole("a bet", amount, 0)

@@ -31,7 +31,7 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **options: Any,
     ) -> None:
-        self._core = core = Core(num_envs, **options)
+        self._core = core = Core(num_envs, 1, **options)
         self.num_envs = len(core.tables)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 
 from bjenv._actions import PHASES, move_names
 from bjenv._cards import Card, decode, hand_total
@@ -10,6 +10,8 @@ from bjenv._counting import CountingSystem
 from bjenv._kernels import controls
 from bjenv._kernels.jit import Array, Record
 from bjenv._kernels.state import CHIP, INSURING, PLAYING, SETTLED
+
+_EXACT = Context(prec=40)  # the caller's own context may round
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class TableView:
 
 
 def to_chips(hundredths: int) -> Decimal:
-    return Decimal(int(hundredths)) / CHIP
+    return _EXACT.divide(int(hundredths), CHIP)
 
 
 def view_of(tables: Array, index: int, names: Sequence[str], count: CountingSystem) -> TableView:
@@ -104,7 +106,7 @@ def _player(table: Record, seat: Record, name: str) -> PlayerView:
         chips=None if seat["unlimited"] else to_chips(seat["chips"]),
         bet=bet,
         staked=to_chips(seat["staked"]),
-        insurance=Decimal(bet * bool(seat["insured"])) / 2,
+        insurance=to_chips(seat["bet"] // 2 * seat["insured"]),
         hands=tuple(_hand(table, hand, bet, count > 1) for hand in seat["hands"][:count]),
         won=to_chips(seat["won"]),
     )

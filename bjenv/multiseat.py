@@ -18,7 +18,6 @@ from bjenv._kernels.state import (
     DECLINE,
     FIRST_BET,
     INSURING,
-    MAX_SEATS,
     SETTLED,
     STAND,
 )
@@ -54,10 +53,10 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
-        self._core = core = Core(1, seats=_checks.whole("seats", seats, 1, MAX_SEATS), **options)
+        self._core = core = Core(1, seats, **options)
         self.rules, self.bets, self.count = core.rules, core.bets, core.count
         self.observation_names, self.render_mode = core.names, core.render_mode
-        self.possible_agents = [f"seat_{seat}" for seat in range(seats)]
+        self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]
         self.action_spaces = {name: spaces.Discrete(core.actions) for name in self.possible_agents}
         self.observation_spaces = {
             name: spaces.Dict(
@@ -89,7 +88,8 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self._pass_turn(illegal=None)
+        self._illegal = dict.fromkeys(self.agents, False)  # of each seat's last action
+        self._pass_turn()
 
     def observe(self, agent: str) -> dict[str, Array]:
         observation, mask, _ = self._look(self.possible_agents.index(agent))
@@ -117,7 +117,8 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         if core.tables["phase"][0] == SETTLED:
             self._settle()
         self._accumulate_rewards()
-        self._pass_turn(illegal=None if mask[action] else agent)
+        self._illegal[agent] = not mask[action]
+        self._pass_turn()
         self._deads_step_first()
 
     def view(self) -> TableView:
@@ -155,7 +156,7 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         if not (over or cut_short or ruined.all()):
             controls.open_round(core.tables, 0)
 
-    def _pass_turn(self, illegal: str | None) -> None:
+    def _pass_turn(self) -> None:
         table = self._core.tables[0]
         seat = self._yet_to_bet()[0] if table["phase"] == BETTING else int(table["turn"])
         self._turn = None if table["phase"] == SETTLED else seat
@@ -168,7 +169,7 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
                 "phase": PHASES[table["phase"]],
                 "running_count": running,
                 "true_count": true,
-                "illegal_action": agent == illegal,
+                "illegal_action": self._illegal[agent],
             }
         if self.render_mode == "human":
             self.render()

@@ -25,7 +25,7 @@ class BlackjackVecEnv(VecEnv):
     """Equal step for step to a `DummyVecEnv` of `bjenv/Blackjack-v0`, whose options it takes."""
 
     def __init__(self, num_envs: int = 1, *, seed: int | None = None, **options: Any) -> None:
-        self._core = core = Core(num_envs, **options)
+        self._core = core = Core(num_envs, 1, **options)
         self.rules, self.bets, self.count = core.rules, core.bets, core.count
         self.observation_names = core.names
         self.render_mode = core.render_mode
@@ -57,13 +57,17 @@ class BlackjackVecEnv(VecEnv):
         self._actions = self._core.checked_actions(actions, self._masks)
 
     def step_wait(self) -> VecEnvStepReturn:
+        if not len(self._actions):
+            raise RuntimeError("call step_async() before step_wait()")
         last, columns = self._core.advance(self._actions)
+        self._actions = self._actions[:0]
         rewards, terminated, truncated = self._core.results()
         ended = terminated | truncated
         infos = _one_by_one(columns | {"TimeLimit.truncated": truncated})
-        for index in np.flatnonzero(ended).tolist():
-            infos[index]["terminal_observation"] = last[index]
         observations, fresh = self._core.reset_some(ended)
+        restarted = _one_by_one({key: column[ended] for key, column in fresh.items()})
+        for index, info in zip(np.flatnonzero(ended).tolist(), restarted, strict=True):
+            infos[index]["terminal_observation"], self.reset_infos[index] = last[index], info
         self._masks = fresh["action_mask"]
         return observations, rewards.astype(np.float32), ended, infos
 

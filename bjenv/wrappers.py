@@ -11,7 +11,7 @@ from bjenv import _checks
 from bjenv._env import BlackjackEnv
 from bjenv._kernels import observe
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import DECLINE, FIRST_BET, HIT, SPLIT, STAND, SURRENDER
+from bjenv._kernels.state import DECLINE, FIRST_BET, HIT, SPLIT, SURRENDER
 
 __all__ = ["Tabular"]
 
@@ -24,7 +24,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     surrender, and the observation gains (can double, can split). With `true_counts=n` it ends
     with the true count, rounded down, clipped to ±n and shifted by n.
 
-    A round that the deal itself settles takes one step, of standing, so that no reward is lost.
+    A round that the deal itself settles takes one step of any action, so that no reward is lost.
+    If the dealer's natural ended it, the total shown is 0: it is not a hand that was played.
     """
 
     def __init__(self, env: gym.Env[Any, int], bet: int | None = None, true_counts: int = 0):
@@ -33,6 +34,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         table = env.unwrapped
         if not isinstance(table, BlackjackEnv) or table._core.episode != "round":
             raise ValueError("Tabular wraps bjenv/Blackjack-v0 with episode='round'")
+        if table._core.bankroll:
+            raise ValueError("Tabular's fixed bet needs bankroll=None")
         if bet is not None and bet not in table.bets:
             raise ValueError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
         rules, self._table = table.rules, table
@@ -63,7 +66,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             raise ValueError(f"an action must be from 0 to {self._moves - 1}, not {action!r}")
         if self._settled:
             (reward, info), self._settled = self._settled, None
-            return self._last, reward, True, False, self._info(info, action != STAND)
+            return self._last, reward, True, False, self._info(info)
         observation, reward, terminated, truncated, info = self.env.step(action)
         state, info = self._observed(observation, info)
         return state, reward, terminated, truncated, info
@@ -77,7 +80,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         if info["phase"] == "settled":
             view = self._table.view()
             hand = view.players[0].hands[-1]
-            state = [hand.total, view.dealer.cards[0].value, int(hand.soft)]
+            unplayed = view.dealer.natural and self._table.rules.peek and not hand.natural
+            state = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
         else:
             up = 1 + int(observation[observe.AT_UP + 1 :][:10].argmax())
             state = [
@@ -90,8 +94,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         if limit := self._true_counts:
             state.append(min(max(math.floor(info["true_count"]), -limit), limit) + limit)
         self._last = tuple(state)
-        return self._last, self._info(info, info["illegal_action"])
+        return self._last, self._info(info)
 
-    def _info(self, info: dict[str, Any], illegal: bool) -> dict[str, Any]:
+    def _info(self, info: dict[str, Any]) -> dict[str, Any]:
         mask = np.array(info["action_mask"][: self._moves])
-        return info | {"action_mask": mask, "illegal_action": bool(illegal)}
+        return info | {"action_mask": mask}

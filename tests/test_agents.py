@@ -74,6 +74,12 @@ def test_hilo_has_just_the_illustrious_18():
     assert plays["hard 16", 10] == (0, "stand")
     assert plays["hard 13", 3] == (-2, "stand")
     assert agents.index_plays("basic") == []
+    no_peek = {(play.hand, play.up) for play in agents.index_plays("hilo", "european")}
+    assert {("hard 11", 1), ("hard 9", 2)} & no_peek == {("hard 9", 2)}
+
+
+def test_any_policy_can_be_charted():
+    assert set(agents.chart(lambda _, **__: "hit", "vegas").hard[20]) == {"H"}
 
 
 def test_basic_strategy_is_derived_for_the_rules():
@@ -110,6 +116,9 @@ def test_wrong_observations_and_masks_are_explained():
     observation = gym.make(ENV, observe="count").reset(seed=0)[0]
     with pytest.raises(ValueError, match="observe='shoe'"):
         agents.load("advisor").predict(observation)
+    for scale in (5, np.nan):
+        with pytest.raises(ValueError, match="not observations"):
+            agents.load("basic").predict(observation * scale)
     with pytest.raises(ValueError, match="pass the env's bets"):
         agents.load("basic").predict(observation, action_masks=[0] * 7 + [1])
 

@@ -36,7 +36,7 @@ QUICK = ("--rounds", "50k", "--regret-shoes", "2")
         ("play --players Ana,Ａna", "twice"),
         ("play --seed -1", "at least 0"),
         ("play --web --port 70000", "65,535"),
-        ("evaluate basic --rounds 0", "at least 1"),
+        ("evaluate basic --rounds 1", "at least 2"),
         ("evaluate basic --bets 0", "bets"),
         ("evaluate basic --report .", "end in .html"),
         ("train --rounds 5", "1,000"),

@@ -193,3 +193,5 @@ def test_tabular_is_like_blackjack_v1_and_loses_no_reward():
     assert env.step(Action.SURRENDER)[1:3] == (-1, True)
     assert env.reset(options={"cards": "A 5 K 5"})[0][:3] == (21, 5, 1)
     assert env.step(Action.STAND)[1:3] == (3, True)
+    assert env.reset(options={"cards": "6 K 5 A"})[0][:3] == (0, 10, 0)
+    assert env.step(Action.HIT)[1:3] == (-2, True)

@@ -46,3 +46,11 @@ def test_each_seat_gets_what_accrued_and_a_ruined_seat_leaves():
     table.step(None)
     assert (table.agents, *table.last()[1:3]) == (["seat_1"], 1, False)
     assert table.last()[4]["running_count"] == -3
+
+
+def test_an_illegal_action_stays_flagged_until_the_seat_acts_again():
+    table = multiseat.env(2)
+    table.reset(seed=0, options={"cards": "10 10 10 6 10 9"})
+    table.step(Action.HIT)
+    table.step(7)
+    assert [info["illegal_action"] for info in table.infos.values()] == [True, False]

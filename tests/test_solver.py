@@ -43,6 +43,11 @@ def test_only_legal_moves_are_valued():
     assert moves("vegas", "8 8", hands=4) == ["stand", "hit", "double"]
     assert moves("vegas", "A A", hands=2) == ["stand", "split"]
     assert moves("vegas", "8 8", legal=["hit", "stand"]) == ["stand", "hit"]
+    assert moves("vegas", "8 8", legal=np.int8([1, 1, 0, 1] + [0] * 11)) == [
+        "stand",
+        "hit",
+        "split",
+    ]
     assert moves({"split_by": "rank"}, "K Q") == ["stand", "hit", "double"]
     assert solver.action_values("standard", "A K", 10) == {"stand": 1.5}
     assert solver.action_values("standard", "K A", 10, hands=2)["stand"] < 1
@@ -56,6 +61,7 @@ def test_only_legal_moves_are_valued():
         (("K Q 5", 6), "bust"),
         (("K", 6), "two cards"),
         (("K 6", 6, [1] * 9), "ten counts"),
+        (("K 6", 6, dict.fromkeys(range(1, 11), 3)), "ten counts"),
         (("K 6", 6, [-1] + [1] * 9), "whole number"),
         (("K 6", 6, [0, 2] + [0] * 8), "too few"),
         (("8 8", 6, [0] * 7 + [2, 0, 3]), "too few"),

@@ -62,7 +62,8 @@ def test_it_trains_where_shoes_run_out_and_is_found_again(changes):
     first, second = (agents.train(rules, rounds=30_000, seed=seed) for seed in (1, 2))
     assert first.path != second.path
     assert first.agent.advise("K 9", 6).action == "stand"
-    assert agents.load("advisor", rules).metadata["seed"] == 2
+    agents.train(rules, rounds=1000)
+    assert agents.load("advisor", rules).path == second.path
 
 
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
@@ -127,6 +128,9 @@ def test_stock_algorithms_run_and_export(tmp_path):
     direct = agents.evaluate(model, rounds=1000, regret_shoes=0)
     again = agents.evaluate(exported, rounds=1000, regret_shoes=0, bets=(1, 10))
     assert (direct.rules.preset, direct.bets, direct.mean) == ("vegas", (1, 10), again.mean)
+    assert agents.evaluate(["basic", model], rounds=10, regret_shoes=0)[0].rules.preset == "vegas"
+    tenfold = agents.evaluate(exported, rounds=1000, regret_shoes=0, bets=(10, 100))
+    assert tenfold.average_bet == pytest.approx(10 * direct.average_bet)
 
 
 def test_a_full_disk_is_found_first_and_destroys_nothing(tmp_path, monkeypatch):

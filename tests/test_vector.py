@@ -86,3 +86,15 @@ def test_sb3_vec_env_equals_dummy_vec_env(options):
         assert same(masks, get_action_masks(theirs))
         actions = legal_action(masks, generator)
         assert same(ours.step(actions), theirs.step(actions))
+        assert same(ours.reset_infos, theirs.reset_infos)
+
+
+def test_misuse_is_refused_before_it_reaches_a_kernel():
+    from bjenv.sb3 import BlackjackVecEnv
+
+    with pytest.raises(TypeError, match="no option 'seats'"):
+        gym.make_vec(ENV, 2, seats=50)
+    envs = BlackjackVecEnv(2)
+    envs.reset()
+    with pytest.raises(RuntimeError, match="step_async"):
+        envs.step_wait()

@@ -17,8 +17,8 @@ DECISION = record(
 
 
 @kernel
-def describe(decisions: Array, counter: Record, observations: Array) -> None:
-    """Fill in zeroed observations, for a seat with a bet of 1 and unlimited chips."""
+def describe(decisions: Array, counter: Record, bet: int, observations: Array) -> None:
+    """Fill in zeroed observations, for a seat with this bet and unlimited chips."""
     for index in range(len(decisions)):
         decision, out = decisions[index], observations[index]
         out[observe.AT_PHASE + decision.phase] = out[observe.AT_UNLIMITED] = 1
@@ -27,4 +27,4 @@ def describe(decisions: Array, counter: Record, observations: Array) -> None:
             observe.write_hand(out, decision.row, decision.size, decision.up, decision.legal)
             out[observe.AT_SPLIT_ACES] = decision.split_aces
             out[observe.AT_HANDS] = decision.hands / MAX_HANDS
-            out[observe.AT_BET] = observe.scaled_money(CHIP)
+            out[observe.AT_BET] = observe.scaled_money(bet * CHIP)

@@ -3,10 +3,9 @@
 from bjenv._kernels.hands import ROWS
 from bjenv._kernels.jit import Array, Record, inlined
 from bjenv._kernels.shoe import PER_DECK, below, cards_unseen, random_bits
-from bjenv._kernels.state import HIT, STAND, SURRENDER, record
+from bjenv._kernels.state import HIT, PLAY_MOVES, STAND, record
 
 CHART, LINEAR, RANDOM = range(3)
-PLAY_MOVES = SURRENDER + 1
 
 # A shoe's features: 1, then each value's surplus of cards in thirteen, then the depth.
 FEATURES, BIAS, DEPTH = 12, 0, 11

@@ -6,7 +6,7 @@ next cards, so that most luck cancels. The learner keeps only what it saw and wh
 """
 
 from agents._kernels.playout import SPLIT_HANDS, play_hand, play_round, play_split, settle
-from agents._kernels.policy import FEATURES, PLAY_MOVES, choose_move, dot, insures, read_shoe
+from agents._kernels.policy import FEATURES, choose_move, dot, insures, read_shoe
 from bjenv._kernels import round as engine
 from bjenv._kernels import rulebook
 from bjenv._kernels.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL, value_of
@@ -20,6 +20,7 @@ from bjenv._kernels.state import (
     HIT,
     INSURE,
     INSURING,
+    PLAY_MOVES,
     SETTLED,
     SHOE,
     SPLIT,

@@ -10,7 +10,7 @@ import numpy as np
 import agents
 from agents import Agent, _decisions
 from agents._catalog import trained_file
-from agents._charts import row_name, typical_shoe
+from agents._charts import row_name
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules, TableView, solver
 from bjenv._actions import MOVES
@@ -162,7 +162,9 @@ class Coach:
         if self.count == HI_LO:
             return self.counter._advise(at).action
         decision = _decisions.play_decision(at)
-        decision["unseen"][:, 1:] = typical_shoe(self.rules, self.count, view.shoe.true_count)
+        decision["unseen"][:, 1:] = _decisions.typical_shoe(
+            self.rules, self.count, view.shoe.true_count
+        )
         return MOVES[int(self.exact._act(decision, _decisions.to_masks(decision))[0])]
 
     def _shoe_note(self, unseen: tuple[int, ...]) -> str:

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 import agents
-from agents._baselines import INDEX_PLAYS, INSURANCE_INDEX
+from agents._baselines import INDEX_PLAYS, INSURANCE_INDEX, sound_index_plays
 from agents._charts import SECTIONS, UP_CARDS
 from bjapp import typed
 from bjapp.coach.advice import cell_name
@@ -118,12 +118,11 @@ class Drill:
         )
 
     def _index_play(self) -> Question:
-        plays = {
-            f"index {cell_name(row, up)}": (row, up)
-            for (row, up), (_, above, _) in INDEX_PLAYS.items()
-            if MOVES[above] in self._deal(row, up)[2]
-        }
-        item = self._pick([*plays, *["insurance"] * bool(compiled_rules(self.rules).insurance)])
+        plays = {f"index {cell_name(*cell)}": cell for cell in sound_index_plays(self.rules)}
+        items = [*plays, *["insurance"] * bool(compiled_rules(self.rules).insurance)]
+        if len(items) < 2:
+            raise ValueError("the Illustrious 18 do not apply to these rules")
+        item = self._pick(items)
         if item == "insurance":
             cards, up, _ = self._deal(self._random.randint(12, 19), 1)
             index, choices = INSURANCE_INDEX, ("insure", "decline")

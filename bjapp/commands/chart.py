@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> int:
     count = options.given_count(arguments)
     agent = agents.load(arguments.agent, options.given_rules(arguments), seed=arguments.seed)
     out = arguments.out and options.output_file(arguments.out, ".png", ".csv")
-    chart = agents.chart(agent, arguments.true_count, count)
+    chart = agents.chart(agent, true_count=arguments.true_count, count=count)
     marked = charts.sections(chart)
     if out:
         if out.suffix.lower() == ".png":
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
         screen.print(charts.title(chart) + "\n", style="bold")
         screen.print(Columns([_section(*each) for each in marked.items()], padding=(1, 1)))
         screen.print("\n" + charts.LEGEND, style="dim")
-        if plays := agents.index_plays(agent, count):
+        if plays := agents.index_plays(agent, count=count):
             screen.print("\nIndex plays: the first move from this true count up", style="bold")
             screen.print(Columns(map(charts.index_text, plays), padding=(0, 2), column_first=True))
     return 0

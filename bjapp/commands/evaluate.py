@@ -4,8 +4,9 @@ import json
 from argparse import Namespace
 
 import agents
-from agents import Agent, Evaluation
+from agents import Evaluation
 from agents._chunks import open_workers
+from agents._players import Player, seat_players
 from bjapp import console, figures
 from bjapp.cli import INTERRUPTED
 from bjapp.commands import options
@@ -20,12 +21,9 @@ def run(arguments: Namespace) -> int:
     report = arguments.report and options.output_file(arguments.report, ".html", ".htm")
     if report:
         _checks.require("plots", "--report", "matplotlib", "jinja2")
-    lineups = []
-    for rules in tables:
-        first, *others = arguments.agents or _USUAL_AGENTS
-        leader = agents.load(first, rules, arguments.bets)
-        lineups.append([leader, *(agents.load(name, leader.rules, leader.bets) for name in others)])
-    done: list[tuple[list[Agent], list[Evaluation]]] = []
+    names, seed = arguments.agents or _USUAL_AGENTS, arguments.seed or 0
+    lineups = [seat_players(names, rules, arguments.bets, seed=seed)[0] for rules in tables]
+    done: list[tuple[list[Player], list[Evaluation]]] = []
     status = 0
     with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
         for place, players in enumerate(lineups, 1):
@@ -34,7 +32,7 @@ def run(arguments: Namespace) -> int:
                 results = agents.evaluate(
                     players,
                     rounds=arguments.rounds,
-                    seed=arguments.seed or 0,
+                    seed=seed,
                     cluster=pool,
                     regret_shoes=arguments.regret_shoes,
                     count=count,

@@ -30,7 +30,7 @@ Sections = dict[str, dict[str, list[Cell]]]
 
 def sections(chart: Chart) -> Sections:
     """Cells by section and line, marked where the first move is not basic strategy's."""
-    basic = agents.chart(agents.load("basic", chart.rules))
+    basic = agents.chart("basic", chart.rules)
     return {
         section: {
             line_label(section, key): [

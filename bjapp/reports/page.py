@@ -7,8 +7,9 @@ from typing import Any
 import jinja2
 
 import agents
-from agents import Agent, Evaluation
+from agents import Evaluation
 from agents._files import write_atomically
+from agents._players import Player
 from agents._training.settings import CurvePoint
 from bjapp import figures, rules_input
 from bjapp.reports import charts, plots
@@ -16,7 +17,7 @@ from bjapp.reports import charts, plots
 
 def write_report(
     path: Path,
-    tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
+    tables: Sequence[tuple[Sequence[Player], Sequence[Evaluation]]],
     bankroll: int = 1000,
     curve: Sequence[CurvePoint] = (),
 ) -> None:
@@ -40,8 +41,8 @@ def write_report(
     write_atomically(path, html.encode(errors="replace"))
 
 
-def _strategy(agent: Agent) -> dict[str, Any]:
-    plays = [] if agent.name == "random" else agents.index_plays(agent)
+def _strategy(agent: Player) -> dict[str, Any]:
+    plays = agents.index_plays(agent)
     return {
         "name": agent.name,
         "sections": charts.sections(agents.chart(agent)),

@@ -183,7 +183,7 @@ def _chart_for(game: Game, seat: Seat) -> Json:
 
 @functools.lru_cache(maxsize=512)
 def _chart(agent: Agent, true_count: int) -> Json:
-    sections = charts.sections(agents.chart(agent, true_count))
+    sections = charts.sections(agents.chart(agent, true_count=true_count))
     title = f"{agent.name} at Hi-Lo true count {true_count:+d}"
     return {
         "title": "Basic strategy" if agent.name == "basic" else title,

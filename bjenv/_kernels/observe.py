@@ -62,6 +62,7 @@ _SMALL_AMOUNTS = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # s
 
 # Looked up, because a flag stored as a float compiles to a branch that is hard to predict.
 _TOTAL, _SOFT, _PAIR = np.array([TOTAL / 21, SOFT, np.arange(ROWS) > PAIR_ROWS], np.float32)
+_LIVE = np.array(TOTAL <= 21, np.float32)
 _TWO_CARDS = np.array(np.arange(32) == 2, np.float32)
 
 COUNTER = record(
@@ -84,7 +85,7 @@ def counts(counter: Record, unseen: Array) -> tuple[float, float, int]:
 @inlined
 def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
     total = TOTAL[row]
-    out[AT_TOTALS + min(total, 21)] = 1
+    out[AT_TOTALS + min(total, 21)] = _LIVE[row]
     out[AT_TOTAL], out[AT_SOFT], out[AT_PAIR] = _TOTAL[row], _SOFT[row], _PAIR[row]
     out[AT_TWO_CARDS] = _TWO_CARDS[size]
     out[AT_UP + up] = 1
@@ -123,7 +124,7 @@ def write_seat(out: Array, table: Record, index: int, moves: int) -> None:
     else:
         out[AT_CHIPS] = scaled_money(seat.chips)
     if (table.phase == PLAYING or table.phase == INSURING) and seat.hand_count:
-        place = table.active_hand + 0 if index == table.turn else 0
+        place = table.active_hand + 0 if index == table.turn else seat.hand_count - 1
         hand = seat.hands[place]
         write_hand(out, hand.row, hand.size, value_of(table.dealer.cards[0]), moves)
         out[AT_SPLIT_ACES] = has_split_aces(seat)

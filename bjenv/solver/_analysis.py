@@ -10,13 +10,12 @@ import numpy as np
 from bjenv._kernels import rulebook
 from bjenv._kernels.hands import ACE, PAIR_ROWS, ROWS, TEN
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import CHIP, DOUBLE, HIT, SPLIT, STAND, SURRENDER
+from bjenv._kernels.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv._rules import Rules, compiled_rules
 from bjenv._situation import tally
 from bjenv.solver._kernels.dealer import dealer_tree
 from bjenv.solver._kernels.player import WORK, all_hands, natural_card, value_hands
 
-PLAY_MOVES = SURRENDER + 1
 HAND_MOVES = 1 << STAND | 1 << HIT | 1 << DOUBLE
 OPENINGS = tuple((low, high) for low in range(1, 11) for high in range(low, 11))
 
@@ -38,7 +37,7 @@ def open_moves(rules: Rules, hands: int = 1, split_aces: bool = False) -> Array:
     ]
     later = [rulebook.later_moves(row) for row in range(ROWS)]
     on_two_cards, on_more = np.array([opening, later], np.uint8)[:, table["row"]]
-    return np.where(table["size"] == 2, on_two_cards, on_more)
+    return np.array(np.where(table["size"] == 2, on_two_cards, on_more))
 
 
 class Analysis:

@@ -6,12 +6,11 @@ import numpy as np
 
 from bjenv._kernels.hands import ROWS
 from bjenv._kernels.jit import Array
-from bjenv._kernels.state import HIT
+from bjenv._kernels.state import HIT, PLAY_MOVES
 from bjenv._rules import Rules
 from bjenv._situation import full_shoe
 from bjenv.solver._analysis import (
     OPENINGS,
-    PLAY_MOVES,
     Analysis,
     open_moves,
     opening_chances,

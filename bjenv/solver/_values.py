@@ -6,11 +6,11 @@ import numpy as np
 
 from bjenv._actions import MOVES
 from bjenv._cards import CardLike, CardsLike, parse_card
-from bjenv._kernels.hands import ACE, AFTER_CARD
+from bjenv._kernels.hands import AFTER_CARD
 from bjenv._kernels.rulebook import dealer_draws
 from bjenv._kernels.state import SPLIT
 from bjenv._rules import Rules, RulesLike, compiled_rules
-from bjenv._situation import Situation, Unseen, checked_unseen, situation, tally
+from bjenv._situation import Situation, Unseen, checked_unseen, insurance_unseen, situation, tally
 from bjenv.solver._analysis import (
     Analysis,
     TooFewCardsError,
@@ -68,9 +68,7 @@ def round_value(rules: RulesLike, unseen: Unseen = None) -> float:
 def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
     """What insuring adds to the round's expected win. Declining adds 0."""
     rules = Rules.of(rules)
-    counts = checked_unseen(rules, unseen, [ACE])
-    if not (rules.insurance and rules.naturals):
-        raise ValueError("these rules offer no insurance")
+    counts = insurance_unseen(rules, unseen)
     if not counts.any():
         raise TooFewCardsError
     return insurance_gain(counts)
