@@ -52,6 +52,15 @@ def test_each_level_has_its_own_right_move(count):
     assert not judge(hint, "stand", Coaching("basic", "off")).mistake  # better play is no mistake
 
 
+def test_the_reason_names_the_cards_that_matter_to_the_move():
+    game = new_game("K 9 Q J  K 9 Q J  K 9 Q J  10 4 2 9", Rules.of("double-deck"))
+    for _ in range(3):
+        deal(game)
+        game.play("stand")
+    deal(game)
+    assert game.hint().reason() == "hit: the true count is -4.7, and the shoe is poor in tens"
+
+
 def test_the_review_splits_the_result_into_luck_and_skill():
     game = new_game("10 6 10 10 A 10")
     edge, review = game.edge, game.seats[0].review

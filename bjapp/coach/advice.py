@@ -22,7 +22,6 @@ from bjenv.solver._values import situation_values
 
 _TOO_SMALL = 0.001  # bets; no level calls such a loss a mistake
 _EXCUSED = 0.02  # bets; up to this, following the suggestion is no mistake
-_STANDS_OUT = 0.03  # a surplus of some cards that is worth a mention
 _GROUPS = {"tens": [9], "aces": [0], "small cards": [1, 2, 3, 4, 5], "sevens to nines": [6, 7, 8]}
 
 
@@ -39,7 +38,7 @@ class Hint:
     right: Mapping[str, str]  # the move at each level
     bust: float | None  # on the next card
     dealer_bust: float | None
-    shoe_note: str
+    cause: str  # of a suggestion that departs from basic strategy
 
     @property
     def best(self) -> str:
@@ -58,7 +57,7 @@ class Hint:
         elif hide_count:
             why = "the cards already seen change the odds"
         else:
-            why = f"the true count is {round(self.true_count, 1) + 0:+.1f}, and {self.shoe_note}"
+            why = f"the true count is {round(self.true_count, 1) + 0:+.1f}, and {self.cause}"
         return f"{self.suggestion}: {why}"
 
 
@@ -126,17 +125,22 @@ class Coach:
             "bet": player.bet,
             "true_count": view.shoe.true_count,
             "suggestion": suggested_move(agent or self.agent, view),
-            "shoe_note": self._shoe_note(unseen),
         }
         if view.phase == "insurance":
             values = dict(self.exact.advise_insurance(unseen).values)
             counted = self.counter if self.count == HI_LO else self.exact
             right = {"basic": "decline", "count": counted.advise_insurance(unseen).action}
             known |= {"cell": "insurance", "bust": None, "dealer_bust": None}
+            known["cause"] = "over a third of the unseen cards are tens"
         else:
             at = _situation(self.rules, view)
             values, pool = self._exact_values(at, view)
             right = {"basic": self.basic._advise(at).action, "count": self._by_count(at, view)}
+            moves = known["suggestion"], right["basic"]
+            departs = moves[0] != moves[1]
+            known["cause"] = (
+                self._cause(replace(at, unseen=pool), values, *moves) if departs else ""
+            )
             busts = np.arange(1, 11) + sum(at.hand) > 21
             dealer = solver.dealer_totals(self.rules, up, pool, peeked=self.rules.peek)
             known |= {
@@ -167,17 +171,19 @@ class Coach:
         )
         return MOVES[int(self.exact._act(decision, _decisions.to_masks(decision))[0])]
 
-    def _shoe_note(self, unseen: tuple[int, ...]) -> str:
-        full, shares = full_shoe(self.rules), np.array(unseen) / max(sum(unseen), 1)
-        surplus = {
-            name: shares[values].sum() / (full[values].sum() / full.sum()) - 1
-            for name, values in _GROUPS.items()
-        }
-        # A large group moves less by chance, and matters more.
-        name = max(surplus, key=lambda n: abs(surplus[n]) * full[_GROUPS[n]].sum() ** 0.5)
-        if abs(surplus[name]) < _STANDS_OUT:
-            return "the cards seen tip a close call"
-        return f"the shoe is {'rich' if surplus[name] > 0 else 'poor'} in {name}"
+    def _cause(self, at: Situation, values: Mapping[str, float], move: str, usual: str) -> str:
+        """The surplus or lack of cards that does most to make `move` better than `usual`."""
+        full, pulls = full_shoe(self.rules), {"the cards seen tip a close call": 0.0}
+        for name, group in _GROUPS.items():
+            ordinary = at.unseen.copy()
+            others = (ordinary.sum() - ordinary[group].sum()) / (full.sum() - full[group].sum())
+            ordinary[group] = np.rint(full[group] * others)
+            if surplus := at.unseen[group].sum() - ordinary[group].sum():
+                with contextlib.suppress(solver.TooFewCardsError):
+                    then = situation_values(self.rules, replace(at, unseen=ordinary))
+                    cause = f"the shoe is {'rich' if surplus > 0 else 'poor'} in {name}"
+                    pulls[cause] = values[move] - values[usual] - (then[move] - then[usual])
+        return max(pulls, key=pulls.__getitem__)
 
 
 def suggested_move(agent: Agent, view: TableView) -> str:
