@@ -122,12 +122,14 @@ class Core:
                 f"expected {len(self.tables)} whole numbers as actions, "
                 f"not {numbers.dtype} of shape {numbers.shape}"
             )
-        if not 0 <= numbers.min() <= numbers.max() < self.actions:
-            self.checked_action(int(numbers.min() if numbers.min() < 0 else numbers.max()))
+        numbers = numbers.astype(np.int64)
+        worst = int(numbers[numbers.view(np.uint64).argmax()])  # a negative one is the largest
+        if not 0 <= worst < self.actions:
+            self.checked_action(worst)
         if self.strict:
             for index in np.flatnonzero((masks[np.arange(len(masks)), numbers] == 0) & live):
                 raise self.refusal(numbers[index], masks[index])
-        return np.array(numbers, np.int64)
+        return numbers
 
     def refusal(self, action: int, mask: Array) -> IllegalMoveError:
         names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]

@@ -124,10 +124,9 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
 
 def _marked(infos: dict[str, Array], present: Array) -> dict[str, Any]:
     """Gymnasium's form: `_key` says which tables have `key`, and the others hold blanks."""
-    marked, everywhere = {}, present.all()
-    for key, values in infos.items():
-        if not everywhere:
-            values = values.copy()
+    if not present.all():
+        infos = {key: values.copy() for key, values in infos.items()}
+        for values in infos.values():
             values[~present] = None if values.dtype == object else 0
-        marked[key], marked[f"_{key}"] = values, present.copy()
-    return marked
+    marks = present[None].repeat(len(infos), axis=0)
+    return infos | {f"_{key}": mark for key, mark in zip(infos, marks, strict=True)}

@@ -7,7 +7,6 @@ from decimal import Context, Decimal
 from bjenv._actions import PHASES, move_names
 from bjenv._cards import Card, decode, hand_total
 from bjenv._counting import CountingSystem
-from bjenv._kernels import controls
 from bjenv._kernels.jit import Array, Record
 from bjenv._kernels.state import CHIP, INSURING, PLAYING, SETTLED
 
@@ -91,7 +90,7 @@ def view_of(tables: Array, index: int, names: Sequence[str], count: CountingSyst
         phase=PHASES[phase],
         turn=int(table["turn"]) if phase in (INSURING, PLAYING) else None,
         active_hand=int(table["active_hand"]),
-        legal_moves=move_names(controls.legal_moves(tables, index)),
+        legal_moves=move_names(int(table["moves"])),
         players=tuple(_player(table, table["seats"][s], name) for s, name in enumerate(names)),
         dealer=_hand(table, table["dealer"]),
         hole_card=bool(table["hole"]),

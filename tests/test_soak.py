@@ -68,7 +68,7 @@ def soak(tables, steps, seed):
         engine.deal(table)
         check(table, ledger)
         while table.phase != SETTLED:
-            legal, move = engine.legal_moves(table), np.random.randint(7)
+            legal, move = table.moves, np.random.randint(7)
             assert legal & (legal - 1), "a decision with no choice"
             if np.random.random() < greed:
                 move = SPLIT if legal >> SPLIT & 1 else 1

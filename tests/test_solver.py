@@ -90,7 +90,7 @@ class Walk:
         chance = sum(weight for _, weight, _ in worlds)
         if worlds[0][2]["phase"][0] == SETTLED:
             return {"stand": self.value(worlds, ()) / chance}
-        moves = move_names(controls.legal_moves(worlds[0][2], 0))
+        moves = move_names(worlds[0][2]["moves"][0])
         return {move: self.after(worlds, (MOVES.index(move),)) / chance for move in moves}
 
     def deals(self, worlds, moves):
@@ -129,7 +129,7 @@ class Walk:
 
     def options(self, table):
         """A split hand resplits, or takes the move that is best for its cards unsplit."""
-        legal, seat = move_names(controls.legal_moves(table, 0)), table["seats"][0, 0]
+        legal, seat = move_names(table["moves"][0]), table["seats"][0, 0]
         if seat["hand_count"] == 1:
             return legal
         hand = seat["hands"][table["active_hand"][0]]

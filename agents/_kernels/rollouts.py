@@ -78,7 +78,7 @@ def gather(tables: Array, policies: Array, replays: Array, experiences: Array, r
                 _replay_insurance(table, policy, replay, experience)
                 move = INSURE if insures(policy, table.shoe) else DECLINE
             else:
-                legal, hand = engine.legal_moves(table), seat.hands[table.active_hand]
+                legal, hand = table.moves + 0, seat.hands[table.active_hand]
                 up = value_of(table.dealer.cards[0])
                 # A resplit has fewer hands to grow into, so it is no sample of a first split.
                 if seat.hand_count == 1 or not legal >> SPLIT & 1:

@@ -28,10 +28,5 @@ def deal(tables: Array, index: int) -> None:
 
 
 @kernel
-def legal_moves(tables: Array, index: int) -> int:
-    return engine.legal_moves(tables[index])
-
-
-@kernel
 def make_move(tables: Array, index: int, move: int) -> None:
     engine.make_move(tables[index], move)

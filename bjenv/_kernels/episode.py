@@ -33,7 +33,6 @@ OUTCOME = record(  # of the last step or reset
     true_count="f8",
     rounds="i8",  # settled in this episode
     phase="u1",
-    moves="u1",  # legal now, as bits
     terminated="?",
     truncated="?",
     illegal="?",
@@ -41,9 +40,9 @@ OUTCOME = record(  # of the last step or reset
 
 
 @inlined
-def _is_legal(table: Record, outcome: Record, bets: Array, action: int) -> bool:
+def _is_legal(table: Record, bets: Array, action: int) -> bool:
     if action < FIRST_BET:
-        return bool(outcome.moves >> action & 1)
+        return bool(table.moves >> action & 1)
     return table.phase == BETTING and engine.can_afford(table.seats[0], bets[action - FIRST_BET])
 
 
@@ -59,7 +58,7 @@ def _reset(table: Record, outcome: Record, setup: Record) -> None:
 @inlined
 def _step(table: Record, outcome: Record, setup: Record, bets: Array, action: int) -> None:
     seat = table.seats[0]
-    legal = _is_legal(table, outcome, bets, action)
+    legal = _is_legal(table, bets, action)
     if table.phase == BETTING:
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else setup.smallest_bet)
         engine.deal(table)
@@ -67,9 +66,10 @@ def _step(table: Record, outcome: Record, setup: Record, bets: Array, action: in
         fallback = DECLINE if table.phase == INSURING else STAND
         engine.make_move(table, action if legal else fallback)
     outcome.illegal = not legal
-    outcome.reward = seat.won / CHIP
+    outcome.reward = 0
     if table.phase != SETTLED:
         return
+    outcome.reward = seat.won / CHIP
     outcome.rounds += 1
     outcome.terminated = (
         setup.episode == ROUND
@@ -88,7 +88,7 @@ def _observe(
 ) -> None:
     for entry in range(len(out)):
         out[entry] = 0
-    outcome.moves = moves = engine.legal_moves(table)
+    moves = table.moves
     write_seat(out, table, 0, moves)
     write_mask(mask, table, 0, moves, bets)
     outcome.running_count, outcome.true_count = write_shoe(out, setup.counter, table.shoe.unseen)
@@ -160,7 +160,7 @@ def observe_seat(
 ) -> tuple[float, float]:
     """What one of several seats sees. Out of turn, its mask allows stand alone."""
     table = tables[0]
-    moves = engine.legal_moves(table) if turn else 0
+    moves = table.moves + 0 if turn else 0
     write_seat(out, table, seat, moves)
     if turn:
         write_mask(mask, table, seat, moves, bets)

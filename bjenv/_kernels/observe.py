@@ -62,6 +62,7 @@ _SMALL_AMOUNTS = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # s
 
 # Looked up, because a flag stored as a float compiles to a branch that is hard to predict.
 _TOTAL, _SOFT, _PAIR = np.array([TOTAL / 21, SOFT, np.arange(ROWS) > PAIR_ROWS], np.float32)
+_FLAGS = np.array(np.arange(1 << FIRST_BET)[:, None] >> np.arange(8) & 1, np.int8)  # [moves, move]
 _LIVE = np.array(TOTAL <= 21, np.float32)
 _TWO_CARDS = np.array(np.arange(32) == 2, np.float32)
 
@@ -149,4 +150,4 @@ def write_mask(mask: Array, table: Record, index: int, moves: int, bets: Array) 
         mask[STAND] = 1
     else:
         for move in range(FIRST_BET):
-            mask[move] = moves >> move & 1
+            mask[move] = _FLAGS[moves, move]

@@ -31,7 +31,7 @@ def open_round(table: Record) -> None:
         seat.bet = seat.staked = seat.won = seat.hand_count = 0
         seat.insured = False
     table.phase = BETTING
-    table.turn = table.active_hand = 0
+    table.turn = table.active_hand = table.moves = 0
 
 
 @inlined
@@ -73,20 +73,11 @@ def deal(table: Record) -> None:
 
 
 @inlined
-def legal_moves(table: Record) -> int:
-    """The moves open to the seat whose turn it is, as a bit mask."""
-    if table.phase == INSURING:
-        return 1 << INSURE | 1 << DECLINE
-    if table.phase != PLAYING:
-        return 0
-    seat = table.seats[table.turn]
-    hand = seat.hands[table.active_hand]
+def _moves_of(rules: Record, seat: Record, hand: Record) -> int:
     if hand.size > 2:
         return rulebook.later_moves(hand.row)
-    pair = rulebook.is_pair(table.rules, hand.cards[0], hand.cards[1])
-    moves = rulebook.opening_moves(
-        table.rules, hand.row, pair, seat.hand_count, has_split_aces(seat)
-    )
+    pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
+    moves = rulebook.opening_moves(rules, hand.row, pair, seat.hand_count, has_split_aces(seat))
     return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
 
 
@@ -130,7 +121,7 @@ def final_total(rules: Record, hand: Record, hand_count: int) -> int:
 
 @helper
 def _offer_insurance(table: Record) -> None:
-    table.phase = INSURING
+    table.phase, table.moves = INSURING, 1 << INSURE | 1 << DECLINE
     while table.turn < table.seat_count:
         seat = table.seats[table.turn]
         if seat.bet and can_afford(seat, seat.bet // 2):
@@ -159,10 +150,11 @@ def _find_next_decision(table: Record) -> None:
             table.active_hand = 0
         elif seat.hands[table.active_hand].size == 1:
             _deal_to(table, seat.hands[table.active_hand])
-        elif legal_moves(table) == ONLY_STAND:
-            table.active_hand += 1
         else:
-            return
+            table.moves = _moves_of(table.rules, seat, seat.hands[table.active_hand])
+            if table.moves != ONLY_STAND:
+                return
+            table.active_hand += 1
     _finish_round(table)
 
 
@@ -194,7 +186,7 @@ def _finish_round(table: Record) -> None:
         seat.chips += seat.staked + seat.won
         seat.staked = 0
     table.phase = SETTLED
-    table.turn = table.active_hand = 0
+    table.turn = table.active_hand = table.moves = 0
 
 
 @inlined

@@ -81,6 +81,7 @@ TABLE = record(
     seat_count="u1",
     turn="u1",
     active_hand="u1",
+    moves="u1",  # open to the seat whose turn it is, as bits
     hole="u1",  # the face-down card, if there is one
     dealer=HAND,  # the dealer's face-up cards
     seats=(SEAT, MAX_SEATS),
