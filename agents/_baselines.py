@@ -8,6 +8,7 @@ import numpy as np
 from agents import _betting, _decisions, _linear
 from agents._agent import Advice, Agent
 from agents._kernels.policy import CHART, POLICY, RANDOM
+from agents._short_shoe import solve_hand, solve_round
 from agents._simulation import sample_shoes
 from bjenv._actions import MOVES
 from bjenv._counting import HI_LO
@@ -25,9 +26,8 @@ from bjenv._kernels.state import (
     STAND,
 )
 from bjenv._rules import Rules
-from bjenv._situation import Situation, full_shoe, situation, tally
-from bjenv.solver import TooFewCardsError
-from bjenv.solver._analysis import insurance_gain, solve_deals
+from bjenv._situation import Situation, full_shoe, situation
+from bjenv.solver._analysis import insurance_gain
 from bjenv.solver._strategy import basic_scores
 from bjenv.solver._values import situation_values
 
@@ -107,15 +107,8 @@ class ExactAgent(Baseline):
     _usual_rounds = 500
 
     def _advise(self, at: Situation) -> Advice:
-        values = self._values(at)
+        values, _ = solve_hand(self.rules, at)
         return Advice(max(values, key=values.__getitem__), values)
-
-    def _values(self, at: Situation) -> dict[str, float]:
-        try:
-            return situation_values(self.rules, at)
-        except TooFewCardsError:
-            rest = np.maximum(full_shoe(self.rules) - tally((*at.hand, at.up)), 0)
-            return situation_values(self.rules, dataclasses.replace(at, unseen=rest))
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))
@@ -126,7 +119,8 @@ class ExactAgent(Baseline):
                 continue
             hand = _decisions.typical_hand(int(decision["row"]))
             up, legal, hands = (int(decision[name]) for name in ("up", "legal", "hands"))
-            for move, value in self._values(Situation(hand, up, unseen, legal, hands)).items():
+            values, _ = solve_hand(self.rules, Situation(hand, up, unseen, legal, hands))
+            for move, value in values.items():
                 score[MOVES.index(move)] = value
         return scores
 
@@ -189,10 +183,7 @@ def sound_index_plays(rules: Rules) -> dict[tuple[int, int], tuple[int, int, int
 @functools.lru_cache(maxsize=1024)
 def perfect_edge(rules: Rules, unseen: tuple[int, ...]) -> float:
     """A round's value with best play, and insurance whenever it pays."""
-    try:
-        deals = solve_deals(rules, np.array(unseen))
-    except TooFewCardsError:
-        deals = solve_deals(rules, full_shoe(rules))
+    deals, _ = solve_round(rules, np.array(unseen))
     return deals.round_value + deals.insurance_value
 
 

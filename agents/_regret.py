@@ -12,20 +12,21 @@ from agents import _decisions
 from agents._baselines import typical_shoes
 from agents._kernels.policy import DEPTH
 from agents._linear import shoe_features
+from agents._short_shoe import solve_round
 from bjenv._kernels.hands import OPENING, PAIR_ROWS, TEN
 from bjenv._kernels.jit import Array
 from bjenv._kernels.shoe import PER_DECK
 from bjenv._kernels.state import PLAY_MOVES, SPLIT
 from bjenv._rules import Rules
+from bjenv._setup import cut_card
 from bjenv._situation import full_shoe
-from bjenv.solver import TooFewCardsError
-from bjenv.solver._analysis import OPENINGS, solve_deals
+from bjenv.solver._analysis import OPENINGS
 
 _ROUNDS_APART, _EVEN_SHARE = 5, 0.05
 
 
 def always_fresh(rules: Rules) -> bool:
-    return round(rules.penetration * 52 * rules.decks) <= 4  # no round takes fewer cards
+    return cut_card(rules) <= 4  # no round takes fewer cards
 
 
 def regret_shoes(rules: Rules, count: int, seed: int) -> tuple[Array, Array]:
@@ -54,11 +55,7 @@ class FirstDecisions:
 
 
 def first_decisions(rules: Rules, unseen: Array) -> FirstDecisions:
-    try:
-        deals = solve_deals(rules, unseen)
-    except TooFewCardsError:  # the discards would be shuffled in
-        unseen = full_shoe(rules)
-        deals = solve_deals(rules, unseen)
+    deals, unseen = solve_round(rules, unseen)
     ups, openings = np.nonzero((deals.chances > 0) & (np.isfinite(deals.values).sum(axis=2) > 1))
     values, chances = deals.values[ups, openings], deals.chances[ups, openings]
     low, high = np.array(OPENINGS)[openings].T

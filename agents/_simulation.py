@@ -90,13 +90,13 @@ def _play_shoes(core: Core, policy: Policy, most: int) -> tuple[Array, int]:
     outcomes, live = core.outcomes, np.arange(len(core.tables))
     observations, infos = core.reset_some(np.ones(len(live), bool))
     current, tables, parts, illegal = np.zeros(len(live), ROUND), [], [], 0
+    amounts = np.array([min(core.bets)] * FIRST_BET + list(core.bets))  # [action]
     while len(live):
         actions = np.full(len(core.tables), episode.LOOK, np.int64)
         actions[live] = policy(observations[live], infos["action_mask"][live].astype(bool))
         core.checked_action(actions[live].min())
         core.checked_action(actions[live].max())
         betting, before = live[outcomes["phase"][live] == BETTING], outcomes["rounds"].copy()
-        amounts = np.array([min(core.bets)] * FIRST_BET + list(core.bets))
         current["bet"][betting] = amounts[actions[betting]]
         current["true_count"][betting] = np.floor(infos["true_count"][betting].clip(-99, 99))
         observations, infos = core.advance(actions)

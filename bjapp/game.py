@@ -179,7 +179,7 @@ class Game:
         seat.verdicts.append(judge(hint, move, seat.coaching))
         self._moved()
 
-    def play_for_seat(self) -> str:
+    def play_for_seat(self) -> None:
         """An agent's move or, for a person who has left or stalled, stand."""
         seat, view = self.seat_to_move, self.view
         move = "decline" if view.phase == "insurance" else "stand"
@@ -187,7 +187,6 @@ class Game:
             move = suggested_move(seat.bot, view)
         self.table.play(move)
         self._moved()
-        return move
 
     def finish_round(self) -> None:
         while self.seat_to_move:

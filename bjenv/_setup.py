@@ -18,8 +18,13 @@ def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
     tables["seat_count"] = seats
     tables["seats"]["unlimited"] = True
     tables["shoe"]["size"] = 52 * rules.decks
-    tables["shoe"]["cut"] = round(rules.penetration * (52 * rules.decks))
+    tables["shoe"]["cut"] = cut_card(rules)
     return tables
+
+
+def cut_card(rules: Rules) -> int:
+    """How many cards are dealt before a shuffle is due."""
+    return round(rules.penetration * (52 * rules.decks))
 
 
 def random_key(generator: np.random.Generator) -> np.uint64:

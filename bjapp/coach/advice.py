@@ -11,6 +11,7 @@ import agents
 from agents import Agent, _decisions
 from agents._catalog import trained_file
 from agents._charts import row_name
+from agents._short_shoe import solve_hand
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules, TableView, solver
 from bjenv._actions import MOVES
@@ -134,7 +135,7 @@ class Coach:
             known["cause"] = "over a third of the unseen cards are tens"
         else:
             at = _situation(self.rules, view)
-            values, pool = self._exact_values(at, view)
+            values, pool = solve_hand(self.rules, at, _on_table(view))
             right = {"basic": self.basic._advise(at).action, "count": self._by_count(at, view)}
             moves = known["suggestion"], right["basic"]
             departs = moves[0] != moves[1]
@@ -150,16 +151,6 @@ class Coach:
             }
         right["perfect"] = max(values, key=values.__getitem__)
         return Hint(values=values, right=right, **known)
-
-    def _exact_values(self, at: Situation, view: TableView) -> tuple[dict[str, float], Array]:
-        """If the unseen cards might run out, the discards count too; failing that, every card."""
-        hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
-        on_table = tally(card.value for hand in hands for card in hand.cards)
-        full = full_shoe(self.rules)
-        for pool in (at.unseen, full - on_table, full - tally((*at.hand, at.up))):
-            with contextlib.suppress(solver.TooFewCardsError):
-                return situation_values(self.rules, replace(at, unseen=pool)), pool
-        raise solver.TooFewCardsError
 
     def _by_count(self, at: Situation, view: TableView) -> str:
         """Hi-Lo has its published indexes. For another count, solve its typical shoe."""
@@ -194,6 +185,11 @@ def suggested_move(agent: Agent, view: TableView) -> str:
 
 def cell_name(row: int, up: int) -> str:
     return f"{row_name(row)} v {value_name(up)}"
+
+
+def _on_table(view: TableView) -> Array:
+    hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
+    return tally(card.value for hand in hands for card in hand.cards)
 
 
 def _situation(rules: Rules, view: TableView) -> Situation:

@@ -10,8 +10,6 @@ from bjapp.cli import INTERRUPTED
 from bjapp.commands import options
 from bjenv import _checks
 
-_MOST_TEST_ROUNDS = 100_000_000
-
 
 def run(arguments: Namespace) -> int:
     rules, count = options.given_rules(arguments), options.given_count(arguments)
@@ -38,9 +36,7 @@ def run(arguments: Namespace) -> int:
     if (model := beside(training.path, ".zip")).exists() and arguments.algo in ("ppo", "dqn"):
         print(f"Stable-Baselines3 model: {model}")
         print(f"TensorBoard logs: {beside(training.path, '-logs')}")
-    rounds = min(
-        max(2 * training.curve[-1].rounds, 100_000), agent._usual_rounds, _MOST_TEST_ROUNDS
-    )
+    rounds = min(max(2 * training.curve[-1].rounds, 100_000), agent._usual_rounds)
     players = [agent, agents.load("basic", agent.rules)]
     with console.progress_bar() as progress:
         results = agents.evaluate(
