@@ -4,7 +4,6 @@ import json
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from support import ROOT
@@ -93,7 +92,7 @@ def test_a_bad_store_is_reported_and_left_alone(bjenv, home, harm, cause):
 def test_a_version_1_store_opens_whole(bjenv, home):
     home.mkdir()
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as db:
-        db.executescript(Path(__file__).with_name("store_v1.sql").read_text(encoding="utf-8"))
+        db.executescript((ROOT / "tests/release/a485a62/store.sql").read_text(encoding="utf-8"))
     (summary,) = json.loads(bjenv("stats", "--json"))
     assert (summary["chips"], summary["rounds"], summary["accuracy"]) == (9950, 2, 0.5)
     assert summary["weakest"][0]["hand"] == "hard 11 v 6"

@@ -1,0 +1,68 @@
+"""What a release offered still works, and what it stored still opens.
+
+Each folder here holds files that the release of its name wrote. Add to them; never change them.
+"""
+
+import json
+import lzma
+import shutil
+
+import pytest
+from program import FILES, PARTS
+
+import agents
+
+ANSWERS = json.loads((FILES / "answers.json").read_text())
+
+
+def assert_holds(now, then, place):
+    """A later release may add keys, and nothing else."""
+    if isinstance(then, dict):
+        for key in then:
+            assert key in now, f"{place} has lost {key}"
+            assert_holds(now[key], then[key], f"{place}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), place
+        for index, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{place}[{index}]")
+    else:
+        assert now == (pytest.approx(then, rel=1e-6) if isinstance(then, float) else then), place
+
+
+@pytest.mark.parametrize("part", PARTS, ids=lambda part: part.__name__)
+def test_a_users_program_gets_the_same_answers(part):
+    assert_holds(json.loads(json.dumps(part())), ANSWERS[part.__name__], part.__name__)
+
+
+def unpack(name, folder):
+    (folder / name).write_bytes(lzma.decompress((FILES / f"{name}.xz").read_bytes()))
+    return folder / name
+
+
+@pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
+def test_a_checkpoint_resumes(algo, tmp_path):
+    checkpoint, reported = unpack(f"{algo}.checkpoint", tmp_path), []
+    training = agents.train(
+        out=tmp_path / f"{algo}.safetensors",
+        resume=True,
+        progress=lambda stage, done, total: reported.append(done),
+    )
+    assert 1000 < reported[0] < 4000 <= training.curve[-1].rounds
+    made = training.agent.metadata
+    assert (made["algorithm"], made["seed"], training.agent.rules.preset) == (algo, 5, "vegas")
+    assert not checkpoint.exists()
+    if algo == "rollout":  # the release itself finished this run as rollout.safetensors
+        theirs = agents.load(FILES / "rollout.safetensors").advise("9 7", 10).values
+        assert training.agent.advise("9 7", 10).values == pytest.approx(theirs, abs=1e-5)
+
+
+def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):
+    home.mkdir()
+    shutil.move(unpack("play.sqlite3", tmp_path), home)
+    bjenv("stats", "--out", tmp_path / "play.json")
+    now, then = (json.loads((at / "play.json").read_bytes()) for at in (tmp_path, FILES))
+    for row in then["rounds"]:
+        del row["time"]  # it is written in the reader's time zone
+    assert_holds(now, then, "the export")
+    assert "1 round" in bjenv("play", "--profile", "Zoë", "--rounds", 1, keys="\n" * 20)
+    assert [each["rounds"] for each in json.loads(bjenv("stats", "--json"))] == [12, 13]
