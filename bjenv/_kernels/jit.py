@@ -1,19 +1,15 @@
-"""Numba decorators, with a cache that follows every kernel source and spares the install."""
+"""The decorators that compile kernels with Numba."""
 
-import functools
-import hashlib
-import os
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-import platformdirs
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
+
+from bjenv._kernels.cache import keep_on_disk
 
 Record: TypeAlias = Any  # one element of a structured array, with its fields as attributes
 Array: TypeAlias = NDArray[Any]
@@ -25,19 +21,13 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
 }
-_config: Any = numba.config
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    folder = _cache_folder(Path(function.__code__.co_filename).parent)
-    # Numba reads this setting as it decorates; other libraries keep theirs.
-    theirs, _config.CACHE_DIR = _config.CACHE_DIR, folder
-    try:
-        compile_ = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)
-        return cast(_Function, compile_(function))
-    finally:
-        _config.CACHE_DIR = theirs
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    keep_on_disk(compiled, function)
+    return cast(_Function, compiled)
 
 
 def helper(function: _Function) -> _Function:
@@ -63,22 +53,3 @@ def _prefetch(context: Any, record: Any, offset: Any) -> Any:
 
 
 prefetch = cast(Callable[[Record, int], None], intrinsic(_prefetch))
-
-
-@functools.cache
-def _cache_folder(package: Path) -> str:
-    """A writable folder named after the sources, or "" if there is none.
-
-    Numba notices a change only in a kernel's own file, not in the files of its callees.
-    """
-    digest = hashlib.sha256(f"{numba.__version__} {_config.BOUNDSCHECK}".encode())
-    for source in sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
-        digest.update(source.read_bytes())
-    root = _config.CACHE_DIR or platformdirs.user_cache_dir("bjenv", appauthor=False)
-    folder = os.path.join(root, digest.hexdigest()[:16])
-    try:
-        os.makedirs(folder, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return ""
-    return folder
