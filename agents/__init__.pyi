@@ -1,20 +1,23 @@
 # The public names. `__init__.py` reads this file, and imports each name when it is first used.
 
-from ._agent import Advice, Agent
-from ._catalog import NAMES, RulesMismatchWarning, load
-from ._charts import Chart, IndexPlay, chart, index_plays
-from ._evaluation import EvaluationInterrupted, evaluate
-from ._export import export
-from ._results import CountResult, Evaluation
-from ._trained import TrainedAgent
-from ._training.run import Training, TrainingInterrupted, train
-from ._training.settings import CurvePoint
+from .catalog import NAMES, load
+from .evaluation.charts import Chart, IndexPlay, chart, index_plays
+from .evaluation.contest import EvaluationInterrupted, evaluate
+from .evaluation.results import CountResult, Evaluation
+from .policies.agent import Advice, Agent
+from .policies.players import RulesMismatchWarning
+from .policies.trained import TrainedAgent
+from .training.export import export
+from .training.run import Training, TrainingInterrupted, train
+from .training.settings import CurvePoint
+from .workers.running import ClusterLostError
 
 __all__ = [
     "NAMES",
     "Advice",
     "Agent",
     "Chart",
+    "ClusterLostError",
     "CountResult",
     "CurvePoint",
     "Evaluation",

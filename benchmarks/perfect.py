@@ -13,11 +13,12 @@ import sys
 import numpy as np
 
 import agents
-from agents import _betting, _decisions
-from agents._baselines import perfect_edge, typical_shoes
-from agents._chunks import open_workers
+from agents.baselines.basic import typical_shoes
+from agents.policies.betting import best_rate, ramp
+from agents.workers.pool import open_workers
 from bjenv import Rules, Table
-from bjenv._kernels.jit import Array
+from bjenv.engine.jit import Array
+from bjenv.solver.short_shoe import perfect_edge
 
 RULES, BETS, SEED = Rules(), np.arange(1, 9), 1
 ROUNDS_A_SHOE, RESAMPLES = 20, 200
@@ -56,7 +57,7 @@ def gaps(values: Array, losses: Array, placed: Array) -> tuple[float, float, flo
 
     The perfect bets are fitted to the sample, which can only flatter them.
     """
-    steps = _betting.ramp(BETS, _betting.best_rate(BETS, values))
+    steps = ramp(BETS, best_rate(BETS, values))
     perfect = BETS[np.searchsorted(steps, values, side="right")]
     gain = np.mean(perfect * values - placed * (values - losses))
     return float(losses.mean()), float(gain), float(np.mean(perfect**2) / np.mean(placed**2))
@@ -69,7 +70,8 @@ def main(count: int = 10_000, rounds: int = 10**9) -> None:
     with open_workers() as pool:
         jobs = (functools.partial(judge, shoe, index) for index, shoe in enumerate(shoes))
         values, losses = np.transpose(list(pool.run(jobs)))
-    placed = advisor._wanted_bets(_decisions.new_decisions(shoes), None)
+    advice = [advisor.advise_bet(shoe) for shoe in shoes]
+    placed = np.array([each.bet for each in advice])
     picks = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, count))
     figures = np.array([gaps(values[p], losses[p], placed[p]) for p in [np.arange(count), *picks]])
     flat, (_, gain, spread) = figures[:, 0], figures.T
@@ -86,7 +88,7 @@ def main(count: int = 10_000, rounds: int = 10**9) -> None:
         f"gap:     flat {flat[0]:.5%} ± {100 * flat[1:].std():.5f}, "
         f"SCORE {more[0]:.2f} ± {more[1:].std():.2f}"
     )
-    error = advisor._edges(shoes) - values
+    error = np.array([each.edge for each in advice]) - values
     print(f"the advisor's estimate of the edge is off by {np.sqrt(np.mean(error**2)):.4%} (rms)")
 
 

@@ -31,7 +31,7 @@ def fill_store(home: Path) -> None:
             store.executemany(
                 f"INSERT INTO {table} VALUES (NULL{', ?' * (len(rows[0]) - 1)})",
                 (
-                    (owner + copy * PLAYED * (table == "decisions"), *rest)
+                    (owner + copy * PLAYED if table == "decisions" else owner, *rest)
                     for copy in range(1, COPIES)
                     for _, owner, *rest in rows
                 ),

@@ -7,7 +7,7 @@ here and in `bjenv.solver`, `bjenv.wrappers`, `bjenv.multiseat` and `bjenv.sb3`.
 import gymnasium
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # `__init__.pyi` lists the names. Loading them lazily spares Numba's import until it is needed.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

@@ -1,15 +1,15 @@
 # The public names. `__init__.py` reads this file, and imports each name when it is first used.
 
 from . import solver, wrappers
-from ._actions import Action
-from ._cards import Card, parse_cards
-from ._core import OBSERVATION_NAMES
-from ._counting import COUNTING_SYSTEMS, CountingSystem
-from ._env import BlackjackEnv
-from ._rules import PRESETS, Rules
-from ._table import IllegalMoveError, Table
-from ._vector import BlackjackVectorEnv
-from ._view import HandView, PlayerView, ShoeView, TableView
+from .envs.core import OBSERVATION_NAMES
+from .envs.single import BlackjackEnv
+from .envs.vector import BlackjackVectorEnv
+from .game.actions import Action
+from .game.cards import Card, parse_cards
+from .game.counting import COUNTING_SYSTEMS, CountingSystem
+from .game.rules import PRESETS, Rules
+from .game.table import IllegalMoveError, Table
+from .game.view import HandView, PlayerView, ShoeView, TableView
 
 __version__: str
 __all__ = [

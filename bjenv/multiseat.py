@@ -6,24 +6,15 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import seeding
 
-from bjenv import _checks
-from bjenv._actions import PHASES
-from bjenv._core import RENDER_FPS, RENDER_MODES, Core
-from bjenv._kernels import controls
-from bjenv._kernels.episode import observe_seat
-from bjenv._kernels.jit import Array
-from bjenv._kernels.state import (
-    BETTING,
-    CHIP,
-    DECLINE,
-    FIRST_BET,
-    INSURING,
-    SETTLED,
-    STAND,
-)
-from bjenv._view import TableView
+from bjenv import checks
+from bjenv.engine.jit import Array
+from bjenv.engine.state import SETTLED
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
+from bjenv.envs.episode import RESET, advance_seats
+from bjenv.game.actions import PHASES
+from bjenv.game.view import TableView
 
-_checks.require("multiseat", "bjenv.multiseat", "pettingzoo")
+checks.require("multiseat", "bjenv.multiseat", "pettingzoo")
 
 from pettingzoo import AECEnv  # noqa: E402
 from pettingzoo.utils import OrderEnforcingWrapper  # noqa: E402
@@ -65,8 +56,7 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
             )
             for name in self.possible_agents
         }
-        self._turn: int | None = None
-        self._started, self._rounds = False, 0
+        self._started = False
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -80,45 +70,29 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
             core.rebuild(0, seeding.np_random(seed)[0])
         if stacked:
             core.stack(0, *stacked)
-        controls.open_round(core.tables, 0)
-        self._seats["chips"][self._ruined()] = core.bankroll
-        self._started, self._rounds = True, 0
+        self._started = True
         self.agents = list(self.possible_agents)
-        self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = dict.fromkeys(self.agents, False)
-        self._illegal = dict.fromkeys(self.agents, False)  # of each seat's last action
-        self._pass_turn()
+        self._advance(RESET)
 
     def observe(self, agent: str) -> dict[str, Array]:
-        observation, mask, _ = self._look(self.possible_agents.index(agent))
-        return {"observation": observation, "action_mask": mask}
+        seat = self.possible_agents.index(agent)
+        return {
+            "observation": self._observations[seat].copy(),
+            "action_mask": self._masks[seat].copy(),
+        }
 
     def step(self, action: Any) -> None:
         agent, core = self.agent_selection, self._core
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
             return
-        seat, action = self.possible_agents.index(agent), core.checked_action(action)
-        mask, phase = self._look(seat)[1], core.tables["phase"][0]
+        action, mask = core.checked_action(action), self._masks[self.possible_agents.index(agent)]
         if core.strict and not mask[action]:
             raise core.refusal(action, mask)
-        if phase == BETTING:
-            stake = core.stakes[action - FIRST_BET] if mask[action] else core.stakes.min()
-            controls.place_bet(core.tables, 0, seat, int(stake))
-            if not self._yet_to_bet():
-                controls.deal(core.tables, 0)
-        else:
-            fallback = DECLINE if phase == INSURING else STAND
-            controls.make_move(core.tables, 0, action if mask[action] else fallback)
         self._cumulative_rewards[agent] = 0.0
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        if core.tables["phase"][0] == SETTLED:
-            self._settle()
+        self._advance(action)
         self._accumulate_rewards()
-        self._illegal[agent] = not mask[action]
-        self._pass_turn()
         self._deads_step_first()
 
     def view(self) -> TableView:
@@ -131,53 +105,27 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
     def close(self) -> None:
         """There is nothing to release."""
 
-    @property
-    def _seats(self) -> Array:
-        return self._core.tables["seats"][0, : len(self.possible_agents)]
-
-    def _ruined(self) -> Array:
-        return np.array(
-            ~self._seats["unlimited"] & (self._seats["chips"] < self._core.stakes.min())
-        )
-
-    def _yet_to_bet(self) -> list[int]:
-        return [int(seat) for seat in np.flatnonzero((self._seats["bet"] == 0) & ~self._ruined())]
-
-    def _settle(self) -> None:
-        core, ruined = self._core, self._ruined()
-        self._rounds += 1
-        over = core.episode == "round" or (core.episode == "shoe" and self.view().shoe.shuffle_due)
-        cut_short = core.episode == "bankroll" and self._rounds >= core.max_rounds
+    def _advance(self, action: int) -> None:
+        core = self._core
+        self._observations = seen = np.empty((core.seats, core.entries), np.float32)
+        self._masks = masks = np.zeros((core.seats, core.actions), np.int8)
+        advance_seats(core.tables, core.outcomes, core.setups, core.stakes, action, seen, masks)
+        self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
         for agent in self.agents:
             seat = self.possible_agents.index(agent)
-            self.rewards[agent] = int(self._seats["won"][seat]) / CHIP
-            self.terminations[agent] = over or bool(ruined[seat])
-            self.truncations[agent] = cut_short and not ruined[seat]
-        if not (over or cut_short or ruined.all()):
-            controls.open_round(core.tables, 0)
-
-    def _pass_turn(self) -> None:
-        table = self._core.tables[0]
-        seat = self._yet_to_bet()[0] if table["phase"] == BETTING else int(table["turn"])
-        self._turn = None if table["phase"] == SETTLED else seat
-        self.agent_selection = self.agents[0] if self._turn is None else self.possible_agents[seat]
-        self.infos = {}
-        for agent in self.agents:
-            _, mask, (running, true) = self._look(self.possible_agents.index(agent))
+            outcome = core.outcomes[seat]
+            self.rewards[agent] = float(outcome["reward"])
+            self.terminations[agent] = bool(outcome["terminated"])
+            self.truncations[agent] = bool(outcome["truncated"])
             self.infos[agent] = {
-                "action_mask": mask,
-                "phase": PHASES[table["phase"]],
-                "running_count": running,
-                "true_count": true,
-                "illegal_action": self._illegal[agent],
+                "action_mask": masks[seat].copy(),
+                "phase": PHASES[outcome["phase"]],
+                "running_count": float(outcome["running_count"]),
+                "true_count": float(outcome["true_count"]),
+                "illegal_action": bool(outcome["illegal"]),
             }
+        table = core.tables[0]
+        ended = table["phase"] == SETTLED
+        self.agent_selection = self.agents[0] if ended else self.possible_agents[table["turn"]]
         if self.render_mode == "human":
             self.render()
-
-    def _look(self, seat: int) -> tuple[Array, Array, tuple[float, float]]:
-        core = self._core
-        observation, mask = np.zeros(core.entries, np.float32), np.zeros(core.actions, np.int8)
-        counts = observe_seat(
-            core.tables, seat, seat == self._turn, core.setups, core.stakes, observation, mask
-        )
-        return observation, mask, counts

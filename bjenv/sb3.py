@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import seeding
 
-from bjenv import _checks
-from bjenv._core import RENDER_FPS, RENDER_MODES, Core
-from bjenv._kernels.jit import Array
+from bjenv import checks
+from bjenv.engine.jit import Array
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
 
-_checks.require("train", "bjenv.sb3", "stable_baselines3")
+checks.require("train", "bjenv.sb3", "stable_baselines3")
 
 from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
     VecEnv,

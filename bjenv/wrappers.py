@@ -7,13 +7,18 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from bjenv import _checks
-from bjenv._env import BlackjackEnv
-from bjenv._kernels import observe
-from bjenv._kernels.jit import Array
-from bjenv._kernels.state import DECLINE, FIRST_BET, HIT, SPLIT, SURRENDER
+from bjenv import checks
+from bjenv.checks import InputError
+from bjenv.engine.hands import OPENING
+from bjenv.engine.jit import Array
+from bjenv.engine.state import DECLINE, DOUBLE, FIRST_BET, HIT, SPLIT
+from bjenv.envs import observe
+from bjenv.envs.single import BlackjackEnv
+from bjenv.game import rulings
 
 __all__ = ["Tabular"]
+
+_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()  # that two cards can make
 
 
 class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
@@ -32,18 +37,22 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(self, bet=bet, true_counts=true_counts)
         super().__init__(env)
         table = env.unwrapped
-        if not isinstance(table, BlackjackEnv) or table._core.episode != "round":
-            raise ValueError("Tabular wraps bjenv/Blackjack-v0 with episode='round'")
-        if table._core.bankroll:
-            raise ValueError("Tabular's fixed bet needs bankroll=None")
+        if not isinstance(table, BlackjackEnv) or table.episode != "round":
+            raise InputError("Tabular wraps bjenv/Blackjack-v0 with episode='round'")
+        if table.bankroll is not None:
+            raise InputError("Tabular's fixed bet needs bankroll=None")
         if bet is not None and bet not in table.bets:
-            raise ValueError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
+            raise InputError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
         rules, self._table = table.rules, table
         self._bet = FIRST_BET + table.bets.index(bet or min(table.bets))
-        self._true_counts = _checks.whole("true_counts", true_counts, 0, 50)
-        paid_moves = rules.double_on != "none" or rules.max_hands > 1
-        self._moves = 1 + (SURRENDER if rules.surrender == "late" else SPLIT if paid_moves else HIT)
-        sizes = [32, 11, 2, *[2, 2] * (self._moves > 2), *[2 * true_counts + 1] * bool(true_counts)]
+        self._true_counts = checks.whole("true_counts", true_counts, 0, 50)
+        last_move = max(rulings.opening_moves(rules, row) for row in _ROWS).bit_length() - 1
+        self._moves = 1 + (SPLIT if last_move == DOUBLE else last_move)
+        sizes = [32, 11, 2]
+        if last_move > HIT:
+            sizes += [2, 2]
+        if true_counts:
+            sizes.append(2 * true_counts + 1)
         self.observation_space = spaces.Tuple(map(spaces.Discrete, sizes))
         self.action_space = spaces.Discrete(self._moves)  # type: ignore[assignment]
         self._settled: tuple[SupportsFloat, dict[str, Any]] | None = None
@@ -63,7 +72,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         self, action: int
     ) -> tuple[tuple[int, ...], SupportsFloat, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
-            raise ValueError(f"an action must be from 0 to {self._moves - 1}, not {action!r}")
+            raise InputError(f"an action must be from 0 to {self._moves - 1}, not {action!r}")
         if self._settled:
             (reward, info), self._settled = self._settled, None
             return self._last, reward, True, False, self._info(info)
@@ -80,7 +89,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         if info["phase"] == "settled":
             view = self._table.view()
             hand = view.players[0].hands[-1]
-            unplayed = view.dealer.natural and self._table.rules.peek and not hand.natural
+            peeked = rulings.dealer_peeks(self._table.rules)
+            unplayed = view.dealer.natural and peeked and not hand.natural
             state = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
         else:
             up = 1 + int(observation[observe.AT_UP + 1 :][:10].argmax())

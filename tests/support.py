@@ -2,19 +2,31 @@
 
 import contextlib
 import json
+import lzma
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
+from bjapp.coach.advice import Coach
+from bjapp.history.store import Store
+from bjapp.play.game import Game
+from bjapp.play.house import House
+from bjapp.play.seat import Seat
 from bjenv import Rules
-from bjenv._rules import CHOICES, FIELDS
+from bjenv.game.counting import HI_LO
+from bjenv.game.rules import CHOICES, FIELDS
 
 ROOT = Path(__file__).parent.parent
 ENV = "bjenv/Blackjack-v0"
+SHIPPED = ROOT / "agents" / "weights"
+RELEASED = ROOT / "tests" / "release" / "a485a62"
+needs_terminal = pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals")
 
 any_rules = st.builds(
     Rules,
@@ -53,3 +65,34 @@ def web_server(*flags, port=0):
             yield re.search(r"http\S+", server.stdout.readline())[0]
         finally:
             server.kill()
+
+
+def disturb_unseen_cards(tables, generator):
+    """Mix the hole card into the rest of the shoe, and take another."""
+    record = tables[0]
+    shoe, hole = record["shoe"], bool(record["hole"])
+    rest = shoe["cards"][shoe["dealt"] : shoe["end"]]
+    mixed = generator.permutation([*rest, record["hole"]] if hole else rest).astype(np.uint8)
+    rest[:], record["hole"] = mixed[: len(rest)], mixed[-1] if hole else 0
+    shoe["random"] = generator.integers(2**63)
+
+
+def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0):  # noqa: B008
+    game = Game(Coach(rules, count), Store(None), House(seed=seed, cards=cards), seats)
+    for place in range(seats):
+        game.sit(place, Seat(f"P{place}", game.store.open_profile(f"P{place}", 10**6).id))
+    return game
+
+
+def stop_at(share):
+    def interrupt(stage, done, total):
+        if done > share * total:
+            raise KeyboardInterrupt
+
+    return interrupt
+
+
+def unpack(name, folder):
+    """A file that the first release wrote."""
+    (folder / name).write_bytes(lzma.decompress((RELEASED / f"{name}.xz").read_bytes()))
+    return folder / name

@@ -8,7 +8,8 @@ from support import ROOT
 
 import agents
 import bjenv
-from bjapp import arguments, rules_input
+from bjapp.cli import arguments
+from bjapp.inputs import rules_input
 from bjenv import multiseat, sb3, solver, wrappers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +51,7 @@ def test_commands_files_and_links(page):
 def test_the_readmes_commands_run(bjenv):
     for words in commands(PAGES[0]):
         if "--web" not in words:  # the browser tests start that
-            short = ["--rounds", "2000"] * (words[0] in ("train", "evaluate"))
+            short = ["--rounds", "2000"] if words[0] in ("train", "evaluate") else []
             assert bjenv(*words, *short)
 
 

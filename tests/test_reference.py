@@ -6,10 +6,10 @@ import pytest
 from support import ROOT, read_lines
 
 import agents
-from agents._baselines import INDEX_PLAYS
-from agents._charts import row_name
+from agents.baselines.indexes import ILLUSTRIOUS_18
+from agents.evaluation.charts import row_name
 from bjenv import solver
-from bjenv._actions import MOVES
+from bjenv.game.actions import MOVES
 
 FOLDER = ROOT.parent / "shared" / "reference"
 ROUNDS = int(float(os.environ.get("BJENV_SWEEP_ROUNDS", "8e6")))
@@ -50,8 +50,8 @@ def test_basic_strategy():
 
 def test_illustrious_18():
     ours = [
-        [row_name(row), up, index, MOVES[above], MOVES[below]]
-        for (row, up), (index, above, below) in INDEX_PLAYS.items()
+        [row_name(play.row), play.up, play.true_count, MOVES[play.move], MOVES[play.otherwise]]
+        for play in ILLUSTRIOUS_18[1:]
     ]
     assert ours == [list(r.values()) for r in records("illustrious_18")]
 

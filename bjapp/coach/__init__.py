@@ -1,1 +1,1 @@
-"""Advice, judgement, review and drills. There is no screen code here."""
+"""Advice, judgement, review and drills, with no screen code. Other rooms may use every module."""

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import agents
-from agents import Agent, _decisions
-from agents._catalog import trained_file
-from agents._charts import row_name
-from agents._short_shoe import solve_hand
+from agents import Agent
+from agents.evaluation.charts import row_name
+from agents.storage.places import trained_file
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules, TableView, solver
-from bjenv._actions import MOVES
-from bjenv._cards import value_name
-from bjenv._counting import HI_LO
-from bjenv._kernels.jit import Array
-from bjenv._situation import Situation, full_shoe, situation, tally
-from bjenv.solver._values import situation_values
+from bjenv.game import rulings
+from bjenv.game.cards import value_name
+from bjenv.game.counting import HI_LO
+from bjenv.game.situation import Situation, full_shoe, situation, tally, typical_hand, typical_shoe
+from bjenv.solver.short_shoe import solve_hand
+from bjenv.solver.values import situation_values
 
 _TOO_SMALL = 0.001  # bets; no level calls such a loss a mistake
 _EXCUSED = 0.02  # bets; up to this, following the suggestion is no mistake
@@ -58,7 +58,7 @@ class Hint:
         elif hide_count:
             why = "the cards already seen change the odds"
         else:
-            why = f"the true count is {round(self.true_count, 1) + 0:+.1f}, and {self.cause}"
+            why = f"the true count is {self.true_count:+z.1f}, and {self.cause}"
         return f"{self.suggestion}: {why}"
 
 
@@ -109,13 +109,13 @@ class Coach:
         )
         trained = trained_file("advisor", rules)
         self.quick_judge = agents.load("advisor", rules) if trained else self.counter
+        self._edge_judge = agents.load(self.quick_judge, bets=[1])  # one bet needs no ramp
         self.untrained = agent is None and not trained
         self.agent = agent or (self.quick_judge if trained else self.exact)
 
     def edge(self, view: TableView) -> float:
         """What the next round is worth to a perfect player, per unit bet: a quick estimate."""
-        edges = self.quick_judge._edges(np.array([view.shoe.unseen]))
-        return 0.0 if edges is None else float(edges[0])
+        return self._edge_judge.advise_bet(view.shoe.unseen).edge or 0.0
 
     def hint(self, view: TableView, agent: Agent | None = None) -> Hint:
         assert view.turn is not None
@@ -134,16 +134,18 @@ class Coach:
             known |= {"cell": "insurance", "bust": None, "dealer_bust": None}
             known["cause"] = "over a third of the unseen cards are tens"
         else:
-            at = _situation(self.rules, view)
+            at = situation(self.rules, **_question(view))
             values, pool = solve_hand(self.rules, at, _on_table(view))
-            right = {"basic": self.basic._advise(at).action, "count": self._by_count(at, view)}
+            right = {"basic": suggested_move(self.basic, view), "count": self._by_count(at, view)}
             moves = known["suggestion"], right["basic"]
             departs = moves[0] != moves[1]
             known["cause"] = (
                 self._cause(replace(at, unseen=pool), values, *moves) if departs else ""
             )
             busts = np.arange(1, 11) + sum(at.hand) > 21
-            dealer = solver.dealer_totals(self.rules, up, pool, peeked=self.rules.peek)
+            dealer = solver.dealer_totals(
+                self.rules, up, pool, peeked=rulings.dealer_peeks(self.rules)
+            )
             known |= {
                 "cell": cell_name(at.row, up),
                 "bust": float(pool[busts].sum() / pool.sum()),
@@ -155,12 +157,11 @@ class Coach:
     def _by_count(self, at: Situation, view: TableView) -> str:
         """Hi-Lo has its published indexes. For another count, solve its typical shoe."""
         if self.count == HI_LO:
-            return self.counter._advise(at).action
-        decision = _decisions.play_decision(at)
-        decision["unseen"][:, 1:] = _decisions.typical_shoe(
-            self.rules, self.count, view.shoe.true_count
-        )
-        return MOVES[int(self.exact._act(decision, _decisions.to_masks(decision))[0])]
+            return suggested_move(self.counter, view)
+        typical = np.rint(typical_shoe(self.rules, self.count, view.shoe.true_count))
+        hand, unseen = typical_hand(at.row), typical.astype(np.int64)
+        values, _ = solve_hand(self.rules, replace(at, hand=hand, unseen=unseen))
+        return max(values, key=values.__getitem__)
 
     def _cause(self, at: Situation, values: Mapping[str, float], move: str, usual: str) -> str:
         """The surplus or lack of cards that does most to make `move` better than `usual`."""
@@ -180,21 +181,26 @@ class Coach:
 def suggested_move(agent: Agent, view: TableView) -> str:
     if view.phase == "insurance":
         return agent.advise_insurance(view.shoe.unseen).action
-    return agent._advise(_situation(agent.rules, view)).action
+    return agent.advise(**_question(view)).action
 
 
 def cell_name(row: int, up: int) -> str:
     return f"{row_name(row)} v {value_name(up)}"
 
 
-def _on_table(view: TableView) -> Array:
+def _on_table(view: TableView) -> NDArray[np.int64]:
     hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
     return tally(card.value for hand in hands for card in hand.cards)
 
 
-def _situation(rules: Rules, view: TableView) -> Situation:
+def _question(view: TableView) -> dict[str, Any]:
+    """The decision on the table, as agents and the solver are asked about one."""
     assert view.turn is not None
     assert view.hand is not None
-    hands = len(view.players[view.turn].hands)
-    up = view.dealer.cards[0]
-    return situation(rules, view.hand.cards, up, view.shoe.unseen, view.legal_moves, hands)
+    return {
+        "hand": view.hand.cards,
+        "up": view.dealer.cards[0],
+        "unseen": view.shoe.unseen,
+        "legal": view.legal_moves,
+        "hands": len(view.players[view.turn].hands),
+    }

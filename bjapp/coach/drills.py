@@ -1,21 +1,21 @@
 """Drills. What the player got wrong comes back more often, the more so if it was costly."""
 
+import itertools
 import random
 from dataclasses import dataclass, field
 
 import agents
-from agents._baselines import INDEX_PLAYS, INSURANCE_INDEX, sound_index_plays
-from agents._charts import SECTIONS, UP_CARDS
-from bjapp import typed
+from agents.baselines.indexes import Index, indexes_for
+from agents.evaluation.charts import SECTIONS, UP_CARDS
 from bjapp.coach.advice import cell_name
 from bjapp.coach.settings import DRILLS
-from bjapp.store import Store
-from bjenv import Card, CountingSystem, Rules, solver
-from bjenv._actions import MOVES, move_names
-from bjenv._cards import RANKS, SUITS, value_name
-from bjenv._kernels.hands import OPENING
-from bjenv._rules import compiled_rules
-from bjenv._situation import situation
+from bjapp.history.store import Store
+from bjapp.inputs import typed
+from bjenv import Action, Card, CountingSystem, Rules, solver
+from bjenv.checks import InputError
+from bjenv.game.actions import MOVES, move_names
+from bjenv.game.cards import RANKS, SUITS, value_name
+from bjenv.game.situation import row_of, situation
 
 _DEBT_WEIGHT = 15
 _CARDS_TO_COUNT, _SECONDS_A_CARD, _SECONDS_TO_TYPE = 10, 1.0, 2.0
@@ -51,7 +51,7 @@ class Drill:
         seed: int | None = None,
     ) -> None:
         if kind == "true-count" and count.deck_sum:
-            raise ValueError(f"{count.name} is unbalanced, and is played without a true count")
+            raise InputError(f"{count.name} is unbalanced, and is played without a true count")
         self.kind, self.title, self.rules, self.count = kind, DRILLS[kind], rules, count
         self.asked = self.correct = 0
         self._store, self._profile, self._random = store, profile, random.Random(seed)
@@ -79,12 +79,13 @@ class Drill:
         cost, text = 0.0, question.explanation
         if question.choices:
             if reply not in question.choices:
-                raise ValueError(f"choose from {', '.join(question.choices)}")
+                raise InputError(f"choose from {', '.join(question.choices)}")
             correct = reply == question.answer
             if question.up and not correct and reply not in ("insure", "decline"):
                 values = solver.action_values(self.rules, question.cards, question.up)
                 cost = max(values[str(question.answer)] - values[reply], 0)
-                text += f" To {reply} costs {cost:.1%} of the bet." * (self.kind != "index")
+                if self.kind != "index":  # the cost is that in a full shoe
+                    text += f" To {reply} costs {cost:.1%} of the bet."
         else:
             # Players round a true count up, down or towards 0, and all are right.
             allowed = 0.999 if self.kind == "true-count" else 1e-6
@@ -101,7 +102,8 @@ class Drill:
 
     def _pick(self, items: list[str]) -> str:
         debts = self._store.debts(self._profile)
-        weights = [(1 + _DEBT_WEIGHT * debts.get(item, 0)) * (item != self._last) for item in items]
+        items = [item for item in items if item != self._last] or items
+        weights = [1 + _DEBT_WEIGHT * debts.get(item, 0) for item in items]
         self._last = self._random.choices(items, weights)[0]
         return self._last
 
@@ -118,24 +120,29 @@ class Drill:
         )
 
     def _index_play(self) -> Question:
-        plays = {f"index {cell_name(*cell)}": cell for cell in sound_index_plays(self.rules)}
-        items = [*plays, *["insurance"] * bool(compiled_rules(self.rules).insurance)]
-        if len(items) < 2:
-            raise ValueError("the Illustrious 18 do not apply to these rules")
-        item = self._pick(items)
-        if item == "insurance":
-            cards, up, _ = self._deal(self._random.randint(12, 19), 1)
-            index, choices = INSURANCE_INDEX, ("insure", "decline")
+        plays = {_index_item(index): index for index in indexes_for(self.rules)}
+        if not plays:
+            raise InputError("the Illustrious 18 do not apply to these rules")
+        index = plays[item := self._pick(list(plays))]
+        if index.row is None:
+            name, (cards, up, _) = item, self._deal(self._random.randint(12, 19), index.up)
         else:
-            cards, up, _ = self._deal(*plays[item])
-            index, above, below = INDEX_PLAYS[plays[item]]
-            choices = MOVES[above], MOVES[below]
-        true_count, name = index + self._random.randint(-3, 2), item.removeprefix("index ")
+            name, (cards, up, legal) = (
+                cell_name(index.row, index.up),
+                self._deal(index.row, index.up),
+            )
+            if index.move == Action.STAND and "surrender" in legal:  # which would be decided first
+                cards, up, _ = self._deal(index.row, index.up, size=3)
+        true_count = index.true_count + self._random.randint(-3, 2)
+        above, below = MOVES[index.move], MOVES[index.otherwise]
         return Question(
-            *(item, f"The Hi-Lo true count is {true_count:+d}: {name}?", cards, up),
-            choices=tuple(move for move in MOVES if move in choices),
-            answer=choices[true_count < index],
-            explanation=f"For {name}, {choices[0]} from {index:+d} up, and else {choices[1]}.",
+            item,
+            f"The Hi-Lo true count is {true_count:+d}: {name}?",
+            cards,
+            up,
+            choices=tuple(move for move in MOVES if move in (above, below)),
+            answer=above if true_count >= index.true_count else below,
+            explanation=f"For {name}, {above} from {index.true_count:+d} up, and else {below}.",
         )
 
     def _running_count(self) -> Question:
@@ -145,11 +152,9 @@ class Drill:
         tags = [self.count.tags[card.value - 1] for card in cards]
         steps = " ".join(f"{tag:+g}" if tag else "0" for tag in tags)
         return Question(
-            *(
-                "running count",
-                f"The {self.count.name} count was {start:+d}. What is it now?",
-                cards,
-            ),
+            "running count",
+            f"The {self.count.name} count was {start:+d}. What is it now?",
+            cards,
             seconds=_CARDS_TO_COUNT * _SECONDS_A_CARD + _SECONDS_TO_TYPE,
             answer=start + sum(tags),
             explanation=f"From {start:+d}, {steps} makes {start + sum(tags):+g}.",
@@ -165,10 +170,20 @@ class Drill:
             explanation=f"{running:+d} / {decks:g} = {running / decks:+.1f}.",
         )
 
-    def _deal(self, row: int, up: int) -> tuple[tuple[Card, ...], Card, tuple[str, ...]]:
-        """Two cards that make this row, the up card, and the legal moves."""
-        values = range(1, 11)
-        hand = self._random.choice([(a, b) for a in values for b in values if OPENING[a, b] == row])
-        suits = self._random.sample(SUITS, 3)
+    def _deal(
+        self, row: int, up: int, size: int = 2
+    ) -> tuple[tuple[Card, ...], Card, tuple[str, ...]]:
+        """Cards that make this row, the up card, and the legal moves."""
+        hands = itertools.product(range(1, 11), repeat=size)
+        hand = self._random.choice([each for each in hands if row_of(each) == row])
+        suits = self._random.sample(SUITS, size + 1)
         *cards, shown = (Card(value_name(v), s) for v, s in zip((*hand, up), suits, strict=True))
         return tuple(cards), shown, move_names(situation(self.rules, cards, shown).legal)
+
+
+def _index_item(index: Index) -> str:
+    """The name under which mistakes in an index play are saved."""
+    if index.row is None:
+        return "insurance"
+    name = f"index {cell_name(index.row, index.up)}"
+    return f"{name}, surrender" if index.move == Action.SURRENDER else name

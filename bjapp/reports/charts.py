@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import agents
 from agents import Chart, IndexPlay
-from agents._charts import SECTIONS, UP_CARDS
-from bjenv._cards import value_name
+from agents.evaluation.charts import SECTIONS, UP_CARDS
+from bjenv.game.cards import value_name
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
 COLOURS = {"S": "#f3dd8a", "H": "#eceff1", "D": "#8fd3a8", "P": "#9cc7f2", "U": "#f2a7a0"}
@@ -19,6 +19,10 @@ LEGEND = (
 class Cell:
     text: str
     differs: bool
+
+    @property
+    def marked(self) -> str:
+        return f"{self.text}*" if self.differs else self.text
 
     @property
     def colour(self) -> str:
@@ -53,4 +57,5 @@ def title(chart: Chart) -> str:
 
 def index_text(play: IndexPlay) -> str:
     hand = play.hand if play.hand == "insurance" else f"{play.hand} v {value_name(play.up)}"
-    return f"{hand:12} {play.index:+5.1f} {play.at_or_above}, else {play.below}"
+    text = f"{hand:12} {play.index:+5.1f} {play.at_or_above}, else {play.below}"
+    return f"{text} (3+ cards)" if play.later else text

@@ -7,22 +7,27 @@ from typing import Any
 import jinja2
 
 import agents
-from agents import Evaluation
-from agents._files import write_atomically
-from agents._players import Player
-from agents._training.settings import CurvePoint
-from bjapp import figures, rules_input
-from bjapp.reports import charts, plots
+from agents import Agent, Evaluation
+from agents.storage.files import write_atomically
+from agents.training.settings import CurvePoint
+from bjapp.inputs.bets import bets_text
+from bjapp.reports import charts, figures, plots
+from bjenv.game.sign import summary
 
 
 def write_report(
     path: Path,
-    tables: Sequence[tuple[Sequence[Player], Sequence[Evaluation]]],
+    tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
     bankroll: int = 1000,
     curve: Sequence[CurvePoint] = (),
 ) -> None:
     players, results = tables[0]
-    parts: dict[str, Any] = {"first": results[0], "summary": rules_input.summary(results[0].rules)}
+    first = results[0]
+    parts: dict[str, Any] = {
+        "first": first,
+        "summary": summary(first.rules),
+        "bets": bets_text(first.bets),
+    }
     if len(tables) > 1:
         everything = [result for _, each in tables for result in each]
         parts |= {"sweep": figures.sweep_table(everything), "sweep_plot": plots.sweep(everything)}
@@ -41,7 +46,7 @@ def write_report(
     write_atomically(path, html.encode(errors="replace"))
 
 
-def _strategy(agent: Player) -> dict[str, Any]:
+def _strategy(agent: Agent) -> dict[str, Any]:
     plays = agents.index_plays(agent)
     return {
         "name": agent.name,

@@ -12,9 +12,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents import Evaluation
-from agents._training.settings import CurvePoint
-from bjapp.figures import swept_fields
+from agents.training.settings import CurvePoint
 from bjapp.reports.charts import LEGEND, UP_NAMES, Sections
+from bjapp.reports.figures import swept_fields
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vPX"
@@ -96,7 +96,7 @@ def chart_png(title: str, sections: Sections) -> bytes:
                     (across - 0.5, down - 0.5), 1, 1, fc=cell.colour, ec="white", lw=1.5
                 )
                 axes.add_patch(box)
-                text, weight = cell.text + "*" * cell.differs, "bold" if cell.differs else "normal"
+                text, weight = cell.marked, "bold" if cell.differs else "normal"
                 axes.text(across, down, text, ha="center", va="center", size=9, weight=weight)
         axes.set(xlim=(-0.5, 9.5), ylim=(16.5, -0.5), title=name.capitalize(), frame_on=False)
         axes.set_xticks(range(10), UP_NAMES)
@@ -129,7 +129,8 @@ def _legend(axes: Axes) -> None:
 
 def _literal(text: str) -> str:
     """Matplotlib reads $...$ as mathematics, and drops a label that begins with _."""
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    escaped = text.replace("$", r"\$")
+    return f" {escaped}" if text.startswith("_") else escaped
 
 
 def _embedded(figure: Figure) -> str:

@@ -1,1 +1,4 @@
-"""The game and the drills in a terminal."""
+"""The game and the drills in a terminal.
+
+Other rooms may use `console`, `sitting` and `drilling`.
+"""

@@ -3,7 +3,8 @@
 from rich.text import Text
 
 from bjapp.coach.advice import Hint
-from bjapp.game import Seat, chips_text
+from bjapp.play.game import chips_text
+from bjapp.play.seat import Seat
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
 
 HELP = """\
@@ -51,14 +52,14 @@ def mistake_lines(seat: Seat, named: bool) -> list[Text]:
 
 def review_lines(seat: Seat, chips: str) -> list[Text]:
     review = seat.review
-    played = f"{review.rounds:,} round{'s' * (review.rounds != 1)}"
+    played = "1 round" if review.rounds == 1 else f"{review.rounds:,} rounds"
     lines = [Text.assemble((seat.name, "bold"), f": {played}, leaving with {chips} chips.")]
     if review.rounds:
         split = "" if seat.bot else f" = skill {review.skill:+,.2f} and luck {review.luck:+,.2f}"
         lines.append(Text(f"  Result {chips_text(review.result, signed=True)}{split}"))
     if review.accuracy is not None:
         right = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
-        cost = f"; mistakes cost {review.cost:,.2f}" * bool(review.mistakes)
+        cost = f"; mistakes cost {review.cost:,.2f}" if review.mistakes else ""
         lines.append(Text(f"  Accuracy {review.accuracy:.0%} ({right}){cost}"))
     if review.costliest:
         lines.append(Text("  Costliest mistakes:"))

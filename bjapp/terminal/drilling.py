@@ -6,12 +6,13 @@ import time
 from rich.console import Console
 from rich.text import Text
 
-from bjapp import typed
 from bjapp.coach.drills import Drill, Question
-from bjapp.console import new_console
-from bjapp.store import StoreError
+from bjapp.history.database import StoreError
+from bjapp.inputs import typed
 from bjapp.terminal import cards, prompts
+from bjapp.terminal.console import new_console
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
+from bjenv.checks import InputError
 
 
 def practise(drill: Drill, questions: int) -> None:
@@ -53,7 +54,7 @@ def _take_answer(console: Console, drill: Drill, question: Question) -> None:
             marking = drill.mark(question, reply, time.monotonic() - start)
         except StoreError:
             raise
-        except ValueError as error:
+        except InputError as error:
             console.print(typed.sentence(error), style=ACCENT)
         else:
             console.print(marking.text, style=GOOD if marking.correct else BAD)

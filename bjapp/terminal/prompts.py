@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from bjapp import typed
 from bjapp.coach.settings import KEYS
-from bjenv import _checks
+from bjapp.inputs import typed
+from bjenv import checks
+from bjenv.checks import InputError
 
 _WORDS = {"yes": "insure", "no": "decline", "insurance": "insure", "stay": "stand"}
 _WORDS |= {"double down": "double"} | {key: move for move, key in KEYS.items()}
@@ -37,11 +38,11 @@ def read_move(reply: str, legal: Sequence[str]) -> str:
     if move in legal:
         return move
     if move in KEYS:
-        raise ValueError(f"you cannot {move} now")
+        raise InputError(f"you cannot {move} now")
     if not reply:
-        raise ValueError("type a move")
-    hint = _checks.did_you_mean(reply, legal) or "; ? shows the keys"
-    raise ValueError(f"{typed.quoted(reply)} is not a move{hint}")
+        raise InputError("type a move")
+    hint = checks.did_you_mean(reply, legal) or "; ? shows the keys"
+    raise InputError(f"{typed.quoted(reply)} is not a move{hint}")
 
 
 def keys(legal: Sequence[str]) -> Text:

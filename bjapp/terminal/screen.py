@@ -4,10 +4,11 @@ from decimal import Decimal
 
 from rich.text import Text
 
-from bjapp.game import Game, Seat, chips_text
-from bjapp.rules_input import summary
+from bjapp.play.game import Game, chips_text
+from bjapp.play.seat import Seat
 from bjapp.terminal import cards
 from bjenv import HandView, PlayerView, TableView
+from bjenv.game.sign import summary
 
 ACCENT, GOOD, BAD, DIM = "bold yellow", "bold green", "bold red", "dim"
 _SHOE_BAR, _NAME = 8, 13
@@ -19,7 +20,9 @@ def table_lines(game: Game, viewer: Seat | None, width: int, room: int) -> list[
     hidden = any(seat.coaching.hide_count for _, seat in game.seated() if not seat.bot)
     body = _one_seat(game, view, width) if len(game.seats) == 1 else _many_seats(game, view, width)
     header = [_title(game, viewer, width), _count(game, hidden)]
-    return [*header, *[Text()] * (len(body) + 3 < room), *body]
+    if len(body) + 3 < room:
+        header.append(Text())
+    return header + body
 
 
 def _title(game: Game, viewer: Seat | None, width: int) -> Text:
@@ -40,8 +43,10 @@ def _count(game: Game, hidden: bool) -> Text:
         return Text(f"The count is hidden: keep it yourself ({game.coach.count.name}).", DIM)
     shoe, edge = game.view.shoe, game.edge
     return Text.assemble(
-        *("Running count ", (f"{shoe.running_count:+g}", "bold")),
-        *("   True count ", (f"{round(shoe.true_count, 1) + 0:+.1f}", "bold")),
+        "Running count ",
+        (f"{shoe.running_count:+g}", "bold"),
+        "   True count ",
+        (f"{shoe.true_count:+z.1f}", "bold"),
         "   The shoe favours the ",
         (f"{'player' if edge > 0 else 'house'} ({edge:+.2%})", GOOD if edge > 0 else "red"),
     )
@@ -52,7 +57,8 @@ def _one_seat(game: Game, view: TableView, width: int) -> list[Text]:
     money = Text.assemble((player.name, "bold"), "   Chips ", (chips_text(game.chips(0)), ACCENT))
     if player.staked:
         money.append(f"   Bet {player.bet:,}   Pot {chips_text(view.pot)}")
-        money.append(f"   Insurance {chips_text(player.insurance)}" * bool(player.insurance))
+        if player.insurance:
+            money.append(f"   Insurance {chips_text(player.insurance)}")
     elif player.bet:
         money.append_text(Text.assemble("   ", _result(player)))
     room = min(width // max(len(player.hands), 1), 48)
@@ -113,14 +119,20 @@ def _welcome(game: Game) -> list[Text]:
 
 def _dealer(view: TableView, room: int) -> list[Text]:
     dealer = view.dealer
-    title = Text.assemble(("Dealer", "bold"), f"  {'shows ' * (len(dealer.cards) == 1)}")
-    title.append("A" if dealer.soft and len(dealer.cards) == 1 else dealer.label)
-    title.append(" bust" * (dealer.total > 21), GOOD)
-    return [title, *cards.drawn([*dealer.cards, *[None] * view.hole_card], room)]
+    title = Text.assemble(("Dealer", "bold"), "  ")
+    if len(dealer.cards) == 1:
+        title.append(f"shows {'A' if dealer.soft else dealer.label}")
+    else:
+        title.append(dealer.label)
+    if dealer.total > 21:
+        title.append(" bust", GOOD)
+    hole = [None] if view.hole_card else []
+    return [title, *cards.drawn([*dealer.cards, *hole], room)]
 
 
 def _label(hand: HandView, active: bool, room: int) -> Text:
-    text = Text("▶ " * active + hand.label + " ×2" * hand.doubled, ACCENT if active else "")
+    total = f"{hand.label} ×2" if hand.doubled else hand.label
+    text = Text(f"▶ {total}", ACCENT) if active else Text(total)
     outcome = hand.outcome or ("bust" if hand.total > 21 else "")
     won = f" {chips_text(hand.won, signed=True)}" if hand.won else ""
     outcome = "" if outcome in ("", hand.label) else f" {outcome}"
@@ -133,9 +145,12 @@ def _label(hand: HandView, active: bool, room: int) -> Text:
 def _result(player: PlayerView) -> Text:
     if player.hands[0].outcome == "void":
         return Text("The cards ran out, so the round is void")
-    words = "Wins" if player.won > 0 else "Loses" if player.won else "Breaks even"
-    amount = f" {chips_text(abs(player.won))}" * bool(player.won)
-    return Text(words + amount + ", with insurance" * bool(player.insurance), _tone(player.won))
+    words = "Breaks even"
+    if player.won:
+        words = f"{'Wins' if player.won > 0 else 'Loses'} {chips_text(abs(player.won))}"
+    if player.insurance:
+        words += ", with insurance"
+    return Text(words, _tone(player.won))
 
 
 def _is_active(view: TableView, seat: int, hand: int) -> bool:

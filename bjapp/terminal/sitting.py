@@ -10,15 +10,17 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from bjapp import typed
 from bjapp.coach.settings import HINTS, KEYS, LEVELS
-from bjapp.console import new_console
-from bjapp.game import Game, Seat, chips_text
-from bjapp.store import StoreError
+from bjapp.history.database import StoreError
+from bjapp.inputs import typed
+from bjapp.play.game import Game, chips_text
+from bjapp.play.seat import Seat
 from bjapp.terminal import coaching, prompts, screen
+from bjapp.terminal.console import new_console
 from bjapp.terminal.prompts import Quit
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
-from bjenv import IllegalMoveError, _checks
+from bjenv import IllegalMoveError, checks
+from bjenv.checks import InputError
 
 _Answer = TypeVar("_Answer")
 _BOT_SECONDS, _WATCH_SECONDS = 0.35, 1.1
@@ -37,7 +39,10 @@ class Sitting:
     def run(self) -> None:
         game = self.game
         with contextlib.suppress(Quit, KeyboardInterrupt):
-            self._play_rounds() if self.people else self._watch()
+            if self.people:
+                self._play_rounds()
+            else:
+                self._watch()
             self._draw(None, [])
         if game.seat_to_move:
             game.finish_round()
@@ -97,13 +102,13 @@ class Sitting:
             return suggested if _advised(seat) else min(seat.last_bet or least, most)
 
         def show() -> tuple[list[Text], Text]:
-            lines = [Text("The shoe has been shuffled.", "cyan")] * (
-                game.shuffled and bool(game.rules.penetration)
-            )
+            lines = []
+            if game.shuffled and game.rules.penetration:
+                lines.append(Text("The shoe has been shuffled.", "cyan"))
             if _advised(seat):
                 name = game.coach.agent.name
                 lines.append(Text.assemble(f"{name} suggests: ", (f"bet {suggested:,}", GOOD)))
-            again = "Play again? " * (game.rounds > 0 and len(self.people) == 1)
+            again = "Play again? " if game.rounds and len(self.people) == 1 else ""
             prompt = f"{self._who(seat)}{again}Bet {least:,} to {most:,}  "
             return lines, Text.assemble(prompt, _tail(f"{default():,}"))
 
@@ -113,10 +118,10 @@ class Sitting:
             words = {"": default(), "y": default(), "yes": default(), "min": least}
             amount = (words | {"max": most, "all": most, "all in": most}).get(reply)
             if amount is None and (reply in KEYS or reply in KEYS.values()):
-                raise ValueError("no hand is in play: type a bet, or just Enter")
+                raise InputError("no hand is in play: type a bet, or just Enter")
             amount = typed.whole(reply.removeprefix("bet")) if amount is None else amount
             if not (least <= amount <= most or (amount == 0 and len(self.people) > 1)):
-                raise ValueError(f"the bet must be from {least:,} to {most:,}")
+                raise InputError(f"the bet must be from {least:,} to {most:,}")
             try:
                 game.bet(place, amount)
             except IllegalMoveError:
@@ -129,7 +134,7 @@ class Sitting:
         hint = game.hint()
 
         def show() -> tuple[list[Text], Text]:
-            question = f"Insurance for {chips_text(hint.bet / 2)}? " * ("insure" in legal)
+            question = f"Insurance for {chips_text(hint.bet / 2)}? " if "insure" in legal else ""
             prompt = Text.assemble(question, prompts.keys(legal), "  ")
             if not _advised(seat):
                 return [], prompt + _tail(None)
@@ -137,7 +142,9 @@ class Sitting:
             return lines, prompt + _tail(KEYS[hint.suggestion])
 
         def read(reply: str) -> str:
-            return prompts.read_move(reply or hint.suggestion * _advised(seat), legal)
+            if not reply and _advised(seat):
+                return hint.suggestion
+            return prompts.read_move(reply, legal)
 
         game.play(self._ask(seat, show, read))
 
@@ -165,7 +172,7 @@ class Sitting:
                     return read(reply)
             except StoreError:
                 raise
-            except ValueError as error:
+            except InputError as error:
                 self.notes.append(Text(typed.sentence(error), ACCENT))
 
     def _changes_coaching(self, seat: Seat, reply: str) -> bool:
@@ -174,9 +181,9 @@ class Sitting:
         if reply == "count":
             seat.coaching = dataclasses.replace(now, hide_count=not now.hide_count)
         elif word == "level":
-            seat.coaching = dataclasses.replace(now, level=_checks.one_of(word, choice, LEVELS))
+            seat.coaching = dataclasses.replace(now, level=checks.one_of(word, choice, LEVELS))
         elif word == "hints":
-            seat.coaching = dataclasses.replace(now, hints=_checks.one_of(word, choice, HINTS))
+            seat.coaching = dataclasses.replace(now, hints=checks.one_of(word, choice, HINTS))
         return word in ("level", "hints") or reply == "count"
 
     def _watch(self) -> None:
@@ -223,7 +230,8 @@ class Sitting:
         spare = room - len(table)
         mistakes = mistakes[-max(spare, 1) :]
         self._clear()
-        for line in [*table, *[Text()] * (spare > len(mistakes)), *mistakes, *lines]:
+        gap = [Text()] if spare > len(mistakes) else []
+        for line in table + gap + mistakes + lines:
             line.rstrip()
             self.console.print(line, no_wrap=True, overflow="ellipsis")
         for note in self.notes:
@@ -231,10 +239,13 @@ class Sitting:
         self.notes = []
 
     def _clear(self) -> None:
-        self.console.clear() if self.live else self.console.print()
+        if self.live:
+            self.console.clear()
+        else:
+            self.console.print()
 
     def _who(self, seat: Seat) -> str:
-        return f"{seat.name}: " * (len(self.people) > 1)
+        return f"{seat.name}: " if len(self.people) > 1 else ""
 
 
 def _advised(seat: Seat) -> bool:

@@ -1,1 +1,1 @@
-"""The web table."""
+"""The web table. Other rooms may use `launch`."""

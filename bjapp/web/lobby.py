@@ -9,18 +9,23 @@ from collections.abc import Sequence
 
 import agents
 from agents import Agent
-from agents._catalog import TRAINED, trained_file
-from bjapp import rules_input, typed
+from agents.catalog import TRAINED
+from agents.storage.places import trained_file
 from bjapp.coach.advice import Coach
 from bjapp.coach.drills import Drill
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS, Coaching
-from bjapp.game import Game, House, Seat, warm_up
-from bjapp.store import Profile, Store, StoreError
+from bjapp.history.database import StoreError
+from bjapp.history.store import Profile, Store
+from bjapp.inputs import rules_input, typed
+from bjapp.play.game import Game, warm_up
+from bjapp.play.house import House
+from bjapp.play.seat import Seat
 from bjapp.web import messages
 from bjapp.web.limits import Limits
 from bjapp.web.room import Room, Visitor
-from bjenv import Rules, _checks
-from bjenv._kernels.state import MAX_SEATS
+from bjenv import Rules, checks
+from bjenv.checks import InputError
+from bjenv.game.table import MAX_SEATS
 
 
 def bot_names(rules: Rules) -> list[str]:
@@ -44,7 +49,7 @@ class Lobby:
         """Seat a browser at the table of its link, or else where it was, or else at a new one."""
         visitor = self.visitors.get(browser)
         if visitor and len(visitor.tabs) >= self.limits.tabs:
-            raise ValueError(f"a browser may have at most {self.limits.tabs} tabs at the table")
+            raise InputError(f"a browser may have at most {self.limits.tabs} tabs at the table")
         if not (table in self.rooms or (visitor and visitor.room)):
             self._check_room_for_a_table()
         if not visitor:
@@ -58,7 +63,7 @@ class Lobby:
         elif table and self.rooms[table] is not visitor.room:
             try:
                 self.rooms[table].join(visitor)
-            except ValueError as error:
+            except InputError as error:
                 visitor.notice = f"You could not join: {error}."
         if not visitor.room:
             self._open_room(visitor)
@@ -74,7 +79,7 @@ class Lobby:
         self.visitors = {b: v for b, v in self.visitors.items() if v.room or v.tabs}
 
     async def handle(self, visitor: Visitor, message: messages.Message) -> None:
-        """Carry out a message, or raise ValueError and change nothing."""
+        """Carry out a message, or raise InputError and change nothing."""
         if message.id in visitor.recent_ids or not (room := visitor.room):
             return
         visitor.recent_ids.append(message.id)
@@ -87,13 +92,13 @@ class Lobby:
             case messages.StartAgain():
                 room.game.start_again(room.place_of(visitor))
             case messages.SetCoaching():
-                level = _checks.one_of("level", message.level, LEVELS)
-                hints = _checks.one_of("hints", message.hints, HINTS)
+                level = checks.one_of("level", message.level, LEVELS)
+                hints = checks.one_of("hints", message.hints, HINTS)
                 visitor.seat.coaching = Coaching(level, hints, message.hide_count)
                 visitor.seat.quiz_due &= message.hide_count
             case messages.QuizAnswer():
                 if not visitor.seat.quiz_due:
-                    raise ValueError("the coach has not asked for the count")
+                    raise InputError("the coach has not asked for the count")
                 notice = room.game.answer_quiz(visitor.seat, typed.ratio(message.answer))
             case messages.SetName():
                 self._set_name(visitor, room, typed.player_name(message.name))
@@ -104,15 +109,15 @@ class Lobby:
             case messages.RemoveBot():
                 _check_owner(visitor, room)
                 if not ((seat := room.game.seats[message.place]) and seat.bot):
-                    raise ValueError("no agent sits there")
+                    raise InputError("no agent sits there")
                 room.game.sit(message.place, None)
             case messages.Leave():
                 room = self._open_room(visitor)
             case messages.AskDrill():
-                self._ask_drill(visitor, room, _checks.one_of("drill", message.kind, DRILLS))
+                self._ask_drill(visitor, room, checks.one_of("drill", message.kind, DRILLS))
             case messages.DrillAnswer():
                 if not (visitor.drill and visitor.question) or visitor.marking:
-                    raise ValueError("no question is open")
+                    raise InputError("no question is open")
                 seconds = time.monotonic() - visitor.asked_at
                 visitor.marking = visitor.drill.mark(visitor.question, message.answer, seconds)
         visitor.notice, room.active_at = notice, time.monotonic()
@@ -122,7 +127,7 @@ class Lobby:
         if len(self.rooms) >= self.limits.tables:
             self.clear_idle()
         if len(self.rooms) >= self.limits.tables:
-            raise ValueError(f"the server has its limit of {self.limits.tables} tables; try later")
+            raise InputError(f"the server has its limit of {self.limits.tables} tables; try later")
 
     def _open_room(self, visitor: Visitor) -> Room:
         self._check_room_for_a_table()
@@ -148,7 +153,7 @@ class Lobby:
     def _open_profile(self, name: str, browser: str) -> Profile:
         known = self.store.query("SELECT count(*) FROM profiles")[0][0]
         if known >= self.limits.profiles and not self.store.find(name):
-            raise ValueError(f"the server has its limit of {self.limits.profiles:,} profiles")
+            raise InputError(f"the server has its limit of {self.limits.profiles:,} profiles")
         return self.store.open_profile(name, self.house.starting_chips, browser)
 
     def _set_name(self, visitor: Visitor, room: Room, name: str) -> None:
@@ -156,7 +161,7 @@ class Lobby:
         place, seat, profile = room.place_of(visitor), visitor.seat, self.store.find(name)
         assert seat.profile is not None
         if room.in_round(place):
-            raise ValueError("finish the round first")
+            raise InputError("finish the round first")
         if profile is None or profile.id == seat.profile:
             self.store.rename(seat.profile, name)
             seat.name = name
@@ -165,8 +170,10 @@ class Lobby:
             visitor.seat = Seat(profile.name, profile.id, coaching=seat.coaching)
             visitor.drill = visitor.question = None
         else:
-            remedy = "; if it is yours, start the server with --profile" * visitor.may_claim
-            raise ValueError(f"the name {name} belongs to someone else{remedy}")
+            remedy = (
+                "; if it is yours, start the server with --profile" if visitor.may_claim else ""
+            )
+            raise InputError(f"the name {name} belongs to someone else{remedy}")
         room.game.sit(place, visitor.seat)
 
     async def _set_rules(self, visitor: Visitor, room: Room, message: messages.SetRules) -> str:
@@ -203,7 +210,7 @@ class Lobby:
         agent = await asyncio.to_thread(_ready_agent, name, rules)
         _check_owner(visitor, room)
         if room.game.rules != rules:
-            raise ValueError("the rules have changed meanwhile")
+            raise InputError("the rules have changed meanwhile")
         taken = [seat.name for _, seat in room.game.seated()]
         room.game.sit(room.free_place(), Seat.for_bot(agent, taken))
 
@@ -218,13 +225,13 @@ class Lobby:
 
 
 def _ready_agent(name: str, rules: Rules) -> Agent:
-    agent = agents.load(_checks.one_of("the agent", name, bot_names(rules)), rules)
+    agent = agents.load(checks.one_of("the agent", name, bot_names(rules)), rules)
     agent.advise_bet()  # works out its ramp
     return agent
 
 
 def _check_owner(visitor: Visitor, room: Room) -> None:
     if room.owner is not visitor:
-        raise ValueError("only the first player at the table can change it")
+        raise InputError("only the first player at the table can change it")
     if room.game.view.phase != "bet":
-        raise ValueError("wait until the round is over")
+        raise InputError("wait until the round is over")

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from bjenv._kernels.state import MAX_SEATS
+from bjenv.checks import InputError
+from bjenv.game.table import MAX_SEATS
 
 Typed = Annotated[str, Field(max_length=100)]
 
@@ -102,4 +103,4 @@ def parse_message(text: str) -> Message:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "message"
-        raise ValueError(f"malformed message: {place}: {first['msg']}"[:200]) from None
+        raise InputError(f"malformed message: {place}: {first['msg']}"[:200]) from None

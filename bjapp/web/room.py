@@ -7,9 +7,11 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from bjapp.coach.drills import Drill, Marking, Question
-from bjapp.game import Game, Seat
-from bjapp.store import StoreError
+from bjapp.history.database import StoreError
+from bjapp.play.game import Game
+from bjapp.play.seat import Seat
 from bjapp.web.limits import Limits
+from bjenv.checks import InputError
 
 
 @dataclass(eq=False)
@@ -65,7 +67,7 @@ class Room:
         if None not in self.game.seats:
             gone = [v for v in self.visitors if v not in self._present()]
             if not (gone := [v for v in gone if not self.in_round(self.place_of(v))]):
-                raise ValueError("that table is full")
+                raise InputError("that table is full")
             self.leave(gone[0])
         return self.game.seats.index(None)
 
@@ -79,7 +81,7 @@ class Room:
 
     def leave(self, visitor: Visitor) -> None:
         if self.in_round(place := self.place_of(visitor)):
-            raise ValueError("finish the round at this table first")
+            raise InputError("finish the round at this table first")
         self.game.sit(place, None)
         self.visitors.remove(visitor)
         visitor.room = None
@@ -99,10 +101,10 @@ class Room:
 
     def move(self, visitor: Visitor, move: str, step: int) -> None:
         if self.game.seat_to_move is not visitor.seat:
-            raise ValueError("it is not your turn")
+            raise InputError("it is not your turn")
         self._check_step(step)
         if move not in self.game.view.legal_moves:
-            raise ValueError(f"you cannot {move} now")
+            raise InputError(f"you cannot {move} now")
         self.step += 1
         self.game.play(move)
 
@@ -123,7 +125,8 @@ class Room:
             if self._has_bets() and (deal_now or not self.awaited()):
                 self.step += 1
                 for visitor in self.visitors:
-                    visitor.notice *= visitor.away
+                    if not visitor.away:
+                        visitor.notice = ""
                 game.deal()
             while game.seat_to_move and game.seat_to_move.bot:
                 game.play_for_seat()
@@ -153,7 +156,7 @@ class Room:
 
     def _check_step(self, step: int) -> None:
         if step != self.step:
-            raise ValueError("the table has moved on since then")
+            raise InputError("the table has moved on since then")
 
     def _set_countdown(self) -> None:
         """It runs only while someone else is kept waiting."""

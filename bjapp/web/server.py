@@ -12,12 +12,13 @@ from fastapi.responses import FileResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic_core import to_json
 
-from bjapp import typed
+from bjapp.inputs import typed
 from bjapp.web.gate import Gate
 from bjapp.web.lobby import Lobby
 from bjapp.web.messages import parse_message
 from bjapp.web.room import Visitor
 from bjapp.web.state import Json, state_for
+from bjenv.checks import InputError
 
 _STATIC = Path(__file__).parent / "static"
 _TURNED_AWAY = 4000  # a close code after which the page does not reconnect by itself
@@ -62,9 +63,9 @@ def create_app(lobby: Lobby, gate: Gate) -> FastAPI:
         with contextlib.suppress(WebSocketDisconnect):
             try:
                 if not (browser := gate.browser(socket)):
-                    raise ValueError("the table needs its cookie to know your seat; allow cookies")
+                    raise InputError("the table needs its cookie to know your seat; allow cookies")
                 visitor = lobby.enter(browser, table, gate.is_host(socket), not gate.networked)
-            except ValueError as error:
+            except InputError as error:
                 await socket.close(
                     _TURNED_AWAY, typed.sentence(error).encode()[:120].decode(errors="ignore")
                 )
@@ -111,12 +112,12 @@ class _Tab:
         try:
             self._spend_allowance()
             if text is None or len(text.encode(errors="replace")) > self.limits.message_bytes:
-                raise ValueError(
+                raise InputError(
                     f"a message must be text of at most {self.limits.message_bytes} bytes"
                 )
             message = parse_message(text)
             await self.lobby.handle(self.visitor, message)
-        except ValueError as error:
+        except InputError as error:
             if self.visitor.room:  # if the store failed, the table has still moved on
                 self.visitor.wake()
             await self._send({"type": "refused", "text": typed.sentence(error)})
@@ -129,7 +130,7 @@ class _Tab:
         earned = (now - self._allowed_at) * limits.messages_a_second
         self._allowance, self._allowed_at = min(self._allowance + earned, limits.message_burst), now
         if self._allowance < 1:
-            raise ValueError(f"too many messages: at most {limits.messages_a_second:g} a second")
+            raise InputError(f"too many messages: at most {limits.messages_a_second:g} a second")
         self._allowance -= 1
 
     async def _send_news(self) -> None:

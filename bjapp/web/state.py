@@ -9,18 +9,20 @@ from typing import Any
 
 import agents
 from agents import Agent
-from agents._charts import MAX_TRUE_COUNT
-from bjapp import rules_input
-from bjapp.arguments import RULE_HELP
+from agents.evaluation.charts import MAX_TRUE_COUNT
 from bjapp.coach.settings import DRILLS, KEYS
-from bjapp.commands.options import untrained_notes
-from bjapp.game import Game, Seat
+from bjapp.inputs.commands import untrained_notes
+from bjapp.inputs.rules_input import RULE_HELP
+from bjapp.play.game import Game, chips_text
+from bjapp.play.seat import Seat
 from bjapp.reports import charts
 from bjapp.web.lobby import bot_names
 from bjapp.web.room import Room, Visitor
 from bjenv import PRESETS, Card, HandView, Rules
-from bjenv._counting import HI_LO
-from bjenv._rules import CHOICES
+from bjenv.game import rulings
+from bjenv.game.counting import HI_LO
+from bjenv.game.rules import CHOICES
+from bjenv.game.sign import sign_lines
 
 Json = dict[str, Any]
 _MENU = {
@@ -62,10 +64,11 @@ def state_for(visitor: Visitor, room: Room, invitation: str) -> Json:
 
 @functools.lru_cache(maxsize=64)
 def _rules(rules: Rules) -> Json:
+    insurance = ["insurance pays 2 to 1"] if rulings.offers_insurance(rules) else []
     return {
         "rules": dataclasses.asdict(rules),
         "preset": rules.preset,
-        "sign": rules_input.summary(rules).split(", "),
+        "sign": sign_lines(rules) + insurance,
         "bots": bot_names(rules),
     }
 
@@ -85,7 +88,7 @@ def _table(room: Room) -> Json:
                 "bot": seat.bot is not None,
                 "offline": seat in offline,
                 "awaited": seat in awaited,
-                "chips": float(view.players[place].chips or 0),
+                "chips": chips_text(view.players[place].chips or 0),  # a float could round it
                 "bet": view.players[place].bet,
                 "insurance": float(played.insurance) if hands else 0,
                 "hands": [_hand(hand) for hand in hands],
@@ -190,9 +193,7 @@ def _chart(agent: Agent, true_count: int) -> Json:
         "ups": charts.UP_NAMES,
         "legend": charts.LEGEND,
         "sections": {
-            name: [
-                [label, [c.text + "*" * c.differs for c in cells]] for label, cells in lines.items()
-            ]
+            name: [[label, [cell.marked for cell in cells]] for label, cells in lines.items()]
             for name, lines in sections.items()
         },
     }

@@ -4,11 +4,10 @@ Each folder here holds files that the release of its name wrote. Add to them; ne
 """
 
 import json
-import lzma
-import shutil
 
 import pytest
 from program import FILES, PARTS
+from support import unpack
 
 import agents
 
@@ -34,11 +33,6 @@ def test_a_users_program_gets_the_same_answers(part):
     assert_holds(json.loads(json.dumps(part())), ANSWERS[part.__name__], part.__name__)
 
 
-def unpack(name, folder):
-    (folder / name).write_bytes(lzma.decompress((FILES / f"{name}.xz").read_bytes()))
-    return folder / name
-
-
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
 def test_a_checkpoint_resumes(algo, tmp_path):
     checkpoint, reported = unpack(f"{algo}.checkpoint", tmp_path), []
@@ -58,7 +52,7 @@ def test_a_checkpoint_resumes(algo, tmp_path):
 
 def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):
     home.mkdir()
-    shutil.move(unpack("play.sqlite3", tmp_path), home)
+    unpack("play.sqlite3", home)
     bjenv("stats", "--out", tmp_path / "play.json")
     now, then = (json.loads((at / "play.json").read_bytes()) for at in (tmp_path, FILES))
     for row in then["rounds"]:

@@ -71,5 +71,5 @@ export function stack(amount) {
   }
   const discs = pile.reverse().map((value, height) => html("i", { class: chipLook(value), style: { "--height": height } }));
   return html("span", { class: "stake" }, html("span", { class: "stack", "aria-hidden": true }, discs),
-    html("span", { class: "unseen" }, "bet "), chips(amount));
+    html("span", { class: "spoken" }, "bet "), chips(amount));
 }

@@ -8,11 +8,10 @@ const DEAL_MS = 320;
 let shown = null; // the cards on the felt, by where they lie, so that only new ones are dealt
 let fresh = [];
 
-export function drawSign({ sign, rules }) {
+export function drawSign({ sign }) {
   const [major, minor] = byId("sign").querySelectorAll("textPath");
   major.textContent = sign[2];
-  minor.textContent = [sign[1], ...sign.slice(3), rules.insurance && rules.naturals && "insurance pays 2 to 1"]
-    .filter(Boolean).join("  ·  ");
+  minor.textContent = [sign[1], ...sign.slice(3)].join("  ·  ");
 }
 
 export function drawFelt({ table, you }) {
@@ -63,7 +62,7 @@ function drawSeat(seat, table, lay, mine) {
   const note = Object.keys(notes).filter((text) => notes[text]).join(", ");
   return html("div", { class: `seat hands-${hands.length}${table.turn === seat.place ? " turn" : ""}`, role: "group", "aria-label": seat.name },
     html("div", { class: "hands" }, betting && seat.bet ? html("div", { class: "spot" }, stack(seat.bet)) : hands.length ? hands : html("div", { class: "spot" })),
-    html("p", { class: "plate" }, html("bdi", { title: seat.name }, seat.bot ? seat.name.replace("bot:", "⚙\ufe0e ") : seat.name), html("b", {}, chips(seat.chips), html("span", { class: "unseen" }, " chips")),
+    html("p", { class: "plate" }, html("bdi", { title: seat.name }, seat.bot ? seat.name.replace("bot:", "⚙\ufe0e ") : seat.name), html("b", {}, seat.chips, html("span", { class: "spoken" }, " chips")),
       note && html("small", {}, note)));
 }
 

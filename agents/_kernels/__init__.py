@@ -1,1 +1,0 @@
-"""Compiled play for simulation and learning. The Python callers check the arguments."""

@@ -1,0 +1,95 @@
+"""Finding an agent by its name or its file."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from agents.baselines.basic import BasicAgent
+from agents.baselines.exact import ExactAgent
+from agents.baselines.hilo import HiLoAgent
+from agents.baselines.uniform import RandomAgent
+from agents.policies.agent import Agent, at_table
+from agents.policies.players import RulesMismatchWarning
+from agents.policies.trained import TrainedAgent, trained_agent
+from agents.storage.places import trained_file
+from agents.storage.weights import SUFFIX, read_weights
+from bjenv import checks
+from bjenv.checks import InputError
+from bjenv.game.rules import FIELDS, PRESETS, Rules, RulesLike
+
+BASELINES: dict[str, type[Agent]] = {
+    "basic": BasicAgent,
+    "hilo": HiLoAgent,
+    "exact": ExactAgent,
+    "random": RandomAgent,
+}
+TRAINED = ("advisor", "advisor-hilo", "ppo")
+NAMES = (*TRAINED, *BASELINES)
+
+
+def load(
+    agent: str | os.PathLike[str] | Agent = "advisor",
+    rules: RulesLike | None = None,
+    bets: Iterable[int] | None = None,
+    *,
+    seed: int | None = None,
+) -> Agent:
+    """An agent by name or from a weights file. Given an agent, it moves that to another table.
+
+    `rules` defaults to the file's own, or to "standard", and `bets` to 1 to 8. Only `random`
+    uses the `seed`.
+    """
+    wanted = None if rules is None else Rules.of(rules)
+    amounts = None if bets is None else checks.checked_bets(bets)
+    if isinstance(agent, Agent):
+        loaded = at_table(agent, wanted or agent.rules, amounts or agent.bets)
+        if loaded is agent:
+            return agent
+    else:
+        loaded = _find(agent, wanted, amounts or checks.DEFAULT_BETS, seed)
+    if learned := other_rules_of(loaded):
+        warnings.warn(
+            f"{loaded.name} was trained on other rules ({learned}) than these ({loaded.rules})",
+            RulesMismatchWarning,
+            stacklevel=2,
+        )
+    return loaded
+
+
+def other_rules_of(agent: Agent) -> Rules | None:
+    """The rules that an agent was trained on, if it is now playing by others."""
+    learned = Rules.of(agent.metadata["rules"]) if isinstance(agent, TrainedAgent) else None
+    return None if learned == agent.rules else learned
+
+
+def _find(
+    agent: str | os.PathLike[str], rules: Rules | None, bets: tuple[int, ...], seed: int | None
+) -> Agent:
+    if not isinstance(agent, str | os.PathLike):
+        raise InputError(f"an agent must be a name or a file, not {checks.shown(agent)}")
+    text = os.fspath(agent)
+    if is_file(agent):
+        path = Path(text).expanduser()
+        weights = read_weights(path)
+        return trained_agent(path.name.removesuffix(SUFFIX), rules or weights.rules, bets, weights)
+    name, rules = checks.named("agent", text, NAMES), rules or Rules()
+    if name == "random":
+        return RandomAgent(name, rules, bets, seed)
+    if name in BASELINES:
+        return BASELINES[name](name, rules, bets)
+    candidates = [rules, *sorted(PRESETS.values(), key=lambda preset: _distance(preset, rules))]
+    for path in filter(None, (trained_file(name, each) for each in candidates)):
+        return trained_agent(name, rules, bets, read_weights(path))
+    raise InputError(f"this install of bjenv has no weights for {name}")
+
+
+def is_file(agent: str | os.PathLike[str]) -> bool:
+    """Whether this is meant as a file, and not as a name."""
+    if not isinstance(agent, str):
+        return True
+    return agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent))
+
+
+def _distance(one: Rules, other: Rules) -> int:
+    return sum(getattr(one, name) != getattr(other, name) for name in FIELDS)

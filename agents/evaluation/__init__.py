@@ -1,0 +1,4 @@
+"""Measuring agents: returns, regret and charts.
+
+Other rooms may use `contest`, `results`, `charts` and `seating`.
+"""

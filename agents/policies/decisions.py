@@ -1,0 +1,96 @@
+"""Batches of decisions, to and from the environment's observations."""
+
+import numpy as np
+
+from agents.policies._describe import DECISION, describe
+from bjenv.checks import InputError
+from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, SOFT_ROWS
+from bjenv.engine.jit import Array
+from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND
+from bjenv.engine.state import (
+    BETTING,
+    FIRST_BET,
+    HIT,
+    INSURING,
+    MAX_CARDS,
+    MAX_HANDS,
+    PLAYING,
+    SURRENDER,
+)
+from bjenv.envs import observe
+from bjenv.game.counting import CountingSystem, compiled_counter
+from bjenv.game.situation import Situation, row_of
+
+
+def unseen_in(decisions: Array) -> Array:
+    """[decision, value - 1]: the decisions' unseen cards, as a view that may be written to."""
+    return decisions["unseen_of"][:, 1:]
+
+
+def new_decisions(unseen: Array, phase: int = PLAYING) -> Array:
+    """Decisions on two unsplit cards, one for each line of `unseen`."""
+    decisions = np.zeros(len(unseen), DECISION)
+    unseen_in(decisions)[:] = unseen
+    decisions["phase"], decisions["size"], decisions["hands"] = phase, 2, 1
+    return decisions
+
+
+def play_decision(at: Situation) -> Array:
+    decisions = new_decisions(at.unseen[None])
+    decisions["row"], decisions["up"], decisions["legal"] = at.row, at.up, at.legal
+    decisions["size"], decisions["hands"] = min(len(at.hand), 3), at.hands
+    decisions["split_aces"] = at.hands > 1 and at.hand[0] == ACE
+    return decisions
+
+
+def insurance_decisions(unseen: Array, hand: tuple[int, ...] = (10, 7)) -> Array:
+    decisions = new_decisions(unseen, INSURING)
+    decisions["row"], decisions["up"], decisions["legal"] = row_of(hand), ACE, INSURANCE_MOVES
+    return decisions
+
+
+def from_observations(observations: Array) -> Array:
+    """What the observations say. Without the shares, the unseen cards are left at 0."""
+    flags, total = observations[:, : observe.AT_TOTAL], observations[:, observe.AT_TOTAL]
+    total = np.rint(total * 21)
+    soft, pair = observations[:, observe.AT_SOFT] > 0, observations[:, observe.AT_PAIR] > 0
+    row = np.where(pair, PAIR_ROWS + np.where(soft, ACE, total // 2), total + SOFT_ROWS * soft)
+    if not (np.isfinite(observations).all() and _within(flags, 1) and _within(row, ROWS - 1)):
+        raise InputError("these are not observations as bjenv/Blackjack-v0 gives them")
+    decisions = np.zeros(len(observations), DECISION)
+    decisions["row"] = row
+    decisions["phase"] = phase = observations[:, observe.AT_PHASE :][:, :4].argmax(axis=1)
+    decisions["up"] = observations[:, observe.AT_UP + 1 :][:, :10].argmax(axis=1) + 1
+    decisions["size"] = 3 - observations[:, observe.AT_TWO_CARDS]
+    decisions["hands"] = np.rint(observations[:, observe.AT_HANDS] * MAX_HANDS)
+    decisions["split_aces"] = observations[:, observe.AT_SPLIT_ACES] > 0
+    moves = np.arange(HIT, SURRENDER + 1)
+    legal = ONLY_STAND + (observations[:, observe.AT_CAN + moves] > 0) @ (1 << moves)
+    decisions["legal"] = np.select(
+        [phase == INSURING, phase == BETTING], [INSURANCE_MOVES, 0], legal
+    )
+    if observations.shape[1] == len(observe.NAMES):
+        unseen_in(decisions)[:] = unseen_cards(observations)
+    return decisions
+
+
+def _within(values: Array, most: int) -> bool:
+    return bool(((values >= 0) & (values <= most)).all())
+
+
+def unseen_cards(observations: Array) -> Array:
+    cards = np.rint(observations[:, observe.AT_CARDS_LEFT, None] * MAX_CARDS)
+    return np.array(np.rint(observations[:, observe.SHARES] * cards), float)
+
+
+def to_observations(decisions: Array, count: CountingSystem, bet: int) -> Array:
+    observations = np.zeros((len(decisions), len(observe.NAMES)), np.float32)
+    describe(np.ascontiguousarray(decisions), compiled_counter(count), bet, observations)
+    return observations
+
+
+def to_masks(decisions: Array, bets: int = 0) -> Array:
+    """[decision, action], with a column for each of this many bets."""
+    moves = (decisions["legal"][:, None] >> np.arange(FIRST_BET) & 1).astype(bool)
+    betting = np.repeat(decisions["phase"][:, None] == BETTING, bets, axis=1)
+    return np.hstack([moves, betting])

@@ -1,0 +1,103 @@
+"""A seat's view of whoever plays in it: an agent of ours, or a researcher's own policy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from agents.policies.agent import Agent
+from agents.policies.decisions import to_masks
+from agents.policies.trained import TrainedAgent
+from agents.simulator.chunks import play_compiled
+from bjenv import checks
+from bjenv.engine.jit import Array
+from bjenv.game.counting import CountingSystem, CountLike
+from bjenv.game.rules import Rules, RulesLike
+
+
+class RulesMismatchWarning(UserWarning):
+    """A trained agent was loaded for rules that it was not trained on."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What all the players at a table share."""
+
+    rules: Rules
+    bets: tuple[int, ...]
+    count: CountingSystem
+
+    @classmethod
+    def agreed(
+        cls,
+        own: Sequence[Mapping[str, Any]],
+        rules: RulesLike | None,
+        bets: Iterable[int] | None,
+        count: CountLike | None,
+    ) -> "Terms":
+        """What is not given comes from the first player that has its own, and else is the usual."""
+
+        def first(name: str, given: Any, usual: Any) -> Any:
+            found = (terms[name] for terms in own if name in terms)
+            return next(found, usual) if given is None else given
+
+        return cls(
+            Rules.of(first("rules", rules, "standard")),
+            checks.checked_bets(first("bets", bets, checks.DEFAULT_BETS)),
+            CountingSystem.of(first("count", count, "hi-lo")),
+        )
+
+
+class Player(ABC):
+    entrant: Any  # the agent or policy itself
+    name: str
+    usual_rounds: int  # that an evaluation plays unless told otherwise
+    observe = "shoe"
+    in_caller = False  # whether it must run in the caller's thread
+
+    @abstractmethod
+    def act(self, observations: Array, masks: Array) -> Array:
+        """Its actions in the environment, which need not be legal."""
+
+    @abstractmethod
+    def decide(self, decisions: Array) -> Array:
+        """Its moves. An illegal one counts as standing, as in the environment."""
+
+    def prepare_bets(self) -> None:  # noqa: B027
+        """Work out the bet ramp now, so that each worker need not."""
+
+    def simulate(self, keys: Array, rounds: int) -> Array | None:
+        """A chunk's rounds, if the fast loop can play for it."""
+        return None
+
+
+class OwnPlayer(Player):
+    entrant: Agent
+
+    def __init__(self, agent: Agent, terms: Terms) -> None:
+        self.entrant, self.name, self.usual_rounds = agent, agent.name, agent._usual_rounds
+        self._count = terms.count
+
+    def act(self, observations: Array, masks: Array) -> Array:
+        return np.array(self.entrant.predict(observations, action_masks=masks)[0])
+
+    def decide(self, decisions: Array) -> Array:
+        return self.entrant._act(decisions, to_masks(decisions, len(self.entrant.bets)))
+
+    def prepare_bets(self) -> None:
+        _ = self.entrant._ramp
+
+    def simulate(self, keys: Array, rounds: int) -> Array | None:
+        agent = self.entrant
+        if (policy := agent._compiled()) is None:
+            return None
+        bets, ramp = agent._ladder, agent._ramp
+        return play_compiled(agent.rules, policy, keys, rounds, bets, ramp, self._count)
+
+
+def agent_terms(agent: Agent) -> dict[str, Any]:
+    """The table that it was loaded for, and the count that it learned on."""
+    learned = {"count": agent._weights.count} if isinstance(agent, TrainedAgent) else {}
+    return {"rules": agent.rules, "bets": agent.bets} | learned

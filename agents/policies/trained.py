@@ -1,0 +1,95 @@
+"""Agents that run trained weights, in NumPy."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agents.policies.agent import Agent
+from agents.policies.decisions import to_observations
+from agents.policies.linear import LinearAgent
+from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
+from agents.storage.weights import Weights
+from bjenv.engine.jit import Array
+from bjenv.engine.state import FIRST_BET
+from bjenv.envs import observe
+from bjenv.game.rules import Rules
+
+
+class TrainedAgent(Agent):
+    """An agent from a weights file."""
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets)
+        self._weights = weights
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the file records: rules, algorithm, seed, rounds, command, commit and more."""
+        return self._weights.header()
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it came from."""
+        return self._weights.path
+
+    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
+        return type(self)(self.name, rules, bets, self._weights)
+
+    def _edges_to_come(self) -> Array | None:
+        return self._weights.arrays.get("edge_quantiles")
+
+
+class Advisor(LinearAgent, TrainedAgent):
+    _estimates = True
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets, weights)
+        self._policy = LinearPolicy(*(weights.arrays[part].astype(np.float64) for part in SHAPES))
+
+
+class NetworkAgent(TrainedAgent):
+    """A multilayer perceptron from observations to a score for each action."""
+
+    _usual_rounds = 5_000_000
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets, weights)
+        self._estimates = weights.algorithm == "dqn"
+        self._unit = min(bets) / min(weights.bets)
+        self._inputs = [observe.NAMES.index(name) for name in weights.observation_names]
+
+    def _outputs(self, decisions: Array, observations: Array | None) -> Array:
+        weights = self._weights
+        # The count is worked out anew, as the env may report another system than it learned on.
+        signal = to_observations(decisions, weights.count, min(weights.bets))
+        if observations is not None:
+            signal[:, : observe.AT_RUNNING] = observations[:, : observe.AT_RUNNING]
+            if self._unit != 1:  # it sees money in its own units
+                money = [observe.AT_BET, observe.AT_CHIPS]
+                amounts = np.exp2(signal[:, money] * observe.MONEY_SCALE) - 1
+                signal[:, money] = np.log2(1 + amounts / self._unit) / observe.MONEY_SCALE
+        signal = signal.take(self._inputs, axis=1)
+        *hidden, (last_weight, last_bias) = weights.layers()
+        for weight, bias in hidden:
+            signal = signal @ weight.T + bias
+            relu = weights.details["activation"] == "relu"
+            signal = np.maximum(signal, 0) if relu else np.tanh(signal)
+        return np.array(signal @ last_weight.T + last_bias)
+
+    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+        return self._outputs(decisions, observations)[:, :FIRST_BET]
+
+    def _edges(self, unseen: Array) -> Array | None:
+        edge = self._weights.arrays.get("edge")
+        return None if edge is None else quadratic(edge, unseen)
+
+    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
+        if "edge" in self._weights.arrays:
+            return super()._wanted_bets(decisions, observations)
+        choices = self._outputs(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
+        return np.array(np.array(self._weights.bets)[choices] * self._unit)
+
+
+def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> Agent:
+    return (Advisor if weights.model == "linear" else NetworkAgent)(name, rules, bets, weights)

@@ -1,0 +1,53 @@
+"""Playing one seeded chunk of rounds in the fast loop.
+
+A chunk is the first so many rounds of the shoes numbered 0, 1, 2... under one key.
+"""
+
+import numpy as np
+
+from agents.simulator.playout import SPLIT_HANDS
+from agents.simulator.rounds import RESULT, play_rounds
+from agents.simulator.seeds import Stream, chunk_keys
+from bjenv.engine.jit import Array
+from bjenv.game.counting import HI_LO, CountingSystem, compiled_counter
+from bjenv.game.rules import Rules
+from bjenv.game.setup import new_tables
+
+_NO_SHOES = np.zeros((0, 10), np.int16)
+
+
+def seeded_table(rules: Rules, key: np.uint64) -> Array:
+    tables = new_tables(rules)
+    start_shoes(tables, key, 0)
+    return tables
+
+
+def start_shoes(tables: Array, key: np.uint64, first: int) -> None:
+    """Make each table shuffle for its next round, into the shoes numbered from `first`."""
+    shoes = tables["shoe"]
+    shoes["key"], shoes["number"] = key, first + np.arange(len(tables))
+    shoes["dealt"] = shoes["size"]
+
+
+def play_compiled(
+    rules: Rules,
+    policy: Array,
+    keys: Array,
+    rounds: int,
+    bets: Array,
+    ramp: Array,
+    count: CountingSystem = HI_LO,
+    shoes: Array = _NO_SHOES,
+) -> Array:
+    results = np.empty(rounds, RESULT)
+    policy["random"] = keys[1]
+    table, scratch = seeded_table(rules, keys[0]), np.zeros(1, SPLIT_HANDS)
+    play_rounds(table, policy, scratch, compiled_counter(count), bets, ramp, results, shoes)
+    return results
+
+
+def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
+    """[round, value - 1]: the unseen cards before each round that a policy plays."""
+    shoes, keys = np.zeros((rounds, 10), np.int16), chunk_keys(Stream.SAMPLING, seed)
+    play_compiled(rules, policy, keys, rounds, np.ones(1, np.int64), np.zeros(0), shoes=shoes)
+    return shoes

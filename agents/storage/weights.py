@@ -1,0 +1,115 @@
+"""The weights format, as docs/formats.md describes it."""
+
+import dataclasses
+import itertools
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agents.simulator.linear import SHAPES
+from agents.storage.archive import read_archive, write_archive
+from bjenv import checks
+from bjenv.checks import InputError
+from bjenv.engine.jit import Array
+from bjenv.engine.state import FIRST_BET
+from bjenv.envs import observe
+from bjenv.game.counting import CountingSystem
+from bjenv.game.rules import Rules
+
+VERSION = 1
+SUFFIX = ".safetensors"
+ACTIVATIONS = ("relu", "tanh")
+QUANTILES = 1024  # of the edge
+
+
+@dataclass(frozen=True)
+class Weights:
+    model: str  # "linear" or "network"
+    algorithm: str
+    rules: Rules
+    observe: str
+    observation_names: tuple[str, ...]  # a network's inputs, in its own order
+    count: CountingSystem
+    bets: tuple[int, ...]
+    seed: int | None
+    rounds: int | None
+    command: str
+    commit: str | None
+    details: dict[str, Any]  # what else the algorithm records
+    arrays: dict[str, Array]
+    path: Path | None = None  # that it was read from
+
+    def header(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _HEADER} | {
+            "rules": dataclasses.asdict(self.rules),
+            "count": dataclasses.asdict(self.count),
+        }
+
+    def layers(self) -> list[tuple[Array, Array]]:
+        count = sum(name.endswith(".bias") for name in self.arrays)
+        return [(self.arrays[f"{n}.weight"], self.arrays[f"{n}.bias"]) for n in range(count)]
+
+    def save(self, path: Path) -> None:
+        arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+        write_archive(path, "weights", VERSION, self.header(), arrays)
+
+
+_HEADER = [f.name for f in dataclasses.fields(Weights) if f.name not in ("arrays", "path")]
+
+
+def read_weights(path: Path) -> Weights:
+    header, arrays = read_archive(path, "weights", VERSION)
+    try:
+        fields = {name: header[name] for name in _HEADER}
+        fields["rules"] = Rules.of(fields["rules"])
+        fields["count"] = CountingSystem(**fields["count"])
+        fields["bets"] = checks.checked_bets(fields["bets"])
+        fields["observation_names"] = tuple(map(str, fields["observation_names"]))
+        weights = Weights(**fields, arrays=arrays, path=path)
+        checks.one_of("observe", weights.observe, observe.SIZES)
+        checks.whole("rounds", weights.rounds or 0, 0)
+        _check_arrays(weights)
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks {error}") from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    unknown = [name for name in weights.observation_names if name not in observe.NAMES]
+    if unknown and weights.model == "network":
+        raise InputError(
+            f"{path} reads {checks.shown(unknown[0])}, which is not in this bjenv's observation "
+            "layout; upgrade bjenv"
+        )
+    return weights
+
+
+def _check_arrays(weights: Weights) -> None:
+    shapes: dict[str, tuple[int, ...]] = {}
+    if checks.one_of("model", weights.model, ["linear", "network"]) == "linear":
+        shapes |= SHAPES
+    else:
+        checks.one_of("activation", weights.details["activation"], ACTIVATIONS)
+        hidden = [len(bias) for _, bias in weights.layers()[:-1]]
+        widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
+        for n, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+            shapes |= {f"{n}.weight": (outputs, inputs), f"{n}.bias": (outputs,)}
+    if "edge" in weights.arrays:
+        shapes |= {"edge": SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
+    for name, shape in shapes.items():
+        if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
+            raise InputError(f"{name} must hold finite numbers in the shape {shape}")
+
+
+def current_commit() -> str | None:
+    """The commit of this checkout, with "-dirty" if it has changes. None in an install."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None

@@ -1,0 +1,107 @@
+"""The default learner: policy iteration on paired rollouts."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from agents.policies.betting import edge_quantiles
+from agents.simulator.chunks import sample_shoes, seeded_table
+from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
+from agents.simulator.seeds import Stream, chunk_keys
+from agents.training._replays import EXPERIENCE, REPLAY, gather
+from agents.training.settings import CurvePoint, Settings
+from agents.workers.running import Workers
+from bjenv.checks import InputError
+from bjenv.engine.jit import Array
+from bjenv.game.rules import Rules
+
+# Short stages mend a blank policy quickly, and soon forget what worse policies won. The long
+# stages that follow play nearly alike, so they pool all their data.
+_SHORT_STAGES = 0.0004 * 1.4 ** np.arange(12)  # shares of the run
+_LONG_STAGES = 30
+_KEPT_FROM_A_SHORT_STAGE = 0.2
+_CHUNK_ROUNDS = 1 << 17
+_SUMS = [name for name in EXPERIENCE.names or () if name.endswith(("_gram", "_moment"))]
+
+
+def collect(rules: Rules, policy: LinearPolicy, keys: Array, rounds: int) -> Array:
+    """One chunk of experience. It needs no torch, so cluster workers can do without."""
+    experience, replay = np.zeros(1, EXPERIENCE), np.zeros(1, REPLAY)
+    replay["shoe"]["random"] = keys[1]
+    gather(seeded_table(rules, keys[0]), policy.compiled(), replay, experience, rounds)
+    return experience.view(np.float64)
+
+
+def _go_together(gram: Array, moment: Array) -> bool:
+    """Finds most zeroed stretches in a checkpoint that has no checksum."""
+    replays, blank = gram[..., 0, 0].ravel(), ~np.ravel(moment.any(axis=-1))
+    # Wins and losses may cancel in one well-tried cell, but not in six running.
+    cancelled = blank[replays >= 20].tobytes()
+    return bool(
+        np.allclose(gram, gram.swapaxes(-1, -2), rtol=1e-6, atol=1e-3)
+        and blank[replays == 0].all()
+        and np.ones(6, bool).tobytes() not in cancelled
+    )
+
+
+class RolloutLearner:
+    def __init__(self, settings: Settings) -> None:
+        from agents.training._model import PolicyModel, visible_basis
+
+        self.settings = settings
+        self.model = PolicyModel(visible_basis(settings.observe, settings.count))
+        self.sums = {name: np.zeros(EXPERIENCE[name].shape) for name in _SUMS}
+        self.replays = 0
+        shares = [*_SHORT_STAGES, *[(1 - _SHORT_STAGES.sum()) / _LONG_STAGES] * _LONG_STAGES]
+        self.ends = np.unique(np.rint(np.cumsum(shares) * settings.rounds)).astype(np.int64)
+
+    def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
+        settings, policy = self.settings, self.model.policy()
+        end = int(self.ends[self.ends > done][0])
+        chunks = 2 * math.ceil((end - done) / _CHUNK_ROUNDS / 2)
+        cuts = [done + (end - done) * part // chunks for part in range(chunks + 1)]
+        jobs = (
+            functools.partial(
+                collect,
+                settings.rules,
+                policy,
+                chunk_keys(Stream.TRAINING, settings.seed, done, part),
+                cuts[part + 1] - cuts[part],
+            )
+            for part in range(chunks)
+        )
+        total = np.zeros(1, EXPERIENCE).view(np.float64)
+        for cut, experience in zip(cuts[1:], workers.run(jobs), strict=True):
+            total += experience
+            report(cut)
+        new = total.view(EXPERIENCE)[0]
+        kept = _KEPT_FROM_A_SHORT_STAGE if done <= _SHORT_STAGES.sum() * settings.rounds + 1 else 1
+        self.sums = {name: kept * self.sums[name] + new[name] for name in _SUMS}
+        self.replays += int(new["replays"])
+        self.model.fit(self.sums)
+        mean = new["returns"] / new["samples"]
+        variance = max(new["returns_squared"] / new["samples"] - mean**2, 0)
+        return CurvePoint(end, float(mean), math.sqrt(variance / new["samples"]))
+
+    def state(self) -> dict[str, Array]:
+        return self.sums | {"replays": np.array([self.replays])}
+
+    def restore(self, state: dict[str, Array]) -> None:
+        self.sums = {name: state[name].reshape(EXPERIENCE[name].shape) for name in _SUMS}
+        self.replays = int(state["replays"][0])
+        for part in SHAPES:
+            if not _go_together(self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]):
+                raise InputError(f"its sums for the {part} are not sums over any rounds")
+        self.model.fit(self.sums)
+
+    def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
+        policy = self.model.policy()
+        shoes = sample_shoes(self.settings.rules, policy.compiled(), 500_000, self.settings.seed)
+        quantiles = edge_quantiles(quadratic(policy.edge, shoes))
+        return "linear", vars(policy) | {"edge_quantiles": quantiles}, {"replays": self.replays}
+
+    def close(self) -> None:
+        """There is nothing to release."""

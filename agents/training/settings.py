@@ -1,0 +1,80 @@
+"""What a training run is asked to do, and what every learner offers."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from agents.workers.running import Workers
+from bjenv import checks
+from bjenv.engine.jit import Array
+from bjenv.envs import observe
+from bjenv.game.counting import CountingSystem
+from bjenv.game.rules import Rules
+
+DEFAULT_ROUNDS = {"rollout": 80_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
+FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 10**12
+
+
+@dataclass(frozen=True)
+class Settings:
+    """These fix the result: the same settings train the same weights."""
+
+    algo: str
+    rules: Rules
+    observe: str  # "shoe": the unseen cards; "count": the true count alone; "hand": neither
+    count: CountingSystem
+    rounds: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        checks.one_of("algo", self.algo, DEFAULT_ROUNDS)
+        checks.one_of("observe", self.observe, observe.SIZES)
+        checks.whole("rounds", self.rounds, FEWEST_ROUNDS, MOST_ROUNDS)
+        checks.whole("seed", self.seed, 0)
+
+    @property
+    def agent_name(self) -> str:
+        name = "advisor" if self.algo == "rollout" else self.algo
+        seen = {
+            "shoe": "",
+            "hand": "-hand",
+            "count": "-" + self.count.name.replace("hi-lo", "hilo"),
+        }
+        return name + seen[self.observe]
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Settings":
+        parts: dict[str, Any] = {
+            "rules": Rules.of(fields["rules"]),
+            "count": CountingSystem(**fields["count"]),
+        }
+        return cls(**(fields | parts))
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The flat-bet return of the policy as it was during one stage of training."""
+
+    rounds: int  # played by the end of the stage
+    mean: float
+    stderr: float
+
+
+class Learner(Protocol):
+    """A run is a series of stages, and may be saved between any two."""
+
+    def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
+        """Go on from `done` rounds for a while, reporting the rounds played so far."""
+
+    def state(self) -> dict[str, Array]: ...
+
+    def restore(self, state: dict[str, Array]) -> None: ...
+
+    def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
+        """The weights file's model, arrays and details."""
+
+    def close(self) -> None: ...

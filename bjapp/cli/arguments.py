@@ -1,0 +1,210 @@
+"""The command line's commands and flags."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from bjapp.coach.settings import DRILLS, HINTS, LEVELS
+from bjapp.inputs import typed
+from bjapp.inputs.bets import read_bets
+from bjapp.inputs.commands import flag_of
+from bjapp.inputs.rules_input import RULE_HELP
+from bjenv import PRESETS, __version__, checks
+from bjenv.checks import InputError
+from bjenv.game.rules import FIELDS
+
+_SWITCHES = {name for name, default in FIELDS.items() if isinstance(default, bool)}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message.removeprefix("argument "))
+
+    def flag(self, name: str, text: str, read: Callable[[str], Any] = str, **more: Any) -> None:
+        def checked(value: str) -> Any:
+            try:
+                return read(value)
+            except InputError as error:
+                raise argparse.ArgumentTypeError(str(error)) from None
+            except (TypeError, ValueError) as error:  # argparse would blame the user for these
+                raise RuntimeError(f"reading {name} failed") from error
+
+        name, _, metavar = name.partition(" ")
+        if more.get("default") is not None:
+            text += f" (default: {more['default']})"
+        self.add_argument(name, type=checked, metavar=metavar, help=text.replace("%", "%%"), **more)
+
+    def choice(self, name: str, text: str, choices: Sequence[str], **more: Any) -> None:
+        def read(value: str) -> str:
+            return checks.named(name.strip("-"), value, choices)
+
+        self.flag(f"{name} {'|'.join(choices)}", text, read, **more)
+
+    def switch(self, name: str, text: str) -> None:
+        self.add_argument(name, action="store_true", help=text)
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    if not argv or argv[0] == "help":
+        argv = [*argv[1:2], "--help"]
+    if argv[0].startswith("-"):
+        listing = "\n".join(f"  {name:10}{text}" for name, (text, _) in _COMMANDS.items())
+        top = Parser(
+            prog="bjenv",
+            usage="bjenv COMMAND [options]",
+            description=f"Blackjack: play it, learn it, solve it.\n\ncommands:\n{listing}",
+            epilog="Each command has its own --help.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        top.add_argument("--version", action="version", version=f"bjenv {__version__}")
+        top.parse_known_args(argv)
+        raise InputError(f"a command comes first: {', '.join(_COMMANDS)}")
+    command = checks.named("command", argv[0], _COMMANDS)
+    parser = Parser(prog=f"bjenv {command}", description=_COMMANDS[command][0])
+    _COMMANDS[command][1](parser)
+    _shared(parser)
+    arguments, unknown = parser.parse_known_intermixed_args(_regular(argv[1:]))
+    if unknown:
+        hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
+        raise InputError(f"unknown argument {typed.quoted(unknown[0])}{hint}")
+    arguments.command, arguments.argv = command, list(argv)
+    return arguments
+
+
+def _regular(argv: Sequence[str]) -> list[str]:
+    """Spell flags one way, and join each to a value that argparse would not see as its own."""
+    words, regular = list(argv), []
+    while words:
+        word = words.pop(0)
+        name, equals, value = word.partition("=")
+        if name.startswith("--"):
+            name = name.lower().replace("_", "-")
+            word = name + equals + value
+            if not equals and name[2:].replace("-", "_") in _SWITCHES:
+                given = words and typed.tidy(words[0]) in typed.YES + typed.NO
+                word += "=" + (words.pop(0) if given else "yes")
+            elif not equals and words and re.match(r"-[\d.]", words[0]):
+                word += "=" + words.pop(0)
+        regular.append(word)
+    return regular
+
+
+def _shared(parser: Parser) -> None:
+    parser.flag("--seed N", "makes the run repeatable", _natural_number)
+    parser.flag("--count NAME|TAGS", "counting system, or ten tags, ace first (default: hi-lo)")
+    rules = parser.add_argument_group("rules", "Flags change the preset or file of --rules.")
+    rules.add_argument("--rules", metavar="NAME|FILE", help=f"{', '.join(PRESETS)} or a TOML file")
+    for name, text in RULE_HELP.items():
+        switch = name in _SWITCHES
+        if switch:
+            text += f" (or --no-{flag_of(name)[2:]})"
+        value = "[yes|no]" if switch else "VALUE"
+        rules.add_argument(
+            flag_of(name), action="append", metavar=value, help=text.replace("%", "%%")
+        )
+        if switch:
+            opposite: dict[str, Any] = {"dest": name, "const": "no", "help": argparse.SUPPRESS}
+            rules.add_argument(f"--no-{flag_of(name)[2:]}", action="append_const", **opposite)
+
+
+def _natural_number(text: str) -> int:
+    return checks.whole("it", typed.whole(text), 0)
+
+
+def _positive(text: str) -> int:
+    return checks.whole("it", typed.whole(text), 1)
+
+
+def _enough_for_an_error_bar(text: str) -> int:
+    return checks.whole("it", typed.whole(text), 2)
+
+
+def _play(parser: Parser) -> None:
+    parser.flag("--agent NAME|FILE", "who advises (default: advisor)")
+    parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", typed.amount)
+    parser.flag("--min-bet CHIPS", "the smallest bet (default: 10)", _positive)
+    parser.flag("--max-bet CHIPS", "the largest bet (default: 500)", _positive)
+    parser.flag("--profile NAME", "whose saved chips to play with", typed.player_name)
+    parser.flag("--players NAMES", "up to seven people and agents, such as Ana,Ben,bot:basic")
+    parser.flag("--cards CARDS", "put these on top of the shoe; like --seed, it is practice")
+    parser.choice("--level", "what the coach holds you to", LEVELS, default=LEVELS[0])
+    parser.choice("--hints", "before each move, after a mistake or never", HINTS, default=HINTS[0])
+    parser.switch("--hide-count", "keep the count yourself; the coach asks now and then")
+    parser.switch("--watch", "let the agent play")
+    parser.flag("--rounds N", "leave after this many rounds", _positive)
+    parser.switch("--web", "play in the browser")
+    parser.flag("--host ADDRESS", "where the web table listens (default: 127.0.0.1)")
+    parser.flag("--port N", "its port; 0 takes a free one (default: 8021)", _natural_number)
+    parser.switch("--no-browser", "only print the web table's link")
+
+
+def _parallel(parser: Parser) -> None:
+    parser.flag("--workers N", "threads, or local Dask workers (default: every core)", _positive)
+    parser.flag("--cluster ADDRESS|local", "run on Dask")
+
+
+def _train(parser: Parser) -> None:
+    parser.choice("--algo", "the learner (default: rollout)", ["rollout", "ppo", "dqn"])
+    parser.choice("--observe", "what it sees (default: shoe)", ["shoe", "count", "hand"])
+    parser.flag("--rounds N", "rounds to learn from, such as 20M", _positive)
+    parser.flag("--out FILE", "the weights file (default: in your data folder)")
+    parser.switch("--resume", "go on from the checkpoint of an interrupted run")
+    _parallel(parser)
+
+
+def _evaluate(parser: Parser) -> None:
+    parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
+    parser.flag("agents AGENT", "names or files (default: advisor hilo basic)", nargs="*")
+    parser.flag("--rounds N", "rounds for each agent, such as 1e9", _enough_for_an_error_bar)
+    parser.flag(
+        "--bets LIST", "amounts allowed; 1 is flat (default: a file's own, or 1-8)", read_bets
+    )
+    parser.flag("--bankroll UNITS", "for the risk of ruin", _positive, default="1,000")
+    parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)
+    parser.flag("--report FILE.html", "write a page with charts")
+    parser.switch("--json", "print the figures as JSON")
+    _parallel(parser)
+
+
+def _advise(parser: Parser) -> None:
+    cards: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.flag("--hand CARDS", "your cards, such as A,7", required=True, **cards)
+    parser.flag("--up CARD", "the dealer's up card", required=True)
+    parser.flag("--seen CARDS", "other cards seen since the shuffle", **cards)
+    parser.flag("--hands N", "your hands, after a split", _positive, default=1)
+    parser.flag("--agent NAME|FILE", "also ask this agent")
+    parser.switch("--json", "print the move and the values as JSON")
+
+
+def _chart(parser: Parser) -> None:
+    parser.flag("agent AGENT", "a name or a file", nargs="?", default="basic")
+    parser.flag("--true-count N", "the true count", typed.ratio, default=0)
+    parser.flag("--out FILE", "save as .png or .csv")
+    parser.switch("--json", "print the chart as JSON")
+
+
+def _drill(parser: Parser) -> None:
+    parser.choice("drill", "what to practise", list(DRILLS), nargs="?", default="hands")
+    parser.flag("--profile NAME", "whose weak hands to bring back", typed.player_name)
+    parser.flag("--questions N", "how many", _positive, default=20)
+
+
+def _stats(parser: Parser) -> None:
+    parser.flag("--profile NAME", "one player (default: all)", typed.player_name)
+    parser.flag("--out FILE", "export every round as .csv or .json")
+    parser.switch("--json", "print the summary as JSON")
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
+    "play": ("Play with a coach, in the terminal or the browser.", _play),
+    "train": ("Train an agent from nothing.", _train),
+    "evaluate": ("Measure agents on the same shoes.", _evaluate),
+    "advise": ("Give the best move and the exact value of each choice.", _advise),
+    "chart": ("Print or save an agent's strategy chart and index plays.", _chart),
+    "drill": ("Practise hands and counting.", _drill),
+    "stats": ("Show and export saved play.", _stats),
+}

@@ -1,0 +1,95 @@
+"""`bjenv evaluate`."""
+
+import json
+from argparse import Namespace
+
+import agents
+from agents import Agent, Evaluation
+from agents.evaluation.seating import seat_players
+from agents.workers.pool import open_workers
+from bjapp.cli import options
+from bjapp.cli._status import INTERRUPTED
+from bjapp.inputs.bets import bets_text
+from bjapp.reports import figures
+from bjapp.terminal import console
+from bjenv import checks
+
+_USUAL_AGENTS = ("advisor", "hilo", "basic")
+_COUNTS_SHOWN = range(-4, 7)
+
+
+def run(arguments: Namespace) -> int:
+    tables, count = options.swept_rules(arguments), options.given_count(arguments)
+    report = arguments.report and options.output_file(arguments.report, ".html", ".htm")
+    if report:
+        checks.require("plots", "--report", "matplotlib", "jinja2")
+    names, seed = arguments.agents or _USUAL_AGENTS, arguments.seed or 0
+    lineups = [seat_players(names, rules, arguments.bets, count, seed=seed) for rules in tables]
+    done: list[tuple[list[Agent], list[Evaluation]]] = []
+    stopped: agents.EvaluationInterrupted | agents.ClusterLostError | None = None
+    with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
+        for place, (players, terms) in enumerate(lineups, 1):
+            label = f"Table {place} of {len(lineups)}: " if len(lineups) > 1 else ""
+            seated = [player.entrant for player in players]
+            try:
+                results = agents.evaluate(
+                    seated,
+                    rounds=arguments.rounds,
+                    seed=seed,
+                    cluster=pool,
+                    regret_shoes=arguments.regret_shoes,
+                    count=terms.count,
+                    progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
+                )
+            except (agents.EvaluationInterrupted, agents.ClusterLostError) as early:
+                results, stopped = early.results, early
+            if results:
+                done.append((seated[: len(results)], results))
+            if stopped:
+                break
+    if done:
+        _show([result for _, results in done for result in results], arguments, len(done) > 1)
+    if done and report:
+        from bjapp.reports import page
+
+        page.write_report(report, done, arguments.bankroll)
+        console.note(f"Report: {report}")
+    so_far = "; these are the figures so far" if done else ""
+    if isinstance(stopped, agents.ClusterLostError):
+        raise agents.ClusterLostError(f"{stopped}{so_far}")
+    if stopped:
+        console.note(f"Interrupted{so_far}.")
+    return INTERRUPTED if stopped else 0
+
+
+def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
+    if arguments.json:
+        print(json.dumps([result.to_dict(arguments.bankroll) for result in results], indent=2))
+        return
+    screen, first = console.new_console(), results[0]
+    bets = bets_text(first.bets)
+    about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {first.rules}"
+    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}. ± is one standard error.")
+    if sweep:
+        screen.print(console.table(*figures.sweep_table(results)))
+        return
+    side_by_side = max((screen.width - 20) // 20, 1)
+    for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
+        names = [result.agent for result in group]
+        lines = figures.comparison(group, arguments.bankroll)
+        screen.print(console.table(["", *names], [[name, *cells] for name, cells in lines.items()]))
+        screen.print(console.table(["True count (share)", *names], _by_count(group)))
+    screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
+
+
+def _by_count(results: list[Evaluation]) -> list[list[str]]:
+    bins = [{each.true_count: each for each in result.by_true_count} for result in results]
+    return [
+        [f"{count:+d} ({bins[0][count].rounds / results[0].rounds:5.1%})"]
+        + [
+            f"{100 * at.edge:+.2f} ± {100 * at.stderr:.2f} ×{at.average_bet:.1f}"
+            for at in (each[count] for each in bins)
+        ]
+        for count in _COUNTS_SHOWN
+        if all(count in each for each in bins)
+    ]

@@ -1,0 +1,54 @@
+"""The options that every command shares, read into rules and a counting system."""
+
+import itertools
+import math
+import os
+from argparse import Namespace
+from pathlib import Path
+
+import bjenv
+from agents.storage.files import check_writable
+from bjapp.inputs import rules_input
+from bjapp.inputs.rules_input import RULE_HELP
+from bjenv import Rules
+from bjenv.checks import InputError
+
+MAX_SWEEP = 200
+
+
+def given_rules(arguments: Namespace) -> Rules | None:
+    """None if the command line says nothing about the rules."""
+    flags = {name: values[-1] for name in RULE_HELP if (values := getattr(arguments, name))}
+    if arguments.rules is None and not flags:
+        return None
+    base = Rules() if arguments.rules is None else rules_input.read_rules(arguments.rules)
+    return rules_input.with_changes(base, flags)
+
+
+def swept_rules(arguments: Namespace) -> list[Rules | None]:
+    """A table for each combination, where flags list several values."""
+    lists = {
+        name: [[part] for value in values for part in value.split(",")]
+        for name in RULE_HELP
+        if (values := getattr(arguments, name))
+    }
+    if (size := math.prod(map(len, lists.values()))) > MAX_SWEEP:
+        raise InputError(f"a sweep may have at most {MAX_SWEEP} tables, not {size:,}")
+    tables = (
+        given_rules(Namespace(**vars(arguments) | dict(zip(lists, values, strict=True))))
+        for values in itertools.product(*lists.values())
+    )
+    return list(dict.fromkeys(tables))
+
+
+def given_count(arguments: Namespace) -> "bjenv.CountingSystem | None":
+    return None if arguments.count is None else rules_input.read_count(arguments.count)
+
+
+def output_file(text: str, *suffixes: str) -> Path:
+    """A file to write later, checked now."""
+    path = Path(os.path.expanduser(text))
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    check_writable(path)
+    return path

@@ -1,0 +1,140 @@
+"""Rules from files, flags and forms."""
+
+import codecs
+import dataclasses
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import bjenv
+from bjapp.inputs import typed
+from bjenv import Rules, checks
+from bjenv.checks import InputError
+from bjenv.game.rules import CHOICES, FIELDS
+
+RULE_HELP = {
+    "decks": "decks in the shoe, 1 to 8",
+    "penetration": "share of the shoe dealt before a shuffle, 0 to 95%",
+    "hit_soft_17": "the dealer hits soft 17",
+    "naturals": "a two-card 21 is a blackjack",
+    "blackjack_pays": "what a blackjack pays, such as 3:2 or 1.2",
+    "ties": "what a tie does: push or lose",
+    "double_on": "totals that may double: any, 9-11, 10-11 or none",
+    "double_after_split": "split hands may double",
+    "max_hands": "most hands after splitting, 1 to 4",
+    "split_by": "what makes a pair: value or rank",
+    "resplit_aces": "aces may be split again",
+    "hit_split_aces": "split aces may hit",
+    "surrender": "surrender: none or late",
+    "peek": "the dealer takes a hole card, and checks it for blackjack",
+    "insurance": "insurance is offered",
+}
+FILE_VERSION = 1
+MAX_FILE_BYTES = 64 << 10
+_LINE = re.compile(r"""["']?([^=:"']+?)["']?\s*[=:]\s*("[^"]*"|'[^']*'|[^#"']*?)\s*(#.*)?""")
+
+
+def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
+    """Apply changes whose names and values may be as people type them."""
+    fields: dict[str, Any] = {}
+    for key, value in changes.items():
+        name = checks.named("rule", key, FIELDS)
+        if name in fields:
+            raise InputError(f"{name} is set twice")
+        fields[name] = _rule_value(name, value)
+    return dataclasses.replace(rules, **fields)
+
+
+def read_rules(name_or_file: str) -> Rules:
+    path = Path(os.path.expanduser(name_or_file))
+    try:
+        return Rules.of(name_or_file)
+    except InputError:
+        if not os.path.exists(path) and not re.search(r"[./\\]", name_or_file):
+            raise
+    try:
+        with path.open("rb") as file:
+            return parse_rules_file(file.read(MAX_FILE_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"cannot read the rules file {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_rules_file(content: bytes) -> Rules:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"a rules file may have at most {MAX_FILE_BYTES >> 10} kB")
+    text = _decoded(content)
+    try:
+        pairs = list(tomllib.loads(text).items())
+    except (tomllib.TOMLDecodeError, RecursionError):
+        pairs = _loose_pairs(text)
+    settings: dict[str, Any] = {}
+    for key, value in pairs:
+        section = isinstance(value, dict) and typed.tidy(key) == "rules"
+        for inner_key, inner in value.items() if section else [(key, value)]:
+            name = checks.named("rule", typed.tidy(inner_key), [*FIELDS, "preset", "version"])
+            if name in settings:
+                raise InputError(f"{name} is set twice")
+            settings[name] = inner
+    if not settings:
+        raise InputError("the file sets no rule; write lines such as decks = 2")
+    if (version := typed.whole(str(settings.pop("version", FILE_VERSION)))) > FILE_VERSION:
+        raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
+    return with_changes(Rules.of(typed.tidy(str(settings.pop("preset", "standard")))), settings)
+
+
+def read_count(text: str) -> "bjenv.CountingSystem":
+    """A system's name, or ten tags."""
+    if re.search("[a-z]", plain := typed.tidy(text)):
+        return bjenv.CountingSystem.of(plain)
+    return bjenv.CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
+
+
+def _rule_value(name: str, value: Any) -> Any:
+    default = FIELDS[name]
+    if not isinstance(value, str | int):
+        return value
+    text = typed.tidy(str(value))
+    try:
+        if name == "surrender" and text in typed.YES + typed.NO:
+            return "late" if typed.yes_or_no(text) else "none"
+        if name in CHOICES:
+            return text.replace(" ", "")
+        if isinstance(default, bool):
+            return typed.yes_or_no(text)
+        parsed = typed.ratio(text) if isinstance(default, float) else typed.whole(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if name == "penetration" and text.replace(".", "").isdigit() and 1 < parsed <= 95:
+        raise InputError(f"penetration {text} is ambiguous: write a share, such as 75% or 4.5/6")
+    return parsed
+
+
+def _decoded(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", "replace")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise InputError("this is not a text file; save it as UTF-8")
+    return "\n".join(text.rstrip("\x1a").splitlines())
+
+
+def _loose_pairs(text: str) -> list[tuple[str, Any]]:
+    """Lines that are TOML but for their case, spaces or quotes, such as `Penetration = 75%`."""
+    pairs: list[tuple[str, Any]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        plain = re.sub("[‘’]", "'", re.sub("[“”„]", '"', typed.tidy(line)))
+        if re.fullmatch(r"(\[ ?rules ?\] ?)?(#.*)?", plain):
+            continue
+        if not (match := _LINE.fullmatch(plain)):
+            raise InputError(f"line {number} is not of the form name = value: {typed.quoted(line)}")
+        pairs.append((match[1], match[2].strip("\"'")))
+    return pairs

@@ -1,1 +1,0 @@
-"""The compiled engine. Nothing here checks its arguments: the Python callers do."""

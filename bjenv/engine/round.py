@@ -1,0 +1,254 @@
+"""A round of blackjack for one to seven seats, from the bets to the payouts."""
+
+from bjenv.engine import rulebook
+from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, value_of
+from bjenv.engine.jit import Record, helper, inlined
+from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES
+from bjenv.engine.shoe import begin_round, draw, show
+from bjenv.engine.state import (
+    BETTING,
+    CHIP,
+    DOUBLE,
+    HIT,
+    INSURE,
+    INSURING,
+    PLAYING,
+    SETTLED,
+    SPLIT,
+    SURRENDER,
+)
+
+
+@inlined
+def open_round(table: Record) -> None:
+    """Clear the table for bets, shuffling if that is due. Stakes still on it are forfeited."""
+    _turn_hole_card(table)
+    begin_round(table.shoe)
+    _empty(table.dealer)
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        seat.bet = seat.staked = seat.won = seat.hand_count = 0
+        seat.insured = False
+    table.phase = BETTING
+    table.turn = table.active_hand = table.moves = 0
+
+
+@inlined
+def spare_chips(seat: Record) -> int:
+    return 2**62 if seat.unlimited else int(seat.chips)
+
+
+@inlined
+def can_afford(seat: Record, amount: int) -> bool:
+    return spare_chips(seat) >= amount
+
+
+@inlined
+def place_bet(seat: Record, amount: int) -> None:
+    """Set the seat's bet, in place of any earlier one."""
+    _stake(seat, amount - seat.bet)
+    seat.bet = amount
+
+
+@helper
+def deal(table: Record) -> None:
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        if seat.bet:
+            seat.hand_count = 1
+            _empty(seat.hands[0])
+            _deal_to(table, seat.hands[0])
+    _deal_to(table, table.dealer)
+    for index in range(table.seat_count):
+        if table.seats[index].bet:
+            _deal_to(table, table.seats[index].hands[0])
+    if rulebook.has_hole_card(table.rules):
+        table.hole = draw(table.shoe)
+    table.turn = 0
+    if rulebook.offers_insurance(table.rules, value_of(table.dealer.cards[0])):
+        _offer_insurance(table)
+    else:
+        _begin_play(table)
+
+
+@inlined
+def _moves_of(rules: Record, seat: Record, hand: Record) -> int:
+    if hand.size > 2:
+        return rulebook.later_moves(hand.row)
+    pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
+    moves = rulebook.opening_moves(rules, hand.row, pair, seat.hand_count, has_split_aces(seat))
+    return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
+
+
+@inlined
+def has_split_aces(seat: Record) -> bool:
+    return bool(seat.hand_count > 1 and value_of(seat.hands[0].cards[0]) == ACE)
+
+
+@helper
+def make_move(table: Record, move: int) -> None:
+    """Make a legal move, and run the round on to the next decision or to its end."""
+    seat = table.seats[table.turn]
+    if table.phase == INSURING:
+        if move == INSURE:
+            seat.insured = True
+            _stake(seat, seat.bet // 2)
+        table.turn += 1
+        _offer_insurance(table)
+        return
+    hand = seat.hands[table.active_hand]
+    if move == SPLIT:
+        _split(seat, table.active_hand)
+    elif move == HIT:
+        _deal_to(table, hand)
+    else:
+        if move == DOUBLE:
+            _stake(seat, seat.bet)
+            hand.doubled = True
+            _deal_to(table, hand)
+        hand.surrendered = move == SURRENDER
+        table.active_hand += 1
+    _find_next_decision(table)
+
+
+@inlined
+def _final_total(rules: Record, hand: Record, hand_count: int) -> int:
+    return rulebook.final_total(rules, hand.row, hand.size, hand_count)
+
+
+@helper
+def _offer_insurance(table: Record) -> None:
+    table.phase, table.moves = INSURING, INSURANCE_MOVES
+    while table.turn < table.seat_count:
+        seat = table.seats[table.turn]
+        if seat.bet and can_afford(seat, seat.bet // 2):
+            return
+        table.turn += 1
+    _begin_play(table)
+
+
+@inlined
+def _begin_play(table: Record) -> None:
+    table.phase = PLAYING
+    table.turn = table.active_hand = 0
+    peeked = AFTER_CARD[table.dealer.row, value_of(table.hole)]
+    if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, peeked)):
+        _finish_round(table)
+    else:
+        _find_next_decision(table)
+
+
+@helper
+def _find_next_decision(table: Record) -> None:
+    while table.turn < table.seat_count and not table.shoe.exhausted:
+        seat = table.seats[table.turn]
+        if table.active_hand >= seat.hand_count:
+            table.turn += 1
+            table.active_hand = 0
+        elif seat.hands[table.active_hand].size == 1:
+            _deal_to(table, seat.hands[table.active_hand])
+        else:
+            table.moves = _moves_of(table.rules, seat, seat.hands[table.active_hand])
+            if table.moves != ONLY_STAND:
+                return
+            table.active_hand += 1
+    _finish_round(table)
+
+
+@inlined
+def _split(seat: Record, index: int) -> None:
+    _stake(seat, seat.bet)
+    # The hands to the right hold one card each, and move along to make room.
+    for place in range(seat.hand_count, index, -1):
+        left = seat.hands[place - 1]
+        _restart(seat.hands[place], left.cards[left.size - 1])
+    _restart(seat.hands[index], seat.hands[index].cards[0])
+    seat.hand_count += 1
+
+
+@helper
+def _finish_round(table: Record) -> None:
+    dealer = table.dealer
+    _turn_hole_card(table)
+    if dealer.size == 1:
+        _deal_to(table, dealer)
+    if _any_hand_waits(table):
+        while rulebook.dealer_draws(table.rules, dealer.row) and not table.shoe.exhausted:
+            _deal_to(table, dealer)
+    dealer_total = _final_total(table.rules, dealer, 1)
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        if not table.shoe.exhausted:  # else the round is void
+            _settle(table.rules, seat, dealer_total)
+        seat.chips += seat.staked + seat.won
+        seat.staked = 0
+    table.phase = SETTLED
+    table.turn = table.active_hand = table.moves = 0
+
+
+@inlined
+def _any_hand_waits(table: Record) -> bool:
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        for place in range(seat.hand_count):
+            hand = seat.hands[place]
+            total = _final_total(table.rules, hand, seat.hand_count)
+            if rulebook.waits_for_dealer(total, hand.surrendered):
+                return True
+    return False
+
+
+@inlined
+def _settle(rules: Record, seat: Record, dealer_total: int) -> None:
+    won = rulebook.insurance_payoff(dealer_total) if seat.insured else 0
+    for place in range(seat.hand_count):
+        hand = seat.hands[place]
+        if hand.surrendered:
+            hand.won = rulebook.surrender_payoff(dealer_total)
+        else:
+            total = _final_total(rules, hand, seat.hand_count)
+            hand.won = rulebook.payoff(rules, total, dealer_total) * (1 + hand.doubled)
+        won += hand.won
+    seat.won = won * (seat.bet // CHIP)
+
+
+@inlined
+def _stake(seat: Record, amount: int) -> None:
+    seat.chips -= amount
+    seat.staked += amount
+
+
+@inlined
+def _turn_hole_card(table: Record) -> None:
+    if table.hole != NO_CARD:
+        _add(table.dealer, show(table.shoe, table.hole))
+        table.hole = NO_CARD
+
+
+@inlined
+def _deal_to(table: Record, hand: Record) -> None:
+    card = draw(table.shoe)
+    if card != NO_CARD:
+        _add(hand, show(table.shoe, card))
+
+
+@inlined
+def _add(hand: Record, card: int) -> None:
+    if hand.size == 1:
+        hand.row = OPENING[value_of(hand.cards[0]), value_of(card)]
+    else:
+        hand.row = AFTER_CARD[hand.row, value_of(card)]
+    hand.cards[hand.size] = card
+    hand.size += 1
+
+
+@inlined
+def _restart(hand: Record, card: int) -> None:
+    _empty(hand)
+    _add(hand, card)
+
+
+@inlined
+def _empty(hand: Record) -> None:
+    hand.row = hand.size = hand.won = 0
+    hand.doubled = hand.surrendered = False

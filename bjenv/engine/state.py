@@ -1,0 +1,88 @@
+"""The table's full state, as NumPy records. Money is in hundredths of a chip."""
+
+from typing import Any
+
+import numpy as np
+
+MAX_SEATS, MAX_HANDS, MAX_CARDS = 7, 4, 8 * 52
+CHIP = 100
+
+STAND, HIT, DOUBLE, SPLIT, SURRENDER, INSURE, DECLINE, FIRST_BET = range(8)
+PLAY_MOVES = SURRENDER + 1
+BETTING, INSURING, PLAYING, SETTLED = range(4)
+
+
+def record(**fields: Any) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def offset_of(dtype: Any, field: str) -> int:
+    return int(dtype.fields[field][1])
+
+
+RULES = record(  # only the rulebook reads these
+    hit_soft_17="?",
+    naturals="?",
+    blackjack_pays="u1",  # hundredths of the bet
+    ties_lose="?",
+    double_from="u1",  # the totals that may be doubled
+    double_to="u1",
+    double_soft="?",
+    double_after_split="?",
+    max_hands="u1",
+    split_by_rank="?",
+    resplit_aces="?",
+    hit_split_aces="?",
+    late_surrender="?",
+    peek="?",
+    insurance="?",
+)
+
+SHOE = record(
+    key="u8",  # the order of shoe number n depends on the key and n alone
+    number="u8",
+    random="u8",
+    size="u2",
+    cut="u2",
+    # Positions in `cards`: discards | round_start | table | dealt | shuffled | ready | rest | end
+    round_start="u2",
+    dealt="u2",
+    ready="u2",
+    end="u2",  # past `size` once the discards have been put back in
+    exhausted="?",
+    unseen_of=("u2", 11),  # [value], so the first is spare; a face-down card is unseen
+    cards=("u1", 2 * MAX_CARDS),
+)
+
+HAND = record(
+    row="u1",
+    size="u1",
+    doubled="?",
+    surrendered="?",
+    won="i2",  # hundredths of the seat's bet, once settled
+    cards=("u1", 22),
+)
+
+SEAT = record(
+    chips="i8",  # not counting the stakes
+    bet="i8",  # 0 sits the round out
+    staked="i8",
+    won="i8",
+    unlimited="?",
+    insured="?",
+    hand_count="u1",
+    hands=(HAND, MAX_HANDS),
+)
+
+TABLE = record(
+    shoe=SHOE,
+    rules=RULES,
+    phase="u1",
+    seat_count="u1",
+    turn="u1",  # the seat that must move
+    active_hand="u1",
+    moves="u1",  # open to the seat whose turn it is, as bits
+    hole="u1",  # the face-down card, if there is one
+    dealer=HAND,  # the dealer's face-up cards
+    seats=(SEAT, MAX_SEATS),
+)

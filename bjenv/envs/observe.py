@@ -1,0 +1,141 @@
+"""What a seat may see, as the observation and action mask of `bjenv/Blackjack-v0`."""
+
+import math
+
+import numpy as np
+
+from bjenv.engine.count import counts
+from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, value_of
+from bjenv.engine.jit import Array, Record, inlined, widened
+from bjenv.engine.round import has_split_aces, spare_chips
+from bjenv.engine.state import (
+    BETTING,
+    CHIP,
+    FIRST_BET,
+    HIT,
+    INSURING,
+    MAX_CARDS,
+    MAX_HANDS,
+    PLAYING,
+    SETTLED,
+    STAND,
+    SURRENDER,
+)
+
+_VALUES = ["ace", *map(str, range(2, 11))]
+_PHASES = ["phase_bet", "phase_insurance", "phase_play", "phase_settled"]
+_HAND = ["total", "soft", "pair", "two_cards", "split_aces", "hands", "hands_waiting", "insured"]
+NAMES = tuple(
+    _PHASES
+    + [f"total_{total}" for total in range(4, 22)]
+    + _HAND
+    + [f"up_{value}" for value in _VALUES]
+    + ["can_hit", "can_double", "can_split", "can_surrender"]
+    + [f"finished_{total}" for total in ("low", 17, 18, 19, 20, 21, "bust")]
+    + ["bet", "chips", "unlimited_chips"]
+    + ["running_count", "true_count", "cards_left"]
+    + [f"share_{value}" for value in _VALUES]
+)
+# Where each entry is. A run of entries is reached by adding a phase, total, value or move.
+AT_PHASE = NAMES.index("phase_bet") - BETTING
+AT_TOTALS = NAMES.index("total_4") - 4
+AT_UP = NAMES.index("up_ace") - 1
+AT_CAN = NAMES.index("can_hit") - HIT
+AT_SHARE = NAMES.index("share_ace") - 1
+AT_FINISHED = NAMES.index("finished_low") - 16
+AT_TOTAL = NAMES.index("total")
+AT_SOFT = NAMES.index("soft")
+AT_PAIR = NAMES.index("pair")
+AT_TWO_CARDS = NAMES.index("two_cards")
+AT_SPLIT_ACES = NAMES.index("split_aces")
+AT_HANDS = NAMES.index("hands")
+AT_WAITING = NAMES.index("hands_waiting")
+AT_INSURED = NAMES.index("insured")
+AT_BET = NAMES.index("bet")
+AT_CHIPS = NAMES.index("chips")
+AT_UNLIMITED = NAMES.index("unlimited_chips")
+AT_RUNNING = NAMES.index("running_count")
+AT_TRUE = NAMES.index("true_count")
+AT_CARDS_LEFT = NAMES.index("cards_left")
+SHARES = slice(AT_SHARE + 1, AT_SHARE + 11)
+SIZES = {"hand": AT_RUNNING, "count": SHARES.start, "shoe": len(NAMES)}
+NAMES_OF = {view: NAMES[:size] for view, size in SIZES.items()}
+
+RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.0, 10.0
+_SMALL_AMOUNTS = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # spares a logarithm
+
+# Looked up, because a flag stored as a float compiles to a branch that is hard to predict.
+_TOTAL, _SOFT, _PAIR = np.array([TOTAL / 21, SOFT, np.arange(ROWS) > PAIR_ROWS], np.float32)
+_FLAGS = np.array(np.arange(1 << FIRST_BET)[:, None] >> np.arange(8) & 1, np.int8)  # [moves, move]
+_LIVE = np.array(TOTAL <= 21, np.float32)
+_TWO_CARDS = np.array(np.arange(32) == 2, np.float32)
+
+
+@inlined
+def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
+    total = TOTAL[row]
+    out[AT_TOTALS + min(total, 21)] = _LIVE[row]
+    out[AT_TOTAL], out[AT_SOFT], out[AT_PAIR] = _TOTAL[row], _SOFT[row], _PAIR[row]
+    out[AT_TWO_CARDS] = _TWO_CARDS[size]
+    out[AT_UP + up] = 1
+    for move in range(HIT, SURRENDER + 1):
+        out[AT_CAN + move] = moves >> move & 1
+
+
+@inlined
+def write_shoe(out: Array, counter: Record, unseen_of: Array) -> tuple[float, float]:
+    running, true, cards = counts(counter, unseen_of)
+    if len(out) > AT_RUNNING:
+        out[AT_RUNNING] = min(max(running * (1 / RUNNING_SCALE), -LIMIT), LIMIT)
+        out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -LIMIT), LIMIT)
+        out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
+    if len(out) > AT_SHARE + 1:
+        each = np.float32(1) / np.float32(max(cards, 1))
+        for value in range(1, 11):
+            out[AT_SHARE + value] = np.float32(unseen_of[value]) * each
+    return running, true
+
+
+@inlined
+def scaled_money(amount: int) -> float:
+    if 0 <= amount < len(_SMALL_AMOUNTS):
+        return float(_SMALL_AMOUNTS[amount])
+    return math.log2(1 + amount / CHIP) / MONEY_SCALE
+
+
+@inlined
+def write_seat(out: Array, table: Record, index: int, moves: int) -> None:
+    """Fill in all but the shoe's entries. `out` starts as zeros."""
+    seat = table.seats[index]
+    out[AT_PHASE + table.phase] = 1
+    if seat.unlimited:
+        out[AT_UNLIMITED] = 1
+    else:
+        out[AT_CHIPS] = scaled_money(seat.chips)
+    if (table.phase == PLAYING or table.phase == INSURING) and seat.hand_count:
+        place = widened(table.active_hand) if index == table.turn else seat.hand_count - 1
+        hand = seat.hands[place]
+        write_hand(out, hand.row, hand.size, value_of(table.dealer.cards[0]), moves)
+        out[AT_SPLIT_ACES] = has_split_aces(seat)
+        out[AT_HANDS] = seat.hand_count * (1 / MAX_HANDS)
+        out[AT_WAITING] = (seat.hand_count - 1 - place) * (1 / MAX_HANDS)
+        out[AT_INSURED] = seat.insured
+        out[AT_BET] = scaled_money(seat.bet)
+        # The reward depends on the split hands already played, so bootstrapping needs them too.
+        for earlier in range(place):
+            done = seat.hands[earlier]
+            out[AT_FINISHED + max(TOTAL[done.row], 16)] += (1 + done.doubled) / (2 * MAX_HANDS)
+
+
+@inlined
+def write_mask(mask: Array, table: Record, index: int, moves: int, bets: Array) -> None:
+    """`mask` starts as zeros."""
+    if table.phase == BETTING:
+        most = spare_chips(table.seats[index])
+        for place in range(len(bets)):
+            mask[FIRST_BET + place] = bets[place] <= most
+    elif table.phase == SETTLED:
+        mask[STAND] = 1
+    else:
+        for move in range(FIRST_BET):
+            mask[move] = _FLAGS[moves, move]

@@ -1,0 +1,71 @@
+"""Building the engine's tables, and arranging their shoes."""
+
+from collections import Counter
+
+import numpy as np
+
+from bjenv.checks import InputError, first_few
+from bjenv.engine.jit import Array, Record
+from bjenv.engine.shoe import NEW_CARDS
+from bjenv.engine.state import TABLE
+from bjenv.game.cards import RANKS, Card, CardsLike, decode, parse_card, parse_cards
+from bjenv.game.rules import Rules, compiled_rules
+
+
+def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
+    """Tables with unlimited chips. Each still needs a key and a shuffle."""
+    tables = np.zeros(count, TABLE)
+    tables["rules"] = compiled_rules(rules)
+    tables["seat_count"] = seats
+    tables["seats"]["unlimited"] = True
+    tables["shoe"]["size"] = 52 * rules.decks
+    tables["shoe"]["cut"] = cut_card(rules)
+    return tables
+
+
+def cut_card(rules: Rules) -> int:
+    """How many cards are dealt before a shuffle is due."""
+    return round(rules.penetration * (52 * rules.decks))
+
+
+def always_fresh(rules: Rules) -> bool:
+    """Whether every round comes from a full shoe."""
+    return cut_card(rules) <= 4  # no round takes fewer cards
+
+
+def random_key(generator: np.random.Generator) -> np.uint64:
+    return np.uint64(generator.integers(2**64, dtype=np.uint64))
+
+
+def stacked_order(decks: int, cards: CardsLike) -> tuple[list[int], int]:
+    """A whole shoe with these cards on top, and how many they are."""
+    listed = np.iterable(cards) and not isinstance(cards, str)
+    given = first_few(cards, 52 * decks) if listed else cards
+    wanted = parse_cards(given)
+    # The number 10 is a value, which a face card has too.
+    any_ten = [] if isinstance(given, str) else [c for c, card in enumerate(given) if card == 10]
+    left = Counter(int(code) for code in NEW_CARDS[: 52 * decks])
+    top = [0] * len(wanted)
+    # The most particular cards choose first.
+    for place in sorted(range(len(wanted)), key=lambda p: (not wanted[p].suit, p in any_ten)):
+        options = [parse_card(rank) for rank in RANKS[9:]] if place in any_ten else [wanted[place]]
+        codes = next(filter(None, (_matching(left, option) for option in options)), None)
+        if not codes:
+            raise InputError(f"cards holds more of {wanted[place]} than {decks} deck(s) have")
+        top[place] = codes[place % len(codes)]  # varies the suits
+        left[top[place]] -= 1
+    return top + list(left.elements()), len(top)
+
+
+def stack(shoe: Record, order: list[int], fixed: int) -> None:
+    """Lay out a fresh shoe. The engine shuffles all but the first `fixed` cards."""
+    shoe["cards"][: len(order)] = order
+    shoe["ready"] = fixed
+
+
+def _matching(left: Counter[int], card: Card) -> list[int]:
+    return [
+        code
+        for code, count in left.items()
+        if count and decode(code).rank == card.rank and card.suit in ("", decode(code).suit)
+    ]

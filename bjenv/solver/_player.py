@@ -1,0 +1,165 @@
+"""The value of every player's hand against one up card.
+
+Hands are multisets of values, about 3,000 in all. In a peek game a value counts only the deals
+in which the dealer has no natural, and is not yet divided by the chance of those deals.
+"""
+
+import functools
+
+import numpy as np
+
+from bjenv.engine import rulebook
+from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, total_of
+from bjenv.engine.jit import Array, Record, helper, kernel, widened
+from bjenv.engine.rulebook import NATURAL
+from bjenv.engine.state import CHIP, DOUBLE, HIT, STAND, record
+from bjenv.solver._dealer import LANE_WORK, LANES, STANDS, dealer_pass
+
+HOLDING = record(  # a hand's cards, in no order
+    cards=("u1", 10),  # [value - 1]
+    size="u1",
+    row="u1",
+    after=("i2", 10),  # [value - 1]: the hand with one more card, or BUSTED
+)
+BUSTED = -1
+HAND_COUNT = 3083  # with the empty hand and the single cards
+
+WORK = record(
+    dealer=LANE_WORK,
+    lane_hands=("i2", LANES),
+    stood=("u1", HAND_COUNT),  # whether the hand's value for standing is needed
+    best=("f8", HAND_COUNT),
+)
+
+
+@functools.cache
+def all_hands() -> tuple[Array, dict[tuple[int, ...], int]]:
+    """Every hand that is not bust, smallest first, and each one's place by its sorted values."""
+    hands: list[tuple[int, ...]] = [()]
+    places, rows, edges = {hands[0]: 0}, [0], []
+    for place, cards in enumerate(hands):  # grows as it goes
+        for value in range(1, min(10, 21 - sum(cards)) + 1):
+            grown = tuple(sorted((*cards, value)))
+            if grown not in places:
+                places[grown] = len(hands)
+                hands.append(grown)
+                rows.append(OPENING[grown] if len(grown) == 2 else AFTER_CARD[rows[place], value])
+            edges.append((place, value - 1, places[grown]))
+    table = np.zeros(HAND_COUNT, HOLDING)
+    table["cards"] = [[cards.count(value) for value in range(1, 11)] for cards in hands]
+    table["size"], table["row"], table["after"] = list(map(len, hands)), rows, BUSTED
+    source, value_added, target = np.transpose(edges)
+    table["after"][source, value_added] = target
+    return table, places
+
+
+@kernel
+def value_hands(
+    hands: Array,
+    tree: Array,
+    rules: Record,
+    shoe: Array,  # [value - 1]: the unseen cards, with the player's own put back
+    up: int,
+    valued: Array,  # [hand]: the moves to value, as bits
+    followed: Array,  # [hand]: of those, the moves that the player chooses among
+    played: Array,  # [hand]: marks the first hands; all that they lead to are marked on return
+    works: Array,
+    values: Array,  # [hand, move]: the output
+) -> bool:
+    """Returns False if the cards might run out."""
+    work = works[0]
+    enough = _mark_hands(hands, rules, shoe, up, valued, played, work)
+    lanes = 0
+    for index in range(len(hands)):
+        if work.stood[index]:
+            for value in range(10):
+                work.dealer.counts[value, lanes] = shoe[value] - hands[index].cards[value]
+            work.lane_hands[lanes] = index
+            lanes += 1
+        if lanes == LANES or (lanes and index == len(hands) - 1):
+            dealer_pass(tree, work.dealer, lanes)
+            _value_standing(hands, rules, up, work, lanes, values)
+            lanes = 0
+    for index in range(len(hands) - 1, -1, -1):
+        if played[index]:
+            if valued[index] != 1 << STAND:
+                _value_drawing(hands, index, rules, shoe, up, work, values)
+            best = -9.0
+            for move in range(STAND, DOUBLE + 1):
+                if (followed[index] & valued[index]) >> move & 1:
+                    best = max(best, values[index, move])
+            work.best[index] = best
+    return enough
+
+
+@helper
+def _mark_hands(
+    hands: Array, rules: Record, shoe: Array, up: int, valued: Array, played: Array, work: Record
+) -> bool:
+    enough = True
+    for index in range(len(hands)):
+        work.stood[index] = False
+    for index in range(len(hands)):
+        hand, moves = hands[index], valued[index] * played[index]
+        work.stood[index] |= moves >> STAND & 1
+        if not (moves or work.stood[index]):
+            continue
+        cards, pips = 0, widened(up)
+        for value in range(10):
+            left = shoe[value] - hand.cards[value]
+            cards += left
+            pips += left * (value + 1)
+            if left > 0 and hand.after[value] != BUSTED:
+                played[hand.after[value]] |= moves >> HIT & 1
+                work.stood[hand.after[value]] |= moves >> DOUBLE & 1
+        if moves > 1 << STAND and cards < 2:
+            enough = False
+        if work.stood[index] and pips < 17:
+            has_ace = up == ACE or shoe[0] > hand.cards[0]
+            row = AFTER_CARD[pips - 1, ACE] if has_ace else pips
+            enough &= not rulebook.dealer_draws(rules, row)
+    return enough
+
+
+@helper
+def _value_standing(
+    hands: Array, rules: Record, up: int, work: Record, lanes: int, values: Array
+) -> None:
+    dealer, needed = work.dealer, rulebook.natural_card(rules, up)
+    for lane in range(lanes):
+        index = work.lane_hands[lane]
+        total = total_of(hands[index].row)
+        natural = dealer.counts[needed - 1, lane] * dealer.scale[1, lane] if needed else 0.0
+        bust, won = 1 - natural, 0.0
+        for place in range(len(STANDS)):
+            bust -= dealer.chances[place, lane]
+            won += dealer.chances[place, lane] * rulebook.payoff(rules, total, STANDS[0] + place)
+        won += bust * rulebook.payoff(rules, total, BUST)
+        if not rulebook.ends_before_play(rules, NATURAL):
+            won += natural * rulebook.payoff(rules, total, NATURAL)
+        values[index, STAND] = won / CHIP
+
+
+@helper
+def _value_drawing(
+    hands: Array, index: int, rules: Record, shoe: Array, up: int, work: Record, values: Array
+) -> None:
+    """The values of hitting and doubling. Only those that were asked for mean anything."""
+    hand, cards = hands[index], 0
+    for value in range(10):
+        cards += shoe[value] - hand.cards[value]
+    peeked = rulebook.natural_card(rules, up) if rulebook.ends_before_play(rules, NATURAL) else 0
+    busting = rulebook.payoff(rules, BUST, BUST) / CHIP
+    hit = double = 0.0
+    for value in range(10):
+        left, after = shoe[value] - hand.cards[value], hand.after[value]
+        if left > 0 and after != BUSTED:
+            hit += left * work.best[after]
+            double += left * values[after, STAND]
+        elif left > 0:
+            holes = shoe[peeked - 1] - hand.cards[peeked - 1] - (value == peeked - 1)
+            busts = left * (1 - holes / max(cards - 1, 1) if peeked else 1.0)
+            hit += busts * busting
+            double += busts * busting
+    values[index, HIT] = hit / max(cards, 1)
+    values[index, DOUBLE] = 2 * double / max(cards, 1)

@@ -1,0 +1,120 @@
+"""Work on Dask. Every scheduler and worker here is started by the test, on loopback."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from distributed import Client, LocalCluster
+from support import ROOT
+
+import agents
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+QUICK = ("evaluate", "basic", "--rounds", "1000", "--regret-shoes", "0")
+
+
+def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_path):
+    def run(**options):
+        players = ["advisor", "hilo", "random"]
+        return agents.evaluate(players, rounds=1_500_000, seed=7, regret_shoes=4, **options)
+
+    def weights(**options):
+        out = tmp_path / "agent.safetensors"
+        return agents.train(rounds=5000, out=out, **options).path.read_bytes()
+
+    def kill_midway(stage, done, total):
+        if done > total / 3 and len(workers) == 2:
+            os.kill(workers.pop(), signal.SIGTERM)
+
+    expected = run(workers=1)
+    assert run(workers=2) == expected
+    with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
+        assert weights(cluster=client) == weights(workers=1)
+        workers = list(client.run(os.getpid).values())
+        assert run(cluster=cluster.scheduler_address, progress=kill_midway) == expected
+        assert len(workers) == 1
+
+
+@contextlib.contextmanager
+def dask_process(role, *words, before=""):
+    """Yields the process and its address."""
+    code = f"import sys; {before}\nfrom distributed.cli.dask_{role} import main; main()"
+    flags = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    flags += ["--port", "0"] if role == "scheduler" else ["--no-nanny", "--nthreads", "1"]
+    command = [sys.executable, "-c", code, *words, *flags]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            ready = "Scheduler at:" if role == "scheduler" else "Registered to:"
+            line = next(line for line in process.stderr if ready in line)
+            yield process, re.search(r"tcp://\S+", line)[0]
+        finally:
+            process.kill()
+
+
+def test_a_scheduler_without_bjenv(bjenv):
+    with dask_process("scheduler", before="sys.modules['bjenv'] = None") as (_, address):
+        assert "scheduler at" in (line := bjenv(*QUICK, "--cluster", address, status=2))
+        assert "does not have bjenv" in line
+
+
+def test_a_worker_with_another_version(bjenv):
+    with (
+        dask_process("scheduler") as (_, address),
+        dask_process("worker", address, before="import bjenv; bjenv.__version__ = '0.1.0'"),
+    ):
+        assert re.search(
+            "worker at .* has bjenv 0.1.0", bjenv(*QUICK, "--cluster", address, status=2)
+        )
+
+
+@pytest.mark.parametrize("stop", ["kill", "terminate"])
+def test_no_workers_and_then_a_stopped_scheduler(stop):
+    with dask_process("scheduler") as (scheduler, address):
+        # The figures are watched from within, so that the scheduler stops once there are some.
+        code = (
+            "import sys; from agents.evaluation.results import Tally; from bjapp.cli import main\n"
+            "add = Tally.add\n"
+            "Tally.add = lambda so, more: (add(so, more), print(flush=True))\n"
+            f"sys.exit(main(['evaluate', 'basic', '--rounds', '1e12', '--cluster', '{address}']))"
+        )
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, **pipes) as run:
+            try:
+                assert "has no workers; waiting" in run.stderr.readline()
+                with dask_process("worker", address):
+                    run.stdout.readline()
+                    getattr(scheduler, stop)()
+                    out, err = run.communicate(timeout=120)
+            finally:
+                run.kill()
+    (line,) = (line for line in err.splitlines() if not re.search("compiling|left$", line))
+    assert line.endswith("has stopped; these are the figures so far")
+    assert (run.returncode, "SCORE" in out) == (2, True)
+
+
+def test_training_keeps_its_checkpoint_when_the_scheduler_stops(tmp_path):
+    out = tmp_path / "agent.safetensors"
+    with (
+        dask_process("scheduler") as (scheduler, address),
+        dask_process("worker", address),
+        pytest.raises(agents.ClusterLostError, match="--resume goes on"),
+    ):
+        agents.train(
+            rounds=5000,
+            out=out,
+            cluster=address,
+            progress=lambda stage, done, total: done > 500 and scheduler.kill(),
+        )
+    assert agents.train(out=out, resume=True).curve[-1].rounds == 5000
+
+
+def test_a_local_cluster_in_a_script_without_a_main_guard(tmp_path):
+    script = tmp_path / "unguarded.py"
+    script.write_text("import agents\nagents.evaluate('basic', rounds=10, cluster='local')\n")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
+    assert done.stderr.count("Traceback") == 1
+    assert 'if __name__ == "__main__"' in done.stderr.splitlines()[-1]

@@ -1,0 +1,170 @@
+import dataclasses
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from support import RELEASED, any_rules, seeds
+
+import agents
+from agents.evaluation import _regret
+from agents.evaluation._through_env import play_through_env
+from agents.evaluation.results import Tally
+from agents.policies.linear import LinearAgent
+from agents.simulator.chunks import play_compiled
+from agents.simulator.linear import SHAPES, LinearPolicy
+from agents.simulator.policy import FEATURES
+from agents.simulator.rounds import RESULT
+from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules, solver
+
+
+class Whimsical(LinearAgent):
+    """Random weights: it makes every move somewhere, and each depends on the unseen cards."""
+
+    def __init__(self, rules, seed):
+        super().__init__("whimsical", rules, (1, 2, 5))
+        generator = np.random.default_rng(seed)
+        self._policy = LinearPolicy(*(generator.normal(size=shape) for shape in SHAPES.values()))
+        self._ramp = np.array([-FEATURES / 10, FEATURES / 10])
+
+
+@settings(max_examples=60)
+@given(any_rules, seeds)
+def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
+    agent, keys = Whimsical(rules, seed), np.array([seed, 0], np.uint64)
+    fast = play_compiled(rules, agent._compiled(), keys, 1500, agent._ladder, agent._ramp)
+    slow, illegal = play_through_env(
+        rules,
+        lambda seen, masks: agent.predict(seen, action_masks=masks)[0],
+        keys,
+        1500,
+        agent.bets,
+    )
+    assert (fast.tolist(), illegal) == (slow.tolist(), 0)
+
+
+@pytest.mark.parametrize("name", ["basic", "hilo", "advisor"])
+def test_an_object_with_predict_is_dealt_the_same_shoes(name):
+    class Wrapped:
+        predict = agents.load(name).predict
+
+    ours, theirs = agents.evaluate([name, Wrapped()], rounds=2000, regret_shoes=2)
+    assert dataclasses.replace(theirs, agent=name) == ours
+
+
+def test_plain_functions_and_their_illegal_actions():
+    def like_the_dealer(observation, mask):
+        if not mask[Action.HIT]:
+            return int(np.flatnonzero(mask)[-1])
+        return "hit" if observation[OBSERVATION_NAMES.index("total")] < 16.5 / 21 else "stand"
+
+    dealer, stander = agents.evaluate(
+        [like_the_dealer, lambda _: 0], rounds=30_000, bets=[1], regret_shoes=3
+    )
+    assert (dealer.agent, dealer.illegal_actions) == ("like_the_dealer", 0)
+    assert abs(dealer.mean + 0.057) < 4 * dealer.stderr  # the known cost of aping the dealer
+    assert stander.illegal_actions >= 30_000
+    assert stander.regret > dealer.regret > 0.01
+    with pytest.raises(ValueError, match="outside 0 to 14"):
+        agents.evaluate(lambda _: 99, rounds=10)
+
+
+def test_the_figures_of_a_few_known_rounds():
+    tally = Tally(np.array([(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)], RESULT))
+    result = tally.evaluation("known", Rules(), (1, 2, 4), 0)  # it won 1, -1, 6 and -2
+    assert (result.mean, result.average_bet, result.flat_mean) == (1, 2, 0.125)
+    assert (result.stdev, result.stderr) == pytest.approx((3.559026, 1.779513))
+    assert (result.score, result.n0) == pytest.approx((78_947.37, 12.66667))
+    assert result.risk_of_ruin(19) == pytest.approx(math.exp(-3))
+
+
+def test_the_figures_add_up():
+    result = agents.evaluate("advisor", rounds=2_000_000, regret_shoes=0)
+    assert sum(each.rounds for each in result.by_true_count) == 2_000_000
+    assert sum(path[-1] for path in result.paths) == pytest.approx(result.mean * 2e6)
+    bets = {each.true_count: each.average_bet for each in result.by_true_count}
+    assert bets[-3] < 1.05 < bets[2] < 7 < bets[6]
+
+
+@pytest.mark.parametrize(
+    ("rules", "edge"), [({}, 0.427), ({"hit_soft_17": True, "max_hands": 1}, 1.202)]
+)
+def test_house_edges_from_hoppes_simulations(rules, edge):
+    result = agents.evaluate("basic", rules, 30_000_000, regret_shoes=0)
+    assert abs(100 * result.mean + edge) < 350 * result.stderr  # 3.5 standard errors
+
+
+@pytest.mark.parametrize("preset", ["pot", "simple"])
+def test_the_simulator_agrees_with_the_solver_on_a_fresh_shoe(preset):
+    result = agents.evaluate("advisor", preset, 10_000_000)
+    assert (
+        abs(result.flat_mean + result.regret - solver.round_value(preset)) < 4 * result.flat_stderr
+    )
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_shipped_advisor_has_little_regret(preset):
+    advisor, basic = agents.evaluate(["advisor", "basic"], preset, 1, regret_shoes=20)
+    assert advisor.regret < max(basic.regret / 10, 3e-5)
+
+
+def test_exact_has_no_regret():
+    assert agents.evaluate("exact", rounds=20, bets=[1], regret_shoes=1).regret < 1e-12
+
+
+def test_ctrl_c_keeps_the_figures_so_far():
+    def interrupt(stage, done, total):
+        if done > 500_000:
+            raise KeyboardInterrupt
+
+    with pytest.raises(agents.EvaluationInterrupted) as caught:
+        agents.evaluate(["basic", "hilo"], rounds=10**12, progress=interrupt)
+    assert [result.rounds for result in caught.value.results] == [2**19, 2**19]
+
+
+@pytest.mark.parametrize("rounds", [1000, 37])
+def test_illegal_actions_are_those_of_the_rounds_that_count(rounds):
+    def only_bets_wrongly(observation, mask):
+        return Action.DECLINE if mask[Action.DECLINE] else Action.STAND
+
+    result = agents.evaluate(only_bets_wrongly, rounds=rounds, regret_shoes=0)
+    assert result.illegal_actions == rounds
+
+
+@pytest.mark.parametrize("name", ["advisor", "hilo", "ppo"])
+def test_a_wide_spread_still_raises_the_bet(name):
+    shoe = [12, 8, 8, 8, 8, 8, 12, 12, 12, 52]
+    for top in (100, 10_000, 10**9):
+        agent = agents.load(name, bets=(1, top))
+        assert (agent.advise_bet().bet, agent.advise_bet(shoe).bet) == (1, top)
+
+
+def test_bets_that_look_like_a_ramp_get_a_warning():
+    with pytest.warns(UserWarning, match="not a ramp"):
+        agents.evaluate("hilo", rounds=10, bets=[15, 15, 15, 60, 120], regret_shoes=0)
+
+
+def test_a_file_brings_its_own_bets_and_count(bjenv):
+    path = RELEASED / "exported.safetensors"
+    quick = {"rounds": 3000, "regret_shoes": 0}
+    spelt_out = agents.evaluate(["hilo", path], bets=(1, 10), count="zen", **quick)
+    assert agents.evaluate(["hilo", path], **quick) == spelt_out
+    assert agents.evaluate(["hilo", path], count="hi-lo", **quick) != spelt_out
+    printed = bjenv("evaluate", "hilo", path, "--rounds", 3000, "--regret-shoes", 0, "--json")
+    assert json.loads(printed) == [result.to_dict() for result in spelt_out]
+
+
+def test_a_low_regret_has_an_error_bar_that_reaches_the_truth():
+    """0.087% ± 0.001 comes from 3,000 shoes. This seed's 40 are unusually mild."""
+    result = agents.evaluate("hilo", rounds=1, seed=6)
+    assert result.regret < 0.0007 < 0.00087 < result.regret + 2.5 * result.regret_stderr
+
+
+def test_regrets_error_bar_covers_skewed_samples():
+    """A normal mean is over two errors low 2.3% of the time. 4% is five standard errors more."""
+    samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed as regrets
+    errors = np.array([_regret.standard_error(Rules(), sample) for sample in samples])
+    misses = (samples.mean(axis=1) - math.exp(0.32)) / errors
+    assert (misses < -2).mean() < 0.04
+    assert misses.std() > 0.6  # nor is it needlessly wide

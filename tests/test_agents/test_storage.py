@@ -1,0 +1,179 @@
+"""Weights and checkpoints: what is refused, and that nothing is lost."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SHIPPED, stop_at, unpack
+
+import agents
+from agents.storage.archive import read_archive, write_archive
+from agents.training._checkpoint import read_checkpoint
+from bjenv.checks import InputError
+
+
+def test_bad_weights_files_are_refused(tmp_path):
+    good, path = SHIPPED / "advisor-standard.safetensors", tmp_path / "bad.safetensors"
+    header, arrays = read_archive(good, "weights", 1)
+
+    def refusal():
+        with pytest.raises(InputError, match="bad.safetensors") as caught:  # noqa: RUF043
+            agents.load(path)
+        return str(caught.value)
+
+    assert "no such file" in refusal()
+    for content, cause in [
+        (b"", "empty"),
+        (good.read_bytes()[:-10], "truncated"),
+        (b"PK\x03\x04 a zip", "pickles"),
+        (b"\x80\x04 a pickle", "not a bjenv weights file"),
+        (struct.pack("<Q", 2) + b"{}", "not a bjenv weights file"),
+    ]:
+        path.write_bytes(content)
+        assert cause in refusal()
+    for fields, tensors, cause in [
+        ({"version": 2}, {}, "upgrade bjenv"),
+        ({"rules": {"decks": 11}}, {}, "decks"),
+        ({}, {"play": np.zeros(3, np.float32)}, "shape"),
+        ({}, {"edge": arrays["edge"] * np.nan}, "finite"),
+    ]:
+        write_archive(path, "weights", 1, header | fields, arrays | tensors)
+        assert cause in refusal()
+    with path.open("wb") as file:
+        file.truncate(1 << 30)
+    assert "at most 64" in refusal()
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=8),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=5), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+@given(st.sampled_from(["advisor", "ppo"]), st.data())
+def test_any_header_loads_or_is_refused(tmp_path, name, data):
+    header, arrays = read_archive(SHIPPED / f"{name}-standard.safetensors", "weights", 1)
+    header[data.draw(st.sampled_from(list(header)))] = data.draw(json_values)
+    write_archive(path := tmp_path / "odd.safetensors", "weights", 1, header, arrays)
+    try:
+        agent = agents.load(path)
+    except InputError as error:
+        assert "odd.safetensors" in str(error)  # noqa: PT017
+    else:
+        assert agent.advise("K Q", 6, legal=["stand", "hit"]).action == "stand"
+        json.dumps(agent.metadata)
+
+
+def test_weights_find_their_inputs_by_name(tmp_path):
+    """Here the file lacks the last entry, as all do once one is appended, and has another order."""
+    header, arrays = read_archive(SHIPPED / "ppo-standard.safetensors", "weights", 1)
+    names, first, path = header["observation_names"], arrays["0.weight"], tmp_path / "a.safetensors"
+
+    def played(names, first):
+        fields, tensors = {"observation_names": names}, {"0.weight": first}
+        write_archive(path, "weights", 1, header | fields, arrays | tensors)
+        return agents.evaluate(path, rounds=2000, regret_shoes=0)
+
+    first[:, -1] = 0
+    assert played(names[-2::-1], first[:, -2::-1]) == played(names, first)
+    with pytest.raises(InputError, match=r"reads 'mood'.*upgrade bjenv"):
+        played([*names[:-1], "mood"], first)
+    header, arrays = read_archive(SHIPPED / "advisor-standard.safetensors", "weights", 1)
+    write_archive(path, "weights", 1, header | {"observation_names": names[:-1]}, arrays)
+    assert agents.load(path).advise("K 6", 10) == agents.load("advisor").advise("K 6", 10)
+
+
+def zero_some(path, share):
+    content = bytearray(path.read_bytes())
+    start = int(len(content) * share)
+    start += next(place for place, byte in enumerate(content[start:]) if byte)
+    content[start : start + 4096] = bytes(len(content[start : start + 4096]))
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("shipped", sorted(SHIPPED.iterdir()), ids=lambda path: path.stem)
+def test_weights_with_zeroed_bytes_are_refused(shipped, tmp_path):
+    (path := tmp_path / shipped.name).write_bytes(shipped.read_bytes())
+    zero_some(path, 0.4)
+    with pytest.raises(InputError, match="checksum"):
+        agents.load(path)
+
+
+def interrupted(**options):
+    with pytest.raises(agents.TrainingInterrupted) as stopped:
+        agents.train(rounds=4000, progress=stop_at(0.5), **options)
+    return stopped.value.checkpoint
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.95])
+@pytest.mark.parametrize("released", [False, True])
+def test_a_checkpoint_with_zeroed_bytes_is_refused_and_kept(tmp_path, released, share):
+    out = tmp_path / "rollout.safetensors"
+    checkpoint = unpack("rollout.checkpoint", tmp_path) if released else interrupted(out=out)
+    zero_some(checkpoint, share)
+    with pytest.raises(InputError, match="is damaged"):
+        agents.train(out=out, resume=True)
+    assert list(tmp_path.iterdir()) == [checkpoint]
+
+
+@pytest.mark.parametrize(
+    "curve", [[["many", 0.1, 0.1]], [[2000, "x", 0.1]], [[2000, 0.1, None]], "text", [[5]], []]
+)
+def test_a_checkpoint_with_a_bad_curve_is_refused(bjenv, tmp_path, curve):
+    checkpoint = unpack("rollout.checkpoint", tmp_path)
+    header, arrays = read_archive(checkpoint, "checkpoint", 1)
+    write_archive(checkpoint, "checkpoint", 1, header | {"curve": curve}, arrays)
+    assert "damaged" in bjenv("train", "--resume", "--out", tmp_path / "rollout", status=2)
+
+
+@given(st.data())
+def test_any_checkpoint_header_is_read_or_refused(tmp_path, data):
+    header, _ = read_archive(unpack("rollout.checkpoint", tmp_path), "checkpoint", 1)
+    part = data.draw(st.sampled_from([header, header["settings"]]))
+    part[data.draw(st.sampled_from(list(part)))] = data.draw(json_values)
+    write_archive(path := tmp_path / "odd", "checkpoint", 1, header, {"sums": np.zeros(1)})
+    try:
+        assert read_checkpoint(path).done == 1482
+    except InputError as error:
+        assert "odd" in str(error)  # noqa: PT017
+
+
+def test_a_checkpoint_stays_until_the_weights_read_back(tmp_path, monkeypatch):
+    checkpoint = interrupted(out=(out := tmp_path / "agent.safetensors"))
+    monkeypatch.setattr("agents.storage.archive.write_atomically", lambda path, _: path.touch())
+    with pytest.raises(InputError, match="empty"):
+        agents.train(out=out, resume=True)
+    assert checkpoint.exists()
+
+
+def test_two_runs_at_once_keep_apart(home):
+    others = []
+
+    def start_another(stage, done, total):
+        if not others:
+            others.append(agents.train(rounds=1000, seed=2))
+            with pytest.raises(InputError, match="another run is training"):
+                agents.train(rounds=1000, out=home / "agents/advisor-standard.safetensors")
+
+    first = agents.train(rounds=1000, seed=1, progress=start_another)
+    assert [agents.load(run.path).metadata["seed"] for run in (first, *others)] == [1, 2]
+    assert len(list((home / "agents").iterdir())) == 2
+
+
+def test_each_of_two_unfinished_runs_is_found_again():
+    second = []
+
+    def start_another(stage, done, total):
+        second.append(interrupted(seed=2))
+        raise KeyboardInterrupt
+
+    with pytest.raises(agents.TrainingInterrupted):
+        agents.train(rounds=4000, seed=1, progress=start_another)
+    for seed in (2, 1):
+        assert agents.train(seed=seed, resume=True).agent.metadata["seed"] == seed

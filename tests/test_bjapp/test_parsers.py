@@ -1,0 +1,178 @@
+import contextlib
+import dataclasses
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from support import any_rules
+
+from bjapp.cli import arguments, options
+from bjapp.inputs import rules_input, typed
+from bjapp.inputs.bets import bets_text, read_bets
+from bjapp.inputs.commands import rule_flags
+from bjapp.web.messages import parse_message
+from bjenv import Card, Rules, parse_cards
+from bjenv.checks import InputError
+from bjenv.game.cards import RANKS, SUITS
+from bjenv.game.rules import FIELDS
+
+SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
+SAMPLE_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
+PARSERS = [typed.whole, typed.ratio, read_bets, typed.player_name, rules_input.read_count]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "value"),
+    [
+        (typed.whole, "1e9", 10**9),
+        (typed.whole, " 10M ", 10**7),
+        (typed.whole, "2.5k", 2500),
+        (typed.whole, "1,000", 1000),
+        (typed.whole, "1\u00a0000", 1000),
+        (typed.whole, "$25", 25),
+        (typed.whole, "２５", 25),
+        (typed.amount, "1,234.50", Decimal("1234.5")),
+        (typed.ratio, "3:2", 1.5),
+        (typed.ratio, "6/5", 1.2),
+        (typed.ratio, "3 to 2", 1.5),
+        (typed.ratio, "75 %", 0.75),
+        (typed.ratio, "0,75", 0.75),
+        (typed.ratio, "−2", -2),
+        (read_bets, "1,2,…,8", (1, 2, 3, 4, 5, 6, 7, 8)),
+        (read_bets, "10, 20, ..., 50", (10, 20, 30, 40, 50)),
+        (read_bets, "1–3", (1, 2, 3)),
+        (read_bets, "$25 $100 $1,000", (25, 100, 1000)),
+        (read_bets, "$15 $1,500", (15, 1500)),
+        (read_bets, "$15,$1,500", (15, 1500)),
+        (read_bets, "15; 1,500; 2,500", (15, 1500, 2500)),
+        (read_bets, "€1,500", (1500,)),
+        (read_bets, "1,500", (1, 500)),
+        (read_bets, "$25,100,500", (25, 100, 500)),
+        (read_bets, "15, 100,200", (15, 100, 200)),
+        (read_bets, "500,1,000", (500, 1000)),
+        (read_bets, "25-500", tuple(range(25, 501))),
+        (read_bets, "15-2000", tuple(range(15, 2001, 5))),
+        (read_bets, "$15 - $1,500", tuple(range(15, 1501, 5))),
+        (read_bets, "1,500-3,000", tuple(range(1500, 3001, 5))),
+        (read_bets, "1-5k", (1, *range(10, 5001, 10))),
+        (bets_text, range(25, 501), "25 to 500"),
+        (bets_text, (1, *range(10, 5001, 10)), "1, 10 to 5000 in steps of 10"),
+        (bets_text, (15, 15, 120, 60), "15, 60, 120"),
+        (typed.player_name, "  Jose\u0301   [b] ", "José [b]"),
+    ],
+)
+def test_what_people_type(read, text, value):
+    assert read(text) == value
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "cause"),
+    [
+        (typed.whole, "1.000", "ambiguous"),
+        (typed.whole, "1,5", "ambiguous"),
+        (typed.whole, "2.5", "whole"),
+        (typed.whole, "nan", "not a number"),
+        (typed.whole, "1e999999", "not a number"),
+        (typed.ratio, "3:0", "zero"),
+        (typed.ratio, "1,500", "ambiguous"),
+        (read_bets, "8-1", "rising"),
+        (typed.player_name, "a\x1b[2J", "control"),
+    ],
+)
+def test_what_cannot_be_read_names_the_cause(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+
+
+@given(st.integers(0, 10**15), st.sampled_from(["{}", "{:,}", "${:,}", " {:_} ", "{}.0"]))
+def test_whole_numbers_survive_their_spelling(number, spelling):
+    assert typed.whole(spelling.format(number)) == number
+
+
+@given(st.lists(st.integers(1, 10**6), min_size=1), st.sampled_from([",", ", ", " ", ";"]))
+def test_bets_survive_their_spelling(bets, mark):
+    assert read_bets(mark.join(map(str, bets))) == tuple(bets)
+
+
+@given(st.sets(st.integers(1, 10**9), min_size=1), st.sampled_from([",", ", ", " ", ";"]))
+def test_bets_in_dollars_survive_their_thousands(bets, mark):
+    assume(len(bets) > 1 or max(bets) < 10**6)
+    assert read_bets(mark.join(f"${bet:,}" for bet in sorted(bets))) == tuple(sorted(bets))
+
+
+@given(st.integers(1, 10**6), st.integers(1, 10**9))
+def test_any_rising_range_of_bets_fits(least, more):
+    bets = read_bets(f"{least}-{least + more}")
+    assert (bets[0], bets[-1], len(bets) <= 1000) == (least, least + more, True)
+    assert list(bets) == sorted(set(bets))
+
+
+@given(st.lists(st.builds(Card, st.sampled_from(RANKS), st.sampled_from(["", *SUITS]))))
+def test_cards_survive_their_spelling(cards):
+    assert parse_cards(", ".join(map(str, cards)).lower()) == cards
+
+
+@given(st.text() | st.text("0123456789.,:/%$e-+kM …", max_size=12))
+def test_no_text_raises_anything_but_a_refusal(text):
+    for read in [*PARSERS, parse_cards, parse_message]:
+        with contextlib.suppress(InputError):
+            assert read(text) is not None
+
+
+@given(st.binary() | st.text().map(lambda text: ("decks = " + text).encode()))
+def test_no_file_raises_anything_but_a_refusal(content):
+    with contextlib.suppress(InputError):
+        assert isinstance(rules_input.parse_rules_file(content), Rules)
+
+
+@given(any_rules)
+def test_rules_survive_files_and_flags(rules):
+    text = "".join(f"{name} = {json.dumps(value)}\n" for name, value in vars(rules).items())
+    assert rules_input.parse_rules_file(text.encode()) == rules
+    assert rules_input.parse_rules_file(text.upper().encode("utf-16")) == rules
+    parsed = arguments.parse(["play", *rule_flags(rules)])
+    assert (options.given_rules(parsed) or Rules()) == rules
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SAMPLE.encode("utf-8-sig"),
+        SAMPLE.replace("\n", "\r\n").encode(),
+        SAMPLE.replace("\n", "\r").encode(),
+        SAMPLE.title().encode(),
+        SAMPLE.replace(" ", "\u00a0").replace("\n", " \t\n  ").encode(),
+        SAMPLE.replace('"6:5"', "6:5").replace("false", "no").encode(),
+        SAMPLE.replace('"vegas"', "“vegas”").encode("cp1252"),
+        ("version = 1\n[rules]\n" + SAMPLE).encode(),
+    ],
+)
+def test_rules_files_as_people_save_them(content):
+    assert rules_input.parse_rules_file(content) == SAMPLE_RULES
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("deks = 2", "did you mean 'decks'"),
+        ("decks = 2\nDecks = 3", "set twice"),
+        ("decks = 2\ndecks = 3", "set twice"),
+        ("decks = true", "decks"),
+        ("penetration = 75", "ambiguous"),
+        ("decks = 2\nwhat", "line 2"),
+        ("version = 2", "upgrade"),
+        ("# nothing", "no rule"),
+    ],
+)
+def test_bad_rules_files(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        rules_input.parse_rules_file(text.encode())
+
+
+def test_every_rule_has_a_flag():
+    assert list(rules_input.RULE_HELP) == list(FIELDS)
+    parsed = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
+    assert parsed.agents == ["basic", "hilo"]
+    assert options.given_rules(parsed) == Rules(hit_soft_17=True, peek=False)

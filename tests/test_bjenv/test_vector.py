@@ -1,0 +1,113 @@
+import copy
+import functools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from support import ENV, legal_action
+
+from bjenv import BlackjackVectorEnv, IllegalMoveError
+
+OPTIONS = [
+    {},
+    {"episode": "shoe", "rules": {"decks": 1, "penetration": 0.95}, "observe": "count"},
+    {"episode": "bankroll", "bankroll": 12, "max_rounds": 4, "rules": "vegas", "count": "ko"},
+]
+LIMITED = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
+
+
+def same(ours, theirs):
+    if isinstance(ours, dict):
+        return ours.keys() == theirs.keys() and all(same(ours[k], theirs[k]) for k in ours)
+    if isinstance(ours, tuple | list) or getattr(ours, "dtype", None) == np.dtype(object):
+        return all(same(*pair) for pair in zip(ours, theirs, strict=True))
+    return data_equivalence(ours, theirs, exact=True)
+
+
+@pytest.mark.parametrize("options", OPTIONS + LIMITED)
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_equal_to_sync_vector_env(mode, options):
+    ours = gym.make_vec(ENV, 5, autoreset_mode=mode, **options)
+    theirs = SyncVectorEnv([lambda: gym.make(ENV, **options)] * 5, autoreset_mode=mode)
+    assert isinstance(ours, BlackjackVectorEnv)
+    assert ours.metadata["autoreset_mode"] == mode
+    assert same(ours.reset(seed=4), theirs.reset(seed=4))
+    generator = np.random.default_rng(0)
+    for turn in range(400):
+        masks = ours.action_masks() | (turn % 7 == 0)  # now and then, illegal actions too
+        actions = legal_action(masks, generator)
+        result = ours.step(actions)
+        assert same(result, theirs.step(actions))
+        if mode == AutoresetMode.DISABLED and (ended := result[2] | result[3]).any():
+            assert same(*(each.reset(options={"reset_mask": ended}) for each in (ours, theirs)))
+        if turn == 200:
+            ours = copy.deepcopy(ours)
+            assert same(*(each.reset(options={"cards": "8 6 8"}) for each in (ours, theirs)))
+
+
+def test_bad_actions_change_nothing():
+    envs = gym.make_vec(ENV, 2, strict=True)
+    with pytest.raises(gym.error.ResetNeeded):
+        envs.step([7, 7])
+    envs.reset(seed=0)
+    before = envs._core.tables.tobytes()
+    for actions in ([7], [7, 15], [-1, 7], [7.0, 7.0]):
+        with pytest.raises(ValueError, match="whole number"):
+            envs.step(actions)
+    with pytest.raises(IllegalMoveError):
+        envs.step([7, 1])
+    assert envs._core.tables.tobytes() == before
+
+
+@pytest.mark.parametrize("make", [gym.make, functools.partial(gym.make_vec, num_envs=3)])
+def test_a_generator_that_is_set_deals_from_the_next_reset(make):
+    def deals(first_seed, own_seed):
+        env = make(ENV)
+        env.reset(seed=first_seed)
+        env.np_random = np.random.default_rng(own_seed)
+        env.reset()
+        return env.step(np.full(env.action_space.shape, 7))[0].tolist()
+
+    assert deals(1, 5) == deals(2, 5) != deals(2, 6)
+
+
+def test_async_vector_env():
+    ours, theirs = (gym.make_vec(ENV, 2, vectorization_mode=mode) for mode in (None, "async"))
+    assert same(ours.reset(seed=1), theirs.reset(seed=1))
+    for _ in range(20):
+        actions = ours.action_masks().argmax(axis=1)
+        assert same(ours.step(actions), theirs.step(actions))
+    theirs.close()
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_sb3_vec_env_equals_dummy_vec_env(options):
+    from sb3_contrib.common.maskable.utils import get_action_masks
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from bjenv.sb3 import BlackjackVecEnv
+
+    ours = BlackjackVecEnv(4, seed=2, **options)
+    theirs = DummyVecEnv([functools.partial(gym.make, ENV, **options)] * 4)
+    theirs.seed(2)
+    assert same(ours.reset(), theirs.reset())
+    generator = np.random.default_rng(0)
+    for _ in range(300):
+        masks = get_action_masks(ours)
+        assert same(masks, get_action_masks(theirs))
+        actions = legal_action(masks, generator)
+        assert same(ours.step(actions), theirs.step(actions))
+        assert same(ours.reset_infos, theirs.reset_infos)
+
+
+def test_misuse_is_refused_before_it_reaches_a_kernel():
+    from bjenv.sb3 import BlackjackVecEnv
+
+    with pytest.raises(TypeError, match="no option 'seats'"):
+        gym.make_vec(ENV, 2, seats=50)
+    envs = BlackjackVecEnv(2)
+    envs.reset()
+    with pytest.raises(RuntimeError, match="step_async"):
+        envs.step_wait()
