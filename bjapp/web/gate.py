@@ -9,7 +9,6 @@ import socket
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-
 _BROWSER_COOKIE = "bjenv_browser"
 _YEAR = 365 * 24 * 3600
 
