@@ -3,13 +3,13 @@
 from .catalog import NAMES, load
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
 from .evaluation.contest import EvaluationInterrupted, evaluate
-from .evaluation.results import CountResult, Evaluation
+from .evaluation.results import CountResult, Difference, Evaluation
 from .policies.agent import Advice, Agent
 from .policies.players import RulesMismatchWarning
 from .policies.trained import TrainedAgent
+from .storage.curve import CurvePoint
 from .training.export import export
 from .training.run import Training, TrainingInterrupted, train
-from .training.settings import CurvePoint
 from .workers.running import ClusterLostError
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "ClusterLostError",
     "CountResult",
     "CurvePoint",
+    "Difference",
     "Evaluation",
     "EvaluationInterrupted",
     "IndexPlay",

@@ -71,10 +71,11 @@ def vector_env(size: int, steps: int = 300) -> Trial:
     return trial
 
 
-def simulator(name: str, rounds: int, workers: int = 1) -> Trial:
+def simulator(name: str, rounds: int, workers: int = 1, raw: bool = True) -> Trial:
     agent = agents.load(name)
     return lambda: rate(
-        rounds, lambda: agents.evaluate(agent, rounds=rounds, workers=workers, regret_shoes=0)
+        rounds,
+        lambda: agents.evaluate(agent, rounds=rounds, workers=workers, regret_shoes=0, raw=raw),
     )
 
 
@@ -132,10 +133,10 @@ def peak_memory(rounds: int) -> Trial:
     return trial
 
 
-def compare(name: str, unit: str, top: Trial, bottom: Trial) -> None:
+def compare(name: str, unit: str, top: Trial, bottom: Trial, repeats: int = REPEATS) -> None:
     top(), bottom()  # compile
-    pairs = [(top(), bottom()) for _ in range(REPEATS)]
-    low, middle, high = statistics.quantiles([a / b for a, b in pairs], n=4)
+    pairs = [(top(), bottom()) for _ in range(repeats)]
+    low, middle, high = statistics.quantiles([a / b for a, b in pairs], n=4, method="inclusive")
     digits = 0 if middle > 100 else 1 if middle > 5 else 2
     line = f"{name:40}{middle:8,.{digits}f} {unit:9} ({low:,.{digits}f} to {high:,.{digits}f})"
     if unit == "Y steps":
@@ -143,18 +144,25 @@ def compare(name: str, unit: str, top: Trial, bottom: Trial) -> None:
     print(line, flush=True)
 
 
-def main(words: list[str]) -> None:
+def announced_yardstick() -> Trial:
     yardstick = single_env("Blackjack-v1", 4000)
     cpu = Path("/proc/cpuinfo")
     names = [x for x in cpu.read_text().splitlines() if "model name" in x] if cpu.exists() else []
     print(names[0].split(": ")[1] if names else platform.processor(), platform.python_version())
     print(f"Y = {max(yardstick() for _ in range(3)):,.0f} steps a second. Medians (quartiles):")
+    return yardstick
+
+
+def main(words: list[str]) -> None:
+    yardstick = announced_yardstick()
     hands = [([a, b], up) for a in range(1, 10) for b in range(a + 1, 11) for up in range(1, 11)]
     speeds: dict[str, Callable[[], Trial]] = {
         "single env, steps": lambda: single_env("bjenv/Blackjack-v0", 50_000),
         "vector env of 4,096, real steps": lambda: vector_env(4096),
-        "simulator, basic, rounds": lambda: simulator("basic", 17_000_000),
-        "simulator, advisor, rounds": lambda: simulator("advisor", 5_000_000),
+        "simulator, basic, raw rounds": lambda: simulator("basic", 17_000_000),
+        "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
+        "simulator, basic, luck-free rounds": lambda: simulator("basic", 8_000_000, raw=False),
+        "simulator, advisor, luck-free rounds": lambda: simulator("advisor", 5_000_000, raw=False),
     }
     for module, name, peer in (("pyspiel", "OpenSpiel", open_spiel), ("rlcard", "RLCard", rlcard)):
         if importlib.util.find_spec(module):

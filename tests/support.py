@@ -13,13 +13,18 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from agents.policies.linear import LinearAgent
+from agents.simulator.linear import SHAPES, LinearPolicy
+from agents.simulator.policy import FEATURES
 from bjapp.coach.advice import Coach
 from bjapp.history.store import Store
 from bjapp.play.game import Game
 from bjapp.play.house import House
 from bjapp.play.seat import Seat
 from bjenv import Rules
+from bjenv.engine.luck import GUESS, LUCK_UNIT
 from bjenv.game.counting import HI_LO
+from bjenv.game.guesses import GUESS_COUNT
 from bjenv.game.rules import CHOICES, FIELDS
 
 ROOT = Path(__file__).parent.parent
@@ -96,3 +101,19 @@ def unpack(name, folder):
     """A file that the first release wrote."""
     (folder / name).write_bytes(lzma.decompress((RELEASED / f"{name}.xz").read_bytes()))
     return folder / name
+
+
+class Whimsical(LinearAgent):
+    """Random weights: it makes every move somewhere, and each depends on the unseen cards."""
+
+    def __init__(self, rules, seed):
+        super().__init__("whimsical", rules, (1, 2, 5))
+        generator = np.random.default_rng(seed)
+        self._policy = LinearPolicy(*(generator.normal(size=shape) for shape in SHAPES.values()))
+        self._ramp = np.array([-FEATURES / 10, FEATURES / 10])
+
+
+def random_guesses(seed):
+    guesses = np.zeros(GUESS_COUNT, GUESS)
+    guesses["after"][:, 1:] = np.random.default_rng(seed).normal(0, LUCK_UNIT, (GUESS_COUNT, 10))
+    return guesses

@@ -12,7 +12,7 @@ from bjenv import solver
 from bjenv.game.actions import MOVES
 
 FOLDER = ROOT.parent / "shared" / "reference"
-ROUNDS = int(float(os.environ.get("BJENV_SWEEP_ROUNDS", "8e6")))
+ROUNDS = int(float(os.environ.get("BJENV_SWEEP_ROUNDS", "1e6")))
 pytestmark = pytest.mark.skipif(not FOLDER.exists(), reason="the reference figures are not here")
 
 

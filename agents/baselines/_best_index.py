@@ -14,7 +14,7 @@ from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import Rules
-from bjenv.game.setup import cut_card
+from bjenv.game.setup import CARDS_A_ROUND, cut_card
 from bjenv.game.situation import full_shoe
 from bjenv.solver.analysis import Analysis, open_moves
 from bjenv.solver.deals import OPENINGS, opening_chances
@@ -24,7 +24,7 @@ _TAGS = np.array(HI_LO.tags)
 _TILT = np.array([1, -1, -1, -1, -1, -1, 0, 0, 0, 4])  # five high cards for five low ones
 _CANDIDATES = np.arange(-10, 11)
 _MOST_CARDS = 5  # longer hands are too rare to move an index
-_DEPTHS, _CARDS_A_ROUND = 10, 5.4
+_DEPTHS = 10
 _DEVIATIONS = np.linspace(-4, 4, 65)  # of the running count at one depth
 _UNMET = 1e-7  # the weight of a count that a lone player never meets; it only breaks ties
 
@@ -102,7 +102,7 @@ def _true_counts(rules: Rules, unseen: Array) -> tuple[Array, Array]:
     """
     cut = cut_card(rules)
     cards, tags = unseen.sum(axis=1)[:, None, None], (unseen @ _TAGS)[:, None, None]
-    depths = np.arange(0, max(cut, 1), max(cut / _DEPTHS, _CARDS_A_ROUND))[:, None]
+    depths = np.arange(0, max(cut, 1), max(cut / _DEPTHS, CARDS_A_ROUND))[:, None]
     dealt = np.minimum(depths, cards - 5)
     spread = np.sqrt(40 / 52 * dealt * (cards - dealt) / (cards - 1))
     running = np.rint(tags * dealt / cards + spread * _DEVIATIONS) - tags

@@ -17,7 +17,7 @@ class ExactAgent(Agent):
     """Where the unseen cards might run out, it answers from those and the discards together."""
 
     _estimates = True
-    _usual_rounds = 500
+    _usual_rounds = 100
 
     def _advise(self, at: Situation) -> Advice:
         values, _ = solve_hand(self.rules, at)

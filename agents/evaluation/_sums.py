@@ -1,35 +1,67 @@
-"""Sums over rounds, by true count."""
+"""Sums over a chunk's rounds, by block of shoes and by true count.
+
+The rounds of one shoe share its edge, so they are not independent, but blocks of whole shoes are.
+Errors come from how blocks differ. Every player of a chunk gets the same shoes in each block.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from agents.evaluation.results import COUNT_RANGE
 from bjenv.engine.jit import Array, kernel
-from bjenv.engine.state import record
+from bjenv.engine.state import CHIP, record
+from bjenv.game.rules import Rules
+from bjenv.game.setup import rounds_in_a_shoe
 
-COUNT_RANGE = 10  # true counts beyond this share the outermost bins
-SUMS = record(  # wins are in hundredths, so the sums are exact up to 2**53
+BINS, PATH_POINTS = 2 * COUNT_RANGE + 1, 64
+_BLOCKS = 32  # in a chunk, at most; the last takes whatever shoes are left
+
+SUMS = record(  # results are in hundredths, so the real ones add up exactly
     rounds="f8",
     bets="f8",
     won="f8",
     won_squared="f8",
     flat="f8",  # as if every bet had been 1
     flat_squared="f8",
+    luck="f8",
+    flat_luck="f8",
 )
 
 
+@dataclass(frozen=True)
+class ChunkSums:
+    sums: Array  # [block, bin]
+    path: Array  # the real winnings at even intervals
+    illegal: int
+
+
+def chunk_sums(rules: Rules, rounds: Array, illegal: int = 0) -> ChunkSums:
+    shoes_in_a_block = math.ceil(len(rounds) / rounds_in_a_shoe(rules) / _BLOCKS)
+    sums, path = np.zeros((_BLOCKS, BINS), SUMS), np.zeros(PATH_POINTS)
+    _add_up(rounds, shoes_in_a_block, sums, path)
+    return ChunkSums(sums, path / CHIP, illegal)
+
+
 @kernel
-def add_up(rounds: Array, sums: Array, path: Array) -> None:
-    """Add to `sums` by true count, and fill `path` with the winnings at even intervals."""
-    total, start = 0.0, 0
+def _add_up(rounds: Array, shoes_in_a_block: int, sums: Array, path: Array) -> None:
+    total, start, block = 0.0, 0, 0
     for point in range(len(path)):
         stop = (point + 1) * len(rounds) // len(path)
         for result in rounds[start:stop]:
-            bin_ = sums[min(max(result.true_count, -COUNT_RANGE), COUNT_RANGE) + COUNT_RANGE]
+            if result.shoe >= (block + 1) * shoes_in_a_block and block < len(sums) - 1:
+                block += 1
+            bin_ = sums[block, min(max(result.true_count, -COUNT_RANGE), COUNT_RANGE) + COUNT_RANGE]
             flat, bet = np.float64(result.won), np.float64(result.bet)
+            luck = np.float64(result.luck) * CHIP
             bin_.rounds += 1
             bin_.bets += bet
             bin_.won += flat * bet
             bin_.won_squared += (flat * bet) ** 2
             bin_.flat += flat
             bin_.flat_squared += flat**2
+            bin_.luck += luck * bet
+            bin_.flat_luck += luck
             total += flat * bet
         path[point], start = total, stop

@@ -8,35 +8,31 @@ from collections.abc import Callable
 
 import numpy as np
 
+from agents.policies.players import Terms
 from agents.simulator.chunks import start_shoes
 from agents.simulator.rounds import RESULT
 from bjenv.engine.jit import Array
+from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import BETTING, CHIP, FIRST_BET
 from bjenv.envs import episode
 from bjenv.envs.core import Core
-from bjenv.game.counting import HI_LO, CountingSystem
-from bjenv.game.rules import Rules
+from bjenv.game.guesses import as_record
+from bjenv.game.setup import rounds_in_a_shoe
 
 Policy = Callable[[Array, Array], Array]  # observations and masks to actions, in batches
 _MOST_TABLES = 4096
-_CARDS_A_ROUND = 5.2  # a little under the usual, so that few shoes are dealt in vain
+_SPARE = 1.03  # a few shoes dealt in vain cost less than a second, tiny batch
 
 
 def play_through_env(
-    rules: Rules,
-    policy: Policy,
-    keys: Array,
-    rounds: int,
-    bets: tuple[int, ...],
-    count: CountingSystem = HI_LO,
-    observe: str = "shoe",
+    terms: Terms, policy: Policy, keys: Array, rounds: int, observe: str, guesses: Array | None
 ) -> tuple[Array, int]:
     """The rounds, and how many illegal actions were replaced in them."""
-    a_shoe = rules.penetration * 52 * rules.decks / _CARDS_A_ROUND + 1
     parts, shoes, illegal, left = [], 0, 0, rounds
     while left > 0:
-        size = min(math.ceil(left / a_shoe), _MOST_TABLES)
-        core = Core(size, 1, rules, bets, observe, "shoe", count=count)
+        size = min(math.ceil(_SPARE * left / rounds_in_a_shoe(terms.rules)), _MOST_TABLES)
+        core = Core(size, 1, terms.rules, terms.bets, observe, "shoe", count=terms.count)
+        core.guesses = None if guesses is None else as_record(guesses.copy())
         start_shoes(core.tables, keys[0], shoes)
         results, replaced = _play_shoes(core, policy, left)
         parts.append(results[:left])
@@ -53,7 +49,8 @@ def _play_shoes(core: Core, policy: Policy, most: int) -> tuple[Array, Array]:
     outcomes, live = core.outcomes, np.arange(len(core.tables))
     observations, infos = core.reset_some(np.ones(len(live), bool))
     current, illegal = np.zeros(len(live), RESULT), np.zeros(len(live), np.int64)
-    tables, parts, replaced = [], [], []
+    current["shoe"] = core.tables["shoe"]["number"] - 1
+    parts, replaced = [], []
     amounts = np.array([min(core.bets)] * FIRST_BET + list(core.bets))  # [action]
     while len(live):
         actions = np.full(len(core.tables), episode.LOOK, np.int64)
@@ -69,10 +66,11 @@ def _play_shoes(core: Core, policy: Policy, most: int) -> tuple[Array, Array]:
         current["won"][settled] = np.rint(
             outcomes["reward"][settled] * CHIP / current["bet"][settled]
         )
-        tables.append(settled)
+        current["luck"][settled] = outcomes["luck"][settled] / LUCK_UNIT
         parts.append(current[settled])
         replaced.append(illegal[settled])
         illegal[settled] = 0
         live = live[~outcomes["terminated"][live] & (outcomes["rounds"][live] < most)]
-    order = np.concatenate(tables).argsort(kind="stable")
-    return np.concatenate(parts)[order], np.concatenate(replaced)[order]
+    results = np.concatenate(parts)
+    order = results["shoe"].argsort(kind="stable")
+    return results[order], np.concatenate(replaced)[order]

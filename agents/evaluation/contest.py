@@ -11,8 +11,10 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 
 from agents.evaluation._regret import first_decisions, regret_shoes, standard_error
+from agents.evaluation._sums import ChunkSums, chunk_sums
+from agents.evaluation._tally import Tally
 from agents.evaluation._through_env import play_through_env
-from agents.evaluation.results import Evaluation, Tally
+from agents.evaluation.results import Evaluation
 from agents.evaluation.seating import seat_players
 from agents.policies.players import Player, Terms
 from agents.simulator.seeds import Stream, chunk_keys
@@ -22,6 +24,7 @@ from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
+from bjenv.solver.basic import basic_guesses
 
 MAX_ROUNDS = 10**13
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 256, 1 << 18
@@ -39,6 +42,7 @@ class EvaluationInterrupted(KeyboardInterrupt):
 class _Contest:
     terms: Terms
     seed: int
+    guesses: Array | None  # by which the luck is taken out
     stop: threading.Event | None  # ends slow chunks in threads after Ctrl-C
 
 
@@ -53,15 +57,15 @@ class _Chunk:
     def in_caller(self) -> bool:
         return self.player.in_caller
 
-    def __call__(self) -> Tally:
-        terms, player = self.contest.terms, self.player
+    def __call__(self) -> ChunkSums:
+        terms, guesses, player = self.contest.terms, self.contest.guesses, self.player
         keys = chunk_keys(Stream.EVALUATION, self.contest.seed, self.index)
-        if (results := player.simulate(keys, self.rounds)) is not None:
-            return Tally(results)
+        if (results := player.simulate(keys, self.rounds, guesses)) is not None:
+            return chunk_sums(terms.rules, results)
         results, illegal = play_through_env(
-            terms.rules, self._choose, keys, self.rounds, terms.bets, terms.count, player.observe
+            terms, self._choose, keys, self.rounds, player.observe, guesses
         )
-        return Tally(results, illegal)
+        return chunk_sums(terms.rules, results, illegal)
 
     def _choose(self, observations: Array, masks: Array) -> Array:
         if self.contest.stop and self.contest.stop.is_set():
@@ -78,6 +82,7 @@ class _Options(TypedDict, total=False):
     count: CountLike | None
     observe: str | None
     progress: Progress | None
+    raw: bool
 
 
 @overload
@@ -107,12 +112,13 @@ def evaluate(
     count: CountLike | None = None,
     observe: str | None = None,
     progress: Progress | None = None,
+    raw: bool = False,
 ) -> Evaluation | list[Evaluation]:
     """Play an agent, or each of a list on the same shoes. docs/agents.md has the details.
 
     An agent is a name, a file, an `Agent`, an object with `predict` or a function. For a seed,
-    the figures are the same whatever the `workers` or the `cluster`. `regret_shoes=0` skips
-    the regret. Ctrl-C raises `EvaluationInterrupted`.
+    the figures are the same whatever the `workers` or the `cluster`. `raw=True` leaves the luck
+    in, and `regret_shoes=0` skips the regret. Ctrl-C raises `EvaluationInterrupted`.
     """
     several = isinstance(agent, list | tuple)
     entrants, seed = list(agent) if several else [agent], checks.whole("seed", seed, 0)
@@ -131,17 +137,18 @@ def evaluate(
     def results() -> list[Evaluation]:
         return [
             _with_regret(
-                tally.evaluation(player.name, terms.rules, terms.bets, seed),
+                tally.evaluation(player.name, terms, seed, bool(raw), tallies[0]),
                 [r[n] for r in regrets],
             )
             for n, (player, tally) in enumerate(zip(players, tallies, strict=True))
             if tally.rounds
         ]
 
+    guesses = None if raw else basic_guesses(terms.rules)
     stop, report = threading.Event(), progress or (lambda stage, done, total: None)
     try:
         with open_workers(workers, cluster) as pool:
-            contest = _Contest(terms, seed, None if pool.remote else stop)
+            contest = _Contest(terms, seed, guesses, None if pool.remote else stop)
             try:
                 _simulate(pool, contest, players, rounds, tallies, report)
                 _judge(pool, contest, players, regret_shoes, regrets, report)
@@ -170,9 +177,16 @@ def _simulate(
         for player in players
     )
     report("Playing", 0, rounds)
-    for number, tally in enumerate(pool.run(chunks)):
-        tallies[number % len(players)].add(tally)
-        report("Playing", tallies[-1].rounds, rounds)
+    played: list[ChunkSums] = []
+    for sums in pool.run(chunks):
+        played.append(sums)
+        if len(played) == len(players):
+            # In one step, so that Ctrl-C never catches the tallies half changed.
+            tallies[:] = [
+                tally.plus(own, played[0]) for tally, own in zip(tallies, played, strict=True)
+            ]
+            played = []
+            report("Playing", tallies[0].rounds, rounds)
 
 
 def _judge(

@@ -5,15 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from agents.evaluation._sums import COUNT_RANGE, SUMS, add_up
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
-from bjenv.engine.state import CHIP
 from bjenv.game.rules import Rules
+from bjenv.solver.short_shoe import edge_off_the_top
 
-PATH_POINTS, MOST_PATHS = 64, 200
+COUNT_RANGE = 10  # true counts beyond this share the outermost bins
 
 
 @dataclass(frozen=True)
@@ -28,8 +24,26 @@ class CountResult:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """An agent's figures less those of the first in its list, on the same shoes.
+
+    The errors are None if too few shoes were played to tell them.
+    """
+
+    mean: float
+    stderr: float | None
+    flat_mean: float
+    flat_stderr: float | None
+    score: float
+    score_stderr: float | None
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """How an agent did. Amounts are in the units of `bets`, per round."""
+    """How an agent did. Amounts are in the units of `bets`, per round.
+
+    The means are free of luck unless `raw`. `stdev` and `paths` are those of the real results.
+    """
 
     agent: str
     rules: Rules
@@ -47,19 +61,27 @@ class Evaluation:
     paths: tuple[tuple[float, ...], ...]  #: winnings over separate runs of `path_rounds` rounds
     regret: float | None = None  #: lost to wrong first moves, per unit bet, by the solver's values
     regret_stderr: float | None = None
+    stderr: float = math.nan  #: of `mean`; left out, it is that of independent real results
+    score_stderr: float = math.nan
+    raw: bool = True
+    difference: Difference | None = dataclasses.field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.stderr):
+            object.__setattr__(self, "stderr", self.stdev / math.sqrt(self.rounds))
+        if math.isnan(self.score_stderr):
+            error = 2e6 * abs(self.mean) * self.stderr / self.stdev**2 if self.stdev else 0.0
+            object.__setattr__(self, "score_stderr", error)
 
     @property
-    def stderr(self) -> float:
-        return self.stdev / math.sqrt(self.rounds)
+    def edge_off_the_top(self) -> float:
+        """The table's exact edge for a full shoe and best play, per unit bet."""
+        return edge_off_the_top(self.rules)
 
     @property
     def score(self) -> float:
         """A million times mean² ÷ variance, with the sign of the mean."""
         return 1e6 * self.mean * abs(self.mean) / self.stdev**2 if self.stdev else 0.0
-
-    @property
-    def score_stderr(self) -> float:
-        return 2e6 * abs(self.mean) * self.stderr / self.stdev**2 if self.stdev else 0.0
 
     @property
     def n0(self) -> float:
@@ -77,13 +99,14 @@ class Evaluation:
     def to_dict(self, bankroll: float = 1000) -> dict[str, Any]:
         """The figures, ready for JSON."""
         names = [field.name for field in dataclasses.fields(self) if "path" not in field.name]
-        names += ["stderr", "score", "score_stderr"]
+        names += ["score", "edge_off_the_top"]
         return {name: getattr(self, name) for name in names} | {
             "n0": self.n0 if math.isfinite(self.n0) else None,
             "bankroll": bankroll,
             "risk_of_ruin": self.risk_of_ruin(bankroll),
             "rules": dict(vars(self.rules)),
             "bets": list(self.bets),
+            "difference": self.difference and dict(vars(self.difference)),
             "by_true_count": [dict(vars(result)) for result in self.by_true_count],
         }
 
@@ -92,59 +115,3 @@ class Evaluation:
             f"<{self.agent}: {self.mean:+.5f} ± {self.stderr:.5f} a round, "
             f"SCORE {self.score:.1f}, over {self.rounds:,} rounds>"
         )
-
-
-class Tally:
-    """Sums over rounds, in constant memory."""
-
-    def __init__(self, rounds: Array | None = None, illegal: int = 0) -> None:
-        self.sums = np.zeros(2 * COUNT_RANGE + 1, SUMS)
-        self.illegal, self.path_rounds = illegal, 0
-        self.paths: list[Array] = []
-        if rounds is not None:
-            self.path_rounds, self.paths = len(rounds), [np.zeros(PATH_POINTS)]
-            add_up(rounds, self.sums, self.paths[0])
-
-    @property
-    def rounds(self) -> int:
-        return int(self.sums["rounds"].sum())
-
-    def add(self, other: "Tally") -> None:
-        self.sums = (self.sums.view(float) + other.sums.view(float)).view(SUMS)
-        self.illegal += other.illegal
-        self.path_rounds = self.path_rounds or other.path_rounds
-        if len(self.paths) < MOST_PATHS and other.path_rounds == self.path_rounds:
-            self.paths += other.paths
-
-    def evaluation(self, agent: str, rules: Rules, bets: tuple[int, ...], seed: int) -> Evaluation:
-        total = {name: float(self.sums[name].sum()) for name in SUMS.names or ()}
-        mean, stdev = _moments(self.rounds, total["won"], total["won_squared"])
-        flat, flat_stdev = _moments(self.rounds, total["flat"], total["flat_squared"])
-        by_count = []
-        for true_count, sums in enumerate(self.sums, -COUNT_RANGE):
-            if rounds := int(sums["rounds"]):
-                edge, spread = _moments(rounds, sums["flat"], sums["flat_squared"])
-                bet = float(sums["bets"]) / rounds
-                by_count.append(CountResult(true_count, rounds, edge, spread / rounds**0.5, bet))
-        return Evaluation(
-            agent=agent,
-            rules=rules,
-            bets=bets,
-            seed=seed,
-            rounds=self.rounds,
-            mean=mean,
-            stdev=stdev,
-            average_bet=total["bets"] / self.rounds,
-            flat_mean=flat,
-            flat_stderr=flat_stdev / math.sqrt(self.rounds),
-            by_true_count=tuple(by_count),
-            illegal_actions=self.illegal,
-            path_rounds=self.path_rounds,
-            paths=tuple(tuple((path / CHIP).tolist()) for path in self.paths),
-        )
-
-
-def _moments(count: int, total: float, squares: float) -> tuple[float, float]:
-    """The mean and standard deviation in chips, from sums in hundredths."""
-    variance = max(squares - total**2 / count, 0) / max(count - 1, 1)
-    return float(total / count / CHIP), math.sqrt(variance) / CHIP

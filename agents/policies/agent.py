@@ -51,7 +51,7 @@ class Agent(ABC):
 
     _needs_shares = True
     _estimates = False  # whether `_scores` are expected wins, and not just a ranking
-    _usual_rounds = 100_000_000  # that an evaluation plays unless told otherwise
+    _usual_rounds = 5_000_000  # that an evaluation plays unless told otherwise
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         self.name, self.rules, self.bets = name, rules, bets

@@ -24,7 +24,7 @@ class ForeignPolicy(Player):
     """
 
     in_caller = True
-    usual_rounds = 1_000_000
+    usual_rounds = 200_000
 
     def __init__(self, policy: Any, terms: Terms, view: str | None = None) -> None:
         self.entrant, self._terms, bets = policy, terms, terms.bets

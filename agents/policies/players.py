@@ -68,7 +68,7 @@ class Player(ABC):
     def prepare_bets(self) -> None:  # noqa: B027
         """Work out the bet ramp now, so that each worker need not."""
 
-    def simulate(self, keys: Array, rounds: int) -> Array | None:
+    def simulate(self, keys: Array, rounds: int, guesses: Array | None) -> Array | None:
         """A chunk's rounds, if the fast loop can play for it."""
         return None
 
@@ -89,12 +89,12 @@ class OwnPlayer(Player):
     def prepare_bets(self) -> None:
         _ = self.entrant._ramp
 
-    def simulate(self, keys: Array, rounds: int) -> Array | None:
+    def simulate(self, keys: Array, rounds: int, guesses: Array | None) -> Array | None:
         agent = self.entrant
         if (policy := agent._compiled()) is None:
             return None
         bets, ramp = agent._ladder, agent._ramp
-        return play_compiled(agent.rules, policy, keys, rounds, bets, ramp, self._count)
+        return play_compiled(agent.rules, policy, keys, rounds, bets, ramp, self._count, guesses)
 
 
 def agent_terms(agent: Agent) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from agents.policies.agent import Agent
 from agents.policies.decisions import to_observations
 from agents.policies.linear import LinearAgent
 from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
+from agents.storage.curve import CurvePoint
 from agents.storage.weights import Weights
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
@@ -27,6 +28,11 @@ class TrainedAgent(Agent):
     def metadata(self) -> dict[str, Any]:
         """What the file records: rules, algorithm, seed, rounds, command, commit and more."""
         return self._weights.header()
+
+    @property
+    def curve(self) -> tuple[CurvePoint, ...]:
+        """The learning curve of the run that made it, if the file has one."""
+        return self._weights.curve
 
     @property
     def path(self) -> Path | None:
@@ -51,7 +57,7 @@ class Advisor(LinearAgent, TrainedAgent):
 class NetworkAgent(TrainedAgent):
     """A multilayer perceptron from observations to a score for each action."""
 
-    _usual_rounds = 5_000_000
+    _usual_rounds = 300_000
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
@@ -91,5 +97,7 @@ class NetworkAgent(TrainedAgent):
         return np.array(np.array(self._weights.bets)[choices] * self._unit)
 
 
-def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> Agent:
-    return (Advisor if weights.model == "linear" else NetworkAgent)(name, rules, bets, weights)
+def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:
+    if weights.model == "linear":
+        return Advisor(name, rules, bets, weights)
+    return NetworkAgent(name, rules, bets, weights)

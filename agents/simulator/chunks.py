@@ -5,11 +5,13 @@ A chunk is the first so many rounds of the shoes numbered 0, 1, 2... under one k
 
 import numpy as np
 
-from agents.simulator.playout import SPLIT_HANDS
+from agents.simulator.playout import IN_PLAY
 from agents.simulator.rounds import RESULT, play_rounds
 from agents.simulator.seeds import Stream, chunk_keys
 from bjenv.engine.jit import Array
+from bjenv.engine.luck import GUESS
 from bjenv.game.counting import HI_LO, CountingSystem, compiled_counter
+from bjenv.game.guesses import GUESS_COUNT, as_record
 from bjenv.game.rules import Rules
 from bjenv.game.setup import new_tables
 
@@ -37,17 +39,22 @@ def play_compiled(
     bets: Array,
     ramp: Array,
     count: CountingSystem = HI_LO,
+    guesses: Array | None = None,
     shoes: Array = _NO_SHOES,
 ) -> Array:
     results = np.empty(rounds, RESULT)
     policy["random"] = keys[1]
-    table, scratch = seeded_table(rules, keys[0]), np.zeros(1, SPLIT_HANDS)
-    play_rounds(table, policy, scratch, compiled_counter(count), bets, ramp, results, shoes)
+    table, scratch = seeded_table(rules, keys[0]), np.zeros(1, IN_PLAY)
+    own = None if guesses is None else as_record(guesses.copy())
+    play_rounds(table, policy, scratch, own, compiled_counter(count), bets, ramp, results, shoes)
     return results
 
 
 def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
     """[round, value - 1]: the unseen cards before each round that a policy plays."""
     shoes, keys = np.zeros((rounds, 10), np.int16), chunk_keys(Stream.SAMPLING, seed)
-    play_compiled(rules, policy, keys, rounds, np.ones(1, np.int64), np.zeros(0), shoes=shoes)
+    blank = np.zeros(GUESS_COUNT, GUESS)  # None would compile the loop a second time
+    play_compiled(
+        rules, policy, keys, rounds, np.ones(1, np.int64), np.zeros(0), HI_LO, blank, shoes
+    )
     return shoes

@@ -1,52 +1,44 @@
 """The fast loop: one seat with unlimited chips, and no record of who holds which card.
 
-It shares the engine's shoe and rulebook. A test shows that it settles the same shoes alike.
-Results are in hundredths of the bet.
+It shares the engine's shoe, rulebook and luck. A test shows that it settles the same shoes alike.
+Results are in hundredths of the bet. `guesses` may be None, which leaves the luck out.
 """
 
 from agents.simulator.policy import choose_move, insures
-from bjenv.engine import rulebook
+from bjenv.engine import luck, rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, BUST, NO_CARD, OPENING, TOTAL, total_of, value_of
 from bjenv.engine.jit import Record, helper, inlined, widened
+from bjenv.engine.luck import SURRENDERED
 from bjenv.engine.rulebook import ONLY_STAND
 from bjenv.engine.shoe import draw, show
 from bjenv.engine.state import DOUBLE, HIT, MAX_HANDS, SPLIT, STAND, SURRENDER, record
 
-SPLIT_HANDS = record(count="u1", totals=("u1", MAX_HANDS), stakes=("u1", MAX_HANDS))
+IN_PLAY = record(  # what a round keeps beside its local variables
+    luck="i8",
+    hole="u1",  # while it is face down
+    hands="u1",  # this and the rest: after a split
+    totals=("u1", MAX_HANDS),
+    stakes=("u1", MAX_HANDS),
+)
 
 
 @inlined
-def play_round(shoe: Record, rules: Record, policy: Record, split: Record) -> int:
-    first = show(shoe, draw(shoe))
-    up = value_of(show(shoe, draw(shoe)))
-    second = show(shoe, draw(shoe))
-    hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
-    insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
+def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record) -> int:
+    now.luck, now.hole = 0, NO_CARD
+    first = _deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
+    up = value_of(_deal(shoe, now, luck.for_deal(guesses, first, 0)))
+    second = _deal(shoe, now, luck.for_deal(guesses, first, up))
     row = OPENING[value_of(first), value_of(second)]
+    now.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
+    insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
+    _note_peek(shoe, rules, guesses, now, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, peeked):
         legal = rulebook.opening_moves(rules, row, rulebook.is_pair(rules, first, second), 1, False)
         move = choose_move(policy, shoe, row, up, legal)
-        total = play_move(shoe, rules, policy, first, row, up, move, split)
-    second = show(shoe, hole if rulebook.has_hole_card(rules) else draw(shoe))
-    row = OPENING[up, value_of(second)]
-    dealer = rulebook.opening_total(rules, row)
-    if rulebook.waits_for_dealer(total, move == SURRENDER):
-        dealer = play_dealer(shoe, rules, row, face_up=True)
-    won = settle(rules, move, total, split, dealer)
-    return won + rulebook.insurance_payoff(dealer) if insured else won
-
-
-@inlined
-def play_dealer(shoe: Record, rules: Record, row: int, face_up: bool) -> int:
-    """Draw to the dealer's two cards. Returns the final total."""
-    total = rulebook.opening_total(rules, row)
-    while rulebook.dealer_draws(rules, row):
-        card = draw(shoe)
-        row = AFTER_CARD[row, value_of(show(shoe, card) if face_up else card)]
-        total = total_of(row)
-    return total
+        total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
+    return finish_round(shoe, rules, guesses, now, up, move, total, insured)
 
 
 @inlined
@@ -54,26 +46,103 @@ def play_move(
     shoe: Record,
     rules: Record,
     policy: Record,
+    guesses: Record,
+    now: Record,
     first: int,
     row: int,
     up: int,
     move: int,
-    split: Record,
 ) -> int:
     """Make any move with a hand that began with `first`, then follow the policy.
 
     Returns the final total, which after a split is the lowest of them.
     """
     if move == SPLIT:
-        return _play_split(shoe, rules, policy, first, up, split)
-    return total_of(row) if move == SURRENDER else _play_hand(shoe, policy, row, up, move)
+        return _play_split(shoe, rules, policy, guesses, now, first, up)
+    if move == SURRENDER:
+        return SURRENDERED
+    return _play_hand(shoe, policy, guesses, now, row, up, move)
 
 
 @inlined
-def _play_hand(shoe: Record, policy: Record, row: int, up: int, move: int) -> int:
+def finish_round(
+    shoe: Record,
+    rules: Record,
+    guesses: Record,
+    now: Record,
+    up: int,
+    move: int,
+    total: int,
+    insured: bool,
+) -> int:
+    """Play the dealer's hand, and settle. `total` is what `play_move` returned for `move`."""
+    card = widened(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
+    peeked = rulebook.peeked_card(rules, up)
+    _note_dealers_card(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
+    if insured and not peeked:
+        now.luck += luck.luck_of_dealers(luck.for_insurance(guesses), shoe, card, 1, peeked)
+    row = OPENING[up, value_of(show(shoe, card))]
+    dealer = rulebook.opening_total(rules, row)
+    if rulebook.waits_for_dealer(total, move == SURRENDER):
+        while rulebook.dealer_draws(rules, row):
+            card = draw(shoe)
+            _note_dealers_card(shoe, guesses, now, move, total, row, 2, peeked, card)
+            row = AFTER_CARD[row, value_of(show(shoe, card))]
+            dealer = total_of(row)
+    won = _settle(rules, now, move, total, dealer)
+    return won + rulebook.insurance_payoff(dealer) if insured else won
+
+
+@inlined
+def _deal(shoe: Record, now: Record, guess: Record) -> int:
+    card = draw(shoe)
+    now.luck += luck.luck_beside_hole(guess, shoe, card, now.hole)
+    return show(shoe, card)
+
+
+@inlined
+def _note_peek(
+    shoe: Record, rules: Record, guesses: Record, now: Record, row: int, up: int, insured: bool
+) -> None:
+    if guesses is None:
+        return
+    if rulebook.peeked_card(rules, up):
+        now.luck += luck.luck_of(luck.for_peek(guesses, row, up), shoe, now.hole)
+        if insured:
+            now.luck += luck.luck_of(luck.for_insurance(guesses), shoe, now.hole)
+
+
+@inlined
+def _note_dealers_card(
+    shoe: Record,
+    guesses: Record,
+    now: Record,
+    move: int,
+    total: int,
+    row: int,
+    size: int,
+    peeked: int,
+    card: int,
+) -> None:
+    if guesses is None:
+        return
+    if move != SPLIT:
+        guess = luck.for_dealer(guesses, total, row, size)
+        now.luck += (1 + (move == DOUBLE)) * luck.luck_of_dealers(guess, shoe, card, size, peeked)
+        return
+    for hand in range(now.hands):
+        guess = luck.for_dealer(guesses, widened(now.totals[hand]), row, size)
+        now.luck += now.stakes[hand] * luck.luck_of_dealers(guess, shoe, card, size, peeked)
+
+
+@inlined
+def _play_hand(
+    shoe: Record, policy: Record, guesses: Record, now: Record, row: int, up: int, move: int
+) -> int:
     """Stand, hit or double, then follow the policy. Returns the final total."""
     while move != STAND:
-        row = AFTER_CARD[row, value_of(show(shoe, draw(shoe)))]
+        card = _deal(shoe, now, luck.for_player(guesses, move, row, up))
+        row = AFTER_CARD[row, value_of(card)]
         goes_on = (move == HIT) & (TOTAL[row] < 21)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
         move = choose_move(policy, shoe, row, up, rulebook.later_moves(row)) * goes_on
@@ -82,32 +151,33 @@ def _play_hand(shoe: Record, policy: Record, row: int, up: int, move: int) -> in
 
 @helper
 def _play_split(
-    shoe: Record, rules: Record, policy: Record, card: int, up: int, split: Record
+    shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record, card: int, up: int
 ) -> int:
-    """Split a pair and play every hand into `split`. Returns the lowest total."""
-    split.count, done, lowest = 2, 0, BUST
-    while done < split.count:
-        second = show(shoe, draw(shoe))
+    """Split a pair and play every hand. Returns the lowest total."""
+    now.hands, done, lowest = 2, 0, BUST
+    alone = AFTER_CARD[0, value_of(card)]
+    while done < now.hands:
+        second = _deal(shoe, now, luck.for_player(guesses, SPLIT, alone, up))
         row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
-        legal = rulebook.opening_moves(rules, row, pair, split.count, value_of(card) == ACE)
+        legal = rulebook.opening_moves(rules, row, pair, now.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
         if move == SPLIT:
-            split.count += 1
+            now.hands += 1
             continue
-        total = _play_hand(shoe, policy, row, up, move)
-        split.totals[done], split.stakes[done] = total, 1 + (move == DOUBLE)
+        total = _play_hand(shoe, policy, guesses, now, row, up, move)
+        now.totals[done], now.stakes[done] = total, 1 + (move == DOUBLE)
         lowest = min(lowest, total)
         done += 1
     return lowest
 
 
 @inlined
-def settle(rules: Record, move: int, total: int, split: Record, dealer: int) -> int:
+def _settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
     if move == SURRENDER:
         return rulebook.surrender_payoff(dealer)
     if move != SPLIT:
         return (1 + (move == DOUBLE)) * rulebook.payoff(rules, total, dealer)
     won = 0
-    for hand in range(split.count):
-        won += split.stakes[hand] * rulebook.payoff(rules, widened(split.totals[hand]), dealer)
+    for hand in range(now.hands):
+        won += now.stakes[hand] * rulebook.payoff(rules, widened(now.totals[hand]), dealer)
     return won

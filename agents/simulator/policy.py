@@ -49,13 +49,20 @@ def choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> 
         return int(policy.chart[legal & 31, row, up])
     if policy.kind == RANDOM:
         return _random_move(policy, legal)
+    return best_move(policy, shoe, row, up, legal)[0]
+
+
+@inlined
+def best_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> tuple[int, float]:
+    """A linear policy's move, and its lead over the next best."""
     read_shoe(policy, shoe)
-    choice, best = STAND, 0.0
+    choice, best, second = STAND, 0.0, -9.0
     for move in range(HIT, PLAY_MOVES):
         if legal >> move & 1:
             gain = dot(policy.play[row, up, move], policy.features)
+            second = max(second, min(best, gain))
             choice, best = (move, gain) if gain > best else (choice, best)
-    return choice
+    return choice, best - second
 
 
 @inlined

@@ -18,13 +18,13 @@ def trained_file(name: str, rules: Rules) -> Path | None:
     if shipped.exists():
         return shipped
     own = own_files(name, rules)
-    return max(own, key=lambda p: (read_weights(p).rounds or 0, p.stat().st_mtime), default=None)
+    return max(own, key=lambda path: read_weights(path).rounds or 0, default=None)
 
 
 def own_files(name: str, rules: Rules, suffix: str = SUFFIX) -> list[Path]:
-    """What training has written for this agent and table in the data folder."""
+    """What training has written for this agent and table in the data folder, latest first."""
     stem = _stem(name, rules)
-    return sorted(stem.parent.glob(f"{stem.name}*{suffix}"))
+    return sorted(stem.parent.glob(f"{stem.name}*{suffix}"), key=lambda path: -path.stat().st_mtime)
 
 
 def default_files(name: str, rules: Rules) -> Iterator[Path]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from agents.simulator.linear import SHAPES
 from agents.storage.archive import read_archive, write_archive
+from agents.storage.curve import CurvePoint, curve_from_json, curve_to_json
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
@@ -40,12 +41,14 @@ class Weights:
     commit: str | None
     details: dict[str, Any]  # what else the algorithm records
     arrays: dict[str, Array]
+    curve: tuple[CurvePoint, ...] = ()
     path: Path | None = None  # that it was read from
 
     def header(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _HEADER} | {
             "rules": dataclasses.asdict(self.rules),
             "count": dataclasses.asdict(self.count),
+            "curve": curve_to_json(self.curve),
         }
 
     def layers(self) -> list[tuple[Array, Array]]:
@@ -57,7 +60,7 @@ class Weights:
         write_archive(path, "weights", VERSION, self.header(), arrays)
 
 
-_HEADER = [f.name for f in dataclasses.fields(Weights) if f.name not in ("arrays", "path")]
+_HEADER = [f.name for f in dataclasses.fields(Weights) if f.name not in ("arrays", "curve", "path")]
 
 
 def read_weights(path: Path) -> Weights:
@@ -68,7 +71,8 @@ def read_weights(path: Path) -> Weights:
         fields["count"] = CountingSystem(**fields["count"])
         fields["bets"] = checks.checked_bets(fields["bets"])
         fields["observation_names"] = tuple(map(str, fields["observation_names"]))
-        weights = Weights(**fields, arrays=arrays, path=path)
+        curve = curve_from_json(header.get("curve", []))
+        weights = Weights(**fields, arrays=arrays, curve=curve, path=path)
         checks.one_of("observe", weights.observe, observe.SIZES)
         checks.whole("rounds", weights.rounds or 0, 0)
         _check_arrays(weights)

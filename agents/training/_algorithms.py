@@ -1,6 +1,5 @@
 """Stable-Baselines3's PPO and DQN, masked and tuned for a game that is mostly luck."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,34 +9,8 @@ from stable_baselines3 import DQN
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 
 from agents.training._play_env import PlayEnv, legal_moves
+from agents.training.tuning import Tuning
 from bjenv.engine.jit import Array
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Pairs run from the start of training to its end."""
-
-    layers: tuple[int, ...]
-    tables: int
-    steps: int  # at each table, between updates
-    batch: int
-    learning_rate: tuple[float, float]
-    exploration: tuple[float, float]  # PPO's entropy bonus, or DQN's share of random moves
-    reward_scale: float = 1.0
-
-    def at(self, progress: float) -> tuple[float, float]:
-        rate, exploration = (
-            float(np.interp(progress, [0, 1], pair))
-            for pair in (self.learning_rate, self.exploration)
-        )
-        return rate, exploration
-
-
-TUNINGS = {
-    "ppo": Tuning((128, 64), 2048, 32, 4096, (3e-3, 0), (0.08, 0.015)),
-    # DQN's Huber loss would fit something between a mean and a median to full-sized rewards.
-    "dqn": Tuning((128, 64), 2048, 8, 4096, (2e-3, 0), (0.5, 0.3), reward_scale=1 / 8),
-}
 
 
 class MaskedQNetwork(QNetwork):
@@ -70,7 +43,7 @@ class MaskedDQN(DQN):
 
 
 def new_model(algo: str, env: PlayEnv, tuning: Tuning, seed: int) -> MaskablePPO | MaskedDQN:
-    batch = min(tuning.batch, 2 * env.num_envs)
+    batch = tuning.batch
     shared: dict[str, Any] = {"gamma": 1.0, "batch_size": batch, "seed": seed, "device": "cpu"}
     network = {"activation_fn": torch.nn.ReLU, "net_arch": list(tuning.layers)}
     if algo == "ppo":
@@ -78,19 +51,21 @@ def new_model(algo: str, env: PlayEnv, tuning: Tuning, seed: int) -> MaskablePPO
             "MlpPolicy",
             env,
             n_steps=tuning.steps,
-            n_epochs=1,
-            gae_lambda=0.3,  # the critic's view of the next hand is less noisy than its result
-            policy_kwargs=network | {"net_arch": {"pi": list(tuning.layers), "vf": [64, 64]}},
+            n_epochs=tuning.epochs,
+            gae_lambda=tuning.gae_lambda,
+            clip_range=tuning.clip_range,
+            policy_kwargs=network
+            | {"net_arch": {"pi": list(tuning.layers), "vf": list(tuning.critic_layers)}},
             **shared,
         )
     return MaskedDQN(
         MaskedDQNPolicy,
         env,
-        buffer_size=256 * env.num_envs,
+        buffer_size=tuning.memory * env.num_envs,
         learning_starts=0,
         train_freq=tuning.steps,
         gradient_steps=tuning.steps * env.num_envs // batch,
-        target_update_interval=32 * env.num_envs,
+        target_update_interval=tuning.target_every * env.num_envs,
         replay_buffer_kwargs={"handle_timeout_termination": False},
         policy_kwargs=network,
         **shared,

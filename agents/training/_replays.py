@@ -1,21 +1,21 @@
-"""Paired rollouts: the experience that the default learner learns from.
+"""Luck-free replays: the experience that the default learner learns from.
 
 The engine deals real shoes to the current policy. At a decision, the dealer reshuffles a copy of
-the unseen cards and every legal move is played out against the same dealer's hand and the same
-next cards, so that most luck cancels. The learner keeps only what it saw and what it won.
+the unseen cards, and every legal move is played out on it. The learner keeps only what it saw and
+what it won, less the luck of the cards by its own guesses.
 """
 
-from agents.simulator.playout import SPLIT_HANDS, play_dealer, play_move, play_round, settle
-from agents.simulator.policy import FEATURES, choose_move, dot, insures, read_shoe
+from agents.simulator.playout import IN_PLAY, finish_round, play_move, play_round
+from agents.simulator.policy import FEATURES, best_move, insures, read_shoe
+from bjenv.engine import luck, rulebook
 from bjenv.engine import round as engine
-from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, BUST, OPENING, ROWS, value_of
+from bjenv.engine.hands import ACE, BUST, NO_CARD, OPENING, ROWS, value_of
 from bjenv.engine.jit import Array, Record, helper, inlined, kernel, widened
-from bjenv.engine.shoe import draw
+from bjenv.engine.luck import LUCK_UNIT
+from bjenv.engine.shoe import below, draw, random_bits
 from bjenv.engine.state import (
     CHIP,
     DECLINE,
-    HIT,
     INSURE,
     INSURING,
     PLAY_MOVES,
@@ -29,10 +29,11 @@ from bjenv.engine.state import (
 PRODUCTS = FEATURES * (FEATURES + 1) // 2
 
 # Replays go where the best two moves look close. That sharpens the fit where it decides the move.
-MOST_REPLAYS, CLOSE_GAP = 96, 0.025
+MOST_REPLAYS, FEWEST_REPLAYS, CLOSE_GAP = 8.0, 0.05, 0.025  # a fraction is a chance of one
 RARE_FACTOR = 3  # soft hands and pairs come seldom, and have as many weights to learn
-INSURANCE_REPLAYS = 24
-EDGE_EVERY, EDGE_REPLAYS = 6, 48
+EDGE_EVERY, EDGE_REPLAYS = 12, 4
+# The sums count plain results. One that is free of luck tells as much as about this many.
+WEIGHT = 100
 
 EXPERIENCE = record(  # sums for least squares: features x features, and features x result
     play_gram=("f8", (ROWS, 11, PLAY_MOVES, FEATURES, FEATURES)),
@@ -51,63 +52,69 @@ MARK = record(dealt="u2", end="u2", unseen_of=("u2", 11))  # a point to rewind a
 
 REPLAY = record(
     shoe=SHOE,  # the copy that replays are dealt from
-    split=SPLIT_HANDS,
+    now=IN_PLAY,
     decision=MARK,
-    after_dealer=MARK,
+    after_hole=MARK,
     features=("f8", FEATURES),
     products=("f8", PRODUCTS),
-    won=("i8", PLAY_MOVES),
+    won=("f8", PLAY_MOVES),
 )
 
 
 @kernel
-def gather(tables: Array, policies: Array, replays: Array, experiences: Array, rounds: int) -> None:
+def gather(
+    tables: Array, policies: Array, guesses: Record, replays: Array, experiences: Array, rounds: int
+) -> None:
     table, policy, replay, experience = tables[0], policies[0], replays[0], experiences[0]
     seat = table.seats[0]
     for index in range(rounds):
         engine.open_round(table)
         if index % EDGE_EVERY == 0:
-            _replay_round(table, policy, replay, experience)
+            _replay_round(table, policy, guesses, replay, experience)
         engine.place_bet(seat, CHIP)
-        engine.deal(table)
+        engine.deal(table, None)
         while table.phase != SETTLED:
             if table.phase == INSURING:
-                _replay_insurance(table, policy, replay, experience)
+                _replay_insurance(table, policy, guesses, replay, experience)
                 move = INSURE if insures(policy, table.shoe) else DECLINE
             else:
                 legal, hand = widened(table.moves), seat.hands[table.active_hand]
                 up = value_of(table.dealer.cards[0])
+                move, lead = best_move(policy, table.shoe, hand.row, up, legal)
+                times = _replays_for(replay, hand.row, lead)
                 # A resplit has fewer hands to grow into, so it is no sample of a first split.
-                if seat.hand_count == 1 or not legal >> SPLIT & 1:
-                    _replay_moves(table, policy, replay, experience, hand, up, legal)
-                move = choose_move(policy, table.shoe, hand.row, up, legal)
-            engine.make_move(table, move)
+                if times and (seat.hand_count == 1 or not legal >> SPLIT & 1):
+                    _replay_moves(table, policy, guesses, replay, experience, times)
+            engine.make_move(table, move, None)
+
+
+@inlined
+def _replays_for(replay: Record, row: int, lead: float) -> int:
+    mean = FEWEST_REPLAYS + MOST_REPLAYS / (1 + (lead / CLOSE_GAP) ** 2) ** 2
+    if row > BUST:
+        mean *= RARE_FACTOR
+    return int(mean + below(random_bits(replay.shoe), 1 << 16) / (1 << 16))
 
 
 @helper
 def _replay_moves(
-    table: Record,
-    policy: Record,
-    replay: Record,
-    experience: Record,
-    hand: Record,
-    up: int,
-    legal: int,
+    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record, times: int
 ) -> None:
     _copy_shoe(table, policy, replay)
-    shoe, rules, row = replay.shoe, table.rules, hand.row
-    times = _replays_for(policy, replay.features, row, up, legal)
+    shoe, rules, now, legal = replay.shoe, table.rules, replay.now, widened(table.moves)
+    hand, up = table.seats[0].hands[table.active_hand], value_of(table.dealer.cards[0])
+    first, row = hand.cards[0], hand.row
     for move in range(PLAY_MOVES):
         replay.won[move] = 0
     for _ in range(times):
-        dealer = _deal_dealer(replay, rules, up)
-        _mark(shoe, replay.after_dealer)
+        _deal_hole_card(replay, rules, up)
         for move in range(PLAY_MOVES):
-            if not legal >> move & 1:
-                continue
-            total = play_move(shoe, rules, policy, hand.cards[0], row, up, move, replay.split)
-            replay.won[move] += settle(rules, move, total, replay.split, dealer)
-            _rewind(shoe, replay.after_dealer)
+            if legal >> move & 1:
+                _rewind(shoe, replay.after_hole)  # each move meets the same cards
+                now.luck = 0
+                total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
+                won = finish_round(shoe, rules, guesses, now, up, move, total, False)
+                replay.won[move] += won / CHIP - now.luck / LUCK_UNIT
     for move in range(PLAY_MOVES):
         if legal >> move & 1:
             gain = replay.won[move] - (0 if move == STAND else replay.won[STAND])
@@ -120,51 +127,41 @@ def _replay_moves(
 
 
 @inlined
-def _replays_for(policy: Record, features: Array, row: int, up: int, legal: int) -> int:
-    best, second = 0.0, -9.0
-    for move in range(HIT, PLAY_MOVES):
-        if legal >> move & 1:
-            gain = dot(policy.play[row, up, move], features)
-            best, second = max(best, gain), max(second, min(best, gain))
-    most = MOST_REPLAYS * (RARE_FACTOR if row > BUST else 1)
-    return 1 + int(most / (1 + ((best - second) / CLOSE_GAP) ** 2) ** 2)
-
-
-@inlined
-def _deal_dealer(replay: Record, rules: Record, up: int) -> int:
-    """Reshuffle, and deal the dealer's whole hand face down. Returns its final total.
-
-    The order of dealing changes no chances, and this way every move meets the same hand.
-    """
-    shoe, row = replay.shoe, 0
+def _deal_hole_card(replay: Record, rules: Record, up: int) -> None:
+    """Reshuffle, and take a hole card if the dealer has one."""
     for _ in range(1000):  # a deal that the peek would have ended is dealt again
         _reshuffle(replay)
-        row = OPENING[up, value_of(draw(shoe))]
-        if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, row)):
+        replay.now.hole = draw(replay.shoe) if rulebook.has_hole_card(rules) else NO_CARD
+        second = OPENING[up, value_of(replay.now.hole)]
+        if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, second)):
             break
-    return play_dealer(shoe, rules, row, face_up=False)
+    _mark(replay.shoe, replay.after_hole)
 
 
 @helper
-def _replay_insurance(table: Record, policy: Record, replay: Record, experience: Record) -> None:
+def _replay_insurance(
+    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record
+) -> None:
     _copy_shoe(table, policy, replay)
-    won = 0
-    for _ in range(INSURANCE_REPLAYS):
-        _reshuffle(replay)
-        row = OPENING[ACE, value_of(draw(replay.shoe))]
-        won += rulebook.insurance_payoff(rulebook.opening_total(table.rules, row))
-    gram, moment = experience.insurance_gram, experience.insurance_moment
-    _add_sample(gram, moment, replay.features, INSURANCE_REPLAYS, won)
-    experience.replays += INSURANCE_REPLAYS
+    _reshuffle(replay)
+    card = draw(replay.shoe)
+    dealer = rulebook.opening_total(table.rules, OPENING[ACE, value_of(card)])
+    won = rulebook.insurance_payoff(dealer) / CHIP
+    won -= luck.luck_of(luck.for_insurance(guesses), replay.shoe, card) / LUCK_UNIT
+    _add_sample(experience.insurance_gram, experience.insurance_moment, replay.features, 1, won)
+    experience.replays += 1
 
 
 @helper
-def _replay_round(table: Record, policy: Record, replay: Record, experience: Record) -> None:
+def _replay_round(
+    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record
+) -> None:
     _copy_shoe(table, policy, replay)
-    won = 0
+    won = 0.0
     for _ in range(EDGE_REPLAYS):
         _reshuffle(replay)
-        won += play_round(replay.shoe, table.rules, policy, replay.split)
+        won += play_round(replay.shoe, table.rules, policy, guesses, replay.now) / CHIP
+        won -= replay.now.luck / LUCK_UNIT
     place = 0
     for first in range(FEATURES):
         for second in range(first, FEATURES):
@@ -173,15 +170,15 @@ def _replay_round(table: Record, policy: Record, replay: Record, experience: Rec
     _add_sample(experience.edge_gram, experience.edge_moment, replay.products, EDGE_REPLAYS, won)
     experience.replays += EDGE_REPLAYS
     experience.samples += 1
-    experience.returns += won / (CHIP * EDGE_REPLAYS)
-    experience.returns_squared += (won / (CHIP * EDGE_REPLAYS)) ** 2
+    experience.returns += won / EDGE_REPLAYS
+    experience.returns_squared += (won / EDGE_REPLAYS) ** 2
 
 
 @inlined
-def _add_sample(gram: Array, moment: Array, features: Array, times: int, won: int) -> None:
+def _add_sample(gram: Array, moment: Array, features: Array, times: int, won: float) -> None:
     for first in range(len(features)):
-        moment[first] += features[first] * won / CHIP
-        weight = features[first] * times
+        moment[first] += WEIGHT * features[first] * won
+        weight = WEIGHT * features[first] * times
         for second in range(len(features)):
             gram[first, second] += weight * features[second]
 

@@ -1,4 +1,4 @@
-"""The default learner: policy iteration on paired rollouts."""
+"""The default learner: policy iteration on luck-free replays."""
 
 import functools
 import math
@@ -10,29 +10,39 @@ import numpy as np
 from agents.policies.betting import edge_quantiles
 from agents.simulator.chunks import sample_shoes, seeded_table
 from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
+from agents.simulator.policy import BIAS
 from agents.simulator.seeds import Stream, chunk_keys
+from agents.storage.curve import CurvePoint
+from agents.training._fit import fit_policy, visible_basis
 from agents.training._replays import EXPERIENCE, REPLAY, gather
-from agents.training.settings import CurvePoint, Settings
+from agents.training.settings import Settings
 from agents.workers.running import Workers
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
+from bjenv.engine.luck import LUCK_UNIT
+from bjenv.engine.state import STAND
+from bjenv.game.guesses import GUESS_COUNT, as_record, make_guesses
 from bjenv.game.rules import Rules
 
 # Short stages mend a blank policy quickly, and soon forget what worse policies won. The long
 # stages that follow play nearly alike, so they pool all their data.
 _SHORT_STAGES = 0.0004 * 1.4 ** np.arange(12)  # shares of the run
-_LONG_STAGES = 30
+_LONG_STAGES = 12
 _KEPT_FROM_A_SHORT_STAGE = 0.2
-_CHUNK_ROUNDS = 1 << 17
+_CHUNK_ROUNDS = 1 << 18
+_WARM_UPS, _WARM_UP_ROUNDS = 10, 20_000
 _SUMS = [name for name in EXPERIENCE.names or () if name.endswith(("_gram", "_moment"))]
 
 
-def collect(rules: Rules, policy: LinearPolicy, keys: Array, rounds: int) -> Array:
-    """One chunk of experience. It needs no torch, so cluster workers can do without."""
-    experience, replay = np.zeros(1, EXPERIENCE), np.zeros(1, REPLAY)
+def collect(
+    rules: Rules, policy: LinearPolicy, guesses: Array, keys: Array, rounds: int
+) -> tuple[Array, Array]:
+    """One chunk's sums: its experience, and [2, guess], each guess's uses and their averages."""
+    experience, replay, used = np.zeros(1, EXPERIENCE), np.zeros(1, REPLAY), guesses.copy()
     replay["shoe"]["random"] = keys[1]
-    gather(seeded_table(rules, keys[0]), policy.compiled(), replay, experience, rounds)
-    return experience.view(np.float64)
+    table = seeded_table(rules, keys[0])
+    gather(table, policy.compiled(), as_record(used), replay, experience, rounds)
+    return experience.view(np.float64), np.array([used["met"], used["averages"] / LUCK_UNIT])
 
 
 def _go_together(gram: Array, moment: Array) -> bool:
@@ -48,18 +58,22 @@ def _go_together(gram: Array, moment: Array) -> bool:
 
 
 class RolloutLearner:
-    def __init__(self, settings: Settings) -> None:
-        from agents.training._model import PolicyModel, visible_basis
+    """Beside its policy it learns `worths`: what its rounds were worth before each kind of card.
 
+    Those make its guesses, and so take the luck out of the next stage. They start at 0.
+    """
+
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.model = PolicyModel(visible_basis(settings.observe, settings.count))
+        self.basis = visible_basis(settings.observe, settings.count)
         self.sums = {name: np.zeros(EXPERIENCE[name].shape) for name in _SUMS}
-        self.replays = 0
+        self.policy = fit_policy(self.sums, self.basis)
+        self.worths, self.replays = np.zeros(GUESS_COUNT), 0
         shares = [*_SHORT_STAGES, *[(1 - _SHORT_STAGES.sum()) / _LONG_STAGES] * _LONG_STAGES]
         self.ends = np.unique(np.rint(np.cumsum(shares) * settings.rounds)).astype(np.int64)
 
     def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
-        settings, policy = self.settings, self.model.policy()
+        settings, guesses = self.settings, self._guesses()
         end = int(self.ends[self.ends > done][0])
         chunks = 2 * math.ceil((end - done) / _CHUNK_ROUNDS / 2)
         cuts = [done + (end - done) * part // chunks for part in range(chunks + 1)]
@@ -67,38 +81,61 @@ class RolloutLearner:
             functools.partial(
                 collect,
                 settings.rules,
-                policy,
+                self.policy,
+                guesses,
                 chunk_keys(Stream.TRAINING, settings.seed, done, part),
                 cuts[part + 1] - cuts[part],
             )
             for part in range(chunks)
         )
-        total = np.zeros(1, EXPERIENCE).view(np.float64)
-        for cut, experience in zip(cuts[1:], workers.run(jobs), strict=True):
+        total, uses = np.zeros(1, EXPERIENCE).view(np.float64), np.zeros((2, GUESS_COUNT))
+        for cut, (experience, used) in zip(cuts[1:], workers.run(jobs), strict=True):
             total += experience
+            uses += used
             report(cut)
         new = total.view(EXPERIENCE)[0]
         kept = _KEPT_FROM_A_SHORT_STAGE if done <= _SHORT_STAGES.sum() * settings.rounds + 1 else 1
         self.sums = {name: kept * self.sums[name] + new[name] for name in _SUMS}
         self.replays += int(new["replays"])
-        self.model.fit(self.sums)
+        self.policy = fit_policy(self.sums, self.basis)
+        self._learn_worths(uses)
         mean = new["returns"] / new["samples"]
         variance = max(new["returns_squared"] / new["samples"] - mean**2, 0)
         return CurvePoint(end, float(mean), math.sqrt(variance / new["samples"]))
 
+    def _guesses(self) -> Array:
+        scores = self.policy.play[..., BIAS].copy()  # in an ordinary shoe
+        scores[..., STAND] = 0
+        return make_guesses(self.settings.rules, scores, self.worths)
+
+    def _learn_worths(self, uses: Array) -> None:
+        met, averages = uses
+        self.worths = np.where(met, averages / np.maximum(met, 1), self.worths)
+
     def state(self) -> dict[str, Array]:
-        return self.sums | {"replays": np.array([self.replays])}
+        return self.sums | {"worths": self.worths, "replays": np.array([self.replays])}
 
     def restore(self, state: dict[str, Array]) -> None:
         self.sums = {name: state[name].reshape(EXPERIENCE[name].shape) for name in _SUMS}
         self.replays = int(state["replays"][0])
+        self.policy = fit_policy(self.sums, self.basis)
+        if "worths" in state:
+            self.worths = state["worths"].reshape(GUESS_COUNT)
+        else:
+            self._take_up_version_1()
+
+    def _take_up_version_1(self) -> None:
+        """Such a checkpoint has no worths, and may have no checksum."""
         for part in SHAPES:
             if not _go_together(self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]):
                 raise InputError(f"its sums for the {part} are not sums over any rounds")
-        self.model.fit(self.sums)
+        for turn in range(_WARM_UPS):
+            keys = chunk_keys(Stream.TRAINING, self.settings.seed, turn)
+            rules, guesses = self.settings.rules, self._guesses()
+            self._learn_worths(collect(rules, self.policy, guesses, keys, _WARM_UP_ROUNDS)[1])
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
-        policy = self.model.policy()
+        policy = self.policy
         shoes = sample_shoes(self.settings.rules, policy.compiled(), 500_000, self.settings.seed)
         quantiles = edge_quantiles(quadratic(policy.edge, shoes))
         return "linear", vars(policy) | {"edge_quantiles": quantiles}, {"replays": self.replays}

@@ -16,13 +16,15 @@ from agents.policies.betting import edge_quantiles
 from agents.simulator.linear import constant
 from agents.simulator.policy import FEATURES, SHOE_DEPTH
 from agents.simulator.seeds import Stream, chunk_keys
+from agents.storage.curve import CurvePoint
 from agents.storage.files import write_atomically
-from agents.training._algorithms import TUNINGS, new_model
-from agents.training._model import fit_linear_edge, visible_basis
+from agents.training._algorithms import new_model
+from agents.training._fit import fit_linear_edge, visible_basis
 from agents.training._play_env import PlayEnv
 from agents.training._stock_model import stock_model
 from agents.training.export import network_arrays
-from agents.training.settings import CurvePoint, Settings
+from agents.training.settings import Settings
+from agents.training.tuning import tuning_for
 from agents.workers.running import Workers
 from bjenv.engine.jit import Array
 
@@ -35,9 +37,10 @@ _SHOES_KEPT = 50_000
 class Sb3Learner:
     def __init__(self, settings: Settings, model_file: Path, logs: Path) -> None:
         self.settings, self.model_file = settings, model_file
-        self.tuning = TUNINGS[settings.algo]
-        tables = min(self.tuning.tables, 2 ** int(math.log2(max(settings.rounds / 4000, 4))))
-        self.env = PlayEnv(tables, settings, self.tuning.reward_scale)
+        self._threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # sums then add up in one order on every machine
+        self.tuning = tuning_for(settings.algo, settings.rounds, settings.tuning)
+        self.env = PlayEnv(self.tuning.tables, settings, self.tuning.reward_scale)
         self.model = new_model(settings.algo, self.env, self.tuning, settings.seed % 2**32)
         self.model.set_logger(configure(str(logs), ["tensorboard"]))
         self.edge = {
@@ -125,7 +128,13 @@ class Sb3Learner:
         write_atomically(self.model_file, content.getvalue())
         arrays, details = network_arrays(stock)
         arrays |= {"edge": np.outer(constant(), edge), "edge_quantiles": quantiles}
-        return "network", arrays, details | {"steps": self.model.num_timesteps}
+        return (
+            "network",
+            arrays,
+            details
+            | {"steps": self.model.num_timesteps, "tuning": self.tuning.of(self.settings.algo)},
+        )
 
     def close(self) -> None:
         self.model.logger.close()
+        torch.set_num_threads(self._threads)

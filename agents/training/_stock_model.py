@@ -19,10 +19,10 @@ from stable_baselines3 import DQN
 from agents.policies.betting import best_rate
 from agents.simulator.linear import SURPLUSES, true_count_weights
 from agents.simulator.policy import BIAS
-from agents.training._algorithms import Tuning
 from agents.training._play_env import standardiser
 from agents.training.export import action_layers
 from agents.training.settings import Settings
+from agents.training.tuning import Tuning
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.shoe import PER_DECK

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from agents.storage.curve import CurvePoint
+from agents.training.tuning import checked_changes, tuning_for
 from agents.workers.running import Workers
 from bjenv import checks
 from bjenv.engine.jit import Array
@@ -12,7 +14,7 @@ from bjenv.envs import observe
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
 
-DEFAULT_ROUNDS = {"rollout": 80_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
+DEFAULT_ROUNDS = {"rollout": 20_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
 FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 10**12
 
 
@@ -26,12 +28,15 @@ class Settings:
     count: CountingSystem
     rounds: int
     seed: int
+    tuning: dict[str, Any] = dataclasses.field(default_factory=dict)  # what differs from the usual
 
     def __post_init__(self) -> None:
         checks.one_of("algo", self.algo, DEFAULT_ROUNDS)
         checks.one_of("observe", self.observe, observe.SIZES)
         checks.whole("rounds", self.rounds, FEWEST_ROUNDS, MOST_ROUNDS)
         checks.whole("seed", self.seed, 0)
+        if self.tuning:
+            tuning_for(self.algo, self.rounds, self.tuning)
 
     @property
     def agent_name(self) -> str:
@@ -51,17 +56,9 @@ class Settings:
         parts: dict[str, Any] = {
             "rules": Rules.of(fields["rules"]),
             "count": CountingSystem(**fields["count"]),
+            "tuning": checked_changes(fields.get("tuning", {})),
         }
         return cls(**(fields | parts))
-
-
-@dataclass(frozen=True)
-class CurvePoint:
-    """The flat-bet return of the policy as it was during one stage of training."""
-
-    rounds: int  # played by the end of the stage
-    mean: float
-    stderr: float
 
 
 class Learner(Protocol):

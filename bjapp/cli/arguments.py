@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from agents.training import tuning
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
 from bjapp.inputs import typed
 from bjapp.inputs.bets import read_bets
@@ -20,11 +21,14 @@ _SWITCHES = {name for name, default in FIELDS.items() if isinstance(default, boo
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+        self._groups: dict[str, Any] = {}
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument "))
 
-    def flag(self, name: str, text: str, read: Callable[[str], Any] = str, **more: Any) -> None:
+    def flag(
+        self, name: str, text: str, read: Callable[[str], Any] = str, group: str = "", **more: Any
+    ) -> None:
         def checked(value: str) -> Any:
             try:
                 return read(value)
@@ -36,7 +40,11 @@ class Parser(argparse.ArgumentParser):
         name, _, metavar = name.partition(" ")
         if more.get("default") is not None:
             text += f" (default: {more['default']})"
-        self.add_argument(name, type=checked, metavar=metavar, help=text.replace("%", "%%"), **more)
+        if group and group not in self._groups:
+            self._groups[group] = self.add_argument_group(group)
+        self._groups.get(group, self).add_argument(
+            name, type=checked, metavar=metavar, help=text.replace("%", "%%"), **more
+        )
 
     def choice(self, name: str, text: str, choices: Sequence[str], **more: Any) -> None:
         def read(value: str) -> str:
@@ -152,8 +160,10 @@ def _train(parser: Parser) -> None:
     parser.choice("--observe", "what it sees (default: shoe)", ["shoe", "count", "hand"])
     parser.flag("--rounds N", "rounds to learn from, such as 20M", _positive)
     parser.flag("--out FILE", "the weights file (default: in your data folder)")
-    parser.switch("--resume", "go on from the checkpoint of an interrupted run")
+    parser.switch("--resume", "go on with an interrupted run, or with more --rounds extend any")
     _parallel(parser)
+    for name, text in tuning.HELP.items():
+        parser.flag(f"{flag_of(name)} VALUE", text, typed.numbers, group="settings of ppo and dqn")
 
 
 def _evaluate(parser: Parser) -> None:
@@ -165,6 +175,7 @@ def _evaluate(parser: Parser) -> None:
     )
     parser.flag("--bankroll UNITS", "for the risk of ruin", _positive, default="1,000")
     parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)
+    parser.switch("--raw", "give the plain tally, with the luck of the cards left in")
     parser.flag("--report FILE.html", "write a page with charts")
     parser.switch("--json", "print the figures as JSON")
     _parallel(parser)

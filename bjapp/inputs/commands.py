@@ -33,7 +33,11 @@ def command_line(command: str, *words: str) -> str:
         python = Path(sys.executable)
         on_path = str(python.parent) in os.environ.get("PATH", "").split(os.pathsep)
         near = python.relative_to(Path.cwd()) if python.is_relative_to(Path.cwd()) else python
-        start = ["python" if on_path else str(near), str(script.with_name(f"{command}.py"))]
+        start = ["python" if on_path else str(near)]
+        has_script = command in ("play", "train")
+        start += (
+            [str(script.with_name(f"{command}.py"))] if has_script else ["-m", "bjapp", command]
+        )
     if os.name == "nt":
         return " ".join(f'"{word}"' if " " in word else word for word in [*start, *words])
     return shlex.join([*start, *words])

@@ -77,6 +77,11 @@ def ratio(text: str) -> float:
         raise InputError(f"{quoted(text)} divides by zero") from None
 
 
+def numbers(text: str) -> list[float]:
+    """Such as "128,64", "3e-3 0" or "0.5 to 0.1"."""
+    return [ratio(word) for word in re.split(r" to |[,; ]+", tidy(text).strip(",; "))]
+
+
 def yes_or_no(text: str) -> bool:
     if tidy(text) not in YES + NO:
         raise InputError(f"expected yes or no, not {quoted(text)}" if text else "type y or n")

@@ -3,22 +3,40 @@
 import math
 from collections.abc import Sequence
 
-from agents import Evaluation
+from agents import Difference, Evaluation
 from bjenv import Rules
 from bjenv.game.rules import FIELDS
+from bjenv.solver.short_shoe import edge_off_the_top
 
 
-def flat(result: Evaluation) -> str:
-    return f"{result.flat_mean:+.3%} ± {100 * result.flat_stderr:.3f}"
+def flat(result: Evaluation | Difference) -> str:
+    error = None if result.flat_stderr is None else 100 * result.flat_stderr
+    return _with_error(100 * result.flat_mean, error, 3, unit="%")
 
 
-def mean(result: Evaluation) -> str:
-    return f"{result.mean:+.5f} ± {result.stderr:.5f}"
+def mean(result: Evaluation | Difference) -> str:
+    return _with_error(result.mean, result.stderr, 5)
 
 
-def score(result: Evaluation) -> str:
-    decimals = 1 if abs(result.score) < 1000 else 0
-    return f"{result.score:,.{decimals}f} ± {result.score_stderr:,.{decimals}f}"
+def score(result: Evaluation | Difference) -> str:
+    text = _with_error(result.score, result.score_stderr, 1 if abs(result.score) < 1000 else 0)
+    return text if isinstance(result, Difference) else text.removeprefix("+")
+
+
+def _with_error(value: float, error: float | None, decimals: int, unit: str = "") -> str:
+    """With more decimals, up to two, where the error would show as 0."""
+    if error:
+        decimals = min(max(decimals, -math.floor(math.log10(error))), decimals + 2)
+    return f"{value:+,.{decimals}f}{unit} ± " + ("?" if error is None else f"{error:,.{decimals}f}")
+
+
+def method(result: Evaluation) -> str:
+    luck = "Means are plain tallies" if result.raw else "Means are free of the cards' luck"
+    return f"{luck}; ± is one standard error."
+
+
+def off_the_top(rules: Rules) -> str:
+    return f"Exact edge off the top, with best play: {edge_off_the_top(rules):+.3%}."
 
 
 def regret(result: Evaluation) -> str:
@@ -29,22 +47,24 @@ def regret(result: Evaluation) -> str:
     return f"{result.regret:.{decimals}%} ± {error}"
 
 
-def comparison(results: Sequence[Evaluation], bankroll: int) -> dict[str, list[str]]:
-    """A line for each figure, with a cell for each result."""
-    lines = {
-        "Rounds": [f"{r.rounds:,}" for r in results],
-        "Flat-bet return": [flat(r) for r in results],
-        "Units a round": [mean(r) for r in results],
+def comparison(results: Sequence[Evaluation], bankroll: int, first: str) -> list[list[str]]:
+    """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
+    lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
+    for name, text in (("Flat-bet return", flat), ("Units a round", mean), ("SCORE", score)):
+        lines.append([name, *map(text, results)])
+        if any(r.difference for r in results):
+            gaps = (text(r.difference) if r.difference else "" for r in results)
+            lines.append([f"  against {first}", *gaps])
+    others = {
         "Std. deviation": [f"{r.stdev:.3f}" for r in results],
         "Average bet": [f"{r.average_bet:.3f}" for r in results],
-        "SCORE": [score(r) for r in results],
         "N0 (rounds)": [f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results],
         f"Ruin, {bankroll:,} units": [f"{r.risk_of_ruin(bankroll):.1%}" for r in results],
         "Regret": [regret(r) for r in results],
     }
     if any(r.illegal_actions for r in results):
-        lines["Illegal actions"] = [f"{r.illegal_actions:,}" for r in results]
-    return lines
+        others["Illegal actions"] = [f"{r.illegal_actions:,}" for r in results]
+    return lines + [[name, *cells] for name, cells in others.items()]
 
 
 def swept_fields(tables: Sequence[Rules]) -> list[str]:
@@ -54,8 +74,12 @@ def swept_fields(tables: Sequence[Rules]) -> list[str]:
 def sweep_table(results: Sequence[Evaluation]) -> tuple[list[str], list[list[str]]]:
     """The headings, and a line for each table and agent."""
     fields = swept_fields([result.rules for result in results])
-    lines = [
-        [*(str(getattr(r.rules, name)) for name in fields), r.agent, flat(r), score(r), regret(r)]
-        for r in results
-    ]
-    return [*fields, "Agent", "Flat-bet return", "SCORE", "Regret"], lines
+    headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret"]
+    lines = []
+    for r in results:
+        table = [str(getattr(r.rules, name)) for name in fields] + [f"{r.edge_off_the_top:+.3%}"]
+        lines.append([*table, r.agent, flat(r), score(r), regret(r)])
+        if r.difference:
+            blank = [""] * len(table)
+            lines.append([*blank, "against the first", flat(r.difference), score(r.difference), ""])
+    return headings, lines

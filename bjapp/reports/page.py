@@ -7,9 +7,8 @@ from typing import Any
 import jinja2
 
 import agents
-from agents import Agent, Evaluation
+from agents import Agent, Evaluation, TrainedAgent
 from agents.storage.files import write_atomically
-from agents.training.settings import CurvePoint
 from bjapp.inputs.bets import bets_text
 from bjapp.reports import charts, figures, plots
 from bjenv.game.sign import summary
@@ -19,14 +18,18 @@ def write_report(
     path: Path,
     tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
     bankroll: int = 1000,
-    curve: Sequence[CurvePoint] = (),
+    trained: bool = False,
 ) -> None:
+    """`trained` says that it closes a training run."""
     players, results = tables[0]
     first = results[0]
     parts: dict[str, Any] = {
         "first": first,
         "summary": summary(first.rules),
         "bets": bets_text(first.bets),
+        "trained": trained,
+        "method": figures.method(first),
+        "off_the_top": figures.off_the_top(first.rules),
     }
     if len(tables) > 1:
         everything = [result for _, each in tables for result in each]
@@ -34,8 +37,14 @@ def write_report(
     else:
         parts |= {
             "results": results,
-            "comparison": figures.comparison(results, bankroll),
-            "curve": curve and plots.learning_curve(curve, results[-1]),
+            "comparison": figures.comparison(results, bankroll, first.agent),
+            "curves": {
+                player.name: plots.learning_curve(player.curve, results[-1])
+                for player in players
+                if isinstance(player, TrainedAgent)
+                and player.curve
+                and (trained or player.name not in agents.NAMES)
+            },
             "by_count": plots.by_true_count(results),
             "fans": plots.bankroll_fans(results),
             "strategies": [_strategy(player) for player in players],

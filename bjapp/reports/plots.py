@@ -12,25 +12,26 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents import Evaluation
-from agents.training.settings import CurvePoint
+from agents.storage.curve import CurvePoint
 from bjapp.reports.charts import LEGEND, UP_NAMES, Sections
 from bjapp.reports.figures import swept_fields
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vPX"
-_SHOWN_COUNTS = range(-6, 10)
 
 
 def by_true_count(results: Sequence[Evaluation]) -> str:
     figure, (edges, bets) = _figure(2)
     for place, result in enumerate(results):
-        bins = [each for each in result.by_true_count if each.true_count in _SHOWN_COUNTS]
+        bins = result.by_true_count
         counts, errors = [b.true_count for b in bins], [100 * b.stderr for b in bins]
         edges.errorbar(counts, [100 * b.edge for b in bins], errors, **_look(place, result.agent))
         bets.errorbar(counts, [b.average_bet for b in bins], **_look(place, result.agent))
     edges.axhline(0, color="#444", linewidth=0.8)
     for axes, label in ((edges, "Edge (% of the bet)"), (bets, "Average bet (units)")):
-        axes.set(xlabel="True count before the deal, rounded down", ylabel=label)
+        axes.set(
+            xlabel="True count before the deal, rounded down; ±10 hold all beyond", ylabel=label
+        )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(edges)
     return _embedded(figure)

@@ -24,9 +24,9 @@ def place_bet(tables: Array, index: int, seat: int, amount: int) -> None:
 
 @kernel
 def deal(tables: Array, index: int) -> None:
-    engine.deal(tables[index])
+    engine.deal(tables[index], None)
 
 
 @kernel
 def make_move(tables: Array, index: int, move: int) -> None:
-    engine.make_move(tables[index], move)
+    engine.make_move(tables[index], move, None)

@@ -22,6 +22,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
 }
+_IN_ORDER = _OPTIONS | {"fastmath": {"contract", "nsz"}}
 
 
 def kernel(function: _Function) -> _Function:
@@ -37,7 +38,15 @@ def helper(function: _Function) -> _Function:
     Numba optimises it twice: alone, for the process that compiles it, and within each kernel,
     for the cache. Its arithmetic keeps its order, so that both give the same last digit.
     """
-    return register_jitable(**_OPTIONS | {"fastmath": {"contract", "nsz"}})(function)
+    return register_jitable(**_IN_ORDER)(function)
+
+
+def apart(function: _Function) -> _Function:
+    """A large helper with many callers.
+
+    A plain helper is inlined wherever its caller is, and copies of this would take minutes to compile.
+    """
+    return register_jitable(forceinline=False, **_IN_ORDER)(function)
 
 
 def inlined(function: _Function) -> _Function:

@@ -1,6 +1,9 @@
-"""A round of blackjack for one to seven seats, from the bets to the payouts."""
+"""A round of blackjack for one to seven seats, from the bets to the payouts.
 
-from bjenv.engine import rulebook
+With `guesses`, each seat's luck is added up as the cards are drawn. None leaves that out.
+"""
+
+from bjenv.engine import luck, rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, value_of
 from bjenv.engine.jit import Record, helper, inlined
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES
@@ -27,7 +30,7 @@ def open_round(table: Record) -> None:
     _empty(table.dealer)
     for index in range(table.seat_count):
         seat = table.seats[index]
-        seat.bet = seat.staked = seat.won = seat.hand_count = 0
+        seat.bet = seat.staked = seat.won = seat.luck = seat.hand_count = 0
         seat.insured = False
     table.phase = BETTING
     table.turn = table.active_hand = table.moves = 0
@@ -51,24 +54,24 @@ def place_bet(seat: Record, amount: int) -> None:
 
 
 @helper
-def deal(table: Record) -> None:
+def deal(table: Record, guesses: Record) -> None:
     for index in range(table.seat_count):
         seat = table.seats[index]
         if seat.bet:
             seat.hand_count = 1
             _empty(seat.hands[0])
-            _deal_to(table, seat.hands[0])
-    _deal_to(table, table.dealer)
+            _deal_to(table, seat, seat.hands[0], guesses)
+    _deal_to_dealer(table, guesses)
     for index in range(table.seat_count):
         if table.seats[index].bet:
-            _deal_to(table, table.seats[index].hands[0])
+            _deal_to(table, table.seats[index], table.seats[index].hands[0], guesses)
     if rulebook.has_hole_card(table.rules):
         table.hole = draw(table.shoe)
     table.turn = 0
     if rulebook.offers_insurance(table.rules, value_of(table.dealer.cards[0])):
-        _offer_insurance(table)
+        _offer_insurance(table, guesses)
     else:
-        _begin_play(table)
+        _begin_play(table, guesses)
 
 
 @inlined
@@ -86,7 +89,7 @@ def has_split_aces(seat: Record) -> bool:
 
 
 @helper
-def make_move(table: Record, move: int) -> None:
+def make_move(table: Record, move: int, guesses: Record) -> None:
     """Make a legal move, and run the round on to the next decision or to its end."""
     seat = table.seats[table.turn]
     if table.phase == INSURING:
@@ -94,21 +97,21 @@ def make_move(table: Record, move: int) -> None:
             seat.insured = True
             _stake(seat, seat.bet // 2)
         table.turn += 1
-        _offer_insurance(table)
+        _offer_insurance(table, guesses)
         return
     hand = seat.hands[table.active_hand]
     if move == SPLIT:
         _split(seat, table.active_hand)
     elif move == HIT:
-        _deal_to(table, hand)
+        _deal_to(table, seat, hand, guesses)
     else:
         if move == DOUBLE:
             _stake(seat, seat.bet)
             hand.doubled = True
-            _deal_to(table, hand)
+            _deal_to(table, seat, hand, guesses)
         hand.surrendered = move == SURRENDER
         table.active_hand += 1
-    _find_next_decision(table)
+    _find_next_decision(table, guesses)
 
 
 @inlined
@@ -117,42 +120,43 @@ def _final_total(rules: Record, hand: Record, hand_count: int) -> int:
 
 
 @helper
-def _offer_insurance(table: Record) -> None:
+def _offer_insurance(table: Record, guesses: Record) -> None:
     table.phase, table.moves = INSURING, INSURANCE_MOVES
     while table.turn < table.seat_count:
         seat = table.seats[table.turn]
         if seat.bet and can_afford(seat, seat.bet // 2):
             return
         table.turn += 1
-    _begin_play(table)
+    _begin_play(table, guesses)
 
 
 @inlined
-def _begin_play(table: Record) -> None:
+def _begin_play(table: Record, guesses: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
+    luck.note_peek(table, guesses)
     peeked = AFTER_CARD[table.dealer.row, value_of(table.hole)]
     if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, peeked)):
-        _finish_round(table)
+        _finish_round(table, guesses)
     else:
-        _find_next_decision(table)
+        _find_next_decision(table, guesses)
 
 
 @helper
-def _find_next_decision(table: Record) -> None:
+def _find_next_decision(table: Record, guesses: Record) -> None:
     while table.turn < table.seat_count and not table.shoe.exhausted:
         seat = table.seats[table.turn]
         if table.active_hand >= seat.hand_count:
             table.turn += 1
             table.active_hand = 0
         elif seat.hands[table.active_hand].size == 1:
-            _deal_to(table, seat.hands[table.active_hand])
+            _deal_to(table, seat, seat.hands[table.active_hand], guesses)
         else:
             table.moves = _moves_of(table.rules, seat, seat.hands[table.active_hand])
             if table.moves != ONLY_STAND:
                 return
             table.active_hand += 1
-    _finish_round(table)
+    _finish_round(table, guesses)
 
 
 @inlined
@@ -167,14 +171,16 @@ def _split(seat: Record, index: int) -> None:
 
 
 @helper
-def _finish_round(table: Record) -> None:
+def _finish_round(table: Record, guesses: Record) -> None:
     dealer = table.dealer
+    if table.hole != NO_CARD:
+        luck.note_dealers_card(table, table.hole, guesses)
     _turn_hole_card(table)
     if dealer.size == 1:
-        _deal_to(table, dealer)
+        _deal_to_dealer(table, guesses)
     if _any_hand_waits(table):
         while rulebook.dealer_draws(table.rules, dealer.row) and not table.shoe.exhausted:
-            _deal_to(table, dealer)
+            _deal_to_dealer(table, guesses)
     dealer_total = _final_total(table.rules, dealer, 1)
     for index in range(table.seat_count):
         seat = table.seats[index]
@@ -226,10 +232,19 @@ def _turn_hole_card(table: Record) -> None:
 
 
 @inlined
-def _deal_to(table: Record, hand: Record) -> None:
+def _deal_to(table: Record, seat: Record, hand: Record, guesses: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
+        luck.note_players_card(table, seat, hand, card, guesses)
         _add(hand, show(table.shoe, card))
+
+
+@inlined
+def _deal_to_dealer(table: Record, guesses: Record) -> None:
+    card = draw(table.shoe)
+    if card != NO_CARD:
+        luck.note_dealers_card(table, card, guesses)
+        _add(table.dealer, show(table.shoe, card))
 
 
 @inlined

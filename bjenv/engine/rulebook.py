@@ -40,6 +40,12 @@ def ends_before_play(rules: Record, dealer: int) -> bool:
 
 
 @inlined
+def peeked_card(rules: Record, up: int) -> int:
+    """The value that the dealer looks for under this card before play, or 0."""
+    return natural_card(rules, up) if ends_before_play(rules, NATURAL) else 0
+
+
+@inlined
 def waits_for_dealer(total: int, surrendered: bool) -> bool:
     """Whether the dealer must draw on to settle a hand. A natural's total is above BUST."""
     return (total < BUST) & (not surrendered)

@@ -68,6 +68,7 @@ SEAT = record(
     bet="i8",  # 0 sits the round out
     staked="i8",
     won="i8",
+    luck="i8",  # of this round, if the steps are given guesses: see luck.py
     unlimited="?",
     insured="?",
     hand_count="u1",

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import controls
-from bjenv.engine.jit import Array
+from bjenv.engine.jit import Array, Record
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_SEATS, TABLE
 from bjenv.envs import episode
 from bjenv.envs import observe as layout
@@ -71,6 +71,7 @@ class Core:
         self.seats = checks.whole("seats", seats, 1, MAX_SEATS)
         self.tables = new_tables(self.rules, checks.whole("num_envs", size, 1), self.seats)
         self.tables["seats"]["unlimited"] = bankroll is None
+        self.guesses: Record = None  # given some, `advance` notes each round's luck
         self._build_records()
 
     def _build_records(self) -> None:
@@ -147,7 +148,14 @@ class Core:
         observations = np.empty((len(outcomes), self.entries), np.float32)
         masks = np.zeros((len(outcomes), self.actions), np.int8)
         episode.advance_all(
-            self.tables, outcomes, self.setups, self.stakes, actions, observations, masks
+            self.tables,
+            outcomes,
+            self.setups,
+            self.stakes,
+            actions,
+            observations,
+            masks,
+            self.guesses,
         )
         return observations, {
             "action_mask": masks,

@@ -33,6 +33,7 @@ OUTCOME = record(  # of a seat's last step or reset
     reward="f8",
     running_count="f8",
     true_count="f8",
+    luck="i8",  # of the last round that was settled
     rounds="i8",  # settled in this episode
     phase="u1",
     terminated="?",
@@ -65,7 +66,7 @@ def _begin_episode(seat: Record, outcome: Record, setup: Record) -> None:
 
 
 @inlined
-def _act(table: Record, setup: Record, bets: Array, action: int) -> bool:
+def _act(table: Record, setup: Record, bets: Array, action: int, guesses: Record) -> bool:
     """Act for the seat whose turn it is. Returns False if the action had to be replaced."""
     if table.phase == BETTING:
         seat = table.seats[table.turn]
@@ -73,18 +74,18 @@ def _act(table: Record, setup: Record, bets: Array, action: int) -> bool:
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else setup.smallest_bet)
         table.turn += 1
         if not _find_bettor(table, setup):
-            engine.deal(table)
+            engine.deal(table, guesses)
     else:
         legal = action < FIRST_BET and bool(table.moves >> action & 1)
         fallback = DECLINE if table.phase == INSURING else STAND
-        engine.make_move(table, action if legal else fallback)
+        engine.make_move(table, action if legal else fallback, guesses)
     return legal
 
 
 @inlined
 def _score_round(table: Record, seat: Record, outcome: Record, setup: Record) -> bool:
     """Note a seat's part in a settled round. Returns whether its episode goes on."""
-    outcome.reward = seat.won / CHIP
+    outcome.reward, outcome.luck = seat.won / CHIP, seat.luck
     outcome.rounds += 1
     outcome.terminated = (
         setup.episode == ONE_ROUND
@@ -104,8 +105,10 @@ def _reset_alone(table: Record, outcome: Record, setup: Record) -> None:
 
 
 @inlined
-def _step_alone(table: Record, outcome: Record, setup: Record, bets: Array, action: int) -> None:
-    outcome.illegal = not _act(table, setup, bets, action)
+def _step_alone(
+    table: Record, outcome: Record, setup: Record, bets: Array, action: int, guesses: Record
+) -> None:
+    outcome.illegal = not _act(table, setup, bets, action, guesses)
     outcome.reward = 0
     if table.phase == SETTLED and _score_round(table, table.seats[0], outcome, setup):
         engine.open_round(table)
@@ -149,6 +152,7 @@ def advance_all(
     actions: Array,  # [env]; a settled table resets, whatever its action, unless that is LOOK
     observations: Array,  # [env, entry]
     masks: Array,  # [env, action], zeros
+    guesses: Record,  # or None, to leave the luck out
 ) -> None:
     """Step many tables of one seat."""
     setup = setups[0]
@@ -159,7 +163,7 @@ def advance_all(
             if action == RESET or table.phase == SETTLED:
                 _reset_alone(table, outcome, setup)
             else:
-                _step_alone(table, outcome, setup, bets, action)
+                _step_alone(table, outcome, setup, bets, action, guesses)
         _observe(table, 0, outcome, setup, bets, observations[index], masks[index])
 
 
@@ -172,7 +176,7 @@ def advance_one(
     if action == RESET:
         _reset_alone(table, outcome, setup)
     elif action != LOOK:
-        _step_alone(table, outcome, setup, bets, action)
+        _step_alone(table, outcome, setup, bets, action, None)
     _observe(table, 0, outcome, setup, bets, out, mask)
     return (
         outcome.reward,
@@ -203,7 +207,7 @@ def advance_seats(
             _begin_episode(table.seats[seat], outcomes[seat], setup)
     else:
         mover = outcomes[table.turn]
-        mover.illegal = not _act(table, setup, bets, action)
+        mover.illegal = not _act(table, setup, bets, action, None)
         goes_on = False
         for seat in range(table.seat_count):
             outcomes[seat].reward = 0

@@ -11,6 +11,8 @@ from bjenv.engine.state import TABLE
 from bjenv.game.cards import RANKS, Card, CardsLike, decode, parse_card, parse_cards
 from bjenv.game.rules import Rules, compiled_rules
 
+CARDS_A_ROUND = 5.4  # for one seat, on average
+
 
 def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
     """Tables with unlimited chips. Each still needs a key and a shuffle."""
@@ -26,6 +28,11 @@ def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
 def cut_card(rules: Rules) -> int:
     """How many cards are dealt before a shuffle is due."""
     return round(rules.penetration * (52 * rules.decks))
+
+
+def rounds_in_a_shoe(rules: Rules) -> float:
+    """Roughly, for one seat."""
+    return 1 if always_fresh(rules) else cut_card(rules) / CARDS_A_ROUND + 0.5
 
 
 def always_fresh(rules: Rules) -> bool:

@@ -148,7 +148,7 @@ def _value_drawing(
     hand, cards = hands[index], 0
     for value in range(10):
         cards += shoe[value] - hand.cards[value]
-    peeked = rulebook.natural_card(rules, up) if rulebook.ends_before_play(rules, NATURAL) else 0
+    peeked = rulebook.peeked_card(rules, up)
     busting = rulebook.payoff(rules, BUST, BUST) / CHIP
     hit = double = 0.0
     for value in range(10):

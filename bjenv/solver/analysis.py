@@ -53,9 +53,11 @@ class Analysis:
         self._tree = dealer_tree(rules, up)
         self._natural_card = rulebook.natural_card(self._record, up)
         self._work = np.zeros(1, WORK)
+        self._split_moves: dict[bool, Array] = {}  # by whether aces were split
 
     def solve(self, first: Array | list[int], valued: Array, followed: Array | None = None) -> None:
         """Fill `values` for these hands and all that they lead to."""
+        self._split_moves.clear()
         valued = valued & HAND_MOVES
         followed = valued if followed is None else followed
         if not self._value(self.shoe, first, valued, followed, self.values)[0]:
@@ -101,9 +103,7 @@ class Analysis:
         spare, cap = int(self.shoe[value - 1]) - 2, 2
         while cap < spare + 2 and _may_split(self.rules, value, hands + cap - 1):
             cap += 1
-        moves = open_moves(self.rules, 2, value == ACE) & HAND_MOVES
-        choice = np.where(_BITS[moves], self.values, -np.inf).argmax(axis=1)
-        chosen = (1 << choice).astype(np.uint8)
+        chosen = self._moves_after_split(value == ACE)
         after = self.hands["after"][self.places[value,]]
         scratch, cards = np.zeros_like(self.values), int(self.shoe.sum()) - 2
         one_hand: dict[tuple[int, bool], float] = {}
@@ -125,6 +125,14 @@ class Analysis:
             sum(weight * one_hand.get(term, 0.0) for term, weight in _split_terms(most).items())
             for most in range(2, cap + 1)
         )
+
+    def _moves_after_split(self, aces: bool) -> Array:
+        """[hand]: the move, as a bit, that would be best for its cards unsplit."""
+        if aces not in self._split_moves:
+            legal = _BITS[open_moves(self.rules, 2, aces) & HAND_MOVES]
+            best = np.where(legal, self.values, -np.inf).argmax(axis=1)
+            self._split_moves[aces] = (1 << best).astype(np.uint8)
+        return self._split_moves[aces]
 
     def _value(
         self, shoe: Array, first: Array | list[int], valued: Array, followed: Array, values: Array

@@ -7,6 +7,7 @@ import numpy as np
 from bjenv.engine.hands import ROWS
 from bjenv.engine.jit import Array
 from bjenv.engine.state import HIT, PLAY_MOVES
+from bjenv.game.guesses import expected_guesses
 from bjenv.game.rules import Rules
 from bjenv.game.situation import full_shoe
 from bjenv.solver.analysis import Analysis, open_moves
@@ -23,6 +24,12 @@ def basic_scores(rules: Rules) -> Array:
     for up in range(1, 11):
         scores[:, up] = _column(Analysis(rules, full_shoe(rules) - (np.arange(1, 11) == up), up))
     return scores
+
+
+@functools.lru_cache(maxsize=16)
+def basic_guesses(rules: Rules) -> Array:
+    """The guesses by which any policy's luck is measured. They suit a good one best."""
+    return expected_guesses(rules, basic_scores(rules))
 
 
 def _column(analysis: Analysis) -> Array:

@@ -29,6 +29,11 @@ def perfect_edge(rules: Rules, unseen: tuple[int, ...]) -> float:
     return deals.round_value + deals.insurance_value
 
 
+def edge_off_the_top(rules: Rules) -> float:
+    """Insurance never pays off the top, so this is also the full shoe's `round_value`."""
+    return perfect_edge(rules, tuple(full_shoe(rules).tolist()))
+
+
 def solve_hand(
     rules: Rules, at: Situation, on_table: Array | None = None
 ) -> tuple[dict[str, float], Array]:

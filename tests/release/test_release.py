@@ -10,6 +10,7 @@ from program import FILES, PARTS
 from support import unpack
 
 import agents
+from agents.storage.archive import read_archive
 
 ANSWERS = json.loads((FILES / "answers.json").read_text())
 
@@ -36,6 +37,8 @@ def test_a_users_program_gets_the_same_answers(part):
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
 def test_a_checkpoint_resumes(algo, tmp_path):
     checkpoint, reported = unpack(f"{algo}.checkpoint", tmp_path), []
+    header, arrays = read_archive(checkpoint, "checkpoint", 1)
+    first_stage = header["curve"][0]
     training = agents.train(
         out=tmp_path / f"{algo}.safetensors",
         resume=True,
@@ -45,9 +48,9 @@ def test_a_checkpoint_resumes(algo, tmp_path):
     made = training.agent.metadata
     assert (made["algorithm"], made["seed"], training.agent.rules.preset) == (algo, 5, "vegas")
     assert not checkpoint.exists()
-    if algo == "rollout":  # the release itself finished this run as rollout.safetensors
-        theirs = agents.load(FILES / "rollout.safetensors").advise("9 7", 10).values
-        assert training.agent.advise("9 7", 10).values == pytest.approx(theirs, abs=1e-5)
+    assert training.curve[0] == agents.CurvePoint(*first_stage)
+    if algo == "rollout":
+        assert made["details"]["replays"] > arrays["replays"][0] > 10_000
 
 
 def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):

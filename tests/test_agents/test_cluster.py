@@ -20,7 +20,8 @@ QUICK = ("evaluate", "basic", "--rounds", "1000", "--regret-shoes", "0")
 def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_path):
     def run(**options):
         players = ["advisor", "hilo", "random"]
-        return agents.evaluate(players, rounds=1_500_000, seed=7, regret_shoes=4, **options)
+        results = agents.evaluate(players, rounds=1_500_000, seed=7, regret_shoes=4, **options)
+        return [(result, result.difference) for result in results]
 
     def weights(**options):
         out = tmp_path / "agent.safetensors"
@@ -76,9 +77,9 @@ def test_no_workers_and_then_a_stopped_scheduler(stop):
     with dask_process("scheduler") as (scheduler, address):
         # The figures are watched from within, so that the scheduler stops once there are some.
         code = (
-            "import sys; from agents.evaluation.results import Tally; from bjapp.cli import main\n"
-            "add = Tally.add\n"
-            "Tally.add = lambda so, more: (add(so, more), print(flush=True))\n"
+            "import sys; from agents.evaluation._tally import Tally; from bjapp.cli import main\n"
+            "plus = Tally.plus\n"
+            "Tally.plus = lambda so, *more: so.rounds and print(flush=True) or plus(so, *more)\n"
             f"sys.exit(main(['evaluate', 'basic', '--rounds', '1e12', '--cluster', '{address}']))"
         )
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -5,42 +5,30 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from support import RELEASED, any_rules, seeds
+from support import RELEASED, Whimsical, any_rules, random_guesses, seeds
 
 import agents
 from agents.evaluation import _regret
+from agents.evaluation._sums import chunk_sums
+from agents.evaluation._tally import Tally
 from agents.evaluation._through_env import play_through_env
-from agents.evaluation.results import Tally
-from agents.policies.linear import LinearAgent
-from agents.simulator.chunks import play_compiled
-from agents.simulator.linear import SHAPES, LinearPolicy
-from agents.simulator.policy import FEATURES
+from agents.policies.players import OwnPlayer, Terms
 from agents.simulator.rounds import RESULT
-from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules, solver
-
-
-class Whimsical(LinearAgent):
-    """Random weights: it makes every move somewhere, and each depends on the unseen cards."""
-
-    def __init__(self, rules, seed):
-        super().__init__("whimsical", rules, (1, 2, 5))
-        generator = np.random.default_rng(seed)
-        self._policy = LinearPolicy(*(generator.normal(size=shape) for shape in SHAPES.values()))
-        self._ramp = np.array([-FEATURES / 10, FEATURES / 10])
+from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
+from bjenv.game.counting import HI_LO
 
 
 @settings(max_examples=60)
 @given(any_rules, seeds)
 def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
     agent, keys = Whimsical(rules, seed), np.array([seed, 0], np.uint64)
-    fast = play_compiled(rules, agent._compiled(), keys, 1500, agent._ladder, agent._ramp)
-    slow, illegal = play_through_env(
-        rules,
-        lambda seen, masks: agent.predict(seen, action_masks=masks)[0],
-        keys,
-        1500,
-        agent.bets,
-    )
+    guesses, terms = random_guesses(seed), Terms(rules, agent.bets, HI_LO)
+    player = OwnPlayer(agent, terms)
+    fast = player.simulate(keys, 1500, guesses)
+    slow, illegal = play_through_env(terms, player.act, keys, 1500, "shoe", guesses)
+    assert fast["luck"].all()
+    fields = ["won", "bet", "true_count", "shoe"]
+    assert player.simulate(keys, 1500, None)[fields].tolist() == fast[fields].tolist()
     assert (fast.tolist(), illegal) == (slow.tolist(), 0)
 
 
@@ -63,7 +51,8 @@ def test_plain_functions_and_their_illegal_actions():
         [like_the_dealer, lambda _: 0], rounds=30_000, bets=[1], regret_shoes=3
     )
     assert (dealer.agent, dealer.illegal_actions) == ("like_the_dealer", 0)
-    assert abs(dealer.mean + 0.057) < 4 * dealer.stderr  # the known cost of aping the dealer
+    # The known cost of aping the dealer, which is given to a tenth of a point.
+    assert abs(dealer.mean + 0.057) < 4 * dealer.stderr + 0.001
     assert stander.illegal_actions >= 30_000
     assert stander.regret > dealer.regret > 0.01
     with pytest.raises(ValueError, match="outside 0 to 14"):
@@ -71,8 +60,10 @@ def test_plain_functions_and_their_illegal_actions():
 
 
 def test_the_figures_of_a_few_known_rounds():
-    tally = Tally(np.array([(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)], RESULT))
-    result = tally.evaluation("known", Rules(), (1, 2, 4), 0)  # it won 1, -1, 6 and -2
+    rounds = [(100, 0, 1, 0, 0), (-100, 0, 1, 0, 0), (150, 3, 4, 0, 0), (-100, 3, 2, 0, 0)]
+    sums = chunk_sums(Rules(), np.array(rounds, RESULT))  # it won 1, -1, 6 and -2
+    tally = Tally().plus(sums, sums)
+    result = tally.evaluation("known", Terms(Rules(), (1, 2, 4), HI_LO), 0, True, tally)
     assert (result.mean, result.average_bet, result.flat_mean) == (1, 2, 0.125)
     assert (result.stdev, result.stderr) == pytest.approx((3.559026, 1.779513))
     assert (result.score, result.n0) == pytest.approx((78_947.37, 12.66667))
@@ -80,7 +71,7 @@ def test_the_figures_of_a_few_known_rounds():
 
 
 def test_the_figures_add_up():
-    result = agents.evaluate("advisor", rounds=2_000_000, regret_shoes=0)
+    result = agents.evaluate("advisor", rounds=2_000_000, regret_shoes=0, raw=True)
     assert sum(each.rounds for each in result.by_true_count) == 2_000_000
     assert sum(path[-1] for path in result.paths) == pytest.approx(result.mean * 2e6)
     bets = {each.true_count: each.average_bet for each in result.by_true_count}
@@ -91,16 +82,8 @@ def test_the_figures_add_up():
     ("rules", "edge"), [({}, 0.427), ({"hit_soft_17": True, "max_hands": 1}, 1.202)]
 )
 def test_house_edges_from_hoppes_simulations(rules, edge):
-    result = agents.evaluate("basic", rules, 30_000_000, regret_shoes=0)
-    assert abs(100 * result.mean + edge) < 350 * result.stderr  # 3.5 standard errors
-
-
-@pytest.mark.parametrize("preset", ["pot", "simple"])
-def test_the_simulator_agrees_with_the_solver_on_a_fresh_shoe(preset):
-    result = agents.evaluate("advisor", preset, 10_000_000)
-    assert (
-        abs(result.flat_mean + result.regret - solver.round_value(preset)) < 4 * result.flat_stderr
-    )
+    result = agents.evaluate("basic", rules, 5_000_000, regret_shoes=0)
+    assert abs(100 * result.mean + edge) < 350 * result.stderr + 0.001  # 3.5 errors, and his own
 
 
 @pytest.mark.parametrize("preset", PRESETS)

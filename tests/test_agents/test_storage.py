@@ -163,7 +163,7 @@ def test_two_runs_at_once_keep_apart(home):
 
     first = agents.train(rounds=1000, seed=1, progress=start_another)
     assert [agents.load(run.path).metadata["seed"] for run in (first, *others)] == [1, 2]
-    assert len(list((home / "agents").iterdir())) == 2
+    assert {path.suffix for path in (home / "agents").iterdir()} == {".safetensors", ".state"}
 
 
 def test_each_of_two_unfinished_runs_is_found_again():

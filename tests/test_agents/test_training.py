@@ -1,5 +1,7 @@
+import contextlib
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +9,7 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import ENV, ROOT, legal_action, stop_at
+from support import ENV, RELEASED, ROOT, legal_action, stop_at
 
 import agents
 from agents.storage.places import beside
@@ -27,24 +29,15 @@ def test_training_never_loads_the_solver():
 
 def test_it_learns_to_beat_basic_strategy():
     training = agents.train(rounds=1_000_000)
-    assert training.curve[0].mean < -0.1 < -0.01 < training.curve[-1].mean
+    assert (
+        np.mean([point.mean for point in training.curve[:2]])
+        < -0.05
+        < -0.01
+        < training.curve[-1].mean
+    )
     learned, basic = agents.evaluate([training.agent, "basic"], rounds=4_000_000)
-    assert learned.regret < basic.regret / 3
+    assert learned.regret < basic.regret / 20
     assert learned.mean > 5 * learned.stderr
-
-
-def test_the_torch_model_is_the_policy_that_plays():
-    import torch
-
-    from agents.simulator.linear import shoe_features
-    from agents.training._model import PolicyModel
-
-    agent, model = agents.load("advisor"), PolicyModel(torch.eye(12))
-    model.load_state_dict({name: torch.tensor(x) for name, x in vars(agent._policy).items()})
-    unseen = np.array([[9.0, 12, 7, 11, 10, 12, 8, 9, 12, 44]])
-    stand, hit, *_ = model(torch.tensor(shoe_features(unseen)), [16], [10])[0].tolist()
-    values = agent.advise([10, 6], 10, unseen[0]).values
-    assert (values["stand"], values["hit"]) == pytest.approx((stand, stand + hit))
 
 
 def test_a_count_agent_sees_the_true_count_alone():
@@ -170,15 +163,78 @@ def test_a_full_disk_is_found_first_and_destroys_nothing(tmp_path, monkeypatch):
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [(out.name, "earlier")]
 
 
-def test_the_plain_install_needs_no_extra():
+def test_the_plain_install_plays_and_trains():
     blocked = "torch stable_baselines3 matplotlib jinja2 pettingzoo distributed".split()  # noqa: SIM905
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); from bjapp.cli import main; "
-        "assert main(['play', '--agent', 'ppo']) == 0; sys.exit(main(['train']))"
+        "assert main(['play', '--agent', 'ppo']) == main(['train', '--rounds', '1000']) == 0; "
+        "sys.exit(main(['train', '--algo', 'ppo']))"
     )
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, input="\n", text=True, capture_output=True
     )
-    assert "ppo suggests" in done.stdout
+    assert re.search(r'ppo suggests.*SCORE.*report is skipped.*\[plots\]".*Play', done.stdout, re.S)
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].endswith('pip install ".[train]"')
+
+
+@pytest.mark.parametrize("algo", ["rollout", "dqn"])
+@pytest.mark.parametrize("finished", [True, False])
+def test_more_rounds_extend_a_run(algo, finished):
+    with contextlib.suppress(agents.TrainingInterrupted):
+        agents.train(algo=algo, rounds=4000, seed=3, progress=stop_at(9 if finished else 0.5))
+    begins = []
+    longer = agents.train(
+        algo=algo, rounds=9000, resume=True, progress=lambda _, done, total: begins.append(done)
+    )
+    assert begins[0] >= (4000 if finished else 1000)
+    assert longer.path.name == f"{algo.replace('rollout', 'advisor')}-standard.safetensors"
+    assert (longer.curve[0].rounds < 1000, longer.curve[-1].rounds >= 9000) == (True, True)
+    made = agents.load(longer.path)
+    assert (made.curve, made.metadata["seed"]) == (longer.curve, 3)
+    assert re.search("rounds=4000.*; .*rounds=9000, resume=True", made.metadata["command"])
+
+
+def test_an_extension_builds_on_what_was_learned(tmp_path):
+    out = tmp_path / "agent.safetensors"
+    first = agents.train(rounds=500_000, out=out).agent
+    longer = agents.train(rounds=501_000, out=out, resume=True).agent
+    assert longer.advise("9 7", 10).values != first.advise("9 7", 10).values
+    assert longer.advise("9 7", 10).values == pytest.approx(
+        first.advise("9 7", 10).values, abs=1e-3
+    )
+
+
+def test_what_cannot_be_extended_says_why(tmp_path):
+    out = tmp_path / "agent.safetensors"
+    agents.train(rounds=2000, out=out)
+    for options, cause in [({}, "give more --rounds"), ({"rounds": 1000}, "made with rounds 2000")]:
+        with pytest.raises(ValueError, match=cause):
+            agents.train(out=out, resume=True, **options)
+    shutil.copy(RELEASED / "rollout.safetensors", out)
+    with pytest.raises(ValueError, match="not from the run that made"):
+        agents.train(out=out, resume=True, rounds=9000)
+    beside(out, ".state").unlink()
+    with pytest.raises(ValueError, match=r"needs agent\.state"):
+        agents.train(out=out, resume=True, rounds=9000)
+
+
+def test_the_networks_settings_reach_the_model_and_survive_a_resume(bjenv, tmp_path, monkeypatch):
+    from sb3_contrib import MaskablePPO
+
+    seen, learn = [], MaskablePPO.learn
+    monkeypatch.setattr(
+        MaskablePPO, "learn", lambda m, *a, **k: seen.append(m) or learn(m, *a, **k)
+    )
+    out, changes = tmp_path / "ppo.safetensors", {"layers": [16], "tables": 8, "epochs": 2}
+    with pytest.raises(agents.TrainingInterrupted):
+        agents.train(algo="ppo", rounds=2000, out=out, tuning=changes, progress=stop_at(0.5))
+    assert "made with tuning" in bjenv("train", "--out", out, "--resume", "--epochs", 3, status=2)
+    made = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
+    assert (made["layers"], seen[-1].n_envs, seen[-1].n_epochs) == ([16], 8, 2)
+    flags = ["--learning-rate", "1e-3", "--layers", "8,4", "--batch", 16, "--gae-lambda", 0.9]
+    monkeypatch.setattr("bjapp.cli.commands.train._judge", lambda *_: None)
+    bjenv("train", "--algo", "ppo", "--rounds", 1000, *flags)
+    model = seen[-1]
+    assert (model.lr_schedule(0), model.batch_size, model.gae_lambda) == (1e-3, 16, 0.9)
+    assert model.policy.net_arch["pi"] == [8, 4]

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from support import ROOT, needs_terminal
 
+import agents
 from bjapp.cli import main
 from bjenv import solver
 
@@ -43,6 +44,11 @@ QUICK = ("--rounds", "50k", "--regret-shoes", "2")
         ("evaluate basic --report .", "end in .html"),
         ("train --rounds 5", "1,000"),
         ("train --out .", "folder"),
+        ("train --learning-rate 0.1", "of ppo or dqn, not of rollout"),
+        ("train --algo dqn --epochs 2", "not a setting of dqn"),
+        ("train --algo ppo --layers 64,0", "each of layers"),
+        ("train --algo ppo --exploration 1,2,3", "a first and a last"),
+        ("train --algo ppo --tables 2 --steps 2 --batch 64", "steps × tables"),
         ("train --resume", "nothing to resume"),
         ("advise --hand K,Q,5 --up 6", "bust"),
         ("advise --hand A,7 --up X", "not a card"),
@@ -111,7 +117,9 @@ def test_chart(bjenv, tmp_path):
     )
     assert list(low) == ["rules", "up_cards", "hard", "soft", "pairs"]
     assert (low["hard"]["15"][8], high["hard"]["15"][8]) == ("H", "S")
-    assert re.search(r"S\*.*insurance +\+3\.0 insure", bjenv("chart", "hilo"), re.DOTALL)
+    assert re.search(
+        r"top.*-0\.403%.*S\*.*insurance +\+3\.0 insure", bjenv("chart", "hilo"), re.DOTALL
+    )
     bjenv("chart", "--out", tmp_path / "chart.csv")
     assert "hard,12,H,H,S,S,S,H,H,H,H,H" in (tmp_path / "chart.csv").read_text()
     bjenv("chart", "advisor", "--out", tmp_path / "chart.png")
@@ -134,13 +142,36 @@ def test_evaluate(bjenv, tmp_path):
     assert "&lt;b&gt;$x_$" in page
     assert 'class="differs"' in page
     assert not re.search(r"<b>|https?:", page)
-    assert re.search("SCORE.*Regret.*True count", bjenv("evaluate", *QUICK), re.DOTALL)
+    shown = bjenv("evaluate", *QUICK)
+    assert re.search(r"luck.*top.*-0\.403%.*against advisor.*Regret.*True count", shown, re.DOTALL)
+    (plain,) = json.loads(bjenv("evaluate", "basic", *QUICK, "--raw", "--json"))
+    assert plain["raw"] > basic["raw"]
+    assert plain["stderr"] > 5 * basic["stderr"]
+
+
+def test_the_table_by_count_holds_every_round(bjenv):
+    shown = bjenv("evaluate", "basic", "--rules", "double-deck", *QUICK)
+    shares = re.findall(r"[-+]\d+ \( ?([\d.]+)%\)", shown)
+    assert (len(shares), sum(map(float, shares))) == (21, pytest.approx(100, abs=0.5))
+
+
+def test_ctrl_c_in_the_closing_evaluation_loses_nothing(bjenv, capsys, monkeypatch, home):
+    def interrupt(*_, **__):
+        raise agents.EvaluationInterrupted([])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(agents, "evaluate", interrupt)
+        assert main(["train", "--rounds", "2000"]) == 130
+    out, err = capsys.readouterr()
+    assert "Play with it" in out
+    bjenv(*shlex.split(err.split("to judge it: ")[1])[1:], *QUICK)
+    assert "Learning curve" in (home / "agents/advisor-standard.html").read_text()
 
 
 def test_a_sweep_on_a_local_cluster(bjenv, tmp_path):
     words = ("evaluate", "basic", "--decks", "1,6", "--penetration", "50%,0.75", *QUICK)
     table = bjenv(*words, "--report", tmp_path / "sweep.html")
-    assert re.findall(r"(\d) +(0\.\d+) +basic", table) == [
+    assert re.findall(r"(\d) +(0\.\d+) +\S+% +basic", table) == [
         (d, p) for d in "16" for p in ("0.5", "0.75")
     ]
     assert (tmp_path / "sweep.html").read_text().count("<img") == 1

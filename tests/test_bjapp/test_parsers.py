@@ -20,7 +20,14 @@ from bjenv.game.rules import FIELDS
 
 SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
 SAMPLE_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
-PARSERS = [typed.whole, typed.ratio, read_bets, typed.player_name, rules_input.read_count]
+PARSERS = [
+    typed.whole,
+    typed.ratio,
+    typed.numbers,
+    read_bets,
+    typed.player_name,
+    rules_input.read_count,
+]
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def soak(tables, steps, seed):
             if seat.chips < 9 * CHIP:
                 seat.chips = ledger[index] = BANKROLL
             engine.place_bet(seat, np.random.randint(0 if index and greed < 0.5 else 1, 10) * CHIP)
-        engine.deal(table)
+        engine.deal(table, None)
         check(table, ledger)
         while table.phase != SETTLED:
             legal, move = table.moves, np.random.randint(7)
@@ -73,7 +73,7 @@ def soak(tables, steps, seed):
             if np.random.random() < greed:
                 move = SPLIT if legal >> SPLIT & 1 else 1
             if legal >> move & 1:
-                engine.make_move(table, move)
+                engine.make_move(table, move, None)
                 check(table, ledger)
                 steps -= 1
         for index in range(table.seat_count):

@@ -11,7 +11,7 @@ from agents import Chart
 from agents.evaluation.charts import SECTIONS
 from agents.storage.files import write_atomically
 from bjapp.cli import options
-from bjapp.reports import charts
+from bjapp.reports import charts, figures
 from bjapp.reports.exports import csv_bytes
 from bjapp.terminal import console
 from bjenv import checks
@@ -28,7 +28,9 @@ def run(arguments: Namespace) -> int:
             checks.require("plots", "a PNG chart", "matplotlib")
             from bjapp.reports.plots import chart_png
 
-            write_atomically(out, chart_png(charts.title(chart), marked))
+            write_atomically(
+                out, chart_png(f"{charts.title(chart)}\n{figures.off_the_top(chart.rules)}", marked)
+            )
         else:
             write_atomically(out, _csv(chart))
         console.note(f"Wrote {out}")
@@ -36,7 +38,8 @@ def run(arguments: Namespace) -> int:
         print(json.dumps(chart.to_dict()))
     elif not out:
         screen = console.new_console()
-        screen.print(charts.title(chart) + "\n", style="bold")
+        screen.print(charts.title(chart), style="bold")
+        screen.print(figures.off_the_top(chart.rules) + "\n")
         screen.print(Columns([_section(*each) for each in marked.items()], padding=(1, 1)))
         screen.print("\n" + charts.LEGEND, style="dim")
         if plays := agents.index_plays(agent, count=count):

@@ -4,7 +4,8 @@ import json
 from argparse import Namespace
 
 import agents
-from agents import Agent, Evaluation
+from agents import Agent, CountResult, Evaluation
+from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.seating import seat_players
 from agents.workers.pool import open_workers
 from bjapp.cli import options
@@ -15,7 +16,6 @@ from bjapp.terminal import console
 from bjenv import checks
 
 _USUAL_AGENTS = ("advisor", "hilo", "basic")
-_COUNTS_SHOWN = range(-4, 7)
 
 
 def run(arguments: Namespace) -> int:
@@ -39,6 +39,7 @@ def run(arguments: Namespace) -> int:
                     cluster=pool,
                     regret_shoes=arguments.regret_shoes,
                     count=terms.count,
+                    raw=arguments.raw,
                     progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
                 )
             except (agents.EvaluationInterrupted, agents.ClusterLostError) as early:
@@ -69,27 +70,35 @@ def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
     screen, first = console.new_console(), results[0]
     bets = bets_text(first.bets)
     about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {first.rules}"
-    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}. ± is one standard error.")
+    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.")
+    screen.print(figures.method(first))
     if sweep:
         screen.print(console.table(*figures.sweep_table(results)))
         return
+    screen.print(figures.off_the_top(first.rules))
     side_by_side = max((screen.width - 20) // 20, 1)
     for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
         names = [result.agent for result in group]
-        lines = figures.comparison(group, arguments.bankroll)
-        screen.print(console.table(["", *names], [[name, *cells] for name, cells in lines.items()]))
+        lines = figures.comparison(group, arguments.bankroll, first.agent)
+        screen.print(console.table(["", *names], lines))
         screen.print(console.table(["True count (share)", *names], _by_count(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
 
 
 def _by_count(results: list[Evaluation]) -> list[list[str]]:
     bins = [{each.true_count: each for each in result.by_true_count} for result in results]
-    return [
-        [f"{count:+d} ({bins[0][count].rounds / results[0].rounds:5.1%})"]
-        + [
-            f"{100 * at.edge:+.2f} ± {100 * at.stderr:.2f} ×{at.average_bet:.1f}"
-            for at in (each[count] for each in bins)
-        ]
-        for count in _COUNTS_SHOWN
-        if all(count in each for each in bins)
-    ]
+    lines = []
+    for count in sorted(set().union(*bins)):
+        share = bins[0][count].rounds / results[0].rounds if count in bins[0] else 0
+        label = {-COUNT_RANGE: "up to ", COUNT_RANGE: "from "}.get(count, "") + f"{count:+d}"
+        lines.append(
+            [f"{label:>9} ({share:5.1%})", *(_count_cell(each.get(count)) for each in bins)]
+        )
+    return lines
+
+
+def _count_cell(at: CountResult | None) -> str:
+    if at is None:
+        return "-"
+    error = max(100 * at.stderr, 0.01)  # rounded up, where it would show as 0
+    return f"{100 * at.edge:+.2f} ± {error:.2f} ×{at.average_bet:.1f}"

@@ -7,6 +7,7 @@ import agents
 from agents.evaluation.seating import seat_players
 from agents.storage.places import beside
 from agents.storage.weights import SUFFIX
+from agents.training import tuning
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
 from bjapp.inputs.commands import command_line
@@ -16,44 +17,63 @@ from bjenv import checks
 
 
 def run(arguments: Namespace) -> int:
-    rules, count = options.given_rules(arguments), options.given_count(arguments)
-    checks.require("train", "training", "torch", "matplotlib", "jinja2")
-    from bjapp.reports import page
-
-    asked = [word for word in arguments.argv[1:] if word != "--resume"]
-    passed = ("algo", "observe", "rounds", "seed", "out", "resume", "workers", "cluster")
     try:
-        with console.progress_bar() as progress:
-            training = agents.train(
-                rules,
-                count=count,
-                progress=progress,
-                command=shlex.join(["python", "train.py", *asked]),
-                **{name: getattr(arguments, name) for name in passed},
-            )
+        training = _train(arguments)
     except agents.TrainingInterrupted as stopped:
-        console.note(f"\nStopped after {stopped.rounds:,} rounds. Checkpoint: {stopped.checkpoint}")
+        words = [word for word in arguments.argv[1:] if word != "--resume"]
         if not arguments.out:  # other runs may be unfinished too
-            asked += ["--out", str(stopped.checkpoint.with_suffix(SUFFIX))]
-        console.note(f"Go on with: {command_line('train', *asked, '--resume')}")
+            words += ["--out", str(stopped.checkpoint.with_suffix(SUFFIX))]
+        console.note(f"\nStopped after {stopped.rounds:,} rounds. Checkpoint: {stopped.checkpoint}")
+        console.note(f"Go on with: {command_line('train', *words, '--resume')}")
         return INTERRUPTED
-    agent, report = training.agent, beside(training.path, ".html")
-    print(f"Wrote {training.path}")
-    if (model := beside(training.path, ".zip")).exists() and arguments.algo in ("ppo", "dqn"):
-        print(f"Stable-Baselines3 model: {model}")
-        print(f"TensorBoard logs: {beside(training.path, '-logs')}")
-    (seated,), _ = seat_players([agent])
-    rounds = min(max(2 * training.curve[-1].rounds, 100_000), seated.usual_rounds)
-    players = [agent, agents.load("basic", agent.rules)]
-    with console.progress_bar() as progress:
-        results = agents.evaluate(
-            players, rounds=rounds, workers=arguments.workers, count=count, progress=progress
+    path, status = training.path, 0
+    print(f"Wrote {path}")
+    if training.agent.metadata["model"] == "network":
+        print(f"Stable-Baselines3 model: {beside(path, '.zip')}")
+        print(f"TensorBoard logs: {beside(path, '-logs')}")
+    try:
+        _judge(training, arguments.workers)
+    except KeyboardInterrupt:
+        again = command_line("evaluate", str(path), "basic", "--report", str(beside(path, ".html")))
+        console.note(
+            f"\nInterrupted. The agent and its learning curve are saved; to judge it: {again}"
         )
-    page.write_report(report, [(players, results)], curve=training.curve)
+        status = INTERRUPTED
+    print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
+    return status
+
+
+def _train(arguments: Namespace) -> agents.Training:
+    passed = ("algo", "observe", "rounds", "seed", "out", "resume", "workers", "cluster")
+    changes = {name: value for name in tuning.HELP if (value := getattr(arguments, name))}
+    with console.progress_bar() as progress:
+        return agents.train(
+            options.given_rules(arguments),
+            count=options.given_count(arguments),
+            tuning=changes,
+            progress=progress,
+            command=shlex.join(["python", "train.py", *arguments.argv[1:]]),
+            **{name: getattr(arguments, name) for name in passed},
+        )
+
+
+def _judge(training: agents.Training, workers: int | None) -> None:
+    players = [training.agent, agents.load("basic", training.agent.rules)]
+    (seated, _), _ = seat_players(players)
+    rounds = min(max(training.curve[-1].rounds, 100_000), seated.usual_rounds)
+    with console.progress_bar() as progress:
+        results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
     mine, basic = results
-    print(f"Report: {report}\n\nOver {mine.rounds:,} fresh rounds (± one standard error):")
+    print(f"\nOver {mine.rounds:,} fresh rounds, less their luck (± one standard error):")
     print(f"  flat bets    {figures.flat(mine)} a round; basic strategy: {figures.flat(basic)}")
     print(f"  bets 1 to 8  {figures.mean(mine)} units a round, SCORE {figures.score(mine)}")
-    print(f"  regret       {figures.regret(mine)}; basic strategy: {figures.regret(basic)}")
-    print(f"\nPlay with it: {command_line('play', '--agent', str(training.path))}")
-    return 0
+    print(f"  regret       {figures.regret(mine)}; basic strategy: {figures.regret(basic)}\n")
+    try:
+        checks.require("plots", "it", "matplotlib", "jinja2")
+    except checks.MissingExtraError as missing:
+        print(f"The report is skipped, as {missing}")
+        return
+    from bjapp.reports import page
+
+    page.write_report(report := beside(training.path, ".html"), [(players, results)], trained=True)
+    print(f"Report: {report}")

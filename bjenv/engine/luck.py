@@ -1,0 +1,173 @@
+"""A card's luck: how much better it was for a seat than the average card that could have come.
+
+Before each card, a *guess* says what the seat's round will be worth after each value. The luck is
+the guess for the card that came, less the guess averaged by the true odds. That averages zero
+whatever the guesses and the policy are, so poor guesses cost precision and never correctness. The
+idea is AIVAT's (Burch, Schmid, Moravčík and Bowling, arXiv 1612.06915).
+
+The hole card counts when the players learn of it: at the peek, and when it is turned. Guesses that
+knew it sooner would add noise wherever a policy made another move than they expect.
+
+Where `guesses` is None, all of this compiles to nothing.
+"""
+
+from bjenv.engine import rulebook
+from bjenv.engine.hands import NO_CARD, ROWS, value_of
+from bjenv.engine.jit import Record, apart, inlined, widened
+from bjenv.engine.rulebook import NATURAL
+from bjenv.engine.state import BETTING, HIT, SPLIT, record
+
+# Of a bet. Whole numbers add up alike in any order, so the engine and the fast loop agree exactly.
+LUCK_UNIT = 1 << 26
+
+LOWEST_TOTAL, SURRENDERED = 16, NATURAL + 1  # to the dealer, all totals up to 16 are alike
+
+GUESS = record(
+    after=("i4", 11),  # [the card's value]; the first is 0, for NO_CARD
+    met="u4",  # how often it was used
+    averages="i8",  # the sum of its averages then: a learner improves its guesses from these two
+)
+GUESSES = record(
+    deal=(GUESS, (11, 11)),  # [first, up], each 0 until dealt: the first three cards
+    peek=(GUESS, (ROWS, 11)),  # [row, up]
+    player=(GUESS, (SPLIT - HIT + 1, ROWS, 11)),  # [move - HIT, row, up]
+    # [the dealer's cards - 1, the hand's total - LOWEST_TOTAL, the dealer's row]
+    dealer=(GUESS, (2, SURRENDERED - LOWEST_TOTAL + 1, ROWS)),
+    insurance=GUESS,
+)
+
+
+@apart
+def luck_of(guess: Record, shoe: Record, card: int, barred: int = NO_CARD, copies: int = 0) -> int:
+    """Of a card that was just drawn and is not yet shown.
+
+    It could have been any unseen card but so many `copies` of the value `barred`.
+    """
+    if guess is None:
+        return 0
+    total = -copies * widened(guess.after[barred])
+    cards = -copies
+    for value in range(1, 11):
+        total += widened(guess.after[value]) * shoe.unseen_of[value]
+        cards += widened(shoe.unseen_of[value])
+    average = int(total / cards)
+    guess.met += 1
+    guess.averages += average
+    return widened(guess.after[value_of(card)]) - average
+
+
+@inlined
+def luck_beside_hole(guess: Record, shoe: Record, card: int, hole: int) -> int:
+    """As `luck_of`, where one of the unseen cards may be lying face down."""
+    return luck_of(guess, shoe, card, value_of(hole), int(hole != NO_CARD))
+
+
+@inlined
+def luck_of_dealers(guess: Record, shoe: Record, card: int, size: int, peeked: int) -> int:
+    """Of a card as it joins the dealer's `size` cards.
+
+    A peek has settled whether the second is of the value `peeked`.
+    """
+    if size > 1:
+        return luck_of(guess, shoe, card)
+    # Once the discards are back in, a hole card is no longer just any of the unseen cards.
+    if value_of(card) == peeked or shoe.end > shoe.size:
+        return 0
+    return luck_of(guess, shoe, card, peeked, widened(shoe.unseen_of[peeked]))
+
+
+@inlined
+def for_deal(guesses: Record, first: int, up: int) -> Record:
+    if guesses is None:
+        return None
+    return guesses.deal[value_of(first), up]
+
+
+@inlined
+def for_peek(guesses: Record, row: int, up: int) -> Record:
+    if guesses is None:
+        return None
+    return guesses.peek[row, up]
+
+
+@inlined
+def for_player(guesses: Record, move: int, row: int, up: int) -> Record:
+    """The card of a hit or a double or, for SPLIT, the second card of a split hand."""
+    if guesses is None:
+        return None
+    return guesses.player[move - HIT, row, up]
+
+
+@inlined
+def for_dealer(guesses: Record, total: int, row: int, size: int) -> Record:
+    """For each chip on a finished hand, while the dealer shows `size` cards that make `row`."""
+    if guesses is None:
+        return None
+    return guesses.dealer[min(size, 2) - 1, max(total - LOWEST_TOTAL, 0), row]
+
+
+@inlined
+def for_insurance(guesses: Record) -> Record:
+    if guesses is None:
+        return None
+    return guesses.insurance
+
+
+@apart
+def note_players_card(
+    table: Record, seat: Record, hand: Record, card: int, guesses: Record
+) -> None:
+    if guesses is None:
+        return
+    up = value_of(table.dealer.cards[0]) if table.dealer.size else 0
+    if table.phase == BETTING:
+        guess = for_deal(guesses, hand.cards[0] if hand.size else NO_CARD, up)
+    else:
+        move = SPLIT if hand.size == 1 else HIT + hand.doubled
+        guess = for_player(guesses, move, hand.row, up)
+    seat.luck += luck_beside_hole(guess, table.shoe, card, table.hole)
+
+
+@apart
+def note_peek(table: Record, guesses: Record) -> None:
+    """Insurance has been taken or declined by now."""
+    if guesses is None:
+        return
+    up = value_of(table.dealer.cards[0])
+    if rulebook.peeked_card(table.rules, up):
+        for index in range(table.seat_count):
+            seat = table.seats[index]
+            if seat.bet:
+                seat.luck += luck_of(
+                    for_peek(guesses, seat.hands[0].row, up), table.shoe, table.hole
+                )
+            if seat.insured:
+                seat.luck += luck_of(for_insurance(guesses), table.shoe, table.hole)
+
+
+@apart
+def note_dealers_card(table: Record, card: int, guesses: Record) -> None:
+    if guesses is None:
+        return
+    for index in range(table.seat_count):
+        seat = table.seats[index]
+        if seat.bet:
+            seat.luck += _luck_of_dealers_card(table, seat, card, guesses)
+
+
+@apart
+def _luck_of_dealers_card(table: Record, seat: Record, card: int, guesses: Record) -> int:
+    dealer, shoe, luck = table.dealer, table.shoe, 0
+    if dealer.size == 0:
+        return luck_of(for_deal(guesses, seat.hands[0].cards[0], 0), shoe, card)
+    peeked = rulebook.peeked_card(table.rules, value_of(dealer.cards[0]))
+    if seat.insured and dealer.size == 1 and not peeked:
+        luck += luck_of_dealers(for_insurance(guesses), shoe, card, 1, peeked)
+    for place in range(seat.hand_count):
+        hand = seat.hands[place]
+        total = rulebook.final_total(table.rules, hand.row, hand.size, seat.hand_count)
+        guess = for_dealer(
+            guesses, SURRENDERED if hand.surrendered else total, dealer.row, dealer.size
+        )
+        luck += (1 + hand.doubled) * luck_of_dealers(guess, shoe, card, dealer.size, peeked)
+    return luck
