@@ -44,7 +44,7 @@ def helper(function: _Function) -> _Function:
 def apart(function: _Function) -> _Function:
     """A large helper with many callers.
 
-    A plain helper is inlined wherever its caller is, and copies of this would take minutes to compile.
+    A plain helper is inlined wherever its caller is, and so many copies take minutes to compile.
     """
     return register_jitable(forceinline=False, **_IN_ORDER)(function)
 
