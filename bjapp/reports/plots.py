@@ -55,7 +55,7 @@ def bankroll_fans(results: Sequence[Evaluation]) -> str:
 
 def learning_curve(curve: Sequence[CurvePoint], basic: Evaluation) -> str:
     figure, panels = _figure(2)
-    for axes, points in zip(panels, (curve, curve[len(curve) // 4 :]), strict=True):
+    for axes, points in zip(panels, (curve, curve[len(curve) // 2 :]), strict=True):
         rounds, errors = [p.rounds for p in points], [100 * p.stderr for p in points]
         axes.errorbar(rounds, [100 * p.mean for p in points], errors, **_look(0, "the learner"))
         axes.axhline(100 * basic.flat_mean, color=_COLOURS[1], linestyle="--", label=basic.agent)

@@ -1,9 +1,11 @@
 """What a release offered still works, and what it stored still opens.
 
-Each folder here holds files that the release of its name wrote. Add to them; never change them.
+A folder here holds files that the release of its name wrote, and a loose file a later version of a
+format. Add to them; never change them.
 """
 
 import json
+import lzma
 
 import pytest
 from program import FILES, PARTS
@@ -51,6 +53,13 @@ def test_a_checkpoint_resumes(algo, tmp_path):
     assert training.curve[0] == agents.CurvePoint(*first_stage)
     if algo == "rollout":
         assert made["details"]["replays"] > arrays["replays"][0] > 10_000
+
+
+def test_a_checkpoint_of_version_2_resumes(tmp_path):
+    packed = (FILES.parent / "checkpoint-2.xz").read_bytes()
+    (tmp_path / "run.checkpoint").write_bytes(lzma.decompress(packed))
+    training = agents.train(out=tmp_path / "run.safetensors", resume=True)
+    assert (training.curve[-1].rounds, training.agent.metadata["seed"]) == (4000, 5)
 
 
 def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):

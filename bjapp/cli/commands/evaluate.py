@@ -16,6 +16,7 @@ from bjapp.terminal import console
 from bjenv import checks
 
 _USUAL_AGENTS = ("advisor", "hilo", "basic")
+_COUNT_CELL = 19  # characters, with its padding
 
 
 def run(arguments: Namespace) -> int:
@@ -76,7 +77,9 @@ def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
         screen.print(console.table(*figures.sweep_table(results)))
         return
     screen.print(figures.off_the_top(first.rules))
-    side_by_side = max((screen.width - 20) // 20, 1)
+    lines = figures.comparison(results, arguments.bankroll, first.agent)
+    label, *cells = (max(map(len, column)) + 2 for column in zip(*lines, strict=True))
+    side_by_side = max((screen.width - label) // max(*cells, _COUNT_CELL), 1)
     for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
         names = [result.agent for result in group]
         lines = figures.comparison(group, arguments.bankroll, first.agent)
