@@ -24,6 +24,7 @@ HELP = {
     "memory": "DQN: steps of each table that the buffer keeps",
     "target_every": "DQN: steps of each table between copies to the target network",
 }
+WHOLE_NUMBERS = ("tables", "steps", "batch", "epochs", "memory", "target_every")
 _ONLY = {
     "ppo": {"critic_layers", "epochs", "gae_lambda", "clip_range"},
     "dqn": {"memory", "target_every"},
@@ -113,11 +114,11 @@ def _checked(name: str, value: Any) -> Any:
         return _share(name, values[0], 1), _share(name, values[-1], 1)
     if name == "gae_lambda":
         return _share(name, values[0], 1)
-    if name in ("clip_range", "reward_scale"):
-        if not (number := _share(name, values[0], 1000)):
-            raise InputError(f"{name} must be above 0")
-        return number
-    return checks.whole(name, values[0], 1, 1 << 20)
+    if name in WHOLE_NUMBERS:
+        return checks.whole(name, values[0], 1, 1 << 20)
+    if not (number := _share(name, values[0], 1000)):
+        raise InputError(f"{name} must be above 0")
+    return number
 
 
 def _share(name: str, value: Any, most: int) -> float:

@@ -163,7 +163,8 @@ def _train(parser: Parser) -> None:
     parser.switch("--resume", "go on with an interrupted run, or with more --rounds extend any")
     _parallel(parser)
     for name, text in tuning.HELP.items():
-        parser.flag(f"{flag_of(name)} VALUE", text, typed.numbers, group="settings of ppo and dqn")
+        read = _positive if name in tuning.WHOLE_NUMBERS else typed.numbers
+        parser.flag(f"{flag_of(name)} VALUE", text, read, group="settings of ppo and dqn")
 
 
 def _evaluate(parser: Parser) -> None:

@@ -70,7 +70,7 @@ def parse_rules_file(content: bytes) -> Rules:
     text = _decoded(content)
     try:
         pairs = list(tomllib.loads(text).items())
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):  # not TOML, or a number too long to read
         pairs = _loose_pairs(text)
     settings: dict[str, Any] = {}
     for key, value in pairs:

@@ -79,6 +79,10 @@ def ratio(text: str) -> float:
 
 def numbers(text: str) -> list[float]:
     """Such as "128,64", "3e-3 0" or "0.5 to 0.1"."""
+    if re.search(r"\d,0\d", tidy(text)):
+        raise InputError(
+            f"{quoted(text)} is ambiguous: write decimals with a point, and 1024 plain"
+        )
     return [ratio(word) for word in re.split(r" to |[,; ]+", tidy(text).strip(",; "))]
 
 

@@ -45,6 +45,8 @@ QUICK = ("--rounds", "50k", "--regret-shoes", "2")
         ("train --rounds 5", "1,000"),
         ("train --out .", "folder"),
         ("train --learning-rate 0.1", "of ppo or dqn, not of rollout"),
+        ("train --algo ppo --learning-rate 0,001", "ambiguous"),
+        ("train --algo ppo --tables 1,024 --steps 1 --batch 2,048", "1,024, not 2,048"),
         ("train --algo dqn --epochs 2", "not a setting of dqn"),
         ("train --algo ppo --layers 64,0", "each of layers"),
         ("train --algo ppo --exploration 1,2,3", "a first and a last"),

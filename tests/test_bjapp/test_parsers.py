@@ -167,6 +167,7 @@ def test_rules_files_as_people_save_them(content):
         ("decks = 2\nDecks = 3", "set twice"),
         ("decks = 2\ndecks = 3", "set twice"),
         ("decks = true", "decks"),
+        pytest.param("decks = " + "9" * 5000, "not a number", id="too long"),
         ("penetration = 75", "ambiguous"),
         ("decks = 2\nwhat", "line 2"),
         ("version = 2", "upgrade"),
@@ -174,7 +175,7 @@ def test_rules_files_as_people_save_them(content):
     ],
 )
 def test_bad_rules_files(text, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         rules_input.parse_rules_file(text.encode())
 
 
