@@ -98,7 +98,7 @@ class Evaluation:
 
     def to_dict(self, bankroll: float = 1000) -> dict[str, Any]:
         """The figures, ready for JSON."""
-        names = [field.name for field in dataclasses.fields(self) if "path" not in field.name]
+        names = [name for name in vars(self) if name not in ("path_rounds", "paths")]
         names += ["score", "edge_off_the_top"]
         return {name: getattr(self, name) for name in names} | {
             "n0": self.n0 if math.isfinite(self.n0) else None,

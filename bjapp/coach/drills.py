@@ -125,12 +125,11 @@ class Drill:
             raise InputError("the Illustrious 18 do not apply to these rules")
         index = plays[item := self._pick(list(plays))]
         if index.row is None:
-            name, (cards, up, _) = item, self._deal(self._random.randint(12, 19), index.up)
+            name = item
+            cards, up, _ = self._deal(self._random.randint(12, 19), index.up)
         else:
-            name, (cards, up, legal) = (
-                cell_name(index.row, index.up),
-                self._deal(index.row, index.up),
-            )
+            name = cell_name(index.row, index.up)
+            cards, up, legal = self._deal(index.row, index.up)
             if index.move == Action.STAND and "surrender" in legal:  # which would be decided first
                 cards, up, _ = self._deal(index.row, index.up, size=3)
         true_count = index.true_count + self._random.randint(-3, 2)

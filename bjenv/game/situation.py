@@ -44,10 +44,9 @@ def row_of(values: Sequence[int]) -> int:
 
 
 @functools.cache
-def typical_hand(row: int, fewest: int = 2) -> tuple[int, ...]:
+def typical_hand(row: int) -> tuple[int, ...]:
     """The fewest cards that make this row. Given the unseen cards, any others would do as well."""
-    sizes = range(fewest, 4)
-    hands = (itertools.combinations_with_replacement(range(1, 11), size) for size in sizes)
+    hands = (itertools.combinations_with_replacement(range(1, 11), size) for size in (2, 3))
     return next(hand for hand in itertools.chain(*hands) if row_of(hand) == row)
 
 
