@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine.hands import OPENING
+from bjenv.engine.hands import OPENING, TEN
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, DOUBLE, FIRST_BET, HIT, SPLIT
 from bjenv.envs import observe
@@ -46,7 +46,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         rules, self._table = table.rules, table
         self._bet = FIRST_BET + table.bets.index(bet or min(table.bets))
         self._true_counts = checks.whole("true_counts", true_counts, 0, 50)
-        last_move = max(rulings.opening_moves(rules, row) for row in _ROWS).bit_length() - 1
+        last_move = max(rulings.opening_moves(rules, row, TEN) for row in _ROWS).bit_length() - 1
         self._moves = 1 + (SPLIT if last_move == DOUBLE else last_move)
         sizes = [32, 11, 2]
         if last_move > HIT:

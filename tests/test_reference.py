@@ -42,6 +42,11 @@ def test_round_values():
         assert -1e-6 <= gap <= (3e-4 if r["unseen"] else 1e-6)
 
 
+def test_early_surrender():
+    for r in records("early_surrender"):
+        assert solver.round_value(r["rules"]) == pytest.approx(r["value"], abs=1e-6)
+
+
 def test_basic_strategy():
     for r in records("basic_strategy"):
         chart = agents.chart(agents.load("basic", r.pop("rules"))).to_dict()

@@ -62,7 +62,7 @@ def best_index(rules: Rules, rows: list[int], up: int, move: int, otherwise: int
 
 def _hands_met(fresh: Analysis, rows: list[int], move: int) -> tuple[Array, Array, Array]:
     """The hands that the play is about, how often basic strategy meets each, and its moves."""
-    table, legal = fresh.hands, open_moves(fresh.rules)
+    table, legal = fresh.hands, open_moves(fresh.rules, fresh.up)
     chances = np.zeros(len(table))
     chances[[fresh.places[cards] for cards in OPENINGS]] = opening_chances(fresh.shoe)
     if move == INSURE:
@@ -87,7 +87,7 @@ def _values(analysis: Analysis, hands: Array, move: int) -> Array:
         values[:, INSURE] = [insurance_gain(each) for each in unseen]
         return values
     first = np.append(hands, analysis.after_split(TEN)) if move == SPLIT else hands
-    analysis.solve(first, open_moves(analysis.rules))
+    analysis.solve(first, open_moves(analysis.rules, analysis.up))
     values[:, : DOUBLE + 1] = analysis.values[hands]
     if move > DOUBLE:
         values[:, move] = [analysis.move_values(hand, 1 << move)[move] for hand in hands.tolist()]

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from agents.baselines.basic import typical_shoes
-from agents.baselines.indexes import indexes_for
+from agents.baselines.indexes import PLAYS, Index, indexes_for
 from agents.policies.betting import edge_quantiles
 from agents.policies.linear import LinearAgent
 from agents.simulator.linear import SHAPES, LinearPolicy, constant, quadratic, true_count_weights
@@ -26,15 +26,18 @@ _STAND_SLOPE, _OTHER_SLOPE = 1e-10, 1e-5
 
 
 class HiLoAgent(LinearAgent):
-    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
-        super().__init__(name, rules, bets)
-        self._policy = _play(rules)
+    def _policy_for(self, decisions: Array) -> LinearPolicy:
+        """Indexes take a while to work out, and one hand need not wait for them all."""
+        if len(decisions) != 1:
+            return _play(self.rules)
+        row, up = int(decisions["row"][0]), int(decisions["up"][0])
+        return _play(self.rules, tuple(p for p in PLAYS if p.up == up and p.covers(row)))
 
     def _edges(self, unseen: Array) -> Array:
         return quadratic(_edge(self.rules), unseen)
 
     def _compiled(self) -> Array:
-        return dataclasses.replace(self._policy, edge=_edge(self.rules)).compiled()
+        return dataclasses.replace(_play(self.rules), edge=_edge(self.rules)).compiled()
 
     def _edges_to_come(self) -> Array:
         return edges_by_count(self.rules)
@@ -45,11 +48,12 @@ def edges_by_count(rules: Rules) -> Array:
     return edge_quantiles(quadratic(_edge(rules), typical_shoes(rules, 200_000)))
 
 
-def _play(rules: Rules) -> LinearPolicy:
+@functools.lru_cache(maxsize=64)
+def _play(rules: Rules, plays: tuple[Index, ...] = PLAYS) -> LinearPolicy:
     """The edge takes two solves, so it is left out until a bet needs it."""
     one, basic = constant(), basic_scores(rules)
     scores, insurance = basic[..., None] * one, -one
-    for index in indexes_for(rules):
+    for index in indexes_for(rules, plays):
         excess = true_count_weights(HI_LO) - (index.true_count - _NUDGE) * one
         if index.move == INSURE:
             insurance = excess

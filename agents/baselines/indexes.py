@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from agents.baselines._best_index import best_index
@@ -68,25 +69,28 @@ _HARMLESS_RULES = {
 }
 
 
-@functools.lru_cache(maxsize=64)
-def indexes_for(rules: Rules) -> tuple[Index, ...]:
-    """The plays that are legal here. One that gains at no index is left to basic strategy."""
-    legal = [index for index in ILLUSTRIOUS_18 + FAB_4 if _is_legal(rules, index)]
+PLAYS = ILLUSTRIOUS_18 + FAB_4
+
+
+def indexes_for(rules: Rules, plays: Iterable[Index] = PLAYS) -> tuple[Index, ...]:
+    """Those that are legal here. One that gains at no index is left to basic strategy."""
+    legal = [index for index in plays if _is_legal(rules, index)]
     if _is_published_for(rules):
         return tuple(legal)
-    found = []
-    for index in legal:
-        rows = list(filter(index.covers, range(ROWS)))
-        true_count = best_index(rules, rows, index.up, index.move, index.otherwise)
-        if true_count is not None:
-            found.append(dataclasses.replace(index, true_count=true_count))
-    return tuple(found)
+    return tuple(found for index in legal if (found := _worked_out(rules, index)))
+
+
+@functools.lru_cache(maxsize=64 * len(PLAYS))
+def _worked_out(rules: Rules, index: Index) -> Index | None:
+    rows = list(filter(index.covers, range(ROWS)))
+    true_count = best_index(rules, rows, index.up, index.move, index.otherwise)
+    return None if true_count is None else dataclasses.replace(index, true_count=true_count)
 
 
 def _is_legal(rules: Rules, index: Index) -> bool:
     if index.row is None:
         return rulings.offers_insurance(rules)
-    return bool(rulings.opening_moves(rules, index.row) >> index.move & 1)
+    return bool(rulings.opening_moves(rules, index.row, index.up) >> index.move & 1)
 
 
 def _is_published_for(rules: Rules) -> bool:

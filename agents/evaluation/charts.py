@@ -150,8 +150,7 @@ def row_name(row: int) -> str:
 
 
 def _cells(rules: Rules) -> Array:
-    legal = [rulings.opening_moves(rules, row) for row in _ROWS]
-    decisions = new_decisions(np.zeros((len(_ROWS) * len(UP_CARDS), 10)))
-    decisions["row"], decisions["legal"] = np.repeat([_ROWS, legal], len(UP_CARDS), axis=1)
-    decisions["up"] = UP_CARDS * len(_ROWS)
+    cells = [(row, up, rulings.opening_moves(rules, row, up)) for row in _ROWS for up in UP_CARDS]
+    decisions = new_decisions(np.zeros((len(cells), 10)))
+    decisions["row"], decisions["up"], decisions["legal"] = np.transpose(cells)
     return decisions

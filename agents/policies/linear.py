@@ -13,14 +13,17 @@ class LinearAgent(Agent):
     _policy: LinearPolicy
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
-        features = shoe_features(unseen_in(decisions))
-        weights = self._policy.play[decisions["row"], decisions["up"]]
+        policy, features = self._policy_for(decisions), shoe_features(unseen_in(decisions))
+        weights = policy.play[decisions["row"], decisions["up"]]
         scores = np.zeros((len(decisions), FIRST_BET))
         scores[:, :PLAY_MOVES] = np.einsum("dmf,df->dm", weights, features)
         scores[:, HIT:PLAY_MOVES] += scores[:, STAND, None]
-        scores[:, INSURE] = features @ self._policy.insurance
+        scores[:, INSURE] = features @ policy.insurance
         scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # in doubt, decline, as the kernel does
         return scores
+
+    def _policy_for(self, decisions: Array) -> LinearPolicy:
+        return self._policy
 
     def _edges(self, unseen: Array) -> Array:
         return quadratic(self._policy.edge, unseen)

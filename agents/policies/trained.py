@@ -1,20 +1,26 @@
 """Agents that run trained weights, in NumPy."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from agents.policies.agent import Agent
+from agents.policies.betting import edge_quantiles
 from agents.policies.decisions import to_observations
 from agents.policies.linear import LinearAgent
+from agents.simulator.any_table import inputs_for, policy_for
 from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
 from agents.storage.curve import CurvePoint
-from agents.storage.weights import Weights
+from agents.storage.weights import ANY_TABLE, Weights
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observe
 from bjenv.game.rules import Rules
+from bjenv.game.situation import random_shoes
+
+_RAMP_SHOES = 30_000  # the best ramp is a broad optimum
 
 
 class TrainedAgent(Agent):
@@ -52,6 +58,19 @@ class Advisor(LinearAgent, TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         self._policy = LinearPolicy(*(weights.arrays[part].astype(np.float64) for part in SHAPES))
+
+
+class AnyTableAdvisor(LinearAgent, TrainedAgent):
+    """Its network runs once, for the rules, and gives the weights that it then plays by."""
+
+    _estimates = True
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets, dataclasses.replace(weights, rules=rules))
+        self._policy = policy_for(weights.arrays, inputs_for(rules, weights.details["inputs"]))
+
+    def _edges_to_come(self) -> Array:
+        return edge_quantiles(self._edges(random_shoes(self.rules, _RAMP_SHOES)))
 
 
 class NetworkAgent(TrainedAgent):
@@ -98,6 +117,9 @@ class NetworkAgent(TrainedAgent):
 
 
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:
-    if weights.model == "linear":
-        return Advisor(name, rules, bets, weights)
-    return NetworkAgent(name, rules, bets, weights)
+    kinds: dict[str, type[TrainedAgent]] = {
+        "linear": Advisor,
+        ANY_TABLE: AnyTableAdvisor,
+        "network": NetworkAgent,
+    }
+    return kinds[weights.model](name, rules, bets, weights)

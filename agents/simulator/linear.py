@@ -12,6 +12,7 @@ from bjenv.engine.state import PLAY_MOVES
 from bjenv.game.counting import CountingSystem
 
 SURPLUSES = slice(1, SHOE_DEPTH)  # the features of the ten values
+UPPER = np.triu_indices(FEATURES)  # the edge's terms
 SHAPES = {
     "play": (ROWS, 11, PLAY_MOVES, FEATURES),
     "insurance": (FEATURES,),

@@ -35,7 +35,8 @@ def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now
     total, move = rulebook.opening_total(rules, row), STAND
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, peeked):
-        legal = rulebook.opening_moves(rules, row, rulebook.is_pair(rules, first, second), 1, False)
+        pair = rulebook.is_pair(rules, first, second)
+        legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
         move = choose_move(policy, shoe, row, up, legal)
         total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
     return finish_round(shoe, rules, guesses, now, up, move, total, insured)
@@ -79,6 +80,7 @@ def finish_round(
     card = widened(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
     _note_dealers_card(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
+    _note_return(shoe, rules, guesses, now, move, up, card)
     if insured and not peeked:
         now.luck += luck.luck_of_dealers(luck.for_insurance(guesses), shoe, card, 1, peeked)
     row = OPENING[up, value_of(show(shoe, card))]
@@ -136,6 +138,20 @@ def _note_dealers_card(
 
 
 @inlined
+def _note_return(
+    shoe: Record, rules: Record, guesses: Record, now: Record, move: int, up: int, card: int
+) -> None:
+    if guesses is None or not rulebook.returning_card(rules, up):
+        return
+    added = int(move == DOUBLE)
+    if move == SPLIT:
+        added = -1
+        for hand in range(now.hands):
+            added += now.stakes[hand]
+    now.luck += added * luck.luck_of_return(rules, shoe, up, card)
+
+
+@inlined
 def _play_hand(
     shoe: Record, policy: Record, guesses: Record, now: Record, row: int, up: int, move: int
 ) -> int:
@@ -159,7 +175,7 @@ def _play_split(
     while done < now.hands:
         second = _deal(shoe, now, luck.for_player(guesses, SPLIT, alone, up))
         row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
-        legal = rulebook.opening_moves(rules, row, pair, now.hands, value_of(card) == ACE)
+        legal = rulebook.opening_moves(rules, row, up, pair, now.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
         if move == SPLIT:
             now.hands += 1
@@ -174,7 +190,9 @@ def _play_split(
 @inlined
 def _settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
     if move == SURRENDER:
-        return rulebook.surrender_payoff(dealer)
+        return rulebook.surrender_payoff(rules, dealer)
+    if rulebook.returns_added_stakes(rules, dealer):
+        return rulebook.payoff(rules, total, dealer)
     if move != SPLIT:
         return (1 + (move == DOUBLE)) * rulebook.payoff(rules, total, dealer)
     won = 0

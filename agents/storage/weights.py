@@ -1,5 +1,6 @@
 """The weights format, as docs/formats.md describes it."""
 
+import copy
 import dataclasses
 import itertools
 import subprocess
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.simulator.any_table import array_shapes
 from agents.simulator.linear import SHAPES
 from agents.storage.archive import read_archive, write_archive
 from agents.storage.curve import CurvePoint, curve_from_json, curve_to_json
@@ -18,19 +20,22 @@ from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observe
 from bjenv.game.counting import CountingSystem
+from bjenv.game.rule_numbers import rule_numbers
 from bjenv.game.rules import Rules
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".safetensors"
+ANY_TABLE = "any-table"
+MODELS = ("linear", "network", ANY_TABLE)
 ACTIVATIONS = ("relu", "tanh")
 QUANTILES = 1024  # of the edge
 
 
 @dataclass(frozen=True)
 class Weights:
-    model: str  # "linear" or "network"
+    model: str
     algorithm: str
-    rules: Rules
+    rules: Rules  # that it learned; if it learned all, those that it plays unless told otherwise
     observe: str
     observation_names: tuple[str, ...]  # a network's inputs, in its own order
     count: CountingSystem
@@ -48,6 +53,7 @@ class Weights:
         return {name: getattr(self, name) for name in _HEADER} | {
             "rules": dataclasses.asdict(self.rules),
             "count": dataclasses.asdict(self.count),
+            "details": copy.deepcopy(self.details),
             "curve": curve_to_json(self.curve),
         }
 
@@ -80,8 +86,7 @@ def read_weights(path: Path) -> Weights:
         raise InputError(f"{path} is damaged: it lacks {error}") from None
     except (TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    unknown = [name for name in weights.observation_names if name not in observe.NAMES]
-    if unknown and weights.model == "network":
+    if unknown := _unknown_inputs(weights):
         raise InputError(
             f"{path} reads {checks.shown(unknown[0])}, which is not in this bjenv's observation "
             "layout; upgrade bjenv"
@@ -89,10 +94,21 @@ def read_weights(path: Path) -> Weights:
     return weights
 
 
+def _unknown_inputs(weights: Weights) -> list[str]:
+    if weights.model == ANY_TABLE:
+        known = rule_numbers(weights.rules)
+        return [name for name in map(str, weights.details["inputs"]) if name not in known]
+    if weights.model == "network":
+        return [name for name in weights.observation_names if name not in observe.NAMES]
+    return []
+
+
 def _check_arrays(weights: Weights) -> None:
     shapes: dict[str, tuple[int, ...]] = {}
-    if checks.one_of("model", weights.model, ["linear", "network"]) == "linear":
+    if checks.one_of("model", weights.model, MODELS) == "linear":
         shapes |= SHAPES
+    elif weights.model == ANY_TABLE:
+        shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
     else:
         checks.one_of("activation", weights.details["activation"], ACTIVATIONS)
         hidden = [len(bias) for _, bias in weights.layers()[:-1]]

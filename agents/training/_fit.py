@@ -6,7 +6,7 @@ adapts gains from a lopsided shoe of any kind.
 
 import numpy as np
 
-from agents.simulator.linear import LinearPolicy, constant, true_count_weights
+from agents.simulator.linear import UPPER, LinearPolicy, constant, true_count_weights
 from agents.simulator.policy import FEATURES
 from bjenv.engine.jit import Array
 from bjenv.game.counting import CountingSystem
@@ -27,7 +27,7 @@ def visible_basis(observe: str, count: CountingSystem) -> Array:
 
 
 def fit_policy(sums: dict[str, Array], basis: Array) -> LinearPolicy:
-    ridge = np.where(np.arange(basis.shape[1]), _PLAY_RIDGE, _CONSTANT_RIDGE)
+    ridge = play_ridge(basis)
     return LinearPolicy(
         play=_least_squares(sums["play_gram"], sums["play_moment"], basis, ridge),
         insurance=_least_squares(sums["insurance_gram"], sums["insurance_moment"], basis, ridge),
@@ -40,15 +40,26 @@ def fit_linear_edge(gram: Array, moment: Array, basis: Array) -> Array:
     return _least_squares(gram, moment, basis, _EDGE_RIDGES[np.arange(basis.shape[1]).clip(0, 1)])
 
 
-def _fit_edge(gram: Array, moment: Array, basis: Array) -> Array:
-    """The edge's upper triangle, from sums over the products of pairs of features."""
-    upper = np.triu_indices(FEATURES)
+def product_basis(basis: Array) -> Array:
+    """[product of two features, direction]: the edge's terms, given the visible combinations."""
     firsts, seconds = np.triu_indices(basis.shape[1])
     products = np.einsum("ip,jp->pij", basis[:, firsts], basis[:, seconds])
-    columns = (products + np.triu(products.swapaxes(1, 2), 1))[:, *upper].T
-    ridge = _EDGE_RIDGES[np.count_nonzero([firsts, seconds], axis=0)]
+    return np.array((products + np.triu(products.swapaxes(1, 2), 1))[:, *UPPER].T)
+
+
+def play_ridge(basis: Array) -> Array:
+    return np.where(np.arange(basis.shape[1]), _PLAY_RIDGE, _CONSTANT_RIDGE)
+
+
+def edge_ridge(basis: Array) -> Array:
+    """For each direction of its `product_basis`."""
+    return np.array(_EDGE_RIDGES[np.count_nonzero(np.triu_indices(basis.shape[1]), axis=0)])
+
+
+def _fit_edge(gram: Array, moment: Array, basis: Array) -> Array:
+    """The edge's upper triangle, from sums over the products of pairs of features."""
     edge = np.zeros((FEATURES, FEATURES))
-    edge[upper] = _least_squares(gram, moment, columns, ridge)
+    edge[UPPER] = _least_squares(gram, moment, product_basis(basis), edge_ridge(basis))
     return edge
 
 

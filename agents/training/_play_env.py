@@ -44,7 +44,7 @@ class PlayEnv(BlackjackVecEnv):
     """An episode is one round, rewarded per unit bet. The bet is learned apart, as a value."""
 
     def __init__(self, tables: int, settings: Settings, reward_scale: float) -> None:
-        options: dict[str, Any] = {"rules": settings.rules, "count": settings.count}
+        options: dict[str, Any] = {"rules": settings.table, "count": settings.count}
         super().__init__(tables, bets=[1], episode="bankroll", max_rounds=2**62, **options)
         self.observation_space = spaces.Box(-50, 50, (len(observe.NAMES),))
         self.action_space = spaces.Discrete(FIRST_BET)

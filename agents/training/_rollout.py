@@ -18,7 +18,7 @@ from agents.training._replays import EXPERIENCE, REPLAY, gather
 from agents.training.settings import Settings
 from agents.workers.running import Workers
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
+from bjenv.engine.jit import Array, Record
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import STAND
 from bjenv.game.guesses import GUESS_COUNT, as_record, make_guesses
@@ -43,6 +43,19 @@ def collect(
     table = seeded_table(rules, keys[0])
     gather(table, policy.compiled(), as_record(used), replay, experience, rounds)
     return experience.view(np.float64), np.array([used["met"], used["averages"] / LUCK_UNIT])
+
+
+def curve_point(rounds: int, experience: Record) -> CurvePoint:
+    samples = max(experience["samples"], 1)
+    mean = experience["returns"] / samples
+    variance = max(experience["returns_squared"] / samples - mean**2, 0)
+    return CurvePoint(rounds, float(mean), math.sqrt(variance / samples))
+
+
+def own_guesses(rules: Rules, policy: LinearPolicy, worths: Array) -> Array:
+    scores = policy.play[..., BIAS].copy()  # in an ordinary shoe
+    scores[..., STAND] = 0
+    return make_guesses(rules, scores, worths)
 
 
 def _go_together(gram: Array, moment: Array) -> bool:
@@ -80,7 +93,7 @@ class RolloutLearner:
         jobs = (
             functools.partial(
                 collect,
-                settings.rules,
+                settings.table,
                 self.policy,
                 guesses,
                 chunk_keys(Stream.TRAINING, settings.seed, done, part),
@@ -99,14 +112,10 @@ class RolloutLearner:
         self.replays += int(new["replays"])
         self.policy = fit_policy(self.sums, self.basis)
         self._learn_worths(uses)
-        mean = new["returns"] / new["samples"]
-        variance = max(new["returns_squared"] / new["samples"] - mean**2, 0)
-        return CurvePoint(end, float(mean), math.sqrt(variance / new["samples"]))
+        return curve_point(end, new)
 
     def _guesses(self) -> Array:
-        scores = self.policy.play[..., BIAS].copy()  # in an ordinary shoe
-        scores[..., STAND] = 0
-        return make_guesses(self.settings.rules, scores, self.worths)
+        return own_guesses(self.settings.table, self.policy, self.worths)
 
     def _learn_worths(self, uses: Array) -> None:
         met, averages = uses
@@ -131,12 +140,12 @@ class RolloutLearner:
                 raise InputError(f"its sums for the {part} are not sums over any rounds")
         for turn in range(_WARM_UPS):
             keys = chunk_keys(Stream.TRAINING, self.settings.seed, turn)
-            rules, guesses = self.settings.rules, self._guesses()
+            rules, guesses = self.settings.table, self._guesses()
             self._learn_worths(collect(rules, self.policy, guesses, keys, _WARM_UP_ROUNDS)[1])
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         policy = self.policy
-        shoes = sample_shoes(self.settings.rules, policy.compiled(), 500_000, self.settings.seed)
+        shoes = sample_shoes(self.settings.table, policy.compiled(), 500_000, self.settings.seed)
         quantiles = edge_quantiles(quadratic(policy.edge, shoes))
         return "linear", vars(policy) | {"edge_quantiles": quantiles}, {"replays": self.replays}
 

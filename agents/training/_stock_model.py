@@ -58,7 +58,7 @@ def stock_model(
         *map(_passing_wires, hidden),
         _scoring_bets(last, best_rate(_BETS, edges)),
     ]
-    env = BlackjackEnv(settings.rules, observe=settings.observe, count=settings.count)
+    env = BlackjackEnv(settings.table, observe=settings.observe, count=settings.count)
     options: dict[str, Any] = {"activation_fn": torch.nn.ReLU, "net_arch": _widths(layers)}
     model: MaskablePPO | DQN
     if isinstance(trained, MaskablePPO):

@@ -10,11 +10,17 @@ from typing import Any
 
 from agents.policies.trained import TrainedAgent, trained_agent
 from agents.storage.curve import CurvePoint
-from agents.storage.places import beside
+from agents.storage.places import ANY, beside, note_latest
 from agents.storage.weights import SUFFIX, Weights, current_commit, read_weights
 from agents.training._checkpoint import FINISHED, UNFINISHED, Checkpoint
 from agents.training._start import claimed_file, new_run, resumed_run
-from agents.training.settings import DEFAULT_ROUNDS, Learner, Settings
+from agents.training.settings import (
+    ANY_TABLE_ROUNDS,
+    DEFAULT_ROUNDS,
+    Learner,
+    Settings,
+    rules_to_learn,
+)
 from agents.training.tuning import checked_changes
 from agents.workers.pool import open_workers
 from agents.workers.running import ClusterLostError, Progress
@@ -62,13 +68,15 @@ def train(
 ) -> Training:
     """Train an agent from a blank policy, and write its weights. See docs/training.md.
 
+    `rules="any"` trains one network for every table, in torch.
+
     What is left out is the checkpoint's when resuming, and else: the standard rules, "rollout",
     "shoe", Hi-Lo, the algorithm's usual rounds and seed 0. With `resume`, more `rounds` extend
     a run. `tuning` changes PPO's or DQN's settings, and `command` is recorded in the file.
     """
     asked = {
         "algo": algo,
-        "rules": None if rules is None else Rules.of(rules),
+        "rules": None if rules is None else rules_to_learn(rules),
         "observe": observe,
         "count": None if count is None else CountingSystem.of(count),
         "rounds": None if rounds is None else checks.whole("rounds", rounds, 1),
@@ -85,7 +93,8 @@ def train(
 
 def _settings(asked: dict[str, Any]) -> Settings:
     algo = checks.one_of("algo", asked.get("algo", "rollout"), DEFAULT_ROUNDS)
-    usual = Settings(algo, Rules(), "shoe", CountingSystem.of("hi-lo"), DEFAULT_ROUNDS[algo], 0)
+    rounds = ANY_TABLE_ROUNDS if asked.get("rules") == ANY else DEFAULT_ROUNDS[algo]
+    usual = Settings(algo, Rules(), "shoe", CountingSystem.of("hi-lo"), rounds, 0)
     return dataclasses.replace(usual, **asked)
 
 
@@ -111,7 +120,7 @@ class _Run:
         Weights(
             model=model,
             algorithm=settings.algo,
-            rules=settings.rules,
+            rules=settings.table,
             observe=settings.observe,
             observation_names=NAMES_OF[settings.observe],
             count=settings.count,
@@ -127,8 +136,9 @@ class _Run:
         weights = read_weights(self.path)  # the checkpoint goes only once these are known good
         self.saved.save(beside(self.path, FINISHED))
         self.checkpoint.unlink(missing_ok=True)
+        note_latest(self.path)
         name = self.path.name.removesuffix(SUFFIX)
-        agent = trained_agent(name, settings.rules, weights.bets, weights)
+        agent = trained_agent(name, settings.table, weights.bets, weights)
         return Training(agent, self.path, self.saved.curve)
 
     def _learn(
@@ -158,6 +168,11 @@ class _Run:
             learner.close()
 
     def _learner(self) -> Learner:
+        if self.settings.rules == ANY:
+            checks.require("train", "training for any rules", "torch")
+            from agents.training._any_table import AnyTableLearner
+
+            return AnyTableLearner(self.settings)
         if self.settings.algo == "rollout":
             from agents.training._rollout import RolloutLearner
 

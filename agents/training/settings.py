@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from agents.storage.curve import CurvePoint
+from agents.storage.places import ANY
 from agents.training.tuning import checked_changes, tuning_for
 from agents.workers.running import Workers
 from bjenv import checks
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.envs import observe
 from bjenv.game.counting import CountingSystem
-from bjenv.game.rules import Rules
+from bjenv.game.rules import Rules, RulesLike
 
 DEFAULT_ROUNDS = {"rollout": 20_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
+ANY_TABLE_ROUNDS = 1_500_000_000
 FEWEST_ROUNDS, MOST_ROUNDS = 1_000, 10**12
 
 
@@ -23,7 +26,7 @@ class Settings:
     """These fix the result: the same settings train the same weights."""
 
     algo: str
-    rules: Rules
+    rules: Rules | str  # or ANY
     observe: str  # "shoe": the unseen cards; "count": the true count alone; "hand": neither
     count: CountingSystem
     rounds: int
@@ -35,8 +38,17 @@ class Settings:
         checks.one_of("observe", self.observe, observe.SIZES)
         checks.whole("rounds", self.rounds, FEWEST_ROUNDS, MOST_ROUNDS)
         checks.whole("seed", self.seed, 0)
+        if self.rules == ANY and self.algo != "rollout":
+            raise InputError(
+                f"only the rollout learner learns any rules; {self.algo} needs a table"
+            )
         if self.tuning:
             tuning_for(self.algo, self.rounds, self.tuning)
+
+    @property
+    def table(self) -> Rules:
+        """Where its agent sits unless told otherwise."""
+        return self.rules if isinstance(self.rules, Rules) else Rules()
 
     @property
     def agent_name(self) -> str:
@@ -54,11 +66,15 @@ class Settings:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
         parts: dict[str, Any] = {
-            "rules": Rules.of(fields["rules"]),
+            "rules": rules_to_learn(fields["rules"]),
             "count": CountingSystem(**fields["count"]),
             "tuning": checked_changes(fields.get("tuning", {})),
         }
         return cls(**(fields | parts))
+
+
+def rules_to_learn(rules: RulesLike) -> Rules | str:
+    return ANY if isinstance(rules, str) and rules.strip().lower() == ANY else Rules.of(rules)
 
 
 class Learner(Protocol):

@@ -104,8 +104,9 @@ def _regular(argv: Sequence[str]) -> list[str]:
 def _shared(parser: Parser) -> None:
     parser.flag("--seed N", "makes the run repeatable", _natural_number)
     parser.flag("--count NAME|TAGS", "counting system, or ten tags, ace first (default: hi-lo)")
-    rules = parser.add_argument_group("rules", "Flags change the preset or file of --rules.")
-    rules.add_argument("--rules", metavar="NAME|FILE", help=f"{', '.join(PRESETS)} or a TOML file")
+    rules = parser.add_argument_group("rules", "Flags change the table of --rules.")
+    forms = f'{", ".join(PRESETS)}, a table such as "6D H17 DAS LS", or a TOML file'
+    rules.add_argument("--rules", metavar="NAME|TABLE|FILE", help=forms)
     for name, text in RULE_HELP.items():
         switch = name in _SWITCHES
         if switch:
@@ -132,7 +133,9 @@ def _enough_for_an_error_bar(text: str) -> int:
 
 
 def _play(parser: Parser) -> None:
-    parser.flag("--agent NAME|FILE", "who advises (default: advisor)")
+    parser.flag(
+        "--agent NAME|FILE", "who advises; latest is the last one trained (default: advisor)"
+    )
     parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", typed.amount)
     parser.flag("--min-bet CHIPS", "the smallest bet (default: 10)", _positive)
     parser.flag("--max-bet CHIPS", "the largest bet (default: 500)", _positive)
@@ -156,6 +159,7 @@ def _parallel(parser: Parser) -> None:
 
 
 def _train(parser: Parser) -> None:
+    parser.epilog = "--rules any trains one network for every table. It needs torch."
     parser.choice("--algo", "the learner (default: rollout)", ["rollout", "ppo", "dqn"])
     parser.choice("--observe", "what it sees (default: shoe)", ["shoe", "count", "hand"])
     parser.flag("--rounds N", "rounds to learn from, such as 20M", _positive)

@@ -1,6 +1,7 @@
 """Rules from files, flags and forms."""
 
 import codecs
+import contextlib
 import dataclasses
 import os
 import re
@@ -11,13 +12,14 @@ from typing import Any
 
 import bjenv
 from bjapp.inputs import typed
-from bjenv import Rules, checks
+from bjenv import PRESETS, Rules, checks
 from bjenv.checks import InputError
+from bjenv.game import shorthand
 from bjenv.game.rules import CHOICES, FIELDS
 
 RULE_HELP = {
     "decks": "decks in the shoe, 1 to 8",
-    "penetration": "share of the shoe dealt before a shuffle, 0 to 95%",
+    "penetration": "share dealt before a shuffle, such as 75% or 1.5 decks cut off",
     "hit_soft_17": "the dealer hits soft 17",
     "naturals": "a two-card 21 is a blackjack",
     "blackjack_pays": "what a blackjack pays, such as 3:2 or 1.2",
@@ -28,9 +30,10 @@ RULE_HELP = {
     "split_by": "what makes a pair: value or rank",
     "resplit_aces": "aces may be split again",
     "hit_split_aces": "split aces may hit",
-    "surrender": "surrender: none or late",
+    "surrender": "surrender: none, late, early, or early-10 (not against an ace)",
     "peek": "the dealer takes a hole card, and checks it for blackjack",
     "insurance": "insurance is offered",
+    "original_bets_only": "with no hole card, a blackjack leaves doubles and splits their stakes",
 }
 FILE_VERSION = 1
 MAX_FILE_BYTES = 64 << 10
@@ -45,16 +48,24 @@ def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
         if name in fields:
             raise InputError(f"{name} is set twice")
         fields[name] = _rule_value(name, value)
+    if isinstance(depth := fields.get("penetration"), str):
+        decks = Rules(decks=fields.get("decks", rules.decks)).decks
+        fields["penetration"] = shorthand.share_dealt(depth, decks)
     return dataclasses.replace(rules, **fields)
 
 
-def read_rules(name_or_file: str) -> Rules:
-    path = Path(os.path.expanduser(name_or_file))
-    try:
-        return Rules.of(name_or_file)
-    except InputError:
-        if not os.path.exists(path) and not re.search(r"[./\\]", name_or_file):
-            raise
+def read_rules(text: str) -> Rules:
+    """A preset's name, a file, or a table as players write it."""
+    path = Path(os.path.expanduser(text))
+    with contextlib.suppress(InputError):
+        return PRESETS[checks.named("preset", text, PRESETS)]
+    if not os.path.isfile(path):
+        try:
+            return Rules.of(text)
+        except InputError:
+            # Within numbers, as in 4.5/6, these signs are no part of a file's name.
+            if not os.path.exists(path) and not re.search(r"\\|[./](?![ \d])|[^ \d]/", text):
+                raise
     try:
         with path.open("rb") as file:
             return parse_rules_file(file.read(MAX_FILE_BYTES + 1))
@@ -102,6 +113,12 @@ def _rule_value(name: str, value: Any) -> Any:
     try:
         if name == "surrender" and text in typed.YES + typed.NO:
             return "late" if typed.yes_or_no(text) else "none"
+        if name == "surrender" and (word := shorthand.WORDS.get(text.upper(), {})).get(name):
+            return word[name]
+        if name == "surrender":
+            return re.sub("^early[ _]?10$", "early-10", text)
+        if name == "penetration" and shorthand.is_depth(text):
+            return text
         if name in CHOICES:
             return text.replace(" ", "")
         if isinstance(default, bool):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import agents
 from agents import Chart, IndexPlay
 from agents.evaluation.charts import SECTIONS, UP_CARDS
+from bjapp.inputs.rules_text import in_full
 from bjenv.game.cards import value_name
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
@@ -52,7 +53,7 @@ def line_label(section: str, key: int) -> str:
 
 
 def title(chart: Chart) -> str:
-    return f"{chart.agent} at true count {chart.true_count:+g}. Rules: {chart.rules}"
+    return f"{chart.agent} at true count {chart.true_count:+g}. Rules: {in_full(chart.rules)}."
 
 
 def index_text(play: IndexPlay) -> str:

@@ -10,8 +10,8 @@ import agents
 from agents import Agent, Evaluation, TrainedAgent
 from agents.storage.files import write_atomically
 from bjapp.inputs.bets import bets_text
+from bjapp.inputs.rules_text import in_full
 from bjapp.reports import charts, figures, plots
-from bjenv.game.sign import summary
 
 
 def write_report(
@@ -25,7 +25,7 @@ def write_report(
     first = results[0]
     parts: dict[str, Any] = {
         "first": first,
-        "summary": summary(first.rules),
+        "rules": in_full(first.rules),
         "bets": bets_text(first.bets),
         "trained": trained,
         "method": figures.method(first),

@@ -103,7 +103,7 @@ def chart_png(title: str, sections: Sections) -> bytes:
         axes.set_xticks(range(10), UP_NAMES)
         axes.set_yticks(range(len(lines)), list(lines))
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    figure.suptitle(_literal(title), weight="bold")
+    figure.suptitle(_literal(title), weight="bold", size=10, wrap=True)
     figure.supxlabel(LEGEND, size=10)
     figure.savefig(content := io.BytesIO(), format="png", dpi=130)
     return content.getvalue()

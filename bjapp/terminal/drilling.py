@@ -9,6 +9,7 @@ from rich.text import Text
 from bjapp.coach.drills import Drill, Question
 from bjapp.history.database import StoreError
 from bjapp.inputs import typed
+from bjapp.inputs.rules_text import in_full
 from bjapp.terminal import cards, prompts
 from bjapp.terminal.console import new_console
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
@@ -17,7 +18,8 @@ from bjenv.checks import InputError
 
 def practise(drill: Drill, questions: int) -> None:
     console = new_console()
-    console.print(Text.assemble((drill.title, "bold"), (f"   rules: {drill.rules}   q quits", DIM)))
+    console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
+    console.print(f"Rules: {in_full(drill.rules)}.", style=DIM)
     with contextlib.suppress(prompts.Quit):
         for number in range(1, questions + 1):
             question = drill.ask()

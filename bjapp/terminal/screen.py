@@ -1,17 +1,18 @@
 """The table on a terminal of 80 by 24 or more. It draws only what the players may see."""
 
+import textwrap
 from decimal import Decimal
 
 from rich.text import Text
 
+from bjapp.inputs.rules_text import in_full
 from bjapp.play.game import Game, chips_text
 from bjapp.play.seat import Seat
 from bjapp.terminal import cards
 from bjenv import HandView, PlayerView, TableView
-from bjenv.game.sign import summary
 
 ACCENT, GOOD, BAD, DIM = "bold yellow", "bold green", "bold red", "dim"
-_SHOE_BAR, _NAME = 8, 13
+_SHOE_BAR, _NAME, _BACKS = 8, 13, 12
 
 
 def table_lines(game: Game, viewer: Seat | None, width: int, room: int) -> list[Text]:
@@ -67,7 +68,7 @@ def _one_seat(game: Game, view: TableView, width: int) -> list[Text]:
         for place, hand in enumerate(player.hands)
     ]
     if not hands:
-        return [*_welcome(game), money]
+        return [*_welcome(game, width), money]
     return [*_dealer(view, width), money, *cards.side_by_side(hands, [room] * len(hands))]
 
 
@@ -79,7 +80,7 @@ def _many_seats(game: Game, view: TableView, width: int) -> list[Text]:
         blocks = [_dealer(view, half - 1), [title, *cards.drawn(view.hand.cards, half - 1)]]
         top = cards.side_by_side(blocks, [half, half])
     else:
-        top = _dealer(view, width) if view.dealer.cards else _welcome(game)
+        top = _dealer(view, width) if view.dealer.cards else _welcome(game, width)
     return [*top, *(_seat_line(game, view, place, width) for place, _ in game.seated())]
 
 
@@ -109,12 +110,14 @@ def _seat_line(game: Game, view: TableView, place: int, width: int) -> Text:
     return line
 
 
-def _welcome(game: Game) -> list[Text]:
-    sign = [Text(), Text(summary(game.rules).capitalize() + "."), Text("Play money only.", DIM)]
-    return [
-        Text(),
-        *cards.side_by_side([cards.drawn([None] * 2, 10), [*sign, Text(), Text()]], [12, 67]),
-    ]
+def _welcome(game: Game, width: int) -> list[Text]:
+    room = width - _BACKS - 1
+    rules = textwrap.wrap(f"Rules: {in_full(game.rules)}.", room)
+    sign = [*map(Text, rules), Text("Play money only.", DIM)]
+    backs = cards.drawn([None] * 2, 10)
+    height = max(len(sign), len(backs))
+    columns = [[*lines, *[Text()] * (height - len(lines))] for lines in (backs, sign)]
+    return [Text(), *cards.side_by_side(columns, [_BACKS, room])]
 
 
 def _dealer(view: TableView, room: int) -> list[Text]:

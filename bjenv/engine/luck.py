@@ -15,6 +15,7 @@ from bjenv.engine import rulebook
 from bjenv.engine.hands import NO_CARD, ROWS, value_of
 from bjenv.engine.jit import Record, apart, inlined, widened
 from bjenv.engine.rulebook import NATURAL
+from bjenv.engine.shoe import cards_unseen
 from bjenv.engine.state import BETTING, HIT, SPLIT, record
 
 # Of a bet. Whole numbers add up alike in any order, so the engine and the fast loop agree exactly.
@@ -74,6 +75,16 @@ def luck_of_dealers(guess: Record, shoe: Record, card: int, size: int, peeked: i
     if value_of(card) == peeked or shoe.end > shoe.size:
         return 0
     return luck_of(guess, shoe, card, peeked, widened(shoe.unseen_of[peeked]))
+
+
+@inlined
+def luck_of_return(rules: Record, shoe: Record, up: int, card: int) -> int:
+    """Of the dealer's second card, for each added stake: guesses take it that a natural wins it."""
+    returning = rulebook.returning_card(rules, up)
+    if not returning or shoe.end > shoe.size:
+        return 0
+    average = LUCK_UNIT * widened(shoe.unseen_of[returning]) // cards_unseen(shoe)
+    return LUCK_UNIT * (value_of(card) == returning) - average
 
 
 @inlined
@@ -160,7 +171,8 @@ def _luck_of_dealers_card(table: Record, seat: Record, card: int, guesses: Recor
     dealer, shoe, luck = table.dealer, table.shoe, 0
     if dealer.size == 0:
         return luck_of(for_deal(guesses, seat.hands[0].cards[0], 0), shoe, card)
-    peeked = rulebook.peeked_card(table.rules, value_of(dealer.cards[0]))
+    up, stakes = value_of(dealer.cards[0]), 0
+    peeked = rulebook.peeked_card(table.rules, up)
     if seat.insured and dealer.size == 1 and not peeked:
         luck += luck_of_dealers(for_insurance(guesses), shoe, card, 1, peeked)
     for place in range(seat.hand_count):
@@ -170,4 +182,7 @@ def _luck_of_dealers_card(table: Record, seat: Record, card: int, guesses: Recor
             guesses, SURRENDERED if hand.surrendered else total, dealer.row, dealer.size
         )
         luck += (1 + hand.doubled) * luck_of_dealers(guess, shoe, card, dealer.size, peeked)
+        stakes += 1 + hand.doubled
+    if dealer.size == 1:
+        luck += (stakes - 1) * luck_of_return(table.rules, shoe, up, card)
     return luck

@@ -75,11 +75,12 @@ def deal(table: Record, guesses: Record) -> None:
 
 
 @inlined
-def _moves_of(rules: Record, seat: Record, hand: Record) -> int:
+def _moves_of(table: Record, seat: Record, hand: Record) -> int:
     if hand.size > 2:
         return rulebook.later_moves(hand.row)
+    rules, up = table.rules, value_of(table.dealer.cards[0])
     pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
-    moves = rulebook.opening_moves(rules, hand.row, pair, seat.hand_count, has_split_aces(seat))
+    moves = rulebook.opening_moves(rules, hand.row, up, pair, seat.hand_count, has_split_aces(seat))
     return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
 
 
@@ -152,7 +153,7 @@ def _find_next_decision(table: Record, guesses: Record) -> None:
         elif seat.hands[table.active_hand].size == 1:
             _deal_to(table, seat, seat.hands[table.active_hand], guesses)
         else:
-            table.moves = _moves_of(table.rules, seat, seat.hands[table.active_hand])
+            table.moves = _moves_of(table, seat, seat.hands[table.active_hand])
             if table.moves != ONLY_STAND:
                 return
             table.active_hand += 1
@@ -207,13 +208,15 @@ def _any_hand_waits(table: Record) -> bool:
 @inlined
 def _settle(rules: Record, seat: Record, dealer_total: int) -> None:
     won = rulebook.insurance_payoff(dealer_total) if seat.insured else 0
+    first_bet_only = rulebook.returns_added_stakes(rules, dealer_total)
     for place in range(seat.hand_count):
         hand = seat.hands[place]
         if hand.surrendered:
-            hand.won = rulebook.surrender_payoff(dealer_total)
+            hand.won = rulebook.surrender_payoff(rules, dealer_total)
         else:
             total = _final_total(rules, hand, seat.hand_count)
-            hand.won = rulebook.payoff(rules, total, dealer_total) * (1 + hand.doubled)
+            stakes = int(place == 0) if first_bet_only else 1 + hand.doubled
+            hand.won = rulebook.payoff(rules, total, dealer_total) * stakes
         won += hand.won
     seat.won = won * (seat.bet // CHIP)
 

@@ -35,14 +35,32 @@ def offers_insurance(rules: Record, up: int) -> bool:
 
 @inlined
 def ends_before_play(rules: Record, dealer: int) -> bool:
-    """Whether the dealer, whose first two cards have this final total, shows them at once."""
-    return bool((dealer == NATURAL) & rules.peek)
+    """Whether the dealer, whose first two cards have this final total, shows them at once.
+
+    With early surrender the dealer does not look, and a natural takes original bets only. That is
+    worth the same as asking before the peek.
+    """
+    return bool((dealer == NATURAL) & rules.peek & (not rules.surrender_early))
+
+
+@inlined
+def returns_added_stakes(rules: Record, dealer: int) -> bool:
+    """Whether this final total of the dealer's takes a seat's first bet alone, after its play."""
+    return bool(
+        dealer == NATURAL and (rules.surrender_early if rules.peek else rules.original_bets_only)
+    )
 
 
 @inlined
 def peeked_card(rules: Record, up: int) -> int:
     """The value that the dealer looks for under this card before play, or 0."""
     return natural_card(rules, up) if ends_before_play(rules, NATURAL) else 0
+
+
+@inlined
+def returning_card(rules: Record, up: int) -> int:
+    """The value that, beside this card, would give doubles and splits their stakes back, or 0."""
+    return natural_card(rules, up) if returns_added_stakes(rules, NATURAL) else 0
 
 
 @inlined
@@ -69,7 +87,9 @@ def most_hands(rules: Record) -> int:
 
 
 @inlined
-def opening_moves(rules: Record, row: int, pair: bool, hands: int, split_aces: bool) -> int:
+def opening_moves(
+    rules: Record, row: int, up: int, pair: bool, hands: int, split_aces: bool
+) -> int:
     """The moves open to a hand of two cards, chips permitting.
 
     `&` and `|` stand in for `and` and `or`, because a mispredicted branch costs more.
@@ -84,7 +104,7 @@ def opening_moves(rules: Record, row: int, pair: bool, hands: int, split_aces: b
         & (rules.double_soft | (not SOFT[row]))
     )
     split = pair & (hands < most_hands(rules)) & (rules.resplit_aces | (not split_aces))
-    surrender = hit & unsplit & rules.late_surrender
+    surrender = hit & unsplit & rules.surrender & (rules.surrender_to_ace | (up != ACE))
     moves: int = hit * (1 << HIT) | double * (1 << DOUBLE) | split * (1 << SPLIT)
     return ONLY_STAND | moves | int(surrender) << SURRENDER
 
@@ -119,8 +139,8 @@ def payoff(rules: Record, player: int, dealer: int) -> int:
 
 
 @inlined
-def surrender_payoff(dealer: int) -> int:
-    return -CHIP if dealer == NATURAL else -CHIP // 2
+def surrender_payoff(rules: Record, dealer: int) -> int:
+    return -CHIP if dealer == NATURAL and not rules.surrender_early else -CHIP // 2
 
 
 @inlined

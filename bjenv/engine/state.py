@@ -33,9 +33,12 @@ RULES = record(  # only the rulebook reads these
     split_by_rank="?",
     resplit_aces="?",
     hit_split_aces="?",
-    late_surrender="?",
+    surrender="?",
+    surrender_early="?",
+    surrender_to_ace="?",
     peek="?",
     insurance="?",
+    original_bets_only="?",
 )
 
 SHOE = record(

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL
+from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TEN, TOTAL
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.luck import GUESS, GUESSES, LOWEST_TOTAL, LUCK_UNIT, SURRENDERED
 from bjenv.engine.shoe import PER_DECK
 from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rulings
-from bjenv.game.rules import Rules, compiled_rules
+from bjenv.game.rules import Rules, plain_rules
 
 GUESS_COUNT = GUESSES.itemsize // GUESS.itemsize
 _WORTHS = np.dtype([(name, "f8", GUESSES[name].shape) for name in GUESSES.names or ()])
@@ -63,8 +63,8 @@ def make_guesses(rules: Rules, scores: Array, worths: Array) -> Array:
     moves[..., SURRENDER] = finished[_place(SURRENDERED)]
 
     def played(legal: Array) -> Array:
-        """[row, up], given each row's legal moves as bits."""
-        allowed = legal[:, None, None] >> np.arange(PLAY_MOVES) & 1
+        """[row, up], given the legal moves there as bits."""
+        allowed = legal[..., None] >> np.arange(PLAY_MOVES) & 1
         chosen = np.where(allowed, scores, -np.inf).argmax(axis=-1)
         return np.array(np.take_along_axis(moves, chosen[..., None], axis=-1)[..., 0])
 
@@ -108,7 +108,7 @@ class _Payouts:
     dealers_natural: Array  # [row]: the payout where the peek finds one
     naturals: Array  # [row]
     insurance: Array  # [the dealer's second card]
-    opening_moves: Array  # each [row]
+    opening_moves: Array  # each [row, up], or [row, 1] if the up card does not matter
     split_moves: Array
     split_ace_moves: Array
     later_moves: Array
@@ -116,16 +116,19 @@ class _Payouts:
 
 @functools.lru_cache(maxsize=64)
 def _payouts(rules: Rules) -> _Payouts:
-    record, rows = compiled_rules(rules), range(ROWS)
+    record, rows = plain_rules(rules), range(ROWS)
     of_two = np.array([rulebook.opening_total(record, row) for row in rows])
 
     def won(total: int, dealer: int) -> float:
         if total == SURRENDERED:
-            return rulebook.surrender_payoff(dealer) / CHIP
+            return rulebook.surrender_payoff(record, dealer) / CHIP
         return float(rulebook.payoff(record, total, dealer) / CHIP)
 
     def moves(hands: int, aces: bool) -> Array:
-        return np.array([rulings.opening_moves(rules, row, hands, aces) for row in rows])
+        ups = range(11) if hands == 1 else [TEN]
+        return np.array(
+            [[rulings.opening_moves(rules, row, up, hands, aces) for up in ups] for row in rows]
+        )
 
     waits = [rulebook.waits_for_dealer(total, total == SURRENDERED) for total in _TOTALS]
     return _Payouts(
@@ -139,5 +142,5 @@ def _payouts(rules: Rules) -> _Payouts:
         opening_moves=moves(1, False),
         split_moves=moves(2, False),
         split_ace_moves=moves(2, True),
-        later_moves=np.array([rulebook.later_moves(row) for row in rows]),
+        later_moves=np.array([[rulebook.later_moves(row)] for row in rows]),
     )

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.state import RULES
+from bjenv.game.shorthand import DEEPEST, read_shorthand
 
 # Each choice, with what it sets in the record that the rulebook reads.
 _MEANINGS: dict[str, dict[str, dict[str, Any]]] = {
@@ -23,7 +24,12 @@ _MEANINGS: dict[str, dict[str, dict[str, Any]]] = {
         "none": {"double_from": 0, "double_to": 0, "double_soft": False},
     },
     "split_by": {"value": {"split_by_rank": False}, "rank": {"split_by_rank": True}},
-    "surrender": {"none": {"late_surrender": False}, "late": {"late_surrender": True}},
+    "surrender": {
+        "none": {"surrender": False},
+        "late": {"surrender": True, "surrender_to_ace": True},
+        "early": {"surrender": True, "surrender_to_ace": True, "surrender_early": True},
+        "early-10": {"surrender": True, "surrender_to_ace": False, "surrender_early": True},
+    },
 }
 CHOICES = {name: tuple(meanings) for name, meanings in _MEANINGS.items()}
 
@@ -47,6 +53,7 @@ class Rules:
     surrender: str = "none"
     peek: bool = True
     insurance: bool = True
+    original_bets_only: bool = False
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -54,15 +61,18 @@ class Rules:
 
     @classmethod
     def of(cls, rules: "RulesLike") -> "Rules":
-        """Rules from a `Rules`, a preset's name or a mapping of fields."""
+        """Rules from a `Rules`, a preset's name, shorthand such as "6D H17" or a mapping."""
         if isinstance(rules, Rules):
             return rules
         if isinstance(rules, str):
-            return PRESETS[checks.named("preset", rules, PRESETS)]
+            return cls(
+                **read_shorthand(rules, {name: vars(each) for name, each in PRESETS.items()})
+            )
         if isinstance(rules, Mapping):
             return cls(**{checks.one_of("a rule", name, FIELDS): rules[name] for name in rules})
         raise InputError(
-            f"rules must be a Rules, a preset's name or a mapping, not {checks.shown(rules)}"
+            "rules must be a Rules, a preset's name, shorthand or a mapping, "
+            f"not {checks.shown(rules)}"
         )
 
     @property
@@ -86,9 +96,9 @@ def _checked(name: str, value: Any) -> Any:
     if name == "blackjack_pays":
         return checks.hundredths(name, value, 1, 2) / 100
     if name == "penetration":
-        if checks.is_number(value) and 0 <= value <= 1 and float(value) <= 0.95:
+        if checks.is_number(value) and 0 <= value <= 1 and float(value) <= DEEPEST:
             return float(value)
-        raise InputError(f"penetration must be from 0 to 0.95, not {checks.shown(value)}")
+        raise InputError(f"penetration must be from 0 to {DEEPEST}, not {checks.shown(value)}")
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise InputError(f"{name} must be True or False, not {checks.shown(value)}")
@@ -127,8 +137,17 @@ def compiled_rules(rules: Rules) -> Any:
     fields = {n: v for n, v in vars(rules).items() if n not in ("decks", "penetration")}
     fields["blackjack_pays"] = round(rules.blackjack_pays * 100)
     for name, meanings in _MEANINGS.items():
-        fields |= meanings[fields.pop(name)]
+        choice = fields.pop(name)
+        fields |= meanings[choice]
     record = np.zeros(1, RULES)
     for name, value in fields.items():  # a rule that the record lacks raises here
         record[name] = value
     return record.view(np.recarray)[0]
+
+
+@functools.lru_cache(maxsize=256)
+def plain_rules(rules: Rules) -> Any:
+    """That record with plain attributes, which the rulebook reads far faster from Python."""
+    return SimpleNamespace(
+        **dict(zip(RULES.names or (), compiled_rules(rules).item(), strict=True))
+    )

@@ -5,29 +5,29 @@ import functools
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, PAIR_ROWS, TEN
 from bjenv.game.cards import Card, encode
-from bjenv.game.rules import Rules, compiled_rules
+from bjenv.game.rules import Rules, plain_rules
 
 
 def has_naturals(rules: Rules) -> bool:
-    return rulebook.natural_card(compiled_rules(rules), ACE) == TEN
+    return rulebook.natural_card(plain_rules(rules), ACE) == TEN
 
 
 def offers_insurance(rules: Rules, up: int = ACE) -> bool:
-    return rulebook.offers_insurance(compiled_rules(rules), up)
+    return rulebook.offers_insurance(plain_rules(rules), up)
 
 
 @functools.lru_cache(maxsize=256)
 def dealer_peeks(rules: Rules) -> bool:
     """Whether a player who is asked to move knows that the dealer has no natural."""
-    return rulebook.ends_before_play(compiled_rules(rules), rulebook.NATURAL)
+    return rulebook.ends_before_play(plain_rules(rules), rulebook.NATURAL)
 
 
 def is_pair(rules: Rules, first: Card, second: Card) -> bool:
-    return bool(rulebook.is_pair(compiled_rules(rules), encode(first), encode(second)))
+    return bool(rulebook.is_pair(plain_rules(rules), encode(first), encode(second)))
 
 
-@functools.lru_cache(maxsize=4096)
-def opening_moves(rules: Rules, row: int, hands: int = 1, split_aces: bool = False) -> int:
-    """The moves, as bits, that two cards in this row can have."""
+@functools.lru_cache(maxsize=16384)
+def opening_moves(rules: Rules, row: int, up: int, hands: int = 1, split_aces: bool = False) -> int:
+    """The moves, as bits, that two cards in this row can have against this up card."""
     pair = row > PAIR_ROWS
-    return int(rulebook.opening_moves(compiled_rules(rules), row, pair, hands, split_aces))
+    return int(rulebook.opening_moves(plain_rules(rules), row, up, pair, hands, split_aces))

@@ -35,6 +35,14 @@ def rounds_in_a_shoe(rules: Rules) -> float:
     return 1 if always_fresh(rules) else cut_card(rules) / CARDS_A_ROUND + 0.5
 
 
+def cards_dealt(rules: Rules) -> Array:
+    """Roughly how many cards are out before each round of a shoe, with one seat."""
+    if always_fresh(rules):
+        return np.zeros(1)
+    rounds = max(round(rounds_in_a_shoe(rules)), 2)
+    return np.arange(rounds) * cut_card(rules) / (rounds - 0.5)
+
+
 def always_fresh(rules: Rules) -> bool:
     """Whether every round comes from a full shoe."""
     return cut_card(rules) <= 4  # no round takes fewer cards

@@ -6,12 +6,12 @@ from bjenv.engine import rulebook
 from bjenv.engine.hands import SOFT_ROWS
 from bjenv.engine.state import CHIP
 from bjenv.game import rulings
-from bjenv.game.rules import Rules, compiled_rules
+from bjenv.game.rules import Rules, plain_rules
 
 
 def sign_lines(rules: Rules) -> list[str]:
     """The decks, the dealer's rule and the blackjack's payout, then any warning."""
-    record = compiled_rules(rules)
+    record = plain_rules(rules)
     pays = Fraction(int(rulebook.payoff(record, rulebook.NATURAL, 17)), CHIP)
     hits = rulebook.dealer_draws(record, SOFT_ROWS + 17)
     lines = [
@@ -24,7 +24,3 @@ def sign_lines(rules: Rules) -> list[str]:
     if rulebook.payoff(record, 17, 17) < 0:
         lines.append("ties lose")
     return lines
-
-
-def summary(rules: Rules) -> str:
-    return ", ".join(sign_lines(rules))

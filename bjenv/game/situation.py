@@ -18,7 +18,8 @@ from bjenv.game import rulings
 from bjenv.game.actions import move_bits, move_names
 from bjenv.game.cards import CardLike, CardsLike, hand_total, parse_card, parse_cards, value_name
 from bjenv.game.counting import CountingSystem
-from bjenv.game.rules import Rules, compiled_rules
+from bjenv.game.rules import Rules, plain_rules
+from bjenv.game.setup import cards_dealt
 
 Unseen = Sequence[int] | Array | None
 
@@ -69,6 +70,16 @@ def typical_shoe(rules: Rules, count: CountingSystem, true_count: Array | float)
     )
 
 
+def random_shoes(rules: Rules, count: int) -> Array:
+    """[shoe, value - 1]: about so many unseen cards before rounds, by the odds and with no play."""
+    generator, full, depths = np.random.default_rng(0), full_shoe(rules), cards_dealt(rules)
+    out = [
+        generator.multivariate_hypergeometric(full, round(depth), count // len(depths))
+        for depth in depths
+    ]
+    return np.array(full - np.concatenate(out))
+
+
 def checked_unseen(rules: Rules, unseen: Unseen, shown: Iterable[int] = ()) -> Array:
     """The unseen cards as an array, given the values that are known to be out."""
     full, out = full_shoe(rules), tally(shown)
@@ -98,14 +109,16 @@ def situation(
 ) -> Situation:
     cards, up_value = parse_cards(hand), parse_card(up).value
     values = tuple(card.value for card in cards)
-    hands = checks.whole("hands", hands, 1, int(rulebook.most_hands(compiled_rules(rules))))
+    hands = checks.whole("hands", hands, 1, int(rulebook.most_hands(plain_rules(rules))))
     if len(values) < 2:
         raise InputError(f"a hand needs at least two cards, not {len(values)}")
     counts, row = checked_unseen(rules, unseen, (*values, up_value)), row_of(values)
     if row == BUST:
         raise InputError(f"the hand is bust, with {hand_total(values)[0]}")
     if len(values) == 2:
-        possible = rulings.opening_moves(rules, row, hands, hands > 1 and values[0] == ACE)
+        possible = rulings.opening_moves(
+            rules, row, up_value, hands, hands > 1 and values[0] == ACE
+        )
     else:
         possible = rulebook.later_moves(row)
     if legal is None:

@@ -12,7 +12,7 @@ from bjenv.game.actions import PHASES, move_names
 from bjenv.game.cards import Card, decode, hand_total
 from bjenv.game.chips import to_chips
 from bjenv.game.counting import CountingSystem
-from bjenv.game.rules import Rules, compiled_rules
+from bjenv.game.rules import Rules, plain_rules
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class HandView:
     doubled: bool = False
     surrendered: bool = False
     won: Decimal = Decimal(0)
-    #: Once settled: "blackjack", "win", "push", "lose", "bust", "surrender" or "void".
+    #: Once settled: "blackjack", "win", "push", "lose", "bust", "surrender" or "void"; or
+    #: "returned", for a split hand whose stake a natural does not take.
     outcome: str | None = None
 
     @property
@@ -112,7 +113,7 @@ def _player(table: Record, rules: Rules, seat: Record, name: str) -> PlayerView:
 def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 1) -> HandView:
     cards = tuple(map(decode, hand["cards"][: hand["size"]].tolist()))
     total, soft = hand_total(card.value for card in cards)
-    final = rulebook.final_total(compiled_rules(rules), hand["row"], len(cards), hands)
+    final = rulebook.final_total(plain_rules(rules), hand["row"], len(cards), hands)
     natural = bool(final == rulebook.NATURAL)
     won, doubled, surrendered = int(hand["won"]), bool(hand["doubled"]), bool(hand["surrendered"])
     if not bet or table["phase"] != SETTLED:
@@ -122,13 +123,19 @@ def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 
     elif won > 0:
         outcome = "blackjack" if natural else "win"
     elif won == 0:
-        outcome = "push"
+        outcome = "returned" if hands > 1 and _stakes_went_back(table, rules) else "push"
     else:
         outcome = "surrender" if surrendered else "bust" if total > 21 else "lose"
     stake = Decimal(bet * (1 + doubled))
     return HandView(
         cards, total, soft, natural, stake, doubled, surrendered, to_chips(won * bet), outcome
     )
+
+
+def _stakes_went_back(table: Record, rules: Rules) -> bool:
+    record, dealer = plain_rules(rules), table["dealer"]
+    total = rulebook.final_total(record, dealer["row"], dealer["size"], 1)
+    return rulebook.returns_added_stakes(record, total)
 
 
 def _shoe(shoe: Record, count: CountingSystem) -> ShoeView:

@@ -1,7 +1,8 @@
 """The value of every player's hand against one up card.
 
-Hands are multisets of values, about 3,000 in all. In a peek game a value counts only the deals
-in which the dealer has no natural, and is not yet divided by the chance of those deals.
+Hands are multisets of values, about 3,000 in all. Where a dealer's natural costs the same
+whatever the player does, as after a peek, a value counts only the deals without one, and is not
+divided by their chance.
 """
 
 import functools
@@ -135,7 +136,7 @@ def _value_standing(
             bust -= dealer.chances[place, lane]
             won += dealer.chances[place, lane] * rulebook.payoff(rules, total, STANDS[0] + place)
         won += bust * rulebook.payoff(rules, total, BUST)
-        if not rulebook.ends_before_play(rules, NATURAL):
+        if not _card_left_out(rules, up):
             won += natural * rulebook.payoff(rules, total, NATURAL)
         values[index, STAND] = won / CHIP
 
@@ -148,7 +149,7 @@ def _value_drawing(
     hand, cards = hands[index], 0
     for value in range(10):
         cards += shoe[value] - hand.cards[value]
-    peeked = rulebook.peeked_card(rules, up)
+    left_out = _card_left_out(rules, up)
     busting = rulebook.payoff(rules, BUST, BUST) / CHIP
     hit = double = 0.0
     for value in range(10):
@@ -157,9 +158,15 @@ def _value_drawing(
             hit += left * work.best[after]
             double += left * values[after, STAND]
         elif left > 0:
-            holes = shoe[peeked - 1] - hand.cards[peeked - 1] - (value == peeked - 1)
-            busts = left * (1 - holes / max(cards - 1, 1) if peeked else 1.0)
+            holes = shoe[left_out - 1] - hand.cards[left_out - 1] - (value == left_out - 1)
+            busts = left * (1 - holes / max(cards - 1, 1) if left_out else 1.0)
             hit += busts * busting
             double += busts * busting
     values[index, HIT] = hit / max(cards, 1)
     values[index, DOUBLE] = 2 * double / max(cards, 1)
+
+
+@helper
+def _card_left_out(rules: Record, up: int) -> int:
+    """The dealer's second card whose deals the values do not count, or 0."""
+    return rulebook.peeked_card(rules, up) or rulebook.returning_card(rules, up)

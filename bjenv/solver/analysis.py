@@ -8,9 +8,9 @@ import numpy as np
 
 from bjenv.checks import InputError
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, TEN
+from bjenv.engine.hands import ACE, BUST, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.jit import Array
-from bjenv.engine.state import DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
+from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rulings
 from bjenv.game.cards import Card
 from bjenv.game.rules import Rules, compiled_rules
@@ -29,10 +29,10 @@ class TooFewCardsError(InputError):
 
 
 @functools.lru_cache(maxsize=256)
-def open_moves(rules: Rules, hands: int = 1, split_aces: bool = False) -> Array:
+def open_moves(rules: Rules, up: int, hands: int = 1, split_aces: bool = False) -> Array:
     """[hand]: the legal moves, as bits, where the seat has this many hands."""
     table = all_hands()[0]
-    opening = [rulings.opening_moves(rules, row, hands, split_aces) for row in range(ROWS)]
+    opening = [rulings.opening_moves(rules, row, up, hands, split_aces) for row in range(ROWS)]
     later = [rulebook.later_moves(row) for row in range(ROWS)]
     on_two_cards, on_more = np.array([opening, later], np.uint8)[:, table["row"]]
     return np.array(np.where(table["size"] == 2, on_two_cards, on_more))
@@ -41,7 +41,7 @@ def open_moves(rules: Rules, hands: int = 1, split_aces: bool = False) -> Array:
 class Analysis:
     """`shoe` holds the unseen cards and the player's own, ace first.
 
-    In a peek game, values count only the deals without a dealer's natural, and are not yet
+    Where the dealer peeks, values count only the deals without a dealer's natural, and are not yet
     divided by the chance of such a deal.
     """
 
@@ -52,6 +52,7 @@ class Analysis:
         self._record = compiled_rules(rules)
         self._tree = dealer_tree(rules, up)
         self._natural_card = rulebook.natural_card(self._record, up)
+        self._returning_card = rulebook.returning_card(self._record, up)
         self._work = np.zeros(1, WORK)
         self._split_moves: dict[bool, Array] = {}  # by whether aces were split
 
@@ -60,8 +61,11 @@ class Analysis:
         self._split_moves.clear()
         valued = valued & HAND_MOVES
         followed = valued if followed is None else followed
-        if not self._value(self.shoe, first, valued, followed, self.values)[0]:
+        enough, played = self._value(self.shoe, first, valued, followed, self.values)
+        if not enough:
             raise TooFewCardsError
+        if self._returning_card:
+            self.values[played] += self._first_bet_lost(played)[:, None]
 
     def natural_chance(self, hand: int) -> float:
         """That the dealer has a natural, given the player's hand."""
@@ -81,6 +85,8 @@ class Analysis:
             values[STAND] = self._settled(hand, *payouts(self.rules).natural)
         if legal >> SPLIT & 1:
             values[SPLIT] = self._split(int(self.hands["row"][hand]) - PAIR_ROWS, hands)
+            if self._returning_card:
+                values[SPLIT] += float(self._first_bet_lost([hand])[0])
         if legal >> SURRENDER & 1:
             values[SURRENDER] = self._settled(hand, *payouts(self.rules).surrender)
         return values
@@ -94,6 +100,12 @@ class Analysis:
         natural = self.natural_chance(hand)
         return (1 - natural) * usual + (natural - self.unplayed_chance(hand)) * against_natural
 
+    def _first_bet_lost(self, hands: Array | list[int]) -> Array:
+        """To a natural that gives added stakes back. It is the same for each move but surrender."""
+        left = self.shoe - self.hands["cards"][hands]
+        chances = left[:, self._returning_card - 1] / np.maximum(left.sum(axis=1), 1)
+        return np.array(chances * rulebook.payoff(self._record, BUST, rulebook.NATURAL) / CHIP)
+
     def _split(self, value: int, hands: int) -> float:
         """The value of splitting. The hands of `after_split` must have been solved.
 
@@ -101,7 +113,7 @@ class Analysis:
         other cards of the pair's value are out. Joint hands are never listed.
         """
         spare, cap = int(self.shoe[value - 1]) - 2, 2
-        while cap < spare + 2 and _may_split(self.rules, value, hands + cap - 1):
+        while cap < spare + 2 and self._may_split(value, hands + cap - 1):
             cap += 1
         chosen = self._moves_after_split(value == ACE)
         after = self.hands["after"][self.places[value,]]
@@ -126,10 +138,14 @@ class Analysis:
             for most in range(2, cap + 1)
         )
 
+    def _may_split(self, value: int, hands: int) -> bool:
+        moves = rulings.opening_moves(self.rules, PAIR_ROWS + value, self.up, hands, value == ACE)
+        return bool(moves >> SPLIT & 1)
+
     def _moves_after_split(self, aces: bool) -> Array:
         """[hand]: the move, as a bit, that would be best for its cards unsplit."""
         if aces not in self._split_moves:
-            legal = _BITS[open_moves(self.rules, 2, aces) & HAND_MOVES]
+            legal = _BITS[open_moves(self.rules, self.up, 2, aces) & HAND_MOVES]
             best = np.where(legal, self.values, -np.inf).argmax(axis=1)
             self._split_moves[aces] = (1 << best).astype(np.uint8)
         return self._split_moves[aces]
@@ -170,10 +186,6 @@ class Analysis:
 
 
 _BITS = (np.arange(1 << PLAY_MOVES)[:, None] >> np.arange(DOUBLE + 1) & 1).astype(bool)
-
-
-def _may_split(rules: Rules, value: int, hands: int) -> bool:
-    return bool(rulings.opening_moves(rules, PAIR_ROWS + value, hands, value == ACE) >> SPLIT & 1)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -34,7 +34,7 @@ def basic_guesses(rules: Rules) -> Array:
 
 def _column(analysis: Analysis) -> Array:
     """Each row averages its two-card hands, as published charts do, and later play follows it."""
-    rows, moves = analysis.hands["row"], open_moves(analysis.rules)
+    rows, moves = analysis.hands["row"], open_moves(analysis.rules, analysis.up)
     first = np.array([analysis.places[cards] for cards in OPENINGS])
     opening = solve_openings(analysis)
     weights = (np.arange(ROWS)[:, None] == rows[first]) * opening_chances(analysis.shoe)

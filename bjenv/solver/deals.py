@@ -23,8 +23,8 @@ _PAIR_OF_TENS, _UNLIKE_TENS = DEALS.index((TEN, TEN)), len(OPENINGS)
 class Deals:
     """Every first decision from one shoe: [up - 1, the player's cards in the order of `DEALS`]."""
 
-    chances: Array  # of the deal and, in a peek game, of no dealer's natural
-    values: Array  # [..., move], given no natural in a peek game; NaN if the move is not legal
+    chances: Array  # of the deal and, if the dealer peeks, of no dealer's natural
+    values: Array  # [..., move], given no natural after a peek; NaN if the move is not legal
     round_value: float
     insurance_value: float  # what insuring adds to the round, if it is taken just when it pays
 
@@ -64,7 +64,7 @@ def opening_chances(shoe: Array) -> Array:
 
 def solve_openings(analysis: Analysis) -> Array:
     """[opening, move]: NaN if the move is not legal or the hand cannot be dealt."""
-    moves = open_moves(analysis.rules)
+    moves = open_moves(analysis.rules, analysis.up)
     possible = np.flatnonzero(opening_chances(analysis.shoe)).tolist()
     hands = [analysis.places[OPENINGS[index]] for index in possible]
     analysis.solve(hands, moves)

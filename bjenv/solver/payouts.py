@@ -32,8 +32,8 @@ def payouts(rules: Rules) -> Payouts:
     return Payouts(
         natural=(won(NATURAL, _NO_NATURAL), won(NATURAL, NATURAL)),
         surrender=(
-            rulebook.surrender_payoff(_NO_NATURAL) / CHIP,
-            rulebook.surrender_payoff(NATURAL) / CHIP,
+            rulebook.surrender_payoff(record, _NO_NATURAL) / CHIP,
+            rulebook.surrender_payoff(record, NATURAL) / CHIP,
         ),
         dealers_natural=tuple(won(rulebook.opening_total(record, r), NATURAL) for r in range(ROWS)),
     )

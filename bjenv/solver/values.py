@@ -37,8 +37,8 @@ def action_values(
 ) -> dict[str, float]:
     """The expected win of each legal move, with best play afterwards.
 
-    In a peek game it is conditioned on the dealer having no natural. `legal` narrows the moves.
-    `hands` is how many hands the seat has; after a split, list the split card first.
+    If the dealer has peeked, it is conditioned on there being no natural. `legal` narrows the
+    moves. `hands` is how many hands the seat has; after a split, list the split card first.
     """
     rules = Rules.of(rules)
     return situation_values(rules, situation(rules, hand, up, unseen, legal, hands))
@@ -50,7 +50,7 @@ def situation_values(rules: Rules, at: Situation) -> dict[str, float]:
     playable = 1 - analysis.unplayed_chance(hand)
     if not playable:
         raise TooFewCardsError(_ONLY_NATURALS)
-    first, valued = [hand], open_moves(rules).copy()
+    first, valued = [hand], open_moves(rules, at.up).copy()
     if at.legal >> SPLIT & 1:
         first += analysis.after_split(at.hand[0]).tolist()
     else:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from support import RELEASED, Whimsical, any_rules, random_guesses, seeds
 
 import agents
@@ -19,6 +19,10 @@ from bjenv.game.counting import HI_LO
 
 
 @settings(max_examples=60)
+@example(Rules.of("SD ES RSA"), 0)
+@example(Rules.of("SD ES10 HSA"), 1)
+@example(Rules.of("SD ENHC ES"), 2)
+@example(Rules.of("SD OBO LS"), 3)
 @given(any_rules, seeds)
 def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
     agent, keys = Whimsical(rules, seed), np.array([seed, 0], np.uint64)

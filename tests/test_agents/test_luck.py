@@ -31,6 +31,7 @@ def errors_from_zero(luck):
 @settings(max_examples=25)
 @example(DEEP, 0)
 @example(dataclasses.replace(DEEP, peek=False), 1)
+@example(dataclasses.replace(DEEP, surrender="early"), 2)
 @given(any_rules, seeds)
 def test_luck_averages_zero_for_any_policy_and_any_guesses(rules, seed):
     """Within 4.5 standard errors, as there are 160 such checks. Wild guesses magnify any bias."""
@@ -59,10 +60,10 @@ def crowded_rounds(tables, guesses, luck, refilled):
         refilled[index] = table.shoe.end > table.shoe.size
 
 
-@pytest.mark.parametrize("peek", [True, False])
-def test_luck_averages_zero_where_seven_seats_empty_the_shoe(peek):
+@pytest.mark.parametrize("changes", [{}, {"peek": False}, {"surrender": "early"}], ids=str)
+def test_luck_averages_zero_where_seven_seats_empty_the_shoe(changes):
     """Within 4 standard errors."""
-    tables = new_tables(dataclasses.replace(DEEP, peek=peek), seats=7)
+    tables = new_tables(dataclasses.replace(DEEP, **changes), seats=7)
     tables["shoe"]["dealt"] = 52
     luck, refilled = np.zeros(600_000), np.zeros(600_000, bool)
     crowded_rounds(tables, as_record(random_guesses(0)), luck, refilled)
@@ -77,6 +78,7 @@ def test_luck_averages_zero_where_seven_seats_empty_the_shoe(peek):
         Rules.of("simple"),
         Rules(decks=1, penetration=0, max_hands=2, surrender="late", split_by="rank"),
         Rules(decks=2, penetration=0, max_hands=2, peek=False, hit_soft_17=True),
+        Rules.of("SD CSM SP2 ES"),
     ],
     ids=str,
 )

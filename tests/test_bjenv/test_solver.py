@@ -92,7 +92,7 @@ class Walk:
 
     def values(self):
         worlds = self.deals([((), 1.0)], ())
-        if self.rules.peek and self.rules.naturals:
+        if self.rules.peek and self.rules.naturals and "early" not in self.rules.surrender:
             worlds = [world for world in worlds if {self.up, world[0][0] & 15} != {1, 10}]
         chance = sum(weight for _, weight, _ in worlds)
         if worlds[0][2]["phase"][0] == SETTLED:
@@ -164,6 +164,10 @@ ODD_RULES = [
     {"ties": "lose", "hit_soft_17": True, "max_hands": 2, "double_after_split": False},
     {"naturals": False, "max_hands": 2, "hit_split_aces": True, "surrender": "late"},
     {"naturals": False, "peek": False, "ties": "lose", "max_hands": 2, "double_on": "9-11"},
+    {"surrender": "early", "max_hands": 2},
+    {"surrender": "early-10", "ties": "lose", "max_hands": 2, "hit_split_aces": True},
+    {"peek": False, "surrender": "early", "max_hands": 2},
+    {"peek": False, "surrender": "late", "original_bets_only": True, "max_hands": 2},
 ]
 SMALL_SHOE = [2, 0, 0, 0, 0, 2, 0, 0, 0, 10]
 
@@ -177,9 +181,9 @@ def test_agrees_with_a_walk_of_the_engine(changes, hand, up):
     assert solver.action_values(rules, hand, up, SMALL_SHOE) == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize(("pair", "up"), [(9, 10), (1, 9)])
-def test_resplits_agree_with_a_walk(pair, up):
-    rules = Rules(peek=False, ties="lose", resplit_aces=True, insurance=False)
+@pytest.mark.parametrize(("pair", "up", "words"), [(9, 10, "ENHC"), (1, 9, "ENHC"), (9, 10, "OBO")])
+def test_resplits_agree_with_a_walk(pair, up, words):
+    rules = dataclasses.replace(Rules.of(f"{words} RSA"), ties="lose", insurance=False)
     unseen = [3, 0, 0, 0, 0, 0, 0, 0, 3, 11]
     expected = walked_values(rules, (pair, pair), up, unseen)
     assert solver.action_values(rules, [pair] * 2, up, unseen) == pytest.approx(expected, abs=1e-12)
@@ -223,3 +227,26 @@ def test_a_round_by_rank_splits_only_the_tens_that_are_alike():
     assert solver.round_value(by_value, shoe) - solver.round_value(by_rank, shoe) == pytest.approx(
         gain * 4 / 5
     )
+
+
+@pytest.mark.parametrize(
+    ("table", "value"),
+    [
+        ("8D ES", 0.001980708),
+        ("8D ES10", -0.001860807),
+        ("2D ENHC D9 SP2 ES10", -0.002171627),
+        ("OBO", -0.004028702),
+    ],
+)
+def test_early_surrender_and_original_bets_only(table, value):
+    """At eight decks the gains are 0.63 and 0.24 points, as Wizard of Odds gives them."""
+    assert solver.round_value(table) == pytest.approx(value, abs=1e-6)
+
+
+def test_values_are_conditioned_only_where_the_dealer_has_looked():
+    late, early = (solver.action_values(table, "10 6", "A") for table in ("LS", "ES"))
+    natural = 95 / 309
+    assert early["surrender"] == late["surrender"] == pytest.approx(-0.5)
+    for move in ("stand", "hit", "double"):
+        assert early[move] == pytest.approx((1 - natural) * late[move] - natural)
+    assert "surrender" not in solver.action_values("ES10", "10 6", "A")

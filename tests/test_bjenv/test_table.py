@@ -155,3 +155,40 @@ def test_without_a_seed_every_shuffle_comes_from_the_system(monkeypatch):
     for seed in (None, 1):
         list(random_play(Table("simple", 7, seed=seed), random.Random(0), 3))
     assert shuffles == [52] * 3
+
+
+@pytest.mark.parametrize(
+    ("rules", "cards", "moves", "won", "outcomes"),
+    [
+        ("ES", "10 A 6 K", "decline surrender", -5, "surrender"),
+        ("ES", "10 A 6 K", "insure surrender", 5, "surrender"),
+        ("ES10", "10 K 6 A", "surrender", -5, "surrender"),
+        ("ES", "6 K 5 A 9", "double", -10, "lose"),
+        ("ES", "10 K 6 A 9", "double", -10, "bust"),
+        ("ES", "8 K 8 A 3 9 7 K", "split double hit", -10, "lose returned"),
+        ("ES", "A K K A", "", 0, "push"),
+        ("ENHC ES", "10 K 6 A", "surrender", -5, "surrender"),
+        ("ENHC ES", "6 K 5 9 A", "double", -20, "lose"),
+        ("OBO", "6 K 5 9 A", "double", -10, "lose"),
+        ("OBO", "8 K 8 7 K 3 9 A", "split hit double", -10, "bust returned"),
+        ("OBO", "6 K 5 9 5 6", "double", -20, "lose"),  # 21, but no natural
+        ("OBO LS", "10 K 6 A", "surrender", -10, "surrender"),
+    ],
+)
+def test_what_a_natural_takes_where_the_dealer_has_not_looked(rules, cards, moves, won, outcomes):
+    table = Table(rules, bankroll=100, cards=cards)
+    table.bet(10)
+    table.deal()
+    for move in moves.split():
+        table.play(move)
+    (player,) = table.players
+    assert (table.phase, player.won, player.chips) == ("settled", won, 100 + won)
+    assert [hand.outcome for hand in player.hands] == outcomes.split()
+
+
+def test_early_10_has_no_surrender_against_an_ace():
+    table = Table("ES10", cards="10 A 6 K")
+    table.bet(10)
+    table.deal()
+    table.play("decline")
+    assert table.legal_moves == ("stand", "hit", "double")

@@ -7,6 +7,7 @@ from rich.text import Text
 
 import agents
 from bjapp.cli import options
+from bjapp.inputs.rules_text import in_full
 from bjapp.terminal import console
 from bjenv import Rules, parse_cards, solver
 from bjenv.game import rulings
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> int:
     )
     for move, value in sorted(values.items(), key=lambda item: -item[1]):
         screen.print(f"  {move:10}{value:+.4f}", style="bold" if move == best else "")
-    screen.print("Exact expected wins for each chip bet.", style="dim")
+    screen.print(f"Exact expected wins for each chip bet. Rules: {in_full(rules)}.", style="dim")
     if isinstance(gain := answer.get("insurance"), float):
         screen.print(f"Insurance: {'take it' if gain > 0 else 'decline'} ({gain:+.4f}).")
     if agent:

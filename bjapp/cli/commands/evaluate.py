@@ -11,6 +11,7 @@ from agents.workers.pool import open_workers
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
 from bjapp.inputs.bets import bets_text
+from bjapp.inputs.rules_text import in_full
 from bjapp.reports import figures
 from bjapp.terminal import console
 from bjenv import checks
@@ -70,7 +71,7 @@ def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
         return
     screen, first = console.new_console(), results[0]
     bets = bets_text(first.bets)
-    about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {first.rules}"
+    about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {in_full(first.rules)}"
     screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.")
     screen.print(figures.method(first))
     if sweep:

@@ -5,15 +5,19 @@ from argparse import Namespace
 
 import agents
 from agents.evaluation.seating import seat_players
-from agents.storage.places import beside
+from agents.storage.places import ANY, beside
 from agents.storage.weights import SUFFIX
 from agents.training import tuning
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
-from bjapp.inputs.commands import command_line
+from bjapp.inputs import typed
+from bjapp.inputs.commands import command_line, flag_of
+from bjapp.inputs.rules_input import RULE_HELP
+from bjapp.inputs.rules_text import in_full
 from bjapp.reports import figures
 from bjapp.terminal import console
-from bjenv import checks
+from bjenv import Rules, checks
+from bjenv.checks import InputError
 
 
 def run(arguments: Namespace) -> int:
@@ -48,13 +52,24 @@ def _train(arguments: Namespace) -> agents.Training:
     changes = {name: value for name in tuning.HELP if (value := getattr(arguments, name))}
     with console.progress_bar() as progress:
         return agents.train(
-            options.given_rules(arguments),
+            _rules_to_learn(arguments),
             count=options.given_count(arguments),
             tuning=changes,
             progress=progress,
             command=shlex.join(["python", "train.py", *arguments.argv[1:]]),
             **{name: getattr(arguments, name) for name in passed},
         )
+
+
+def _rules_to_learn(arguments: Namespace) -> Rules | str | None:
+    if typed.tidy(arguments.rules or "") != ANY:
+        return options.given_rules(arguments)
+    for name in RULE_HELP:
+        if getattr(arguments, name):
+            raise InputError(
+                f"{flag_of(name)} cannot go with --rules any, which learns every table"
+            )
+    return ANY
 
 
 def _judge(training: agents.Training, workers: int | None) -> None:
@@ -64,7 +79,8 @@ def _judge(training: agents.Training, workers: int | None) -> None:
     with console.progress_bar() as progress:
         results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
     mine, basic = results
-    print(f"\nOver {mine.rounds:,} fresh rounds, less their luck (± one standard error):")
+    print(f"\nRules: {in_full(mine.rules)}.")
+    print(f"Over {mine.rounds:,} fresh rounds, less their luck (± one standard error):")
     print(f"  flat bets    {figures.flat(mine)} a round; basic strategy: {figures.flat(basic)}")
     print(f"  bets 1 to 8  {figures.mean(mine)} units a round, SCORE {figures.score(mine)}")
     print(f"  regret       {figures.regret(mine)}; basic strategy: {figures.regret(basic)}\n")

@@ -1,0 +1,81 @@
+import contextlib
+
+import gymnasium as gym
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ENV
+
+from bjenv import PRESETS, Rules, Table
+from bjenv.checks import InputError
+from bjenv.game.shorthand import WORDS
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        ("6D H17 DAS LS RSA 75%", PRESETS["vegas"]),
+        (" ls,rsa ,\th17; 6 Decks ", PRESETS["vegas"]),
+        ("DD H17 65 %", PRESETS["double-deck"]),
+        ("ENHC D9 SP2", PRESETS["european"]),
+        ("SD 6:5 CSM", Rules(decks=1, blackjack_pays=1.2, penetration=0)),
+        ("8-deck D10 1:1 6.5/8", Rules(8, 0.8125, double_on="10-11", blackjack_pays=1)),
+        ("1 deck no DAS BJ 7 to 5", Rules(1, double_after_split=False, blackjack_pays=1.4)),
+        ("HSA ES SP3", Rules(hit_split_aces=True, surrender="early", max_hands=3)),
+        ("ES10 OBO ENHC", Rules(surrender="early-10", peek=False, original_bets_only=True)),
+        ("S17 NS NRSA DOA DA2 3:2 4.5/6", Rules()),
+        ("2D DD", Rules(decks=2)),
+        ("8D vegas NS", Rules(decks=8, hit_soft_17=True, resplit_aces=True)),
+        ("2 decks cut off, 4D", Rules(decks=4, penetration=0.5)),
+        ("６Ｄ\u00a0Ｈ17", Rules(hit_soft_17=True)),
+    ],
+)
+def test_a_table_as_players_write_it(text, rules):
+    assert Rules.of(text) == rules
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("6D H17 DSA", "unknown .* 'DSA'"),
+        ("6D H18", "'H18'; did you mean 'h17'"),
+        ("SP5", "'SP5'"),
+        ("H17 6D S17", "'S17' contradicts 'H17'"),
+        ("6D DD", "'DD' contradicts '6D'"),
+        ("LS ES", "'ES' contradicts 'LS'"),
+        ("CSM 75%", "'75%' contradicts 'CSM'"),
+        ("vegas european", "'european' contradicts 'vegas'"),
+        ("9D", "'9D': decks must be"),
+        ("5:1", "'5:1': the payout"),
+        ("3:0", "'3:0'"),
+        ("100%", "'100%': at most 95%"),
+        ("SD 2 decks cut off", "does not fit"),
+        (" , ", "blank"),
+    ],
+)
+def test_a_bad_word_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        Rules.of(text)
+
+
+def test_whatever_takes_rules_takes_shorthand():
+    assert Table("2D ES").rules == gym.make(ENV, rules="es,dd").unwrapped.rules != Rules()
+
+
+@given(st.lists(st.sampled_from([*WORDS, "4D", "6:5", "60%", "vegas"]), min_size=1), st.randoms())
+def test_order_case_and_commas_do_not_matter(words, chance):
+    def read(text):
+        with contextlib.suppress(InputError):
+            return Rules.of(text)
+
+    mixed = [chance.choice([word, word.lower()]) for word in chance.sample(words, len(words))]
+    assert read(" ".join(words)) == read(", ".join(mixed))
+
+
+@given(st.text("0123456789.:/% ,-DdeckSsHtoluf٣²", max_size=16) | st.text(max_size=30))
+def test_any_text_is_a_table_or_one_line(text):
+    try:
+        outcome = Rules.of(text)
+    except InputError as error:
+        outcome = str(error)
+    assert isinstance(outcome, Rules) or outcome.isprintable()
