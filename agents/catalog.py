@@ -1,5 +1,6 @@
 """Finding an agent by its name or its file."""
 
+import functools
 import os
 import warnings
 from collections.abc import Iterable
@@ -12,11 +13,11 @@ from agents.baselines.uniform import RandomAgent
 from agents.policies.agent import Agent, at_table
 from agents.policies.players import RulesMismatchWarning
 from agents.policies.trained import TrainedAgent, trained_agent
-from agents.storage.places import trained_file
-from agents.storage.weights import SUFFIX, read_weights
+from agents.storage.places import latest_file, shipped_file
+from agents.storage.weights import SUFFIX, Weights, read_weights
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.game.rules import FIELDS, PRESETS, Rules, RulesLike
+from bjenv.game.rules import Rules, RulesLike
 
 BASELINES: dict[str, type[Agent]] = {
     "basic": BasicAgent,
@@ -26,6 +27,7 @@ BASELINES: dict[str, type[Agent]] = {
 }
 TRAINED = ("advisor", "advisor-hilo", "ppo")
 NAMES = (*TRAINED, *BASELINES)
+LATEST = "latest"  # not among the NAMES, each of which can always be loaded
 
 
 def load(
@@ -37,8 +39,8 @@ def load(
 ) -> Agent:
     """An agent by name or from a weights file. Given an agent, it moves that to another table.
 
-    `rules` defaults to the file's own, or to "standard", and `bets` to 1 to 8. Only `random`
-    uses the `seed`.
+    "latest" is the file that training wrote last. `rules` defaults to the file's own, or to
+    "standard", and `bets` to 1 to 8. Only `random` uses the `seed`.
     """
     wanted = None if rules is None else Rules.of(rules)
     amounts = None if bets is None else checks.checked_bets(bets)
@@ -63,33 +65,46 @@ def other_rules_of(agent: Agent) -> Rules | None:
     return None if learned == agent.rules else learned
 
 
+def moved(agent: Agent, rules: Rules) -> Agent | None:
+    """The agent at another table, unless it was not trained for that."""
+    there = at_table(agent, rules, agent.bets)
+    return None if other_rules_of(there) else there
+
+
+def names_for(rules: Rules) -> list[str]:
+    """The agents that know these rules."""
+    return [name for name in NAMES if name not in TRAINED or moved(load(name), rules)]
+
+
+def file_of(agent: str | os.PathLike[str]) -> Path | None:
+    """The file of the user's own that is meant, if any."""
+    if not isinstance(agent, str):
+        return Path(agent).expanduser()
+    if agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent)):
+        return Path(agent).expanduser()
+    return latest_file() if _name_of(agent) == LATEST else None
+
+
+def _name_of(text: str) -> str:
+    return checks.named("agent", text, [*NAMES, LATEST])
+
+
 def _find(
     agent: str | os.PathLike[str], rules: Rules | None, bets: tuple[int, ...], seed: int | None
 ) -> Agent:
     if not isinstance(agent, str | os.PathLike):
         raise InputError(f"an agent must be a name or a file, not {checks.shown(agent)}")
-    text = os.fspath(agent)
-    if is_file(agent):
-        path = Path(text).expanduser()
+    if path := file_of(agent):
         weights = read_weights(path)
         return trained_agent(path.name.removesuffix(SUFFIX), rules or weights.rules, bets, weights)
-    name, rules = checks.named("agent", text, NAMES), rules or Rules()
+    name, rules = _name_of(os.fspath(agent)), rules or Rules()
     if name == "random":
         return RandomAgent(name, rules, bets, seed)
     if name in BASELINES:
         return BASELINES[name](name, rules, bets)
-    candidates = [rules, *sorted(PRESETS.values(), key=lambda preset: _distance(preset, rules))]
-    for path in filter(None, (trained_file(name, each) for each in candidates)):
-        return trained_agent(name, rules, bets, read_weights(path))
-    raise InputError(f"this install of bjenv has no weights for {name}")
+    return trained_agent(name, rules, bets, _shipped(name))
 
 
-def is_file(agent: str | os.PathLike[str]) -> bool:
-    """Whether this is meant as a file, and not as a name."""
-    if not isinstance(agent, str):
-        return True
-    return agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent))
-
-
-def _distance(one: Rules, other: Rules) -> int:
-    return sum(getattr(one, name) != getattr(other, name) for name in FIELDS)
+@functools.cache
+def _shipped(name: str) -> Weights:
+    return read_weights(shipped_file(name))

@@ -5,6 +5,7 @@
 
 import contextlib
 import os
+import shlex
 import sqlite3
 import statistics
 import subprocess
@@ -14,6 +15,7 @@ import time
 from pathlib import Path
 
 PLAYED, COPIES, REPEATS = 500, 200, 7
+OWN_TABLE = "2D H17 NDAS ENHC ES10"
 
 
 def seconds(*words: str, keys: str = "") -> float:
@@ -42,14 +44,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["BJENV_HOME"] = home
         fill_store(Path(home))
-        for command in ("play", "stats"):
+        for command in (["play"], ["play", "--rules", OWN_TABLE], ["stats"]):
             pairs = [
-                (seconds("-m", "bjapp", command), seconds("-c", "import gymnasium, numba"))
+                (seconds("-m", "bjapp", *command), seconds("-c", "import gymnasium, numba"))
                 for _ in range(REPEATS)
             ]
             ratio = statistics.median(ours / imports for ours, imports in pairs)
             took = statistics.median(ours for ours, _ in pairs)
-            print(f"{command}: {ratio:.1f} times `import gymnasium, numba`, {took:.2f} s")
+            print(
+                f"{shlex.join(command)}: {ratio:.1f} times `import gymnasium, numba`, {took:.2f} s"
+            )
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ ROOT = Path(__file__).parent.parent
 ENV = "bjenv/Blackjack-v0"
 SHIPPED = ROOT / "agents" / "weights"
 RELEASED = ROOT / "tests" / "release" / "a485a62"
+ANY_TABLE_FILE = RELEASED.parent / "any-table-2.safetensors"
 needs_terminal = pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals")
 
 any_rules = st.builds(

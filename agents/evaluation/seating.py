@@ -3,14 +3,13 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from agents.catalog import is_file, load
+from agents.catalog import file_of, load
 from agents.policies.agent import Agent
 from agents.policies.foreign import ForeignPolicy, env_terms
 from agents.policies.players import OwnPlayer, Player, Terms, agent_terms
-from agents.storage.weights import read_weights
+from agents.storage.weights import ANY_TABLE, read_weights
 from bjenv.checks import InputError
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
@@ -58,7 +57,8 @@ def _own_terms(entrant: Any) -> dict[str, Any]:
         return agent_terms(entrant)
     if not _is_ours(entrant):
         return env_terms(entrant)
-    if not is_file(entrant):
+    if not (path := file_of(entrant)):
         return {}
-    weights = read_weights(Path(entrant).expanduser())
-    return {"rules": weights.rules, "bets": weights.bets, "count": weights.count}
+    weights = read_weights(path)
+    own = {"bets": weights.bets, "count": weights.count}
+    return own if weights.model == ANY_TABLE else own | {"rules": weights.rules}

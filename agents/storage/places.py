@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agents.storage.files import data_folder, write_atomically
-from agents.storage.weights import SUFFIX, read_weights
+from agents.storage.weights import SUFFIX
 from bjenv.checks import InputError
 from bjenv.game.rules import Rules
 
@@ -16,13 +16,8 @@ ANY = "any"  # in place of rules, for a run that learns them all
 _SHIPPED = Path(__file__).parents[1] / "weights"
 
 
-def trained_file(name: str, rules: Rules) -> Path | None:
-    """The shipped weights for just these rules, or else those that the user trained longest."""
-    shipped = _SHIPPED / f"{name}-{rules.preset}{SUFFIX}"
-    if shipped.exists():
-        return shipped
-    own = own_files(name, rules)
-    return max(own, key=lambda path: read_weights(path).rounds or 0, default=None)
+def shipped_file(name: str) -> Path:
+    return _SHIPPED / f"{name}{SUFFIX}"
 
 
 def note_latest(path: Path) -> None:

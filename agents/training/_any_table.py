@@ -63,13 +63,14 @@ class AnyTableLearner:
         self.bases = dict(zip(_PARTS, (basis, basis, product_basis(basis), np.eye(1)), strict=True))
         ridges = (play_ridge(basis), play_ridge(basis), edge_ridge(basis), np.ones(1))
         self.ridges = dict(zip(_PARTS, ridges, strict=True))
+        self._build({name: (size.width, size.traits) for name, size in _SIZES.items()})
+
+    def _build(self, sizes: dict[str, tuple[int, int]]) -> None:
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(int(chunk_keys(Stream.TRAINING, settings.seed)[1]))
+            torch.manual_seed(int(chunk_keys(Stream.TRAINING, self.settings.seed)[1]))
             self.parts = {
-                name: PartNetwork(
-                    _PARTS[name], len(_INPUTS), size.width, size.traits, self.bases[name]
-                )
-                for name, size in _SIZES.items()
+                name: PartNetwork(part, len(_INPUTS), *sizes[name], self.bases[name])
+                for name, part in _PARTS.items()
             }
         self.network = torch.nn.ModuleDict(self.parts)
 
@@ -143,6 +144,10 @@ class AnyTableLearner:
 
     def restore(self, state: dict[str, Array]) -> None:
         self.stages, self.replays, self.tables = state["counts"].tolist()
+        # A run keeps the sizes that it began with.
+        self._build(
+            {n: (len(state[f"{n}.first.bias"]), state[f"{n}.mix"].shape[2]) for n in _PARTS}
+        )
         self.network.load_state_dict({name: torch.tensor(state[name]) for name in self._arrays()})
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:

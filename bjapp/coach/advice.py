@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 import agents
 from agents import Agent
 from agents.evaluation.charts import row_name
-from agents.storage.places import trained_file
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules, TableView, solver
 from bjenv.game import rulings
@@ -102,16 +101,17 @@ def judge(hint: Hint, move: str, coaching: Coaching) -> Verdict:
 
 class Coach:
     def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
-        """Without an `agent`, the trained advisor advises if there is one, and else the solver."""
+        """Without an `agent`, the advisor advises."""
         self.rules, self.count = rules, count
-        self.basic, self.counter, self.exact = (
-            agents.load(name, rules) for name in ("basic", "hilo", "exact")
+        self.basic, self.counter, self.exact, self.advisor = (
+            agents.load(name, rules) for name in ("basic", "hilo", "exact", "advisor")
         )
-        trained = trained_file("advisor", rules)
-        self.quick_judge = agents.load("advisor", rules) if trained else self.counter
-        self._edge_judge = agents.load(self.quick_judge, bets=[1])  # one bet needs no ramp
-        self.untrained = agent is None and not trained
-        self.agent = agent or (self.quick_judge if trained else self.exact)
+        self._edge_judge = agents.load(self.advisor, bets=[1])  # one bet needs no ramp
+        self.agent = agent or self.advisor
+
+    def prepare_indexes(self) -> None:
+        """Work out all of the counter's now, where a later wait would hold other players up."""
+        agents.chart(self.counter)
 
     def edge(self, view: TableView) -> float:
         """What the next round is worth to a perfect player, per unit bet: a quick estimate."""

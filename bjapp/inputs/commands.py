@@ -5,24 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from bjenv.game.rules import Rules, changes
-
 
 def flag_of(rule: str) -> str:
     return "--" + rule.replace("_", "-")
-
-
-def rule_flags(rules: Rules) -> list[str]:
-    """The flags that give these rules."""
-    if rules.preset:
-        return [] if rules == Rules() else ["--rules", rules.preset]
-    flags = []
-    for name, value in changes(rules).items():
-        if isinstance(value, bool):
-            flags.append(flag_of(name if value else f"no_{name}"))
-        else:
-            flags += [flag_of(name), str(value)]
-    return flags
 
 
 def command_line(command: str, *words: str) -> str:
@@ -41,8 +26,3 @@ def command_line(command: str, *words: str) -> str:
     if os.name == "nt":
         return " ".join(f'"{word}"' if " " in word else word for word in [*start, *words])
     return shlex.join([*start, *words])
-
-
-def untrained_notes(rules: Rules) -> list[str]:
-    why = "No agent is trained for these rules, so the solver advises. To train one:"
-    return [why, command_line("train", *rule_flags(rules))]

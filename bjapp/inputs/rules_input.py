@@ -117,8 +117,10 @@ def _rule_value(name: str, value: Any) -> Any:
             return word[name]
         if name == "surrender":
             return re.sub("^early[ _]?10$", "early-10", text)
-        if name == "penetration" and shorthand.is_depth(text):
-            return text
+        if name == "penetration" and shorthand.is_depth(
+            depth := re.sub(r",(?=\d\d?\D)", ".", text)
+        ):
+            return depth
         if name in CHOICES:
             return text.replace(" ", "")
         if isinstance(default, bool):

@@ -56,6 +56,7 @@ def serve(
                 f"That link is yours alone. For others: {gate.address}/?key={gate.key}", flush=True
             )
         print("Ctrl-C stops the server.", file=sys.stderr, flush=True)
+        threading.Thread(target=coach.prepare_indexes, daemon=True).start()
         if opens_browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         config = uvicorn.Config(

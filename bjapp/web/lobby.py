@@ -9,8 +9,7 @@ from collections.abc import Sequence
 
 import agents
 from agents import Agent
-from agents.catalog import TRAINED
-from agents.storage.places import trained_file
+from agents.catalog import moved, names_for
 from bjapp.coach.advice import Coach
 from bjapp.coach.drills import Drill
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS, Coaching
@@ -26,10 +25,6 @@ from bjapp.web.room import Room, Visitor
 from bjenv import Rules, checks
 from bjenv.checks import InputError
 from bjenv.game.table import MAX_SEATS
-
-
-def bot_names(rules: Rules) -> list[str]:
-    return [name for name in agents.NAMES if name not in TRAINED or trained_file(name, rules)]
 
 
 class Lobby:
@@ -184,8 +179,8 @@ class Lobby:
         game = Game(coach, self.store, dataclasses.replace(self.house, cards=None), MAX_SEATS)
         news = ["The rules have changed, with a new shoe; any bets went back."]
         for place, seat in room.game.seated():
-            if seat.bot and seat.bot.name in bot_names(rules):
-                game.sit(place, Seat(seat.name, bot=agents.load(seat.bot.name, rules)))
+            if seat.bot and (bot := moved(seat.bot, rules)):
+                game.sit(place, Seat(seat.name, bot=bot))
             elif seat.bot:
                 news.append(f"{seat.name} is not trained for them, and has left.")
         if coach.agent.name != room.game.coach.agent.name:
@@ -199,9 +194,9 @@ class Lobby:
         usual = self.coach
         if rules == usual.rules:
             return usual
-        keeps = not usual.untrained and usual.agent.name in bot_names(rules)
-        coach = Coach(rules, usual.count, agents.load(usual.agent.name, rules) if keeps else None)
+        coach = Coach(rules, usual.count, moved(usual.agent, rules))
         warm_up(coach)
+        coach.prepare_indexes()
         return coach
 
     async def _add_bot(self, visitor: Visitor, room: Room, name: str) -> None:
@@ -225,7 +220,7 @@ class Lobby:
 
 
 def _ready_agent(name: str, rules: Rules) -> Agent:
-    agent = agents.load(checks.one_of("the agent", name, bot_names(rules)), rules)
+    agent = agents.load(checks.one_of("the agent", name, names_for(rules)), rules)
     agent.advise_bet()  # works out its ramp
     return agent
 

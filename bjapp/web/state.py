@@ -9,14 +9,14 @@ from typing import Any
 
 import agents
 from agents import Agent
+from agents.catalog import names_for
 from agents.evaluation.charts import MAX_TRUE_COUNT
 from bjapp.coach.settings import DRILLS, KEYS
-from bjapp.inputs.commands import untrained_notes
 from bjapp.inputs.rules_input import RULE_HELP
+from bjapp.inputs.rules_text import in_full
 from bjapp.play.game import Game, chips_text
 from bjapp.play.seat import Seat
 from bjapp.reports import charts
-from bjapp.web.lobby import bot_names
 from bjapp.web.room import Room, Visitor
 from bjenv import PRESETS, Card, HandView, Rules
 from bjenv.game import rulings
@@ -43,7 +43,6 @@ def state_for(visitor: Visitor, room: Room, invitation: str) -> Json:
         "setup": {
             "invitation": invitation,
             "agent": game.coach.agent.name,
-            "untrained": " ".join(untrained_notes(game.rules)) if game.coach.untrained else None,
             "count": game.coach.count.name,
             "practice": game.house.practice,
             "owner": room.owner is visitor,
@@ -69,7 +68,8 @@ def _rules(rules: Rules) -> Json:
         "rules": dataclasses.asdict(rules),
         "preset": rules.preset,
         "sign": sign_lines(rules) + insurance,
-        "bots": bot_names(rules),
+        "in_full": in_full(rules),
+        "bots": names_for(rules),
     }
 
 
@@ -181,7 +181,7 @@ def _chart_for(game: Game, seat: Seat) -> Json:
         return _chart(coach.basic, 0)
     hi_lo = math.floor(HI_LO.true_count(game.view.shoe.unseen))
     true_count = min(max(hi_lo, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
-    return _chart(coach.counter if level == "count" else coach.quick_judge, true_count)
+    return _chart(coach.counter if level == "count" else coach.advisor, true_count)
 
 
 @functools.lru_cache(maxsize=512)

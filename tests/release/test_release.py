@@ -62,6 +62,19 @@ def test_a_checkpoint_of_version_2_resumes(tmp_path):
     assert (training.curve[-1].rounds, training.agent.metadata["seed"]) == (4000, 5)
 
 
+def test_a_network_for_any_table_of_version_2_opens_and_resumes(tmp_path):
+    """Both are of a tiny network, which has hardly begun to learn."""
+    agent = agents.load(FILES.parent / "any-table-2.safetensors", "2D ES")
+    assert agent.advise("9 7", 10).values == pytest.approx(
+        {"stand": -0.54866, "hit": -0.559377, "double": -1.093702, "surrender": -0.491114}, abs=1e-5
+    )
+    assert agent.advise_bet().edge == pytest.approx(-0.050286, abs=1e-5)
+    packed = (FILES.parent / "any-table-checkpoint-2.xz").read_bytes()
+    (tmp_path / "run.checkpoint").write_bytes(lzma.decompress(packed))
+    resumed = agents.train(out=tmp_path / "run.safetensors", resume=True)
+    assert [point.rounds for point in resumed.curve] == [100_000, 200_000]
+
+
 def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):
     home.mkdir()
     unpack("play.sqlite3", home)

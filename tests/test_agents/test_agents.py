@@ -3,7 +3,7 @@ import dataclasses
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import ENV, SHIPPED
+from support import ENV
 
 import agents
 from bjenv import PRESETS, solver
@@ -87,10 +87,11 @@ def test_shipped_weights_say_how_they_were_made(name, preset):
 
 def test_loading_for_other_rules_says_so():
     with pytest.warns(agents.RulesMismatchWarning, match="trained on other rules"):
-        agents.load("advisor", {"decks": 8})
+        agents.load("ppo", {"decks": 8})
+    trained = agents.train("pot", rounds=1000).path
     with pytest.warns(agents.RulesMismatchWarning):
-        agents.load(SHIPPED / "advisor-pot.safetensors", "vegas")
-    assert agents.load(SHIPPED / "advisor-pot.safetensors").rules == PRESETS["pot"]
+        agents.load(trained, "vegas")
+    assert agents.load(trained).rules == PRESETS["pot"]
     with pytest.raises(ValueError, match="did you mean 'advisor'"):
         agents.load("adviser")
 

@@ -1,6 +1,7 @@
 """Work on Dask. Every scheduler and worker here is started by the test, on loopback."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
@@ -23,9 +24,9 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_pa
         results = agents.evaluate(players, rounds=1_500_000, seed=7, regret_shoes=4, **options)
         return [(result, result.difference) for result in results]
 
-    def weights(**options):
+    def weights(*rules, **options):
         out = tmp_path / "agent.safetensors"
-        return agents.train(rounds=5000, out=out, **options).path.read_bytes()
+        return agents.train(*rules, rounds=5000, out=out, **options).path.read_bytes()
 
     def kill_midway(stage, done, total):
         if done > total / 3 and len(workers) == 2:
@@ -35,6 +36,8 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_pa
     assert run(workers=2) == expected
     with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
         assert weights(cluster=client) == weights(workers=1)
+        anywhere = functools.partial(weights, "any", observe="count")
+        assert anywhere(cluster=client) == anywhere(workers=1)
         workers = list(client.run(os.getpid).values())
         assert run(cluster=cluster.scheduler_address, progress=kill_midway) == expected
         assert len(workers) == 1

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SHIPPED, stop_at, unpack
+from support import ANY_TABLE_FILE, RELEASED, SHIPPED, stop_at, unpack
 
 import agents
 from agents.storage.archive import read_archive, write_archive
@@ -16,7 +16,7 @@ from bjenv.checks import InputError
 
 
 def test_bad_weights_files_are_refused(tmp_path):
-    good, path = SHIPPED / "advisor-standard.safetensors", tmp_path / "bad.safetensors"
+    good, path = RELEASED / "rollout.safetensors", tmp_path / "bad.safetensors"
     header, arrays = read_archive(good, "weights", 1)
 
     def refusal():
@@ -35,7 +35,7 @@ def test_bad_weights_files_are_refused(tmp_path):
         path.write_bytes(content)
         assert cause in refusal()
     for fields, tensors, cause in [
-        ({"version": 2}, {}, "upgrade bjenv"),
+        ({"version": 3}, {}, "upgrade bjenv"),
         ({"rules": {"decks": 11}}, {}, "decks"),
         ({}, {"play": np.zeros(3, np.float32)}, "shape"),
         ({}, {"edge": arrays["edge"] * np.nan}, "finite"),
@@ -56,9 +56,12 @@ json_values = st.recursive(
 )
 
 
-@given(st.sampled_from(["advisor", "ppo"]), st.data())
-def test_any_header_loads_or_is_refused(tmp_path, name, data):
-    header, arrays = read_archive(SHIPPED / f"{name}-standard.safetensors", "weights", 1)
+KINDS = [RELEASED / "rollout.safetensors", SHIPPED / "ppo.safetensors", ANY_TABLE_FILE]
+
+
+@given(st.sampled_from(KINDS), st.data())
+def test_any_header_loads_or_is_refused(tmp_path, source, data):
+    header, arrays = read_archive(source, "weights", 2)
     header[data.draw(st.sampled_from(list(header)))] = data.draw(json_values)
     write_archive(path := tmp_path / "odd.safetensors", "weights", 1, header, arrays)
     try:
@@ -66,13 +69,14 @@ def test_any_header_loads_or_is_refused(tmp_path, name, data):
     except InputError as error:
         assert "odd.safetensors" in str(error)  # noqa: PT017
     else:
-        assert agent.advise("K Q", 6, legal=["stand", "hit"]).action == "stand"
+        hand = {"hand": "K Q", "up": 6, "legal": ["stand", "hit"]}
+        assert agent.advise(**hand).action == agents.load(source).advise(**hand).action
         json.dumps(agent.metadata)
 
 
 def test_weights_find_their_inputs_by_name(tmp_path):
     """Here the file lacks the last entry, as all do once one is appended, and has another order."""
-    header, arrays = read_archive(SHIPPED / "ppo-standard.safetensors", "weights", 1)
+    header, arrays = read_archive(SHIPPED / "ppo.safetensors", "weights", 1)
     names, first, path = header["observation_names"], arrays["0.weight"], tmp_path / "a.safetensors"
 
     def played(names, first):
@@ -84,9 +88,24 @@ def test_weights_find_their_inputs_by_name(tmp_path):
     assert played(names[-2::-1], first[:, -2::-1]) == played(names, first)
     with pytest.raises(InputError, match=r"reads 'mood'.*upgrade bjenv"):
         played([*names[:-1], "mood"], first)
-    header, arrays = read_archive(SHIPPED / "advisor-standard.safetensors", "weights", 1)
+    header, arrays = read_archive(linear := RELEASED / "rollout.safetensors", "weights", 1)
     write_archive(path, "weights", 1, header | {"observation_names": names[:-1]}, arrays)
-    assert agents.load(path).advise("K 6", 10) == agents.load("advisor").advise("K 6", 10)
+    assert agents.load(path).advise("K 6", 10) == agents.load(linear).advise("K 6", 10)
+
+
+def test_a_damaged_network_for_any_table_is_refused(tmp_path):
+    (header, arrays), path = read_archive(ANY_TABLE_FILE, "weights", 2), tmp_path / "a.safetensors"
+    inputs = header["details"]["inputs"]
+    for details, tensors, cause in [
+        ({"inputs": [*inputs[:-1], "five_card_charlie"]}, {}, "five_card_charlie.*upgrade bjenv"),
+        ({"inputs": inputs[:-1]}, {}, "shape"),
+        ({}, {}, "lacks 'inputs'"),
+        ({"inputs": inputs}, {"edge.mix": np.zeros(3, np.float32)}, "damaged"),
+        ({"inputs": inputs}, {"play.basis": arrays["play.basis"] * np.nan}, "finite"),
+    ]:
+        write_archive(path, "weights", 2, header | {"details": details}, arrays | tensors)
+        with pytest.raises(InputError, match=cause):
+            agents.load(path)
 
 
 def zero_some(path, share):
@@ -163,7 +182,8 @@ def test_two_runs_at_once_keep_apart(home):
 
     first = agents.train(rounds=1000, seed=1, progress=start_another)
     assert [agents.load(run.path).metadata["seed"] for run in (first, *others)] == [1, 2]
-    assert {path.suffix for path in (home / "agents").iterdir()} == {".safetensors", ".state"}
+    assert {path.suffix for path in home.glob("agents/*")} == {".safetensors", ".state", ".txt"}
+    assert agents.load("latest").path == first.path
 
 
 def test_each_of_two_unfinished_runs_is_found_again():

@@ -20,6 +20,7 @@ def test_training_never_loads_the_solver():
     code = (
         "import sys; sys.modules['bjenv.solver'] = None; import agents\n"
         "for algo in ('rollout', 'ppo', 'dqn'): agents.train(algo=algo, rounds=1000)\n"
+        "agents.train('any', observe='hand', rounds=1000)\n"
         "print('trained'); agents.load('basic')"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, text=True, capture_output=True)
@@ -50,13 +51,11 @@ def test_a_count_agent_sees_the_true_count_alone():
 
 
 @pytest.mark.parametrize("changes", [{"penetration": 0.95}, {"peek": False, "surrender": "late"}])
-def test_it_trains_where_shoes_run_out_and_is_found_again(changes):
+def test_it_trains_where_shoes_run_out(changes):
     rules = {"decks": 1, "penetration": 0.9} | changes
     first, second = (agents.train(rules, rounds=30_000, seed=seed) for seed in (1, 2))
     assert first.path != second.path
     assert first.agent.advise("K 9", 6).action == "stand"
-    agents.train(rules, rounds=1000)
-    assert agents.load("advisor", rules).path == second.path
 
 
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])

@@ -147,7 +147,15 @@ def test_drills_rules_and_coaching(visit):
         page.get_by_label("What a blackjack pays").fill("6:5")
         page.get_by_role("button", name="Use these rules").click()
         expect(page.locator("#sign")).to_contain_text(re.compile("6 to 5.*hits soft 17", re.DOTALL))
-        expect(page.locator("#advice")).to_contain_text("the solver advises")
+        expect(page.locator("#advice")).to_contain_text("Advice from advisor")
+        page.get_by_label("As players write them").fill("2D H17 S17")
+        page.keyboard.press("Enter")
+        expect(page.locator("#toast")).to_contain_text("'S17' contradicts 'H17'")
+        page.get_by_label("As players write them").fill("2d es10 obo")
+        page.keyboard.press("Enter")
+        expect(page.locator("#in-force")).to_contain_text(re.compile("2 decks.*original bets only"))
+        expect(page.locator("[name=surrender]")).to_have_value("early-10")
+        expect(page.locator("[name=original_bets_only]")).to_be_checked()
 
 
 def test_a_server_restart_keeps_the_chips(visit):

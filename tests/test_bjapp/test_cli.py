@@ -130,7 +130,7 @@ def test_chart(bjenv, tmp_path):
 
 def test_evaluate(bjenv, tmp_path):
     weights = tmp_path / "<b>$x_$.safetensors"
-    weights.write_bytes((ROOT / "agents/weights/advisor-vegas.safetensors").read_bytes())
+    agents.train("vegas", rounds=50_000, out=weights)
     report = tmp_path / "report.html"
     mine, basic = json.loads(
         bjenv("evaluate", weights, "basic", *QUICK, "--json", "--report", report)
@@ -203,3 +203,31 @@ def test_a_progress_bar_and_ctrl_c(command, ending, monkeypatch):
     child.expect(ending)
     child.expect(pexpect.EOF)
     assert child.wait() == 130
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "play --seed 1",
+        "drill --questions 1",
+        "chart",
+        "advise --hand 9,7 --up 10",
+        "evaluate --rounds 100 --regret-shoes 0",
+        "train --rounds 1000",
+    ],
+)
+def test_shorthand_is_read_back_in_full(bjenv, command):
+    out = bjenv(*command.split(), "--rules", "2D H17 NDAS ENHC ES10", "--penetration", "1.5 decks")
+    text = " ".join(re.sub("[╭─╮│░╰╯]", "", out).split())
+    assert "2 decks, 75% dealt, dealer hits soft 17, blackjack pays 3 to 2" in text
+    assert "early surrender but not against an ace, no hole card" in text
+
+
+def test_charts_follow_early_surrender(bjenv):
+    def cells(table, total):
+        return json.loads(bjenv("chart", "--rules", table, "--json"))["hard"][str(total)][-2:]
+
+    # Against 10 and ace, as Wizard of Odds charts it.
+    assert [cells("ES", total) for total in (6, 14, 17)] == [["H", "Uh"], ["Uh"] * 2, ["S", "Us"]]
+    assert cells("ES10", 14) == ["Uh", "H"]
+    assert [cells(table, 11)[0] for table in ("ENHC", "OBO")] == ["H", "Dh"]

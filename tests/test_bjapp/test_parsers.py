@@ -11,7 +11,8 @@ from support import any_rules
 from bjapp.cli import arguments, options
 from bjapp.inputs import rules_input, typed
 from bjapp.inputs.bets import bets_text, read_bets
-from bjapp.inputs.commands import rule_flags
+from bjapp.inputs.commands import flag_of
+from bjapp.inputs.rules_text import in_full
 from bjapp.web.messages import parse_message
 from bjenv import Card, Rules, parse_cards
 from bjenv.checks import InputError
@@ -139,7 +140,9 @@ def test_rules_survive_files_and_flags(rules):
     text = "".join(f"{name} = {json.dumps(value)}\n" for name, value in vars(rules).items())
     assert rules_input.parse_rules_file(text.encode()) == rules
     assert rules_input.parse_rules_file(text.upper().encode("utf-16")) == rules
-    parsed = arguments.parse(["play", *rule_flags(rules)])
+    parsed = arguments.parse(
+        ["play", *(f"{flag_of(name)}={value}" for name, value in vars(rules).items())]
+    )
     assert (options.given_rules(parsed) or Rules()) == rules
 
 
@@ -184,3 +187,55 @@ def test_every_rule_has_a_flag():
     parsed = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
     assert parsed.agents == ["basic", "hilo"]
     assert options.given_rules(parsed) == Rules(hit_soft_17=True, peek=False)
+
+
+@pytest.mark.parametrize(
+    ("decks", "text", "share"),
+    [
+        (6, "1.5 decks cut off", 0.75),
+        (6, "1.5 Decks dealt", 0.25),
+        (6, "4.5 decks", 0.75),
+        (6, "3 decks", 0.5),
+        (2, "1.5 decks", 0.75),
+        (8, "1 deck behind", 0.875),
+        (2, "26 cards left", 0.75),
+        (2, "0,5 decks cut", 0.75),
+    ],
+)
+def test_a_penetration_in_decks(decks, text, share):
+    rules = rules_input.with_changes(Rules(), {"penetration": text, "decks": str(decks)})
+    assert rules == Rules(decks, share)
+
+
+def test_a_penetration_that_could_go_either_way_asks():
+    with pytest.raises(InputError, match=r"'1.5 decks dealt' \(25%.*'1.5 decks cut off' \(75%.*\?"):
+        rules_input.with_changes(Rules(), {"penetration": "1.5 decks"})
+    with pytest.raises(InputError, match="does not fit a shoe of 6"):
+        rules_input.with_changes(Rules(), {"penetration": "7 decks"})
+
+
+def test_shorthand_and_files_are_told_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert rules_input.read_rules("8D 6.5/8") == Rules(8, 0.8125)
+    for text, cause in [
+        ("8D 6.5/8 XYZ", "'XYZ'"),
+        ("6D.toml", "cannot read"),
+        ("tables/6D", "cannot read"),
+        ("./6D", "cannot read"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            rules_input.read_rules(text)
+    (tmp_path / "6D").write_text("decks = 5")  # the first release read such a file
+    assert rules_input.read_rules("6D") == Rules(decks=5)
+
+
+@pytest.mark.parametrize("text", ["early-10", "Early 10", "early_10", "ES10"])
+def test_early_10_as_people_type_it(text):
+    assert rules_input.with_changes(Rules(), {"surrender": text}).surrender == "early-10"
+
+
+@given(any_rules)
+def test_every_table_can_be_read_back(rules):
+    text = in_full(rules)
+    assert ("early" in text) == ("early" in rules.surrender)
+    assert f"{rules.decks} deck" in text

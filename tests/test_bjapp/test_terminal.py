@@ -164,11 +164,18 @@ def test_watching():
     game.child.expect("advisor.*: 1 round")
 
 
-def test_piped_input_and_rules_without_a_trained_agent(bjenv):
+def test_piped_input_and_a_table_of_ones_own(bjenv):
     out = bjenv("play", "--decks", 4, "--cards", "10 6 2 10 10", keys="\n")
-    assert "so the solver advises" in out
-    assert "bjenv train --decks 4" in out
-    assert "exact suggests: stand" in out
+    assert "advisor suggests: stand" in out
     assert "leaving with 10,010 chips" in out
     assert "Bet 1 to 10,000" in bjenv("play", "--rules", "pot", "--seed", 0)
     assert "5 rounds" in bjenv("play", "--watch", "--rounds", 5)
+
+
+def test_a_table_of_ones_own_works_out_only_the_indexes_that_come_up(bjenv, monkeypatch):
+    asked = []
+    monkeypatch.setattr("agents.baselines.indexes.best_index", lambda *play: asked.append(play[2]))
+    out = bjenv("play", "--rules", "3D ENHC ES10 61%", "--cards", "10 K 5 A", keys="\n\n")
+    assert "advisor suggests: surrender" in out
+    assert "leaving with 9,995 chips" in out
+    assert asked == [10, 10]  # standing on 15 v 10, and surrendering it

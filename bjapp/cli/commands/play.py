@@ -12,7 +12,6 @@ from bjapp.coach.advice import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.history.store import DEFAULT_PROFILE, Store, name_key, store_path
 from bjapp.inputs import typed
-from bjapp.inputs.commands import untrained_notes
 from bjapp.play.game import Game, chips_text, warm_up
 from bjapp.play.house import House
 from bjapp.play.seat import Seat
@@ -44,7 +43,7 @@ def run(arguments: Namespace) -> int:
     seats = _seats(arguments, coach, coaching)
     Game(coach, Store(None), house, len(seats))  # refuses bad limits before any profile is made
     warm_up(coach)
-    notes = untrained_notes(rules) if coach.untrained else []
+    notes = []
     if agent and (learned := other_rules_of(agent)):
         notes.append(f"{agent.name} was trained on other rules: {learned}.")
     saved = not house.practice and not all(seat.bot for seat in seats)

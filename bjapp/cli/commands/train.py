@@ -50,9 +50,16 @@ def run(arguments: Namespace) -> int:
 def _train(arguments: Namespace) -> agents.Training:
     passed = ("algo", "observe", "rounds", "seed", "out", "resume", "workers", "cluster")
     changes = {name: value for name in tuning.HELP if (value := getattr(arguments, name))}
-    with console.progress_bar() as progress:
+    rules = _rules_to_learn(arguments)
+    with console.progress_bar() as bar:
+
+        def progress(stage: str, done: int, total: int) -> None:
+            if rules == ANY and not done and arguments.rounds is None:  # the bar would guess hours
+                console.note("This takes 15 to 20 minutes on two cores. It starts slowly.")
+            bar(stage, done, total)
+
         return agents.train(
-            _rules_to_learn(arguments),
+            rules,
             count=options.given_count(arguments),
             tuning=changes,
             progress=progress,

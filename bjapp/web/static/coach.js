@@ -15,8 +15,7 @@ export function drawCoach({ advice, you, setup, count }) {
   coaching.level.value = you.coaching.level;
   coaching.hints.value = you.coaching.hints;
   coaching.hide_count.checked = you.coaching.hide_count;
-  show(byId("advice"), html("h2", {}, `Advice from ${setup.agent}`), advice ? adviceParts(advice, you.cell) : waiting(you),
-    setup.untrained && html("p", { class: "quiet" }, setup.untrained));
+  show(byId("advice"), html("h2", {}, `Advice from ${setup.agent}`), advice ? adviceParts(advice, you.cell) : waiting(you));
   show(byId("count"), html("h2", {}, `The count (${setup.count})`),
     count ? countParts(count) : html("p", { class: "quiet" }, "Hidden. Keep it yourself: the coach will ask."));
 }

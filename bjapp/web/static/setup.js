@@ -14,6 +14,7 @@ export function setUpSetup() {
     const changes = Object.fromEntries(fields.map((field) => [field.name, field.type === "checkbox" ? field.checked : field.value]));
     send("rules", { preset: "standard", changes });
   });
+  onSubmit("shorthand", () => send("rules", { preset: byId("written").value, changes: {} }));
   byId("preset").onchange = ({ target }) => target.value && drawRuleFields(state.menu.presets[target.value]);
   byId("rule-fields").onchange = () => (byId("preset").value = "");
   byId("leave").onclick = () => send("leave");
@@ -28,6 +29,7 @@ export function drawSetup({ setup, you, table, menu }) {
   if (now.rules !== drawn.rules) {
     show(byId("preset"), options(Object.keys(menu.presets)), html("option", { value: "" }, "own rules")).value = setup.preset ?? "";
     show(byId("bot"), options(setup.bots));
+    byId("in-force").textContent = `Now: ${setup.in_full}.`;
     drawRuleFields(setup.rules);
   }
   if (now.bots !== drawn.bots) {
