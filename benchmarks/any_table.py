@@ -22,6 +22,7 @@ from bjenv.game.setup import cut_card
 
 SEED = 12  # training draws its tables from other seeds, and no two have the same penetration
 TABLES, DEEP_TABLES, UNDEALT = 40, 8, 18
+NOTHING = 0.001  # percent of a bet; a smaller regret is not set beside basic strategy's
 SPECIAL = ("2D H17 NDAS ENHC ES10 70%", "8D LS RSA 85%", "SD H17 D10 SP2 55%")
 SPECIAL_ROUNDS = 100_000_000
 
@@ -39,7 +40,8 @@ class Judged:
 
     @property
     def share(self) -> float:
-        return 100 * self.regret / self.basic_regret
+        """In percent. With hardly a card dealt, basic strategy may have no regret at all."""
+        return 100 * self.regret / max(self.basic_regret, 1e-9)
 
 
 def random_tables(deep: bool) -> Iterator[Rules]:
@@ -68,8 +70,9 @@ def judge(rules: Rules, shoes: int) -> Judged:
     table = Judged(rules, *(100 * (figure or 0) for figure in figures))
     print(
         f"{rules.decks}D {rules.penetration:4.0%}  regret {table.regret:.5f} ± "
-        f"{table.regret_error:.5f}, {table.share:.2f}% of basic's  edge {table.edge:+7.3f}, off by "
-        f"{table.edge_miss:+.3f}  gain {table.gain:+.3f} ± {table.gain_error:.3f}",
+        f"{table.regret_error:.5f}, basic's {table.basic_regret:.4f}  "
+        f"edge {table.edge:+7.3f}, off by {table.edge_miss:+.3f}  "
+        f"gain {table.gain:+.3f} ± {table.gain_error:.3f}",
         flush=True,
     )
     return table
@@ -78,11 +81,13 @@ def judge(rules: Rules, shoes: int) -> Judged:
 def summarise(tables: list[Judged]) -> None:
     shares, misses = [t.share for t in tables], [abs(t.edge_miss) for t in tables]
     resampled = np.random.default_rng(SEED).choice(shares, (1000, len(shares)))
-    print(
-        f"regret, % of basic's: median {statistics.median(shares):.2f} ± "
-        f"{np.median(resampled, axis=1).std():.2f}, worst {max(shares):.2f}; "
-        f"edge off by: median {statistics.median(misses):.3f}, worst {max(misses):.3f}\n"
-    )
+    worst = max((t for t in tables if t.regret >= NOTHING), key=lambda t: t.share, default=None)
+    error = np.median(resampled, axis=1).std()
+    print(f"regret, % of basic's: median {statistics.median(shares):.2f} ± {error:.2f}")
+    if worst:
+        error = worst.share * worst.regret_error / worst.regret
+        print(f"worst, if over {NOTHING}: {worst.share:.2f} ± {error:.2f}, at {worst.rules}")
+    print(f"edge off by: median {statistics.median(misses):.3f}, worst {max(misses):.3f}\n")
 
 
 def beside_a_specialist(table: str) -> None:
@@ -102,11 +107,15 @@ def plot(usual: list[Judged], deep: list[Judged], path: str) -> None:
     figure = Figure((10, 3.8), layout="constrained")
     regret, edge = figure.subplots(1, 2)
     for tables, label, marker in ((usual, f"{UNDEALT} cards or more", "o"), (deep, "fewer", "^")):
-        regret.scatter([t.basic_regret for t in tables], [t.share for t in tables], marker=marker)
+        regrets = np.maximum([(t.basic_regret, t.regret) for t in tables], (1e-3, 1e-6))
+        regret.scatter(*regrets.T, marker=marker)
         misses = [t.edge_miss for t in tables]
         edge.scatter([t.edge for t in tables], misses, marker=marker, label=label)
-    regret.set(xscale="log", ylim=(0, None), title="Play")
-    regret.set(xlabel="Basic strategy's regret, % of a bet", ylabel="The advisor's, as % of that")
+    for share, style in ((2, "-"), (0.2, ":")):
+        regret.plot([1e-3, 3], [share * 1e-5, share * 0.03], style, color="grey", linewidth=0.8)
+        regret.annotate(f"{share}% of it", (3, share * 0.03), color="grey", va="center")
+    regret.set(xscale="log", yscale="log", xlim=(7e-4, 15), title="Regret, % of a bet")
+    regret.set(xlabel="Basic strategy's (at least 0.001)", ylabel="The advisor's")
     regret.xaxis.set_major_formatter("{x:g}")
     edge.set(xlabel="Exact edge, %", ylabel="The advisor's error, points", title="A fresh shoe")
     edge.axhline(0, color="grey", linewidth=0.8)
@@ -116,7 +125,7 @@ def plot(usual: list[Judged], deep: list[Judged], path: str) -> None:
     figure.savefig(path, dpi=110)
 
 
-def main(shoes: str = "150", picture: str = "") -> None:
+def main(shoes: str = "120", picture: str = "") -> None:
     print(f"Percent of a bet, on {shoes} shoes of each table; ± is one standard error")
     groups = []
     for deep, count in ((False, TABLES), (True, DEEP_TABLES)):
