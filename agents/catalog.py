@@ -5,18 +5,21 @@ import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from agents.baselines.basic import BasicAgent
 from agents.baselines.exact import ExactAgent
 from agents.baselines.hilo import HiLoAgent
 from agents.baselines.uniform import RandomAgent
+from agents.policies.adopted import AdoptedAgent
 from agents.policies.agent import Agent, at_table
-from agents.policies.players import RulesMismatchWarning
+from agents.policies.foreign import env_terms
+from agents.policies.importing import imported, names_an_object
+from agents.policies.players import RulesMismatchWarning, Terms
 from agents.policies.trained import TrainedAgent, trained_agent
 from agents.storage.places import latest_file, shipped_file
 from agents.storage.weights import SUFFIX, Weights, read_weights
 from bjenv import checks
-from bjenv.checks import InputError
 from bjenv.game.rules import Rules, RulesLike
 
 BASELINES: dict[str, type[Agent]] = {
@@ -31,17 +34,21 @@ LATEST = "latest"  # not among the NAMES, each of which can always be loaded
 
 
 def load(
-    agent: str | os.PathLike[str] | Agent = "advisor",
+    agent: Any = "advisor",
     rules: RulesLike | None = None,
     bets: Iterable[int] | None = None,
     *,
     seed: int | None = None,
 ) -> Agent:
-    """An agent by name or from a weights file. Given an agent, it moves that to another table.
+    """An agent by name, from a weights file, or for a policy of the user's own.
 
-    "latest" is the file that training wrote last. `rules` defaults to the file's own, or to
-    "standard", and `bets` to 1 to 8. Only `random` uses the `seed`.
+    That may be the object itself, "FILE.py:NAME" or "MODULE:NAME". "latest" is the file that
+    training wrote last. Given an agent, it moves that to another table. `rules` defaults to the
+    file's own, or to "standard", and `bets` to 1 to 8. Only `random` uses the `seed`.
     """
+    name, agent = resolved(agent)
+    if not isinstance(agent, str | os.PathLike | Agent):
+        return AdoptedAgent(agent, Terms.agreed([env_terms(agent)], rules, bets, None), name)
     wanted = None if rules is None else Rules.of(rules)
     amounts = None if bets is None else checks.checked_bets(bets)
     if isinstance(agent, Agent):
@@ -76,6 +83,11 @@ def names_for(rules: Rules) -> list[str]:
     return [name for name in NAMES if name not in TRAINED or moved(load(name), rules)]
 
 
+def resolved(agent: Any) -> tuple[str | None, Any]:
+    """For "FILE.py:NAME" or "MODULE:NAME", the name and the object. Anything else is itself."""
+    return imported(agent) if isinstance(agent, str) and names_an_object(agent) else (None, agent)
+
+
 def file_of(agent: str | os.PathLike[str]) -> Path | None:
     """The file of the user's own that is meant, if any."""
     if not isinstance(agent, str):
@@ -92,8 +104,6 @@ def _name_of(text: str) -> str:
 def _find(
     agent: str | os.PathLike[str], rules: Rules | None, bets: tuple[int, ...], seed: int | None
 ) -> Agent:
-    if not isinstance(agent, str | os.PathLike):
-        raise InputError(f"an agent must be a name or a file, not {checks.shown(agent)}")
     if path := file_of(agent):
         weights = read_weights(path)
         return trained_agent(path.name.removesuffix(SUFFIX), rules or weights.rules, bets, weights)

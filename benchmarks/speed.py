@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ import agents
 from bjenv import solver
 
 REPEATS = 9
+ENV = "bjenv/Blackjack-v1"
 Trial = Callable[[], float]  # returns how many units it did in a second
 
 
@@ -51,9 +53,9 @@ def single_env(name: str, steps: int) -> Trial:
     return lambda: rate(steps, replay)
 
 
-def vector_env(size: int, steps: int = 300) -> Trial:
+def vector_env(size: int, steps: int = 300, name: str = ENV, **options: Any) -> Trial:
     """Random legal actions. The dummy steps of autoreset take time, but are not counted."""
-    envs, generator = gym.make_vec("bjenv/Blackjack-v0", size), np.random.default_rng(0)
+    envs, generator = gym.make_vec(name, size, **options), np.random.default_rng(0)
     masks, actions, real = envs.reset(seed=0)[1]["action_mask"], [], 0
     for _ in range(steps):
         real += int((masks[:, 1:].any(axis=1)).sum())
@@ -154,10 +156,11 @@ def announced_yardstick() -> Trial:
 
 
 def main(words: list[str]) -> None:
+    warnings.filterwarnings("ignore", ".*v0 is out of date")
     yardstick = announced_yardstick()
     hands = [([a, b], up) for a in range(1, 10) for b in range(a + 1, 11) for up in range(1, 11)]
     speeds: dict[str, Callable[[], Trial]] = {
-        "single env, steps": lambda: single_env("bjenv/Blackjack-v0", 50_000),
+        "single env, steps": lambda: single_env(ENV, 50_000),
         "vector env of 4,096, real steps": lambda: vector_env(4096),
         "simulator, basic, raw rounds": lambda: simulator("basic", 17_000_000),
         "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
@@ -179,6 +182,10 @@ def main(words: list[str]) -> None:
             simulator("advisor", 10**7, workers=2),
             simulator("advisor", 10**7),
         ),
+        "scaling: 32,768 envs on two threads": lambda: (
+            vector_env(32_768, 60, threads=2),
+            vector_env(32_768, 60),
+        ),
         "scaling: step time, 10 times the envs": lambda: (vector_env(4096), vector_env(40_960, 60)),
         "scaling: round time, 10 times the rounds": lambda: (
             simulator("basic", 3 * 10**6),
@@ -190,6 +197,14 @@ def main(words: list[str]) -> None:
         ),
     }
 
+    options: dict[str, dict[str, Any]] = {
+        "v0": {"name": "bjenv/Blackjack-v0"},
+        "cards": {"observe": "cards"},
+        "show_rules": {"show_rules": True},
+        "a list of rules": {"rules": ["standard", "vegas", "european"]},
+        "luck_free": {"luck_free": True},
+    }
+
     def chosen(lines: dict[str, Any]) -> list[tuple[str, Any]]:
         return [(n, v) for n, v in lines.items() if not words or any(w in n for w in words)]
 
@@ -199,6 +214,8 @@ def main(words: list[str]) -> None:
         compare(name, "Y steps", yardstick, make())
     for name, make in chosen(scaling):
         compare(name, "times", *make())
+    for name, option in chosen({f"vector env with {name}": options[name] for name in options}):
+        compare(name, "times", vector_env(4096, **option), vector_env(4096))
 
 
 if __name__ == "__main__":

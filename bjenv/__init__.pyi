@@ -3,8 +3,9 @@
 from . import solver, wrappers
 from .envs.core import OBSERVATION_NAMES
 from .envs.single import BlackjackEnv
+from .envs.textbook import TextbookEnv
 from .envs.vector import BlackjackVectorEnv
-from .game.actions import Action
+from .game.actions import PHASES, Action
 from .game.cards import Card, parse_cards
 from .game.counting import COUNTING_SYSTEMS, CountingSystem
 from .game.rules import PRESETS, Rules
@@ -15,6 +16,7 @@ __version__: str
 __all__ = [
     "COUNTING_SYSTEMS",
     "OBSERVATION_NAMES",
+    "PHASES",
     "PRESETS",
     "Action",
     "BlackjackEnv",
@@ -28,6 +30,7 @@ __all__ = [
     "ShoeView",
     "Table",
     "TableView",
+    "TextbookEnv",
     "parse_cards",
     "solver",
     "wrappers",

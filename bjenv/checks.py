@@ -9,6 +9,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 MAX_BET = 10**9
 MAX_BANKROLL = 10**15
 MAX_AMOUNTS = 1000  # in `bets`
@@ -47,6 +49,12 @@ def hundredths(name: str, value: Any, least: int, most: int) -> int:
     raise InputError(
         f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {shown(value)}"
     )
+
+
+def switch(name: str, value: Any) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, not {shown(value)}")
 
 
 def one_of(name: str, value: object, choices: Iterable[str]) -> str:
@@ -90,7 +98,15 @@ def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
         listed = first_few(bets, MAX_AMOUNTS)
     if not 1 <= len(listed) <= MAX_AMOUNTS:
         raise InputError(f"bets must hold 1 to {MAX_AMOUNTS:,} amounts, not {shown(bets)}")
-    return tuple(whole("each of bets", bet, 1, MAX_BET) for bet in listed)
+    amounts = tuple(whole("each of bets", bet, 0, MAX_BET) for bet in listed)
+    if not any(amounts):
+        raise InputError("bets needs an amount above 0, which only sits the round out")
+    return amounts
+
+
+def smallest_stake(bets: Iterable[int]) -> int:
+    """The least that a round can be played for."""
+    return min(bet for bet in bets if bet)
 
 
 def ten_counts(unseen: Any) -> list[int]:

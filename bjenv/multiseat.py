@@ -1,6 +1,7 @@
 """A PettingZoo AEC environment: one to seven seats at one shoe. It needs the `multiseat` extra."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -9,7 +10,7 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.state import SETTLED
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
 from bjenv.envs.episode import RESET, advance_seats
 from bjenv.game.actions import PHASES
 from bjenv.game.view import TableView
@@ -27,12 +28,12 @@ def env(seats: int = 2, **options: Any) -> Any:
     return OrderEnforcingWrapper(MultiSeatEnv(seats, **options))
 
 
-class MultiSeatEnv(AECEnv):  # type: ignore[misc]
+class MultiSeatEnv(ShowsOptions, AECEnv):  # type: ignore[misc]
     """Agents "seat_0", "seat_1"... bet in turn, then play in turn.
 
-    The options, actions and rewards are those of `bjenv/Blackjack-v0`. An observation is a dict
-    of that env's `observation` and the `action_mask`. A ruined seat is terminated, and the
-    others play on.
+    The options, actions and rewards are those of `bjenv/Blackjack-v0`, or with `version=1` of
+    v1. An observation is a dict of that env's `observation` and the `action_mask`. A ruined seat is
+    terminated, and the others play on.
     """
 
     metadata = {  # noqa: RUF012
@@ -44,14 +45,14 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
-        self._core = core = Core(1, seats, **options)
-        self.rules, self.bets, self.count = core.rules, core.bets, core.count
-        self.observation_names, self.render_mode = core.names, core.render_mode
+        self._take(core := Core(1, seats, **options))
+        self.metadata = {**self.metadata, "name": f"blackjack_v{core.version}"}
+        self.render_mode = core.render_mode
         self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]
         self.action_spaces = {name: spaces.Discrete(core.actions) for name in self.possible_agents}
         self.observation_spaces = {
             name: spaces.Dict(
-                observation=core.observation_space(),
+                observation=core.layout.space(),
                 action_mask=spaces.Box(0, 1, (core.actions,), np.int8),
             )
             for name in self.possible_agents
@@ -65,11 +66,11 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        core, stacked = self._core, self._core.stacked(options)
+        core, start = self._core, self._core.start_for(options)
         if seed is not None or not self._started:
             core.rebuild(0, seeding.np_random(seed)[0])
-        if stacked:
-            core.stack(0, *stacked)
+        if start:
+            core.begin(0, start)
         self._started = True
         self.agents = list(self.possible_agents)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -99,6 +100,11 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         """The cards, chips and count as the players see them."""
         return self._core.view(0)
 
+    def redealt(self, seed: int | None = None) -> Self:
+        """A copy for planning, in which all that the players have not seen is shuffled anew."""
+        (core := copy.deepcopy(self._core)).redeal(seeding.np_random(seed)[0])
+        return copy.deepcopy(self, {id(self._core): core})
+
     def render(self) -> Any:
         return self._core.render(0)
 
@@ -109,22 +115,22 @@ class MultiSeatEnv(AECEnv):  # type: ignore[misc]
         core = self._core
         self._observations = seen = np.empty((core.seats, core.entries), np.float32)
         self._masks = masks = np.zeros((core.seats, core.actions), np.int8)
-        advance_seats(core.tables, core.outcomes, core.setups, core.stakes, action, seen, masks)
+        numbers, flags = np.zeros((3, core.seats)), np.empty((3, core.seats), bool)
+        advance_seats(*core.arrays(), action, seen, masks, numbers, flags, core.variants.guesses)
+        table = core.tables[0]
         self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
         for agent in self.agents:
             seat = self.possible_agents.index(agent)
-            outcome = core.outcomes[seat]
-            self.rewards[agent] = float(outcome["reward"])
-            self.terminations[agent] = bool(outcome["terminated"])
-            self.truncations[agent] = bool(outcome["truncated"])
+            self.rewards[agent], running, true = numbers[:, seat].tolist()
+            self.terminations[agent], self.truncations[agent], illegal = flags[:, seat].tolist()
             self.infos[agent] = {
-                "action_mask": masks[seat].copy(),
-                "phase": PHASES[outcome["phase"]],
-                "running_count": float(outcome["running_count"]),
-                "true_count": float(outcome["true_count"]),
-                "illegal_action": bool(outcome["illegal"]),
+                "phase": int(table["phase"]) if core.version else PHASES[table["phase"]],
+                "running_count": running,
+                "true_count": true,
+                "illegal_action": illegal,
             }
-        table = core.tables[0]
+            if not core.version:  # TorchRL refuses a mask that is in the observation too
+                self.infos[agent]["action_mask"] = masks[seat].copy()
         ended = table["phase"] == SETTLED
         self.agent_selection = self.agents[0] if ended else self.possible_agents[table["turn"]]
         if self.render_mode == "human":

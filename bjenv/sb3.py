@@ -8,7 +8,7 @@ from gymnasium.utils import seeding
 
 from bjenv import checks
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
 
 checks.require("train", "bjenv.sb3", "stable_baselines3")
 
@@ -21,16 +21,17 @@ from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
 __all__ = ["BlackjackVecEnv"]
 
 
-class BlackjackVecEnv(VecEnv):
-    """Equal step for step to a `DummyVecEnv` of `bjenv/Blackjack-v0`, whose options it takes."""
+class BlackjackVecEnv(ShowsOptions, VecEnv):
+    """Equal step for step to a `DummyVecEnv` of `BlackjackEnv`, whose options it takes."""
 
-    def __init__(self, num_envs: int = 1, *, seed: int | None = None, **options: Any) -> None:
-        self._core = core = Core(num_envs, 1, **options)
-        self.rules, self.bets, self.count = core.rules, core.bets, core.count
-        self.observation_names = core.names
+    def __init__(
+        self, num_envs: int = 1, *, seed: int | None = None, threads: int = 1, **options: Any
+    ) -> None:
+        self._take(core := Core(num_envs, 1, **options))
+        self.threads = checks.whole("threads", threads, 1, 1024)
         self.render_mode = core.render_mode
         self.num_envs = len(core.tables)
-        super().__init__(self.num_envs, core.observation_space(), spaces.Discrete(core.actions))
+        super().__init__(self.num_envs, core.layout.space(), spaces.Discrete(core.actions))
         self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
         self._masks = np.zeros((0, core.actions), np.int8)  # empty until the first reset
         self._actions = np.zeros(0, np.int64)
@@ -39,12 +40,12 @@ class BlackjackVecEnv(VecEnv):
 
     def reset(self) -> Array:
         core, unseeded = self._core, np.random.default_rng()
-        stacks = [core.stacked(options) for options in self._options]
-        for index, (seed, stacked) in enumerate(zip(self._seeds, stacks, strict=True)):
+        starts = [core.start_for(options) for options in self._options]
+        for index, (seed, start) in enumerate(zip(self._seeds, starts, strict=True)):
             if seed is not None or not len(self._masks):
                 core.rebuild(index, unseeded if seed is None else seeding.np_random(seed)[0])
-            if stacked:
-                core.stack(index, *stacked)
+            if start:
+                core.begin(index, start)
         self._reset_seeds()
         self._reset_options()
         observations, infos = core.reset_some(np.ones(self.num_envs, bool))
@@ -59,12 +60,13 @@ class BlackjackVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         if not len(self._actions):
             raise RuntimeError("call step_async() before step_wait()")
-        last, columns = self._core.advance(self._actions)
+        last, rewards, terminated, truncated, columns = self._core.advance(
+            self._actions, self.threads
+        )
         self._actions = self._actions[:0]
-        rewards, terminated, truncated = self._core.results()
         ended = terminated | truncated
         infos = _one_by_one(columns | {"TimeLimit.truncated": truncated})
-        observations, fresh = self._core.reset_some(ended)
+        observations, fresh = self._core.reset_some(ended, self.threads)
         restarted = _one_by_one({key: column[ended] for key, column in fresh.items()})
         for index, info in zip(np.flatnonzero(ended).tolist(), restarted, strict=True):
             infos[index]["terminal_observation"], self.reset_infos[index] = last[index], info
@@ -87,6 +89,8 @@ class BlackjackVecEnv(VecEnv):
         """There is nothing to release."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name == "rules":
+            return [self._core.rules_at(index) for index in self._get_indices(indices)]
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:

@@ -28,7 +28,7 @@ from bjenv.game.guesses import GUESS_COUNT
 from bjenv.game.rules import CHOICES, FIELDS
 
 ROOT = Path(__file__).parent.parent
-ENV = "bjenv/Blackjack-v0"
+ENV, FIRST_ENV = "bjenv/Blackjack-v1", "bjenv/Blackjack-v0"
 SHIPPED = ROOT / "agents" / "weights"
 RELEASED = ROOT / "tests" / "release" / "a485a62"
 ANY_TABLE_FILE = RELEASED.parent / "any-table-2.safetensors"
@@ -107,8 +107,8 @@ def unpack(name, folder):
 class Whimsical(LinearAgent):
     """Random weights: it makes every move somewhere, and each depends on the unseen cards."""
 
-    def __init__(self, rules, seed):
-        super().__init__("whimsical", rules, (1, 2, 5))
+    def __init__(self, rules, seed, bets=(1, 2, 5)):
+        super().__init__("whimsical", rules, bets)
         generator = np.random.default_rng(seed)
         self._policy = LinearPolicy(*(generator.normal(size=shape) for shape in SHAPES.values()))
         self._ramp = np.array([-FEATURES / 10, FEATURES / 10])

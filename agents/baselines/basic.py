@@ -14,7 +14,7 @@ from bjenv.solver.basic import basic_scores
 
 
 class BasicAgent(Agent):
-    _needs_shares = False
+    _sees = "hand"
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))

@@ -26,6 +26,8 @@ _STAND_SLOPE, _OTHER_SLOPE = 1e-10, 1e-5
 
 
 class HiLoAgent(LinearAgent):
+    _sees = "count"
+
     def _policy_for(self, decisions: Array) -> LinearPolicy:
         """Indexes take a while to work out, and one hand need not wait for them all."""
         if len(decisions) != 1:

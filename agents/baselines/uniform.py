@@ -10,7 +10,7 @@ from bjenv.game.rules import Rules
 
 
 class RandomAgent(Agent):
-    _needs_shares = False
+    _sees = "hand"
 
     def __init__(
         self, name: str, rules: Rules, bets: tuple[int, ...], seed: int | None = None

@@ -20,6 +20,7 @@ _BLOCKS = 32  # in a chunk, at most; the last takes whatever shoes are left
 
 SUMS = record(  # results are in hundredths, so the real ones add up exactly
     rounds="f8",
+    played="f8",  # the others were sat out
     bets="f8",
     won="f8",
     won_squared="f8",
@@ -35,13 +36,18 @@ class ChunkSums:
     sums: Array  # [block, bin]
     path: Array  # the real winnings at even intervals
     illegal: int
+    final_chips: tuple[float, ...]  # of each episode, if there is a bankroll
 
 
-def chunk_sums(rules: Rules, rounds: Array, illegal: int = 0) -> ChunkSums:
-    shoes_in_a_block = math.ceil(len(rounds) / rounds_in_a_shoe(rules) / _BLOCKS)
+def chunk_sums(
+    rules: Rules, rounds: Array, illegal: int = 0, final_chips: tuple[float, ...] = ()
+) -> ChunkSums:
+    """With a bankroll, a whole episode counts as a shoe."""
+    shoes = len(final_chips) or len(rounds) / rounds_in_a_shoe(rules)
+    shoes_in_a_block = math.ceil(shoes / _BLOCKS)
     sums, path = np.zeros((_BLOCKS, BINS), SUMS), np.zeros(PATH_POINTS)
     _add_up(rounds, shoes_in_a_block, sums, path)
-    return ChunkSums(sums, path / CHIP, illegal)
+    return ChunkSums(sums, path / CHIP, illegal, final_chips)
 
 
 @kernel
@@ -56,6 +62,7 @@ def _add_up(rounds: Array, shoes_in_a_block: int, sums: Array, path: Array) -> N
             flat, bet = np.float64(result.won), np.float64(result.bet)
             luck = np.float64(result.luck) * CHIP
             bin_.rounds += 1
+            bin_.played += result.bet > 0
             bin_.bets += bet
             bin_.won += flat * bet
             bin_.won_squared += (flat * bet) ** 2

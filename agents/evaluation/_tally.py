@@ -6,6 +6,7 @@ delta method. The same holds for a difference between two players, with both pla
 """
 
 import copy
+import itertools
 import math
 
 import numpy as np
@@ -18,18 +19,20 @@ from bjenv.engine.state import CHIP
 
 _MOST_PATHS = 200
 _FEWEST_BLOCKS = 10  # with fewer, an error is that of the real results, which can only be too large
-_ROUNDS, _STEADY, _STEADY_FLAT, _WON, _WON_SQUARED = range(5)  # the totals; steady is less luck
+_TOTALS = 6  # steady is less luck
+_ROUNDS, _PLAYED, _STEADY, _STEADY_FLAT, _WON, _WON_SQUARED = range(_TOTALS)
 
 
 class Tally:
     def __init__(self) -> None:
         self.illegal = self.path_rounds = 0
         self._paths: list[Array] = []
+        self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
         self._sums = np.zeros(BINS, SUMS)
         self._blocks = 0
-        self._products = np.zeros((10, 10))  # of a block's totals, then the first player's
+        self._products = np.zeros((2 * _TOTALS,) * 2)  # of a block's totals, then the first's
         self._bin_blocks = np.zeros(BINS)
-        self._bin_products = np.zeros((BINS, 5, 5))
+        self._bin_products = np.zeros((BINS, _TOTALS, _TOTALS))
 
     @property
     def rounds(self) -> int:
@@ -48,8 +51,10 @@ class Tally:
         self._products = self._products + np.einsum("bi,bj->ij", both, both)
         self._bin_products = self._bin_products + np.einsum("bci,bcj->cij", by_bin, by_bin)
         self._blocks += int(np.count_nonzero(both[:, _ROUNDS]))
-        self._bin_blocks = self._bin_blocks + np.count_nonzero(by_bin[..., _ROUNDS], axis=0)
+        self._bin_blocks = self._bin_blocks + np.count_nonzero(by_bin[..., _PLAYED], axis=0)
         self.illegal += chunk.illegal
+        if chunk.final_chips:
+            self._final_chips += (chunk.final_chips,)
         rounds = int(both[:, _ROUNDS].sum())
         self.path_rounds = self.path_rounds or rounds
         if len(self._paths) < _MOST_PATHS and rounds == self.path_rounds:
@@ -60,10 +65,10 @@ class Tally:
     ) -> Evaluation:
         whole = _plain(self._sums).sum(axis=0).view(SUMS)[0]
         figures, slopes = self._figures()
-        errors = _errors(slopes, self._products[:5, :5])
-        stdev, flat_stdev = _stdev(whole, "won"), _stdev(whole, "flat")
+        errors = _errors(slopes, self._products[:_TOTALS, :_TOTALS])
+        stdev, flat_stdev = _stdev(whole, "won", "rounds"), _stdev(whole, "flat", "played")
         if raw or self._blocks < _FEWEST_BLOCKS:  # beside all the luck, a shoe's edge is nothing
-            errors = np.array([math.nan, flat_stdev / math.sqrt(self.rounds), math.nan])
+            errors = np.array([math.nan, flat_stdev / math.sqrt(whole["played"] or 1), math.nan])
         return Evaluation(
             agent=agent,
             rules=terms.rules,
@@ -82,22 +87,27 @@ class Tally:
             path_rounds=self.path_rounds,
             paths=tuple(tuple(path.tolist()) for path in self._paths),
             raw=raw,
+            played_share=float(whole["played"]) / self.rounds,
+            final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
             difference=None if first is self else self._difference(first),
         )
 
     def _figures(self) -> tuple[Array, Array]:
         """The mean, the flat mean and SCORE, and [figure, total]: their slopes."""
         rounds = self.rounds
-        _, mean, flat, won, square = _totals(self._sums).sum(axis=0) / rounds
+        averages = _totals(self._sums).sum(axis=0) / rounds
+        _, played, mean, flat, won, square = averages
+        played = played or 1
         variance = (square - won**2) * rounds / max(rounds - 1, 1)
         score = 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
-        slopes = np.zeros((3, 5))  # at first, by the totals' averages
-        slopes[0, _STEADY] = slopes[1, _STEADY_FLAT] = 1
+        slopes = np.zeros((3, _TOTALS))  # at first, by the totals' averages
+        slopes[0, _STEADY] = 1
+        slopes[1, [_STEADY_FLAT, _PLAYED]] = 1 / played, -flat / played**2
         if score:
             slopes[2, [_STEADY, _WON, _WON_SQUARED]] = 2 / mean, 2 * won / variance, -1 / variance
             slopes[2] *= score
-        slopes[:, _ROUNDS] = -slopes @ [0, mean, flat, won, square]
-        return np.array([mean, flat, score]), slopes / rounds
+        slopes[:, _ROUNDS] = -slopes @ averages
+        return np.array([mean, flat / played, score]), slopes / rounds
 
     def _difference(self, first: "Tally") -> Difference:
         (ours, our_slopes), (theirs, their_slopes) = self._figures(), first._figures()
@@ -111,12 +121,12 @@ class Tally:
         results = []
         for place in np.flatnonzero(self._sums["rounds"]).tolist():
             sums = self._sums[place]
-            rounds = int(sums["rounds"])
-            edge = float(_totals(sums)[_STEADY_FLAT]) / rounds
-            error = _stdev(sums, "flat") / math.sqrt(rounds)
+            rounds, played = int(sums["rounds"]), int(sums["played"]) or 1
+            edge = float(_totals(sums)[_STEADY_FLAT]) / played
+            error = _stdev(sums, "flat", "played") / math.sqrt(played)
             if not raw and self._bin_blocks[place] >= _FEWEST_BLOCKS:
-                slopes = np.zeros((1, 5))
-                slopes[0, [_ROUNDS, _STEADY_FLAT]] = -edge / rounds, 1 / rounds
+                slopes = np.zeros((1, _TOTALS))
+                slopes[0, [_PLAYED, _STEADY_FLAT]] = -edge / played, 1 / played
                 error = float(_errors(slopes, self._bin_products[place])[0])
             bet = float(sums["bets"]) / rounds
             results.append(CountResult(place - COUNT_RANGE, rounds, edge, error, bet))
@@ -132,14 +142,16 @@ def _totals(sums: Array) -> Array:
     """[..., total], in chips."""
     won, flat = sums["won"], sums["flat"]
     chips = [(won - sums["luck"]) / CHIP, (flat - sums["flat_luck"]) / CHIP, won / CHIP]
-    return np.stack([sums["rounds"], *chips, sums["won_squared"] / CHIP**2], axis=-1)
+    return np.stack(
+        [sums["rounds"], sums["played"], *chips, sums["won_squared"] / CHIP**2], axis=-1
+    )
 
 
 def _errors(slopes: Array, products: Array) -> Array:
     return np.array(np.sqrt(np.einsum("fi,ij,fj->f", slopes, products, slopes).clip(0)))
 
 
-def _stdev(sums: Array, name: str) -> float:
-    rounds = sums["rounds"]
+def _stdev(sums: Array, name: str, over: str) -> float:
+    rounds = sums[over] or 1
     squares = max(sums[f"{name}_squared"] - sums[name] ** 2 / rounds, 0)
     return math.sqrt(squares / max(rounds - 1, 1)) / CHIP

@@ -2,9 +2,9 @@
 
 import dataclasses
 import functools
+import math
 import threading
 from collections.abc import Iterable
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack, overload
 
@@ -13,10 +13,10 @@ import numpy as np
 from agents.evaluation._regret import first_decisions, regret_shoes, standard_error
 from agents.evaluation._sums import ChunkSums, chunk_sums
 from agents.evaluation._tally import Tally
-from agents.evaluation._through_env import play_through_env
+from agents.evaluation._through_env import MOST_TABLES, Dealer
 from agents.evaluation.results import Evaluation
 from agents.evaluation.seating import seat_players
-from agents.policies.players import Player, Terms
+from agents.policies.players import NeedsMemoryError, Player, Terms
 from agents.simulator.seeds import Stream, chunk_keys
 from agents.workers.pool import open_workers
 from agents.workers.running import ClusterLostError, Progress, Workers
@@ -28,6 +28,8 @@ from bjenv.solver.basic import basic_guesses
 
 MAX_ROUNDS = 10**13
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 256, 1 << 18
+_BANKROLL_ROUNDS = 1_000_000  # the most, unless told otherwise: these go through the environment
+_BANKROLL_CHUNK = 1 << 21  # rounds; a step costs much the same for a few tables as for many
 
 
 class EvaluationInterrupted(KeyboardInterrupt):
@@ -60,17 +62,13 @@ class _Chunk:
     def __call__(self) -> ChunkSums:
         terms, guesses, player = self.contest.terms, self.contest.guesses, self.player
         keys = chunk_keys(Stream.EVALUATION, self.contest.seed, self.index)
-        if (results := player.simulate(keys, self.rounds, guesses)) is not None:
-            return chunk_sums(terms.rules, results)
-        results, illegal = play_through_env(
-            terms, self._choose, keys, self.rounds, player.observe, guesses
-        )
-        return chunk_sums(terms.rules, results, illegal)
-
-    def _choose(self, observations: Array, masks: Array) -> Array:
-        if self.contest.stop and self.contest.stop.is_set():
-            raise CancelledError
-        return self.player.act(observations, masks)
+        dealer = Dealer(terms, player, guesses, self.contest.stop)
+        if terms.bankroll is not None:
+            results, illegal, chips = dealer.bankrolls(keys, self.rounds // terms.max_rounds)
+            return chunk_sums(terms.rules, results, illegal, tuple(chips.tolist()))
+        if (simulated := player.simulate(keys, self.rounds, guesses)) is not None:
+            return chunk_sums(terms.rules, simulated)
+        return chunk_sums(terms.rules, *dealer.shoes(keys, self.rounds))
 
 
 class _Options(TypedDict, total=False):
@@ -83,6 +81,10 @@ class _Options(TypedDict, total=False):
     observe: str | None
     progress: Progress | None
     raw: bool
+    show_rules: bool | None
+    episode: str | None
+    bankroll: float | None
+    max_rounds: int | None
 
 
 @overload
@@ -113,34 +115,46 @@ def evaluate(
     observe: str | None = None,
     progress: Progress | None = None,
     raw: bool = False,
+    show_rules: bool | None = None,
+    episode: str | None = None,
+    bankroll: float | None = None,
+    max_rounds: int | None = None,
 ) -> Evaluation | list[Evaluation]:
     """Play an agent, or each of a list on the same shoes. docs/agents.md has the details.
 
-    An agent is a name, a file, an `Agent`, an object with `predict` or a function. For a seed,
-    the figures are the same whatever the `workers` or the `cluster`. `raw=True` leaves the luck
-    in, and `regret_shoes=0` skips the regret. Ctrl-C raises `EvaluationInterrupted`.
+    An agent is a name, a file, an `Agent`, an object with `predict`, a torch module or a function.
+    For a seed, the figures are the same whatever the `workers` or the `cluster`. `raw=True` leaves
+    the luck in, and `regret_shoes=0` skips the regret. With a `bankroll`, the rounds are cut into
+    episodes of `max_rounds`. Ctrl-C raises `EvaluationInterrupted`.
     """
     several = isinstance(agent, list | tuple)
     entrants, seed = list(agent) if several else [agent], checks.whole("seed", seed, 0)
-    players, terms = seat_players(entrants, rules, bets, count, seed=seed, observe=observe)
+    players, terms = seat_players(
+        entrants,
+        rules,
+        bets,
+        count,
+        seed=seed,
+        observe=observe,
+        show_rules=show_rules,
+        episode=episode,
+        bankroll=bankroll,
+        max_rounds=max_rounds,
+    )
     for player in players:
         player.prepare_bets()
-    if rounds is None:
-        rounds = min(player.usual_rounds for player in players)
-    rounds = checks.whole("rounds", rounds, 1, MAX_ROUNDS)
-    if regret_shoes is None:
-        regret_shoes = min(max(rounds // 1_000_000, 40), 1000)
-    regret_shoes = checks.whole("regret_shoes", regret_shoes, 0, 100_000)
+    rounds = _rounds_to_play(rounds, players, terms)
+    judged, regret_shoes = _whom_to_judge(players, regret_shoes, rounds)
     tallies = [Tally() for _ in players]
-    regrets: list[list[float]] = []  # [shoe][player]
+    regrets: list[dict[Player, float]] = []  # by shoe
 
     def results() -> list[Evaluation]:
         return [
             _with_regret(
                 tally.evaluation(player.name, terms, seed, bool(raw), tallies[0]),
-                [r[n] for r in regrets],
+                [shoe[player] for shoe in regrets if player in shoe],
             )
-            for n, (player, tally) in enumerate(zip(players, tallies, strict=True))
+            for player, tally in zip(players, tallies, strict=True)
             if tally.rounds
         ]
 
@@ -151,7 +165,7 @@ def evaluate(
             contest = _Contest(terms, seed, guesses, None if pool.remote else stop)
             try:
                 _simulate(pool, contest, players, rounds, tallies, report)
-                _judge(pool, contest, players, regret_shoes, regrets, report)
+                _judge(pool, contest, judged, regret_shoes, regrets, report)
             finally:
                 stop.set()
     except KeyboardInterrupt:
@@ -160,6 +174,34 @@ def evaluate(
         lost.results = results()
         raise
     return results() if several else results()[0]
+
+
+def _rounds_to_play(asked: int | None, players: list[Player], terms: Terms) -> int:
+    """With a bankroll, the most that whole episodes can last."""
+    usual = min(player.usual_rounds for player in players)
+    if terms.bankroll is None:
+        return checks.whole("rounds", usual if asked is None else asked, 1, MAX_ROUNDS)
+    wanted = min(usual, _BANKROLL_ROUNDS) if asked is None else asked
+    episodes = math.ceil(checks.whole("rounds", wanted, 1, MAX_ROUNDS) / terms.max_rounds)
+    return episodes * terms.max_rounds
+
+
+def _whom_to_judge(
+    players: list[Player], asked: int | None, rounds: int
+) -> tuple[list[Player], int]:
+    """The players that can be given a regret, and on how many shoes."""
+    usual = min(max(rounds // 1_000_000, 40), 1000)
+    shoes = checks.whole("regret_shoes", usual if asked is None else asked, 0, 100_000)
+    judged, refusals = [], []
+    for player in players if shoes else []:
+        try:
+            player.check_decides()
+            judged.append(player)
+        except NeedsMemoryError as refusal:
+            refusals.append(refusal)
+    if asked and not judged:
+        raise refusals[0]
+    return judged, shoes if judged else 0
 
 
 def _simulate(
@@ -171,6 +213,9 @@ def _simulate(
     report: Progress,
 ) -> None:
     size = min(max(rounds // 64, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+    if contest.terms.bankroll is not None:
+        each = contest.terms.max_rounds
+        size = each * min(math.ceil(_BANKROLL_CHUNK / each), MOST_TABLES)
     chunks = (
         _Chunk(contest, player, start // size, min(size, rounds - start))
         for start in range(0, rounds, size)
@@ -178,7 +223,7 @@ def _simulate(
     )
     report("Playing", 0, rounds)
     played: list[ChunkSums] = []
-    for sums in pool.run(chunks):
+    for place, sums in enumerate(pool.run(chunks), 1):
         played.append(sums)
         if len(played) == len(players):
             # In one step, so that Ctrl-C never catches the tallies half changed.
@@ -186,7 +231,7 @@ def _simulate(
                 tally.plus(own, played[0]) for tally, own in zip(tallies, played, strict=True)
             ]
             played = []
-            report("Playing", tallies[0].rounds, rounds)
+            report("Playing", min(place // len(players) * size, rounds), rounds)
 
 
 def _judge(
@@ -194,7 +239,7 @@ def _judge(
     contest: _Contest,
     players: list[Player],
     count: int,
-    regrets: list[list[float]],
+    regrets: list[dict[Player, float]],
     report: Progress,
 ) -> None:
     if not count:
@@ -203,8 +248,7 @@ def _judge(
     shoes, weights = regret_shoes(terms.rules, count, contest.seed)
     jobs = (functools.partial(first_decisions, terms.rules, shoe) for shoe in shoes)
     for weight, solved in zip(weights, pool.run(jobs), strict=True):
-        moves = (player.decide(solved.decisions) for player in players)
-        regrets.append([weight * solved.regret(each) for each in moves])
+        regrets.append({p: weight * solved.regret(p.decide(solved.decisions)) for p in players})
         report("Solving shoes", len(regrets), len(shoes))
 
 

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from bjenv.checks import InputError
+from bjenv.checks import InputError, smallest_stake
 from bjenv.game.rules import Rules
 from bjenv.solver.short_shoe import edge_off_the_top
 
@@ -18,7 +18,7 @@ class CountResult:
 
     true_count: int
     rounds: int
-    edge: float  #: won per unit bet
+    edge: float  #: won per unit bet; 0 if all were sat out
     stderr: float
     average_bet: float
 
@@ -53,7 +53,7 @@ class Evaluation:
     mean: float
     stdev: float
     average_bet: float
-    flat_mean: float  #: what the same play wins with every bet 1
+    flat_mean: float  #: what the rounds that it played win with every bet 1
     flat_stderr: float
     by_true_count: tuple[CountResult, ...]
     illegal_actions: int
@@ -65,6 +65,8 @@ class Evaluation:
     score_stderr: float = math.nan
     raw: bool = True
     difference: Difference | None = dataclasses.field(default=None, compare=False)
+    played_share: float = 1.0  #: of the rounds; the others were sat out
+    final_chips: tuple[float, ...] = ()  #: of each episode, if there was a bankroll
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -88,6 +90,18 @@ class Evaluation:
         """The rounds after which the expected win equals one standard deviation."""
         return (self.stdev / self.mean) ** 2 if self.mean > 0 else math.inf
 
+    @property
+    def ruin(self) -> float | None:
+        """The share of episodes that ended unable to bet, if there was a bankroll."""
+        least = smallest_stake(self.bets)
+        ruined = [chips < least for chips in self.final_chips]
+        return sum(ruined) / len(ruined) if ruined else None
+
+    @property
+    def ruin_stderr(self) -> float | None:
+        ruin = self.ruin
+        return None if ruin is None else math.sqrt(ruin * (1 - ruin) / len(self.final_chips))
+
     def risk_of_ruin(self, bankroll: float) -> float:
         """The chance of ever losing this many units, by the diffusion formula."""
         if not bankroll >= 0:
@@ -99,13 +113,14 @@ class Evaluation:
     def to_dict(self, bankroll: float = 1000) -> dict[str, Any]:
         """The figures, ready for JSON."""
         names = [name for name in vars(self) if name not in ("path_rounds", "paths")]
-        names += ["score", "edge_off_the_top"]
+        names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
         return {name: getattr(self, name) for name in names} | {
             "n0": self.n0 if math.isfinite(self.n0) else None,
             "bankroll": bankroll,
             "risk_of_ruin": self.risk_of_ruin(bankroll),
             "rules": dict(vars(self.rules)),
             "bets": list(self.bets),
+            "final_chips": list(self.final_chips),
             "difference": self.difference and dict(vars(self.difference)),
             "by_true_count": [dict(vars(result)) for result in self.by_true_count],
         }

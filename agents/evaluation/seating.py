@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from agents.catalog import file_of, load
+from agents.catalog import file_of, load, resolved
+from agents.policies.adopted import AdoptedAgent
 from agents.policies.agent import Agent
-from agents.policies.foreign import ForeignPolicy, env_terms
+from agents.policies.foreign import env_terms
 from agents.policies.players import OwnPlayer, Player, Terms, agent_terms
-from agents.storage.weights import ANY_TABLE, read_weights
+from agents.storage.weights import read_weights
 from bjenv.checks import InputError
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
@@ -23,16 +24,24 @@ def seat_players(
     *,
     seed: int | None = None,
     observe: str | None = None,
+    show_rules: bool | None = None,
+    episode: str | None = None,
+    bankroll: float | None = None,
+    max_rounds: int | None = None,
 ) -> tuple[list[Player], Terms]:
     if not entrants:
         raise InputError("there is no agent")
-    terms = Terms.agreed([_own_terms(entrant) for entrant in entrants], rules, bets, count)
+    names, entrants = zip(*map(resolved, entrants), strict=True)
+    own = [_own_terms(entrant) for entrant in entrants]
+    terms = Terms.agreed(own, rules, bets, count, episode, bankroll, max_rounds)
     players: list[Player] = []
-    for entrant in entrants:
-        if _is_ours(entrant):
+    for name, entrant in zip(names, entrants, strict=True):
+        if isinstance(entrant, AdoptedAgent):
+            players.append(entrant.under(terms, observe, show_rules).player)
+        elif _is_ours(entrant):
             players.append(OwnPlayer(load(entrant, terms.rules, terms.bets, seed=seed), terms))
         else:
-            players.append(ForeignPolicy(entrant, terms, observe))
+            players.append(AdoptedAgent(entrant, terms, name, observe, show_rules).player)
     # The order matters to a policy of the user's own: it numbers the actions.
     if bets is not None and all(map(_is_ours, entrants)) and not _rising(terms.bets):
         warnings.warn(
@@ -53,12 +62,11 @@ def _is_ours(entrant: Any) -> bool:
 
 
 def _own_terms(entrant: Any) -> dict[str, Any]:
+    if isinstance(entrant, AdoptedAgent):
+        terms = vars(entrant.player.terms)
+        return {name: value for name, value in terms.items() if value is not None}
     if isinstance(entrant, Agent):
         return agent_terms(entrant)
     if not _is_ours(entrant):
         return env_terms(entrant)
-    if not (path := file_of(entrant)):
-        return {}
-    weights = read_weights(path)
-    own = {"bets": weights.bets, "count": weights.count}
-    return own if weights.model == ANY_TABLE else own | {"rules": weights.rules}
+    return read_weights(path).terms() if (path := file_of(entrant)) else {}

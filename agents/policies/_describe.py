@@ -22,7 +22,7 @@ def describe(decisions: Array, counter: Record, bet: int, observations: Array) -
     for index in range(len(decisions)):
         decision, out = decisions[index], observations[index]
         out[observe.AT_PHASE + decision.phase] = out[observe.AT_UNLIMITED] = 1
-        observe.write_shoe(out, counter, decision.unseen_of)
+        observe.write_shoe(out, len(out), counter, decision.unseen_of)
         if decision.phase != BETTING:
             observe.write_hand(out, decision.row, decision.size, decision.up, decision.legal)
             out[observe.AT_SPLIT_ACES] = decision.split_aces

@@ -22,8 +22,10 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
 from bjenv.envs import observe
+from bjenv.envs.layout import BY_SIZE, Layout
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import CardLike, CardsLike
+from bjenv.game.counting import HI_LO
 from bjenv.game.rules import Rules
 from bjenv.game.situation import (
     Situation,
@@ -49,13 +51,14 @@ class Agent(ABC):
     It is not for subclassing: a policy of your own needs only `predict`, or to be a function.
     """
 
-    _needs_shares = True
+    _sees = "shoe"  # the shortest observation that it can play from
+    _count = HI_LO  # which such an observation must report
     _estimates = False  # whether `_scores` are expected wins, and not just a ranking
     _usual_rounds = 5_000_000  # that an evaluation plays unless told otherwise
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         self.name, self.rules, self.bets = name, rules, bets
-        self._ladder = np.unique(bets)
+        self._ladder, self._least = np.unique(bets), checks.smallest_stake(bets)
 
     def __repr__(self) -> str:
         return f"<agent {self.name} for {self.rules}>"
@@ -67,17 +70,11 @@ class Agent(ABC):
         episode_start: Any = None,
         deterministic: bool = True,
         action_masks: Any = None,
-    ) -> tuple[Any, None]:
+    ) -> tuple[Any, Any]:
         """The action for an observation, or an array of them for a batch."""
         given = np.asarray(observation, np.float32)
-        sizes = [len(observe.NAMES)] if self._needs_shares else list(observe.SIZES.values())
-        if given.ndim not in (1, 2) or given.shape[-1] not in sizes:
-            raise InputError(
-                f"{self.name} needs observations of {sizes[-1]} entries, as observe='shoe' "
-                f"gives them, not an array of shape {given.shape}"
-            )
-        batch = np.atleast_2d(given)
-        decisions = from_observations(batch)
+        batch = np.atleast_2d(given)[:, : self._layout_of(given).shared]
+        decisions = from_observations(batch, self._count)
         masks = to_masks(decisions, len(self.bets))
         if action_masks is not None:
             if np.size(action_masks) != masks.size:
@@ -127,7 +124,7 @@ class Agent(ABC):
         counts = checked_unseen(self.rules, unseen)
         counts = counts if counts.any() else full_shoe(self.rules)  # an empty shoe is shuffled
         decisions = new_decisions(counts[None], BETTING)
-        least = int(self._ladder[0]) if min_bet is None else checks.whole("min_bet", min_bet, 1)
+        least = self._least if min_bet is None else checks.whole("min_bet", min_bet, 1)
         most = max(int(self._ladder[-1]), least) if max_bet is None else max_bet
         most = checks.whole("max_bet", most, least)
         if bankroll is not None:
@@ -139,7 +136,7 @@ class Agent(ABC):
         if edge is not None and bankroll is not None:
             wanted = min(kelly_bet(edge, float(bankroll)), most)
         else:
-            wanted = self._wanted_bets(decisions, None)[0] * least / self._ladder[0]
+            wanted = self._wanted_bets(decisions, None)[0] * least / self._least
         if min_bet is None and max_bet is None:
             bet = self.bets[self._nearest_bets(np.array([wanted]), np.array(self.bets) <= most)[0]]
         else:
@@ -149,6 +146,16 @@ class Agent(ABC):
     @abstractmethod
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         """[decision, move], for play and insurance: the best legal one is made."""
+
+    def _layout_of(self, observations: Array) -> Layout:
+        layout = BY_SIZE.get(observations.shape[-1]) if observations.ndim in (1, 2) else None
+        size = observe.SIZES[self._sees]
+        if not layout or layout.shared < size:
+            raise InputError(
+                f"{self.name} needs observations of {size} entries, as observe={self._sees!r} "
+                f"gives them, not an array of shape {observations.shape}"
+            )
+        return layout
 
     def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> "Agent":
         """The same agent at another table."""
@@ -176,7 +183,7 @@ class Agent(ABC):
     def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
         edges = self._edges(unseen_in(decisions)) if len(self._ramp) else None
         if edges is None:
-            return np.full(len(decisions), self._ladder[0])
+            return np.full(len(decisions), self._least)
         return np.array(self._ladder[np.searchsorted(self._ramp, edges, side="right")])
 
     def _nearest_bets(self, wanted: Array, allowed: Array) -> Array:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from agents.storage.weights import QUANTILES
+from bjenv.checks import smallest_stake
 from bjenv.engine.jit import Array
 
 ROUND_VARIANCE = 1.3  # of a round's result, in squared bets; nearly the same at every table
@@ -22,11 +23,12 @@ def best_rate(bets: Array, edges: Array) -> float:
 
     def merit(rate: float) -> float:
         placed = bets[np.searchsorted(ramp(bets, rate), edges, side="right")].astype(float)
-        return float(np.mean(placed * edges) / np.sqrt(np.mean(placed**2)))
+        return float(np.mean(placed * edges) / np.sqrt(np.mean(placed**2) or 1))
 
-    step, wider = _RATES[1] / _RATES[0], bets[-1] / bets[0] / _USUAL_SPREAD
+    least = smallest_stake(bets)
+    step, wider = _RATES[1] / _RATES[0], bets[-1] / least / _USUAL_SPREAD
     higher = _RATES[-1] * step ** np.arange(1, math.log(wider, step))
-    return float(max(bets[0] * np.append(_RATES, higher), key=merit))
+    return float(max(least * np.append(_RATES, higher), key=merit))
 
 
 def ramp(bets: Array, rate: float) -> Array:

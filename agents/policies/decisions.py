@@ -9,6 +9,7 @@ from bjenv.engine.jit import Array
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND
 from bjenv.engine.state import (
     BETTING,
+    CHIP,
     FIRST_BET,
     HIT,
     INSURING,
@@ -19,7 +20,7 @@ from bjenv.engine.state import (
 )
 from bjenv.envs import observe
 from bjenv.game.counting import CountingSystem, compiled_counter
-from bjenv.game.situation import Situation, row_of
+from bjenv.game.situation import Situation, row_of, shares_at
 
 
 def unseen_in(decisions: Array) -> Array:
@@ -49,14 +50,14 @@ def insurance_decisions(unseen: Array, hand: tuple[int, ...] = (10, 7)) -> Array
     return decisions
 
 
-def from_observations(observations: Array) -> Array:
-    """What the observations say. Without the shares, the unseen cards are left at 0."""
+def from_observations(observations: Array, count: CountingSystem) -> Array:
+    """Without the shares, the unseen cards are typical of the true count, or else left at 0."""
     flags, total = observations[:, : observe.AT_TOTAL], observations[:, observe.AT_TOTAL]
     total = np.rint(total * 21)
     soft, pair = observations[:, observe.AT_SOFT] > 0, observations[:, observe.AT_PAIR] > 0
     row = np.where(pair, PAIR_ROWS + np.where(soft, ACE, total // 2), total + SOFT_ROWS * soft)
     if not (np.isfinite(observations).all() and _within(flags, 1) and _within(row, ROWS - 1)):
-        raise InputError("these are not observations as bjenv/Blackjack-v0 gives them")
+        raise InputError("these are not observations as bjenv's environment gives them")
     decisions = np.zeros(len(observations), DECISION)
     decisions["row"] = row
     decisions["phase"] = phase = observations[:, observe.AT_PHASE :][:, :4].argmax(axis=1)
@@ -71,6 +72,9 @@ def from_observations(observations: Array) -> Array:
     )
     if observations.shape[1] == len(observe.NAMES):
         unseen_in(decisions)[:] = unseen_cards(observations)
+    elif observations.shape[1] == observe.SIZES["count"]:
+        true_counts = observations[:, observe.AT_TRUE].astype(float) * observe.TRUE_SCALE
+        unseen_in(decisions)[:] = shares_at(count, true_counts) * _cards_left(observations)
     return decisions
 
 
@@ -79,13 +83,22 @@ def _within(values: Array, most: int) -> bool:
 
 
 def unseen_cards(observations: Array) -> Array:
-    cards = np.rint(observations[:, observe.AT_CARDS_LEFT, None] * MAX_CARDS)
-    return np.array(np.rint(observations[:, observe.SHARES] * cards), float)
+    return np.array(np.rint(observations[:, observe.SHARES] * _cards_left(observations)), float)
 
 
-def to_observations(decisions: Array, count: CountingSystem, bet: int) -> Array:
+def _cards_left(observations: Array) -> Array:
+    return np.array(np.rint(observations[:, observe.AT_CARDS_LEFT, None] * MAX_CARDS))
+
+
+def to_observations(
+    decisions: Array, count: CountingSystem, bet: int, chips: float | None = None
+) -> Array:
+    """For a seat with this bet and, unless they are unlimited, these chips."""
     observations = np.zeros((len(decisions), len(observe.NAMES)), np.float32)
     describe(np.ascontiguousarray(decisions), compiled_counter(count), bet, observations)
+    if chips is not None:
+        observations[:, observe.AT_UNLIMITED] = 0
+        observations[:, observe.AT_CHIPS] = observe.scaled_money(round(chips * CHIP))
     return observations
 
 

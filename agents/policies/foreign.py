@@ -1,83 +1,85 @@
-"""Researchers' own policies: any object with `predict`, or any plain function."""
+"""Researchers' own policies: an object with `predict`, a torch module or a plain function."""
 
-import inspect
 import warnings
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from agents.policies.decisions import to_masks, to_observations
-from agents.policies.players import Player, RulesMismatchWarning, Terms
+from agents.policies._calling import caller_for
+from agents.policies.decisions import new_decisions, to_masks, to_observations
+from agents.policies.players import Memory, NeedsMemoryError, Player, RulesMismatchWarning, Terms
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET, STAND
+from bjenv.engine.state import BETTING, FIRST_BET, STAND
 from bjenv.envs import observe
-from bjenv.game.actions import move_number
+from bjenv.envs.layout import BY_SIZE, Layout, with_rules
+from bjenv.game.situation import full_shoe
+from bjenv.wrappers import TabularPolicy
 
 
 class ForeignPolicy(Player):
-    """`predict` gets batches, and `action_masks` and `deterministic` if it takes them.
-
-    A function gets one observation at a time. Either gets the mask as a second argument if it
-    needs one.
-    """
-
     in_caller = True
     usual_rounds = 200_000
 
-    def __init__(self, policy: Any, terms: Terms, view: str | None = None) -> None:
-        self.entrant, self._terms, bets = policy, terms, terms.bets
-        self._batched = hasattr(policy, "predict")
-        self._call = policy.predict if self._batched else policy
-        if not callable(self._call):
+    def __init__(
+        self,
+        policy: Any,
+        terms: Terms,
+        view: str | None = None,
+        show_rules: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.entrant, self.terms, self._call = policy, terms, caller_for(policy)
+        self.name = name or str(getattr(policy, "__name__", type(policy).__name__))
+        own = _layout_of(policy, self.name) or BY_SIZE.get(self._call.entries or 0, Layout())
+        self.layout = Layout(view or own.view, own.show_rules if show_rules is None else show_rules)
+        self.keeps_rows = self._call.may_remember
+        actions = getattr(getattr(policy, "action_space", None), "n", FIRST_BET + len(terms.bets))
+        if actions != FIRST_BET + len(terms.bets):
             raise InputError(
-                "an agent must be a name, a file, an object with predict or a function, "
-                f"not {checks.shown(policy)}"
+                f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has "
+                f"{len(terms.bets)}; pass the bets that it was trained with"
             )
-        self.name = getattr(policy, "__name__", type(policy).__name__)
-        self.observe = checks.one_of("observe", view or view_of(policy), observe.SIZES)
-        actions = getattr(getattr(policy, "action_space", None), "n", FIRST_BET + len(bets))
-        if actions != FIRST_BET + len(bets):
-            raise InputError(
-                f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has {len(bets)}; "
-                "pass the bets that it was trained with"
-            )
-        parameters = inspect.signature(self._call).parameters
-        kinds = [parameter.kind for parameter in parameters.values()]
-        self._keywords = {
-            name
-            for name in ("action_masks", "deterministic")
-            if name in parameters or inspect.Parameter.VAR_KEYWORD in kinds
-        }
-        positional = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        self._takes_mask = any(p.default is p.empty or "mask" in p.name for p in positional[1:2])
-        if self._takes_mask:
-            self._keywords.discard("action_masks")
         self._normaliser = getattr(policy, "get_vec_normalize_env", lambda: None)()
-        for name, value in env_terms(policy).items():
-            if value != getattr(terms, name):
-                message = f"{self.name} was trained with other {name} ({value}) than these"
+        trained_with = env_terms(policy)
+        if terms.bankroll is None and not trained_with and _last_saw_chips(policy):
+            raise InputError(
+                f"{self.name} was trained with a bankroll; pass its size, as bankroll= in Python "
+                "or --bankroll with --max-rounds, or load the model with its env"
+            )
+        for option, value in trained_with.items():
+            if option != "max_rounds" and value != getattr(terms, option):
+                message = f"{self.name} was trained with other {option} ({value}) than these"
                 warnings.warn(message, RulesMismatchWarning, stacklevel=4)
 
     def decide(self, decisions: Array) -> Array:
-        terms = self._terms
-        masks = to_masks(decisions, len(terms.bets))
-        seen = to_observations(decisions, terms.count, min(terms.bets))
-        moves = self.act(seen[:, : observe.SIZES[self.observe]].copy(), masks.copy())
-        return np.where(masks[np.arange(len(moves)), moves], moves, STAND)
+        terms, memory = self.terms, Memory(np.ones(len(decisions), bool))
+        if self.layout.view != "cards":
+            masks, bet = to_masks(decisions, len(terms.bets)), checks.smallest_stake(terms.bets)
+            seen = to_observations(decisions, terms.count, bet, terms.bankroll)
+            moves = self.act(self.narrowed(seen), masks.copy(), memory)
+            if memory.state is None:
+                return np.where(masks[np.arange(len(moves)), moves], moves, STAND)
+        raise NeedsMemoryError(
+            f"{self.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
+            "it can be evaluated, but not charted, given a regret or seated in the game"
+        )
 
-    def act(self, observations: Array, masks: Array) -> Array:
+    def check_decides(self) -> None:
+        if self.keeps_rows or self.layout.view == "cards":
+            self.decide(new_decisions(full_shoe(self.terms.rules)[None], BETTING))
+
+    def narrowed(self, observations: Array) -> Array:
+        """Its own observations, from those of a longer view."""
+        own = observations[:, : self.layout.shared].copy()
+        return with_rules(own, self.terms.rules) if self.layout.show_rules else own
+
+    def act(self, observations: Array, masks: Array, memory: Memory) -> Array:
         if self._normaliser is not None:
             observations = self._normaliser.normalize_obs(observations)
-        given = (observations, masks) if self._takes_mask else (observations,)
-        if self._batched:
-            offered = {"action_masks": masks, "deterministic": True}
-            answer = self._call(*given, **{name: offered[name] for name in self._keywords})
-            actions = np.asarray(answer[0] if isinstance(answer, tuple) else answer)
-        else:
-            answers = map(self._call, *given)
-            actions = np.array([move_number(a) if isinstance(a, str) else a for a in answers])
+        actions = self._call(observations, masks, memory)
         if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise InputError(
                 f"{self.name} must give one whole number for each of {len(masks)} observations, "
@@ -88,18 +90,44 @@ class ForeignPolicy(Player):
         return actions.ravel().astype(np.int64)
 
 
-def view_of(policy: Any) -> str:
-    """The `observe` value that a model's observation space points to."""
-    shape = getattr(getattr(policy, "observation_space", None), "shape", None)
-    views = {(size,): name for name, size in observe.SIZES.items()}
-    if shape is not None and shape not in views:
-        raise InputError(f"observations of shape {shape} are not those of bjenv/Blackjack-v0")
-    return views.get(shape, "shoe")  # type: ignore[arg-type]
+def _layout_of(policy: Any, name: str) -> Layout | None:
+    """The one that a model's observation space points to, if it has such a space."""
+    space = getattr(policy, "observation_space", None)
+    if isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete):
+        raise InputError(
+            f"{name} takes tabular states; give env.policy(f), where env is the Tabular that it "
+            "was trained on, and f gives the action for a state"
+        )
+    if (shape := getattr(space, "shape", None)) is None:
+        return None
+    if len(shape) == 1 and shape[0] in BY_SIZE:
+        return BY_SIZE[shape[0]]
+    if shape and any(shape[-1] % size == 0 for size in BY_SIZE):
+        raise InputError(
+            f"{name} takes stacked frames, of shape {shape}, and how they were stacked is not "
+            "known; stack them in a predict(observations, state, episode_start) of your own"
+        )
+    raise InputError(f"observations of shape {shape} are not those of bjenv's environment")
+
+
+def _last_saw_chips(policy: Any) -> bool:
+    """A saved Stable-Baselines3 model has lost its env, but not its last observations."""
+    seen = getattr(policy, "_last_original_obs", None)
+    seen = getattr(policy, "_last_obs", None) if seen is None else seen
+    if not isinstance(seen, np.ndarray) or seen.ndim != 2 or seen.shape[1] not in BY_SIZE:
+        return False
+    return bool(seen[:, observe.AT_CHIPS].any() and not seen[:, observe.AT_UNLIMITED].any())
 
 
 def env_terms(policy: Any) -> dict[str, Any]:
-    """The rules, bets and count of the bjenv environment that a Stable-Baselines3 model holds."""
+    """The options of the bjenv environment that a Stable-Baselines3 model, or a table, has."""
+    names = ("rules", "all_rules", "bets", "count", "episode", "bankroll", "max_rounds")
+    if isinstance(policy, TabularPolicy):
+        return {name: getattr(policy, name) for name in ("rules", "bets", "count")}
     env = policy.get_env() if hasattr(policy, "get_env") else None
-    if env is None:
-        return {}
-    return {n: env.get_attr(n)[0] for n in ("rules", "bets", "count") if env.has_attr(n)}
+    found = {name: env.get_attr(name)[0] for name in names if env and env.has_attr(name)}
+    if len(found.pop("all_rules", ())) > 1:
+        del found["rules"]
+    if found.pop("episode", None) != "bankroll" or found.get("bankroll") is None:
+        found.pop("max_rounds", None)
+    return {name: value for name, value in found.items() if value is not None}

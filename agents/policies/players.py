@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,12 @@ from agents.policies.agent import Agent
 from agents.policies.decisions import to_masks
 from agents.policies.trained import TrainedAgent
 from agents.simulator.chunks import play_compiled
+from agents.simulator.policy import RANDOM
 from bjenv import checks
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array
+from bjenv.envs.core import EPISODES
+from bjenv.envs.layout import Layout
 from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.rules import Rules, RulesLike
 
@@ -28,6 +32,8 @@ class Terms:
     rules: Rules
     bets: tuple[int, ...]
     count: CountingSystem
+    bankroll: float | None = None  # with one, they play until it is lost or for `max_rounds`
+    max_rounds: int = 1000
 
     @classmethod
     def agreed(
@@ -36,6 +42,9 @@ class Terms:
         rules: RulesLike | None,
         bets: Iterable[int] | None,
         count: CountLike | None,
+        episode: str | None = None,
+        bankroll: float | None = None,
+        max_rounds: int | None = None,
     ) -> "Terms":
         """What is not given comes from the first player that has its own, and else is the usual."""
 
@@ -43,27 +52,60 @@ class Terms:
             found = (terms[name] for terms in own if name in terms)
             return next(found, usual) if given is None else given
 
-        return cls(
+        terms = cls(
             Rules.of(first("rules", rules, "standard")),
             checks.checked_bets(first("bets", bets, checks.DEFAULT_BETS)),
             CountingSystem.of(first("count", count, "hi-lo")),
         )
+        chips = first("bankroll", bankroll, None)
+        if checks.one_of("episode", episode or "bankroll", EPISODES) != "bankroll":
+            if bankroll is not None or max_rounds is not None:
+                raise InputError(
+                    f"bankroll and max_rounds need episode='bankroll', not {episode!r}"
+                )
+            return terms
+        if chips is None:
+            if episode or max_rounds is not None:
+                raise InputError("episodes of a bankroll need its size: pass bankroll=")
+            return terms
+        least = checks.smallest_stake(terms.bets)
+        return replace(
+            terms,
+            bankroll=checks.hundredths("bankroll", chips, least, checks.MAX_BANKROLL) / 100,
+            max_rounds=checks.whole("max_rounds", first("max_rounds", max_rounds, 1000), 1, 10**7),
+        )
+
+
+class NeedsMemoryError(InputError):
+    """A policy that remembers was asked about one decision, out of the blue."""
+
+
+@dataclass
+class Memory:
+    """Of a batch of tables, whose rows stay the same."""
+
+    starts: Array  # [table]: whether its memory begins anew
+    state: Any = None  # the policy's own
 
 
 class Player(ABC):
     entrant: Any  # the agent or policy itself
     name: str
     usual_rounds: int  # that an evaluation plays unless told otherwise
-    observe = "shoe"
+    layout = Layout()
+    keeps_rows = False  # whether it must see each table in every call, even one that has finished
     in_caller = False  # whether it must run in the caller's thread
 
     @abstractmethod
-    def act(self, observations: Array, masks: Array) -> Array:
+    def act(self, observations: Array, masks: Array, memory: Memory) -> Array:
         """Its actions in the environment, which need not be legal."""
 
     @abstractmethod
     def decide(self, decisions: Array) -> Array:
         """Its moves. An illegal one counts as standing, as in the environment."""
+
+    def check_decides(self) -> None:  # noqa: B027
+        """Raise `NeedsMemoryError` if `decide` would."""
 
     def prepare_bets(self) -> None:  # noqa: B027
         """Work out the bet ramp now, so that each worker need not."""
@@ -80,7 +122,7 @@ class OwnPlayer(Player):
         self.entrant, self.name, self.usual_rounds = agent, agent.name, agent._usual_rounds
         self._count = terms.count
 
-    def act(self, observations: Array, masks: Array) -> Array:
+    def act(self, observations: Array, masks: Array, memory: Memory) -> Array:
         return np.array(self.entrant.predict(observations, action_masks=masks)[0])
 
     def decide(self, decisions: Array) -> Array:
@@ -93,11 +135,13 @@ class OwnPlayer(Player):
         agent = self.entrant
         if (policy := agent._compiled()) is None:
             return None
-        bets, ramp = agent._ladder, agent._ramp
+        ramp = agent._ramp
+        # Without a ramp it bets its least, unless it bets at random.
+        bets = agent._ladder if len(ramp) or policy["kind"] == RANDOM else np.array([agent._least])
         return play_compiled(agent.rules, policy, keys, rounds, bets, ramp, self._count, guesses)
 
 
 def agent_terms(agent: Agent) -> dict[str, Any]:
-    """The table that it was loaded for, and the count that it learned on."""
-    learned = {"count": agent._weights.count} if isinstance(agent, TrainedAgent) else {}
-    return {"rules": agent.rules, "bets": agent.bets} | learned
+    """The table that it was loaded for, and the count and any bankroll that it learned on."""
+    learned = agent._weights.terms() if isinstance(agent, TrainedAgent) else {}
+    return learned | {"rules": agent.rules, "bets": agent.bets}

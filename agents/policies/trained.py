@@ -12,11 +12,14 @@ from agents.policies.decisions import to_observations
 from agents.policies.linear import LinearAgent
 from agents.simulator.any_table import inputs_for, policy_for
 from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
+from agents.storage.activations import ACTIVATIONS, activations_in
 from agents.storage.curve import CurvePoint
-from agents.storage.weights import ANY_TABLE, Weights
+from agents.storage.weights import ANY_TABLE, NETWORK_INPUTS, Weights
+from bjenv.checks import smallest_stake
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observe
+from bjenv.envs.layout import with_rules
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
 
@@ -28,7 +31,9 @@ class TrainedAgent(Agent):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets)
-        self._weights = weights
+        if "rules" not in weights.terms():  # it learned them all
+            weights = dataclasses.replace(weights, rules=rules)
+        self._weights, self._sees, self._count = weights, weights.observe, weights.count
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -66,7 +71,7 @@ class AnyTableAdvisor(LinearAgent, TrainedAgent):
     _estimates = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
-        super().__init__(name, rules, bets, dataclasses.replace(weights, rules=rules))
+        super().__init__(name, rules, bets, weights)
         self._policy = policy_for(weights.arrays, inputs_for(rules, weights.details["inputs"]))
 
     def _edges_to_come(self) -> Array:
@@ -81,26 +86,29 @@ class NetworkAgent(TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         self._estimates = weights.algorithm == "dqn"
-        self._unit = min(bets) / min(weights.bets)
-        self._inputs = [observe.NAMES.index(name) for name in weights.observation_names]
+        self._unit = self._least / smallest_stake(weights.bets)
+        self._inputs = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
+        self._activations = activations_in(weights.details, len(weights.layers()))
 
     def _outputs(self, decisions: Array, observations: Array | None) -> Array:
         weights = self._weights
         # The count is worked out anew, as the env may report another system than it learned on.
-        signal = to_observations(decisions, weights.count, min(weights.bets))
+        bet, chips = smallest_stake(weights.bets), weights.details.get("bankroll")
+        signal = to_observations(decisions, weights.count, bet, chips)
         if observations is not None:
             signal[:, : observe.AT_RUNNING] = observations[:, : observe.AT_RUNNING]
             if self._unit != 1:  # it sees money in its own units
                 money = [observe.AT_BET, observe.AT_CHIPS]
                 amounts = np.exp2(signal[:, money] * observe.MONEY_SCALE) - 1
                 signal[:, money] = np.log2(1 + amounts / self._unit) / observe.MONEY_SCALE
+        if max(self._inputs) >= signal.shape[1]:
+            signal = with_rules(signal, self.rules)
         signal = signal.take(self._inputs, axis=1)
-        *hidden, (last_weight, last_bias) = weights.layers()
-        for weight, bias in hidden:
-            signal = signal @ weight.T + bias
-            relu = weights.details["activation"] == "relu"
-            signal = np.maximum(signal, 0) if relu else np.tanh(signal)
-        return np.array(signal @ last_weight.T + last_bias)
+        for (weight, bias), (name, setting) in zip(
+            weights.layers(), self._activations, strict=True
+        ):
+            signal = ACTIVATIONS[name](signal @ weight.T + bias, setting)
+        return signal
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         return self._outputs(decisions, observations)[:, :FIRST_BET]

@@ -15,6 +15,7 @@ from bjenv.game.guesses import GUESS_COUNT, as_record
 from bjenv.game.rules import Rules
 from bjenv.game.setup import new_tables
 
+_KEYS_APART = np.uint64(0x632BE59BD9B4E019)  # any large odd step would do
 _NO_SHOES = np.zeros((0, 10), np.int16)
 
 
@@ -29,6 +30,12 @@ def start_shoes(tables: Array, key: np.uint64, first: int) -> None:
     shoes = tables["shoe"]
     shoes["key"], shoes["number"] = key, first + np.arange(len(tables))
     shoes["dealt"] = shoes["size"]
+
+
+def start_apart(tables: Array, key: np.uint64) -> None:
+    """Give each table a series of shoes of its own."""
+    start_shoes(tables, key, 0)
+    tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _KEYS_APART
 
 
 def play_compiled(

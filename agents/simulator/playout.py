@@ -7,7 +7,7 @@ Results are in hundredths of the bet. `guesses` may be None, which leaves the lu
 from agents.simulator.policy import choose_move, insures
 from bjenv.engine import luck, rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, BUST, NO_CARD, OPENING, TOTAL, total_of, value_of
-from bjenv.engine.jit import Record, helper, inlined, widened
+from bjenv.engine.jit import Record, apart, helper, inlined, widened
 from bjenv.engine.luck import SURRENDERED
 from bjenv.engine.rulebook import ONLY_STAND
 from bjenv.engine.shoe import draw, show
@@ -40,6 +40,22 @@ def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now
         move = choose_move(policy, shoe, row, up, legal)
         total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
     return finish_round(shoe, rules, guesses, now, up, move, total, insured)
+
+
+@apart
+def watch_round(shoe: Record, rules: Record, now: Record) -> None:
+    """A round that the seat sits out: a stand-in's hand is drawn as the dealer's is."""
+    now.luck, now.hole = 0, NO_CARD
+    first = value_of(_deal(shoe, now, None))
+    up = value_of(_deal(shoe, now, None))
+    row = OPENING[first, value_of(_deal(shoe, now, None))]
+    now.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
+    total = rulebook.opening_total(rules, row)
+    peeked = rulebook.opening_total(rules, OPENING[up, value_of(now.hole)])
+    while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, peeked):
+        row = AFTER_CARD[row, value_of(_deal(shoe, now, None))]
+        total = total_of(row)
+    finish_round(shoe, rules, None, now, up, STAND, total, False)
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import math
 
-from agents.simulator.playout import play_round
+from agents.simulator.playout import play_round, watch_round
 from agents.simulator.policy import RANDOM, expected_edge
 from bjenv.engine.count import counts
 from bjenv.engine.jit import Array, Record, kernel, widened
@@ -47,5 +47,9 @@ def play_rounds(
         result = rounds[index]
         result.bet = bets[step]
         result.true_count = math.floor(min(max(counts(counter, shoe.unseen_of)[1], -99.0), 99.0))
-        result.won = play_round(shoe, rules, policy, guesses, now)
+        if result.bet:
+            result.won = play_round(shoe, rules, policy, guesses, now)
+        else:
+            watch_round(shoe, rules, now)
+            result.won = 0
         result.shoe, result.luck = widened(shoe.number) - 1, now.luck / LUCK_UNIT

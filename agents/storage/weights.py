@@ -12,6 +12,7 @@ import numpy as np
 
 from agents.simulator.any_table import array_shapes
 from agents.simulator.linear import SHAPES
+from agents.storage.activations import activations_in
 from agents.storage.archive import read_archive, write_archive
 from agents.storage.curve import CurvePoint, curve_from_json, curve_to_json
 from bjenv import checks
@@ -19,6 +20,7 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observe
+from bjenv.envs.layout import RULE_NAMES, Layout
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rule_numbers import rule_numbers
 from bjenv.game.rules import Rules
@@ -27,7 +29,7 @@ VERSION = 2
 SUFFIX = ".safetensors"
 ANY_TABLE = "any-table"
 MODELS = ("linear", "network", ANY_TABLE)
-ACTIVATIONS = ("relu", "tanh")
+NETWORK_INPUTS = Layout("shoe", show_rules=True).names  # a network may read any of these
 QUANTILES = 1024  # of the edge
 
 
@@ -56,6 +58,15 @@ class Weights:
             "details": copy.deepcopy(self.details),
             "curve": curve_to_json(self.curve),
         }
+
+    def terms(self) -> dict[str, Any]:
+        """What it learned under, as far as that ties it down."""
+        own: dict[str, Any] = {"bets": self.bets, "count": self.count}
+        if self.model != ANY_TABLE and not set(self.observation_names) & set(RULE_NAMES):
+            own["rules"] = self.rules
+        if self.model == "network":
+            own |= {n: self.details[n] for n in ("bankroll", "max_rounds") if n in self.details}
+        return own
 
     def layers(self) -> list[tuple[Array, Array]]:
         count = sum(name.endswith(".bias") for name in self.arrays)
@@ -99,7 +110,7 @@ def _unknown_inputs(weights: Weights) -> list[str]:
         known = rule_numbers(weights.rules)
         return [name for name in map(str, weights.details["inputs"]) if name not in known]
     if weights.model == "network":
-        return [name for name in weights.observation_names if name not in observe.NAMES]
+        return [name for name in weights.observation_names if name not in NETWORK_INPUTS]
     return []
 
 
@@ -110,7 +121,9 @@ def _check_arrays(weights: Weights) -> None:
     elif weights.model == ANY_TABLE:
         shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
     else:
-        checks.one_of("activation", weights.details["activation"], ACTIVATIONS)
+        activations_in(weights.details, len(weights.layers()))
+        if "bankroll" in weights.details:
+            checks.hundredths("bankroll", weights.details["bankroll"], 1, checks.MAX_BANKROLL)
         hidden = [len(bias) for _, bias in weights.layers()[:-1]]
         widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
         for n, (inputs, outputs) in enumerate(itertools.pairwise(widths)):

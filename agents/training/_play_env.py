@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from agents.policies.decisions import unseen_cards
-from agents.simulator.chunks import start_shoes
+from agents.simulator.chunks import start_apart
 from agents.simulator.linear import shoe_features
 from agents.simulator.policy import FEATURES
 from agents.training.settings import Settings
@@ -17,7 +17,6 @@ from bjenv.engine.state import BETTING, FIRST_BET
 from bjenv.envs import episode, observe
 from bjenv.sb3 import BlackjackVecEnv
 
-_SHOES_A_TABLE = np.uint64(0x632BE59BD9B4E019)  # any large odd step keeps the tables' keys apart
 _SHARE_GAIN = 6.5
 
 
@@ -45,7 +44,9 @@ class PlayEnv(BlackjackVecEnv):
 
     def __init__(self, tables: int, settings: Settings, reward_scale: float) -> None:
         options: dict[str, Any] = {"rules": settings.table, "count": settings.count}
-        super().__init__(tables, bets=[1], episode="bankroll", max_rounds=2**62, **options)
+        super().__init__(
+            tables, bets=[1], episode="bankroll", max_rounds=2**62, version=1, **options
+        )
         self.observation_space = spaces.Box(-50, 50, (len(observe.NAMES),))
         self.action_space = spaces.Discrete(FIRST_BET)
         self.reward_scale = reward_scale
@@ -57,9 +58,7 @@ class PlayEnv(BlackjackVecEnv):
 
     def restart(self, key: np.uint64, watching: bool = False) -> Array:
         """Begin new shoes. While `watching`, every round's shoe and result go to `seen`."""
-        tables = self._core.tables
-        start_shoes(tables, key, 0)
-        tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _SHOES_A_TABLE
+        start_apart(self._core.tables, key)
         self.rounds, self.watching, self.seen = 0, watching, []
         return self.reset()
 
@@ -70,25 +69,24 @@ class PlayEnv(BlackjackVecEnv):
         self._actions = np.array(actions, np.int64)
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, infos = self._core.advance(self._actions)
-        outcomes = self._core.outcomes
-        rewards, ended = outcomes["reward"].astype(np.float32), outcomes["phase"] == BETTING
-        self._settled(ended)
-        return self._deal(observations, infos), rewards * self.reward_scale, ended, self._no_infos
+        observations, rewards, _, _, infos = self._core.advance(self._actions)
+        self._settled(ended := infos["phase"] == BETTING, rewards)
+        scaled = rewards.astype(np.float32) * self.reward_scale
+        return self._deal(observations, infos), scaled, ended, self._no_infos
 
     def _deal(self, observations: Array, infos: dict[str, Array]) -> Array:
         """Bet at every table that waits for it, until all have a decision to make."""
-        outcomes = self._core.outcomes
-        while (waiting := outcomes["phase"] == BETTING).any():
+        while (waiting := infos["phase"] == BETTING).any():
             if self.watching:
                 unseen = unseen_cards(observations[waiting])
                 self._before[waiting] = shoe_features(unseen)
-            observations, infos = self._core.advance(np.where(waiting, FIRST_BET, episode.LOOK))
-            self._settled(waiting & (outcomes["phase"] == BETTING))
+            actions = np.where(waiting, FIRST_BET, episode.LOOK)
+            observations, rewards, _, _, infos = self._core.advance(actions)
+            self._settled(waiting & (infos["phase"] == BETTING), rewards)
         self._masks = infos["action_mask"][:, :FIRST_BET]
         return np.array((observations - self._centre) * self._gain)
 
-    def _settled(self, tables: Array) -> None:
+    def _settled(self, tables: Array, rewards: Array) -> None:
         self.rounds += int(tables.sum())
         if self.watching:
-            self.seen.append((self._before[tables], self._core.outcomes["reward"][tables]))
+            self.seen.append((self._before[tables], rewards[tables]))

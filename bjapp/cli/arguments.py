@@ -173,12 +173,15 @@ def _train(parser: Parser) -> None:
 
 def _evaluate(parser: Parser) -> None:
     parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
-    parser.flag("agents AGENT", "names or files (default: advisor hilo basic)", nargs="*")
+    parser.flag(
+        "agents AGENT", "names, files or FILE.py:NAME (default: advisor hilo basic)", nargs="*"
+    )
     parser.flag("--rounds N", "rounds for each agent, such as 1e9", _enough_for_an_error_bar)
     parser.flag(
         "--bets LIST", "amounts allowed; 1 is flat (default: a file's own, or 1-8)", read_bets
     )
-    parser.flag("--bankroll UNITS", "for the risk of ruin", _positive, default="1,000")
+    parser.flag("--bankroll UNITS", "for the risk of ruin (default: 1,000)", _positive)
+    parser.flag("--max-rounds N", "measure ruin: play each bankroll for so many rounds", _positive)
     parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)
     parser.switch("--raw", "give the plain tally, with the luck of the cards left in")
     parser.flag("--report FILE.html", "write a page with charts")

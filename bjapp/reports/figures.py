@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from agents import Difference, Evaluation
 from bjenv import Rules
 from bjenv.game.rules import FIELDS
@@ -47,6 +49,10 @@ def regret(result: Evaluation) -> str:
     return f"{result.regret:.{decimals}%} ± {error}"
 
 
+def ruined(result: Evaluation) -> str:
+    return f"{result.ruin or 0:.1%} ± {100 * (result.ruin_stderr or 0):.1f}"
+
+
 def comparison(results: Sequence[Evaluation], bankroll: int, first: str) -> list[list[str]]:
     """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
     lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
@@ -62,6 +68,13 @@ def comparison(results: Sequence[Evaluation], bankroll: int, first: str) -> list
         f"Ruin, {bankroll:,} units": [f"{r.risk_of_ruin(bankroll):.1%}" for r in results],
         "Regret": [regret(r) for r in results],
     }
+    if any(r.played_share < 1 for r in results):
+        others["Rounds played"] = [f"{r.played_share:.1%}" for r in results]
+    if results[0].final_chips:
+        others[f"Ruined, of {len(results[0].final_chips):,}"] = [ruined(r) for r in results]
+        for share in (5, 50, 95):
+            chips = (np.percentile(r.final_chips, share) for r in results)
+            others[f"Final chips, {share}th percentile"] = [f"{each:,.1f}" for each in chips]
     if any(r.illegal_actions for r in results):
         others["Illegal actions"] = [f"{r.illegal_actions:,}" for r in results]
     return lines + [[name, *cells] for name, cells in others.items()]
@@ -75,11 +88,14 @@ def sweep_table(results: Sequence[Evaluation]) -> tuple[list[str], list[list[str
     """The headings, and a line for each table and agent."""
     fields = swept_fields([result.rules for result in results])
     headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret"]
+    headings += ["Ruined"] if results[0].final_chips else []
     lines = []
     for r in results:
         table = [str(getattr(r.rules, name)) for name in fields] + [f"{r.edge_off_the_top:+.3%}"]
-        lines.append([*table, r.agent, flat(r), score(r), regret(r)])
+        ruin = [ruined(r)] if r.final_chips else []
+        lines.append([*table, r.agent, flat(r), score(r), regret(r), *ruin])
         if r.difference:
             blank = [""] * len(table)
-            lines.append([*blank, "against the first", flat(r.difference), score(r.difference), ""])
+            gaps = [*blank, "against the first", flat(r.difference), score(r.difference)]
+            lines.append(gaps + [""] * (len(headings) - len(gaps)))
     return headings, lines

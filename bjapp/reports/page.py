@@ -8,6 +8,7 @@ import jinja2
 
 import agents
 from agents import Agent, Evaluation, TrainedAgent
+from agents.policies.players import NeedsMemoryError
 from agents.storage.files import write_atomically
 from bjapp.inputs.bets import bets_text
 from bjapp.inputs.rules_text import in_full
@@ -47,7 +48,7 @@ def write_report(
             },
             "by_count": plots.by_true_count(results),
             "fans": plots.bankroll_fans(results),
-            "strategies": [_strategy(player) for player in players],
+            "strategies": [chart for player in players if (chart := _strategy(player))],
         }
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -55,8 +56,11 @@ def write_report(
     write_atomically(path, html.encode(errors="replace"))
 
 
-def _strategy(agent: Agent) -> dict[str, Any]:
-    plays = agents.index_plays(agent)
+def _strategy(agent: Agent) -> dict[str, Any] | None:
+    try:
+        plays = agents.index_plays(agent)
+    except NeedsMemoryError:
+        return None
     return {
         "name": agent.name,
         "sections": charts.sections(agents.chart(agent)),

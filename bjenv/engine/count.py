@@ -1,6 +1,7 @@
 """The running count and the true count."""
 
 from bjenv.engine.jit import Array, Record, inlined
+from bjenv.engine.lanes import tagged_and_plain_sum
 from bjenv.engine.state import record
 
 COUNTER = record(
@@ -10,11 +11,8 @@ COUNTER = record(
 
 
 @inlined
-def counts(counter: Record, unseen_of: Array) -> tuple[float, float, int]:
+def counts(counter: Record, unseen_of: Array) -> tuple[float, float, float]:
     """The running count, the true count and the number of unseen cards."""
-    to_come, cards = 0.0, 0
-    for value in range(1, 11):
-        to_come += counter.tags[value - 1] * unseen_of[value]
-        cards += unseen_of[value]
+    to_come, cards = tagged_and_plain_sum(counter.tags, unseen_of)
     true = (counter.deck_sum * cards - 52 * to_come) / cards if cards else 0.0
     return counter.deck_sum - to_come, true, cards

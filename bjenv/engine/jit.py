@@ -15,6 +15,7 @@ from bjenv.engine._cache import keep_on_disk
 Record: TypeAlias = Any  # one element of a structured array, with its fields as attributes
 Array: TypeAlias = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_config: Any = numba.config
 
 # Kernels never allocate, so they can do without reference counts on every array they touch.
 _OPTIONS: dict[str, Any] = {
@@ -32,12 +33,23 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
+def entry_point(compiled: _Function, *arguments: Any) -> _Function:
+    """A kernel for just these types of arguments, which it then does not check.
+
+    Finding the types is a third of a call with many arrays.
+    """
+    dispatcher: Any = compiled
+    return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+
 def helper(function: _Function) -> _Function:
     """Let kernels call a function. Called from Python, it stays plain Python.
 
     Numba optimises it twice: alone, for the process that compiles it, and within each kernel,
     for the cache. Its arithmetic keeps its order, so that both give the same last digit.
     """
+    if _config.BOUNDSCHECK:  # as in the tests, where inlining would double the time to compile
+        return apart(function)
     return register_jitable(**_IN_ORDER)(function)
 
 

@@ -31,7 +31,7 @@ def open_round(table: Record) -> None:
     for index in range(table.seat_count):
         seat = table.seats[index]
         seat.bet = seat.staked = seat.won = seat.luck = seat.hand_count = 0
-        seat.insured = False
+        seat.insured = seat.stand_in = False
     table.phase = BETTING
     table.turn = table.active_hand = table.moves = 0
 
@@ -57,13 +57,13 @@ def place_bet(seat: Record, amount: int) -> None:
 def deal(table: Record, guesses: Record) -> None:
     for index in range(table.seat_count):
         seat = table.seats[index]
-        if seat.bet:
+        if seat.bet or seat.stand_in:
             seat.hand_count = 1
             _empty(seat.hands[0])
             _deal_to(table, seat, seat.hands[0], guesses)
     _deal_to_dealer(table, guesses)
     for index in range(table.seat_count):
-        if table.seats[index].bet:
+        if table.seats[index].hand_count:
             _deal_to(table, table.seats[index], table.seats[index].hands[0], guesses)
     if rulebook.has_hole_card(table.rules):
         table.hole = draw(table.shoe)
@@ -150,14 +150,22 @@ def _find_next_decision(table: Record, guesses: Record) -> None:
         if table.active_hand >= seat.hand_count:
             table.turn += 1
             table.active_hand = 0
-        elif seat.hands[table.active_hand].size == 1:
+        elif _takes_card(table.rules, seat, seat.hands[table.active_hand]):
             _deal_to(table, seat, seat.hands[table.active_hand], guesses)
+        elif seat.stand_in:
+            table.active_hand += 1
         else:
             table.moves = _moves_of(table, seat, seat.hands[table.active_hand])
             if table.moves != ONLY_STAND:
                 return
             table.active_hand += 1
     _finish_round(table, guesses)
+
+
+@inlined
+def _takes_card(rules: Record, seat: Record, hand: Record) -> bool:
+    """Unasked: a split hand its second, and a stand-in as the dealer would."""
+    return bool(hand.size == 1 or (seat.stand_in and rulebook.dealer_draws(rules, hand.row)))
 
 
 @inlined

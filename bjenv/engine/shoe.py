@@ -3,7 +3,7 @@
 import numpy as np
 
 from bjenv.engine.hands import FACE_SHIFT, NO_CARD, SUIT_SHIFT, TEN, value_of
-from bjenv.engine.jit import Record, helper, inlined
+from bjenv.engine.jit import Record, apart, inlined
 
 _RANKS = [*range(1, 11), *(TEN | face << FACE_SHIFT for face in (1, 2, 3))]
 NEW_CARDS = np.array([rank | suit << SUIT_SHIFT for suit in range(4) for rank in _RANKS] * 8, "u1")
@@ -30,7 +30,7 @@ def below(bits: np.uint64, limit: int) -> np.uint32:
     return np.uint32((np.uint64(np.uint32(bits)) * np.uint64(limit)) >> np.uint64(32))
 
 
-@helper
+@apart
 def shuffle(shoe: Record) -> None:
     """Begin the next shoe."""
     shoe.random = shoe.key + shoe.number * _NUMBERS_PER_SHOE * _GAMMA
@@ -83,7 +83,7 @@ def cards_unseen(shoe: Record) -> int:
     return total
 
 
-@helper
+@apart
 def _prepare_cards(shoe: Record) -> None:
     """Shuffle some more cards into place: Fisher-Yates, two cards for each random number."""
     if shoe.ready == shoe.end:

@@ -2,49 +2,65 @@
 
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
-from bjenv.engine.jit import Array, Record, inlined, kernel, prefetch, widened
-from bjenv.engine.shoe import shuffle_due
+from bjenv.engine.jit import Array, Record, apart, inlined, kernel, prefetch, widened
+from bjenv.engine.luck import LUCK_UNIT
+from bjenv.engine.shoe import below, random_bits, shuffle_due
 from bjenv.engine.state import (
     BETTING,
     CHIP,
     DECLINE,
     FIRST_BET,
     INSURING,
+    RULES,
     SETTLED,
     STAND,
     TABLE,
     offset_of,
     record,
 )
-from bjenv.envs.observe import write_mask, write_seat, write_shoe
+from bjenv.envs.layout import RULE_NAMES
+from bjenv.envs.memory import forget, remember, write_cards
+from bjenv.envs.observe import AT_RUNNING, write_mask, write_seat, write_shoe
 
 ONE_ROUND, ONE_SHOE, UNTIL_RUIN = range(3)  # how long an episode lasts
 RESET, LOOK = -1, -2  # in place of an action
+ANY_LISTED = -1  # in place of a variant
 
 SETUP = record(
     counter=COUNTER,
     bankroll="i8",
-    smallest_bet="i8",
+    smallest_bet="i8",  # which may be 0
+    smallest_stake="i8",
     max_rounds="i8",
+    listed="i8",  # how many variants a shuffle at a reset draws from
+    shared_entries="i8",  # with the default observation
     episode="u1",
+    refills="?",  # whether every episode starts with the full bankroll
+    shows_cards="?",
+    shows_rules="?",
+    luck_free="?",
 )
 
-OUTCOME = record(  # of a seat's last step or reset
-    reward="f8",
-    running_count="f8",
-    true_count="f8",
-    luck="i8",  # of the last round that was settled
+VARIANT = record(rules=RULES, size="u2", cut="u2", shown=("f4", len(RULE_NAMES)))
+
+SITTING = record(  # what the environment keeps for a seat
+    luck="f8",  # of the last round that was settled, in bets
     rounds="i8",  # settled in this episode
-    phase="u1",
+    random="u8",  # this and the next: of the table's first seat
+    variant="i4",
     terminated="?",
     truncated="?",
     illegal="?",
 )
 
+# A step's results are rows of three arrays, which spares Python a copy of each.
+REWARD, RUNNING_COUNT, TRUE_COUNT = range(3)
+TERMINATED, TRUNCATED, ILLEGAL = range(3)
+
 
 @inlined
 def _is_ruined(seat: Record, setup: Record) -> bool:
-    return not engine.can_afford(seat, setup.smallest_bet)
+    return not engine.can_afford(seat, setup.smallest_stake)
 
 
 @inlined
@@ -58,11 +74,45 @@ def _find_bettor(table: Record, setup: Record) -> bool:
 
 
 @inlined
-def _begin_episode(seat: Record, outcome: Record, setup: Record) -> None:
-    if _is_ruined(seat, setup):
+def _begin_episode(seat: Record, sitting: Record, setup: Record) -> None:
+    if setup.refills or _is_ruined(seat, setup):
         seat.chips = setup.bankroll
-    outcome.reward = outcome.rounds = 0
-    outcome.terminated = outcome.truncated = outcome.illegal = False
+    sitting.rounds = 0
+    sitting.terminated = sitting.truncated = sitting.illegal = False
+
+
+@apart
+def _take_variant(table: Record, first: Record, setup: Record, variants: Array, place: int) -> None:
+    """A shuffle must follow."""
+    if place == ANY_LISTED:
+        place = widened(below(random_bits(first), setup.listed))
+    first.variant, variant = place, variants[place]
+    table.rules = variant.rules
+    table.shoe.size, table.shoe.cut = variant.size, variant.cut
+
+
+@inlined
+def _clear_for_episode(table: Record, first: Record, setup: Record, variants: Array) -> None:
+    if setup.listed > 1 and shuffle_due(table.shoe):
+        _take_variant(table, first, setup, variants, ANY_LISTED)
+        table.shoe.dealt = table.shoe.size  # still due, wherever the new cut card is
+    engine.open_round(table)
+
+
+@inlined
+def _remember_at_reset(memory: Record, shoe: Record, has_looked: bool) -> None:
+    # With no card dealt, the reset itself may have brought this shoe.
+    if has_looked and shoe.dealt:
+        remember(memory, shoe)
+    else:
+        forget(memory)
+
+
+@inlined
+def _guesses_of(guesses: Array | None, first: Record) -> Record:
+    if guesses is None:
+        return None
+    return guesses[first.variant]
 
 
 @inlined
@@ -72,6 +122,7 @@ def _act(table: Record, setup: Record, bets: Array, action: int, guesses: Record
         seat = table.seats[table.turn]
         legal = action >= FIRST_BET and engine.can_afford(seat, bets[action - FIRST_BET])
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else setup.smallest_bet)
+        seat.stand_in = seat.bet == 0
         table.turn += 1
         if not _find_bettor(table, setup):
             engine.deal(table, guesses)
@@ -83,43 +134,59 @@ def _act(table: Record, setup: Record, bets: Array, action: int, guesses: Record
 
 
 @inlined
-def _score_round(table: Record, seat: Record, outcome: Record, setup: Record) -> bool:
-    """Note a seat's part in a settled round. Returns whether its episode goes on."""
-    outcome.reward, outcome.luck = seat.won / CHIP, seat.luck
-    outcome.rounds += 1
-    outcome.terminated = (
+def _score_round(table: Record, seat: Record, sitting: Record, setup: Record) -> float:
+    """Note a seat's part in a settled round. Returns its reward."""
+    sitting.luck = seat.luck / LUCK_UNIT
+    sitting.rounds += 1
+    sitting.terminated = (
         setup.episode == ONE_ROUND
         or (setup.episode == ONE_SHOE and shuffle_due(table.shoe))
         or _is_ruined(seat, setup)
     )
-    if outcome.terminated:
-        return False
-    outcome.truncated = setup.episode == UNTIL_RUIN and outcome.rounds >= setup.max_rounds
-    return not outcome.truncated
+    sitting.truncated = (
+        setup.episode == UNTIL_RUIN
+        and sitting.rounds >= setup.max_rounds
+        and not sitting.terminated
+    )
+    reward: float = seat.won / CHIP
+    return reward - sitting.luck * (seat.bet / CHIP) if setup.luck_free else reward
 
 
 @inlined
-def _reset_alone(table: Record, outcome: Record, setup: Record) -> None:
-    engine.open_round(table)
-    _begin_episode(table.seats[0], outcome, setup)
-
-
-@inlined
-def _step_alone(
-    table: Record, outcome: Record, setup: Record, bets: Array, action: int, guesses: Record
-) -> None:
-    outcome.illegal = not _act(table, setup, bets, action, guesses)
-    outcome.reward = 0
-    if table.phase == SETTLED and _score_round(table, table.seats[0], outcome, setup):
+def _advance_alone(
+    table: Record,
+    sitting: Record,
+    memory: Record,
+    setup: Record,
+    variants: Array,
+    bets: Array,
+    action: int,
+    guesses: Array | None,
+) -> float:
+    """Reset or step a table of one seat. Returns the reward."""
+    if action == RESET or table.phase == SETTLED:
+        if setup.shows_cards:
+            _remember_at_reset(memory, table.shoe, True)
+        _clear_for_episode(table, sitting, setup, variants)
+        _begin_episode(table.seats[0], sitting, setup)
+        return 0.0
+    if setup.shows_cards:
+        remember(memory, table.shoe)
+    sitting.illegal = not _act(table, setup, bets, action, _guesses_of(guesses, sitting))
+    if table.phase != SETTLED:
+        return 0.0
+    reward = _score_round(table, table.seats[0], sitting, setup)
+    if not (sitting.terminated or sitting.truncated):
         engine.open_round(table)
+    return reward
 
 
 @inlined
 def _observe(
-    table: Record, seat: int, outcome: Record, setup: Record, bets: Array, out: Array, mask: Array
-) -> None:
-    """Out of turn, the mask allows stand alone. It starts as zeros."""
-    for entry in range(len(out)):
+    table: Record, seat: int, setup: Record, bets: Array, out: Array, mask: Array
+) -> tuple[float, float]:
+    """Returns the counts. Out of turn, the mask allows stand alone. It starts as zeros."""
+    for entry in range(AT_RUNNING):  # a fixed length clears fastest, and the rest is written over
         out[entry] = 0
     if seat == table.turn:
         moves = widened(table.moves)
@@ -127,8 +194,28 @@ def _observe(
     else:
         moves, mask[STAND] = 0, 1
     write_seat(out, table, seat, moves)
-    running, true = write_shoe(out, setup.counter, table.shoe.unseen_of)
-    outcome.running_count, outcome.true_count, outcome.phase = running, true, table.phase
+    return write_shoe(out, setup.shared_entries, setup.counter, table.shoe.unseen_of)
+
+
+@inlined
+def _observe_extras(
+    table: Record, first: Record, memory: Record, setup: Record, variants: Array, out: Array
+) -> None:
+    if setup.shows_cards:
+        write_cards(out, memory, table.shoe)
+    if setup.shows_rules:
+        shown = variants[first.variant].shown
+        for entry in range(len(shown)):
+            out[len(out) - len(shown) + entry] = shown[entry]
+
+
+@inlined
+def _report(
+    sitting: Record, index: int, counts: tuple[float, float], numbers: Array, flags: Array
+) -> None:
+    numbers[RUNNING_COUNT, index], numbers[TRUE_COUNT, index] = counts
+    flags[TERMINATED, index], flags[TRUNCATED, index] = sitting.terminated, sitting.truncated
+    flags[ILLEGAL, index] = sitting.illegal
 
 
 _RULES_AT, _CARDS_AT = offset_of(TABLE, "rules"), offset_of(TABLE["shoe"], "cards")
@@ -138,83 +225,132 @@ _RULES_AT, _CARDS_AT = offset_of(TABLE, "rules"), offset_of(TABLE["shoe"], "card
 def _fetch_ahead(tables: Array, index: int) -> None:
     """Thousands of tables outgrow the cache, and waiting for memory would double a step's time."""
     later, soon = tables[min(index + 4, len(tables) - 1)], tables[min(index + 2, len(tables) - 1)]
-    for offset in (0, 63, _RULES_AT, _RULES_AT + 64, _RULES_AT + 128):
+    for offset in (0, _RULES_AT, _RULES_AT + 64):
         prefetch(later, offset)
     prefetch(soon, _CARDS_AT + soon.shoe.dealt)
 
 
 @kernel
+def first_outside(actions: Array, count: int) -> int:
+    """The place of the first action that is not from 0 to `count` - 1, or else -1."""
+    outside = False
+    for index in range(len(actions)):  # with no way out, it runs in SIMD lanes
+        outside |= (actions[index] < 0) | (actions[index] >= count)
+    for index in range(len(actions) if outside else 0):
+        if not 0 <= actions[index] < count:
+            return index
+    return -1
+
+
+@kernel
+def take_variant(
+    tables: Array, sittings: Array, setups: Array, variants: Array, index: int, place: int
+) -> None:
+    """Give a table other rules, or with ANY_LISTED draw them. A shuffle must follow."""
+    _take_variant(tables[index], sittings[index], setups[0], variants, place)
+
+
+@kernel
 def advance_all(
     tables: Array,  # [env]
-    outcomes: Array,  # [env]
+    sittings: Array,  # [env]
+    memories: Array,  # [env]
     setups: Array,  # [1]
+    variants: Array,
     bets: Array,
     actions: Array,  # [env]; a settled table resets, whatever its action, unless that is LOOK
     observations: Array,  # [env, entry]
     masks: Array,  # [env, action], zeros
-    guesses: Record,  # or None, to leave the luck out
+    numbers: Array,  # [3, env]
+    flags: Array,  # [3, env]
+    phases: Array,  # [env]
+    start: int,  # this and the next: which of the envs
+    stop: int,
+    guesses: Array | None,  # [variant]; None leaves the luck out
 ) -> None:
     """Step many tables of one seat."""
     setup = setups[0]
-    for index in range(len(tables)):
+    for index in range(start, stop):
         _fetch_ahead(tables, index)
-        table, outcome, action = tables[index], outcomes[index], actions[index]
+        table, sitting, memory, reward = tables[index], sittings[index], memories[index], 0.0
+        action = actions[index]
         if action != LOOK:
-            if action == RESET or table.phase == SETTLED:
-                _reset_alone(table, outcome, setup)
-            else:
-                _step_alone(table, outcome, setup, bets, action, guesses)
-        _observe(table, 0, outcome, setup, bets, observations[index], masks[index])
+            reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
+        counts = _observe(table, 0, setup, bets, observations[index], masks[index])
+        _observe_extras(table, sitting, memory, setup, variants, observations[index])
+        _report(sitting, index, counts, numbers, flags)
+        numbers[REWARD, index], phases[index] = reward, table.phase
 
 
 @kernel
 def advance_one(
-    tables: Array, outcomes: Array, setups: Array, bets: Array, action: int, out: Array, mask: Array
+    tables: Array,
+    sittings: Array,
+    memories: Array,
+    setups: Array,
+    variants: Array,
+    bets: Array,
+    action: int,
+    out: Array,
+    mask: Array,
+    guesses: Array | None,
 ) -> tuple[float, bool, bool, int, float, float, bool]:
-    """As `advance_all` for one table. It returns the outcome: Python reads records slowly."""
-    table, outcome, setup = tables[0], outcomes[0], setups[0]
-    if action == RESET:
-        _reset_alone(table, outcome, setup)
-    elif action != LOOK:
-        _step_alone(table, outcome, setup, bets, action, None)
-    _observe(table, 0, outcome, setup, bets, out, mask)
+    """As `advance_all` for one table. It returns the results: Python reads arrays slowly."""
+    table, sitting, memory, setup, reward = tables[0], sittings[0], memories[0], setups[0], 0.0
+    if action != LOOK:
+        reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
+    running, true = _observe(table, 0, setup, bets, out, mask)
+    _observe_extras(table, sitting, memory, setup, variants, out)
     return (
-        outcome.reward,
-        outcome.terminated,
-        outcome.truncated,
-        outcome.phase,
-        outcome.running_count,
-        outcome.true_count,
-        outcome.illegal,
+        reward,
+        sitting.terminated,
+        sitting.truncated,
+        table.phase,
+        running,
+        true,
+        sitting.illegal,
     )
 
 
 @kernel
 def advance_seats(
     tables: Array,  # [1]
-    outcomes: Array,  # [seat]
+    sittings: Array,  # [seat]
+    memories: Array,  # [seat]
     setups: Array,  # [1]
+    variants: Array,
     bets: Array,
     action: int,  # of the seat whose turn it is, or RESET
     observations: Array,  # [seat, entry]
     masks: Array,  # [seat, action], zeros
+    numbers: Array,  # [3, seat], zeros
+    flags: Array,  # [3, seat]
+    guesses: Array | None,
 ) -> None:
     """Step one table of several seats."""
-    table, setup = tables[0], setups[0]
+    table, setup, first = tables[0], setups[0], sittings[0]
     if action == RESET:
-        engine.open_round(table)
         for seat in range(table.seat_count):
-            _begin_episode(table.seats[seat], outcomes[seat], setup)
+            settled = table.phase == SETTLED
+            has_looked = table.seats[seat].hand_count > 0 if settled else seat == table.turn
+            _remember_at_reset(memories[seat], table.shoe, has_looked)
+        _clear_for_episode(table, first, setup, variants)
+        for seat in range(table.seat_count):
+            _begin_episode(table.seats[seat], sittings[seat], setup)
     else:
-        mover = outcomes[table.turn]
-        mover.illegal = not _act(table, setup, bets, action, None)
+        mover = sittings[table.turn]
+        remember(memories[table.turn], table.shoe)
+        mover.illegal = not _act(table, setup, bets, action, _guesses_of(guesses, first))
         goes_on = False
         for seat in range(table.seat_count):
-            outcomes[seat].reward = 0
-            if table.phase == SETTLED and table.seats[seat].bet:
-                goes_on |= _score_round(table, table.seats[seat], outcomes[seat], setup)
+            if table.phase == SETTLED and table.seats[seat].hand_count:
+                sitting = sittings[seat]
+                numbers[REWARD, seat] = _score_round(table, table.seats[seat], sitting, setup)
+                goes_on |= not (sitting.terminated or sitting.truncated)
         if goes_on:
             engine.open_round(table)
             _find_bettor(table, setup)
     for seat in range(table.seat_count):
-        _observe(table, seat, outcomes[seat], setup, bets, observations[seat], masks[seat])
+        counts = _observe(table, seat, setup, bets, observations[seat], masks[seat])
+        _observe_extras(table, first, memories[seat], setup, variants, observations[seat])
+        _report(sittings[seat], seat, counts, numbers, flags)

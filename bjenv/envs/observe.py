@@ -1,4 +1,4 @@
-"""What a seat may see, as the observation and action mask of `bjenv/Blackjack-v0`."""
+"""What a seat may see, as the environment's observation and action mask."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from bjenv.engine.count import counts
 from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, value_of
 from bjenv.engine.jit import Array, Record, inlined, widened
+from bjenv.engine.lanes import write_scaled
 from bjenv.engine.round import has_split_aces, spare_chips
 from bjenv.engine.state import (
     BETTING,
@@ -60,6 +61,9 @@ AT_CARDS_LEFT = NAMES.index("cards_left")
 SHARES = slice(AT_SHARE + 1, AT_SHARE + 11)
 SIZES = {"hand": AT_RUNNING, "count": SHARES.start, "shoe": len(NAMES)}
 NAMES_OF = {view: NAMES[:size] for view, size in SIZES.items()}
+NAMES_OF["cards"] = (*NAMES_OF["hand"], *(f"seen_{value}" for value in _VALUES), "shuffled")
+AT_SEEN = NAMES_OF["cards"].index("seen_ace") - 1
+AT_SHUFFLED = NAMES_OF["cards"].index("shuffled")
 
 RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE, LIMIT = 20.0, 10.0, 8.0, 10.0
 _SMALL_AMOUNTS = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # spares a logarithm
@@ -83,16 +87,15 @@ def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
 
 
 @inlined
-def write_shoe(out: Array, counter: Record, unseen_of: Array) -> tuple[float, float]:
+def write_shoe(out: Array, entries: int, counter: Record, unseen_of: Array) -> tuple[float, float]:
+    """As far as the first `entries` of NAMES go. Returns the running and the true count."""
     running, true, cards = counts(counter, unseen_of)
-    if len(out) > AT_RUNNING:
+    if entries > AT_RUNNING:
         out[AT_RUNNING] = min(max(running * (1 / RUNNING_SCALE), -LIMIT), LIMIT)
         out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -LIMIT), LIMIT)
         out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
-    if len(out) > AT_SHARE + 1:
-        each = np.float32(1) / np.float32(max(cards, 1))
-        for value in range(1, 11):
-            out[AT_SHARE + value] = np.float32(unseen_of[value]) * each
+    if entries > AT_SHARE + 1:
+        write_scaled(out, AT_SHARE + 1, unseen_of, np.float32(1) / np.float32(max(cards, 1)))
     return running, true
 
 

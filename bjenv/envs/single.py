@@ -1,29 +1,33 @@
-"""`bjenv/Blackjack-v0`."""
+"""`bjenv/Blackjack-v0` and `-v1`."""
 
-from collections.abc import Iterable
-from typing import Any
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import seeding
 
 from bjenv import checks
-from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
+from bjenv.engine.jit import Array, entry_point
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
 from bjenv.envs.episode import RESET, advance_one
 from bjenv.game.actions import PHASES
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
 
+_KERNELS: dict[bool, Any] = {}  # by `luck_free`, the one option that changes the types
 
-class BlackjackEnv(gym.Env[Array, Any]):
+
+class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
     """Blackjack with bets, splits, doubles and a real shoe. docs/environment.md describes it."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(
         self,
-        rules: RulesLike = "standard",
+        rules: RulesLike | Sequence[RulesLike] = "standard",
         bets: Iterable[int] = checks.DEFAULT_BETS,
         observe: str = "shoe",
         episode: str = "round",
@@ -32,14 +36,15 @@ class BlackjackEnv(gym.Env[Array, Any]):
         count: CountLike = "hi-lo",
         strict: bool = False,
         render_mode: str | None = None,
+        *,
+        show_rules: bool = False,
+        luck_free: bool = False,
+        version: int = 0,
     ) -> None:
-        self._core = core = Core(
-            1, 1, rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode
-        )
-        self.rules, self.bets, self.count = core.rules, core.bets, core.count
-        self.episode, self.bankroll = episode, bankroll
-        self.observation_names = core.names
-        self.observation_space = core.observation_space()
+        first = (rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode)
+        self._take(core := Core(1, 1, *first, show_rules, luck_free, version))
+        self._phases = range(len(PHASES)) if core.version else PHASES
+        self.observation_space = core.layout.space()
         self.action_space = gym.spaces.Discrete(core.actions)
         self.render_mode = render_mode
         self._mask: Array | None = None
@@ -50,14 +55,14 @@ class BlackjackEnv(gym.Env[Array, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         core = self._core
-        stacked = core.stacked(options) if options else None
+        start = core.start_for(options) if options else None
         if seed is not None:
             super().reset(seed=seed)
         if self.np_random is not self._shuffler:  # seeded, replaced or used for the first time
             self._shuffler = self.np_random
             core.rebuild(0, self._shuffler)
-        if stacked:
-            core.stack(0, *stacked)
+        if start:
+            core.begin(0, start)
         observation, _, _, _, info = self._advance(RESET)
         return observation, info
 
@@ -83,6 +88,15 @@ class BlackjackEnv(gym.Env[Array, Any]):
         """The cards, chips and count as the player sees them."""
         return self._core.view(0)
 
+    def redealt(self, seed: int | None = None) -> Self:
+        """A copy for planning, in which all that the player has not seen is shuffled anew."""
+        twin = copy.deepcopy(self)
+        twin._np_random, twin._np_random_seed = seeding.np_random(seed)
+        if self._shuffler is not None:
+            twin._shuffler = twin.np_random
+            twin._core.redeal(twin.np_random)
+        return twin
+
     def render(self) -> Any:
         return self._core.render(0)
 
@@ -90,15 +104,18 @@ class BlackjackEnv(gym.Env[Array, Any]):
         core = self._core
         observation = np.zeros(core.entries, np.float32)
         self._mask = mask = np.zeros(core.actions, np.int8)
-        reward, terminated, truncated, phase, running, true, illegal = advance_one(
-            core.tables, core.outcomes, core.setups, core.stakes, action, observation, mask
+        given = (*core.arrays(), action, observation, mask, core.variants.guesses)
+        if core.luck_free not in _KERNELS:
+            _KERNELS[core.luck_free] = entry_point(advance_one, *given)
+        reward, terminated, truncated, phase, running, true, illegal = _KERNELS[core.luck_free](
+            *given
         )
         self._ended = terminated or truncated
         if self.render_mode == "human":
             self.render()
         info = {
             "action_mask": mask.copy(),
-            "phase": PHASES[phase],
+            "phase": self._phases[phase],
             "running_count": running,
             "true_count": true,
             "illegal_action": illegal,

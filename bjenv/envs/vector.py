@@ -1,7 +1,8 @@
 """The native vector environment behind `gym.make_vec`."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -12,14 +13,15 @@ from gymnasium.vector.utils import batch_space
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
 from bjenv.envs.episode import RESET
+from bjenv.game.rules import Rules
 
 
-class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
+class BlackjackVectorEnv(ShowsOptions, VectorEnv[Array, Array, Array]):
     """Many tables stepped in one compiled call, equal step for step to `SyncVectorEnv`.
 
-    It takes the options of `BlackjackEnv`, `autoreset_mode`, and `max_episode_steps` as
+    It takes the options of `BlackjackEnv`, `autoreset_mode`, `threads`, and `max_episode_steps` as
     `gym.make` does.
     """
 
@@ -34,16 +36,17 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
+        *,
+        threads: int = 1,
         **options: Any,
     ) -> None:
-        self._core = core = Core(num_envs, 1, **options)
+        self._take(core := Core(num_envs, 1, **options))
+        self.threads = checks.whole("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = core.render_mode
-        self.rules, self.bets, self.count = core.rules, core.bets, core.count
-        self.observation_names = core.names
-        self.single_observation_space = core.observation_space()
+        self.single_observation_space = core.layout.space()
         self.single_action_space = gym.spaces.Discrete(core.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -65,7 +68,7 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         core = self._core
-        seeds, stacked = self._seeds(seed), core.stacked(options)
+        seeds, start = self._seeds(seed), core.start_for(options, "reset_mask")
         chosen = np.asarray((options or {}).get("reset_mask", self._everywhere))
         if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans")
@@ -81,14 +84,14 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
                 core.rebuild(index, seeding.np_random(seeds[index])[0])
             elif chosen[index] and self._needs_shoes[index]:
                 core.rebuild(index, self._shuffler)
-        if stacked:
+        if start:
             for index in np.flatnonzero(chosen).tolist():
-                core.stack(index, *stacked)
+                core.begin(index, start)
         self._started |= chosen
         self._ended &= ~chosen
         self._needs_shoes &= ~chosen
         self._steps[chosen] = 0
-        observations, infos = core.reset_some(chosen)
+        observations, infos = core.reset_some(chosen, self.threads)
         self._observed(infos)
         return observations, _marked(infos, chosen)
 
@@ -96,11 +99,10 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         core, mode = self._core, self.autoreset_mode
         if not self._started[0] or (mode == AutoresetMode.DISABLED and self._ended.any()):
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
-        actions = core.checked_actions(actions, self._masks, ~self._ended)
+        actions = core.checked_actions(actions, self._masks, self._ended)
         if self.max_episode_steps:
             actions[self._ended] = RESET  # the limit may have cut a round short
-        observations, infos = core.advance(actions)
-        rewards, terminated, truncated = core.results()
+        observations, rewards, terminated, truncated, infos = core.advance(actions, self.threads)
         if self.max_episode_steps:
             self._steps += ~self._ended
             truncated |= self._steps >= self.max_episode_steps
@@ -108,27 +110,40 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         self._ended = ended = terminated | truncated
         final: dict[str, Any] = {}
         if mode == AutoresetMode.SAME_STEP and ended.any():
-            last = np.full(self.num_envs, None, object)
-            last[ended] = np.fromiter(observations[ended], object, int(ended.sum()))
-            final = {"final_obs": last, "final_info": _marked(infos, ended)}
+            final = {"final_obs": self._last_of(observations, ended)}
+            final["final_info"] = _marked(infos, ended)
             final |= {"_final_obs": ended.copy(), "_final_info": ended.copy()}
-            observations, infos = core.reset_some(ended)
+            observations, infos = core.reset_some(ended, self.threads)
             self._ended = ~self._everywhere
         self._observed(infos)
-        return (
-            observations,
-            rewards,
-            terminated,
-            truncated,
-            _marked(infos, self._everywhere) | final,
-        )
+        return observations, rewards, terminated, truncated, _marked(infos) | final
 
     def action_masks(self) -> Array:
         """Which actions are legal now: booleans, a row for each table."""
         return self._masks.astype(bool)
 
+    def rules_by_env(self) -> tuple[Rules, ...]:
+        """The rules in force at each table."""
+        return tuple(map(self._core.rules_at, range(self.num_envs)))
+
+    def redealt(self, seed: int | None = None) -> Self:
+        """A copy for planning, in which all that the players have not seen is shuffled anew."""
+        twin = copy.deepcopy(self)
+        twin._np_random, twin._np_random_seed = seeding.np_random(seed)
+        twin._shuffler = twin.np_random
+        twin._core.redeal(twin.np_random)
+        return twin
+
     def render(self) -> tuple[Any, ...]:
         return tuple(self._core.render(index) for index in range(self.num_envs))
+
+    def _last_of(self, observations: Array, ended: Array) -> Array:
+        """Gymnasium's own form holds objects, which no other library can convert."""
+        if self._core.version:
+            return np.where(ended[:, None], observations, 0)
+        last = np.full(self.num_envs, None, object)
+        last[ended] = np.fromiter(observations[ended], object, int(ended.sum()))
+        return last
 
     def _observed(self, infos: dict[str, Array]) -> None:
         self._masks = infos["action_mask"].copy()
@@ -145,11 +160,12 @@ class BlackjackVectorEnv(VectorEnv[Array, Array, Array]):
         return [None if one is None else int(one) for one in seed]
 
 
-def _marked(infos: dict[str, Array], present: Array) -> dict[str, Any]:
+def _marked(infos: dict[str, Array], present: Array | None = None) -> dict[str, Any]:
     """Gymnasium's form: `_key` says which tables have `key`, and the others hold blanks."""
-    if not present.all():
+    marks = np.empty((len(infos), len(infos["phase"])), bool)
+    marks[:] = True if present is None else present
+    if present is not None:
         infos = {key: values.copy() for key, values in infos.items()}
         for values in infos.values():
             values[~present] = None if values.dtype == object else 0
-    marks = present[None].repeat(len(infos), axis=0)
-    return infos | {f"_{key}": mark for key, mark in zip(infos, marks, strict=True)}
+    return infos | {f"_{key}": marks[place] for place, key in enumerate(infos)}

@@ -33,7 +33,7 @@ def as_record(guesses: Array) -> Record:
     return guesses.view(GUESSES).view(np.recarray)[0]
 
 
-def expected_guesses(rules: Rules, scores: Array) -> Array:
+def expected_guesses(rules: Rules, scores: Array | None = None) -> Array:
     """The guesses for a shoe that never changes. `scores` are as for `make_guesses`."""
     odds = np.tile(PER_DECK.astype(float), (GUESS_COUNT, 1))
     second_cards = np.arange(GUESS_COUNT, dtype=float).view(_WORTHS)[0]["dealer"][0].astype(int)
@@ -46,10 +46,11 @@ def expected_guesses(rules: Rules, scores: Array) -> Array:
     return guesses
 
 
-def make_guesses(rules: Rules, scores: Array, worths: Array) -> Array:
+def make_guesses(rules: Rules, scores: Array | None, worths: Array) -> Array:
     """A list of all guesses, from the worth in bets of each in that list.
 
-    The player is taken to make the legal move with the highest of `scores[row, up, move]`.
+    The player is taken to make the legal move with the highest of `scores[row, up, move]`, or
+    with no scores, the one that is worth most.
     """
     worth, known = worths.view(_WORTHS)[0], _payouts(rules)
     # Each [total, the dealer's row]: a finished hand, once the dealer has two cards and has more.
@@ -65,7 +66,7 @@ def make_guesses(rules: Rules, scores: Array, worths: Array) -> Array:
     def played(legal: Array) -> Array:
         """[row, up], given the legal moves there as bits."""
         allowed = legal[..., None] >> np.arange(PLAY_MOVES) & 1
-        chosen = np.where(allowed, scores, -np.inf).argmax(axis=-1)
+        chosen = np.where(allowed, moves if scores is None else scores, -np.inf).argmax(axis=-1)
         return np.array(np.take_along_axis(moves, chosen[..., None], axis=-1)[..., 0])
 
     opening = played(known.opening_moves)

@@ -99,9 +99,7 @@ def _checked(name: str, value: Any) -> Any:
         if checks.is_number(value) and 0 <= value <= 1 and float(value) <= DEEPEST:
             return float(value)
         raise InputError(f"penetration must be from 0 to {DEEPEST}, not {checks.shown(value)}")
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    raise InputError(f"{name} must be True or False, not {checks.shown(value)}")
+    return checks.switch(name, value)
 
 
 PRESETS: Mapping[str, Rules] = MappingProxyType(

@@ -7,7 +7,7 @@ import numpy as np
 from bjenv.checks import InputError, first_few
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.shoe import NEW_CARDS
-from bjenv.engine.state import TABLE
+from bjenv.engine.state import CACHE_LINE, TABLE
 from bjenv.game.cards import RANKS, Card, CardsLike, decode, parse_card, parse_cards
 from bjenv.game.rules import Rules, compiled_rules
 
@@ -16,10 +16,11 @@ CARDS_A_ROUND = 5.4  # for one seat, on average
 
 def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
     """Tables with unlimited chips. Each still needs a key and a shuffle."""
-    tables = np.zeros(count, TABLE)
-    tables["rules"] = compiled_rules(rules)
+    memory = np.zeros(count * TABLE.itemsize + CACHE_LINE, np.uint8)
+    tables = memory[-memory.ctypes.data % CACHE_LINE :][: count * TABLE.itemsize].view(TABLE)
     tables["seat_count"] = seats
     tables["seats"]["unlimited"] = True
+    tables["rules"] = compiled_rules(rules)
     tables["shoe"]["size"] = 52 * rules.decks
     tables["shoe"]["cut"] = cut_card(rules)
     return tables
@@ -56,6 +57,11 @@ def stacked_order(decks: int, cards: CardsLike) -> tuple[list[int], int]:
     """A whole shoe with these cards on top, and how many they are."""
     listed = np.iterable(cards) and not isinstance(cards, str)
     given = first_few(cards, 52 * decks) if listed else cards
+    if listed:  # Gymnasium's converters turn each number into an array
+        given = [
+            card.item() if isinstance(card, np.ndarray) and not card.ndim else card
+            for card in given
+        ]
     wanted = parse_cards(given)
     # The number 10 is a value, which a face card has too.
     any_ten = [] if isinstance(given, str) else [c for c, card in enumerate(given) if card == 10]

@@ -62,12 +62,15 @@ def full_shoe(rules: Rules) -> Array:
 
 def typical_shoe(rules: Rules, count: CountingSystem, true_count: Array | float) -> Array:
     """[..., value - 1]: the average unseen cards at a true count, at the table's middle depth."""
-    shares = full_shoe(rules) / (52 * rules.decks)
-    tags = np.array(count.tags) - count.deck_sum / 52
+    shares = np.maximum(shares_at(count, true_count), 0)
+    return np.array(shares * 52 * rules.decks * (1 - rules.penetration / 2))
+
+
+def shares_at(count: CountingSystem, true_count: Array | float) -> Array:
+    """[..., value - 1]: shares that have just this true count. Far out, some are below 0."""
+    shares, tags = PER_DECK[1:] / 52, np.array(count.tags) - count.deck_sum / 52
     tilt = np.multiply.outer(true_count, tags) / max(52 * shares @ tags**2, 1e-9)
-    return np.array(
-        shares * np.maximum(1 - tilt, 0) * 52 * rules.decks * (1 - rules.penetration / 2)
-    )
+    return np.array(shares * (1 - tilt))
 
 
 def random_shoes(rules: Rules, count: int) -> Array:

@@ -2,16 +2,17 @@ import dataclasses
 import json
 import math
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import RELEASED, Whimsical, any_rules, random_guesses, seeds
+from support import ENV, RELEASED, Whimsical, any_rules, random_guesses, seeds
 
 import agents
 from agents.evaluation import _regret
 from agents.evaluation._sums import chunk_sums
 from agents.evaluation._tally import Tally
-from agents.evaluation._through_env import play_through_env
+from agents.evaluation._through_env import Dealer
 from agents.policies.players import OwnPlayer, Terms
 from agents.simulator.rounds import RESULT
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
@@ -25,12 +26,12 @@ from bjenv.game.counting import HI_LO
 @example(Rules.of("SD OBO LS"), 3)
 @given(any_rules, seeds)
 def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
-    agent, keys = Whimsical(rules, seed), np.array([seed, 0], np.uint64)
+    agent, keys = Whimsical(rules, seed, (seed % 2, 2, 5)), np.array([seed, 0], np.uint64)
     guesses, terms = random_guesses(seed), Terms(rules, agent.bets, HI_LO)
     player = OwnPlayer(agent, terms)
     fast = player.simulate(keys, 1500, guesses)
-    slow, illegal = play_through_env(terms, player.act, keys, 1500, "shoe", guesses)
-    assert fast["luck"].all()
+    slow, illegal = Dealer(terms, player, guesses).shoes(keys, 1500)
+    assert ((fast["luck"] != 0) == (fast["bet"] > 0)).mean() > 0.99
     fields = ["won", "bet", "true_count", "shoe"]
     assert player.simulate(keys, 1500, None)[fields].tolist() == fast[fields].tolist()
     assert (fast.tolist(), illegal) == (slow.tolist(), 0)
@@ -155,3 +156,50 @@ def test_regrets_error_bar_covers_skewed_samples():
     misses = (samples.mean(axis=1) - math.exp(0.32)) / errors
     assert (misses < -2).mean() < 0.04
     assert misses.std() > 0.6  # nor is it needlessly wide
+
+
+def test_sitting_out():
+    """The flat return is that of the rounds played, so it is the good shoes'."""
+    results = agents.evaluate(["hilo", "basic"], rounds=10**6, bets=range(9), regret_shoes=0)
+    wonging, basic = results
+    assert 0.15 < wonging.played_share < 0.4
+    assert wonging.flat_mean > 10 * wonging.flat_stderr
+    assert wonging.score > agents.evaluate("hilo", rounds=10**6, regret_shoes=0).score + 5
+    assert (basic.played_share, basic.average_bet) == (1, 1)
+    assert agents.load("advisor", bets=[0, 5]).advise_bet().bet == 0
+    assert agents.load("advisor", bets=[0, 5]).advise_bet(min_bet=10, max_bet=50).bet == 10
+    nobody = agents.evaluate("advisor", "pot", 1000, bets=[0, 1], regret_shoes=0)
+    assert (nobody.played_share, nobody.mean, nobody.flat_mean, nobody.score) == (0, 0, 0, 0)
+
+
+def test_measured_ruin_agrees_with_the_envs_own_episodes():
+    """Within 4 standard errors."""
+    options = {"episode": "bankroll", "bankroll": 10, "max_rounds": 60}
+    result = agents.evaluate("advisor", rounds=240_000, regret_shoes=0, **options)
+    envs, agent = gym.make_vec(ENV, 4000, **options), agents.load("advisor")
+    seen, live, ruined = envs.reset(seed=0)[0], np.ones(4000, bool), 0
+    while live.any():
+        seen, _, terminated, truncated, _ = envs.step(agent.predict(seen)[0])
+        ruined += (terminated & live).sum()
+        live &= ~(terminated | truncated)
+    assert len(result.final_chips) == 4000
+    assert 0.2 < result.ruin == np.mean(np.array(result.final_chips) < 1)
+    assert abs(result.ruin - ruined / 4000) < 4 * math.sqrt(2) * result.ruin_stderr
+    raw = agents.evaluate("advisor", rounds=240_000, regret_shoes=0, raw=True, **options)
+    assert sum(raw.final_chips) - 40_000 == pytest.approx(raw.mean * raw.rounds)
+    assert raw.final_chips == result.final_chips
+    assert agents.evaluate("basic", rounds=10, regret_shoes=0).ruin is None
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"episode": "bankroll"}, "pass bankroll="),
+        ({"max_rounds": 5}, "pass bankroll="),
+        ({"episode": "shoe", "bankroll": 5}, "need episode='bankroll'"),
+        ({"bankroll": 2, "bets": [5]}, "bankroll must be"),
+    ],
+)
+def test_a_bankroll_is_honoured_or_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        agents.evaluate("basic", **options)

@@ -231,3 +231,11 @@ def test_charts_follow_early_surrender(bjenv):
     assert [cells("ES", total) for total in (6, 14, 17)] == [["H", "Uh"], ["Uh"] * 2, ["S", "Us"]]
     assert cells("ES10", 14) == ["Uh", "H"]
     assert [cells(table, 11)[0] for table in ("ENHC", "OBO")] == ["H", "Dh"]
+
+
+def test_measured_ruin_and_sitting_out(bjenv):
+    words = ("--bankroll", 20, "--max-rounds", 100, "--rounds", "20k", "--regret-shoes", 0)
+    out = bjenv("evaluate", "hilo", "basic", "--bets", "0-8", *words)
+    assert re.search(r"Rounds played +\d\d\.\d% +100\.0%", out)
+    assert re.search(r"Ruined, of 200 +[\d.]+% ± .*Final chips, 50th", out, re.DOTALL)
+    assert "Ruined" in bjenv("evaluate", "basic", "--decks", "1,2", *words)

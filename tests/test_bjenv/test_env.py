@@ -8,9 +8,18 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ENV, ROOT, any_rules, disturb_unseen_cards, legal_action, read_lines, seeds
+from support import (
+    ENV,
+    FIRST_ENV,
+    ROOT,
+    any_rules,
+    disturb_unseen_cards,
+    legal_action,
+    read_lines,
+    seeds,
+)
 
-from bjenv import OBSERVATION_NAMES, PRESETS, Action, IllegalMoveError
+from bjenv import OBSERVATION_NAMES, PHASES, PRESETS, Action, BlackjackEnv, IllegalMoveError
 from bjenv.envs.episode import LOOK
 from bjenv.wrappers import Tabular
 
@@ -18,8 +27,8 @@ ROUNDS = read_lines(ROOT / "tests" / "rounds.jsonl")
 BET = 7
 
 
-def dealt(cards, bet=BET, **options):
-    env = gym.make(ENV, **options)
+def dealt(cards, bet=BET, name=ENV, **options):
+    env = gym.make(name, **options)
     env.reset(seed=0, options={"cards": cards})
     return env, env.step(bet)
 
@@ -41,19 +50,21 @@ def test_scripted_round(script):
         ]
         _, reward, terminated, _, info = env.step(Action[step["take"].upper()])
     assert (reward, info["running_count"]) == (script["reward"], script["running_count"])
-    assert (terminated, info["phase"]) == (True, "settled")
+    assert (terminated, PHASES[info["phase"]]) == (True, "settled")
     assert np.flatnonzero(info["action_mask"]).tolist() == [Action.STAND]
 
 
-@pytest.mark.parametrize("observe", ["hand", "count", "shoe"])
-@pytest.mark.parametrize("preset", PRESETS)
-def test_both_checkers_pass_without_a_warning(preset, observe):
+@pytest.mark.parametrize("observe", ["hand", "count", "shoe", "cards"])
+@pytest.mark.parametrize("name", [ENV, FIRST_ENV])
+def test_both_checkers_pass_without_a_warning(name, observe):
     from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        check_env(gym.make(ENV, rules=preset, observe=observe))
-        sb3_check_env(gym.make(ENV, rules=preset, observe=observe))
+    everything = {"rules": list(PRESETS), "show_rules": True, "bets": (0, 1), "bankroll": 5}
+    for options in [*({"rules": preset} for preset in PRESETS), everything]:
+        for check in (check_env, sb3_check_env):
+            with warnings.catch_warnings(action="error"):
+                warnings.filterwarnings("ignore", ".*v0 is out of date")
+                check(gym.make(name, observe=observe, **options))
 
 
 def test_the_observation_names_what_it_holds():
@@ -85,7 +96,7 @@ def test_the_layout_is_that_of_v0():
 
 def test_illegal_actions_are_replaced_or_refused():
     env, (*_, info) = dealt("10 A 9 7", bet=Action.HIT, bets=(5, 2))
-    assert (info["illegal_action"], info["phase"]) == (True, "insurance")
+    assert (info["illegal_action"], PHASES[info["phase"]]) == (True, "insurance")
     assert env.step(Action.SPLIT)[4]["illegal_action"]
     assert env.step(BET)[1:3] == (2.0, True)
     env, _ = dealt("10 6 9 7", strict=True)
@@ -105,19 +116,20 @@ def test_a_shoe_episode_ends_at_the_cut_card():
     env = gym.make(ENV, episode="shoe", rules={"decks": 2})
     info, terminated, generator = env.reset(seed=3)[1], False, np.random.default_rng(0)
     while not terminated:
-        assert info["phase"] != "settled"
-        assert info["phase"] != "bet" or env.view().shoe.left > 26
+        assert PHASES[info["phase"]] != "settled"
+        assert PHASES[info["phase"]] != "bet" or env.view().shoe.left > 26
         _, _, terminated, _, info = env.step(legal_action(info["action_mask"], generator))
     assert env.view().shoe.left <= 26
     assert env.reset()[1]["running_count"] == 0
     assert env.view().shoe.left == 104
 
 
-def test_a_bankroll_carries_over_until_ruin_or_a_seed():
+def test_in_v0_a_bankroll_carries_over_until_ruin_or_a_seed():
     def chips():
         return env.view().players[0].chips
 
-    env, _ = dealt("10 10 6 10  9 9 5 5  10 10 6 10", episode="bankroll", bankroll=9, bets=(3,))
+    options = {"name": FIRST_ENV, "episode": "bankroll", "bankroll": 9}
+    env, _ = dealt("10 10 6 10  9 9 5 5  10 10 6 10", bets=(3,), **options)
     assert env.step(Action.STAND)[1:4] == (-3, False, False)
     env.step(BET)
     assert env.reset()[1]["running_count"] == 0  # mid-round: the hole card is turned
@@ -126,7 +138,7 @@ def test_a_bankroll_carries_over_until_ruin_or_a_seed():
     assert env.step(Action.STAND)[1:4] == (-3, True, False)
     env.reset()
     assert chips() == 9
-    env, _ = dealt("10 10 6 10", episode="bankroll", bankroll=9, max_rounds=1)
+    env, _ = dealt("10 10 6 10", max_rounds=1, **options)
     assert env.step(Action.STAND)[1:4] == (-1, False, True)
     env.reset()
     assert chips() == 8
@@ -134,9 +146,46 @@ def test_a_bankroll_carries_over_until_ruin_or_a_seed():
     assert chips() == 9
 
 
+def test_in_v1_each_bankroll_episode_starts_full():
+    env, _ = dealt("10 10 6 10", episode="bankroll", bankroll=9, max_rounds=1)
+    assert env.step(Action.STAND)[1:4] == (-1, False, True)
+    env.reset()
+    assert (env.view().players[0].chips, env.view().shoe.left) == (9, 308)
+
+
+@given(any_rules, seeds, st.sampled_from(["round", "shoe"]))
+def test_v1_is_v0_with_numbers_in_its_info(rules, seed, episode):
+    envs = [gym.make(name, rules=rules, episode=episode, bankroll=20) for name in (FIRST_ENV, ENV)]
+    (old, new), generator = (env.reset(seed=seed) for env in envs), np.random.default_rng(seed)
+    for _ in range(30):
+        new[-1]["phase"] = PHASES[new[-1]["phase"]]
+        assert data_equivalence(old, new, exact=True)
+        action = legal_action(old[-1]["action_mask"], generator)
+        old, new = (env.reset() if old[2:3] == (True,) else env.step(action) for env in envs)
+
+
+def test_v1_warns_of_any_unknown_reset_option_and_v0_of_a_slip():
+    with pytest.warns(UserWarning, match="ignores the option 'mood'"):
+        gym.make(ENV).reset(options={"mood": 1})
+    with pytest.warns(UserWarning, match="did you mean 'cards'"):
+        BlackjackEnv().reset(options={"card": "A"})
+    with warnings.catch_warnings(action="error"):
+        BlackjackEnv().reset(options={"mood": 1})
+        gym.make(ENV).reset(options={"minari_autoseed": False})
+
+
 @pytest.mark.parametrize(
     "options",
-    [{"bets": ()}, {"bets": (0,)}, {"bets": (1.5,)}, {"observe": "all"}, {"bankroll": 0.5}],
+    [
+        {"bets": ()},
+        {"bets": (0,)},
+        {"bets": (1.5,)},
+        {"observe": "all"},
+        {"bankroll": 0.5},
+        {"rules": []},
+        {"luck_free": "no"},
+        {"version": 2},
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -154,7 +203,7 @@ def test_copies_play_alike_and_unseen_cards_show_nowhere(rules, seed, episode):
         assert data_equivalence(twin.step(action), result, exact=True)
         assert observation in env.observation_space
         disturb_unseen_cards(twin._core.tables, generator)
-        assert data_equivalence(twin._advance(LOOK), result, exact=True)
+        assert data_equivalence(twin._advance(LOOK)[::4], result[::4], exact=True)
         assert twin.render() == env.render()
         info = env.reset()[1] if terminated else info
 
@@ -179,7 +228,7 @@ def test_human_mode_prints_and_video_records(capsys, tmp_path):
     assert next((tmp_path / "film").glob("*.mp4")).stat().st_size > 5000
 
 
-def test_tabular_is_like_blackjack_v1_and_loses_no_reward():
+def test_tabular_has_the_spaces_of_blackjack_v1_and_loses_no_reward():
     env = Tabular(gym.make(ENV, rules="simple"))
     theirs = gym.make("Blackjack-v1")
     assert env.observation_space == theirs.observation_space
@@ -193,3 +242,15 @@ def test_tabular_is_like_blackjack_v1_and_loses_no_reward():
     assert env.step(Action.STAND)[1:3] == (3, True)
     assert env.reset(options={"cards": "6 K 5 A"})[0][:3] == (0, 10, 0)
     assert env.step(Action.HIT)[1:3] == (-2, True)
+
+
+@pytest.mark.parametrize("name", [ENV, FIRST_ENV])
+def test_tabulars_mask_shows_a_step_with_no_choice(name):
+    env = Tabular(gym.make(name, rules="simple", bets=(0, 3)))
+    state, info = env.reset(seed=0, options={"cards": "A 5 K 5"})
+    assert (state, info["action_mask"].tolist()) == ((21, 5, 1), [1, 0])
+    assert env.action_masks().tolist() == [True, False]
+    _, reward, _, _, info = env.step(Action.HIT)
+    assert (reward, info["illegal_action"]) == (3, True)
+    with pytest.raises(ValueError, match="cannot change them"):
+        env.reset(options={"rules": "vegas"})

@@ -3,12 +3,14 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from pettingzoo.test import api_test, seed_test
 from support import ENV, legal_action
 
 from bjenv import Action, multiseat
 
 EPISODES = [{}, {"episode": "shoe"}, {"episode": "bankroll", "bankroll": 10, "max_rounds": 30}]
+EPISODES += [{"rules": ["SD 95%", "ES"], "observe": "cards", "show_rules": True, "bets": (0, 1)}]
 
 
 @pytest.mark.parametrize("options", EPISODES)
@@ -21,14 +23,14 @@ def test_pettingzoo_checks(seats, options):
 
 @pytest.mark.parametrize("options", EPISODES)
 def test_one_seat_is_the_single_env(options):
-    table, single = multiseat.env(1, **options), gym.make(ENV, **options)
+    table, single = multiseat.env(1, version=1, **options), gym.make(ENV, **options)
     table.reset(seed=5)
     observation, info = single.reset(seed=5)
     generator, result = np.random.default_rng(0), (0.0, False, False)
     for _ in range(300):
         seen, *ours, our_info = table.last()
         assert (seen["observation"].tolist(), *ours) == (observation.tolist(), *result)
-        assert our_info["true_count"] == info["true_count"]
+        assert data_equivalence(our_info | {"action_mask": seen["action_mask"]}, info, exact=True)
         if any(result[1:]):
             table.reset()
             (observation, info), result = single.reset(), (0.0, False, False)
@@ -54,3 +56,10 @@ def test_an_illegal_action_stays_flagged_until_the_seat_acts_again():
     table.step(Action.HIT)
     table.step(7)
     assert [info["illegal_action"] for info in table.infos.values()] == [True, False]
+
+
+def test_the_first_version_names_its_phases():
+    table = multiseat.env(2)
+    table.reset(seed=0)
+    assert table.last()[4]["phase"] == "bet"
+    assert table.last()[4]["action_mask"].sum() == 8

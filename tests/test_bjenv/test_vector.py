@@ -1,12 +1,14 @@
 import copy
 import functools
+import multiprocessing
+import os
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from support import ENV, legal_action
+from support import ENV, FIRST_ENV, legal_action
 
 from bjenv import BlackjackVectorEnv, IllegalMoveError
 
@@ -14,6 +16,8 @@ OPTIONS = [
     {},
     {"episode": "shoe", "rules": {"decks": 1, "penetration": 0.95}, "observe": "count"},
     {"episode": "bankroll", "bankroll": 12, "max_rounds": 4, "rules": "vegas", "count": "ko"},
+    {"rules": ["SD 95%", "2D CSM ES"], "observe": "cards", "show_rules": True, "bets": (0, 1, 2)},
+    {"rules": ["SD", "pot"], "luck_free": True, "episode": "bankroll", "max_rounds": 9},
 ]
 LIMITED = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
 
@@ -28,9 +32,10 @@ def same(ours, theirs):
 
 @pytest.mark.parametrize("options", OPTIONS + LIMITED)
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_equal_to_sync_vector_env(mode, options):
-    ours = gym.make_vec(ENV, 5, autoreset_mode=mode, **options)
-    theirs = SyncVectorEnv([lambda: gym.make(ENV, **options)] * 5, autoreset_mode=mode)
+@pytest.mark.parametrize(("name", "threads"), [(FIRST_ENV, 1), (ENV, 3)])
+def test_equal_to_sync_vector_env(name, threads, mode, options):
+    ours = gym.make_vec(name, 5, autoreset_mode=mode, threads=threads, **options)
+    theirs = SyncVectorEnv([lambda: gym.make(name, **options)] * 5, autoreset_mode=mode)
     assert isinstance(ours, BlackjackVectorEnv)
     assert ours.metadata["autoreset_mode"] == mode
     assert same(ours.reset(seed=4), theirs.reset(seed=4))
@@ -39,12 +44,17 @@ def test_equal_to_sync_vector_env(mode, options):
         masks = ours.action_masks() | (turn % 7 == 0)  # now and then, illegal actions too
         actions = legal_action(masks, generator)
         result = ours.step(actions)
+        if name == ENV and "final_obs" in (infos := result[4]):  # numbers in place of objects
+            last = zip(infos["final_obs"], infos["_final_obs"], strict=True)
+            infos["final_obs"] = [row if marked else None for row, marked in last]
         assert same(result, theirs.step(actions))
         if mode == AutoresetMode.DISABLED and (ended := result[2] | result[3]).any():
             assert same(*(each.reset(options={"reset_mask": ended}) for each in (ours, theirs)))
         if turn == 200:
             ours = copy.deepcopy(ours)
             assert same(*(each.reset(options={"cards": "8 6 8"}) for each in (ours, theirs)))
+        if turn == 300:
+            assert same(*(each.reset(options={"rules": "3D H17"}) for each in (ours, theirs)))
 
 
 def test_bad_actions_change_nothing():
@@ -89,7 +99,7 @@ def test_sb3_vec_env_equals_dummy_vec_env(options):
 
     from bjenv.sb3 import BlackjackVecEnv
 
-    ours = BlackjackVecEnv(4, seed=2, **options)
+    ours = BlackjackVecEnv(4, seed=2, version=1, **options)
     theirs = DummyVecEnv([functools.partial(gym.make, ENV, **options)] * 4)
     theirs.seed(2)
     assert same(ours.reset(), theirs.reset())
@@ -111,3 +121,32 @@ def test_misuse_is_refused_before_it_reaches_a_kernel():
     envs.reset()
     with pytest.raises(RuntimeError, match="step_async"):
         envs.step_wait()
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_numpy_to_torch(mode):
+    import torch
+
+    envs = gym.wrappers.vector.NumpyToTorch(gym.make_vec(ENV, 8, autoreset_mode=mode))
+    _, infos = envs.reset(seed=0)
+    for _ in range(5):
+        *columns, infos = envs.step(infos["action_mask"].argmax(dim=1))
+        assert all(isinstance(each, torch.Tensor) for each in (*columns, infos["phase"]))
+    env = gym.wrappers.NumpyToTorch(gym.make(ENV))
+    env.reset(seed=0, options={"cards": [10, 6, 9]})
+    assert env.step(torch.tensor(7))[4]["phase"] == 2
+
+
+def _steps_in_a_child(envs, pipe):
+    pipe.send(envs.step(np.full(4, 7))[0])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
+def test_threads_survive_a_fork():
+    envs, fork = gym.make_vec(ENV, 4, threads=2), multiprocessing.get_context("fork")
+    envs.reset(seed=0)
+    ours, theirs = fork.Pipe()
+    (child := fork.Process(target=_steps_in_a_child, args=(envs, theirs), daemon=True)).start()
+    assert ours.poll(60)
+    assert same(ours.recv(), envs.step(np.full(4, 7))[0])
+    child.join()

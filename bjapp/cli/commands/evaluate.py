@@ -1,12 +1,15 @@
 """`bjenv evaluate`."""
 
+import functools
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 
 import agents
 from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.seating import seat_players
+from agents.policies.players import Player, Terms
 from agents.workers.pool import open_workers
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
@@ -14,9 +17,10 @@ from bjapp.inputs.bets import bets_text
 from bjapp.inputs.rules_text import in_full
 from bjapp.reports import figures
 from bjapp.terminal import console
-from bjenv import checks
+from bjenv import CountingSystem, Rules, checks
 
 _USUAL_AGENTS = ("advisor", "hilo", "basic")
+_USUAL_BANKROLL = 1000
 _COUNT_CELL = 19  # characters, with its padding
 
 
@@ -26,7 +30,9 @@ def run(arguments: Namespace) -> int:
     if report:
         checks.require("plots", "--report", "matplotlib", "jinja2")
     names, seed = arguments.agents or _USUAL_AGENTS, arguments.seed or 0
-    lineups = [seat_players(names, rules, arguments.bets, count, seed=seed) for rules in tables]
+    lineups = [_line_up(names, rules, count, arguments) for rules in tables]
+    # What is measured, or else what the formula is given.
+    arguments.bankroll = arguments.bankroll or round(lineups[0][1].bankroll or _USUAL_BANKROLL)
     done: list[tuple[list[Agent], list[Evaluation]]] = []
     stopped: agents.EvaluationInterrupted | agents.ClusterLostError | None = None
     with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
@@ -42,6 +48,8 @@ def run(arguments: Namespace) -> int:
                     regret_shoes=arguments.regret_shoes,
                     count=terms.count,
                     raw=arguments.raw,
+                    bankroll=terms.bankroll,
+                    max_rounds=None if terms.bankroll is None else terms.max_rounds,
                     progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
                 )
             except (agents.EvaluationInterrupted, agents.ClusterLostError) as early:
@@ -63,6 +71,21 @@ def run(arguments: Namespace) -> int:
     if stopped:
         console.note(f"Interrupted{so_far}.")
     return INTERRUPTED if stopped else 0
+
+
+def _line_up(
+    names: Sequence[str], rules: Rules | None, count: CountingSystem | None, arguments: Namespace
+) -> tuple[list[Player], Terms]:
+    """Bankrolls are played out with --max-rounds, or for an agent that was trained with one."""
+    seat = functools.partial(
+        seat_players, names, rules, arguments.bets, count, seed=arguments.seed or 0
+    )
+    if arguments.max_rounds:
+        return seat(bankroll=arguments.bankroll or _USUAL_BANKROLL, max_rounds=arguments.max_rounds)
+    players, terms = seat()
+    if terms.bankroll is not None and arguments.bankroll:
+        return seat(bankroll=arguments.bankroll)
+    return players, terms
 
 
 def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:

@@ -7,6 +7,7 @@ from argparse import Namespace
 
 import agents
 from agents.catalog import other_rules_of
+from agents.policies.adopted import AdoptedAgent
 from bjapp.cli import options
 from bjapp.coach.advice import Coach
 from bjapp.coach.settings import Coaching
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
     _check_flags(arguments)
     rules = options.given_rules(arguments)
     wants_default = typed.tidy(arguments.agent or "advisor") == "advisor"
-    agent = None if wants_default else agents.load(arguments.agent, rules, seed=arguments.seed)
+    agent = None if wants_default else _agent(arguments.agent, rules, arguments.seed)
     rules = agent.rules if agent else rules or Rules()
     coach = Coach(rules, options.given_count(arguments) or HI_LO, agent)
     house = House(
@@ -79,6 +80,15 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _agent(name: str, rules: Rules | None, seed: int | None) -> agents.Agent:
+    agent = agents.load(name, rules, seed=seed)
+    if isinstance(
+        agent, AdoptedAgent
+    ):  # so that a policy which cannot advise fails before the game
+        agent.advise_bet()
+    return agent
+
+
 def _check_flags(arguments: Namespace) -> None:
     for one, other in _CLASHES:
         if getattr(arguments, one) and getattr(arguments, other):
@@ -100,7 +110,7 @@ def _seats(arguments: Namespace, coach: Coach, coaching: Coaching) -> list[Seat]
     for entry in entries:
         taken = [name_key(seat.name) for seat in seats]
         if bot := re.fullmatch(r"bot\s*(?::\s*(.*))?", entry, re.IGNORECASE):
-            agent = agents.load(bot[1], coach.rules, seed=arguments.seed) if bot[1] else coach.agent
+            agent = _agent(bot[1], coach.rules, arguments.seed) if bot[1] else coach.agent
             seats.append(Seat.for_bot(agent, [seat.name for seat in seats]))
         elif arguments.watch:
             raise InputError(f"with --watch every player must be a bot, not {typed.quoted(entry)}")

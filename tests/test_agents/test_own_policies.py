@@ -1,0 +1,234 @@
+"""Researchers' own networks and tables: each works, or is refused at once with the reason."""
+
+import json
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecFrameStack
+from support import ENV, legal_action
+from torch import nn
+
+import agents
+from bjenv import PHASES, Rules
+from bjenv.checks import InputError
+from bjenv.sb3 import BlackjackVecEnv
+from bjenv.wrappers import Tabular
+
+QUICK = {"rounds": 3000, "regret_shoes": 0}
+
+
+def network(*middle, entries=67, actions=15):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Linear(entries, 24), *middle, nn.Linear(24, actions))
+    for parameter in net.parameters():
+        nn.init.normal_(parameter, std=0.5)
+    return net
+
+
+@pytest.mark.parametrize(
+    "net",
+    [
+        network(nn.ReLU(), nn.Dropout(0.5)),
+        network(nn.GELU(), nn.Linear(24, 24, bias=False), nn.Sequential(nn.LeakyReLU(0.3))),
+        network(nn.GELU("tanh"), nn.Linear(24, 24), nn.ELU(2), entries=54),
+        network(nn.SiLU(), nn.Linear(24, 24), nn.Linear(24, 24), nn.Sigmoid(), entries=57),
+        network(nn.Softplus(2), nn.Linear(24, 24), nn.Mish(), entries=87).double(),
+        nn.Sequential(nn.Flatten(), network(nn.Tanh()), nn.Softmax(dim=1)),
+    ],
+)
+def test_a_torch_module_is_evaluated_and_exported_alike(net, tmp_path):
+    direct = agents.evaluate(net, "vegas", **QUICK)
+    path = agents.export(net, tmp_path / "net.safetensors", "vegas")
+    exported = agents.evaluate(path, "vegas", **QUICK)
+    assert (direct.illegal_actions, direct.mean, direct.stdev) == (0, exported.mean, exported.stdev)
+    assert agents.chart(net, "vegas").hard == agents.chart(path, "vegas").hard
+    assert net.training
+
+
+@pytest.mark.parametrize(
+    ("model", "evaluating", "exporting"),
+    [
+        (network(nn.ReLU(), actions=8), "pass the bets", "pass the bets"),
+        (network(nn.ReLU(), entries=60), "pass the observe", "60 inputs"),
+        (network(nn.LayerNorm(24)), None, "LayerNorm"),
+        (network(nn.ReLU(), entries=65), None, "no memory"),
+        (nn.GRU(67, 15), "needs a method predict", "no Sequential"),
+        (nn.Linear, "is a class", "no Sequential"),
+        (np.zeros((32, 11, 2, 2)), r"env\.policy", "no Sequential"),
+    ],
+)
+def test_what_cannot_be_scored_or_exported_says_why(model, evaluating, exporting, tmp_path):
+    if evaluating:
+        with pytest.raises(InputError, match=evaluating):
+            agents.evaluate(model, **QUICK)
+    else:
+        assert agents.evaluate(model, **QUICK).rounds == 3000
+    with pytest.raises(InputError, match=exporting):
+        agents.export(model, tmp_path / "net.safetensors", "standard")
+    assert not list(tmp_path.glob("*.safetensors"))
+
+
+class Remembers:
+    """It counts by its memory, and checks that against what the table shows."""
+
+    def __init__(self):
+        self.basic, self.calls, self.shoes = agents.load("basic"), 0, 0
+
+    def predict(self, seen, state=None, episode_start=None):
+        cards = np.rint(seen[:, 56] * 416)
+        if state is None:
+            assert episode_start.all()
+        else:
+            assert (cards <= state)[~episode_start].all()  # the row is the same table
+            assert (cards[episode_start] == 312).all()
+        self.shoes += episode_start.sum()
+        return self.basic.predict(seen)[0], cards
+
+
+@pytest.mark.parametrize("options", [{}, {"bankroll": 1000, "max_rounds": 150}])
+def test_a_memory_follows_its_table_and_starts_anew_with_each_shoe(options):
+    policy = Remembers()
+    theirs, ours = agents.evaluate([policy, "basic"], rounds=30_000, regret_shoes=1, **options)
+    assert (theirs.mean, theirs.regret) == (ours.mean, None)
+    assert ours.regret is not None
+    assert 650 < policy.shoes < 900  # of about 44 rounds
+    for ask in (agents.chart, lambda it: agents.evaluate(it, regret_shoes=5)):
+        with pytest.raises(InputError, match="from its memory"):
+            ask(policy)
+
+
+def test_recurrent_ppo(tmp_path):
+    env = BlackjackVecEnv(4, observe="cards", episode="shoe", rules="2D")
+    model = RecurrentPPO("MlpLstmPolicy", env, seed=0, policy_kwargs={"lstm_hidden_size": 8})
+    states, predict = [], model.predict
+    model.predict = lambda seen, state, episode_start: (
+        states.append(state) or predict(seen, state, episode_start)
+    )
+    result = agents.evaluate(model, rounds=500)
+    assert (result.rules, result.regret) == (Rules(decks=2), None)
+    assert sum(state is not None for state in states) > 0.8 * len(states)
+    with pytest.raises(InputError, match="RecurrentPPO: a weights file has no memory"):
+        agents.export(model, tmp_path / "lstm.safetensors")
+
+
+def test_a_model_keeps_its_bankroll(tmp_path, bjenv):
+    env = BlackjackVecEnv(4, episode="bankroll", bankroll=30, max_rounds=50)
+    model = PPO("MlpPolicy", env, n_steps=16, seed=0).learn(64)
+    path = agents.export(model, tmp_path / "careful.safetensors")
+    for entrant in (model, path, agents.load(path)):
+        assert len(agents.evaluate(entrant, **QUICK).final_chips) == 60
+    (shown,) = json.loads(bjenv("evaluate", path, "--rounds", 100, "--regret-shoes", 0, "--json"))
+    assert (shown["bankroll"], len(shown["final_chips"])) == (30, 2)
+    with pytest.warns(agents.RulesMismatchWarning, match="other bankroll"):
+        assert agents.evaluate(model, episode="round", **QUICK).ruin is None
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(InputError, match="trained with a bankroll"):
+        agents.evaluate(loaded := PPO.load(tmp_path / "model.zip"))
+    assert agents.evaluate(loaded, bankroll=30, **QUICK).ruin is not None
+
+
+def test_stacked_frames_are_refused():
+    flat = PPO("MlpPolicy", VecFrameStack(BlackjackVecEnv(2), 4))
+    stacked = PPO("MlpPolicy", gym.wrappers.FrameStackObservation(gym.make(ENV), 3))
+    for model in (flat, stacked):
+        with pytest.raises(InputError, match="stacked frames"):
+            agents.evaluate(model)
+
+
+@pytest.mark.parametrize(("table", "true_counts"), [("simple", 0), ("2D LS", 2)])
+def test_a_table_of_values_plays_as_it_did_on_its_env(table, true_counts):
+    env = Tabular(gym.make(ENV, rules=table), bet=2, true_counts=true_counts)
+    shape = [space.n for space in (*env.observation_space, env.action_space)]
+    values, twin = np.random.default_rng(0).random(shape), gym.make(ENV, rules=table)
+    agent, won = agents.load(env.policy(values)), np.zeros(2)
+    for episode in range(300):
+        (state, info), over = env.reset(seed=None if episode else 0), False
+        while not over:
+            state, reward, over, _, info = env.step((values[state] * info["action_mask"]).argmax())
+            won[0] += reward
+        (seen, _), over = twin.reset(seed=None if episode else 0), False
+        while not over:
+            seen, reward, over, _, _ = twin.step(agent.predict(seen)[0])
+            won[1] += reward
+        assert won[0] == won[1]
+    result = agents.evaluate(env.policy({}), **QUICK)
+    assert (result.rules, result.average_bet, result.illegal_actions) == (Rules.of(table), 2, 0)
+
+
+@pytest.mark.parametrize("name", ["advisor-hilo", "hilo"])
+def test_a_counter_needs_only_the_count(name):
+    agent, generator = agents.load(name, "2D"), np.random.default_rng(0)
+    envs = gym.make_vec(ENV, 500, rules="2D", episode="shoe", show_rules=True)
+    seen, infos = envs.reset(seed=0)
+    for _ in range(40):
+        assert agent.predict(seen[:, :57])[0].tolist() == agent.predict(seen)[0].tolist()
+        seen, *_, infos = envs.step(legal_action(infos["action_mask"], generator))
+    assert len({PHASES[phase] for phase in infos["phase"]}) > 2
+    with pytest.raises(InputError, match="observe='count'"):
+        agent.predict(seen[:, :54])
+
+
+MINE = """
+import dataclasses
+import numpy as np
+from neighbour import LIMIT
+
+@dataclasses.dataclass
+class Forgetful:
+    calls: "int" = 0
+    def predict(self, seen, state=None):
+        return np.zeros(len(seen), int), 1
+
+def timid(seen, mask):
+    return 9 if mask[9] else "hit" if mask[1] and seen[22] * 21 < LIMIT else "stand"
+
+lstm = Forgetful()
+"""
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    (tmp_path / "my agents.py").write_text(MINE)
+    (tmp_path / "my_module.py").write_text(MINE)
+    (tmp_path / "neighbour.py").write_text("LIMIT = 11.5")
+    (tmp_path / "broken.py").write_text("import no_such_package")
+    (tmp_path / "typo.py").write_text("\ndef (")
+    monkeypatch.chdir(tmp_path)
+    return "my agents.py"
+
+
+def test_an_object_of_ones_own_works_in_every_command(bjenv, mine, tmp_path):
+    timid, report = f"{mine}:timid", tmp_path / "report.html"
+    assert agents.load("my_module:timid").advise("10 2", 10).action == "stand"
+    assert agents.load(timid).advise_insurance().action == "decline"
+    assert "timid would hit" in bjenv("advise", "--hand", "6,5", "--up", 6, "--agent", timid)
+    assert json.loads(bjenv("chart", timid, "--json"))["hard"]["11"] == ["H"] * 10
+    words = ("--players", f"Ana,bot:{timid}", "--agent", timid, "--cards", "10 10 7 6 6 10")
+    out = bjenv("play", *words, "--rounds", 1, keys="\n\n")
+    assert "timid suggests: stand" in out
+    assert "9,970" in out  # each bet 3 times the least, and lost
+    words = (timid, f"{mine}:lstm", "--rounds", 500, "--json", "--report", report)
+    first, second = json.loads(bjenv("evaluate", *words))
+    assert (first["agent"], first["average_bet"], second["regret"]) == ("timid", 3, None)
+    assert "lstm" in report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"),
+    [
+        ("my agents.py", "say which object"),
+        ("my agents.py:timmid", "did you mean 'timid'"),
+        ("my agents.py:lstm", "from its memory"),
+        ("my agents.py:LIMIT", "an agent must be"),
+        ("nowhere.py:x", "no such file"),
+        ("no_such_module:x", "cannot import"),
+        ("broken.py:x", "No module named 'no_such_package'"),
+        ("typo.py:x", "line 2"),
+    ],
+)
+def test_a_bad_object_gets_one_line(bjenv, mine, agent, cause):
+    assert cause in bjenv("play", "--agent", agent, status=2)
