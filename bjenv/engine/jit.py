@@ -36,7 +36,7 @@ def kernel(function: _Function) -> _Function:
 def entry_point(compiled: _Function, *arguments: Any) -> _Function:
     """A kernel for just these types of arguments, which it then does not check.
 
-    Finding the types is a third of a call with many arrays.
+    Finding the types of many arrays takes longer than a step of the game.
     """
     dispatcher: Any = compiled
     return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -112,7 +112,8 @@ class Core:
         self.tables["seats"]["unlimited"] = bankroll is None
         self.tables["seats"]["chips"] = self._chips
         self.sittings = np.zeros(size * self.seats, SITTING)
-        self.memories = np.zeros(size * self.seats, MEMORY)
+        extras = observe == "cards" or show_rules or len(self.variants.listed) > 1
+        self.memories = np.zeros(size * self.seats, MEMORY) if extras else None
         self.setups = self._setups()
 
     def _setups(self) -> Array:
@@ -129,9 +130,9 @@ class Core:
         setups["shows_rules"], setups["luck_free"] = self.layout.show_rules, self.luck_free
         return setups
 
-    def arrays(self) -> tuple[Array, Array, Array, Array, Array, Array]:
+    def arrays(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
         """The first arguments of each kernel that advances."""
-        records = self.variants.records
+        records = None if self.memories is None else self.variants.records
         return self.tables, self.sittings, self.memories, self.setups, records, self.stakes
 
     def rules_at(self, index: int) -> Rules:
@@ -257,7 +258,7 @@ class Core:
             state,
             tables=state["tables"].view(TABLE),
             sittings=state["sittings"].view(SITTING),
-            memories=state["memories"].view(MEMORY),
+            memories=None if state["memories"] is None else state["memories"].view(MEMORY),
             setups=state["setups"].view(SETUP),
         )
 

@@ -1,4 +1,9 @@
-"""Episodes: what an action does, and when a seat is done. Every environment runs on this."""
+"""Episodes: what an action does, and when a seat is done. Every environment runs on this.
+
+Where no option needs `memories` and `variants`, both are None, and their code compiles to nothing.
+"""
+
+from typing import Any
 
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
@@ -92,11 +97,12 @@ def _take_variant(table: Record, first: Record, setup: Record, variants: Array, 
 
 
 @inlined
-def _clear_for_episode(table: Record, first: Record, setup: Record, variants: Array) -> None:
+def _draw_rules_if_due(table: Record, first: Record, setup: Record, variants: Array | None) -> None:
+    if variants is None:
+        return
     if setup.listed > 1 and shuffle_due(table.shoe):
         _take_variant(table, first, setup, variants, ANY_LISTED)
         table.shoe.dealt = table.shoe.size  # still due, wherever the new cut card is
-    engine.open_round(table)
 
 
 @inlined
@@ -109,10 +115,10 @@ def _remember_at_reset(memory: Record, shoe: Record, has_looked: bool) -> None:
 
 
 @inlined
-def _guesses_of(guesses: Array | None, first: Record) -> Record:
-    if guesses is None:
+def _record_at(records: Array | None, place: int) -> Record:
+    if records is None:
         return None
-    return guesses[first.variant]
+    return records[place]
 
 
 @inlined
@@ -158,21 +164,20 @@ def _advance_alone(
     sitting: Record,
     memory: Record,
     setup: Record,
-    variants: Array,
+    variants: Array | None,
     bets: Array,
     action: int,
     guesses: Array | None,
 ) -> float:
     """Reset or step a table of one seat. Returns the reward."""
     if action == RESET or table.phase == SETTLED:
-        if setup.shows_cards:
-            _remember_at_reset(memory, table.shoe, True)
-        _clear_for_episode(table, sitting, setup, variants)
+        _remember_at_reset(memory, table.shoe, True)
+        _draw_rules_if_due(table, sitting, setup, variants)
+        engine.open_round(table)
         _begin_episode(table.seats[0], sitting, setup)
         return 0.0
-    if setup.shows_cards:
-        remember(memory, table.shoe)
-    sitting.illegal = not _act(table, setup, bets, action, _guesses_of(guesses, sitting))
+    remember(memory, table.shoe)
+    sitting.illegal = not _act(table, setup, bets, action, _record_at(guesses, sitting.variant))
     if table.phase != SETTLED:
         return 0.0
     reward = _score_round(table, table.seats[0], sitting, setup)
@@ -199,8 +204,10 @@ def _observe(
 
 @inlined
 def _observe_extras(
-    table: Record, first: Record, memory: Record, setup: Record, variants: Array, out: Array
+    table: Record, first: Record, memory: Record, setup: Record, variants: Any, out: Array
 ) -> None:
+    if memory is None:
+        return
     if setup.shows_cards:
         write_cards(out, memory, table.shoe)
     if setup.shows_rules:
@@ -254,9 +261,9 @@ def take_variant(
 def advance_all(
     tables: Array,  # [env]
     sittings: Array,  # [env]
-    memories: Array,  # [env]
+    memories: Array | None,  # [env]
     setups: Array,  # [1]
-    variants: Array,
+    variants: Array | None,
     bets: Array,
     actions: Array,  # [env]; a settled table resets, whatever its action, unless that is LOOK
     observations: Array,  # [env, entry]
@@ -272,7 +279,12 @@ def advance_all(
     setup = setups[0]
     for index in range(start, stop):
         _fetch_ahead(tables, index)
-        table, sitting, memory, reward = tables[index], sittings[index], memories[index], 0.0
+        table, sitting, memory, reward = (
+            tables[index],
+            sittings[index],
+            _record_at(memories, index),
+            0.0,
+        )
         action = actions[index]
         if action != LOOK:
             reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
@@ -286,9 +298,9 @@ def advance_all(
 def advance_one(
     tables: Array,
     sittings: Array,
-    memories: Array,
+    memories: Array | None,
     setups: Array,
-    variants: Array,
+    variants: Array | None,
     bets: Array,
     action: int,
     out: Array,
@@ -296,7 +308,13 @@ def advance_one(
     guesses: Array | None,
 ) -> tuple[float, bool, bool, int, float, float, bool]:
     """As `advance_all` for one table. It returns the results: Python reads arrays slowly."""
-    table, sitting, memory, setup, reward = tables[0], sittings[0], memories[0], setups[0], 0.0
+    table, sitting, memory, setup, reward = (
+        tables[0],
+        sittings[0],
+        _record_at(memories, 0),
+        setups[0],
+        0.0,
+    )
     if action != LOOK:
         reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
     running, true = _observe(table, 0, setup, bets, out, mask)
@@ -316,9 +334,9 @@ def advance_one(
 def advance_seats(
     tables: Array,  # [1]
     sittings: Array,  # [seat]
-    memories: Array,  # [seat]
+    memories: Array | None,  # [seat]
     setups: Array,  # [1]
-    variants: Array,
+    variants: Array | None,
     bets: Array,
     action: int,  # of the seat whose turn it is, or RESET
     observations: Array,  # [seat, entry]
@@ -333,14 +351,15 @@ def advance_seats(
         for seat in range(table.seat_count):
             settled = table.phase == SETTLED
             has_looked = table.seats[seat].hand_count > 0 if settled else seat == table.turn
-            _remember_at_reset(memories[seat], table.shoe, has_looked)
-        _clear_for_episode(table, first, setup, variants)
+            _remember_at_reset(_record_at(memories, seat), table.shoe, has_looked)
+        _draw_rules_if_due(table, first, setup, variants)
+        engine.open_round(table)
         for seat in range(table.seat_count):
             _begin_episode(table.seats[seat], sittings[seat], setup)
     else:
         mover = sittings[table.turn]
-        remember(memories[table.turn], table.shoe)
-        mover.illegal = not _act(table, setup, bets, action, _guesses_of(guesses, first))
+        remember(_record_at(memories, table.turn), table.shoe)
+        mover.illegal = not _act(table, setup, bets, action, _record_at(guesses, first.variant))
         goes_on = False
         for seat in range(table.seat_count):
             if table.phase == SETTLED and table.seats[seat].hand_count:
@@ -352,5 +371,7 @@ def advance_seats(
             _find_bettor(table, setup)
     for seat in range(table.seat_count):
         counts = _observe(table, seat, setup, bets, observations[seat], masks[seat])
-        _observe_extras(table, first, memories[seat], setup, variants, observations[seat])
+        _observe_extras(
+            table, first, _record_at(memories, seat), setup, variants, observations[seat]
+        )
         _report(sittings[seat], seat, counts, numbers, flags)

@@ -11,6 +11,8 @@ MEMORY = record(number="u8", end="u2", unseen_of=("u2", 11))
 
 @inlined
 def remember(memory: Record, shoe: Record) -> None:
+    if memory is None:
+        return
     memory.number, memory.end = shoe.number, shoe.end
     for value in range(1, 11):
         memory.unseen_of[value] = shoe.unseen_of[value]
@@ -18,7 +20,8 @@ def remember(memory: Record, shoe: Record) -> None:
 
 @inlined
 def forget(memory: Record) -> None:
-    memory.end = 0
+    if memory is not None:
+        memory.end = 0
 
 
 @inlined

@@ -17,7 +17,7 @@ from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
 
-_KERNELS: dict[bool, Any] = {}  # by `luck_free`, the one option that changes the types
+_KERNELS: dict[tuple[bool, bool], Any] = {}  # by which of their arguments are None
 
 
 class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
@@ -105,11 +105,10 @@ class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
         observation = np.zeros(core.entries, np.float32)
         self._mask = mask = np.zeros(core.actions, np.int8)
         given = (*core.arrays(), action, observation, mask, core.variants.guesses)
-        if core.luck_free not in _KERNELS:
-            _KERNELS[core.luck_free] = entry_point(advance_one, *given)
-        reward, terminated, truncated, phase, running, true, illegal = _KERNELS[core.luck_free](
-            *given
-        )
+        kind = core.memories is None, core.variants.guesses is None
+        if kind not in _KERNELS:
+            _KERNELS[kind] = entry_point(advance_one, *given)
+        reward, terminated, truncated, phase, running, true, illegal = _KERNELS[kind](*given)
         self._ended = terminated or truncated
         if self.render_mode == "human":
             self.render()
