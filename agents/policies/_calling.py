@@ -21,6 +21,7 @@ class Function:
     """It gets one observation at a time, and the mask as a second argument if it needs one."""
 
     may_remember = False
+    keeps_own_memory = False  # it is told when to forget, but takes no state
     entries: int | None = None  # that it is seen to expect
 
     def __init__(self, call: Callable[..., Any]) -> None:
@@ -46,6 +47,7 @@ class Predict(Function):
         if self.takes_mask:
             self.keywords.discard("action_masks")
         self.may_remember = bool(self.keywords & {"state", "episode_start"})
+        self.keeps_own_memory = self.may_remember and "state" not in self.keywords
 
     def __call__(self, observations: Array, masks: Array, memory: Memory) -> Array:
         offered = {"action_masks": masks, "deterministic": True}

@@ -56,7 +56,7 @@ class ForeignPolicy(Player):
 
     def decide(self, decisions: Array) -> Array:
         terms, memory = self.terms, Memory(np.ones(len(decisions), bool))
-        if self.layout.view != "cards":
+        if self.layout.view != "cards" and not self._call.keeps_own_memory:
             masks, bet = to_masks(decisions, len(terms.bets)), checks.smallest_stake(terms.bets)
             seen = to_observations(decisions, terms.count, bet, terms.bankroll)
             moves = self.act(self.narrowed(seen), masks.copy(), memory)

@@ -101,6 +101,14 @@ def test_a_memory_follows_its_table_and_starts_anew_with_each_shoe(options):
             ask(policy)
 
 
+def test_a_policy_that_keeps_its_own_memory_gets_no_regret():
+    class Secretive:
+        def predict(self, seen, episode_start):
+            return np.zeros(len(seen), int)
+
+    assert agents.evaluate(Secretive(), rounds=100).regret is None
+
+
 def test_recurrent_ppo(tmp_path):
     env = BlackjackVecEnv(4, observe="cards", episode="shoe", rules="2D")
     model = RecurrentPPO("MlpLstmPolicy", env, seed=0, policy_kwargs={"lstm_hidden_size": 8})
