@@ -28,7 +28,7 @@ class Function:
         self.call, self.parameters = call, inspect.signature(call).parameters
         positional = [p for p in self.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self.takes_mask = any(
-            (p.default is p.empty or "mask" in p.name) and p.name != "state"
+            (p.default is p.empty or "mask" in p.name) and p.name not in ("state", "episode_start")
             for p in positional[1:2]
         )
 
