@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import sys
 
 import pexpect
@@ -138,7 +139,8 @@ def test_a_kill_loses_no_settled_round_and_returns_the_stake(bjenv):
         before = game.text
         rounds += "Play again?" in game.type("")
     chips = re.search(r"Chips ([\d,.]+)", before)[1]
-    game.child.terminate(force=True)
+    game.child.kill(signal.SIGKILL)
+    game.child.wait()
     assert f"Chips {chips}\n" in Terminal("play").text
     assert json.loads(bjenv("stats", "--json"))[0]["rounds"] == rounds
 
