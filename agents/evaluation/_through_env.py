@@ -15,7 +15,7 @@ from agents.simulator.chunks import start_apart, start_shoes
 from agents.simulator.rounds import RESULT
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import GUESSES
-from bjenv.engine.state import BETTING, CHIP, FIRST_BET
+from bjenv.engine.state import BETTING, CHIP
 from bjenv.envs import episode
 from bjenv.envs.core import Core
 from bjenv.game.setup import rounds_in_a_shoe
@@ -80,7 +80,7 @@ class Dealer:
         current, illegal = np.zeros(size, RESULT), np.zeros(size, np.int64)
         current["shoe"] = live
         parts, replaced = [], []
-        amounts = np.array([min(core.bets)] * FIRST_BET + list(core.bets))  # [action]
+        amounts = self.terms.amounts()
         while len(live):
             actions = np.full(size, episode.LOOK, np.int64)
             actions[live] = self._choose(observations, infos["action_mask"], memory, live)

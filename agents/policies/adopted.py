@@ -69,5 +69,4 @@ class AdoptedAgent(Agent):
         return scores
 
     def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
-        amounts = np.array([min(self.bets)] * FIRST_BET + list(self.bets))  # [action]
-        return np.array(amounts[self.player.decide(decisions)])
+        return np.array(self.player.terms.amounts()[self.player.decide(decisions)])

@@ -15,6 +15,7 @@ from agents.simulator.policy import RANDOM
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
+from bjenv.engine.state import FIRST_BET
 from bjenv.envs.core import EPISODES
 from bjenv.envs.layout import Layout
 from bjenv.game.counting import CountingSystem, CountLike
@@ -34,6 +35,10 @@ class Terms:
     count: CountingSystem
     bankroll: float | None = None  # with one, they play until it is lost or for `max_rounds`
     max_rounds: int = 1000
+
+    def amounts(self) -> Array:
+        """[action]: what it bets. A move is illegal then, and is replaced by the smallest bet."""
+        return np.array([min(self.bets)] * FIRST_BET + list(self.bets))
 
     @classmethod
     def agreed(

@@ -82,10 +82,8 @@ def run(arguments: Namespace) -> int:
 
 def _agent(name: str, rules: Rules | None, seed: int | None) -> agents.Agent:
     agent = agents.load(name, rules, seed=seed)
-    if isinstance(
-        agent, AdoptedAgent
-    ):  # so that a policy which cannot advise fails before the game
-        agent.advise_bet()
+    if isinstance(agent, AdoptedAgent):
+        agent.advise_bet()  # so that a policy which cannot advise fails before the game
     return agent
 
 
