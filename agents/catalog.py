@@ -3,11 +3,11 @@
 import functools
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from agents.baselines.basic import BasicAgent
+from agents.baselines.basic import basic_agent
 from agents.baselines.exact import ExactAgent
 from agents.baselines.hilo import HiLoAgent
 from agents.baselines.uniform import RandomAgent
@@ -19,11 +19,14 @@ from agents.policies.players import RulesMismatchWarning, Terms
 from agents.policies.trained import TrainedAgent, trained_agent
 from agents.storage.places import latest_file, shipped_file
 from agents.storage.weights import SUFFIX, Weights, read_weights
+from agents.strategies.agent import StrategyAgent
+from agents.strategies.files import StrategyFile, is_strategy_file, read_strategy
+from agents.strategies.notes import notes_on
 from bjenv import checks
 from bjenv.game.rules import Rules, RulesLike
 
-BASELINES: dict[str, type[Agent]] = {
-    "basic": BasicAgent,
+BASELINES: dict[str, Callable[[str, Rules, tuple[int, ...]], Agent]] = {
+    "basic": basic_agent,
     "hilo": HiLoAgent,
     "exact": ExactAgent,
     "random": RandomAgent,
@@ -40,11 +43,12 @@ def load(
     *,
     seed: int | None = None,
 ) -> Agent:
-    """An agent by name, from a weights file, or for a policy of the user's own.
+    """An agent by name, from a weights or strategy file, or for a policy of the user's own.
 
     That may be the object itself, "FILE.py:NAME" or "MODULE:NAME". "latest" is the file that
     training wrote last. Given an agent, it moves that to another table. `rules` defaults to the
-    file's own, or to "standard", and `bets` to 1 to 8. Only `random` uses the `seed`.
+    file's own, or to "standard", and `bets` to a strategy's own, or to 1 to 8.
+    Only `random` uses the `seed`.
     """
     name, agent = resolved(agent)
     if not isinstance(agent, str | os.PathLike | Agent):
@@ -56,7 +60,7 @@ def load(
         if loaded is agent:
             return agent
     else:
-        loaded = _find(agent, wanted, amounts or checks.DEFAULT_BETS, seed)
+        loaded = _find(agent, wanted, amounts, seed)
     if learned := other_rules_of(loaded):
         warnings.warn(
             f"{loaded.name} was trained on other rules ({learned}) than these ({loaded.rules})",
@@ -97,14 +101,38 @@ def file_of(agent: str | os.PathLike[str]) -> Path | None:
     return latest_file() if _name_of(agent) == LATEST else None
 
 
+def terms_of(agent: str | os.PathLike[str]) -> dict[str, Any]:
+    """The rules, bets and count that a file has of its own."""
+    if not (path := file_of(agent)):
+        return {}
+    return (read_strategy(path) if is_strategy_file(path) else read_weights(path)).terms()
+
+
+def agent_for(
+    file: StrategyFile, rules: Rules, bets: tuple[int, ...] | None = None
+) -> StrategyAgent:
+    bets = bets or file.strategy.amounts or checks.DEFAULT_BETS
+    return StrategyAgent(file.name, rules, bets, file.strategy)
+
+
 def _name_of(text: str) -> str:
     return checks.named("agent", text, [*NAMES, LATEST])
 
 
 def _find(
-    agent: str | os.PathLike[str], rules: Rules | None, bets: tuple[int, ...], seed: int | None
+    agent: str | os.PathLike[str],
+    rules: Rules | None,
+    bets: tuple[int, ...] | None,
+    seed: int | None,
 ) -> Agent:
-    if path := file_of(agent):
+    if (path := file_of(agent)) and is_strategy_file(path):
+        file = read_strategy(path)
+        player = agent_for(file, rules or file.rules or Rules(), bets)
+        for note in notes_on(file, player.rules):
+            warnings.warn(note, stacklevel=3)
+        return player
+    bets = bets or checks.DEFAULT_BETS
+    if path:
         weights = read_weights(path)
         return trained_agent(path.name.removesuffix(SUFFIX), rules or weights.rules, bets, weights)
     name, rules = _name_of(os.fspath(agent)), rules or Rules()

@@ -6,10 +6,12 @@ come with the `bench` extra.
 """
 
 import importlib.util
+import json
 import platform
 import random
 import statistics
 import sys
+import tempfile
 import time
 import tracemalloc
 import warnings
@@ -21,7 +23,8 @@ import gymnasium as gym
 import numpy as np
 
 import agents
-from bjenv import solver
+from agents.baselines.indexes import hilo_strategy
+from bjenv import Rules, solver
 
 REPEATS = 9
 ENV = "bjenv/Blackjack-v1"
@@ -79,6 +82,24 @@ def simulator(name: str, rounds: int, workers: int = 1, raw: bool = True) -> Tri
         rounds,
         lambda: agents.evaluate(agent, rounds=rounds, workers=workers, regret_shoes=0, raw=raw),
     )
+
+
+def strategy_file(rounds: int, others: int = 0, spots: int = 1) -> Trial:
+    """`hilo`'s plays, with the decks judged to a half, and a ramp. Every round is played."""
+    plays = json.dumps([str(play) for play in hilo_strategy(Rules()).plays])
+    ramp = (f'{count} = "{spots} x {bet}"' for count, bet in enumerate([10, 30, 65, 80]))
+    text = "\n".join(["deck_estimate = 0.5", "insure = 3", f"plays = {plays}", "[bets]", *ramp])
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "counter.toml").write_text(text)
+        agent = agents.load(path)
+    options: dict[str, Any] = {"workers": 1, "regret_shoes": 0, "raw": True, "others": others}
+    return lambda: rate(rounds, lambda: agents.evaluate(agent, rounds=rounds, **options))
+
+
+def further_hand(others: int, spots: int) -> tuple[Trial, Trial]:
+    """The time that each hand after the first adds to a round, and a lone hand's time."""
+    alone, crowded = strategy_file(6_000_000), strategy_file(2_000_000, others, spots)
+    return lambda: (1 / crowded() - 1 / alone()) / (others + spots - 1), lambda: 1 / alone()
 
 
 def open_spiel(steps: int = 20_000) -> Trial:
@@ -166,6 +187,7 @@ def main(words: list[str]) -> None:
         "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
         "simulator, basic, luck-free rounds": lambda: simulator("basic", 8_000_000, raw=False),
         "simulator, advisor, luck-free rounds": lambda: simulator("advisor", 5_000_000, raw=False),
+        "strategy file alone, raw rounds": lambda: strategy_file(10_000_000),
     }
     for module, name, peer in (("pyspiel", "OpenSpiel", open_spiel), ("rlcard", "RLCard", rlcard)):
         if importlib.util.find_spec(module):
@@ -191,6 +213,9 @@ def main(words: list[str]) -> None:
             simulator("basic", 3 * 10**6),
             simulator("basic", 3 * 10**7),
         ),
+        "strategy: a second spot's time": lambda: further_hand(0, 2),
+        "strategy: one other player's time": lambda: further_hand(1, 1),
+        "strategy: each hand's time, of 7": lambda: further_hand(5, 2),
         "scaling: memory, 4 times the rounds": lambda: (
             peak_memory(68_000_000),
             peak_memory(17_000_000),

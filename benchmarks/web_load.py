@@ -37,6 +37,8 @@ class Player:
             message = json.loads(text)
             if message["type"] == "refused":
                 raise RuntimeError(message["text"])
+            if message["type"] == "beat":
+                continue
             self.state |= message
             table = self.state["table"]
             (seat,) = (s for s in table["seats"] if s["place"] == self.state["you"]["place"])
@@ -76,7 +78,8 @@ async def play_table(players: list[Player], end: float, times: list[float]) -> N
     while time.monotonic() < end:
         for last in players:
             await pause()
-            times.append(await last.act(type="bet", amount=str(last.state["you"]["suggested_bet"])))
+            amount = last.state["you"]["suggested_bet"]["amount"]
+            times.append(await last.act(type="bet", amount=str(amount)))
         while (turn := last.state["table"]["turn"]) is not None:
             await pause()
             await players[turn].until("table", last.state["table"])

@@ -17,6 +17,7 @@ from agents.policies.linear import LinearAgent
 from agents.simulator.linear import SHAPES, LinearPolicy
 from agents.simulator.policy import FEATURES
 from bjapp.coach.advice import Coach
+from bjapp.coach.settings import Coaching
 from bjapp.history.store import Store
 from bjapp.play.game import Game
 from bjapp.play.house import House
@@ -32,6 +33,7 @@ ENV, FIRST_ENV = "bjenv/Blackjack-v1", "bjenv/Blackjack-v0"
 SHIPPED = ROOT / "agents" / "weights"
 RELEASED = ROOT / "tests" / "release" / "a485a62"
 ANY_TABLE_FILE = RELEASED.parent / "any-table-2.safetensors"
+STRATEGY = RELEASED.parent / "strategy-1.toml"
 needs_terminal = pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals")
 
 any_rules = st.builds(
@@ -54,10 +56,15 @@ def legal_action(mask, generator):
     return (generator.random(np.shape(mask)) * mask).argmax(axis=-1)
 
 
+class Link(str):
+    """With its `server`, and the `bare` address."""
+
+
 @contextlib.contextmanager
-def web_server(*flags, port=0):
-    """`play.py --web` on loopback. Yields its link."""
+def web_server(*flags, port=0, within=()):
+    """`play.py --web` on loopback, or `within` a network namespace. Yields the host's link."""
     command = [
+        *within,
         sys.executable,
         ROOT / "play.py",
         "--web",
@@ -68,7 +75,9 @@ def web_server(*flags, port=0):
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield re.search(r"http\S+", server.stdout.readline())[0]
+            link = Link(re.search(r"http\S+", server.stdout.readline())[0])
+            link.server, link.bare = server, link.split("?")[0]
+            yield link
         finally:
             server.kill()
 
@@ -83,10 +92,11 @@ def disturb_unseen_cards(tables, generator):
     shoe["random"] = generator.integers(2**63)
 
 
-def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0):  # noqa: B008
+def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0, **coaching):  # noqa: B008
     game = Game(Coach(rules, count), Store(None), House(seed=seed, cards=cards), seats)
     for place in range(seats):
-        game.sit(place, Seat(f"P{place}", game.store.open_profile(f"P{place}", 10**6).id))
+        profile = game.books.open_profile(f"P{place}", 10**6)
+        game.sit(place, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
     return game
 
 

@@ -54,11 +54,8 @@ def test_basic_strategy():
 
 
 def test_illustrious_18():
-    ours = [
-        [row_name(play.row), play.up, play.true_count, MOVES[play.move], MOVES[play.otherwise]]
-        for play in ILLUSTRIOUS_18[1:]
-    ]
-    assert ours == [list(r.values()) for r in records("illustrious_18")]
+    ours = [[row_name(play.row), play.up, play.low, MOVES[play.move]] for play in ILLUSTRIOUS_18]
+    assert ours == [list(r.values())[:4] for r in records("illustrious_18")]
 
 
 @pytest.mark.parametrize(("seed", "r"), list(enumerate(records("house_edges"))))

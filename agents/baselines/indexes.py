@@ -2,57 +2,41 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
-from dataclasses import dataclass
 
 from agents.baselines._best_index import best_index
-from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, SOFT, TEN, TOTAL
+from agents.strategies.moves import rows_of
+from agents.strategies.strategy import Play, Strategy
+from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.state import DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND, SURRENDER
 from bjenv.game import rulings
 from bjenv.game.rules import Rules, changes
 
-
-@dataclass(frozen=True)
-class Index:
-    """Make `move` from this true count up, where it is legal, and not below."""
-
-    row: int | None  # a hard total is its own row; insurance has none
-    up: int
-    true_count: int
-    move: int
-    otherwise: int
-
-    def covers(self, row: int) -> bool:
-        """A total covers a pair too, for when that is not split."""
-        return self.row is None or row == self.row or (TOTAL[row] == self.row and not SOFT[row])
-
-
 # Don Schlesinger, Blackjack Attack, 3rd edition: six decks, and the dealer stands on soft 17.
-ILLUSTRIOUS_18 = (
-    Index(None, ACE, 3, INSURE, DECLINE),
-    Index(16, 9, 5, STAND, HIT),
-    Index(16, 10, 0, STAND, HIT),
-    Index(15, 10, 4, STAND, HIT),
-    Index(13, 2, -1, STAND, HIT),
-    Index(13, 3, -2, STAND, HIT),
-    Index(12, 2, 4, STAND, HIT),
-    Index(12, 3, 2, STAND, HIT),
-    Index(12, 4, 0, STAND, HIT),
-    Index(12, 5, -1, STAND, HIT),
-    Index(12, 6, -1, STAND, HIT),
-    Index(11, ACE, 1, DOUBLE, HIT),
-    Index(10, 10, 4, DOUBLE, HIT),
-    Index(10, ACE, 4, DOUBLE, HIT),
-    Index(9, 2, 1, DOUBLE, HIT),
-    Index(9, 7, 4, DOUBLE, HIT),
-    Index(PAIR_ROWS + TEN, 5, 5, SPLIT, STAND),
-    Index(PAIR_ROWS + TEN, 6, 5, SPLIT, STAND),
+INSURE_FROM = 3
+ILLUSTRIOUS_18 = (  # with insurance, the first of them
+    Play(16, 9, STAND, 5),
+    Play(16, 10, STAND, 0),
+    Play(15, 10, STAND, 4),
+    Play(13, 2, STAND, -1),
+    Play(13, 3, STAND, -2),
+    Play(12, 2, STAND, 4),
+    Play(12, 3, STAND, 2),
+    Play(12, 4, STAND, 0),
+    Play(12, 5, STAND, -1),
+    Play(12, 6, STAND, -1),
+    Play(11, ACE, DOUBLE, 1),
+    Play(10, 10, DOUBLE, 4),
+    Play(10, ACE, DOUBLE, 4),
+    Play(9, 2, DOUBLE, 1),
+    Play(9, 7, DOUBLE, 4),
+    Play(PAIR_ROWS + TEN, 5, SPLIT, 5),
+    Play(PAIR_ROWS + TEN, 6, SPLIT, 5),
 )
 FAB_4 = (
-    Index(14, 10, 3, SURRENDER, HIT),
-    Index(15, 10, 0, SURRENDER, HIT),
-    Index(15, 9, 2, SURRENDER, HIT),
-    Index(15, ACE, 1, SURRENDER, HIT),
+    Play(14, 10, SURRENDER, 3),
+    Play(15, 10, SURRENDER, 0),
+    Play(15, 9, SURRENDER, 2),
+    Play(15, ACE, SURRENDER, 1),
 )
 # A table may differ from the standard one in these, and the published indexes still serve. Any
 # other rule, and so any new one, makes them be worked out.
@@ -69,28 +53,26 @@ _HARMLESS_RULES = {
 }
 
 
-PLAYS = ILLUSTRIOUS_18 + FAB_4
-
-
-def indexes_for(rules: Rules, plays: Iterable[Index] = PLAYS) -> tuple[Index, ...]:
-    """Those that are legal here. One that gains at no index is left to basic strategy."""
-    legal = [index for index in plays if _is_legal(rules, index)]
+@functools.lru_cache(maxsize=64)
+def hilo_strategy(rules: Rules) -> Strategy:
+    """The plays that are legal here. One that gains at no index is left to basic strategy."""
+    legal = [
+        play
+        for play in ILLUSTRIOUS_18 + FAB_4
+        if rulings.opening_moves(rules, play.row, play.up) >> play.move & 1
+    ]
+    insures = rulings.offers_insurance(rules)
     if _is_published_for(rules):
-        return tuple(legal)
-    return tuple(found for index in legal if (found := _worked_out(rules, index)))
+        return Strategy(plays=tuple(legal), insure=INSURE_FROM if insures else None)
+    plays = tuple(found for play in legal if (found := worked_out(rules, play)))
+    insure = best_index(rules, list(range(ROWS)), ACE, INSURE, DECLINE) if insures else None
+    return Strategy(plays=plays, insure=insure)
 
 
-@functools.lru_cache(maxsize=64 * len(PLAYS))
-def _worked_out(rules: Rules, index: Index) -> Index | None:
-    rows = list(filter(index.covers, range(ROWS)))
-    true_count = best_index(rules, rows, index.up, index.move, index.otherwise)
-    return None if true_count is None else dataclasses.replace(index, true_count=true_count)
-
-
-def _is_legal(rules: Rules, index: Index) -> bool:
-    if index.row is None:
-        return rulings.offers_insurance(rules)
-    return bool(rulings.opening_moves(rules, index.row, index.up) >> index.move & 1)
+def worked_out(rules: Rules, play: Play) -> Play | None:
+    otherwise = STAND if play.move == SPLIT else HIT
+    index = best_index(rules, rows_of(play), play.up, play.move, otherwise)
+    return None if index is None else dataclasses.replace(play, low=index)
 
 
 def _is_published_for(rules: Rules) -> bool:

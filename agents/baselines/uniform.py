@@ -3,6 +3,7 @@
 import numpy as np
 
 from agents.policies.agent import Agent
+from agents.simulator.chunks import Ramp
 from agents.simulator.policy import POLICY, RANDOM
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
@@ -34,3 +35,6 @@ class RandomAgent(Agent):
         policy = np.zeros(1, POLICY)
         policy["kind"] = RANDOM
         return policy
+
+    def _compiled_ramp(self) -> Ramp:
+        return Ramp(self._ladder, np.zeros(0))

@@ -37,13 +37,18 @@ class ChunkSums:
     path: Array  # the real winnings at even intervals
     illegal: int
     final_chips: tuple[float, ...]  # of each episode, if there is a bankroll
+    stretches: Array | None = None  # for trips
 
 
 def chunk_sums(
-    rules: Rules, rounds: Array, illegal: int = 0, final_chips: tuple[float, ...] = ()
+    rules: Rules,
+    rounds: Array,
+    illegal: int = 0,
+    final_chips: tuple[float, ...] = (),
+    seats: int = 1,
 ) -> ChunkSums:
     """With a bankroll, a whole episode counts as a shoe."""
-    shoes = len(final_chips) or len(rounds) / rounds_in_a_shoe(rules)
+    shoes = len(final_chips) or len(rounds) / rounds_in_a_shoe(rules, seats)
     shoes_in_a_block = math.ceil(shoes / _BLOCKS)
     sums, path = np.zeros((_BLOCKS, BINS), SUMS), np.zeros(PATH_POINTS)
     _add_up(rounds, shoes_in_a_block, sums, path)
@@ -61,6 +66,8 @@ def _add_up(rounds: Array, shoes_in_a_block: int, sums: Array, path: Array) -> N
             bin_ = sums[block, min(max(result.true_count, -COUNT_RANGE), COUNT_RANGE) + COUNT_RANGE]
             flat, bet = np.float64(result.won), np.float64(result.bet)
             luck = np.float64(result.luck) * CHIP
+            if result.spots > 1:
+                flat, luck, bet = flat / result.spots, luck / result.spots, bet * result.spots
             bin_.rounds += 1
             bin_.played += result.bet > 0
             bin_.bets += bet

@@ -13,7 +13,9 @@ import numpy as np
 
 from agents.evaluation._sums import BINS, SUMS, ChunkSums
 from agents.evaluation.results import COUNT_RANGE, CountResult, Difference, Evaluation
+from agents.evaluation.trips import Trips
 from agents.policies.players import Terms
+from bjenv.checks import smallest_stake
 from bjenv.engine.jit import Array
 from bjenv.engine.state import CHIP
 
@@ -28,6 +30,7 @@ class Tally:
         self.illegal = self.path_rounds = 0
         self._paths: list[Array] = []
         self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
+        self._stretches: tuple[Array, ...] = ()  # by chunk
         self._sums = np.zeros(BINS, SUMS)
         self._blocks = 0
         self._products = np.zeros((2 * _TOTALS,) * 2)  # of a block's totals, then the first's
@@ -55,13 +58,21 @@ class Tally:
         self.illegal += chunk.illegal
         if chunk.final_chips:
             self._final_chips += (chunk.final_chips,)
+        if chunk.stretches is not None:
+            self._stretches += (chunk.stretches,)
         rounds = int(both[:, _ROUNDS].sum())
         self.path_rounds = self.path_rounds or rounds
         if len(self._paths) < _MOST_PATHS and rounds == self.path_rounds:
             self._paths = [*self._paths, chunk.path]
 
     def evaluation(
-        self, agent: str, terms: Terms, seed: int, raw: bool, first: "Tally"
+        self,
+        agent: str,
+        terms: Terms,
+        seed: int,
+        raw: bool,
+        first: "Tally",
+        trip_rounds: int | None = None,
     ) -> Evaluation:
         whole = _plain(self._sums).sum(axis=0).view(SUMS)[0]
         figures, slopes = self._figures()
@@ -69,6 +80,10 @@ class Tally:
         stdev, flat_stdev = _stdev(whole, "won", "rounds"), _stdev(whole, "flat", "played")
         if raw or self._blocks < _FEWEST_BLOCKS:  # beside all the luck, a shoe's edge is nothing
             errors = np.array([math.nan, flat_stdev / math.sqrt(whole["played"] or 1), math.nan])
+        trips = None
+        if trip_rounds:
+            stretches, least = np.concatenate(self._stretches), smallest_stake(terms.bets)
+            trips = Trips(trip_rounds, stretches, float(figures[0]), least)
         return Evaluation(
             agent=agent,
             rules=terms.rules,
@@ -90,6 +105,8 @@ class Tally:
             played_share=float(whole["played"]) / self.rounds,
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
             difference=None if first is self else self._difference(first),
+            others=terms.others,
+            _trips=trips,
         )
 
     def _figures(self) -> tuple[Array, Array]:

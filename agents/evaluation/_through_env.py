@@ -78,7 +78,7 @@ class Dealer:
         live, memory = np.arange(size), Memory(np.ones(size, bool))
         observations, infos = core.reset_some(memory.starts)
         current, illegal = np.zeros(size, RESULT), np.zeros(size, np.int64)
-        current["shoe"] = live
+        current["shoe"], current["spots"] = live, 1
         parts, replaced = [], []
         amounts = self.terms.amounts()
         while len(live):

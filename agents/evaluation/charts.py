@@ -1,6 +1,6 @@
 """Any agent's strategy chart, read off by asking it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,10 @@ import numpy as np
 
 from agents.baselines.uniform import RandomAgent
 from agents.evaluation.seating import seat_players
+from agents.policies.agent import Agent
 from agents.policies.decisions import insurance_decisions, new_decisions, unseen_in
+from agents.policies.players import Player
+from agents.strategies.agent import StrategyAgent
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import rulebook
@@ -73,14 +76,28 @@ def chart(
     count: CountLike | None = None,
 ) -> Chart:
     """An agent's moves on a typical shoe at this true count."""
-    (player,), terms = seat_players([agent], rules, count=count, seed=0)
+    (player,), _ = seat_players([agent], rules, count=count, seed=0)
     if not (checks.is_number(true_count) and abs(true_count) <= MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{MAX_TRUE_COUNT}, not {true_count}")
-    decisions = _cells(terms.rules)
-    unseen_in(decisions)[:] = typical_shoe(terms.rules, terms.count, true_count)
+    return _chart(player, float(true_count), lambda cells: _decide(player, cells, true_count))
+
+
+def chart_on(agent: Agent, unseen: Sequence[int]) -> Chart:
+    """An agent's moves on these very cards."""
+    (player,), terms = seat_players([agent])
+
+    def decide(decisions: Array) -> Array:
+        unseen_in(decisions)[:] = unseen
+        return player.decide(decisions)
+
+    return _chart(player, terms.count.true_count(unseen), decide)
+
+
+def _chart(player: Player, true_count: float, decide: Callable[[Array], Array]) -> Chart:
+    decisions = _cells(player.terms.rules)
     cells = np.full(len(decisions), "", object)
     while (todo := np.flatnonzero(decisions["legal"])).size:
-        moves = player.decide(decisions[todo])
+        moves = decide(decisions[todo])
         cells[todo] += np.array(list(LETTERS), object)[moves]
         left = decisions["legal"][todo] & ~(1 << moves)
         # Published charts fall back from a split straight to hitting or standing.
@@ -91,7 +108,7 @@ def chart(
         {key: [cell.capitalize() for cell in next(lines)] for key in section}
         for section in SECTIONS.values()
     ]
-    return Chart(player.name, terms.rules, float(true_count), *sections)  # type: ignore[arg-type]
+    return Chart(player.name, player.terms.rules, true_count, *sections)  # type: ignore[arg-type]
 
 
 def index_plays(
@@ -101,32 +118,27 @@ def index_plays(
     (player,), terms = seat_players([agent], rules, count=count, seed=0)
     if isinstance(player.entrant, RandomAgent):
         return []
-
-    def moves_at(decisions: Array, true_counts: Array | float) -> Array:
-        unseen_in(decisions)[:] = typical_shoe(terms.rules, terms.count, true_counts)
-        return player.decide(decisions)
-
     cells = _cells(terms.rules)
     longer = cells[cells["row"] < PAIR_ROWS]
     longer["size"], longer["legal"] = 3, rulebook.HIT_OR_STAND
     if rulings.offers_insurance(terms.rules):
         cells = np.concatenate([cells, insurance_decisions(np.zeros((1, 10)))])
-    plays = _changes(cells, moves_at)
+    plays = _changes(cells, player)
     # A choice between hitting and standing is hidden where two cards do neither.
     shown = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
-    for play in _changes(longer[TOTAL[longer["row"]] < 21], moves_at):
+    for play in _changes(longer[TOTAL[longer["row"]] < 21], player):
         if (play.hand, play.up, play.at_or_above, play.below) not in shown:
             plays.append(play)
     return sorted(plays, key=lambda play: abs(play.index))
 
 
-def _changes(cells: Array, moves_at: Callable[[Array, Array | float], Array]) -> list[IndexPlay]:
-    scan = np.array([moves_at(cells, true_count) for true_count in _SCAN])
+def _changes(cells: Array, player: Player) -> list[IndexPlay]:
+    scan = np.array([_decide(player, cells, true_count) for true_count in _SCAN])
     steps, changing = np.nonzero(scan[1:] != scan[:-1])
     low, high, below = _SCAN[steps], _SCAN[steps + 1], scan[steps, changing]
     for _ in range(_HALVINGS if len(changing) else 0):
         middle = (low + high) / 2
-        unchanged = moves_at(cells[changing], middle) == below
+        unchanged = _decide(player, cells[changing], middle) == below
         low, high = np.where(unchanged, middle, low), np.where(unchanged, high, middle)
     return [
         IndexPlay(
@@ -147,6 +159,24 @@ def row_name(row: int) -> str:
     if row > PAIR_ROWS:
         return f"pair {value_name(row - PAIR_ROWS)}"
     return f"soft {row - SOFT_ROWS}" if row > BUST else f"hard {row}"
+
+
+def cell_name(row: int, up: int) -> str:
+    return f"{row_name(row)} v {value_name(up)}"
+
+
+def _decide(player: Player, decisions: Array, true_counts: Array | float) -> Array:
+    """On the typical shoes at these true counts."""
+    agent, terms = player.entrant, player.terms
+    if isinstance(agent, StrategyAgent):
+        counting = agent.strategy.counting
+        # The count is the one that it judges, which a typical shoe's decks would blur.
+        if counting.divides and counting.system == terms.count:
+            return agent.moves_at(
+                decisions["row"], decisions["up"], decisions["legal"], true_counts
+            )
+    unseen_in(decisions)[:] = typical_shoe(terms.rules, terms.count, true_counts)
+    return player.decide(decisions)
 
 
 def _cells(rules: Rules) -> Array:

@@ -10,23 +10,26 @@ from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
+from agents.baselines.basic import basic_policy
 from agents.evaluation._regret import first_decisions, regret_shoes, standard_error
 from agents.evaluation._sums import ChunkSums, chunk_sums
 from agents.evaluation._tally import Tally
 from agents.evaluation._through_env import MOST_TABLES, Dealer
 from agents.evaluation.results import Evaluation
 from agents.evaluation.seating import seat_players
+from agents.evaluation.trips import MOST_STRETCHES, stretch_rounds, stretches_of
 from agents.policies.players import NeedsMemoryError, Player, Terms
 from agents.simulator.seeds import Stream, chunk_keys
 from agents.workers.pool import open_workers
 from agents.workers.running import ClusterLostError, Progress, Workers
 from bjenv import checks
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 from bjenv.solver.basic import basic_guesses
 
-MAX_ROUNDS = 10**13
+MAX_ROUNDS, MAX_TRIP_ROUNDS = 10**13, 10**6
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 256, 1 << 18
 _BANKROLL_ROUNDS = 1_000_000  # the most, unless told otherwise: these go through the environment
 _BANKROLL_CHUNK = 1 << 21  # rounds; a step costs much the same for a few tables as for many
@@ -46,6 +49,7 @@ class _Contest:
     seed: int
     guesses: Array | None  # by which the luck is taken out
     stop: threading.Event | None  # ends slow chunks in threads after Ctrl-C
+    trip_rounds: int | None
 
 
 @dataclass(frozen=True)
@@ -54,21 +58,28 @@ class _Chunk:
     player: Player
     index: int
     rounds: int
+    start: int  # the rounds before it
 
     @property
     def in_caller(self) -> bool:
         return self.player.in_caller
 
     def __call__(self) -> ChunkSums:
-        terms, guesses, player = self.contest.terms, self.contest.guesses, self.player
+        terms, guesses, player = self.player.terms, self.contest.guesses, self.player
         keys = chunk_keys(Stream.EVALUATION, self.contest.seed, self.index)
         dealer = Dealer(terms, player, guesses, self.contest.stop)
         if terms.bankroll is not None:
             results, illegal, chips = dealer.bankrolls(keys, self.rounds // terms.max_rounds)
             return chunk_sums(terms.rules, results, illegal, tuple(chips.tolist()))
-        if (simulated := player.simulate(keys, self.rounds, guesses)) is not None:
-            return chunk_sums(terms.rules, simulated)
-        return chunk_sums(terms.rules, *dealer.shoes(keys, self.rounds))
+        simulated = player.simulate(
+            keys, self.rounds, guesses, others_policy=basic_policy(terms.rules)
+        )
+        results, illegal = dealer.shoes(keys, self.rounds) if simulated is None else (simulated, 0)
+        sums = chunk_sums(terms.rules, results, illegal, seats=terms.others + 1)
+        trip = self.contest.trip_rounds
+        if trip and self.start < MOST_STRETCHES * stretch_rounds(trip):
+            return dataclasses.replace(sums, stretches=stretches_of(results, trip))
+        return sums
 
 
 class _Options(TypedDict, total=False):
@@ -85,6 +96,8 @@ class _Options(TypedDict, total=False):
     episode: str | None
     bankroll: float | None
     max_rounds: int | None
+    others: int
+    trip_rounds: int | None
 
 
 @overload
@@ -119,13 +132,16 @@ def evaluate(
     episode: str | None = None,
     bankroll: float | None = None,
     max_rounds: int | None = None,
+    others: int = 0,
+    trip_rounds: int | None = None,
 ) -> Evaluation | list[Evaluation]:
     """Play an agent, or each of a list on the same shoes. docs/agents.md has the details.
 
     An agent is a name, a file, an `Agent`, an object with `predict`, a torch module or a function.
     For a seed, the figures are the same whatever the `workers` or the `cluster`. `raw=True` leaves
     the luck in, and `regret_shoes=0` skips the regret. With a `bankroll`, the rounds are cut into
-    episodes of `max_rounds`. Ctrl-C raises `EvaluationInterrupted`.
+    episodes of `max_rounds`. `others` play basic strategy, and act first. With `trip_rounds`, a
+    result knows its `trip_ruin`. Ctrl-C raises `EvaluationInterrupted`.
     """
     several = isinstance(agent, list | tuple)
     entrants, seed = list(agent) if several else [agent], checks.whole("seed", seed, 0)
@@ -140,9 +156,15 @@ def evaluate(
         episode=episode,
         bankroll=bankroll,
         max_rounds=max_rounds,
+        others=others,
     )
+    if trip_rounds is not None:
+        trip_rounds = checks.whole("a trip's rounds", trip_rounds, 1, MAX_TRIP_ROUNDS)
+        if terms.bankroll is not None:
+            raise InputError("a trip cannot go with episodes of a bankroll, which measure its ruin")
     for player in players:
         player.prepare_bets()
+        player.check_seat()
     rounds = _rounds_to_play(rounds, players, terms)
     judged, regret_shoes = _whom_to_judge(players, regret_shoes, rounds)
     tallies = [Tally() for _ in players]
@@ -151,7 +173,9 @@ def evaluate(
     def results() -> list[Evaluation]:
         return [
             _with_regret(
-                tally.evaluation(player.name, terms, seed, bool(raw), tallies[0]),
+                tally.evaluation(
+                    player.name, player.terms, seed, bool(raw), tallies[0], trip_rounds
+                ),
                 [shoe[player] for shoe in regrets if player in shoe],
             )
             for player, tally in zip(players, tallies, strict=True)
@@ -162,7 +186,7 @@ def evaluate(
     stop, report = threading.Event(), progress or (lambda stage, done, total: None)
     try:
         with open_workers(workers, cluster) as pool:
-            contest = _Contest(terms, seed, guesses, None if pool.remote else stop)
+            contest = _Contest(terms, seed, guesses, None if pool.remote else stop, trip_rounds)
             try:
                 _simulate(pool, contest, players, rounds, tallies, report)
                 _judge(pool, contest, judged, regret_shoes, regrets, report)
@@ -217,7 +241,7 @@ def _simulate(
         each = contest.terms.max_rounds
         size = each * min(math.ceil(_BANKROLL_CHUNK / each), MOST_TABLES)
     chunks = (
-        _Chunk(contest, player, start // size, min(size, rounds - start))
+        _Chunk(contest, player, start // size, min(size, rounds - start), start)
         for start in range(0, rounds, size)
         for player in players
     )

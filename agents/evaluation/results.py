@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from agents.evaluation.trips import Trips
 from bjenv.checks import InputError, smallest_stake
 from bjenv.game.rules import Rules
 from bjenv.solver.short_shoe import edge_off_the_top
@@ -67,6 +68,8 @@ class Evaluation:
     difference: Difference | None = dataclasses.field(default=None, compare=False)
     played_share: float = 1.0  #: of the rounds; the others were sat out
     final_chips: tuple[float, ...] = ()  #: of each episode, if there was a bankroll
+    others: int = 0  #: at the table
+    _trips: Trips | None = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -110,14 +113,28 @@ class Evaluation:
             return float(self.mean <= 0)
         return math.exp(-2 * self.mean * bankroll / self.stdev**2)
 
-    def to_dict(self, bankroll: float = 1000) -> dict[str, Any]:
+    def trip_ruin(self, bankroll: float) -> float:
+        """The chance of being left unable to bet within the `trip_rounds` of `evaluate`."""
+        if self._trips is None:
+            raise InputError("the risk of a trip needs its length: pass trip_rounds= to evaluate")
+        if not bankroll >= 0:
+            raise InputError(f"bankroll must be at least 0, not {bankroll}")
+        return self._trips.play(bankroll)[0]
+
+    def to_dict(self, bankroll: float = 1000, rounds_per_hour: float = 100) -> dict[str, Any]:
         """The figures, ready for JSON."""
-        names = [name for name in vars(self) if name not in ("path_rounds", "paths")]
+        names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
         return {name: getattr(self, name) for name in names} | {
             "n0": self.n0 if math.isfinite(self.n0) else None,
             "bankroll": bankroll,
             "risk_of_ruin": self.risk_of_ruin(bankroll),
+            "rounds_per_hour": rounds_per_hour,
+            "per_hour": self.mean * rounds_per_hour,
+            "per_hour_stderr": self.stderr * rounds_per_hour,
+            "stdev_per_hour": self.stdev * math.sqrt(rounds_per_hour),
+            "n0_hours": self.n0 / rounds_per_hour if math.isfinite(self.n0) else None,
+            **({"trip_ruin": self.trip_ruin(bankroll)} if self._trips else {}),
             "rules": dict(vars(self.rules)),
             "bets": list(self.bets),
             "final_chips": list(self.final_chips),
@@ -130,3 +147,7 @@ class Evaluation:
             f"<{self.agent}: {self.mean:+.5f} ± {self.stderr:.5f} a round, "
             f"SCORE {self.score:.1f}, over {self.rounds:,} rounds>"
         )
+
+
+def trips_of(result: Evaluation) -> Trips | None:
+    return result._trips

@@ -17,6 +17,7 @@ from agents.policies.decisions import (
     to_masks,
     unseen_in,
 )
+from agents.simulator.chunks import Ramp
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
@@ -43,6 +44,7 @@ class Advice:
     values: Mapping[str, float] = field(default_factory=dict)  #: the agent's own estimates, if any
     bet: int | None = None
     edge: float | None = None  #: the round's expected win per unit bet, if the agent has a view
+    spots: int = 1  #: how many hands to play, each with that bet
 
 
 class Agent(ABC):
@@ -172,6 +174,9 @@ class Agent(ABC):
     def _compiled(self) -> Array | None:
         """A new POLICY array, if the simulator can play for this agent."""
         return None
+
+    def _compiled_ramp(self) -> Ramp:
+        return Ramp(self._ladder if len(self._ramp) else np.array([self._least]), self._ramp)
 
     @functools.cached_property
     def _ramp(self) -> Array:

@@ -1,4 +1,4 @@
-"""Agents that are linear in the shoe's features: the advisors, and counters too."""
+"""Agents that are linear in the shoe's features: the advisors."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ class LinearAgent(Agent):
     _policy: LinearPolicy
 
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
-        policy, features = self._policy_for(decisions), shoe_features(unseen_in(decisions))
+        policy, features = self._policy, shoe_features(unseen_in(decisions))
         weights = policy.play[decisions["row"], decisions["up"]]
         scores = np.zeros((len(decisions), FIRST_BET))
         scores[:, :PLAY_MOVES] = np.einsum("dmf,df->dm", weights, features)
@@ -21,9 +21,6 @@ class LinearAgent(Agent):
         scores[:, INSURE] = features @ policy.insurance
         scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # in doubt, decline, as the kernel does
         return scores
-
-    def _policy_for(self, decisions: Array) -> LinearPolicy:
-        return self._policy
 
     def _edges(self, unseen: Array) -> Array:
         return quadratic(self._policy.edge, unseen)

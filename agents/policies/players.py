@@ -11,11 +11,10 @@ from agents.policies.agent import Agent
 from agents.policies.decisions import to_masks
 from agents.policies.trained import TrainedAgent
 from agents.simulator.chunks import play_compiled
-from agents.simulator.policy import RANDOM
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET
+from bjenv.engine.state import FIRST_BET, MAX_SEATS
 from bjenv.envs.core import EPISODES
 from bjenv.envs.layout import Layout
 from bjenv.game.counting import CountingSystem, CountLike
@@ -35,6 +34,7 @@ class Terms:
     count: CountingSystem
     bankroll: float | None = None  # with one, they play until it is lost or for `max_rounds`
     max_rounds: int = 1000
+    others: int = 0  # basic-strategy players, who act first
 
     def amounts(self) -> Array:
         """[action]: what it bets. A move is illegal then, and is replaced by the smallest bet."""
@@ -96,6 +96,7 @@ class Memory:
 class Player(ABC):
     entrant: Any  # the agent or policy itself
     name: str
+    terms: Terms
     usual_rounds: int  # that an evaluation plays unless told otherwise
     layout = Layout()
     keeps_rows = False  # whether it must see each table in every call, even one that has finished
@@ -115,8 +116,18 @@ class Player(ABC):
     def prepare_bets(self) -> None:  # noqa: B027
         """Work out the bet ramp now, so that each worker need not."""
 
-    def simulate(self, keys: Array, rounds: int, guesses: Array | None) -> Array | None:
-        """A chunk's rounds, if the fast loop can play for it."""
+    def check_seat(self) -> None:
+        """Refuse terms that it cannot play under."""
+        if self.terms.others:
+            raise InputError(
+                f"{self.name} plays through the environment, which seats no other players; "
+                "the advisors, basic, hilo and strategy files can have them"
+            )
+
+    def simulate(
+        self, keys: Array, rounds: int, guesses: Array | None, **more: Any
+    ) -> Array | None:
+        """A chunk's rounds, if compiled code can play for it. `more` goes to `play_compiled`."""
         return None
 
 
@@ -125,7 +136,7 @@ class OwnPlayer(Player):
 
     def __init__(self, agent: Agent, terms: Terms) -> None:
         self.entrant, self.name, self.usual_rounds = agent, agent.name, agent._usual_rounds
-        self._count = terms.count
+        self.terms = terms
 
     def act(self, observations: Array, masks: Array, memory: Memory) -> Array:
         return np.array(self.entrant.predict(observations, action_masks=masks)[0])
@@ -136,14 +147,47 @@ class OwnPlayer(Player):
     def prepare_bets(self) -> None:
         _ = self.entrant._ramp
 
-    def simulate(self, keys: Array, rounds: int, guesses: Array | None) -> Array | None:
-        agent = self.entrant
+    def values(self, decisions: Array) -> Array:
+        """[decision, move]: what an advisor expects each move to win, per unit bet."""
+        return self.entrant._scores(decisions, None)
+
+    def edges(self, unseen: Array) -> Array | None:
+        return self.entrant._edges(unseen)
+
+    def check_seat(self) -> None:
+        terms, spots = self.terms, self.entrant._compiled_ramp().spots
+        most = 1 if spots is None else int(spots.max())
+        if terms.others + most > MAX_SEATS:
+            raise InputError(
+                f"a table has {MAX_SEATS} seats, too few for {terms.others} others "
+                f"and {self.name}'s {most} spots"
+            )
+        if terms.bankroll is not None and terms.others + most > 1:
+            raise InputError(
+                "bankrolls are played out at one seat, with one spot; "
+                "for the risk of a trip, give its hours or trip_rounds"
+            )
+        if self.entrant._compiled() is None:
+            super().check_seat()
+
+    def simulate(
+        self, keys: Array, rounds: int, guesses: Array | None, **more: Any
+    ) -> Array | None:
+        agent, terms = self.entrant, self.terms
         if (policy := agent._compiled()) is None:
             return None
-        ramp = agent._ramp
-        # Without a ramp it bets its least, unless it bets at random.
-        bets = agent._ladder if len(ramp) or policy["kind"] == RANDOM else np.array([agent._least])
-        return play_compiled(agent.rules, policy, keys, rounds, bets, ramp, self._count, guesses)
+        ramp = agent._compiled_ramp()
+        return play_compiled(
+            agent.rules,
+            policy,
+            keys,
+            rounds,
+            ramp,
+            terms.count,
+            guesses,
+            others=terms.others,
+            **more,
+        )
 
 
 def agent_terms(agent: Agent) -> dict[str, Any]:

@@ -1,12 +1,15 @@
-"""Playing one seeded chunk of rounds in the fast loop.
+"""Playing one seeded chunk of rounds in compiled code.
 
 A chunk is the first so many rounds of the shoes numbered 0, 1, 2... under one key.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from agents.simulator.playout import IN_PLAY
 from agents.simulator.rounds import RESULT, play_rounds
+from agents.simulator.seats import CHOICE, play_seats
 from agents.simulator.seeds import Stream, chunk_keys
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import GUESS
@@ -19,8 +22,18 @@ _KEYS_APART = np.uint64(0x632BE59BD9B4E019)  # any large odd step would do
 _NO_SHOES = np.zeros((0, 10), np.int16)
 
 
-def seeded_table(rules: Rules, key: np.uint64) -> Array:
-    tables = new_tables(rules)
+@dataclass(frozen=True)
+class Ramp:
+    bets: Array  # on each spot; 0 sits out
+    steps: Array  # the count or edge from which each bet after the first is made
+    spots: Array | None = None  # for each bet, unless all are on one
+
+
+FLAT = Ramp(np.ones(1, np.int64), np.zeros(0))
+
+
+def seeded_table(rules: Rules, key: np.uint64, seats: int = 1) -> Array:
+    tables = new_tables(rules, seats=seats)
     start_shoes(tables, key, 0)
     return tables
 
@@ -43,17 +56,31 @@ def play_compiled(
     policy: Array,
     keys: Array,
     rounds: int,
-    bets: Array,
-    ramp: Array,
+    ramp: Ramp,
     count: CountingSystem = HI_LO,
     guesses: Array | None = None,
     shoes: Array = _NO_SHOES,
+    *,
+    others: int = 0,
+    others_policy: Array | None = None,
+    choices: Array | None = None,
 ) -> Array:
-    results = np.empty(rounds, RESULT)
+    """The rounds' results. `shoes` and `choices` are filled in, as far as they go."""
+    results, counter = np.empty(rounds, RESULT), compiled_counter(count)
     policy["random"] = keys[1]
-    table, scratch = seeded_table(rules, keys[0]), np.zeros(1, IN_PLAY)
     own = None if guesses is None else as_record(guesses.copy())
-    play_rounds(table, policy, scratch, own, compiled_counter(count), bets, ramp, results, shoes)
+    if not others and ramp.spots is None and choices is None:
+        table, scratch = seeded_table(rules, keys[0]), np.zeros(1, IN_PLAY)
+        play_rounds(table, policy, scratch, own, counter, ramp.bets, ramp.steps, results, shoes)
+        return results
+    spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
+    table = seeded_table(rules, keys[0], others + int(spots.max()))
+    policies = np.zeros(2, policy.dtype)
+    policies[:1], policies[1:] = policy, policy if others_policy is None else others_policy
+    noted = np.zeros(0, CHOICE) if choices is None else choices
+    play_seats(
+        table, policies, own, counter, others, ramp.bets, spots, ramp.steps, results, shoes, noted
+    )
     return results
 
 
@@ -61,7 +88,5 @@ def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
     """[round, value - 1]: the unseen cards before each round that a policy plays."""
     shoes, keys = np.zeros((rounds, 10), np.int16), chunk_keys(Stream.SAMPLING, seed)
     blank = np.zeros(GUESS_COUNT, GUESS)  # None would compile the loop a second time
-    play_compiled(
-        rules, policy, keys, rounds, np.ones(1, np.int64), np.zeros(0), HI_LO, blank, shoes
-    )
+    play_compiled(rules, policy, keys, rounds, FLAT, HI_LO, blank, shoes)
     return shoes

@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 from agents.training import tuning
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
-from bjapp.inputs import typed
 from bjapp.inputs.bets import read_bets
 from bjapp.inputs.commands import flag_of
+from bjapp.inputs.names import player_name
 from bjapp.inputs.rules_input import RULE_HELP
-from bjenv import PRESETS, __version__, checks
+from bjenv import PRESETS, __version__, checks, typed
 from bjenv.checks import InputError
 from bjenv.game.rules import FIELDS
 
@@ -40,9 +40,7 @@ class Parser(argparse.ArgumentParser):
         name, _, metavar = name.partition(" ")
         if more.get("default") is not None:
             text += f" (default: {more['default']})"
-        if group and group not in self._groups:
-            self._groups[group] = self.add_argument_group(group)
-        self._groups.get(group, self).add_argument(
+        self._group(group).add_argument(
             name, type=checked, metavar=metavar, help=text.replace("%", "%%"), **more
         )
 
@@ -54,6 +52,18 @@ class Parser(argparse.ArgumentParser):
 
     def switch(self, name: str, text: str) -> None:
         self.add_argument(name, action="store_true", help=text)
+
+    def toggle(self, name: str, text: str, group: str) -> None:
+        """A switch that is None unless it, or its opposite, is given."""
+        opposite, own = f"--no-{name[2:]}", self._group(group)
+        own.add_argument(name, action="store_true", default=None, help=f"{text} (or {opposite})")
+        dest = name[2:].replace("-", "_")
+        own.add_argument(opposite, action="store_false", dest=dest, help=argparse.SUPPRESS)
+
+    def _group(self, title: str) -> Any:
+        if title and title not in self._groups:
+            self._groups[title] = self.add_argument_group(title)
+        return self._groups.get(title, self)
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -132,6 +142,11 @@ def _enough_for_an_error_bar(text: str) -> int:
     return checks.whole("it", typed.whole(text), 2)
 
 
+def _level(parser: Parser, **more: Any) -> None:
+    text = "what the coach holds you to: basic strategy at first, or your own strategy file"
+    parser.flag(f"--level {'|'.join(LEVELS)}|FILE.toml", text, **more)
+
+
 def _play(parser: Parser) -> None:
     parser.flag(
         "--agent NAME|FILE", "who advises; latest is the last one trained (default: advisor)"
@@ -139,12 +154,16 @@ def _play(parser: Parser) -> None:
     parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", typed.amount)
     parser.flag("--min-bet CHIPS", "the smallest bet (default: 10)", _positive)
     parser.flag("--max-bet CHIPS", "the largest bet (default: 500)", _positive)
-    parser.flag("--profile NAME", "whose saved chips to play with", typed.player_name)
+    parser.flag("--profile NAME", "whose saved chips to play with", player_name)
     parser.flag("--players NAMES", "up to seven people and agents, such as Ana,Ben,bot:basic")
     parser.flag("--cards CARDS", "put these on top of the shoe; like --seed, it is practice")
-    parser.choice("--level", "what the coach holds you to", LEVELS, default=LEVELS[0])
-    parser.choice("--hints", "before each move, after a mistake or never", HINTS, default=HINTS[0])
-    parser.switch("--hide-count", "keep the count yourself; the coach asks now and then")
+    kept = "kept with your profile, as the rules and the count are"
+    parser.toggle("--beginner", "basic strategy only: flat bets, no count and no jargon", kept)
+    _level(parser, group=kept)
+    parser.choice(
+        "--hints", "before each move (at first), after a mistake or never", HINTS, group=kept
+    )
+    parser.toggle("--hide-count", "keep the count yourself; the coach asks now and then", kept)
     parser.switch("--watch", "let the agent play")
     parser.flag("--rounds N", "leave after this many rounds", _positive)
     parser.switch("--web", "play in the browser")
@@ -171,16 +190,53 @@ def _train(parser: Parser) -> None:
         parser.flag(f"{flag_of(name)} VALUE", text, read, group="settings of ppo and dqn")
 
 
+def _hours(text: str) -> float:
+    hours = typed.ratio(re.sub(r" ?h(ours?|rs?)?$", "", typed.tidy(text)))
+    if ":" in text or hours <= 0:
+        raise InputError(f"it must be a number above 0, such as 8 or 7.5, not {typed.quoted(text)}")
+    return hours
+
+
+def _risk(text: str) -> float:
+    risk = typed.ratio(text)
+    if not 0 < risk < 1:
+        raise InputError(
+            f"it must be a share between 0 and 1, such as 5%, not {typed.quoted(text)}"
+        )
+    return risk
+
+
+def _casino(parser: Parser) -> None:
+    parser.flag("--others N", "basic-strategy players, who act first", _natural_number, default=0)
+    parser.flag("--rounds-per-hour N", "with those sat out", _positive, default=100)
+
+
+def _plan(parser: Parser) -> None:
+    parser.flag("--out FILE.toml", "the strategy file to write (default: print it)")
+    parser.flag("--plays N", "index plays to learn, with insurance", _natural_number, default=20)
+    parser.flag("--min-bet AMOUNT", "the smallest bet (default: 10)", _positive)
+    parser.flag("--max-bet AMOUNT", "the largest bet (default: 8 times that)", _positive)
+    parser.flag("--bankroll AMOUNT", "to win most with (default: plan the best SCORE)", _positive)
+    parser.flag("--risk SHARE", "of ever losing it all", _risk, default="13.5%")
+    parser.switch("--sit-out", "watch, and do not bet, while the count is poor")
+    _casino(parser)
+    parser.flag("--workers N", "threads (default: every core)", _positive)
+
+
 def _evaluate(parser: Parser) -> None:
     parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
     parser.flag(
-        "agents AGENT", "names, files or FILE.py:NAME (default: advisor hilo basic)", nargs="*"
+        "agents AGENT",
+        "names, weights or strategy files, or FILE.py:NAME (default: advisor hilo basic)",
+        nargs="*",
     )
     parser.flag("--rounds N", "rounds for each agent, such as 1e9", _enough_for_an_error_bar)
     parser.flag(
         "--bets LIST", "amounts allowed; 1 is flat (default: a file's own, or 1-8)", read_bets
     )
-    parser.flag("--bankroll UNITS", "for the risk of ruin (default: 1,000)", _positive)
+    parser.flag("--bankroll AMOUNT", "for the risk of ruin (default: 1,000)", _positive)
+    parser.flag("--hours N", "also give the risk of going broke on a trip this long", _hours)
+    _casino(parser)
     parser.flag("--max-rounds N", "measure ruin: play each bankroll for so many rounds", _positive)
     parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)
     parser.switch("--raw", "give the plain tally, with the luck of the cards left in")
@@ -201,19 +257,24 @@ def _advise(parser: Parser) -> None:
 
 def _chart(parser: Parser) -> None:
     parser.flag("agent AGENT", "a name or a file", nargs="?", default="basic")
-    parser.flag("--true-count N", "the true count", typed.ratio, default=0)
-    parser.flag("--out FILE", "save as .png or .csv")
+    parser.flag(
+        "--true-count N",
+        "the chart at this true count (default: a strategy's own, or 0)",
+        typed.ratio,
+    )
+    parser.flag("--out FILE", "a card of one page as .pdf or .png, or the chart as .csv")
     parser.switch("--json", "print the chart as JSON")
 
 
 def _drill(parser: Parser) -> None:
     parser.choice("drill", "what to practise", list(DRILLS), nargs="?", default="hands")
-    parser.flag("--profile NAME", "whose weak hands to bring back", typed.player_name)
+    parser.flag("--profile NAME", "whose weak hands to bring back", player_name)
+    _level(parser)
     parser.flag("--questions N", "how many", _positive, default=20)
 
 
 def _stats(parser: Parser) -> None:
-    parser.flag("--profile NAME", "one player (default: all)", typed.player_name)
+    parser.flag("--profile NAME", "one player (default: all)", player_name)
     parser.flag("--out FILE", "export every round as .csv or .json")
     parser.switch("--json", "print the summary as JSON")
 
@@ -222,8 +283,9 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "play": ("Play with a coach, in the terminal or the browser.", _play),
     "train": ("Train an agent from nothing.", _train),
     "evaluate": ("Measure agents on the same shoes.", _evaluate),
+    "plan": ("Make a strategy file for a table, a count and a bankroll.", _plan),
     "advise": ("Give the best move and the exact value of each choice.", _advise),
-    "chart": ("Print or save an agent's strategy chart and index plays.", _chart),
+    "chart": ("Print an agent's chart, index plays and ramp, or save them as a card.", _chart),
     "drill": ("Practise hands and counting.", _drill),
     "stats": ("Show and export saved play.", _stats),
 }

@@ -42,7 +42,11 @@ def swept_rules(arguments: Namespace) -> list[Rules | None]:
 
 
 def given_count(arguments: Namespace) -> "bjenv.CountingSystem | None":
-    return None if arguments.count is None else rules_input.read_count(arguments.count)
+    if arguments.count is None:
+        return None
+    from bjenv.game.counting import read_count  # which loads Numba
+
+    return read_count(arguments.count)
 
 
 def output_file(text: str, *suffixes: str) -> Path:

@@ -1,25 +1,34 @@
 """Drills. What the player got wrong comes back more often, the more so if it was costly."""
 
+import functools
 import itertools
+import math
 import random
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-import agents
-from agents.baselines.indexes import Index, indexes_for
-from agents.evaluation.charts import SECTIONS, UP_CARDS
-from bjapp.coach.advice import cell_name
-from bjapp.coach.settings import DRILLS
-from bjapp.history.store import Store
-from bjapp.inputs import typed
-from bjenv import Action, Card, CountingSystem, Rules, solver
+from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
+from agents.strategies.agent import StrategyAgent
+from agents.strategies.strategy import Play, count_text
+from bjapp.coach import reasons
+from bjapp.coach.advice import Coach
+from bjapp.coach.cases import deciding_play, fresh_odds, plain_situation
+from bjapp.coach.marks import TOO_SMALL
+from bjapp.coach.settings import DRILLS, HAND_DRILLS, Coaching
+from bjapp.history.store import Books, Store
+from bjenv import Action, Card, typed
 from bjenv.checks import InputError
+from bjenv.game import rulings
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import RANKS, SUITS, value_name
-from bjenv.game.situation import row_of, situation
+from bjenv.game.situation import Situation, row_of, situation
 
 _DEBT_WEIGHT = 15
 _CARDS_TO_COUNT, _SECONDS_A_CARD, _SECONDS_TO_TYPE = 10, 1.0, 2.0
+_NEAR = 0.15  # a true count with decimals may be this far off
+# Other hands are asked only once they have been played wrongly.
 _TAUGHT = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
+_INSURANCE = "insurance"
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,9 @@ class Question:
     choices: tuple[str, ...] = ()  # none: the answer is a number
     seconds: float | None = None  # the time allowed
     answer: str | float = field(default="", repr=False)
+    also_right: tuple[str | float, ...] = field(default=(), repr=False)
+    within: float = field(default=1e-6, repr=False)  # of a number's `answer`
+    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # of moves, in bets
     explanation: str = field(default="", repr=False)
 
 
@@ -41,118 +53,232 @@ class Marking:
 
 
 class Drill:
+    """It follows the strategy that the player is held to."""
+
     def __init__(
         self,
         kind: str,
-        rules: Rules,
-        count: CountingSystem,
-        store: Store,
+        coach: Coach,
+        coaching: Coaching,
+        books: Books,
         profile: int,
         seed: int | None = None,
     ) -> None:
-        if kind == "true-count" and count.deck_sum:
-            raise InputError(f"{count.name} is unbalanced, and is played without a true count")
-        self.kind, self.title, self.rules, self.count = kind, DRILLS[kind], rules, count
+        self.kind, self.title, self.rules = kind, DRILLS[kind], coach.rules
+        self.counting, self._coaching = coach.counting(coaching), coaching
+        if kind == "true-count" and not self.counting.divides:
+            name = self.counting.system.name
+            raise InputError(
+                f"{name} is played by the running count here, as unbalanced counts are"
+            )
+        self._coach, self._teacher = coach, coach.teacher(coaching)
+        if kind == "index" and not coaching.held_to:
+            self._teacher = coach.counter
         self.asked = self.correct = 0
-        self._store, self._profile, self._random = store, profile, random.Random(seed)
+        self._books, self._profile, self._random = books, profile, random.Random(seed)
         self._last = ""
 
-    def ask(self) -> Question:
-        if self.kind == "count":
-            return self._running_count()
-        if self.kind == "true-count":
-            return self._true_count()
-        return self._index_play() if self.kind == "index" else self._hand()
+    def suits(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
+        """Whether it still asks what this player is learning."""
+        mine = self._coaching
+        same = (coaching.level, coaching.held_to, coaching.beginner)
+        return (coach.rules, profile, *same) == (
+            (self.rules, self._profile, mine.level, mine.held_to, mine.beginner)
+        )
+
+    def ask(self, debts: Mapping[str, float]) -> Question:
+        """`debts` is how much practice each item is owed."""
+        if self.kind in HAND_DRILLS:
+            return self._hand(debts)
+        if self.kind == "index":
+            return self._index_play(debts)
+        return self._running_count() if self.kind == "count" else self._true_count()
 
     def help(self) -> str:
         if self.kind == "count":
-            tags = (
-                f"{value_name(value)}: {tag:+g}" for value, tag in enumerate(self.count.tags, 1)
+            return (
+                f"Add each card's tag to the count. {reasons.tags_text(self.counting.system.tags)}."
             )
-            return f"Add each card's tag to the count. {', '.join(tags)}."
         if self.kind == "true-count":
-            return "Divide the running count by the decks left. Round either way."
-        return "Type the letter or the name of a move."
+            rounding = self.counting.true_count if self._coaching.held_to else "either"
+            return f"Divide the running count by the decks left. {_ROUNDING[rounding]}."
+        books = "" if self._coaching.held_to else " Books differ by one on a few indexes."
+        return "Type the letter or the name of a move." + (books if self.kind == "index" else "")
 
     def mark(self, question: Question, reply: str, seconds: float = 0) -> Marking:
         """A reply that cannot be read raises, and costs nothing."""
-        cost, text = 0.0, question.explanation
-        if question.choices:
-            if reply not in question.choices:
-                raise InputError(f"choose from {', '.join(question.choices)}")
-            correct = reply == question.answer
-            if question.up and not correct and reply not in ("insure", "decline"):
-                values = solver.action_values(self.rules, question.cards, question.up)
-                cost = max(values[str(question.answer)] - values[reply], 0)
-                if self.kind != "index":  # the cost is that in a full shoe
-                    text += f" To {reply} costs {cost:.1%} of the bet."
+        text, cost = question.explanation, question.costs.get(reply, 0.0)
+        if not question.choices:
+            number = typed.ratio(reply)
+            correct = abs(number - float(question.answer)) <= question.within
+            correct = correct or number in question.also_right
+        elif reply in question.choices:
+            correct = reply in (question.answer, *question.also_right)
         else:
-            # Players round a true count up, down or towards 0, and all are right.
-            allowed = 0.999 if self.kind == "true-count" else 1e-6
-            correct = abs(typed.ratio(reply) - float(question.answer)) <= allowed
+            raise InputError(f"choose from {', '.join(question.choices)}")
+        if cost >= 0.0005 and not correct:
+            text += f" To {reply} costs {cost:.1%} of the bet."
         if question.seconds:
             text += f" You took {seconds:.1f} of {question.seconds:.0f} seconds."
         late = correct and seconds > (question.seconds or seconds)
         correct = correct and not late
+
+        def save(store: Store) -> None:
+            store.answered(self._profile, self.kind, question.item, correct)
+            if question.choices:
+                store.practised(self._profile, question.item, None if correct else cost)
+            if correct and question.item.startswith("index "):
+                store.practised(self._profile, _cell_of(question.item), None)
+
+        self._books.write(save)
         self.asked += 1
         self.correct += correct
-        if question.choices:
-            self._store.practised(self._profile, question.item, None if correct else cost)
         return Marking(correct, f"{'Right.' if correct else 'Too slow.' if late else 'No.'} {text}")
 
-    def _pick(self, items: list[str]) -> str:
-        debts = self._store.debts(self._profile)
+    def _pick(self, items: list[str], debts: Mapping[str, float]) -> str:
         items = [item for item in items if item != self._last] or items
-        weights = [1 + _DEBT_WEIGHT * debts.get(item, 0) for item in items]
-        self._last = self._random.choices(items, weights)[0]
+        owed = (sum(debts.get(name, 0) for name in {item, _cell_of(item)}) for item in items)
+        self._last = self._random.choices(items, [1 + _DEBT_WEIGHT * each for each in owed])[0]
         return self._last
 
-    def _hand(self) -> Question:
+    def _hand(self, debts: Mapping[str, float]) -> Question:
         sections = list(_TAUGHT) if self.kind == "hands" else [self.kind]
-        rows = [SECTIONS[section][key] for section in sections for key in _TAUGHT[section]]
-        cells = {cell_name(row, up): (row, up) for row in rows for up in UP_CARDS}
-        item = self._pick(list(cells))
-        cards, up, choices = self._deal(*cells[item])
-        move = agents.load("basic", self.rules).advise(cards, up).action
-        explanation = f"Basic strategy for {item} is to {move}."
-        return Question(
-            item, f"What do you do with {item}?", cards, up, choices, None, move, explanation
+        cells = {
+            name: (row, up)
+            for section in sections
+            for key, row in SECTIONS[section].items()
+            for up in UP_CARDS
+            if (name := cell_name(row, up))
+            and (key in _TAUGHT[section] or debts.get(name, 0) > 0.1)
+        }
+        insurance = debts.get(_INSURANCE, 0) > 0.1 and rulings.offers_insurance(self.rules)
+        item = self._pick(
+            [*cells, *([_INSURANCE] if insurance and len(sections) > 1 else [])], debts
         )
+        if item == _INSURANCE:
+            return self._insurance()
+        cards, up, at = self._deal(*cells[item])
+        if isinstance(self._teacher, StrategyAgent):
+            play = deciding_play(self._teacher, at, "")
+            if play and play.indexes:
+                return self._at_a_count(item, play, cards, up, at, move_names(at.legal))
+        return self._by_the_chart(item, cards, up, at)
 
-    def _index_play(self) -> Question:
-        plays = {_index_item(index): index for index in indexes_for(self.rules)}
-        if not plays:
-            raise InputError("the Illustrious 18 do not apply to these rules")
-        index = plays[item := self._pick(list(plays))]
-        if index.row is None:
-            name = item
-            cards, up, _ = self._deal(self._random.randint(12, 19), index.up)
-        else:
-            name = cell_name(index.row, index.up)
-            cards, up, legal = self._deal(index.row, index.up)
-            if index.move == Action.STAND and "surrender" in legal:  # which would be decided first
-                cards, up, _ = self._deal(index.row, index.up, size=3)
-        true_count = index.true_count + self._random.randint(-3, 2)
-        above, below = MOVES[index.move], MOVES[index.otherwise]
+    def _by_the_chart(
+        self, item: str, cards: tuple[Card, ...], up: Card, at: Situation
+    ) -> Question:
+        coaching, odds = self._coaching, fresh_odds(self.rules, at)
+        move, usual = (each.advise(cards, up).action for each in (self._teacher, self._coach.basic))
+        costs = {other: max(odds.values[move] - value, 0) for other, value in odds.values.items()}
+        name = plain_situation(at) if coaching.beginner else item
+        whose = {"perfect": "Perfect play", "own": coaching.level_name}.get(coaching.level)
+        explanation = f"{whose or 'Basic strategy'} for {name} is to {move}"
+        if move == usual:
+            explanation += f": {reasons.by_the_odds(odds, move, coaching.beginner)}"
+        perfect = coaching.level == "perfect"
         return Question(
             item,
-            f"The Hi-Lo true count is {true_count:+d}: {name}?",
+            f"What do you do with {name}{', off the top' if perfect else ''}?",
             cards,
             up,
-            choices=tuple(move for move in MOVES if move in (above, below)),
-            answer=above if true_count >= index.true_count else below,
-            explanation=f"For {name}, {above} from {index.true_count:+d} up, and else {below}.",
+            move_names(at.legal),
+            answer=move,
+            also_right=tuple(m for m in costs if perfect and m != move and costs[m] <= TOO_SMALL),
+            costs=costs,
+            explanation=explanation + ".",
         )
 
+    def _index_play(self, debts: Mapping[str, float]) -> Question:
+        teacher = self._teacher
+        assert isinstance(teacher, StrategyAgent)
+        plays = {
+            _index_item(play): (play, size)
+            for play in teacher.strategy.plays
+            if (size := self._cards_to_show(teacher, play))
+        }
+        insures = teacher.strategy.insure is not None and rulings.offers_insurance(self.rules)
+        if not (items := [*plays, *([_INSURANCE] if insures else [])]):
+            raise InputError(f"{teacher.name} has no index play for these rules")
+        if (item := self._pick(items, debts)) == _INSURANCE:
+            return self._insurance()
+        play, size = plays[item]
+        return self._at_a_count(item, play, *self._deal(play.row, play.up, size))
+
+    def _cards_to_show(self, teacher: StrategyAgent, play: Play) -> int | None:
+        """Three, where two would be surrendered or doubled whatever the count."""
+        for size in (2, 3):
+            if hands := _hands(play.row, size):
+                at = situation(self.rules, hands[0], play.up)
+                counts = (count for index in play.indexes for count in (index - 0.01, index))
+                made = {teacher.move_at(at.row, at.up, at.legal, count) for count in counts}
+                if play.move in made and len(made) > 1:
+                    return size
+        return None
+
+    def _at_a_count(
+        self,
+        item: str,
+        play: Play,
+        cards: tuple[Card, ...],
+        up: Card,
+        at: Situation,
+        choices: tuple[str, ...] = (),
+    ) -> Question:
+        teacher, name = self._teacher, cell_name(at.row, at.up)
+        assert isinstance(teacher, StrategyAgent)
+        index = self._random.choice(play.indexes)
+        count = math.ceil(index) + self._random.randint(-3, 2)
+        answer, above, below = (
+            MOVES[teacher.move_at(at.row, at.up, at.legal, each)]
+            for each in (count, index, index - 0.01)
+        )
+        rule = f"For {name}, {above} from {count_text(index)} up, and else {below}."
+        return Question(
+            item,
+            self._prompt_at(teacher, count, name),
+            cards,
+            up,
+            choices or tuple(move for move in MOVES if move in (answer, above, below)),
+            answer=answer,
+            explanation=rule
+            if answer in (above, below)
+            else f"At {count:+d}, {answer} comes first.",
+        )
+
+    def _insurance(self) -> Question:
+        cards, up, at = self._deal(self._random.randint(12, 19), 1)
+        teacher, choices = self._teacher, ("insure", "decline")
+        if not isinstance(teacher, StrategyAgent) or (index := teacher.strategy.insure) is None:
+            why = f"Decline: {reasons.about_insurance(at.unseen, 'decline', True)}."
+            prompt = "Do you take insurance?"
+            return Question(
+                _INSURANCE, prompt, cards, up, choices, None, "decline", explanation=why
+            )
+        count = math.ceil(index) + self._random.randint(-3, 2)
+        return Question(
+            _INSURANCE,
+            self._prompt_at(teacher, count, _INSURANCE),
+            cards,
+            up,
+            choices,
+            answer="insure" if count >= index else "decline",
+            explanation=f"For insurance, insure from {count_text(index)} up, and else decline.",
+        )
+
+    def _prompt_at(self, teacher: StrategyAgent, count: int, name: str) -> str:
+        counting = teacher.strategy.counting
+        return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
+
     def _running_count(self) -> Question:
-        start = self._random.randint(-5, 5)
+        system = self.counting.system
+        start = round(self.counting.first(self.rules.decks) / 2) + self._random.randint(-5, 5)
         deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
         cards = tuple(self._random.sample(deck, _CARDS_TO_COUNT))
-        tags = [self.count.tags[card.value - 1] for card in cards]
-        steps = " ".join(f"{tag:+g}" if tag else "0" for tag in tags)
+        tags = [system.tags[card.value - 1] for card in cards]
+        steps = " ".join(map(count_text, tags))
         return Question(
             "running count",
-            f"The {self.count.name} count was {start:+d}. What is it now?",
+            f"The {system.name} count was {start:+d}. What is it now?",
             cards,
             seconds=_CARDS_TO_COUNT * _SECONDS_A_CARD + _SECONDS_TO_TYPE,
             answer=start + sum(tags),
@@ -162,27 +288,54 @@ class Drill:
     def _true_count(self) -> Question:
         decks = self._random.randint(1, 2 * self.rules.decks) / 2
         running = self._random.randint(-round(4 * decks), round(7 * decks))
+        exact, rounding = running / decks, self.counting.true_count
+        explanation = f"{running:+d} / {decks:g} = {exact:+.1f}"
+        answer, wholes = exact, (math.floor(exact), math.ceil(exact))  # players round either way
+        if strict := self._coaching.held_to and rounding != "exact":
+            answer = _WHOLE[rounding](exact)
+            explanation += f", which your strategy takes as {count_text(answer)}"
         return Question(
             "true count",
             f"The running count is {running:+d}, with {decks:g} decks left. The true count?",
-            answer=running / decks,
-            explanation=f"{running:+d} / {decks:g} = {running / decks:+.1f}.",
+            answer=answer,
+            also_right=() if strict else wholes,
+            within=1e-6 if strict else _NEAR,
+            explanation=explanation + ".",
         )
 
-    def _deal(
-        self, row: int, up: int, size: int = 2
-    ) -> tuple[tuple[Card, ...], Card, tuple[str, ...]]:
-        """Cards that make this row, the up card, and the legal moves."""
-        hands = itertools.product(range(1, 11), repeat=size)
-        hand = self._random.choice([each for each in hands if row_of(each) == row])
-        suits = self._random.sample(SUITS, size + 1)
+    def _deal(self, row: int, up: int, size: int = 2) -> tuple[tuple[Card, ...], Card, Situation]:
+        """Cards that make this row, the up card, and the decision that they are."""
+        hand = self._random.choice(_hands(row, size) or _hands(row, 3))
+        suits = self._random.sample(SUITS, len(hand) + 1)
         *cards, shown = (Card(value_name(v), s) for v, s in zip((*hand, up), suits, strict=True))
-        return tuple(cards), shown, move_names(situation(self.rules, cards, shown).legal)
+        return tuple(cards), shown, situation(self.rules, cards, shown)
 
 
-def _index_item(index: Index) -> str:
+_ROUNDING = {
+    "either": "Round either way",
+    "exact": "Round either way",
+    "floor": "Round down",
+    "truncate": "Round towards 0",
+    "round": "Round to the nearest",
+}
+_WHOLE: dict[str, Callable[[float], float]] = {
+    "floor": math.floor,
+    "truncate": math.trunc,
+    "round": lambda count: math.copysign(math.floor(abs(count) + 0.5), count),
+}
+
+
+@functools.cache
+def _hands(row: int, size: int) -> list[tuple[int, ...]]:
+    return [hand for hand in itertools.product(range(1, 11), repeat=size) if row_of(hand) == row]
+
+
+def _index_item(play: Play) -> str:
     """The name under which mistakes in an index play are saved."""
-    if index.row is None:
-        return "insurance"
-    name = f"index {cell_name(index.row, index.up)}"
-    return f"{name}, surrender" if index.move == Action.SURRENDER else name
+    name = f"index {cell_name(play.row, play.up)}"
+    return f"{name}, surrender" if play.move == Action.SURRENDER else name
+
+
+def _cell_of(item: str) -> str:
+    """The name under which the same hand is saved, when it is misplayed in a game."""
+    return item.removeprefix("index ").split(",")[0]

@@ -1,8 +1,14 @@
 """What a player asks of the coach."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # it would load Numba
+    from agents.strategies.files import StrategyFile
 
 LEVELS = ("basic", "count", "perfect")
+OWN_LEVEL = "own"  # the player's strategy file
 HINTS = ("before", "after", "off")
 KEYS = {
     "hit": "h",
@@ -22,6 +28,13 @@ DRILLS = {
     "count": "Running count",
     "true-count": "True count",
 }
+HAND_DRILLS = ("hands", "hard", "soft", "pairs")  # the others need a count
+
+
+@dataclass(frozen=True)
+class OwnStrategy:
+    file: "StrategyFile"
+    source: Mapping[str, Any]  # its path, or else the files themselves, to be read again
 
 
 @dataclass(frozen=True)
@@ -29,3 +42,25 @@ class Coaching:
     level: str = LEVELS[0]
     hints: str = HINTS[0]
     hide_count: bool = False
+    beginner: bool = False
+    own: OwnStrategy | None = None
+
+    @property
+    def held_to(self) -> "StrategyFile | None":
+        return self.own.file if self.own and self.level == OWN_LEVEL else None
+
+    @property
+    def level_name(self) -> str:
+        return self.held_to.name if self.held_to else self.level
+
+    @property
+    def shows_count(self) -> bool:
+        return not (self.hide_count or self.beginner)
+
+    def changed(self, **changes: Any) -> "Coaching":
+        """A beginner has basic strategy and no count, so asking for more ends that."""
+        if changes.get("beginner"):
+            changes |= {"level": LEVELS[0], "hide_count": False}
+        elif changes.get("level", LEVELS[0]) != LEVELS[0] or changes.get("hide_count"):
+            changes["beginner"] = False
+        return replace(self, **changes)

@@ -11,10 +11,10 @@ from typing import Any
 
 from bjenv.checks import InputError
 
-VERSION = 1
+VERSION = 2
 _APPLICATION_ID = 0x626A656E  # "bjen"
 _WAIT_SECONDS = 20
-_SCHEMA = """
+_FIRST_SCHEMA = """
 CREATE TABLE profiles (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_key TEXT NOT NULL UNIQUE,
     chips INTEGER NOT NULL, restarts INTEGER NOT NULL DEFAULT 0, owner TEXT, used_at REAL NOT NULL
@@ -36,6 +36,16 @@ CREATE TABLE practice (
     PRIMARY KEY (profile_id, item)
 )
 """
+# Version 2 only adds tables, so a store that must not be written can have them as temporary ones.
+_ADDED = {
+    "settings": "profile_id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
+    "PRIMARY KEY (profile_id, name)",
+    "former_names": "name_key TEXT PRIMARY KEY, profile_id INTEGER NOT NULL",
+    "answers": "id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL, time REAL NOT NULL, "
+    "drill TEXT NOT NULL, item TEXT NOT NULL, correct INTEGER NOT NULL",
+    "stakes": "profile_id INTEGER NOT NULL, game TEXT NOT NULL, chips INTEGER NOT NULL, "
+    "PRIMARY KEY (profile_id, game)",
+}
 # SQLite stores any value in any column, and sorts numbers before text before bytes. Comparing is
 # three times as fast as asking for the type.
 _SOUND = {"INTEGER": "{} < 1e19", "REAL": "{} < 1e30", "TEXT": "{} < x''"}
@@ -52,6 +62,10 @@ _TROUBLES = {  # by SQLite's primary result code; any other means damage
 
 class StoreError(InputError):
     """The store cannot be used. It has been left as it is."""
+
+    def __init__(self, text: str, trouble: str = "cannot be used") -> None:
+        super().__init__(text)
+        self.trouble = trouble  # without the file's path, which is not for guests
 
 
 class Database:
@@ -74,7 +88,16 @@ class Database:
             self._check(source)
             if path and not read_only:
                 self._prepare_to_write()
-            self.close = opened.pop_all().close
+            elif self._pragma("user_version") < VERSION:
+                self._add_tables("TEMPORARY TABLE")
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def wait_at_most(self, seconds: float) -> None:
+        """For another program's lock."""
+        self.query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._reporting():
@@ -95,10 +118,15 @@ class Database:
         if self._is_blank():
             with self.transaction():
                 if self._is_blank():  # another game may have got here first
-                    for statement in _SCHEMA.split(";"):
+                    for statement in _FIRST_SCHEMA.split(";"):
                         self.query(statement)
+                    self._add_tables()
                     self.query(f"PRAGMA application_id = {_APPLICATION_ID}")
                     self.query(f"PRAGMA user_version = {VERSION}")
+
+    def _add_tables(self, kind: str = "TABLE") -> None:
+        for name, columns in _ADDED.items():
+            self.query(f"CREATE {kind} IF NOT EXISTS {name} ({columns})")
 
     def _is_blank(self) -> bool:
         sql = "SELECT (SELECT count(*) FROM sqlite_master) + user_version FROM pragma_user_version"
@@ -119,7 +147,13 @@ class Database:
             raise self._refusal(_DAMAGED.format("its end is missing"))
         if self._pragma("quick_check(1)") != "ok":
             raise self._refusal(_DAMAGED.format("it fails SQLite's own check"))
-        for table in ("profiles", "rounds", "decisions", "practice"):
+        for table in (
+            "profiles",
+            "rounds",
+            "decisions",
+            "practice",
+            *(_ADDED if version > 1 else ()),
+        ):
             if self.query(f"SELECT 1 FROM {table} WHERE NOT ({self._soundness(table)}) LIMIT 1"):
                 raise self._refusal(_DAMAGED.format(f"{table} holds a value of the wrong kind"))
 
@@ -138,13 +172,18 @@ class Database:
         if self._pragma("journal_mode") == "wal":
             with contextlib.suppress(sqlite3.OperationalError):
                 self._db.execute("PRAGMA journal_mode = DELETE")
+        if self._pragma("user_version") < VERSION:
+            with self.transaction():
+                self._add_tables()
+                self.query(f"PRAGMA user_version = {VERSION}")
         # A write that is taken back finds a read-only store before a round is played.
         self.query("BEGIN IMMEDIATE")
         self.query(f"PRAGMA user_version = {VERSION}")
         self.query("ROLLBACK")
 
     def _refusal(self, trouble: str) -> StoreError:
-        return StoreError(f"the saved play in {self.path} {trouble}, or practise with --seed")
+        text = f"the saved play in {self.path} {trouble}, or practise with --seed"
+        return StoreError(text, trouble.split(";")[0])
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any
 from bjapp.history.store import Profile, Store
 from bjenv.game.chips import CHIP, to_chips
 
-_PERIODS, _WEAKEST = 10, 8
+_PERIODS, _WEAKEST, _POINTS, _LATEST_ANSWERS = 10, 8, 300, 20
 _OF_PROFILE = "profile_id = ?1 AND (?2 IS NULL OR rules = ?2)"
 ROUND_COLUMNS = (
     "profile",
@@ -69,7 +69,35 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
             {"hand": cell, "mistakes": times, "cost": round(cost, 2), "right_move": move}
             for cell, times, cost, move, _ in weakest
         ],
+        "drills": _drills(store, profile),
     }
+
+
+def path(store: Store, profile: Profile) -> list[tuple[int, float, float]]:
+    """The rounds, result and skill so far, at even steps through all of a profile's play."""
+    return [
+        (0, 0.0, 0.0),
+        *store.query(
+            "SELECT number, won / 100.0, round(skill / 100, 2) FROM ("
+            "SELECT count(*) OVER so_far AS number, sum(won) OVER so_far AS won, "
+            "sum(expected) OVER so_far AS skill, count(*) OVER () AS total "
+            "FROM rounds WHERE profile_id = ? WINDOW so_far AS (ORDER BY id)"
+            f") WHERE number = total OR number % (total / {_POINTS} + 1) = 0 ORDER BY number",
+            profile.id,
+        ),
+    ]
+
+
+def _drills(store: Store, profile: Profile) -> list[dict[str, Any]]:
+    lines = store.query(
+        "SELECT drill, count(*), sum(correct), sum(recent), sum(correct * recent) FROM ("
+        "SELECT drill, correct, "
+        f"row_number() OVER (PARTITION BY drill ORDER BY id DESC) <= {_LATEST_ANSWERS} AS recent "
+        "FROM answers WHERE profile_id = ?) GROUP BY drill ORDER BY 2 DESC",
+        profile.id,
+    )
+    names = ("drill", "asked", "right", "latest_asked", "latest_right")
+    return [dict(zip(names, line, strict=True)) for line in lines]
 
 
 def history(store: Store, profile: Profile, rules: str | None = None) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Reading what people type and save: numbers, names, bets and rules.
+"""Reading what people type and save: names, bets and rules.
 
-Other rooms may use every module here. None of it loads Numba until a count is read.
+Other rooms may use every module here. None of it loads Numba.
 """

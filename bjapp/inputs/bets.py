@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import re
 
-from bjapp.inputs import typed
+from bjenv import typed
 from bjenv.checks import MAX_AMOUNTS, InputError
 
 _THOUSANDS = re.compile(r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")

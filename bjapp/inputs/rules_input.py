@@ -1,6 +1,5 @@
 """Rules from files, flags and forms."""
 
-import codecs
 import contextlib
 import dataclasses
 import os
@@ -10,9 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import bjenv
-from bjapp.inputs import typed
-from bjenv import PRESETS, Rules, checks
+from bjenv import PRESETS, Rules, checks, typed
 from bjenv.checks import InputError
 from bjenv.game import shorthand
 from bjenv.game.rules import CHOICES, FIELDS
@@ -54,6 +51,20 @@ def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
     return dataclasses.replace(rules, **fields)
 
 
+def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
+    """Its errors name a rule as the form's label does."""
+
+    def label(match: re.Match[str]) -> str:
+        words = re.split("[,:]", RULE_HELP[match[0]])[0]
+        return f"“{words[0].upper()}{words[1:]}”"
+
+    base = Rules.of(table)
+    try:
+        return with_changes(base, changes)
+    except InputError as error:
+        raise InputError(re.sub(rf"^({'|'.join(RULE_HELP)})\b", label, str(error))) from None
+
+
 def read_rules(text: str) -> Rules:
     """A preset's name, a file, or a table as players write it."""
     path = Path(os.path.expanduser(text))
@@ -78,7 +89,7 @@ def read_rules(text: str) -> Rules:
 def parse_rules_file(content: bytes) -> Rules:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"a rules file may have at most {MAX_FILE_BYTES >> 10} kB")
-    text = _decoded(content)
+    text = typed.decoded(content)
     try:
         pairs = list(tomllib.loads(text).items())
     except (ValueError, RecursionError):  # not TOML, or a number too long to read
@@ -96,13 +107,6 @@ def parse_rules_file(content: bytes) -> Rules:
     if (version := typed.whole(str(settings.pop("version", FILE_VERSION)))) > FILE_VERSION:
         raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
     return with_changes(Rules.of(typed.tidy(str(settings.pop("preset", "standard")))), settings)
-
-
-def read_count(text: str) -> "bjenv.CountingSystem":
-    """A system's name, or ten tags."""
-    if re.search("[a-z]", plain := typed.tidy(text)):
-        return bjenv.CountingSystem.of(plain)
-    return bjenv.CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
 
 
 def _rule_value(name: str, value: Any) -> Any:
@@ -133,24 +137,11 @@ def _rule_value(name: str, value: Any) -> Any:
     return parsed
 
 
-def _decoded(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
-    if "\0" in text:
-        raise InputError("this is not a text file; save it as UTF-8")
-    return "\n".join(text.rstrip("\x1a").splitlines())
-
-
 def _loose_pairs(text: str) -> list[tuple[str, Any]]:
     """Lines that are TOML but for their case, spaces or quotes, such as `Penetration = 75%`."""
     pairs: list[tuple[str, Any]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        plain = re.sub("[‘’]", "'", re.sub("[“”„]", '"', typed.tidy(line)))
+        plain = typed.straight_quotes(typed.tidy(line))
         if re.fullmatch(r"(\[ ?rules ?\] ?)?(#.*)?", plain):
             continue
         if not (match := _LINE.fullmatch(plain)):

@@ -5,15 +5,22 @@ import functools
 import random
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
 
-from agents import Advice
+from agents import Agent
 from agents.baselines.exact import ExactAgent
-from bjapp.coach.advice import Coach, Hint, Verdict, judge, suggested_move
-from bjapp.history.store import Store
+from agents.strategies.notes import notes_on
+from agents.strategies.strategy import Counting, count_text
+from bjapp.coach import reasons
+from bjapp.coach.advice import Coach
+from bjapp.coach.cases import suggested_move
+from bjapp.coach.marks import BetHint, Hint, Verdict, judge, judge_bet
+from bjapp.coach.settings import Coaching
+from bjapp.history.store import Books
 from bjapp.play.house import House
+from bjapp.play.memory import remember
+from bjapp.play.records import Played, save_rounds
 from bjapp.play.seat import Seat
-from bjenv import Table, TableView, checks
+from bjenv import Table, TableView, checks, typed
 from bjenv.checks import InputError
 from bjenv.game.chips import CHIP, to_chips
 
@@ -23,8 +30,8 @@ _QUIZ_CHANCE = 0.25
 class Game:
     """A settled round is saved at once and the table cleared; `shown` keeps its cards in sight."""
 
-    def __init__(self, coach: Coach, store: Store, house: House, places: int) -> None:
-        self.coach, self.store, self.house, self.rules = coach, store, house, coach.rules
+    def __init__(self, coach: Coach, books: Books, house: House, places: int) -> None:
+        self.coach, self.books, self.house, self.rules = coach, books, house, coach.rules
         least, most = house.limits(self.rules)
         self.table = Table(
             self.rules,
@@ -46,6 +53,7 @@ class Game:
         self.edge = coach.edge(self.view)  # before the deal
         self._count_at_deal = 0.0
         self._hint: Hint | None = None
+        self._noted_stakes: dict[int, int] = {}  # by profile
         self._random = random.Random(house.seed)
 
     @property
@@ -72,7 +80,50 @@ class Game:
             self.table.bet(0, place)
         self.table.sit(place, seat.name if seat else "", self.house.bankroll if seat else 0)
         self.seats[place] = seat
+        if seat:
+            seat.watching = seat.quiz_due = False
         self._read_chips(place)
+
+    def rename(self, place: int, name: str) -> None:
+        """A bet that is placed stays."""
+        seat, bet = self._seat_at(place), self.view.players[place].bet
+        seat.name = name
+        if self.view.phase == "bet":
+            self.table.bet(0, place)
+            self._read_chips(place)
+            self.table.bet(bet if bet <= self.chips(place) else 0, place)
+
+    def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
+        seat.coaching, self._hint = coaching, None
+        seat.quiz_due &= coaching.hide_count
+        if seat.profile:
+            remember(self.books, seat.profile, coaching=coaching)
+
+    def counting(self, seat: Seat | None) -> Counting | None:
+        """None where there is no count to keep."""
+        coaching = seat.coaching if seat else Coaching()
+        keeps_one = self.coach.counting_helps and not coaching.beginner
+        return self.coach.counting(coaching) if keeps_one else None
+
+    def true_count(self, counting: Counting) -> str | None:
+        """Before the player's own rounding."""
+        exact = dataclasses.replace(counting, true_count="exact")
+        return (
+            reasons.shown(exact.of(self.rules.decks, self.view.shoe.unseen))
+            if counting.divides
+            else None
+        )
+
+    def notes_on_strategy(self, seat: Seat) -> list[str]:
+        """What of a player's own strategy does not fit this game."""
+        if not (file := seat.coaching.held_to):
+            return []
+        notes, least, most = notes_on(file, self.rules), self.table.min_bet, self.table.max_bet
+        if file.strategy.most_spots > 1:
+            notes.append("This game has one spot for each player: bet one spot's amount")
+        if any(amount and not least <= amount <= most for amount in file.strategy.amounts):
+            notes.append(f"Your ramp is held within this table's limits, {least:,} to {most:,}")
+        return [f"{note}." for note in notes]
 
     def chips(self, place: int) -> Decimal:
         """What the player can bet, counting a bet that is not yet dealt to."""
@@ -89,38 +140,66 @@ class Game:
         seat = self.seats[place]
         if not (seat and seat.profile and self.is_broke(place)):
             raise InputError("only a player who is out of chips can start again")
-        self.store.restart(seat.profile, self.house.starting_chips, self.table.min_bet * CHIP)
+        profile, chips, least = seat.profile, self.house.starting_chips, self.table.min_bet * CHIP
+        paid = {profile: chips - self.books.chips(profile)}
+        self.books.write(lambda store: store.restart(profile, chips, least), paid)
         self._read_chips(place)
 
-    def suggested_bet(self, place: int) -> int:
-        return self.bet_advice(place).bet or 0
+    def bet_hint(self, place: int) -> BetHint | None:
+        """For a person, unless it is not wanted, or would give a hidden count away."""
+        coaching = self._seat_at(place).coaching
+        if coaching.hints != "before" or (coaching.hide_count and self.coach.counting_helps):
+            return None
+        return self._bet_of(self.coach.voice(coaching), place)
 
-    def bet_advice(self, place: int) -> Advice:
-        seat = self.seats[place]
-        agent = (seat and seat.bot) or self.coach.agent
-        limits = {"min_bet": self.table.min_bet, "max_bet": self.table.max_bet}
-        return agent.advise_bet(self.view.shoe.unseen, self.chips(place), **limits)
+    def usual_bet(self, place: int) -> int:
+        """The player's last, as far as it is still possible."""
+        least = self.table.min_bet
+        return min(max(self._seat_at(place).last_bet or least, least), self.most_bet(place))
+
+    def read_bet(self, place: int, text: str) -> int:
+        """As a player types it."""
+        least, most = self.table.min_bet, self.most_bet(place)
+        reply = typed.tidy(text).removeprefix("bet").strip()
+        words = {"min": least, "max": most, "all": most, "all in": most, "sit out": 0, "watch": 0}
+        amount = words[reply] if reply in words else typed.whole(reply)
+        if amount and not least <= amount <= most:
+            raise InputError(f"the bet must be from {least:,} to {most:,}, or 0 to watch")
+        return amount
 
     def bet(self, place: int, amount: int) -> None:
+        """0 sits the round out, and watches it."""
         if not self.view.players[place].staked:
             self._read_chips(place)
         self.table.bet(amount, place)
-        if seat := self.seats[place]:
-            seat.last_bet = amount or seat.last_bet
+        seat = self._seat_at(place)
+        seat.last_bet, seat.watching = amount or seat.last_bet, not amount
+
+    def take_back(self, place: int) -> None:
+        self.table.bet(0, place)
+        self._seat_at(place).watching = False
 
     def deal(self) -> None:
-        """The agents bet, and the cards go out."""
+        """The agents bet, and the cards go out: to a stand-in, if everybody watches."""
         for place, seat in self.seated():
             if seat.bot and not self.is_broke(place):
-                self.bet(place, self.suggested_bet(place))
-            seat.verdicts, seat.quiz_due = [], False
+                self.bet(place, self._bet_of(seat.bot, place).amount)
+        watcher = next((place for place, seat in self.seated() if seat.watching), 0)
+        for place, seat in self.seated():
+            seat.verdicts = self._judge_bet(place, seat)
+            seat.watching = seat.quiz_due = False
         self._count_at_deal, self.shuffled = self.view.shoe.true_count, False
-        self.table.deal()
+        if any(player.bet for player in self.view.players):
+            self.table.deal()
+        else:
+            self.table.watch(watcher)
         self._moved()
 
     def hint(self) -> Hint:
+        """For the person whose turn it is."""
+        assert self.seat_to_move is not None
         if self._hint is None:
-            self._hint = self.coach.hint(self.view)
+            self._hint = self.coach.hint(self.view, self.seat_to_move.coaching)
         return self._hint
 
     def play(self, move: str) -> None:
@@ -128,7 +207,7 @@ class Game:
         seat, hint = self.seat_to_move, self.hint()
         assert seat is not None
         self.table.play(move)
-        seat.verdicts.append(judge(hint, move, seat.coaching))
+        seat.verdicts.append(judge(hint, move))
         self._moved()
 
     def play_for_seat(self) -> None:
@@ -144,10 +223,14 @@ class Game:
         while self.seat_to_move:
             self.play_for_seat()
 
-    def answer_quiz(self, seat: Seat, answer: float) -> str:
-        seat.quiz_due, running = False, self.view.shoe.running_count
-        verdict = "Right:" if abs(answer - running) < 1e-6 else f"Not {answer:+g}:"
-        return f"{verdict} the running count is {running:+g}."
+    def answer_quiz(self, seat: Seat, answer: float | None) -> str:
+        """None skips it."""
+        counting = self.coach.counting(seat.coaching)
+        seat.quiz_due, running = False, counting.running(self.rules.decks, self.view.shoe.unseen)
+        if answer is None:
+            return f"The running count is {count_text(running)}."
+        verdict = "Right:" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}:"
+        return f"{verdict} the running count is {count_text(running)}."
 
     def solve_ahead(self) -> Callable[[], object] | None:
         """The slow part of the next bets, if an agent solves the shoe. It may run in a thread."""
@@ -156,18 +239,52 @@ class Game:
             return functools.partial(self.coach.exact.advise_bet, self.view.shoe.unseen)
         return None
 
+    def _seat_at(self, place: int) -> Seat:
+        seat = self.seats[place]
+        assert seat is not None
+        return seat
+
+    def _bet_of(self, agent: Agent, place: int) -> BetHint:
+        limits, hidden = (
+            (self.table.min_bet, self.table.max_bet),
+            self._seat_at(place).coaching.hide_count,
+        )
+        return self.coach.bet_hint(agent, self.view, self.chips(place), *limits, hidden)
+
+    def _judge_bet(self, place: int, seat: Seat) -> list[Verdict]:
+        """Only a player's own strategy says what to bet."""
+        bet, file = self.view.players[place].bet, seat.coaching.held_to
+        if seat.bot or not (file and file.strategy.bets and (bet or seat.watching)):
+            return []
+        right = self._bet_of(self.coach.teacher(seat.coaching), place)
+        return [judge_bet(right, bet, self.edge, self.view.shoe.true_count, seat.coaching.level)]
+
     def _moved(self) -> None:
         self._hint = None
         if self.view.phase != "settled":
+            self._note_stakes()
             return
-        self.last = self.view
-        try:
-            with self.store.transaction():
-                for place, seat in self.seated():
-                    if self.last.players[place].bet:
-                        self._record(seat, self.last, place)
-        finally:  # a round that could not be saved does not count, and play can go on
-            self._clear_table()
+        self.last, self._noted_stakes, played = self.view, {}, []
+        for place, seat in self.seated():
+            player = self.last.players[place]
+            seat.review.add_decisions(seat.verdicts)
+            if player.bet:
+                expected = player.bet * self.edge - sum(each.regret for each in seat.verdicts)
+                seat.review.add_round(player.won, expected)
+                if seat.profile:
+                    played.append(Played(seat.profile, player, expected, tuple(seat.verdicts)))
+        save_rounds(self.books, played, self.rules, self.last.dealer, self._count_at_deal)
+        self._clear_table()
+
+    def _note_stakes(self) -> None:
+        stakes = {
+            seat.profile: int(staked * CHIP)
+            for place, seat in self.seated()
+            if seat.profile and (staked := self.view.players[place].staked)
+        }
+        if stakes != self._noted_stakes:
+            self._noted_stakes = stakes
+            self.books.write(lambda store: store.note_stakes(stakes), dict.fromkeys(stakes, 0))
 
     def _clear_table(self) -> None:
         self.rounds += 1
@@ -179,47 +296,12 @@ class Game:
             asks = self._random.random() < _QUIZ_CHANCE
             seat.quiz_due = asks and seat.coaching.hide_count and not self.shuffled
 
-    def _record(self, seat: Seat, view: TableView, place: int) -> None:
-        player = view.players[place]
-        expected = player.bet * self.edge - sum(verdict.regret for verdict in seat.verdicts)
-        seat.review.add(player.won, expected, seat.verdicts)
-        if seat.profile is None:
-            return
-        row = {
-            "rules": str(self.rules),
-            "true_count": round(self._count_at_deal, 2),
-            "bet": player.bet * CHIP,
-            "hands": " | ".join(" ".join(map(str, hand.cards)) for hand in player.hands),
-            "dealer": " ".join(map(str, view.dealer.cards)),
-            "won": int(player.won * CHIP),
-            "expected": expected * CHIP,
-            "decisions": len(seat.verdicts),
-            "mistakes": sum(verdict.mistake for verdict in seat.verdicts),
-        }
-        self.store.record(seat.profile, row, [_decision_row(each) for each in seat.verdicts])
-        for each in seat.verdicts:
-            cost = each.cost / player.bet if each.mistake else None
-            self.store.practised(seat.profile, each.hint.cell, cost)
-
     def _read_chips(self, place: int) -> None:
         """The store has the last word, as another game may be playing the same profile."""
         seat = self.seats[place]
         if seat and seat.profile:
-            chips = min(max(self.store.chips(seat.profile), 0), checks.MAX_BANKROLL * CHIP)
+            chips = min(max(self.books.chips(seat.profile), 0), checks.MAX_BANKROLL * CHIP)
             self.table.sit(place, seat.name, to_chips(chips))
-
-
-def _decision_row(verdict: Verdict) -> dict[str, Any]:
-    return {
-        "cell": verdict.hint.cell,
-        "cards": verdict.hint.cards,
-        "true_count": round(verdict.hint.true_count, 2),
-        "level": verdict.level,
-        "move": verdict.move,
-        "right_move": verdict.right_move,
-        "mistake": verdict.mistake,
-        "cost": verdict.cost * CHIP,
-    }
 
 
 def warm_up(coach: Coach) -> None:
@@ -227,9 +309,4 @@ def warm_up(coach: Coach) -> None:
     table = Table(coach.rules, seed=0, cards="8 6 8 10")
     table.bet(1)
     table.deal()
-    table.play(coach.hint(table.view()).right["basic"])
-
-
-def chips_text(amount: Decimal | float, signed: bool = False) -> str:
-    """Whole amounts without decimals."""
-    return format(amount, "+,.2f" if signed else ",.2f").removesuffix(".00")
+    table.play(coach.hint(table.view(), Coaching()).right)

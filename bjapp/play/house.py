@@ -15,6 +15,7 @@ class House:
     max_bet: int | None = None
     seed: int | None = None
     cards: str | None = None
+    amounts: tuple[int, ...] = ()  # that strategies at the table bet
 
     @property
     def practice(self) -> bool:
@@ -26,5 +27,7 @@ class House:
 
     def limits(self, rules: Rules) -> tuple[int, int]:
         least, most = (1, checks.MAX_BET) if rules == PRESETS["pot"] else (10, 500)
+        stakes = [amount for amount in self.amounts if amount]
+        least, most = min([least, *stakes]), max([most, *stakes])
         least = self.min_bet or min(least, self.max_bet or least)
         return least, self.max_bet or max(most, least)

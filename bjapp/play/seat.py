@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from agents import Agent
-from bjapp.coach.advice import Verdict
+from bjapp.coach.marks import Verdict
 from bjapp.coach.review import Review
 from bjapp.coach.settings import Coaching
-from bjapp.inputs.typed import BOT_PREFIX
+from bjapp.inputs.names import BOT_PREFIX
 
 
 @dataclass(eq=False)
@@ -20,6 +20,7 @@ class Seat:
     review: Review = field(default_factory=Review)
     verdicts: list[Verdict] = field(default_factory=list)  # of the latest round
     last_bet: int | None = None
+    watching: bool = False  # has chosen to sit the coming round out
     quiz_due: bool = False
 
     @classmethod
@@ -29,6 +30,6 @@ class Seat:
         return cls(next(name for name in names if name not in taken), bot=agent)
 
     @property
-    def feedback(self) -> list[str]:
+    def feedback(self) -> list[Verdict]:
         """The latest round's mistakes, unless the player wants no hints."""
-        return [str(v) for v in self.verdicts if v.mistake and self.coaching.hints != "off"]
+        return [v for v in self.verdicts if v.mistake and self.coaching.hints != "off"]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents import Difference, Evaluation
+from bjapp.reports.money import Purse, money_lines
 from bjenv import Rules
 from bjenv.game.rules import FIELDS
 from bjenv.solver.short_shoe import edge_off_the_top
@@ -37,6 +38,10 @@ def method(result: Evaluation) -> str:
     return f"{luck}; ± is one standard error."
 
 
+def company(result: Evaluation) -> str:
+    return {0: "", 1: " One other player."}.get(result.others, f" {result.others} other players.")
+
+
 def off_the_top(rules: Rules) -> str:
     return f"Exact edge off the top, with best play: {edge_off_the_top(rules):+.3%}."
 
@@ -53,10 +58,10 @@ def ruined(result: Evaluation) -> str:
     return f"{result.ruin or 0:.1%} ± {100 * (result.ruin_stderr or 0):.1f}"
 
 
-def comparison(results: Sequence[Evaluation], bankroll: int, first: str) -> list[list[str]]:
+def comparison(results: Sequence[Evaluation], purse: Purse, first: str) -> list[list[str]]:
     """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
     lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
-    for name, text in (("Flat-bet return", flat), ("Units a round", mean), ("SCORE", score)):
+    for name, text in (("Flat-bet return", flat), ("Won a round", mean), ("SCORE", score)):
         lines.append([name, *map(text, results)])
         if any(r.difference for r in results):
             gaps = (text(r.difference) if r.difference else "" for r in results)
@@ -65,11 +70,9 @@ def comparison(results: Sequence[Evaluation], bankroll: int, first: str) -> list
         "Std. deviation": [f"{r.stdev:.3f}" for r in results],
         "Average bet": [f"{r.average_bet:.3f}" for r in results],
         "N0 (rounds)": [f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results],
-        f"Ruin, {bankroll:,} units": [f"{r.risk_of_ruin(bankroll):.1%}" for r in results],
         "Regret": [regret(r) for r in results],
     }
-    if any(r.played_share < 1 for r in results):
-        others["Rounds played"] = [f"{r.played_share:.1%}" for r in results]
+    others |= {name: cells for name, *cells in money_lines(results, purse)}
     if results[0].final_chips:
         others[f"Ruined, of {len(results[0].final_chips):,}"] = [ruined(r) for r in results]
         for share in (5, 50, 95):
@@ -84,16 +87,18 @@ def swept_fields(tables: Sequence[Rules]) -> list[str]:
     return [name for name in FIELDS if len({getattr(rules, name) for rules in tables}) > 1]
 
 
-def sweep_table(results: Sequence[Evaluation]) -> tuple[list[str], list[list[str]]]:
+def sweep_table(results: Sequence[Evaluation], purse: Purse) -> tuple[list[str], list[list[str]]]:
     """The headings, and a line for each table and agent."""
     fields = swept_fields([result.rules for result in results])
-    headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret"]
+    headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "An hour"]
+    headings += ["Trip's ruin"] if purse.hours else []
     headings += ["Ruined"] if results[0].final_chips else []
     lines = []
     for r in results:
         table = [str(getattr(r.rules, name)) for name in fields] + [f"{r.edge_off_the_top:+.3%}"]
         ruin = [ruined(r)] if r.final_chips else []
-        lines.append([*table, r.agent, flat(r), score(r), regret(r), *ruin])
+        ruin += [f"{r.trip_ruin(purse.bankroll):.1%}"] if purse.hours else []
+        lines.append([*table, r.agent, flat(r), score(r), regret(r), purse.hourly(r.mean), *ruin])
         if r.difference:
             blank = [""] * len(table)
             gaps = [*blank, "against the first", flat(r.difference), score(r.difference)]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents import Evaluation
+from agents.evaluation.results import trips_of
 from agents.storage.curve import CurvePoint
-from bjapp.reports.charts import LEGEND, UP_NAMES, Sections
 from bjapp.reports.figures import swept_fields
+from bjapp.reports.money import Purse
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vPX"
@@ -24,11 +24,12 @@ def by_true_count(results: Sequence[Evaluation]) -> str:
     figure, (edges, bets) = _figure(2)
     for place, result in enumerate(results):
         bins = result.by_true_count
-        counts, errors = [b.true_count for b in bins], [100 * b.stderr for b in bins]
-        edges.errorbar(counts, [100 * b.edge for b in bins], errors, **_look(place, result.agent))
-        bets.errorbar(counts, [b.average_bet for b in bins], **_look(place, result.agent))
+        played, look = [b for b in bins if b.average_bet], _look(place, result.agent)
+        counts, errors = [b.true_count for b in played], [100 * b.stderr for b in played]
+        edges.errorbar(counts, [100 * b.edge for b in played], errors, **look)
+        bets.errorbar([b.true_count for b in bins], [b.average_bet for b in bins], **look)
     edges.axhline(0, color="#444", linewidth=0.8)
-    for axes, label in ((edges, "Edge (% of the bet)"), (bets, "Average bet (units)")):
+    for axes, label in ((edges, "Edge (% of the bet)"), (bets, "Average bet")):
         axes.set(
             xlabel="True count before the deal, rounded down; ±10 hold all beyond", ylabel=label
         )
@@ -37,19 +38,27 @@ def by_true_count(results: Sequence[Evaluation]) -> str:
     return _embedded(figure)
 
 
-def bankroll_fans(results: Sequence[Evaluation]) -> str:
+def bankroll_fans(results: Sequence[Evaluation], purse: Purse) -> str:
+    """Of trips, where the results know of any, and else of winnings over long runs."""
     figure, panels = _figure(len(results), share=True)
     for place, (axes, result) in enumerate(zip(panels, results, strict=True)):
-        paths = np.pad(np.array(result.paths), [(0, 0), (1, 0)])
-        rounds, colour = np.linspace(0, result.path_rounds, paths.shape[1]), _COLOURS[place % 7]
-        low, middle, high = np.percentile(paths, [5, 50, 95], axis=0)
-        axes.fill_between(rounds, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(rounds, paths[:25].T, color=colour, alpha=0.3, linewidth=0.6)
-        axes.plot(rounds, middle, color=colour, linewidth=2.2)
-        axes.axhline(0, color="#444", linewidth=0.8)
+        if trips := trips_of(result):
+            _, rounds, paths = trips.play(purse.bankroll)
+            along, labels = rounds / purse.rounds_per_hour, ("Hours", "Bankroll")
+        else:
+            paths, labels = np.pad(np.array(result.paths), [(0, 0), (1, 0)]), ("Rounds", "Won")
+            along = np.linspace(0, result.path_rounds, paths.shape[1])
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        colour = _COLOURS[place % 7]
+        for band in ([5, 95], [25, 75]):
+            low, high = np.percentile(paths, band, axis=0)
+            axes.fill_between(along, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(along, paths[:20].T, color=colour, alpha=0.3, linewidth=0.6)
+        axes.plot(along, np.median(paths, axis=0), color=colour, linewidth=2.2)
+        axes.axhline(paths[0, 0], color="#444", linewidth=0.8)
         axes.set_title(_literal(result.agent))
-        axes.set(xlabel="Rounds", ylabel="" if place else "Units won")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set(xlabel=labels[0], ylabel="" if place else labels[1])
+        axes.yaxis.set_major_formatter("{x:,.0f}")
     return _embedded(figure)
 
 
@@ -86,27 +95,6 @@ def sweep(results: Sequence[Evaluation]) -> str:
     scores.set(xlabel=across, ylabel="SCORE")
     _legend(scores)
     return _embedded(figure)
-
-
-def chart_png(title: str, sections: Sections) -> bytes:
-    figure = Figure((12, 6), layout="constrained")
-    for axes, (name, lines) in zip(figure.subplots(1, 3), sections.items(), strict=True):
-        for down, cells in enumerate(lines.values()):
-            for across, cell in enumerate(cells):
-                box = Rectangle(
-                    (across - 0.5, down - 0.5), 1, 1, fc=cell.colour, ec="white", lw=1.5
-                )
-                axes.add_patch(box)
-                text, weight = cell.marked, "bold" if cell.differs else "normal"
-                axes.text(across, down, text, ha="center", va="center", size=9, weight=weight)
-        axes.set(xlim=(-0.5, 9.5), ylim=(16.5, -0.5), title=name.capitalize(), frame_on=False)
-        axes.set_xticks(range(10), UP_NAMES)
-        axes.set_yticks(range(len(lines)), list(lines))
-        axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    figure.suptitle(_literal(title), weight="bold", size=10, wrap=True)
-    figure.supxlabel(LEGEND, size=10)
-    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
-    return content.getvalue()
 
 
 def _figure(panels: int, share: bool = False) -> tuple[Figure, list[Axes]]:

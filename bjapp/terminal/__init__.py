@@ -1,4 +1,4 @@
 """The game and the drills in a terminal.
 
-Other rooms may use `console`, `sitting` and `drilling`.
+Other rooms may use `console`, `charting`, `sitting` and `drilling`.
 """

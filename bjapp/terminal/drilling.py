@@ -2,27 +2,28 @@
 
 import contextlib
 import time
+from collections.abc import Callable, Mapping
 
 from rich.console import Console
 from rich.text import Text
 
 from bjapp.coach.drills import Drill, Question
 from bjapp.history.database import StoreError
-from bjapp.inputs import typed
 from bjapp.inputs.rules_text import in_full
 from bjapp.terminal import cards, prompts
 from bjapp.terminal.console import new_console
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
+from bjenv import typed
 from bjenv.checks import InputError
 
 
-def practise(drill: Drill, questions: int) -> None:
+def practise(drill: Drill, questions: int, debts: Callable[[], Mapping[str, float]]) -> None:
     console = new_console()
     console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
     console.print(f"Rules: {in_full(drill.rules)}.", style=DIM)
     with contextlib.suppress(prompts.Quit):
         for number in range(1, questions + 1):
-            question = drill.ask()
+            question = drill.ask(debts())
             if question.seconds:
                 prompts.ask(
                     console, f"\nYou have {question.seconds:.0f} seconds. Enter to start > "
@@ -46,7 +47,7 @@ def _show_cards(console: Console, question: Question) -> None:
 def _take_answer(console: Console, drill: Drill, question: Question) -> None:
     start = time.monotonic()
     while True:
-        reply = prompts.ask(console, prompts.keys(question.choices) + " > ")
+        reply = typed.tidy(prompts.ask(console, prompts.keys(question.choices) + " > "))
         if reply in prompts.HELP_WORDS:
             console.print(drill.help(), style=DIM)
             continue

@@ -7,12 +7,19 @@ from rich.console import Console
 from rich.text import Text
 
 from bjapp.coach.settings import KEYS
-from bjapp.inputs import typed
-from bjenv import checks
+from bjenv import checks, typed
 from bjenv.checks import InputError
 
-_WORDS = {"yes": "insure", "no": "decline", "insurance": "insure", "stay": "stand"}
-_WORDS |= {"double down": "double"} | {key: move for move, key in KEYS.items()}
+_SAYINGS = {
+    "hit": ("hit me", "card", "twist", "draw"),
+    "stand": ("stay", "stick", "hold", "st"),
+    "double": ("dd", "double down", "dbl"),
+    "split": ("sp", "split them"),
+    "surrender": ("sur", "give up"),
+    "insure": ("yes", "insurance", "even money"),
+    "decline": ("no", "no insurance", "no thanks"),
+}
+_WORDS = {word: move for move, words in _SAYINGS.items() for word in (*words, KEYS[move])}
 QUIT_WORDS, HELP_WORDS = ("q", "quit", "exit"), ("?", "help")
 
 
@@ -21,6 +28,7 @@ class Quit(Exception):
 
 
 def ask(console: Console, prompt: Text | str) -> str:
+    """The line as it was typed."""
     try:
         console.print(prompt, end="", soft_wrap=True)
         line = sys.stdin.readline() if sys.stdin else ""
@@ -30,11 +38,12 @@ def ask(console: Console, prompt: Text | str) -> str:
         console.print()
     if not line or typed.tidy(line) in QUIT_WORDS:
         raise Quit
-    return typed.tidy(line)
+    return line.strip()
 
 
 def read_move(reply: str, legal: Sequence[str]) -> str:
-    move = _WORDS.get(reply, reply)
+    said = reply.rstrip(".!").removesuffix("please").strip(", ")
+    move = _WORDS.get(said, said)
     if move in legal:
         return move
     if move in KEYS:

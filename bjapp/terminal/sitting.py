@@ -2,29 +2,40 @@
 
 import contextlib
 import dataclasses
+import itertools
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from rich.console import Console
 from rich.text import Text
 
-from bjapp.coach.settings import HINTS, KEYS, LEVELS
+from bjapp.coach.marks import BetHint
+from bjapp.coach.settings import KEYS, Coaching
 from bjapp.history.database import StoreError
-from bjapp.inputs import typed
-from bjapp.play.game import Game, chips_text
+from bjapp.play import words
+from bjapp.play.game import Game
 from bjapp.play.seat import Seat
-from bjapp.terminal import coaching, prompts, screen
+from bjapp.play.words import chips_text
+from bjapp.terminal import coaching, commands, prompts, screen
 from bjapp.terminal.console import new_console
 from bjapp.terminal.prompts import Quit
-from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
-from bjenv import IllegalMoveError, checks
+from bjapp.terminal.screen import ACCENT, BAD, DIM
+from bjenv import IllegalMoveError, typed
 from bjenv.checks import InputError
 
 _Answer = TypeVar("_Answer")
 _BOT_SECONDS, _WATCH_SECONDS = 0.35, 1.1
 _WIDEST = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class _Question:
+    prompt: Text
+    default: str | None = None  # what Enter means
+    lines: Sequence[Text] = ()
 
 
 class Sitting:
@@ -35,6 +46,7 @@ class Sitting:
         self.notes = [Text(note, "cyan") for note in notes]  # shown once
         self.live = self.console.is_interactive and bool(sys.stdin) and sys.stdin.isatty()
         self._left = threading.Event()
+        self._own_bets: set[Seat] = set()  # who have typed a bet, which Enter then repeats
 
     def run(self) -> None:
         game = self.game
@@ -67,7 +79,7 @@ class Sitting:
                     raise Quit
                 if place not in out:
                     self._take_bet(place, seat)
-            if not any(player.bet for player in game.view.players):
+            if not any(seat.watching or game.view.players[p].bet for p, seat in self.people):
                 continue
             game.deal()
             while mover := game.seat_to_move:
@@ -84,44 +96,61 @@ class Sitting:
         over = (
             f"Game over: {seat.name}'s chips cannot cover the smallest bet, {game.table.min_bet:,}."
         )
-        prompt = f"Start again with {chips_text(game.house.bankroll)} chips? y/n > "
-        again = self._ask(seat, lambda: ([Text(over, BAD)], Text(prompt)), typed.yes_or_no)
+        prompt = f"Start again with {chips_text(game.house.bankroll)} chips? y/n"
+        again = self._ask(
+            seat, lambda _: _Question(Text(prompt), None, [Text(over, BAD)]), typed.yes_or_no
+        )
         if again:
             game.start_again(place)
         return again
 
+    def _quiz(self, seat: Seat) -> None:
+        question = _Question(Text(f"{self._who(seat)}What is the running count?"), "skip")
+        answer = self._ask(seat, lambda _: question, lambda r: typed.ratio(r) if r else None)
+        self.notes.append(Text(self.game.answer_quiz(seat, answer), "cyan"))
+
     def _take_bet(self, place: int, seat: Seat) -> None:
-        game = self.game
+        game, alone = self.game, len(self.people) == 1
         if seat.quiz_due:
-            prompt = Text(self._who(seat) + "What is the running count? > ")
-            answer = self._ask(seat, lambda: ([], prompt), typed.ratio)
-            self.notes.append(Text(game.answer_quiz(seat, answer), "cyan"))
-        least, most, suggested = game.table.min_bet, game.most_bet(place), game.suggested_bet(place)
+            self._quiz(seat)
+
+        def hint() -> BetHint | None:
+            hidden = any(each.coaching.hide_count for _, each in self.people)  # on this one screen
+            return None if hidden and game.coach.counting_helps else game.bet_hint(place)
 
         def default() -> int:
-            return suggested if _advised(seat) else min(seat.last_bet or least, most)
+            suggested = None if seat in self._own_bets else hint()
+            return suggested.amount if suggested else game.usual_bet(place)
 
-        def show() -> tuple[list[Text], Text]:
+        def show(explain: bool) -> _Question:
             lines = []
-            if game.shuffled and game.rules.penetration:
-                lines.append(Text("The shoe has been shuffled.", "cyan"))
-            if _advised(seat):
-                name = game.coach.agent.name
-                lines.append(Text.assemble(f"{name} suggests: ", (f"bet {suggested:,}", GOOD)))
-            again = "Play again? " if game.rounds and len(self.people) == 1 else ""
-            prompt = f"{self._who(seat)}{again}Bet {least:,} to {most:,}  "
-            return lines, Text.assemble(prompt, _tail(f"{default():,}"))
+            if game.shuffled and game.coach.counting_helps:
+                lines.append(Text("The cards have been shuffled.", "cyan"))
+            if suggested := hint():
+                lines += coaching.bet_lines(suggested, seat.coaching.beginner)
+                if suggested.amount != default():
+                    lines[-2].append("   (auto follows the suggestions)", DIM)
+            elif explain:
+                lines.append(
+                    Text("No bet is suggested with hints off or the count hidden.", "cyan")
+                )
+            again = "Play again? " if game.rounds and alone else ""
+            prompt = (
+                f"{self._who(seat)}{again}Bet {game.table.min_bet:,} to {game.most_bet(place):,}"
+            )
+            return _Question(Text(prompt), f"{default():,}", lines)
 
         def read(reply: str) -> None:
-            if reply in ("n", "no") and game.rounds and len(self.people) == 1:
+            if reply in ("n", "no") and game.rounds and alone:
                 raise Quit
-            words = {"": default(), "y": default(), "yes": default(), "min": least}
-            amount = (words | {"max": most, "all": most, "all in": most}).get(reply)
-            if amount is None and (reply in KEYS or reply in KEYS.values()):
+            if reply == "auto":
+                self._own_bets.discard(seat)
+            if reply in ("", "y", "yes", "auto"):
+                amount = default()
+            elif reply in KEYS or reply in KEYS.values():
                 raise InputError("no hand is in play: type a bet, or just Enter")
-            amount = typed.whole(reply.removeprefix("bet")) if amount is None else amount
-            if not (least <= amount <= most or (amount == 0 and len(self.people) > 1)):
-                raise InputError(f"the bet must be from {least:,} to {most:,}")
+            elif amount := game.read_bet(place, reply):
+                self._own_bets.add(seat)
             try:
                 game.bet(place, amount)
             except IllegalMoveError:
@@ -131,19 +160,19 @@ class Sitting:
 
     def _take_move(self, seat: Seat) -> None:
         game, legal = self.game, self.game.view.legal_moves
-        hint = game.hint()
 
-        def show() -> tuple[list[Text], Text]:
-            question = f"Insurance for {chips_text(hint.bet / 2)}? " if "insure" in legal else ""
-            prompt = Text.assemble(question, prompts.keys(legal), "  ")
-            if not _advised(seat):
-                return [], prompt + _tail(None)
-            lines = coaching.hint_lines(hint, game.coach.agent.name, seat.coaching.hide_count)
-            return lines, prompt + _tail(KEYS[hint.suggestion])
+        def show(explain: bool) -> _Question:
+            hint, lines = game.hint(), []
+            if "insure" in legal:
+                lines.append(Text(words.insurance_question(hint.bet), ACCENT))
+            if explain or _advised(seat):
+                lines += coaching.why_lines(hint) if explain else coaching.hint_lines(hint)
+            default = KEYS[hint.default] if _advised(seat) else None
+            return _Question(prompts.keys(legal), default, lines)
 
         def read(reply: str) -> str:
             if not reply and _advised(seat):
-                return hint.suggestion
+                return game.hint().default
             return prompts.read_move(reply, legal)
 
         game.play(self._ask(seat, show, read))
@@ -151,40 +180,32 @@ class Sitting:
     def _ask(
         self,
         seat: Seat,
-        show: Callable[[], tuple[list[Text], Text]],
+        show: Callable[[bool], _Question],
         read: Callable[[str], _Answer],
     ) -> _Answer:
-        """Ask until the answer can be read. Help and the coach's settings work at every prompt."""
-        helping = False
+        """Ask until the answer can be read. `show` is told whether the player has asked why."""
+        outcome = commands.Outcome()
         while True:
-            lines, prompt = show()
-            if helping:
+            question, paged = show(outcome.explain), bool(outcome.page)
+            self.notes += [Text(note, "cyan") for note in outcome.notes]
+            if paged:
                 self._clear()
-                self.console.print(coaching.HELP + "\n")
-                self.console.print(Text("\n").join(lines))
+                for part in outcome.page:
+                    self.console.print(part)
             else:
-                self._draw(seat, lines)
-            reply, helping = prompts.ask(self.console, prompt), False
+                self._draw(seat, list(question.lines))
+            prompt = question.prompt + _tail("back" if paged else question.default)
+            line, outcome = prompts.ask(self.console, prompt), commands.Outcome()
+            if paged and not line:
+                continue
             try:
-                if reply in prompts.HELP_WORDS:
-                    helping = True
-                elif not self._changes_coaching(seat, reply):
-                    return read(reply)
+                if not (done := commands.carry_out(self.game, seat, line, self.console.width)):
+                    return read(typed.tidy(line))
+                outcome = done
             except StoreError:
                 raise
             except InputError as error:
                 self.notes.append(Text(typed.sentence(error), ACCENT))
-
-    def _changes_coaching(self, seat: Seat, reply: str) -> bool:
-        word, _, choice = reply.partition(" ")
-        now = seat.coaching
-        if reply == "count":
-            seat.coaching = dataclasses.replace(now, hide_count=not now.hide_count)
-        elif word == "level":
-            seat.coaching = dataclasses.replace(now, level=checks.one_of(word, choice, LEVELS))
-        elif word == "hints":
-            seat.coaching = dataclasses.replace(now, hints=checks.one_of(word, choice, HINTS))
-        return word in ("level", "hints") or reply == "count"
 
     def _watch(self) -> None:
         game = self.game
@@ -196,8 +217,8 @@ class Sitting:
                 return
             game.deal()
             while seat := game.seat_to_move:
-                hint = game.coach.hint(game.view, seat.bot)
-                self._pause(coaching.hint_lines(hint, seat.name, hide_count=False))
+                hint = game.coach.hint(game.view, Coaching(), seat.bot)
+                self._pause(coaching.hint_lines(hint))
                 game.play_for_seat()
             self._pause([])
             if not self.live and self.rounds is None:
@@ -219,19 +240,22 @@ class Sitting:
 
     def _draw(self, viewer: Seat | None, lines: list[Text]) -> None:
         game, width = self.game, min(self.console.width, _WIDEST)
+        named = len(self.people) > 1
         mistakes = [
-            line
+            _wrapped(self.console, each, width)
             for _, seat in self.people
-            for line in coaching.mistake_lines(seat, named=len(self.people) > 1)
+            for each in coaching.mistake_lines(seat, named)
         ]
-        below = [*lines, *self.notes]
-        room = self.console.height - 1 - len(below) if self.live else 100
-        table = screen.table_lines(game, viewer, width, room - min(len(mistakes), 2))
-        spare = room - len(table)
-        mistakes = mistakes[-max(spare, 1) :]
+        lines = _wrapped(self.console, lines, width)
+        below = len(lines) + len(_wrapped(self.console, self.notes, self.console.width))
+        room = self.console.height - 1 - below if self.live else 100
+        table = screen.table_lines(game, viewer, width, room - sum(map(len, mistakes[-1:])))
+        while len(mistakes) > 1 and sum(map(len, mistakes)) > room - len(table):
+            del mistakes[0]
+        told = list(itertools.chain(*mistakes))
         self._clear()
-        gap = [Text()] if spare > len(mistakes) else []
-        for line in table + gap + mistakes + lines:
+        gap = [Text()] if room - len(table) > len(told) else []
+        for line in table + gap + told + lines:
             line.rstrip()
             self.console.print(line, no_wrap=True, overflow="ellipsis")
         for note in self.notes:
@@ -248,9 +272,15 @@ class Sitting:
         return f"{seat.name}: " if len(self.people) > 1 else ""
 
 
+def _wrapped(console: Console, lines: list[Text], width: int) -> list[Text]:
+    return [part for line in lines for part in line.wrap(console, width)]
+
+
 def _advised(seat: Seat) -> bool:
     return seat.coaching.hints == "before"
 
 
 def _tail(default: str | None) -> Text:
-    return Text.assemble(("? help  q quit  ", DIM), f"Enter = {default} " if default else "", "> ")
+    return Text.assemble(
+        ("  ? help  q quit  ", DIM), f"Enter = {default} " if default else "", "> "
+    )

@@ -1,122 +1,209 @@
-"""The server's tables and visitors, and what each message does."""
+"""The server's tables and visitors, and who sits where."""
 
 import asyncio
-import contextlib
-import dataclasses
-import itertools
+import functools
+import secrets
 import time
-from collections.abc import Sequence
 
-import agents
-from agents import Agent
-from agents.catalog import moved, names_for
+from agents.catalog import moved
 from bjapp.coach.advice import Coach
-from bjapp.coach.drills import Drill
-from bjapp.coach.settings import DRILLS, HINTS, LEVELS, Coaching
-from bjapp.history.database import StoreError
-from bjapp.history.store import Profile, Store
-from bjapp.inputs import rules_input, typed
+from bjapp.coach.settings import OWN_LEVEL
+from bjapp.history.scribe import Scribe
+from bjapp.history.store import Store
 from bjapp.play.game import Game, warm_up
-from bjapp.play.house import House
+from bjapp.play.memory import Wishes
+from bjapp.play.opening import Opening
 from bjapp.play.seat import Seat
-from bjapp.web import messages
 from bjapp.web.limits import Limits
+from bjapp.web.profiles import Arrival, Profiles, Welcome
 from bjapp.web.room import Room, Visitor
-from bjenv import Rules, checks
+from bjenv import Rules
 from bjenv.checks import InputError
 from bjenv.game.table import MAX_SEATS
 
+HOSTS_TABLE = "host"  # in a link: wherever the host sits
+
 
 class Lobby:
-    """`seats` is the line-up of a new table: the host's name and coaching, and any agents."""
-
-    def __init__(
-        self, coach: Coach, store: Store, house: House, seats: Sequence[Seat], limits: Limits
-    ) -> None:
-        self.coach, self.store, self.house, self.limits = coach, store, house, limits
-        (self._host,) = (seat for seat in seats if not seat.bot)
-        self._bots = [seat for seat in seats if seat.bot]
+    def __init__(self, opening: Opening, store: Store, limits: Limits) -> None:
+        self.opening, self.limits = opening, limits
+        self.scribe = Scribe(store, self._wake_everyone)
+        self.profiles = Profiles(opening, limits.profiles)
         self.rooms: dict[str, Room] = {}
         self.visitors: dict[str, Visitor] = {}
-        self.host_takes_profile = False  # even from another browser: --profile was given
+        self._run = secrets.token_hex(3)  # begins each table's code, so a restart shows
+        self._hosts_code = ""
+        self._hosts_wishes: Wishes | None = opening.wishes  # until the host has come
+        self._door = asyncio.Lock()  # two tabs of a new browser must not get two profiles
 
-    def enter(self, browser: str, table: str | None, is_host: bool, is_local: bool) -> Visitor:
+    async def enter(self, arrival: Arrival) -> Visitor:
         """Seat a browser at the table of its link, or else where it was, or else at a new one."""
-        visitor = self.visitors.get(browser)
+        visitor, welcome = self.visitors.get(arrival.browser), None
         if visitor and len(visitor.tabs) >= self.limits.tabs:
             raise InputError(f"a browser may have at most {self.limits.tabs} tabs at the table")
-        if not (table in self.rooms or (visitor and visitor.room)):
+        if not ({arrival.table, arrival.was} & self.rooms.keys() or (visitor and visitor.room)):
             self._check_room_for_a_table()
-        if not visitor:
-            profile = self._profile_of(
-                browser, is_host, may_claim=is_host or (is_local and not table)
-            )
-            seat = Seat(profile.name, profile.id, coaching=self._host.coaching)
-            visitor = self.visitors[browser] = Visitor(browser, seat, is_host or is_local)
-        if table and table not in self.rooms:
-            visitor.notice = "" if visitor.room else "That table has closed. Here is a new one."
-        elif table and self.rooms[table] is not visitor.room:
-            try:
-                self.rooms[table].join(visitor)
-            except InputError as error:
-                visitor.notice = f"You could not join: {error}."
+        if not visitor or (arrival.has_host_key and not visitor.had_key):
+            async with self._door:
+                visitor, welcome = await self._admit(arrival)
         if not visitor.room:
-            self._open_room(visitor)
+            visitor.tell(*self._why_closed(arrival.was))
+        if arrival.lost and visitor.story:
+            visitor.tell(visitor.story)
+        await self._find_a_table(visitor, arrival)
+        if welcome:
+            self.greet(visitor, welcome)
         return visitor
+
+    def join(self, visitor: Visitor, code: str | None) -> None:
+        if not (room := self.rooms.get(code or "")):
+            raise InputError("that table has closed")
+        if room is not visitor.room:
+            room.join(visitor)
+        visitor.way_back = None
+
+    async def open_room(self, visitor: Visitor, rules: Rules | None) -> Room:
+        """With the usual rules, unless others are given."""
+        coach = await self.coach_for(rules or self.opening.coach.rules)
+        self._check_room_for_a_table()
+        code = f"{self._run}{secrets.token_urlsafe(12)}"
+        room = Room(Game(coach, self.scribe, self.opening.house, MAX_SEATS), self.limits, code)
+        room.join(visitor)
+        for seat in self.opening.bots:
+            bot = (
+                seat.bot
+                if coach is self.opening.coach
+                else seat.bot and moved(seat.bot, coach.rules)
+            )
+            if bot:
+                room.game.sit(room.free_place(), Seat(seat.name, bot=bot))
+        self.rooms[code] = room
+        return room
+
+    async def coach_for(self, rules: Rules) -> Coach:
+        usual = self.opening.coach
+        return usual if rules == usual.rules else await asyncio.to_thread(_coach, usual, rules)
+
+    def seat_for(self, welcome: Welcome) -> Seat:
+        self.scribe.follow(welcome.profile)
+        coaching = self._wishes_for(welcome).coaching_over(welcome.memory)
+        return Seat(welcome.profile.name, welcome.profile.id, coaching=coaching)
+
+    def greet(self, visitor: Visitor, welcome: Welcome) -> None:
+        """Once they have a seat: say what was remembered, and remember what was asked for."""
+        assert visitor.room is not None
+        wishes, game, seat = self._wishes_for(welcome), visitor.room.game, visitor.seat
+        visitor.is_new = welcome.memory.is_new and not wishes.coaching
+        reminder = wishes.reminder(welcome.memory, game.rules, game.coach.count, seat.coaching)
+        visitor.tell(*welcome.notices, *reminder, *game.notes_on_strategy(seat))
+        if wishes is self._hosts_wishes:
+            wishes.keep(self.scribe, visitor.profile, seat.coaching)
+            self._hosts_wishes = None
+
+    def reseat(self, visitor: Visitor, welcome: Welcome) -> None:
+        """As another profile, in the same place."""
+        room, seat = visitor.room, self.seat_for(welcome)
+        if room:
+            room.check_free_to_go(visitor)
+            if room.game.view.players[place := room.place_of(visitor)].bet:
+                visitor.tell(f"The bet of {visitor.seat.name} went back.")
+            room.game.sit(place, seat)
+        visitor.seat, visitor.history, visitor.story = seat, None, None
+
+    def merge(self, browser: str, into: str) -> None:
+        """One browser has two secrets, as it came by two names of this machine."""
+        self.scribe.write(lambda store: store.hand_over(browser, into))
 
     def clear_idle(self) -> None:
         now = time.monotonic()
         for room in list(self.rooms.values()):
             if not room.visitors or now - room.active_at > self.limits.idle_seconds:
                 del self.rooms[room.code]
-                with contextlib.suppress(StoreError):
-                    room.close()
-        self.visitors = {b: v for b, v in self.visitors.items() if v.room or v.tabs}
+                room.close()
+        lately = now - 2 * self.limits.idle_seconds  # so that they can be told what happened
+        self.visitors = {
+            browser: visitor
+            for browser, visitor in self.visitors.items()
+            if visitor.room or visitor.tabs or visitor.dropped_at > lately
+        }
 
-    async def handle(self, visitor: Visitor, message: messages.Message) -> None:
-        """Carry out a message, or raise InputError and change nothing."""
-        if message.id in visitor.recent_ids or not (room := visitor.room):
+    async def _admit(self, arrival: Arrival) -> tuple[Visitor, Welcome | None]:
+        visitor = self.visitors.get(arrival.browser)
+        if visitor and (visitor.had_key or not arrival.has_host_key):
+            return visitor, None  # another tab was here first
+        seated = {
+            each.profile for each in self.visitors.values() if each.room and each is not visitor
+        }
+        admit = functools.partial(
+            self.profiles.admit,
+            arrival=arrival,
+            seated=seated,
+            host_has_come=not self._hosts_wishes,
+        )
+        welcome = await self.scribe.ask(admit)
+        if not visitor:
+            visitor = Visitor(arrival.browser, self.seat_for(welcome), welcome.is_host)
+            visitor.dropped_at, self.visitors[arrival.browser] = time.monotonic(), visitor
+        elif visitor.profile != welcome.profile.id:
+            self.reseat(visitor, welcome)
+        else:
+            visitor.seat.coaching = self.seat_for(welcome).coaching
+        visitor.is_host, visitor.had_key = welcome.is_host, arrival.has_host_key
+        asked = self._wishes_for(welcome).rules or self.opening.coach.chosen
+        visitor.rules = None if visitor.is_host and asked else welcome.memory.rules
+        return visitor, welcome
+
+    async def _find_a_table(self, visitor: Visitor, arrival: Arrival) -> None:
+        code = arrival.table
+        if not (code or visitor.room):
+            to_the_host = visitor.is_host or not arrival.is_local
+            code = (
+                arrival.was if arrival.was in self.rooms else HOSTS_TABLE if to_the_host else None
+            )
+        with_the_host = code == HOSTS_TABLE
+        if with_the_host:
+            hosts = (each.room for each in self.visitors.values() if each.is_host and each.room)
+            room = next(hosts, self.rooms.get(self._hosts_code))
+            code = room.code if room else None
+        if code:
+            self._try_to_join(visitor, code)
+        opens_it = with_the_host and not code  # a friend may come before the host
+        rules = None if opens_it and not visitor.is_host else visitor.rules
+        room = visitor.room or await self.open_room(visitor, rules)
+        if opens_it:
+            self._hosts_code = room.code
+
+    def _try_to_join(self, visitor: Visitor, code: str) -> None:
+        if code not in self.rooms:
+            if not visitor.room:
+                visitor.tell(*self._why_closed(code))
             return
-        visitor.recent_ids.append(message.id)
-        notice = ""
-        match message:
-            case messages.Bet():
-                room.bet(visitor, typed.whole(message.amount), message.step)
-            case messages.Move():
-                room.move(visitor, message.move, message.step)
-            case messages.StartAgain():
-                room.game.start_again(room.place_of(visitor))
-            case messages.SetCoaching():
-                level = checks.one_of("level", message.level, LEVELS)
-                hints = checks.one_of("hints", message.hints, HINTS)
-                visitor.seat.coaching = Coaching(level, hints, message.hide_count)
-                visitor.seat.quiz_due &= message.hide_count
-            case messages.QuizAnswer():
-                if not visitor.seat.quiz_due:
-                    raise InputError("the coach has not asked for the count")
-                notice = room.game.answer_quiz(visitor.seat, typed.ratio(message.answer))
-            case messages.SetName():
-                self._set_name(visitor, room, typed.player_name(message.name))
-            case messages.SetRules():
-                notice = await self._set_rules(visitor, room, message)
-            case messages.AddBot():
-                await self._add_bot(visitor, room, message.agent)
-            case messages.RemoveBot():
-                _check_owner(visitor, room)
-                if not ((seat := room.game.seats[message.place]) and seat.bot):
-                    raise InputError("no agent sits there")
-                room.game.sit(message.place, None)
-            case messages.Leave():
-                room = self._open_room(visitor)
-            case messages.AskDrill():
-                self._ask_drill(visitor, room, checks.one_of("drill", message.kind, DRILLS))
-            case messages.DrillAnswer():
-                if not (visitor.drill and visitor.question) or visitor.marking:
-                    raise InputError("no question is open")
-                seconds = time.monotonic() - visitor.asked_at
-                visitor.marking = visitor.drill.mark(visitor.question, message.answer, seconds)
-        visitor.notice, room.active_at = notice, time.monotonic()
-        room.update()
+        lost_it, earlier = visitor.way_back == code, visitor.notices
+        try:
+            moves = self.rooms[code] is not visitor.room
+            self.join(visitor, code)
+        except InputError as error:
+            visitor.way_back = code
+            visitor.tell(f"You could not {'go back' if lost_it else 'join'}: {error}.")
+        else:
+            if moves:
+                visitor.notices = [each for each in earlier if not each.startswith("You could not")]
+
+    def _why_closed(self, code: str | None) -> list[str]:
+        if not code or code in self.rooms:
+            return []
+        if code.startswith(self._run):
+            return ["That table has closed, as nobody was playing."]
+        return ["The server was restarted, which closed that table."]
+
+    def _wishes_for(self, welcome: Welcome) -> Wishes:
+        """The flags are the host's, at the first visit. A guest who has chosen nothing follows."""
+        if welcome.is_host and self._hosts_wishes:
+            return self._hosts_wishes
+        flags = self.opening.wishes.coaching
+        if welcome.memory.coaching or flags.get("level") == OWN_LEVEL:
+            return Wishes()
+        return Wishes(coaching=flags)
 
     def _check_room_for_a_table(self) -> None:
         if len(self.rooms) >= self.limits.tables:
@@ -124,109 +211,15 @@ class Lobby:
         if len(self.rooms) >= self.limits.tables:
             raise InputError(f"the server has its limit of {self.limits.tables} tables; try later")
 
-    def _open_room(self, visitor: Visitor) -> Room:
-        self._check_room_for_a_table()
-        room = Room(Game(self.coach, self.store, self.house, MAX_SEATS), self.limits)
-        room.join(visitor)
-        for seat in self._bots:
-            room.game.sit(room.free_place(), Seat(seat.name, bot=seat.bot))
-        self.rooms[room.code] = room
-        return room
-
-    def _profile_of(self, browser: str, is_host: bool, may_claim: bool) -> Profile:
-        usual, own = self.store.find(self._host.name), self.store.profiles("owner = ?", browser)
-        seated = usual and any(v.seat.profile == usual.id for v in self.visitors.values())
-        if is_host and not seated and (self.host_takes_profile or not own):
-            return self._open_profile(self._host.name, browser)
-        if own:
-            return own[0]
-        if may_claim and not (usual and usual.owner):
-            return self._open_profile(self._host.name, browser)
-        guests = (f"Guest {number}" for number in itertools.count(len(self.store.profiles()) or 1))
-        return self._open_profile(next(n for n in guests if not self.store.find(n)), browser)
-
-    def _open_profile(self, name: str, browser: str) -> Profile:
-        known = self.store.query("SELECT count(*) FROM profiles")[0][0]
-        if known >= self.limits.profiles and not self.store.find(name):
-            raise InputError(f"the server has its limit of {self.limits.profiles:,} profiles")
-        return self.store.open_profile(name, self.house.starting_chips, browser)
-
-    def _set_name(self, visitor: Visitor, room: Room, name: str) -> None:
-        """A new name renames the profile. An existing one switches to it, for its owner only."""
-        place, seat, profile = room.place_of(visitor), visitor.seat, self.store.find(name)
-        assert seat.profile is not None
-        if room.in_round(place):
-            raise InputError("finish the round first")
-        if profile is None or profile.id == seat.profile:
-            self.store.rename(seat.profile, name)
-            seat.name = name
-        elif profile.owner == visitor.browser or (profile.owner is None and visitor.may_claim):
-            self._open_profile(name, visitor.browser)
-            visitor.seat = Seat(profile.name, profile.id, coaching=seat.coaching)
-            visitor.drill = visitor.question = None
-        else:
-            remedy = (
-                "; if it is yours, start the server with --profile" if visitor.may_claim else ""
-            )
-            raise InputError(f"the name {name} belongs to someone else{remedy}")
-        room.game.sit(place, visitor.seat)
-
-    async def _set_rules(self, visitor: Visitor, room: Room, message: messages.SetRules) -> str:
-        _check_owner(visitor, room)
-        rules = rules_input.with_changes(Rules.of(message.preset), message.changes)
-        coach = await asyncio.to_thread(self._coach_for, rules)
-        _check_owner(visitor, room)  # play went on meanwhile
-        game = Game(coach, self.store, dataclasses.replace(self.house, cards=None), MAX_SEATS)
-        news = ["The rules have changed, with a new shoe; any bets went back."]
-        for place, seat in room.game.seated():
-            if seat.bot and (bot := moved(seat.bot, rules)):
-                game.sit(place, Seat(seat.name, bot=bot))
-            elif seat.bot:
-                news.append(f"{seat.name} is not trained for them, and has left.")
-        if coach.agent.name != room.game.coach.agent.name:
-            news.append(f"Advice now comes from {coach.agent.name}.")
-        room.change_game(game)
-        room.tell_everyone(notice := " ".join(news))
-        return notice
-
-    def _coach_for(self, rules: Rules) -> Coach:
-        """The agent of --agent goes on advising, if it can play by these rules."""
-        usual = self.coach
-        if rules == usual.rules:
-            return usual
-        coach = Coach(rules, usual.count, moved(usual.agent, rules))
-        warm_up(coach)
-        coach.prepare_indexes()
-        return coach
-
-    async def _add_bot(self, visitor: Visitor, room: Room, name: str) -> None:
-        _check_owner(visitor, room)
-        rules = room.game.rules
-        agent = await asyncio.to_thread(_ready_agent, name, rules)
-        _check_owner(visitor, room)
-        if room.game.rules != rules:
-            raise InputError("the rules have changed meanwhile")
-        taken = [seat.name for _, seat in room.game.seated()]
-        room.game.sit(room.free_place(), Seat.for_bot(agent, taken))
-
-    def _ask_drill(self, visitor: Visitor, room: Room, kind: str) -> None:
-        drill, rules = visitor.drill, room.game.rules
-        if not drill or (drill.kind, drill.rules) != (kind, rules):
-            assert visitor.seat.profile is not None
-            profile, seed = visitor.seat.profile, self.house.seed
-            drill = Drill(kind, rules, self.coach.count, self.store, profile, seed)
-        visitor.drill, visitor.question, visitor.marking = drill, drill.ask(), None
-        visitor.asked_at = time.monotonic()
+    def _wake_everyone(self) -> None:
+        for visitor in self.visitors.values():
+            visitor.wake()
 
 
-def _ready_agent(name: str, rules: Rules) -> Agent:
-    agent = agents.load(checks.one_of("the agent", name, names_for(rules)), rules)
-    agent.advise_bet()  # works out its ramp
-    return agent
-
-
-def _check_owner(visitor: Visitor, room: Room) -> None:
-    if room.owner is not visitor:
-        raise InputError("only the first player at the table can change it")
-    if room.game.view.phase != "bet":
-        raise InputError("wait until the round is over")
+@functools.lru_cache(maxsize=32)
+def _coach(usual: Coach, rules: Rules) -> Coach:
+    """The agent of --agent goes on advising, if it can play by these rules."""
+    coach = Coach(rules, usual.count, usual.chosen and moved(usual.chosen, rules))
+    warm_up(coach)
+    _ = coach.counter  # now, as a later wait would hold other players up
+    return coach

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from bjenv.checks import InputError
-from bjenv.game.table import MAX_SEATS
 
 Typed = Annotated[str, Field(max_length=100)]
 
@@ -19,6 +18,14 @@ class Bet(Message):
     type: Literal["bet"]
     step: int  # of the table, as the player saw it
     amount: Typed
+
+
+class TakeBack(Message):
+    type: Literal["take_back"]
+
+
+class DealMeIn(Message):
+    type: Literal["deal_me_in"]
 
 
 class Move(Message):
@@ -36,11 +43,17 @@ class SetCoaching(Message):
     level: Typed
     hints: Typed
     hide_count: bool
+    beginner: bool
+
+
+class LoadStrategy(Message):
+    type: Literal["strategy"]
+    files: Annotated[dict[Typed, str], Field(min_length=1, max_length=2)]  # in base 64
 
 
 class QuizAnswer(Message):
     type: Literal["quiz"]
-    answer: Typed
+    answer: Typed  # nothing skips it
 
 
 class SetName(Message):
@@ -61,11 +74,19 @@ class AddBot(Message):
 
 class RemoveBot(Message):
     type: Literal["remove_bot"]
-    place: Annotated[int, Field(ge=0, lt=MAX_SEATS)]
+    name: Annotated[str, Field(max_length=300)]
 
 
 class Leave(Message):
     type: Literal["leave"]
+
+
+class GoBack(Message):
+    type: Literal["go_back"]
+
+
+class AskHistory(Message):
+    type: Literal["history"]
 
 
 class AskDrill(Message):
@@ -81,7 +102,12 @@ class DrillAnswer(Message):
 _ANY: TypeAdapter[Message] = TypeAdapter(
     Annotated[
         Bet
+        | TakeBack
+        | DealMeIn
         | Move
+        | LoadStrategy
+        | GoBack
+        | AskHistory
         | StartAgain
         | SetCoaching
         | QuizAnswer

@@ -5,32 +5,62 @@ import secrets
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Any
 
 from bjapp.coach.drills import Drill, Marking, Question
-from bjapp.history.database import StoreError
+from bjapp.play import words
 from bjapp.play.game import Game
 from bjapp.play.seat import Seat
 from bjapp.web.limits import Limits
+from bjenv import Rules
 from bjenv.checks import InputError
+
+_MOST_NOTICES = 8
+
+
+@dataclass
+class Practice:
+    drill: Drill
+    question: Question
+    asked_at: float
+    marking: Marking | None = None
 
 
 @dataclass(eq=False)
 class Visitor:
-    """A browser, with all its tabs."""
-
     browser: str
     seat: Seat
-    may_claim: bool  # profiles that the terminal made
+    is_host: bool
+    had_key: bool = False  # has come by the host's own link
+    is_new: bool = False  # is offered the beginner's game
+    rules: Rules | None = None  # of a table of their own
     room: "Room | None" = None
+    way_back: str | None = None  # the code of a table that they left, lost or found full
     tabs: set[asyncio.Event] = field(default_factory=set)  # set when a tab has news to send
     dropped_at: float = 0.0
     away: bool = False  # let a countdown for the bet run out, and is not waited for
+    timed_out: bool = False  # in the round that is being played
+    story: str | None = None  # of their last round, in case the connection had failed by then
     recent_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
-    notice: str = ""
-    drill: Drill | None = None
-    question: Question | None = None
-    asked_at: float = 0.0
-    marking: Marking | None = None
+    notices: list[str] = field(default_factory=list)  # they stay until the player next acts
+    practice: Practice | None = None
+    history: dict[str, Any] | None = None
+
+    @property
+    def profile(self) -> int:
+        assert self.seat.profile is not None
+        return self.seat.profile
+
+    def open_practice(self) -> Practice | None:
+        """A drill ends with the rules, the level or the profile that it was for."""
+        if self.practice and self.room:
+            coach, seat = self.room.game.coach, self.seat
+            if not self.practice.drill.suits(coach, seat.coaching, seat.profile):
+                self.practice = None
+        return self.practice
+
+    def tell(self, *notices: str) -> None:
+        self.notices = list(dict.fromkeys([*self.notices, *notices]))[-_MOST_NOTICES:]
 
     def wake(self) -> None:
         for tab in self.tabs:
@@ -40,21 +70,20 @@ class Visitor:
 class Room:
     """Every method runs to its end on the event loop, so no two moves can interleave."""
 
-    def __init__(self, game: Game, limits: Limits) -> None:
-        self.game, self.limits = game, limits
-        self.code = secrets.token_urlsafe(12)
+    def __init__(self, game: Game, limits: Limits, code: str) -> None:
+        self.game, self.limits, self.code = game, limits, code
         self.visitors: list[Visitor] = []
         # Rises with each deal and move. It starts anywhere, so none is valid at two tables.
         self.step = secrets.randbelow(10**9)
         self.active_at = time.monotonic()
         self.deadline: float | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._timed_step = 0
+        self._timed_step = self._rounds_told = 0
 
     @property
     def owner(self) -> Visitor | None:
-        """Of those present, the first to come. The owner sets the rules and the agents."""
-        return next(iter(self._present()), None)
+        """Of those present, the host or else the first to come. They set the rules and agents."""
+        return max(self._present(), key=lambda visitor: visitor.is_host, default=None)
 
     def place_of(self, visitor: Visitor) -> int:
         return self.game.seats.index(visitor.seat)
@@ -65,24 +94,34 @@ class Room:
     def free_place(self) -> int:
         """At a full table, a player who has long gone gives up the seat."""
         if None not in self.game.seats:
-            gone = [v for v in self.visitors if v not in self._present()]
+            long_ago = time.monotonic() - self.limits.held_seconds
+            gone = [v for v in self.visitors if not v.tabs and v.dropped_at < long_ago]
             if not (gone := [v for v in gone if not self.in_round(self.place_of(v))]):
-                raise InputError("that table is full")
-            self.leave(gone[0])
+                held = any(not visitor.tabs for visitor in self.visitors)
+                why = "; a seat is held for a player who is offline" if held else ""
+                raise InputError(f"that table is full{why}")
+            self._unseat(min(gone, key=lambda visitor: visitor.dropped_at))
         return self.game.seats.index(None)
 
     def join(self, visitor: Visitor) -> None:
+        if visitor.room:
+            visitor.room.check_free_to_go(visitor)
         place = self.free_place()
         if visitor.room:
             visitor.room.leave(visitor)
         self.game.sit(place, visitor.seat)
         self.visitors.append(visitor)
-        visitor.room, visitor.seat.verdicts = self, []
+        visitor.room, visitor.seat.verdicts, visitor.away = self, [], False
+        visitor.dropped_at = time.monotonic()  # until its tab is open
+        self.update()
+
+    def check_free_to_go(self, visitor: Visitor) -> None:
+        if self.in_round(self.place_of(visitor)):
+            raise InputError("finish the round at this table first")
 
     def leave(self, visitor: Visitor) -> None:
-        if self.in_round(place := self.place_of(visitor)):
-            raise InputError("finish the round at this table first")
-        self.game.sit(place, None)
+        self.check_free_to_go(visitor)
+        self.game.sit(self.place_of(visitor), None)
         self.visitors.remove(visitor)
         visitor.room = None
         self.update()
@@ -91,12 +130,15 @@ class Room:
         for visitor in self.visitors:
             game.sit(self.place_of(visitor), visitor.seat)
             visitor.seat.verdicts = []
-        self.game = game
+        self.game, self._rounds_told = game, 0
         self.step += 1
 
-    def bet(self, visitor: Visitor, amount: int, step: int) -> None:
+    def bet(self, visitor: Visitor, amount: str, step: int) -> None:
         self._check_step(step)
-        self.game.bet(self.place_of(visitor), amount)
+        if self.game.view.phase != "bet":
+            raise InputError("bets are closed until the round is settled")
+        place = self.place_of(visitor)
+        self.game.bet(place, self.game.read_bet(place, amount))
         visitor.away = False
 
     def move(self, visitor: Visitor, move: str, step: int) -> None:
@@ -115,23 +157,19 @@ class Room:
         return [
             visitor
             for visitor, place in ((each, self.place_of(each)) for each in self._present())
-            if not (visitor.away or game.view.players[place].bet or game.is_broke(place))
+            if not (visitor.away or self._is_ready(visitor) or game.is_broke(place))
         ]
 
     def update(self, deal_now: bool = False) -> None:
         """Deal if all have bet, let the agents move, set the countdown, and tell everyone."""
         game = self.game
-        try:
-            if self._has_bets() and (deal_now or not self.awaited()):
-                self.step += 1
-                for visitor in self.visitors:
-                    if not visitor.away:
-                        visitor.notice = ""
-                game.deal()
-            while game.seat_to_move and game.seat_to_move.bot:
-                game.play_for_seat()
-        except StoreError as error:
-            self.tell_everyone(str(error))
+        self._tell_of_the_round()
+        if self._has_bets() and (deal_now or not self.awaited()):
+            self.step += 1
+            game.deal()
+        while game.seat_to_move and game.seat_to_move.bot:
+            game.play_for_seat()
+        self._tell_of_the_round()
         self._set_countdown()
         for visitor in self.visitors:
             visitor.wake()
@@ -141,18 +179,48 @@ class Room:
         if self._timer:
             self._timer.cancel()
         for visitor in self.visitors:
+            visitor.timed_out = True
+        self.game.finish_round()
+        self._tell_of_the_round()
+        for visitor in self.visitors:
             visitor.room = None
             visitor.wake()
         self.visitors = []
-        self.game.finish_round()
+
+    def tell_everyone(self, *notices: str) -> None:
+        for visitor in self.visitors:
+            visitor.tell(*notices)
+
+    def _unseat(self, visitor: Visitor) -> None:
+        self.game.sit(self.place_of(visitor), None)
+        self.visitors.remove(visitor)
+        visitor.room, visitor.way_back = None, self.code
+        minutes = f"{self.limits.held_seconds / 60:.3g} minutes"
+        visitor.tell(f"You were offline for over {minutes}, so your seat went to another player.")
+
+    def _tell_of_the_round(self) -> None:
+        """Those who did not see it end."""
+        game = self.game
+        if game.rounds == self._rounds_told or not game.last:
+            return
+        self._rounds_told = game.rounds
+        for visitor in self.visitors:
+            if (player := game.last.players[self.place_of(visitor)]).bet:
+                visitor.story = words.round_story(player, game.last.dealer)
+                if visitor.timed_out or not visitor.tabs:
+                    visitor.tell(visitor.story)
+                visitor.timed_out = visitor.is_new = False
+
+    def _is_ready(self, visitor: Visitor) -> bool:
+        return visitor.seat.watching or bool(self.game.view.players[self.place_of(visitor)].bet)
 
     def _present(self) -> list[Visitor]:
         lately = time.monotonic() - self.limits.reload_seconds
         return [each for each in self.visitors if each.tabs or each.dropped_at > lately]
 
     def _has_bets(self) -> bool:
-        view = self.game.view
-        return view.phase == "bet" and any(player.bet for player in view.players)
+        """Choosing to watch the round counts as one."""
+        return self.game.view.phase == "bet" and any(map(self._is_ready, self.visitors))
 
     def _check_step(self, step: int) -> None:
         if step != self.step:
@@ -175,23 +243,16 @@ class Room:
         game, phase = self.game, self.game.view.phase
         self._timer = self.deadline = None
         for visitor in self.awaited():
-            visitor.away = phase == "bet"
-            visitor.notice = "Time ran out, so you " + _TIMED_OUT[phase]
-            try:
-                while game.seat_to_move is visitor.seat and game.view.phase == phase:
-                    self.step += 1
-                    game.play_for_seat()
-            except StoreError as error:
-                self.tell_everyone(str(error))
+            visitor.away, visitor.timed_out = phase == "bet", phase != "bet"
+            visitor.tell("Time ran out, so you " + _TIMED_OUT[phase])
+            while game.seat_to_move is visitor.seat and game.view.phase == phase:
+                self.step += 1
+                game.play_for_seat()
         self.update(deal_now=phase == "bet")
-
-    def tell_everyone(self, notice: str) -> None:
-        for visitor in self.visitors:
-            visitor.notice = notice
 
 
 _TIMED_OUT = {
-    "bet": "sit out until you bet again.",
+    "bet": "sit out until you ask to be dealt in.",
     "insurance": "declined insurance.",
     "play": "stood.",
 }

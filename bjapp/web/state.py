@@ -1,26 +1,28 @@
-"""What one browser is told. All of it is built from views, which hold no unseen card."""
+"""What one browser is told. All of it is built from views, which hold no unseen card.
+
+static/state.d.ts describes the same shapes for the page.
+"""
 
 import dataclasses
 import functools
-import math
 import time
 from collections.abc import Iterable
 from typing import Any
 
-import agents
-from agents import Agent
 from agents.catalog import names_for
-from agents.evaluation.charts import MAX_TRUE_COUNT
-from bjapp.coach.settings import DRILLS, KEYS
+from bjapp.coach.settings import DRILLS, HAND_DRILLS, KEYS
 from bjapp.inputs.rules_input import RULE_HELP
 from bjapp.inputs.rules_text import in_full
-from bjapp.play.game import Game, chips_text
+from bjapp.play import words
+from bjapp.play.game import Game
 from bjapp.play.seat import Seat
+from bjapp.play.words import chips_text
 from bjapp.reports import charts
+from bjapp.reports.lessons import lesson_for
+from bjapp.web.lobby import Lobby
 from bjapp.web.room import Room, Visitor
 from bjenv import PRESETS, Card, HandView, Rules
 from bjenv.game import rulings
-from bjenv.game.counting import HI_LO
 from bjenv.game.rules import CHOICES
 from bjenv.game.sign import sign_lines
 
@@ -31,34 +33,44 @@ _MENU = {
     "choices": CHOICES,
     "drills": DRILLS,
     "keys": KEYS,
+    "meanings": words.MEANINGS,
+    "aim": words.AIM,
 }
 
 
-def state_for(visitor: Visitor, room: Room, invitation: str) -> Json:
+def state_for(lobby: Lobby, visitor: Visitor, room: Room, invitation: str) -> Json:
     """In parts, so that only those that changed need sending."""
-    game, seat = room.game, visitor.seat
-    left = None if room.deadline is None else round(max(room.deadline - time.monotonic(), 0), 1)
+    game, seat, practice = room.game, visitor.seat, visitor.open_practice()
+    timed = practice and not practice.marking and practice.question.seconds
     return {
         "menu": _MENU,
         "setup": {
+            "code": room.code,
             "invitation": invitation,
-            "agent": game.coach.agent.name,
-            "count": game.coach.count.name,
             "practice": game.house.practice,
             "owner": room.owner is visitor,
             "min_bet": game.table.min_bet,
             "max_bet": game.table.max_bet,
+            "most_upload": lobby.limits.upload_bytes,
             **_rules(game.rules),
         },
-        "table": _table(room),
-        "countdown": left,
-        "you": _you(visitor, room),
-        "count": None if seat.coaching.hide_count else _count(game),
+        "unsaved": lobby.scribe.trouble,
+        "table": _table(room, seat.coaching.beginner),
+        "countdown": _seconds_until(room.deadline),
+        "you": _you(visitor, room) | {"way_back": visitor.way_back in lobby.rooms},
+        "coaching": _coaching(game, seat),
+        "count": _count(game, seat),
         "advice": _advice(game, seat),
-        "chart": _chart_for(game, seat),
-        "review": _review(seat),
+        "chart": _chart(game, seat),
+        "review": _review(game, seat),
+        "history": _history(game, visitor),
         "drill": _drill(visitor),
+        "drill_clock": _seconds_until(practice.asked_at + timed) if practice and timed else None,
     }
+
+
+def _seconds_until(moment: float | None) -> float | None:
+    return None if moment is None else round(max(moment - time.monotonic(), 0), 1)
 
 
 @functools.lru_cache(maxsize=64)
@@ -69,11 +81,12 @@ def _rules(rules: Rules) -> Json:
         "preset": rules.preset,
         "sign": sign_lines(rules) + insurance,
         "in_full": in_full(rules),
+        "moves": words.moves_at(rules),
         "bots": names_for(rules),
     }
 
 
-def _table(room: Room) -> Json:
+def _table(room: Room, beginner: bool) -> Json:
     game, view, shown = room.game, room.game.view, room.game.shown
     awaited = [visitor.seat for visitor in room.awaited()]
     offline = [visitor.seat for visitor in room.visitors if not visitor.tabs]
@@ -81,6 +94,7 @@ def _table(room: Room) -> Json:
     for place, seat in game.seated():
         played = shown.players[place]
         hands = played.hands if played.name == seat.name else ()  # not those of an earlier player
+        settled = bool(hands and played.bet) and view.phase == "bet"
         seats.append(
             {
                 "place": place,
@@ -88,11 +102,15 @@ def _table(room: Room) -> Json:
                 "bot": seat.bot is not None,
                 "offline": seat in offline,
                 "awaited": seat in awaited,
+                "watching": seat.watching,
+                "stand_in": bool(hands) and not played.bet,
                 "chips": chips_text(view.players[place].chips or 0),  # a float could round it
                 "bet": view.players[place].bet,
                 "insurance": float(played.insurance) if hands else 0,
-                "hands": [_hand(hand) for hand in hands],
-                "won": float(played.won) if hands and view.phase == "bet" else None,
+                "insurance_won": float(words.insurance_won(played)) if settled else None,
+                "hands": [_hand(hand, beginner, view.phase == "bet") for hand in hands],
+                "won": float(played.won) if settled else None,
+                "result": words.result_text(played) if settled else None,
             }
         )
     shoe = view.shoe
@@ -102,23 +120,23 @@ def _table(room: Room) -> Json:
         "phase": view.phase,
         "turn": view.turn,
         "active_hand": view.active_hand,
-        "dealer": _hand(shown.dealer),
+        "dealer": _hand(shown.dealer, beginner, True),
         "hole_card": view.hole_card,
-        "pot": float(view.pot),
+        "pot": None if beginner else float(view.pot),
         "seats": seats,
-        "shuffled": game.shuffled and game.rules.penetration > 0,
+        "shuffled": game.shuffled and game.coach.counting_helps,
         "shoe": {"size": shoe.size, "cut": shoe.cut, "left": shoe.left, "discards": shoe.discards},
     }
 
 
-def _hand(hand: HandView) -> Json:
+def _hand(hand: HandView, beginner: bool, finished: bool) -> Json:
     return {
         "cards": _cards(hand.cards),
-        "label": hand.label,
+        "label": words.hand_label(hand, beginner, finished),
         "bust": hand.total > 21,
         "stake": float(hand.stake),
         "doubled": hand.doubled,
-        "outcome": hand.outcome,
+        "outcome": words.outcome_label(hand, beginner),
         "won": float(hand.won),
     }
 
@@ -129,32 +147,59 @@ def _cards(cards: Iterable[Card]) -> list[str]:
 
 def _you(visitor: Visitor, room: Room) -> Json:
     game, seat, place = room.game, visitor.seat, room.place_of(visitor)
-    can_bet = game.view.phase == "bet" and not game.is_broke(place)
-    advice = game.bet_advice(place) if can_bet and seat.coaching.hints == "before" else None
+    can_bet, to_move = (
+        game.view.phase == "bet" and not game.is_broke(place),
+        game.seat_to_move is seat,
+    )
+    suggested, insuring = (
+        can_bet and game.bet_hint(place),
+        to_move and game.view.phase == "insurance",
+    )
     return {
         "place": place,
         "name": seat.name,
-        "coaching": vars(seat.coaching),
-        "legal": game.view.legal_moves if game.seat_to_move is seat else (),
+        "is_new": visitor.is_new,
+        "away": visitor.away,
+        "legal": game.view.legal_moves if to_move else (),
+        "insurance_question": words.insurance_question(game.hint().bet) if insuring else None,
         "broke": game.is_broke(place),
         "most_bet": game.most_bet(place) if can_bet else None,
-        "suggested_bet": advice and advice.bet,
-        "bet_varies": advice and advice.edge is not None,
-        "cell": game.hint().cell if game.seat_to_move is seat else None,
-        "last_bet": seat.last_bet,
+        "usual_bet": game.usual_bet(place) if can_bet else None,
+        "suggested_bet": vars(suggested) if suggested else None,
+        "cell": game.hint().cell if to_move else None,
+        "cell_move": charts.LETTERS.get(game.hint().right) if to_move else None,
         "quiz": seat.quiz_due,
-        "feedback": seat.feedback,
-        "notice": visitor.notice,
+        "feedback": [words.mistake_lines(verdict) for verdict in seat.feedback],
+        "notices": list(visitor.notices),
     }
 
 
-def _count(game: Game) -> Json:
-    shoe = game.view.shoe
+def _coaching(game: Game, seat: Seat) -> Json:
+    coaching, counting = seat.coaching, game.counting(seat)
+    drills = [
+        kind
+        for kind in (HAND_DRILLS if coaching.beginner else DRILLS)
+        if kind != "true-count" or game.coach.counting(coaching).divides
+    ]
     return {
-        "running": shoe.running_count,
-        "true": round(shoe.true_count, 2),
+        **{name: value for name, value in vars(coaching).items() if name != "own"},
+        "own": coaching.own and coaching.own.file.name,
+        "voice": game.coach.voice(coaching).name,
+        "count_start": counting and words.count_start(counting, game.rules),
+        "no_count": None if game.coach.counting_helps else words.NO_COUNT,
+        "glossary": words.glossary(game.rules, coaching, counting),
+        "drills": drills,
+    }
+
+
+def _count(game: Game, seat: Seat) -> Json | None:
+    if seat.coaching.hide_count or not (counting := game.counting(seat)):
+        return None
+    return {
+        "running": counting.running(game.rules.decks, game.view.shoe.unseen),
+        "true": game.true_count(counting),
         "edge": round(game.edge, 5),
-        "unseen": shoe.unseen,
+        "unseen": game.view.shoe.unseen,
     }
 
 
@@ -164,67 +209,76 @@ def _advice(game: Game, seat: Seat) -> Json | None:
     hint = game.hint()
     return {
         "suggestion": hint.suggestion,
-        "solver": hint.best if hint.solver_disagrees else None,
-        "basic": hint.right["basic"],
-        "reason": hint.reason(seat.coaching.hide_count),
+        "default": hint.default,
+        "situation": hint.situation,
+        "reason": hint.reasons[hint.suggestion],
+        "second_opinion": words.second_opinion(hint),
         "values": {move: round(value * hint.bet, 4) for move, value in hint.values.items()},
         "bet": hint.bet,
-        "bust": hint.bust,
-        "dealer_bust": hint.dealer_bust,
+        "odds": words.bust_text(hint),
     }
 
 
-def _chart_for(game: Game, seat: Seat) -> Json:
-    """Basic strategy, or for a higher level the counter's or advisor's chart at this count."""
-    coach, level = game.coach, seat.coaching.level
-    if level == "basic" or seat.coaching.hide_count:
-        return _chart(coach.basic, 0)
-    hi_lo = math.floor(HI_LO.true_count(game.view.shoe.unseen))
-    true_count = min(max(hi_lo, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
-    return _chart(coach.counter if level == "count" else coach.advisor, true_count)
-
-
-@functools.lru_cache(maxsize=512)
-def _chart(agent: Agent, true_count: int) -> Json:
-    sections = charts.sections(agents.chart(agent, true_count=true_count))
-    title = f"{agent.name} at Hi-Lo true count {true_count:+d}"
-    return {
-        "title": "Basic strategy" if agent.name == "basic" else title,
-        "ups": charts.UP_NAMES,
-        "legend": charts.LEGEND,
-        "sections": {
-            name: [[label, [cell.marked for cell in cells]] for label, cells in lines.items()]
-            for name, lines in sections.items()
-        },
+def _chart(game: Game, seat: Seat) -> Json:
+    lesson = lesson_for(game.coach, seat.coaching, game.view.shoe.unseen)
+    sections = {
+        name: [
+            {"label": line.label, "hands": line.hands, "cells": [c.marked for c in line.cells]}
+            for line in lines
+        ]
+        for name, lines in lesson.sections.items()
     }
+    return vars(lesson) | {"sections": sections, "ups": charts.UP_NAMES}
 
 
-def _review(seat: Seat) -> Json:
+def _shows_skill(game: Game, seat: Seat) -> bool:
+    """Each round adds its bet times the edge to the skill, which would give the count away."""
+    hidden = seat.coaching.hide_count and game.coach.counting_helps
+    return not (hidden or seat.coaching.beginner)
+
+
+def _review(game: Game, seat: Seat) -> Json:
     review = seat.review
     return {
         "rounds": review.rounds,
         "accuracy": review.accuracy,
         "decisions": review.decisions,
-        "result": float(review.result),
-        "skill": review.skill,
-        "luck": review.luck,
-        "costliest": [str(verdict) for verdict in review.costliest],
-        "path": list(review.path),
+        "won": float(review.result),
+        "skill": review.skill if _shows_skill(game, seat) else None,
+        "costliest": [words.mistake_lines(verdict) for verdict in review.costliest],
+    }
+
+
+def _history(game: Game, visitor: Visitor) -> Json | None:
+    if not (history := visitor.history):
+        return None
+    skill = _shows_skill(game, visitor.seat)
+
+    def figures(part: Json) -> Json:
+        plain = {name: part[name] for name in ("rounds", "decisions", "accuracy")}
+        return plain | {"won": float(part["won"]), "skill": part["skill"] if skill else None}
+
+    return figures(history) | {
+        "progress": [figures(each) | {"until": each["until"]} for each in history["progress"]],
+        "path": [point if skill else point[:2] for point in history["path"]],
+        "weakest": history["weakest"],
+        "drills": history["drills"],
     }
 
 
 def _drill(visitor: Visitor) -> Json | None:
-    drill, question = visitor.drill, visitor.question
-    if not (drill and question):
+    if not (practice := visitor.practice):
         return None
+    drill, question = practice.drill, practice.question
     return {
         "kind": drill.kind,
         "asked": drill.asked,
         "correct": drill.correct,
+        "help": None if question.choices else drill.help(),
         "prompt": question.prompt,
         "cards": _cards(question.cards),
         "up": question.up and str(question.up),
         "choices": question.choices,
         "seconds": question.seconds,
-        "marking": visitor.marking and vars(visitor.marking),
+        "marking": practice.marking and vars(practice.marking),
     }

@@ -1,6 +1,7 @@
 """Card counting systems."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bjenv import checks
+from bjenv import checks, typed
 from bjenv.checks import InputError
 from bjenv.engine.count import COUNTER, counts
 from bjenv.engine.jit import Record
@@ -56,9 +57,14 @@ class CountingSystem:
         """The tags of one deck added up: 0 for a balanced system."""
         return round(float(np.dot(self.tags, PER_DECK[1:])), 9)
 
+    @property
+    def pivot(self) -> float:
+        """The running count once every card is seen."""
+        return 0.0 if self.name == "red-7" else self.deck_sum
+
     def initial_count(self, decks: int) -> float:
-        """The running count after a shuffle. For KO it is the customary 4 - 4 x decks."""
-        return self.deck_sum - self.deck_sum * decks
+        """The running count after a shuffle. As is customary, KO's is 4 - 4 x decks."""
+        return self.pivot - self.deck_sum * decks
 
     def running_count(self, unseen: Sequence[int]) -> float:
         return self._counts(unseen)[0]
@@ -88,6 +94,8 @@ COUNTING_SYSTEMS: Mapping[str, CountingSystem] = MappingProxyType(
             "omega-ii": (0, 1, 1, 2, 2, 2, 1, 0, -1, -2),
             "zen": (-1, 1, 1, 2, 2, 2, 1, 0, 0, -2),
             "wong-halves": (-1, 0.5, 1, 1, 1.5, 1, 0.5, 0, -0.5, -1),
+            # Unseen cards are known by value alone, so each 7 counts a half, not each red one 1.
+            "red-7": (-1, 1, 1, 1, 1, 1, 0.5, 0, 0, -1),
         }.items()
     }
 )
@@ -97,9 +105,17 @@ _ALIASES = {
     "hiopt2": "hi-opt-ii",
     "omega2": "omega-ii",
     "halves": "wong-halves",
+    "redseven": "red-7",
 }
+
+
+def read_count(text: str) -> CountingSystem:
+    """A system's name, or ten tags, as people type them."""
+    if re.search("[a-z]", plain := typed.tidy(text)):
+        return CountingSystem.of(plain)
+    return CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
 
 
 @functools.lru_cache(maxsize=64)
 def compiled_counter(system: CountingSystem) -> Record:
-    return np.rec.array([(system.deck_sum, system.tags)], COUNTER)[0]
+    return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]

@@ -1,9 +1,11 @@
 """The rulebook's answers about a table, for code that holds `Rules`."""
 
 import functools
+import operator
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, PAIR_ROWS, TEN
+from bjenv.engine.state import DOUBLE
 from bjenv.game.cards import Card, encode
 from bjenv.game.rules import Rules, plain_rules
 
@@ -20,6 +22,17 @@ def offers_insurance(rules: Rules, up: int = ACE) -> bool:
 def dealer_peeks(rules: Rules) -> bool:
     """Whether a player who is asked to move knows that the dealer has no natural."""
     return rulebook.ends_before_play(plain_rules(rules), rulebook.NATURAL)
+
+
+def doubles_after_split(rules: Rules) -> bool:
+    return bool(opening_moves(rules, 11, 6, hands=2) >> DOUBLE & 1)
+
+
+@functools.lru_cache(maxsize=256)
+def table_moves(rules: Rules) -> int:
+    """The moves, as bits, that some hand can have at this table. Insurance is not among them."""
+    hands = (opening_moves(rules, row, TEN) for row in (11, PAIR_ROWS + 8))
+    return functools.reduce(operator.or_, hands)
 
 
 def is_pair(rules: Rules, first: Card, second: Card) -> bool:

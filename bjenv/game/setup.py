@@ -31,9 +31,10 @@ def cut_card(rules: Rules) -> int:
     return round(rules.penetration * (52 * rules.decks))
 
 
-def rounds_in_a_shoe(rules: Rules) -> float:
-    """Roughly, for one seat."""
-    return 1 if always_fresh(rules) else cut_card(rules) / CARDS_A_ROUND + 0.5
+def rounds_in_a_shoe(rules: Rules, seats: int = 1) -> float:
+    """Roughly. The dealer takes about as many cards as a seat."""
+    cards = CARDS_A_ROUND * (seats + 1) / 2
+    return 1 if always_fresh(rules) else cut_card(rules) / cards + 0.5
 
 
 def cards_dealt(rules: Rules) -> Array:

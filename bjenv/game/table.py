@@ -140,6 +140,15 @@ class Table:
             raise IllegalMoveError("the deal needs a new bet on the table")
         self._run(controls.deal)
 
+    def watch(self, seat: int = 0) -> None:
+        """Let a round go by with no bet. A stand-in at this seat draws as the dealer does."""
+        seat = self._checked_seat(seat)
+        if self.phase != "settled" and any(player.bet for player in self.players):
+            raise IllegalMoveError("a round can be watched only while nobody has bet")
+        self.next_round()
+        self._tables[0]["seats"][seat]["stand_in"] = True
+        self._run(controls.deal)
+
     def play(self, move: str | int) -> None:
         """Make a move, by its name or `Action`, for the player whose turn it is."""
         number = move_number(move)

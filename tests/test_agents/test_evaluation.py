@@ -65,7 +65,8 @@ def test_plain_functions_and_their_illegal_actions():
 
 
 def test_the_figures_of_a_few_known_rounds():
-    rounds = [(100, 0, 1, 0, 0), (-100, 0, 1, 0, 0), (150, 3, 4, 0, 0), (-100, 3, 2, 0, 0)]
+    rounds = [(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)]
+    rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in rounds]
     sums = chunk_sums(Rules(), np.array(rounds, RESULT))  # it won 1, -1, 6 and -2
     tally = Tally().plus(sums, sums)
     result = tally.evaluation("known", Terms(Rules(), (1, 2, 4), HI_LO), 0, True, tally)

@@ -5,10 +5,8 @@ from hypothesis import given, settings
 from support import any_rules
 
 import agents
-from agents.baselines._best_index import best_index
-from agents.baselines.indexes import FAB_4, ILLUSTRIOUS_18
+from agents.baselines.indexes import FAB_4, ILLUSTRIOUS_18, worked_out
 from bjenv import PRESETS, Rules, solver
-from bjenv.engine.hands import ROWS
 from bjenv.solver.deals import OPENINGS
 
 
@@ -54,9 +52,7 @@ def test_the_moves_that_vegas_calls_for():
 
 def test_the_method_finds_the_published_indexes_to_within_one():
     for play in ILLUSTRIOUS_18 + FAB_4:
-        rows = list(filter(play.covers, range(ROWS)))
-        found = best_index(Rules(surrender="late"), rows, play.up, play.move, play.otherwise)
-        assert abs(found - play.true_count) <= 1, play
+        assert abs(worked_out(Rules(surrender="late"), play).low - play.low) <= 1, play
 
 
 def test_9_v_2_with_two_decks_doubles_just_where_the_solver_does():

@@ -1,55 +1,17 @@
-"""The web table in real Chromium. Any console error fails a test."""
+"""The web table in real Chromium."""
 
-import os
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import web_server
+from browsing import button, cards, needs_browser, press, settle, tab
+from playwright.sync_api import expect
+from support import STRATEGY, web_server
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM = os.environ.get("BJENV_CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM, reason="no browser: install Chromium, or set BJENV_CHROMIUM to its path"
-)
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser):
-    """Each visit is a new browser, with its own cookies."""
-    errors = []
-
-    def open_page(link, **options):
-        page = browser.new_context(**{"reduced_motion": "reduce"} | options).new_page()
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or errors.append(r.url))
-        page.goto(link)
-        expect(page.locator("#mine .plate")).to_be_visible()
-        return page
-
-    yield open_page
-    for context in browser.contexts:
-        context.close()
-    assert errors == []
-
-
-def press(page, name):
-    """Click as a person does: a second click within moments counts as a double click."""
-    page.wait_for_timeout(400)
-    page.locator("#controls").get_by_role("button", name=re.compile(f"^{name}")).click()
-
-
-def cards(page, where):
-    return page.locator(f"{where} .card")
+pytestmark = needs_browser
+BALANCES_WHILE_CARDS_FLY = """() => {
+    window.seen = [];
+    const note = () => seen.push(document.querySelector("#mine .balance").textContent);
+    new MutationObserver(note).observe(document.querySelector("#mine"), { childList: true });
+}"""
 
 
 def test_a_whole_round_with_the_suggestion_shown(visit):
@@ -64,6 +26,9 @@ def test_a_whole_round_with_the_suggestion_shown(visit):
         expect(page.locator("#announcer")).to_contain_text(
             "You have 10 of spades, 4 of diamonds: 14"
         )
+        expect(page.locator("#feedback")).to_contain_text("14 wins only if the dealer's 10 busts")
+        expect(page.locator(".bars")).to_be_hidden()
+        page.get_by_text("Why?").click()
         expect(page.locator(".bars li")).to_have_count(3)
         page.get_by_role("tab", name="Chart").click()
         expect(page.locator("#chart [aria-current]")).to_have_text("H")
@@ -72,8 +37,12 @@ def test_a_whole_round_with_the_suggestion_shown(visit):
         expect(cards(page, "#mine")).to_have_count(3)
         page.keyboard.press("h")
         expect(cards(page, "#mine")).to_have_count(4)
+        page.evaluate(BALANCES_WHILE_CARDS_FLY)
         page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("You win 50")
+        expect(page.locator("#mine .balance")).to_have_text("10,050")
+        assert page.evaluate("seen") == ["9,950"]
+        expect(page.locator("#amount")).to_have_value("50")  # and not the suggestion
         page.get_by_role("tab", name="Review").click()
         expect(page.locator("#review")).to_contain_text("100%")
         expect(page.locator(".graph polyline")).to_have_count(3)
@@ -95,9 +64,12 @@ def test_splits_a_double_a_reload_and_insurance_on_a_phone(visit):
         expect(page.locator("#status")).to_contain_text("You win 50")
         press(page, "Deal")
         expect(page.locator("#moves .suggested")).to_contain_text("Decline")
+        expect(page.locator("#status")).to_contain_text("Insurance for 5? It wins 10")
         assert page.evaluate("document.getAnimations().length") == 0
         press(page, "Insure")
-        expect(page.locator("#status")).to_contain_text("You break even")
+        expect(page.locator("#status")).to_contain_text(
+            "You break even: the hand -10, insurance +10"
+        )
         expect(page.locator("#feedback")).to_contain_text("Mistake: insurance")
 
 
@@ -110,7 +82,7 @@ def test_two_browsers_at_one_table(visit):
         ana.get_by_label("Your name").fill(name)
         ana.get_by_role("button", name="Save name").click()
         ana.get_by_label("Agent").select_option("basic")
-        ana.get_by_role("button", name="Add agent").click()
+        assert button(ana, "Add agent").evaluate("b => (b.click(), b.textContent)") == "Adding…"
         expect(ben.locator("#others bdi")).to_have_text([name, re.compile("basic")])
         press(ana, "Deal")
         expect(ben.locator("#countdown")).to_contain_text(" s")
@@ -122,6 +94,13 @@ def test_two_browsers_at_one_table(visit):
         press(ben, "Stand")
         for page in (ana, ben):
             expect(page.locator(".outcome")).to_have_text(["Win +10"] * 3)
+        tab(ben, "Table")
+        button(ben, "Leave table").click()
+        expect(ben.locator("#others .seat")).to_have_count(2)
+        ben.get_by_role("button", name="Leave", exact=True).click()
+        expect(ana.locator("#others .seat")).to_have_count(1)
+        press(ben, "Go back")
+        expect(ana.locator("#others .seat")).to_have_count(2)
 
 
 def test_drills_rules_and_coaching(visit):
@@ -138,19 +117,31 @@ def test_drills_rules_and_coaching(visit):
         running, decks = re.findall(r"[-+]?\d[\d.]*", page.locator("#drill-prompt").inner_text())
         page.keyboard.type(f"{float(running) / float(decks):.1f}\n")
         expect(page.locator("#marking")).to_contain_text("Right")
+        button(page, "Running count").click()
+        expect(page.locator("#drill-clock")).to_be_visible()
+        tab(page, "Chart")
+        page.wait_for_timeout(1000)
+        tab(page, "Drills")
+        assert page.locator("#drill-clock").evaluate("bar => bar.max - bar.value") >= 1
+        page.wait_for_timeout(400)
         page.get_by_role("tab", name="Table").click()
         page.get_by_label("Preset").select_option("vegas")
         page.get_by_text("Set them one by one").click()
         page.get_by_label("What a blackjack pays").fill("5:1")
         page.get_by_role("button", name="Use these rules").click()
-        expect(page.locator("#toast")).to_contain_text("must be a number from 1 to 2")
+        expect(page.locator("#rules-error")).to_contain_text("“What a blackjack pays” must be")
+        expect(page.get_by_label("What a blackjack pays")).to_have_value("1.5")
+        expect(page.get_by_label("Preset")).to_have_value("standard")
+        page.get_by_label("Preset").select_option("vegas")
+        page.wait_for_timeout(400)
         page.get_by_label("What a blackjack pays").fill("6:5")
         page.get_by_role("button", name="Use these rules").click()
         expect(page.locator("#sign")).to_contain_text(re.compile("6 to 5.*hits soft 17", re.DOTALL))
         expect(page.locator("#advice")).to_contain_text("Advice from advisor")
+        expect(page.locator("#drill-prompt")).to_have_count(0)
         page.get_by_label("As players write them").fill("2D H17 S17")
         page.keyboard.press("Enter")
-        expect(page.locator("#toast")).to_contain_text("'S17' contradicts 'H17'")
+        expect(page.locator("#shorthand-error")).to_contain_text("'S17' contradicts 'H17'")
         page.get_by_label("As players write them").fill("2d es10 obo")
         page.keyboard.press("Enter")
         expect(page.locator("#in-force")).to_contain_text(re.compile("2 decks.*original bets only"))
@@ -158,16 +149,46 @@ def test_drills_rules_and_coaching(visit):
         expect(page.locator("[name=original_bets_only]")).to_be_checked()
 
 
-def test_a_server_restart_keeps_the_chips(visit):
+def test_a_beginners_page_then_a_strategy_of_ones_own(visit, tmp_path):
+    with web_server("--cards", "A 9 7 10 5 K  10 10 10 10") as link:
+        page = visit(link)
+        press(page, "I'm a beginner")
+        press(page, "Deal")
+        expect(page.locator("#status")).to_contain_text("Suggested: hit (take a card)")
+        expect(page.locator("#mine .total")).to_have_text("8 or 18")
+        for name in ("Chart", "Coach"):
+            tab(page, name)
+            text = page.locator("body").inner_text()
+            assert not re.findall(
+                r"(?i)the count|true|soft|hard|bust|shoe|\bpot\b|edge|advisor", text
+            )
+        page.get_by_label("Beginner").uncheck()
+        (broken := tmp_path / "broken.toml").write_text('plays = [\n"16 v 10: stand frm 0"]')
+        page.get_by_label("Load my strategy").set_input_files(broken)
+        expect(page.locator("#strategy-error")).to_contain_text("line 2")
+        page.get_by_label("Load my strategy").set_input_files(STRATEGY)
+        expect(page.locator("#feedback")).to_contain_text("one spot for each player")
+        press(page, "Stand")
+        press(page, "Deal")
+        expect(page.locator("#feedback")).to_contain_text("Mistake: the bet: bet 15, not bet 10")
+
+
+def test_a_restart_is_announced_and_keeps_the_chips_the_settings_and_the_history(visit):
     with web_server() as link:
         page = visit(link)
-        while (chips := page.locator("#mine .plate b").inner_text()).startswith("10,000") or (
-            page.locator("#moves").is_visible()
-        ):
-            step = page.locator("#controls").get_attribute("data-step")
-            page.keyboard.press("Enter")
-            expect(page.locator("#controls")).not_to_have_attribute("data-step", step)
-        page.goto("about:blank")  # a page left open would log its failures to reconnect
+        page.get_by_label("Hold me to").select_option("count")
+        press(page, "Deal")
+        settle(page)
+        while page.locator("#moves").is_visible():
+            press(page, "(Stand|Decline)")
+            settle(page)
+        chips = page.locator("#mine .balance").inner_text()
+        link.server.terminate()
+        expect(page.locator("#connection")).to_contain_text("stopped the server")
+        expect(button(page, "Deal")).to_be_disabled()
     with web_server(port=int(re.search(r":(\d+)", link)[1])):
-        page.goto(link)
-        expect(page.locator("#mine .plate b")).to_have_text(re.compile(f"^{chips.split()[0]}"))
+        expect(page.locator("#feedback")).to_contain_text("The server was restarted")
+        expect(page.locator("#feedback")).to_contain_text("As you left it: level count")
+        expect(page.locator("#mine .balance")).to_have_text(chips)
+        tab(page, "Review")
+        expect(page.locator("#review")).to_contain_text(re.compile("All your playRounds1"))

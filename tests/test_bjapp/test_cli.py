@@ -70,7 +70,7 @@ def test_bad_input_exits_2_with_one_line(bjenv, command, cause):
     ("place", "command"),
     [
         ("bjenv.solver.action_values", "advise --hand A,7 --up 9"),
-        ("bjapp.inputs.typed.amount", "evaluate --rounds 5"),
+        ("bjenv.typed.amount", "evaluate --rounds 5"),
         ("bjapp.play.game.Game.bet", "play --seed 1"),
     ],
 )
@@ -119,9 +119,7 @@ def test_chart(bjenv, tmp_path):
     )
     assert list(low) == ["rules", "up_cards", "hard", "soft", "pairs"]
     assert (low["hard"]["15"][8], high["hard"]["15"][8]) == ("H", "S")
-    assert re.search(
-        r"top.*-0\.403%.*S\*.*insurance +\+3\.0 insure", bjenv("chart", "hilo"), re.DOTALL
-    )
+    assert re.search(r"top.*-0\.403%.*S\*.*insure from \+3", bjenv("chart", "hilo"), re.DOTALL)
     bjenv("chart", "--out", tmp_path / "chart.csv")
     assert "hard,12,H,H,S,S,S,H,H,H,H,H" in (tmp_path / "chart.csv").read_text()
     bjenv("chart", "advisor", "--out", tmp_path / "chart.png")

@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from support import any_rules
 
 from bjapp.cli import arguments, options
-from bjapp.inputs import rules_input, typed
+from bjapp.inputs import rules_input
 from bjapp.inputs.bets import bets_text, read_bets
 from bjapp.inputs.commands import flag_of
+from bjapp.inputs.names import check_new_name, player_name
 from bjapp.inputs.rules_text import in_full
 from bjapp.web.messages import parse_message
-from bjenv import Card, Rules, parse_cards
+from bjenv import Card, Rules, parse_cards, typed
 from bjenv.checks import InputError
 from bjenv.game.cards import RANKS, SUITS
+from bjenv.game.counting import read_count
 from bjenv.game.rules import FIELDS
 
 SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
@@ -26,8 +28,8 @@ PARSERS = [
     typed.ratio,
     typed.numbers,
     read_bets,
-    typed.player_name,
-    rules_input.read_count,
+    player_name,
+    read_count,
 ]
 
 
@@ -68,7 +70,7 @@ PARSERS = [
         (bets_text, range(25, 501), "25 to 500"),
         (bets_text, (1, *range(10, 5001, 10)), "1, 10 to 5000 in steps of 10"),
         (bets_text, (15, 15, 120, 60), "15, 60, 120"),
-        (typed.player_name, "  Jose\u0301   [b] ", "José [b]"),
+        (player_name, "  Jose\u0301   [b] ", "José [b]"),
     ],
 )
 def test_what_people_type(read, text, value):
@@ -86,7 +88,7 @@ def test_what_people_type(read, text, value):
         (typed.ratio, "3:0", "zero"),
         (typed.ratio, "1,500", "ambiguous"),
         (read_bets, "8-1", "rising"),
-        (typed.player_name, "a\x1b[2J", "control"),
+        (player_name, "a\x1b[2J", "control"),
     ],
 )
 def test_what_cannot_be_read_names_the_cause(read, text, cause):
@@ -239,3 +241,23 @@ def test_every_table_can_be_read_back(rules):
     text = in_full(rules)
     assert ("early" in text) == ("early" in rules.surrender)
     assert f"{rules.decks} deck" in text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Dealer", "the DEALER", "DeaIer", "D\u0435aler", "\u3164", "\u2800\u2800"),
+        *("b\u043et:basic", "b0t: basic", "bot\ua789hilo", "⚙ basic", "b\u200dot:x"),
+        *("\u0410na", "Ana\u3164", "A na", "Marlon", "\u039carion"),
+    ],
+)
+def test_a_name_that_could_mislead_is_refused(name):
+    with pytest.raises(ValueError, match=r"dealer's|visible|for agents|too much like"):
+        check_new_name(player_name(name), ["Ana", "Marion"])
+
+
+@pytest.mark.parametrize(
+    "name", ["Anna", "Aña", "Анна", "小明", "Dealer Dan", "Robot", "👩\u200d🚀"]
+)
+def test_other_names_are_welcome(name):
+    assert check_new_name(player_name(name), ["Ana", "Marion"]) is None

@@ -59,10 +59,10 @@ def test_two_games_at_once_lose_nothing(home):
 
 def test_a_game_cannot_bet_or_wipe_what_another_has_changed():
     game = new_game()
-    game.store.query("UPDATE profiles SET chips = 500")
+    game.books.query("UPDATE profiles SET chips = 500")
     with pytest.raises(ValueError, match="cannot cover"):
         game.bet(0, 100)
-    game.store.query("UPDATE profiles SET chips = 2500000")
+    game.books.query("UPDATE profiles SET chips = 2500000")
     game.start_again(0)
     assert game.chips(0) == 25_000
 
@@ -84,7 +84,8 @@ def test_a_drill_does_not_fix_the_bankroll(bjenv):
         (lambda path: rows(path.parent, "UPDATE rounds SET expected = x'00'"), "damaged"),
         (lambda path: rows(path.parent, "UPDATE rounds SET time = 1e18"), "damaged"),
         (lambda path: rows(path.parent, "DROP TABLE practice"), "damaged"),
-        (lambda path: rows(path.parent, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: rows(path.parent, "DROP TABLE settings"), "damaged"),
+        (lambda path: rows(path.parent, "PRAGMA user_version = 3"), "newer"),
         (lambda path: rows(path.parent, "PRAGMA application_id = 5"), "not a bjenv store"),
     ],
 )
@@ -105,7 +106,14 @@ def test_a_version_1_store_opens_whole(bjenv, home):
     assert (summary["chips"], summary["rounds"], summary["accuracy"]) == (9950, 2, 0.5)
     assert summary["weakest"][0]["hand"] == "hard 11 v 6"
     assert "Weakest hands" in bjenv("stats")
-    assert "Chips 9,950" in bjenv("play", "--profile", "Ana")
+    assert rows(home, "PRAGMA user_version") == [(1,)]  # reading it changes nothing
+    tables = ("rounds", "decisions", "practice")
+    before = [rows(home, f"SELECT * FROM {table}") for table in tables]
+    assert "Chips 9,950" in bjenv("play", "--profile", "Ana", "--hints", "after")
+    assert rows(home, "PRAGMA user_version") == [(2,)]
+    assert [rows(home, f"SELECT * FROM {table}") for table in tables] == before
+    assert json.loads(bjenv("stats", "--json")) == [summary]
+    assert "As you left it: hints after a mistake" in bjenv("play", "--profile", "Ana")
 
 
 @pytest.mark.parametrize("released", [False, True])

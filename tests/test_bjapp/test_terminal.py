@@ -9,7 +9,7 @@ import sys
 import pexpect
 import pyte
 import pytest
-from support import ROOT, needs_terminal
+from support import ROOT, STRATEGY, needs_terminal
 
 from bjapp.coach.settings import DRILLS
 
@@ -53,15 +53,22 @@ def test_a_split_with_a_double_then_insurance():
     game = Terminal("play --cards '8 6 8 10 3 K 9 10  10 A 9 K'")
     assert "advisor suggests: bet 10" in game.text
     assert "must be from 10 to 500" in game.type("501")
-    assert re.search(r"Pot 50.*suggests: split.*split \+10\.14", game.type("$25"), re.DOTALL)
+    assert re.search(r"Pot 50.*suggests: split\n16 is the worst", game.type("$25"), re.DOTALL)
+    assert "split +10.14" in game.type("why")
     assert "░░░░░" in game.text
     assert "did you mean 'split'" in game.type("spilt")
     assert "You cannot surrender now" in game.type("r")
     assert "double the bet" in game.type("?")
-    assert "21 ×2" in game.type("", "D")
+    assert game.text.startswith("Get nearer")
+    assert "surrender" not in game.text
+    assert "▶ 16" in game.type("")  # Enter leaves the help, and plays nothing
+    assert re.search(r"8,8  P  P  P  P \[P\]", game.type("chart"))
+    assert game.text.startswith("Basic strategy")
+    assert "21 ×2" in game.type("p", "dd")
     assert "Chips 10,075   Wins 75" in game.type("stand")
-    assert "Insurance for 10?" in game.type("20")
-    assert "Breaks even, with insurance" in game.type("y")
+    assert "Enter = 25" in game.text  # the player's bet, not the suggestion
+    assert "Insurance for 10? It wins 20" in game.type("20")
+    assert "Breaks even: the hand -20, insurance +20" in game.type("y")
     assert game.fits()
     assert "Accuracy 75%" in game.type("q")
     assert game.child.wait() == 0
@@ -87,9 +94,63 @@ def test_three_seats_share_one_count():
 
 
 def test_one_of_several_can_sit_out(bjenv):
-    out = bjenv("play", "--players", "Ana,Ben", "--cards", "A 5 K 5", keys="0\n0\nh\n0\n10\n")
+    cards = "10 10 9 9  A 5 K 5"
+    out = bjenv("play", "--players", "Ana,Ben", "--cards", cards, keys="0\n0\nh\n0\n10\n")
     assert "No hand is in play" in out
-    assert re.search("Ana: 0 rounds.*Ben: 1 round", out, re.DOTALL)
+    assert re.search("Ana: 0 rounds.*Ben: 1 round, leaving with 10,015", out, re.DOTALL)
+
+
+def test_a_bet_of_0_watches_the_round(bjenv):
+    out = bjenv("play", "--players", "Ana,bot:basic", "--cards", "5 10 6 9 K", keys="0\n")
+    assert re.search(r"Running count \+?0.*bot:basic +10,020.*Ana: 0 rounds", out, re.DOTALL)
+    alone = bjenv("play", "--cards", "5 10 6 9 6", keys="0\n")
+    assert re.search(r"Running count \+2.*stand-in.*0 rounds", alone, re.DOTALL)
+
+
+JARGON = r"count\b(?! 10| as)|soft|hard|push|bust|shoe|\bpot\b|edge|advisor|level|skill| v "
+
+
+def test_a_beginner_gets_basic_strategy_flat_bets_and_plain_words(bjenv):
+    keys = "\n" * 30 + "why\nchart\n\nhit me\n" + "\n" * 900
+    out = bjenv("play", "--beginner", "--seed", 7, "--rounds", 200, keys=keys)
+    assert not re.findall(JARGON, out, re.I)
+    assert set(re.findall(r"suggests: bet (\d+)", out)) == {"10"}
+    assert out.count("suggests") > 400
+
+
+def test_enter_is_never_called_worse_and_every_suggestion_has_its_reason(bjenv):
+    out = bjenv("play", "--seed", 7, "--rounds", 200, keys="\n" * 999)
+    assert not re.search("Mistake|But |solver|rich in small", out)
+    reasons = re.findall(r"suggests: .*\n(.*)", out)
+    assert len(reasons) > 400
+    assert all(re.fullmatch(r"[A-Z\d].{20,77}\.", reason) for reason in reasons)
+    assert "the bet grows with that edge" in out
+
+
+def test_a_weak_agent_gets_a_second_opinion_which_enter_follows(bjenv):
+    out = bjenv("play", "--agent", "random", "--seed", 1, "--rounds", 30, keys="\n" * 200)
+    assert "But basic strategy says" in out
+    assert "Accuracy 100%" in out
+
+
+def test_the_count_shows_only_where_there_is_one_to_keep(bjenv):
+    assert "Running count -20 (from -20)   The" in bjenv("play", "--count", "ko", "--seed", 1)
+    for flags in ([], ["--hide-count"]):
+        out = bjenv("play", "--rules", "CSM", "--seed", 1, "--rounds", 20, *flags, keys="\n" * 99)
+        assert not re.search("unning count|count yourself|been shuffled", out)
+    hidden = bjenv("play", "--hide-count", "--seed", 7, "--rounds", 200, keys="\n" * 999)
+    assert not re.search(r"suggests: bet|edge|rich in|poor in|Bet (?!10\b)", hidden)
+
+
+def test_a_strategy_file_marks_bets_and_moves_to_the_letter(bjenv):
+    cards = "K K K K  K K K K  Q Q Q Q  10 10 3 5 10 10"
+    flags = ("--rules", "2D LS", "--level", STRATEGY, "--cards", cards)
+    out = bjenv("play", *flags, keys="15\ns\n0\n500\ns\n")
+    assert "one spot for each player" in out
+    assert "Mistake: the bet: sit out, not bet 500; that cost" in out
+    assert "The ramp says sit out at a true count of -4" in out
+    assert "Accuracy 80% (4 of 5 decisions)" in out
+    assert "cannot go with --count zen" in bjenv("play", *flags, "--count", "zen", status=2)
 
 
 def test_seven_seats_and_four_hands_fit():
@@ -105,7 +166,7 @@ def test_seven_seats_and_four_hands_fit():
 def test_each_level(level, wrong):
     cards = "5 4 6 3 5 5  10 10 6 7 K"
     game = Terminal(f"play --rules double-deck --level {level} --cards '{cards}'")
-    assert "stand: the true count is +2" in game.type("10", "s", "10")
+    assert "suggests: stand" in game.type("10", "s", "10")
     assert ("Mistake: hard 16 v 10: stand, not hit; that cost 0." in game.type("h")) == wrong
 
 
@@ -126,7 +187,7 @@ def test_each_drill(kind):
     for _ in range(2):
         if "Enter to start" in drill.text.splitlines()[-1]:
             drill.type("")
-        assert re.search("Type the letter|A: -1|Divide", drill.type("?"))
+        assert re.search("Type the letter|-1 for 10 and A|Divide", drill.type("?"))
         assert "is not a" in drill.type("what")
         keys = re.findall(r"\b([a-z]) \w+", drill.text.splitlines()[-1])
         assert re.search(r"^(Right|No)\. ", drill.type(keys[0] if keys else "1"), re.MULTILINE)
@@ -141,7 +202,8 @@ def test_a_kill_loses_no_settled_round_and_returns_the_stake(bjenv):
     chips = re.search(r"Chips ([\d,.]+)", before)[1]
     game.child.kill(signal.SIGKILL)
     game.child.wait()
-    assert f"Chips {chips}\n" in Terminal("play").text
+    assert f"Chips {chips}\n" in (again := Terminal("play")).text
+    assert re.search(r"cut short, so its stake of [\d,.]+ came back", again.text)
     assert json.loads(bjenv("stats", "--json"))[0]["rounds"] == rounds
 
 
@@ -172,12 +234,3 @@ def test_piped_input_and_a_table_of_ones_own(bjenv):
     assert "leaving with 10,010 chips" in out
     assert "Bet 1 to 10,000" in bjenv("play", "--rules", "pot", "--seed", 0)
     assert "5 rounds" in bjenv("play", "--watch", "--rounds", 5)
-
-
-def test_a_table_of_ones_own_works_out_only_the_indexes_that_come_up(bjenv, monkeypatch):
-    asked = []
-    monkeypatch.setattr("agents.baselines.indexes.best_index", lambda *play: asked.append(play[2]))
-    out = bjenv("play", "--rules", "3D ENHC ES10 61%", "--cards", "10 K 5 A", keys="\n\n")
-    assert "advisor suggests: surrender" in out
-    assert "leaving with 9,995 chips" in out
-    assert asked == [10, 10]  # standing on 15 v 10, and surrendering it

@@ -1,17 +1,23 @@
 """The server's side of the web table, in this process and without a network."""
 
+import base64
 import contextlib
+import hashlib
 import itertools
 import json
+import sqlite3
 import time
 
 import pytest
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
+from support import STRATEGY
 
 from bjapp.coach.advice import Coach
 from bjapp.history.store import Store
 from bjapp.play.house import House
+from bjapp.play.memory import Wishes
+from bjapp.play.opening import Opening
 from bjapp.play.seat import Seat
 from bjapp.web.gate import Gate
 from bjapp.web.limits import Limits
@@ -32,10 +38,11 @@ class Tab:
     def until(self, done):
         while True:
             self.heard.append(message := self.socket.receive_json())
+            assert len(self.heard) < 2000, "it never came"
             if message["type"] == "refused":
                 return message["text"]
             self.state |= message
-            if done():
+            if "table" in self.state and done():
                 return None
 
     def say(self, type, **fields):
@@ -47,8 +54,25 @@ class Tab:
         return self.until(lambda: self.state["handled"] == message["id"])
 
     def sync(self):
-        self.say("coaching", **self.state["you"]["coaching"])
+        self.say("history")
         return self.state
+
+    def coach(self, **changes):
+        names = ("level", "hints", "hide_count", "beginner")
+        return self.say("coaching", **{n: self.state["coaching"][n] for n in names} | changes)
+
+    def play_round(self, amount="10"):
+        assert self.say("bet", amount=amount) is None
+        while legal := self.state["you"]["legal"]:
+            self.say("move", move="stand" if "stand" in legal else "decline")
+
+    @property
+    def notices(self):
+        return " ".join(self.sync()["you"]["notices"])
+
+    @property
+    def names(self):
+        return [seat["name"] for seat in self.sync()["table"]["seats"]]
 
     @property
     def code(self):
@@ -60,17 +84,20 @@ def serve():
     """Each call gives a client. `client.tab(browser)` opens a tab of that browser."""
     with contextlib.ExitStack() as stack:
 
-        def start(cards=TWO_SEATS, host="127.0.0.1", **limits):
-            house, store = House(seed=0, cards=cards), Store(None)
-            lobby = Lobby(Coach(Rules(), HI_LO), store, house, [Seat("Player")], Limits(**limits))
+        def start(cards=TWO_SEATS, host="127.0.0.1", store=None, named="Player", **limits):
+            house, store = House(seed=0, cards=cards), store or Store(None)
+            opening = Opening(
+                Coach(Rules(), HI_LO), house, [Seat(named)], Wishes(), named != "Player"
+            )
+            lobby = Lobby(opening, store, Limits(**{"beat_seconds": 0.05} | limits))
             gate = Gate(host, 80)  # only a setting: nothing listens
-            client = stack.enter_context(TestClient(create_app(lobby, gate), "http://localhost"))
+            client = stack.enter_context(TestClient(create_app(lobby, gate), "http://127.0.0.1"))
 
             def connect(browser, query="", **headers):
                 headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
-                return client.websocket_connect(f"ws://localhost/ws?{query}", headers=headers)
+                return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
 
-            client.connect, client.lobby, client.gate = connect, lobby, gate
+            client.connect, client.lobby, client.gate, client.store = connect, lobby, gate, store
             client.tab = lambda *a, **k: Tab(stack.enter_context(connect(*a, **k)))
             return client
 
@@ -94,8 +121,8 @@ def test_nothing_sent_depends_on_the_hole_card_or_the_shoe(serve):
             assert tab.say("move", move=move) is None
             states += [json.loads(json.dumps(each.sync())) for each in (ana, ben)]
         for state in states:  # these are random, and have nothing to do with cards
-            del state["setup"]["invitation"], state["table"]["step"]
-            del state["handled"], state["countdown"]
+            del state["setup"]["invitation"], state["setup"]["code"], state["table"]["step"]
+            del state["handled"], state["countdown"], state["type"]
         assert states[-1]["table"]["hole_card"]
         return states
 
@@ -107,7 +134,7 @@ def test_each_sees_only_their_own_advice(serve):
     assert ana.state["you"]["cell"] == "hard 12 v 6"
     assert ana.state["advice"]["suggestion"] == "stand"
     assert ben.state["advice"] is None
-    ana.say("coaching", level="count", hints="after", hide_count=True)
+    ana.coach(level="count", hints="after", hide_count=True)
     assert (ana.state["advice"], ana.state["count"]) == (None, None)
 
 
@@ -140,7 +167,8 @@ def test_a_repeated_message_acts_once(serve):
     for _ in range(2):
         ana.socket.send_json({"type": "add_bot", "id": "same", "agent": "basic"})
     assert len(ana.sync()["table"]["seats"]) == 2
-    ana.say("remove_bot", place=1)
+    ana.say("remove_bot", name="bot:basic")
+    assert "already left" in ana.say("remove_bot", name="bot:basic")
     ana.say("bet", amount="10")
     step = ana.state["table"]["step"]
     assert [bool(ana.say("move", move="hit", step=step)) for _ in range(2)] == [False, True]
@@ -149,13 +177,17 @@ def test_a_repeated_message_acts_once(serve):
 
 def test_a_profile_answers_only_to_its_owner(serve):
     client = serve()
-    client.lobby.store.open_profile("From the terminal", 4200)
+    client.store.open_profile("From the terminal", 4200)
     ana, ben = client.tab("ana"), client.tab("ben")
     assert (ana.state["you"]["name"], ana.code == ben.code) == ("Player", False)
     assert "belongs to someone else" in ben.say("name", name="player")
-    ben.say("name", name="from the terminal")
-    assert ben.state["you"]["name"] == "From the terminal"
-    assert "belongs to someone else" in ana.say("name", name="From the terminal")
+    guest = client.tab("guest", f"table={ana.code}")
+    for tab in (ben, guest):
+        assert "belongs to someone else" in tab.say("name", name="from the terminal")
+    assert "too much like" in guest.say("name", name="From the terminaI")
+    ana.say("name", name="from the terminal")
+    assert ana.state["table"]["seats"][0]["chips"] == "10,000"  # it had played no round
+    assert ana.state["you"]["name"] == "From the terminal"
     assert "one of" in ana.say("add_bot", agent="agents/weights/advisor-pot.safetensors")
 
 
@@ -169,8 +201,8 @@ def test_a_stalling_player_is_stood_but_not_when_alone(serve):
     ana.say("bet", amount="10")
     assert ana.state["countdown"] is not None
     ana.until(lambda: ana.state["review"]["rounds"] == 1)
-    assert "you stood" in ana.state["you"]["notice"]
-    ben.until(lambda: "sit out" in ben.state["you"]["notice"])
+    assert "you stood. Your last hand was 16, and the dealer had" in ana.notices
+    assert "sit out" in ben.notices
     assert (ana.state["review"]["decisions"], ben.state["review"]["rounds"]) == (0, 0)
 
 
@@ -178,15 +210,15 @@ def test_host_and_origin_are_checked(serve):
     client = serve()
     assert client.get("/").status_code == 200
     assert client.get("/", headers={"host": "rebound.example"}).status_code == 403
-    for headers in ({"origin": "http://other.example"}, {"origin": "http://localhost:9"}):
+    for headers in ({"origin": "http://other.example"}, {"origin": "http://127.0.0.1:9"}):
         with pytest.raises(WebSocketDisconnect):
             client.tab("ana", **headers)
-    assert client.tab("ana", origin="http://localhost").state["you"]["place"] == 0
+    assert client.tab("ana", origin="http://127.0.0.1").state["you"]["place"] == 0
 
 
 def test_on_a_network_only_the_link_gets_in(serve):
     client = serve(host="0.0.0.0")
-    client.lobby.store.open_profile("Player", 4200)
+    client.store.open_profile("Player", 4200)
     for path in ("/", "/?key=guess", "/?key=é", "/static/main.js"):
         assert client.get(path).status_code == 403
     with pytest.raises(WebSocketDisconnect):
@@ -208,6 +240,9 @@ def test_limits_have_clear_refusals(serve):
     answers = [ana.say("add_bot", agent="basic") for _ in range(9)]
     assert answers[:8] == [None] * 6 + ["That table is full."] * 2
     assert "Too many messages" in answers[8]
+    with pytest.raises(WebSocketDisconnect) as refusal:
+        [ana.say("history") for _ in range(Limits.flood + 2)]
+    assert "too many messages" in refusal.value.reason
 
 
 def test_an_idle_table_is_settled_and_cleared(serve):
@@ -219,4 +254,172 @@ def test_an_idle_table_is_settled_and_cleared(serve):
     with pytest.raises(WebSocketDisconnect) as refusal:
         ana.until(lambda: False)
     assert "idle" in refusal.value.reason
-    assert (client.lobby.rooms, client.lobby.store.chips(1)) == ({}, 1_001_000)
+    assert client.lobby.rooms == {}
+    assert "You win 10" in client.tab("ana", f"was={ana.code}").notices
+    assert client.store.chips(1) == 1_001_000
+
+
+def test_a_guest_who_comes_first_is_not_the_host(serve):
+    client = serve(named="Hannah")
+    early = client.tab("early", "table=host")
+    assert "too much like" in early.say("name", name="hannah")
+    host = client.tab("host", f"key={client.gate.host_key}")
+    assert (host.names, host.state["setup"]["owner"]) == (["Guest 1", "Hannah"], True)
+
+
+def test_after_a_restart_a_guests_open_tab_is_still_a_guests(serve):
+    store = Store(None)
+    store.open_profile("Mum", 1)
+    first = serve(store=store, named="Hannah")
+    first.tab("guest", f"table={first.tab('host', f'key={first.gate.host_key}').code}")
+    second = serve(store=store)
+    assert "belongs to someone else" in second.tab("guest").say("name", name="mum")
+    assert second.tab("host").say("name", name="mum") is None
+
+
+def test_the_link_for_others_leads_to_the_host(serve):
+    client = serve(host="0.0.0.0")
+    host = client.tab("host", f"key={client.gate.host_key}")
+    friend = client.tab("friend", client.gate.invitation("host").split("?")[1])
+    assert friend.code == host.code == client.tab("other", f"key={client.gate.key}").code
+    cookies = client.get(f"/?key={client.gate.key}").headers.get_list("set-cookie")
+    assert ["Max-Age" in cookie for cookie in cookies] == [True, True]  # they outlive the browser
+    assert "restarted the server" in serve(host="0.0.0.0").get(f"/?key={client.gate.key}").text
+
+
+def test_localhost_and_its_address_are_one_player(serve):
+    client = serve()
+    client.cookies.set("bjenv_browser", old := "o" * 32, domain="localhost.local")
+    profile = client.store.open_profile("Old", 1, hashlib.sha256(old.encode()).hexdigest())
+    page = client.get("http://localhost/?table=x")
+    assert (page.url.host, page.url.params["table"]) == ("127.0.0.1", "x")
+    assert client.cookies.get("bjenv_browser", domain="127.0.0.1") == old
+    client.cookies.set("bjenv_browser", "n" * 32, domain="127.0.0.1")  # it has come both ways
+    client.get("http://localhost/")
+    assert client.tab("n" * 32).state["you"]["name"] == profile.name
+
+
+def full_table(client):
+    host = client.tab("host")
+    for _ in range(5):
+        host.say("add_bot", agent="basic")
+    with client.connect("gone", f"table={host.code}") as socket:
+        Tab(socket).say("bet", amount="30")
+    host.until(lambda: host.state["table"]["seats"][6]["offline"])
+    return host
+
+
+def test_a_seat_is_held_for_a_player_who_drops(serve):
+    host = full_table(client := serve(None, reload_seconds=0))
+    assert "a seat is held" in host.say("add_bot", agent="basic")
+    newcomer = client.tab("new", f"table={host.code}")
+    assert "could not join: that table is full" in newcomer.notices
+    back = client.tab("gone", f"was={host.code}&lost=true")
+    assert (back.code, back.state["table"]["seats"][6]["bet"]) == (host.code, 30)
+    host.say("remove_bot", name="bot:basic")
+    assert newcomer.say("go_back") is None
+    assert (newcomer.code, newcomer.notices) == (host.code, "")
+
+
+def test_the_loss_of_a_seat_is_explained(serve):
+    host = full_table(client := serve(None, held_seconds=0))
+    client.tab("new", f"table={host.code}")
+    back = client.tab("gone", f"was={host.code}&lost=true")
+    assert "your seat went to another player" in back.notices
+    assert back.state["table"]["seats"][0]["chips"] == "10,000"
+
+
+def test_a_player_who_missed_a_bet_can_ask_to_be_dealt_in(serve):
+    client = serve(None, bet_seconds=0.05)
+    ana = client.tab("ana")
+    ben = client.tab("ben", f"table={ana.code}")
+    ana.say("bet", amount="0")
+    ben.until(lambda: ben.state["you"]["away"])
+    ben.say("deal_me_in")
+    assert ana.sync()["table"]["seats"][1]["awaited"]
+    ben.say("leave")
+    assert (ben.code != ana.code, ben.state["you"]["way_back"]) == (True, True)
+    ben.say("go_back")
+    assert ben.code == ana.code
+
+
+def test_a_placed_bet_outlives_a_new_name_and_0_watches(serve):
+    client = serve()
+    ana = client.tab("ana")
+    ben = client.tab("ben", f"table={ana.code}")
+    ana.say("bet", amount="max")
+    ana.say("name", name="Ana")
+    assert (ana.names[0], ana.state["table"]["seats"][0]["bet"]) == ("Ana", 500)
+    ben.say("bet", amount="0")
+    assert [len(seat["hands"]) for seat in ben.state["table"]["seats"]] == [1, 0]
+
+
+def test_a_hidden_count_is_in_nothing_that_is_sent(serve):
+    def after(cards):
+        ana = serve(cards).tab("ana")
+        ana.coach(hide_count=True, level="perfect")
+        for _ in range(3):
+            ana.play_round()
+        state = ana.sync()
+        state["history"].pop("progress")
+        return [state[part] for part in ("you", "count", "chart", "review", "history", "coaching")]
+
+    lows, tens = "6 5 5 6 6 " * 3, "K Q 9 Q " * 3
+    low, high = after(lows), after(tens)
+    for state in (low, high):
+        state[0].pop("feedback")
+        state[3:5] = [(part["skill"], len(part.get("path", [[0, 0]])[-1])) for part in state[3:5]]
+    assert low == high
+    assert (low[0]["suggested_bet"], low[3], low[4]) == (None, (None, 2), (None, 2))
+
+
+def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
+    first = serve("10 6 10 10 10  10 6 2", store=Store(home / "play.sqlite3"), named="Hannah")
+    host = first.tab("host", f"key={first.gate.host_key}")
+    host.play_round()
+    host.say("name", name="Han")
+    host.say("drill", kind="hard")
+    host.say("answer", answer="stand")
+    host.say("rules", preset="pot", changes={})
+    assert "Bets are now 1 to 1,000,000,000" in host.notices
+    assert host.state["drill"] is None  # its question was for the old rules
+    files = {"mine.toml": base64.b64encode(STRATEGY.read_bytes()).decode()}
+    host.say("strategy", files=files)
+    host.coach(hints="after")
+    while not host.state["you"]["legal"]:
+        host.say("bet", amount="25")
+    rounds = host.sync()["history"]["rounds"]
+    first.store.close()
+    second = serve(store=Store(home / "play.sqlite3"), named="Hannah")
+    back = second.tab("host", f"key={second.gate.host_key}&was={host.code}&lost=true")
+    assert "The server was restarted" in back.notices
+    assert "its stake of 25 came back" in back.notices
+    assert "As you left it: the rules (pot), level mine, hints after a mistake." in back.notices
+    history = back.state["history"]
+    assert (back.names, history["rounds"], history["drills"][0]["asked"]) == (["Han"], rounds, 1)
+
+
+def test_a_page_cannot_name_a_chart_on_the_server(serve, tmp_path):
+    (tmp_path / "chart.csv").write_text("12,H,H,H,H,H,H,H,H,H,H")
+    strategy = base64.b64encode(f"chart = '{tmp_path / 'chart.csv'}'".encode()).decode()
+    ana = serve().tab("ana")
+    assert "choose 'chart.csv' together" in ana.say("strategy", files={"a.toml": strategy})
+    chart = base64.b64encode(b"12" + b",H" * 10 + b"\n" * 9000).decode()
+    assert ana.say("strategy", files={"a.toml": strategy, "Chart.CSV": chart}) is None
+    assert ana.state["chart"]["title"] == "Your strategy: a"
+
+
+def test_a_locked_store_stalls_no_table_and_loses_no_round(serve, home, monkeypatch):
+    monkeypatch.setattr("bjapp.history.scribe._LOCK_SECONDS", 0.05)
+    client = serve("10 10 8 10 " * 4, store=Store(home / "play.sqlite3"))
+    ana, ben = client.tab("ana"), client.tab("ben")
+    with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        for tab in (ana, ben, ana):
+            tab.play_round()
+        ana.until(lambda: ana.state["unsaved"])
+        assert ana.state["unsaved"] == "is locked by another program"
+        assert ana.state["table"]["seats"][0]["chips"] == "9,980"
+        assert "try again in a moment" in ben.say("name", name="Ben")
+    ana.until(lambda: not ana.state["unsaved"])
+    assert [profile.chips for profile in client.store.profiles()] == [999_000, 998_000]

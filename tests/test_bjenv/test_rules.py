@@ -53,7 +53,7 @@ def test_cards_as_people_type_them():
 def test_a_fresh_shoe_has_true_count_zero(name):
     shoe = Table(count=name, seed=0).shoe
     assert shoe.true_count == 0
-    assert shoe.running_count == (-20 if name == "ko" else 0)
+    assert shoe.running_count == {"ko": -20, "red-7": -12}.get(name, 0)
 
 
 def test_ko_has_its_drift_taken_out():

@@ -4,23 +4,30 @@ import functools
 import json
 from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import agents
 from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.seating import seat_players
+from agents.planning.shortfall import Shortfall, shortfall
+from agents.policies.importing import names_an_object
 from agents.policies.players import Player, Terms
+from agents.strategies.agent import StrategyAgent
+from agents.strategies.files import is_strategy_file
 from agents.workers.pool import open_workers
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
 from bjapp.inputs.bets import bets_text
 from bjapp.inputs.rules_text import in_full
-from bjapp.reports import figures
+from bjapp.reports import figures, money
+from bjapp.reports.money import Purse
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
 
 _USUAL_AGENTS = ("advisor", "hilo", "basic")
-_USUAL_BANKROLL = 1000
+_USUAL_BANKROLL, _USUAL_HOURS = 1000, 100
 _COUNT_CELL = 19  # characters, with its padding
 
 
@@ -32,7 +39,12 @@ def run(arguments: Namespace) -> int:
     names, seed = arguments.agents or _USUAL_AGENTS, arguments.seed or 0
     lineups = [_line_up(names, rules, count, arguments) for rules in tables]
     # What is measured, or else what the formula is given.
-    arguments.bankroll = arguments.bankroll or round(lineups[0][1].bankroll or _USUAL_BANKROLL)
+    bankroll = arguments.bankroll or round(lineups[0][1].bankroll or _USUAL_BANKROLL)
+    purse = Purse(bankroll, arguments.rounds_per_hour, arguments.hours)
+    files = {n for n, name in enumerate(names) if len(lineups) == 1 and _is_strategy(name)}
+    # A strategy's report has a fan of trips, even if their length is not given.
+    fanned = report and files and lineups[0][1].bankroll is None
+    hours = purse.hours or (_USUAL_HOURS if fanned else None)
     done: list[tuple[list[Agent], list[Evaluation]]] = []
     stopped: agents.EvaluationInterrupted | agents.ClusterLostError | None = None
     with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
@@ -48,6 +60,8 @@ def run(arguments: Namespace) -> int:
                     regret_shoes=arguments.regret_shoes,
                     count=terms.count,
                     raw=arguments.raw,
+                    others=terms.others,
+                    trip_rounds=hours and max(round(hours * purse.rounds_per_hour), 1),
                     bankroll=terms.bankroll,
                     max_rounds=None if terms.bankroll is None else terms.max_rounds,
                     progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
@@ -58,12 +72,16 @@ def run(arguments: Namespace) -> int:
                 done.append((seated[: len(results)], results))
             if stopped:
                 break
-    if done:
-        _show([result for _, results in done for result in results], arguments, len(done) > 1)
+    shortfalls = {} if stopped else _shortfalls(*done[0], files, arguments.workers)
+    results = [result for _, each in done for result in each]
+    if results and arguments.json:
+        print(json.dumps(_as_json(results, purse, shortfalls), indent=2))
+    elif results:
+        _show(results, purse, shortfalls, sweep=len(done) > 1)
     if done and report:
         from bjapp.reports import page
 
-        page.write_report(report, done, arguments.bankroll)
+        page.write_report(report, done, purse, shortfalls)
         console.note(f"Report: {report}")
     so_far = "; these are the figures so far" if done else ""
     if isinstance(stopped, agents.ClusterLostError):
@@ -78,7 +96,13 @@ def _line_up(
 ) -> tuple[list[Player], Terms]:
     """Bankrolls are played out with --max-rounds, or for an agent that was trained with one."""
     seat = functools.partial(
-        seat_players, names, rules, arguments.bets, count, seed=arguments.seed or 0
+        seat_players,
+        names,
+        rules,
+        arguments.bets,
+        count,
+        seed=arguments.seed or 0,
+        others=arguments.others,
     )
     if arguments.max_rounds:
         return seat(bankroll=arguments.bankroll or _USUAL_BANKROLL, max_rounds=arguments.max_rounds)
@@ -88,28 +112,58 @@ def _line_up(
     return players, terms
 
 
-def _show(results: list[Evaluation], arguments: Namespace, sweep: bool) -> None:
-    if arguments.json:
-        print(json.dumps([result.to_dict(arguments.bankroll) for result in results], indent=2))
-        return
+def _is_strategy(name: str) -> bool:
+    return not names_an_object(name) and is_strategy_file(Path(name))
+
+
+def _shortfalls(
+    seated: list[Agent], results: list[Evaluation], files: set[int], workers: int | None
+) -> dict[int, Shortfall]:
+    return {
+        place: shortfall(agent, result, workers)
+        for place, (agent, result) in enumerate(zip(seated, results, strict=True))
+        if place in files and isinstance(agent, StrategyAgent)
+    }
+
+
+def _as_json(
+    results: list[Evaluation], purse: Purse, shortfalls: dict[int, Shortfall]
+) -> list[dict[str, Any]]:
+    objects = [result.to_dict(purse.bankroll, purse.rounds_per_hour) for result in results]
+    for place, short in shortfalls.items():
+        objects[place]["against_advisor"] = money.shortfall_dict(results[place], short, purse)
+    for each in objects:
+        if purse.hours:
+            each["hours"] = purse.hours
+        else:  # only the report's fan had a trip
+            each.pop("trip_ruin", None)
+    return objects
+
+
+def _show(
+    results: list[Evaluation], purse: Purse, shortfalls: dict[int, Shortfall], sweep: bool
+) -> None:
     screen, first = console.new_console(), results[0]
-    bets = bets_text(first.bets)
+    bets = "; ".join(dict.fromkeys(bets_text(result.bets) for result in results))
     about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {in_full(first.rules)}"
-    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.")
+    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.{figures.company(first)}")
     screen.print(figures.method(first))
     if sweep:
-        screen.print(console.table(*figures.sweep_table(results)))
+        screen.print(console.table(*figures.sweep_table(results, purse)))
         return
     screen.print(figures.off_the_top(first.rules))
-    lines = figures.comparison(results, arguments.bankroll, first.agent)
+    lines = figures.comparison(results, purse, first.agent)
     label, *cells = (max(map(len, column)) + 2 for column in zip(*lines, strict=True))
     side_by_side = max((screen.width - label) // max(*cells, _COUNT_CELL), 1)
     for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
         names = [result.agent for result in group]
-        lines = figures.comparison(group, arguments.bankroll, first.agent)
+        lines = figures.comparison(group, purse, first.agent)
         screen.print(console.table(["", *names], lines))
         screen.print(console.table(["True count (share)", *names], _by_count(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
+    for place, short in shortfalls.items():
+        screen.print("\n" + money.shortfall_text(results[place], short, purse))
+        screen.print(console.table(*money.costliest_table(short, purse)))
 
 
 def _by_count(results: list[Evaluation]) -> list[list[str]]:
@@ -127,5 +181,7 @@ def _by_count(results: list[Evaluation]) -> list[list[str]]:
 def _count_cell(at: CountResult | None) -> str:
     if at is None:
         return "-"
+    if not at.average_bet:
+        return "sat out"
     error = max(100 * at.stderr, 0.01)  # rounded up, where it would show as 0
     return f"{100 * at.edge:+.2f} ± {error:.2f} ×{at.average_bet:.1f}"

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from agents.storage.files import write_atomically
 from bjapp.cli import options
+from bjapp.coach.settings import DRILLS
 from bjapp.history import stats
 from bjapp.history.store import Store, store_path
 from bjapp.inputs.commands import command_line
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
                 raise InputError(f"there is no profile named {arguments.profile!r}{hint}")
             profiles = [chosen]
         summaries = [stats.summary(store, profile, rules) for profile in profiles]
-        summaries = [each for each in summaries if each["rounds"]] or summaries
+        summaries = [each for each in summaries if each["rounds"] or each["drills"]] or summaries
         if out:
             _export(out, [row for each in profiles for row in stats.history(store, each, rules)])
     if arguments.json:
@@ -67,7 +68,7 @@ def _show(screen: Console, summaries: list[dict[str, Any]]) -> None:
     screen.print(console.table(["Profile", "Chips", *headings], lines))
     if len(summaries) > 1:
         screen.print(
-            "For one player's progress and weakest hands, add --profile NAME.", style="dim"
+            "For one player's progress, weakest hands and drills, add --profile NAME.", style="dim"
         )
         return
     if progress := summaries[0]["progress"]:
@@ -79,6 +80,10 @@ def _show(screen: Console, summaries: list[dict[str, Any]]) -> None:
             for each in weakest
         ]
         screen.print(console.table(["Weakest hands", "Right move", "Mistakes", "Cost"], lines))
+    if drills := summaries[0]["drills"]:
+        screen.print(
+            console.table(["Drill", "Asked", "Right", "Lately"], list(map(_drill, drills)))
+        )
     screen.print("Skill is what your bets and moves were worth; luck is the rest.", style="dim")
 
 
@@ -86,3 +91,9 @@ def _cells(figures: dict[str, Any]) -> list[str]:
     accuracy = "-" if figures["accuracy"] is None else f"{figures['accuracy']:.1%}"
     money = (f"{figures[name]:+,.2f}" for name in ("won", "skill", "luck"))
     return [f"{figures['rounds']:,}", accuracy, *money]
+
+
+def _drill(each: dict[str, Any]) -> list[str]:
+    title, share = DRILLS.get(each["drill"], each["drill"]), each["right"] / each["asked"]
+    lately = f"{each['latest_right']} of {each['latest_asked']}"
+    return [title, f"{each['asked']:,}", f"{share:.0%}", lately]

@@ -10,13 +10,12 @@ from agents.storage.weights import SUFFIX
 from agents.training import tuning
 from bjapp.cli import options
 from bjapp.cli._status import INTERRUPTED
-from bjapp.inputs import typed
 from bjapp.inputs.commands import command_line, flag_of
 from bjapp.inputs.rules_input import RULE_HELP
 from bjapp.inputs.rules_text import in_full
 from bjapp.reports import figures
 from bjapp.terminal import console
-from bjenv import Rules, checks
+from bjenv import Rules, checks, typed
 from bjenv.checks import InputError
 
 

@@ -1,65 +1,72 @@
-import { drawChart, drawCoach, setUpCoach } from "./coach.js";
-import { drawControls, drawCountdown, setUpControls } from "./controls.js";
-import { byId, say, toast } from "./dom.js";
-import { drawDrills, setUpDrills } from "./drills.js";
-import { describe, drawFelt, drawSign } from "./felt.js";
-import { drawReview } from "./review.js";
+/** @import { State } from "./state.js" */
+import { drawChart } from "./chart.js";
+import { drawCoach } from "./coach.js";
+import { drawCoaching, setUpCoaching } from "./coaching.js";
+import { drawControls, setUpControls } from "./controls.js";
+import { byId, say } from "./dom.js";
+import { drawDrillClock, drawDrills, setUpDrills } from "./drills.js";
+import { drawBalances, drawFelt, drawSign } from "./felt.js";
+import { keepFocus, setUpFocus } from "./focus.js";
+import { drawReview, setUpReview } from "./review.js";
+import { drawRules, setUpRules } from "./rules.js";
 import { drawSetup, setUpSetup } from "./setup.js";
-import { connect, state } from "./socket.js";
+import { connect, connection, state } from "./socket.js";
+import { describe } from "./spoken.js";
+import { drawCountdown } from "./status.js";
+import { setUpTabs } from "./tabs.js";
 
-const tabs = [...document.querySelectorAll("[role=tab]")];
+/** @type {[(state: State) => void, ...(keyof State)[]][]} Each with the parts that it shows. */
+const DRAWINGS = [
+  [drawSign, "setup", "coaching"],
+  [({ table }) => drawBalances(table), "table"],
+  [drawCoach, "setup", "you", "advice", "count", "coaching"],
+  [drawCoaching, "coaching", "you", "table"],
+  [drawChart, "chart", "you"],
+  [drawReview, "review", "history", "you"],
+  [drawDrills, "drill", "coaching"],
+  [drawDrillClock, "drill", "drill_clock"],
+  [drawSetup, "setup", "you", "table"],
+  [drawRules, "setup"],
+];
+/** @type {Partial<State>} */
+let undrawn = {};
+let landing = 0; // a timer, while the cards that end a round are in the air
 
-function openTab(chosen) {
-  for (const tab of tabs) {
-    tab.setAttribute("aria-selected", tab === chosen);
-    tab.tabIndex = tab === chosen ? 0 : -1;
-    byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
-  }
-}
-
-function setUpTabs() {
-  tabs.forEach((tab, index) => {
-    tab.onclick = () => openTab(tab);
-    tab.onkeydown = ({ key }) => {
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
-      if (!step) return;
-      const next = tabs.at((index + step) % tabs.length);
-      openTab(next);
-      next.focus();
-    };
-  });
-  openTab(tabs[0]);
-}
-
-async function invite() {
-  openTab(byId("tab-setup"));
-  byId("link").focus();
-  try {
-    await navigator.clipboard.writeText(byId("link").value);
-    toast("The link is copied.");
-  } catch {
-    toast("Copy the selected link."); // browsers allow the clipboard on secure pages only
-  }
-}
-
+/** @param {Partial<State>} changed */
 function draw(changed) {
-  const touches = (...parts) => parts.some((part) => part in changed);
-  const { setup } = state;
-  if (touches("setup")) {
-    drawSign(setup);
-    byId("subtitle").textContent = [setup.preset ?? "own rules", setup.sign[0], setup.practice && "practice, not saved", "play money only"].filter(Boolean).join(" · ");
+  Object.assign(undrawn, changed);
+  if ("countdown" in changed || !connection.live)
+    drawCountdown(connection.live ? state.countdown : null);
+  if ("table" in changed) {
+    const flight = drawFelt(state);
+    clearTimeout(landing);
+    // All else would tell the result before its cards do.
+    landing = flight && state.table.phase === "bet" ? setTimeout(drawTheRest, flight) : 0;
   }
-  if (touches("table")) drawFelt(state);
-  if (touches("table", "you", "advice")) drawControls(state);
-  if (touches("table", "countdown")) drawCountdown(state.countdown);
-  if (touches("setup", "you", "advice", "count")) drawCoach(state);
-  if (touches("chart", "you")) drawChart(state);
-  if (touches("review")) drawReview(state);
-  if (touches("drill")) drawDrills(state);
-  if (touches("setup", "you", "table")) drawSetup(state);
+  byId("controls").ariaBusy = landing ? "true" : null;
+  if (!landing) drawTheRest();
+}
+
+function drawTheRest() {
+  [landing, byId("controls").ariaBusy] = [0, null];
+  drawControls(state);
+  for (const [drawing, ...parts] of DRAWINGS) {
+    if (parts.some((part) => part in undrawn)) drawing(state);
+  }
+  undrawn = {};
+  keepFocus();
   say("announcer", `${describe(state)} ${byId("status-text").textContent}`);
 }
 
-for (const setUp of [setUpTabs, setUpControls, setUpCoach, setUpDrills, setUpSetup]) setUp();
-byId("invite").onclick = invite;
-connect(draw, toast);
+for (const setUp of [
+  setUpFocus,
+  setUpTabs,
+  setUpControls,
+  setUpCoaching,
+  setUpReview,
+  setUpDrills,
+  setUpSetup,
+  setUpRules,
+])
+  setUp();
+connect(draw);

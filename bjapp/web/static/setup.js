@@ -1,59 +1,72 @@
-// The table's panel: names, the link for friends, agents and rules.
+// The table's panel: names, the link for friends, and agents.
 
-import { byId, capital, html, onSubmit, show } from "./dom.js";
-import { send, state } from "./socket.js";
+/** @import { State } from "./state.js" */
+import { byId, changeWatcher, find, html, onSlowSubmit, show, toast } from "./dom.js";
+import { options } from "./rules.js";
+import { send } from "./socket.js";
+import { openTab } from "./tabs.js";
 
-const options = (names) => names.map((name) => html("option", { value: name }, name));
-let drawn = {};
+const [name, link] = [find("name", HTMLInputElement), find("link", HTMLInputElement)];
+const [bot, leaving] = [find("bot", HTMLSelectElement), find("leaving", HTMLDialogElement)];
+const [nameChanged, menuChanged, botsChanged] = [changeWatcher(), changeWatcher(), changeWatcher()];
+
+async function invite() {
+  openTab(byId("tab-setup"));
+  link.focus();
+  try {
+    await navigator.clipboard.writeText(link.value);
+    toast("The link is copied.");
+  } catch {
+    toast("Copy the selected link."); // browsers allow the clipboard on secure pages only
+  }
+}
 
 export function setUpSetup() {
-  onSubmit("naming", () => send("name", { name: byId("name").value }));
-  onSubmit("adding", () => send("add_bot", { agent: byId("bot").value }));
-  onSubmit("rules", () => {
-    const fields = [...byId("rule-fields").querySelectorAll("[name]")];
-    const changes = Object.fromEntries(fields.map((field) => [field.name, field.type === "checkbox" ? field.checked : field.value]));
-    send("rules", { preset: "standard", changes });
-  });
-  onSubmit("shorthand", () => send("rules", { preset: byId("written").value, changes: {} }));
-  byId("preset").onchange = ({ target }) => target.value && drawRuleFields(state.menu.presets[target.value]);
-  byId("rule-fields").onchange = () => (byId("preset").value = "");
-  byId("leave").onclick = () => send("leave");
-  byId("link").onfocus = ({ target }) => target.select();
+  onSlowSubmit(
+    "naming",
+    "Saving…",
+    async () => (await send("name", { name: name.value })) || toast("Your name is saved."),
+  );
+  onSlowSubmit("adding", "Adding…", () => send("add_bot", { agent: bot.value }));
+  byId("invite").onclick = invite;
+  byId("leave").onclick = () => leaving.showModal();
+  byId("really-leave").onclick = () => send("leave");
+  byId("go-back").onclick = () => send("go_back");
+  link.onfocus = () => link.select();
 }
 
-export function drawSetup({ setup, you, table, menu }) {
-  const bots = table.seats.filter((seat) => seat.bot).map(({ place, name }) => ({ place, name }));
-  const now = { name: you.name, rules: JSON.stringify(setup.rules), bots: JSON.stringify(bots) };
+/** @param {State} state */
+export function drawSetup({ setup, you, table }) {
+  const bots = table.seats.filter((seat) => seat.bot).map((seat) => seat.name);
   // Only what changed is drawn again, so that play does not wipe a half-filled form.
-  if (now.name !== drawn.name) byId("name").value = you.name;
-  if (now.rules !== drawn.rules) {
-    show(byId("preset"), options(Object.keys(menu.presets)), html("option", { value: "" }, "own rules")).value = setup.preset ?? "";
-    show(byId("bot"), options(setup.bots));
-    byId("in-force").textContent = `Now: ${setup.in_full}.`;
-    drawRuleFields(setup.rules);
+  if (nameChanged(you.name)) name.value = you.name;
+  if (menuChanged(setup.bots)) show(bot, options(setup.bots));
+  if (botsChanged(bots)) {
+    show(
+      byId("bots"),
+      bots.map((each) =>
+        html(
+          "button",
+          {
+            type: "button",
+            "aria-label": `Remove ${each}`,
+            onclick: () => send("remove_bot", { name: each }),
+          },
+          `${each} ✕`,
+        ),
+      ),
+    );
   }
-  if (now.bots !== drawn.bots) {
-    show(byId("bots"), bots.map(({ place, name }) =>
-      html("button", { type: "button", "aria-label": `Remove ${name}`, onclick: () => send("remove_bot", { place }) }, `${name} ✕`)));
-  }
-  drawn = now;
-  const link = new URL(setup.invitation, location.origin);
-  if (link.search.includes("key=") && !/^(localhost|127\.|\[::1\])/.test(location.hostname)) link.host = location.host;
-  if (byId("link").value !== link.href) byId("link").value = link.href;
-  byId("link-note").textContent = link.search.includes("key=")
+  const address = new URL(setup.invitation, location.origin);
+  const networked = address.searchParams.has("key");
+  if (networked && !/^(localhost|127\.|\[::1\])/.test(location.hostname))
+    address.host = location.host;
+  if (link.value !== address.href) link.value = address.href;
+  byId("link-note").textContent = networked
     ? "Anyone on your network with this link can sit down."
     : "This link works on this computer only. For friends on your network, start the server with --host 0.0.0.0.";
-  byId("owners").disabled = !setup.owner;
+  byId("leave").hidden = table.seats.length - bots.length < 2;
+  byId("go-back").hidden = !you.way_back;
+  find("owners", HTMLFieldSetElement).disabled = !setup.owner;
   byId("owner-note").hidden = setup.owner;
-}
-
-function drawRuleFields(rules) {
-  const { help, choices } = state.menu;
-  show(byId("rule-fields"), Object.entries(rules).map(([name, value]) => {
-    const field = choices[name] ? html("select", { name }, options(choices[name]))
-      : typeof value === "boolean" ? html("input", { name, type: "checkbox", checked: value })
-      : html("input", { name, size: 5, required: true });
-    field.value = value;
-    return html("label", {}, capital(help[name]), field);
-  }));
 }

@@ -1,12 +1,12 @@
-"""Reading what people type: amounts, shares, yes and no, and names."""
+"""Reading what people type: amounts, shares, yes and no, and the text of their files."""
 
+import codecs
 import re
 import unicodedata
 from decimal import Decimal
 
 from bjenv.checks import InputError
 
-MAX_NAME, BOT_PREFIX = 24, "bot:"
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "g": 10**9}
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)[$€£]? ?"
@@ -92,13 +92,19 @@ def yes_or_no(text: str) -> bool:
     return tidy(text) in YES
 
 
-def player_name(text: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", text).split())
-    if tidy(name).startswith(BOT_PREFIX):
-        raise InputError(f"names that begin with {BOT_PREFIX!r} are kept for agents")
-    if len(name) > MAX_NAME or all(unicodedata.category(char)[0] in "CMZ" for char in name):
-        raise InputError(f"a name needs 1 to {MAX_NAME} visible characters, not {quoted(name)}")
-    # The joiners hold emoji and some scripts together.
-    if any(unicodedata.category(char)[0] == "C" and char not in "\u200c\u200d" for char in name):
-        raise InputError(f"a name cannot hold control characters: {quoted(name)}")
-    return name
+def decoded(content: bytes) -> str:
+    """A file's text, as editors and spreadsheets save it, with plain line ends."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", "replace")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise InputError("this is not a text file; save it as UTF-8")
+    return "\n".join(text.rstrip("\x1a").splitlines())
+
+
+def straight_quotes(text: str) -> str:
+    return re.sub("[‘’]", "'", re.sub("[“”„]", '"', text))

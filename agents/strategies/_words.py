@@ -1,0 +1,167 @@
+"""Hands, plays and bets as players write them."""
+
+import dataclasses
+import math
+import re
+
+from agents.strategies.strategy import Bet, Play
+from bjenv import checks, typed
+from bjenv.checks import InputError
+from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
+from bjenv.engine.state import HIT, MAX_SEATS, PLAY_MOVES, STAND
+from bjenv.game.actions import MOVES
+
+ROWS_OF = {
+    "hard": range(4, 22),
+    "soft": range(SOFT_ROWS + 12, SOFT_ROWS + 22),
+    "pair": range(PAIR_ROWS + 1, PAIR_ROWS + 11),
+}
+PLAY_EXAMPLE = 'write a play as "16 v 10: stand from 0" or "13 v 2: hit below -1"'
+BET_EXAMPLE = 'write a bet as 2 = 60, or 4 = "2 x 100" for two spots'
+_MOST_COUNT = 10_000
+_CARD = r"(10|[2-9tjqkx]|ace|a|ten)"
+_NUMBER = r"([+-]? ?\d+(?:[.,]\d+)?)"
+_AND_UP = r"(?: ?\+| (?:or|and|&) (?:more|up|higher|above|over))"
+_AND_DOWN = r"(?: ?-| (?:or|and|&) (?:less|down|lower|below|under))"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MOVE_WORDS = {"stay": "stand", "double down": "double", "dd": "double"}
+_PLAY = re.compile(
+    r"(?P<hand>.+?) ?(?:vs?\.?|versus|against) ?(?P<up>\d+|[a-z]+)\b ?[:,-]? ?"
+    r"(?P<move>double down|[a-z]+),? ?(?P<when>.*)"
+)
+
+
+def card_value(text: str) -> int | None:
+    """An ace may be 1 or 11 here, as it is over a chart's column."""
+    if text in ("a", "ace", "1", "11"):
+        return ACE
+    if not re.fullmatch(_CARD, text):
+        return None
+    return int(text) if text.isdigit() else TEN
+
+
+def hand_rows(text: str, kind: str = "hard") -> list[int]:
+    """The rows that a label names, or none. A bare number is of this `kind`."""
+    label = _undated(typed.tidy(text).strip(" :"))
+    if named := re.fullmatch(r"(hard|soft|pair|h|s|p)(?:s| of)? ?(?=[\datjqk<>≤≥])(.+)", label):
+        kind, label = next(each for each in ROWS_OF if each.startswith(named[1])), named[2]
+    if (row := _row(label, kind)) is not None:
+        return [row]
+    open_ended = (
+        (rf"(.+?){_AND_UP}|(?:>=|≥) ?(.+)", 0, math.inf),
+        (rf"(.+?){_AND_DOWN}|(?:<=|≤|up to) ?(.+)", -math.inf, 0),
+        (r"(?:>|over|above) ?(.+)", 1, math.inf),
+        (r"(?:<|under|below) ?(.+)", -math.inf, -1),
+    )
+    for pattern, below, above in open_ended:
+        match = re.fullmatch(pattern, label)
+        if match and (row := _row(match[match.lastindex or 1], kind)) is not None:
+            return [each for each in _rows_like(row) if row + below <= each <= row + above]
+    for joint in re.finditer(r" ?(?:(-|to|\.\.+)|[/&,]|and| ) ?", label):
+        first, last = _row(label[: joint.start()], kind), _row(label[joint.end() :], kind)
+        if first and last and last in _rows_like(first) and first < last:
+            if joint[1]:
+                return list(range(first, last + 1))
+            if last == first + 1 and first > 10:  # "2,3" could as well be two cards
+                return [first, last]
+    return []
+
+
+def _undated(label: str) -> str:
+    """A spreadsheet takes the row 5-8 for a date, and saves it as 8-May."""
+    match = re.fullmatch(r"(\d\d?)[- ]([a-z]{3})|([a-z]{3})[- ](\d\d?)", label)
+    if not match or (month := match[2] or match[3]) not in _MONTHS:
+        return label
+    low, high = sorted([int(match[1] or match[4]), _MONTHS.index(month) + 1])
+    return f"{low}-{high}"
+
+
+def _rows_like(row: int) -> range:
+    return next(rows for rows in ROWS_OF.values() if row in rows)
+
+
+def _row(label: str, kind: str) -> int | None:
+    if kind == "pair" and (value := card_value(label)):
+        return PAIR_ROWS + value
+    if plural := re.fullmatch(rf"{_CARD}'?s", label):
+        return PAIR_ROWS + (card_value(plural[1]) or 0)
+    if label.isdigit() and len(label) < 3 and int(label) <= 21:
+        row = int(label) + (SOFT_ROWS if kind == "soft" else 0)
+        return row if row in ROWS_OF["soft" if kind == "soft" else "hard"] else None
+    if not (cards := re.fullmatch(rf"{_CARD} ?[-,/+.;]? ?{_CARD}", label)):
+        return None
+    low, high = sorted(card_value(card) or 0 for card in cards.groups())
+    if low == high:
+        return PAIR_ROWS + low
+    return SOFT_ROWS + 11 + high if low == ACE else None
+
+
+def read_count(value: object) -> float:
+    count = typed.ratio(re.sub(r"^([+-]) ", r"\1", typed.tidy(str(value))))
+    if abs(count) > _MOST_COUNT:
+        raise InputError(f"a count must be within ±{_MOST_COUNT:,}, not {count:g}")
+    return count + 0.0  # never -0.0
+
+
+def insurance_index(text: str) -> float | None:
+    """Of a line such as "insure from 3". None for a line about anything else."""
+    plain = typed.tidy(text)
+    if not (match := re.fullmatch(r"(?:take )?insur(?:e|ance):? ?(?:take |insure )?(.*)", plain)):
+        return None
+    low, high = _range(match[1])
+    if math.isinf(low) or math.isfinite(high):
+        raise InputError('write insurance as "insure from 3"')
+    return low
+
+
+def read_plays(text: str) -> list[Play]:
+    """One line, which may name several hands."""
+    if not (match := _PLAY.fullmatch(typed.tidy(text).rstrip("."))):
+        raise InputError(f"{typed.quoted(text)} is not a play")
+    if not (rows := hand_rows(match["hand"])):
+        raise InputError(f"{typed.quoted(match['hand'])} is not a total, an ace hand or a pair")
+    if not (up := card_value(match["up"])):
+        raise InputError(f"{typed.quoted(match['up'])} is not a dealer's card")
+    word = _MOVE_WORDS.get(match["move"], match["move"])
+    move = MOVES.index(checks.named("move", word, MOVES[:PLAY_MOVES]))
+    return [Play(row, up, move, *_range(match["when"])) for row in rows]
+
+
+def _range(text: str) -> tuple[float, float]:
+    """From the first count up, and below the second."""
+    when = re.sub(r"\b(if|when|tc|rc|(the )?(true |running )?count|is)\b ?", "", text).strip()
+    if when in ("", "always"):
+        return -math.inf, math.inf
+    start = rf"(?:(?:from|at or above|at least|>=|≥) ?{_NUMBER}(?: up)?|(?:at )?{_NUMBER}{_AND_UP})"
+    match = re.fullmatch(rf"{start}?(?:,? ?(?:and |but )?(?:below|under|<) ?{_NUMBER})?", when)
+    if not match:
+        raise InputError(f'{typed.quoted(text)} does not say "from" or "below" which count')
+    low = read_count(given) if (given := match[1] or match[2]) else -math.inf
+    high = read_count(match[3]) if match[3] else math.inf
+    if low >= high:
+        raise InputError(f"no count is {text}")
+    return low, high
+
+
+def with_play(plays: list[Play], new: Play) -> list[Play]:
+    """Refuses a play that contradicts an earlier one."""
+    for old in plays:
+        if (old.row, old.up) != (new.row, new.up) or old == new:
+            continue
+        overlap = max(old.low, new.low) < min(old.high, new.high)
+        if old.move == new.move or (overlap and {old.move, new.move} == {STAND, HIT}):
+            raise InputError(f'"{new}" contradicts "{old}"')
+    return plays if new in plays else [*plays, new]
+
+
+def read_bet(count: str, amount: object) -> Bet:
+    bet = Bet(read_count(re.sub(rf"{_AND_UP}$", "", typed.tidy(count))), 0)
+    text = typed.tidy(str(amount))
+    if text in ("sit out", "out", "watch"):
+        return bet
+    spots, each = (
+        match.groups() if (match := re.fullmatch(r"(\d+) ?[x×*] ?(.+)", text)) else ("1", text)
+    )
+    chips = checks.whole("a bet", typed.whole(each), 0, checks.MAX_BET)
+    hands = checks.whole("the number of spots", typed.whole(spots), 1, MAX_SEATS)
+    return dataclasses.replace(bet, amount=chips, spots=hands if chips else 1)

@@ -1,0 +1,86 @@
+"""Which browser may play which profile. These run in the scribe's thread."""
+
+import itertools
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bjapp.history.store import Profile, Store, name_key
+from bjapp.inputs.names import check_new_name
+from bjapp.play.memory import Memory, recall, stakes_note
+from bjapp.play.opening import Opening
+from bjenv.checks import InputError
+
+_HOSTS = "hosts"  # a setting of the profiles that the host has played on the page
+
+
+@dataclass(frozen=True)
+class Arrival:
+    browser: str
+    has_host_key: bool = False
+    is_local: bool = False  # the server listens on loopback alone
+    table: str | None = None  # that its link names
+    was: str | None = None  # the table that its page last showed
+    lost: bool = False  # whether that page lost its connection
+
+
+@dataclass(frozen=True)
+class Welcome:
+    profile: Profile
+    is_host: bool
+    memory: Memory
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Profiles:
+    opening: Opening
+    most: int
+
+    def admit(
+        self, store: Store, arrival: Arrival, seated: Collection[int], host_has_come: bool
+    ) -> Welcome:
+        """`seated` are the profiles that other browsers are playing."""
+        browser, name = arrival.browser, self.opening.host_name
+        usual, own = store.find(name), store.profiles("owner = ?", browser)
+        owner = usual and usual.owner
+        # On loopback the bare address does for the host, but never for an invited guest.
+        first = not (arrival.table or own or owner or host_has_come)
+        hosted = owner == browser or any(_HOSTS in store.settings(each.id) for each in own)
+        is_host = arrival.has_host_key or (arrival.is_local and (hosted or first))
+        wanted = self.opening.names_the_host or not own
+        if not (is_host and wanted and not (usual and usual.id in seated)):
+            name = own[0].name if own else self._guest_name(store)
+        return self._welcome(store, name, browser, is_host)
+
+    def take_name(
+        self, store: Store, name: str, browser: str, own: int, is_host: bool
+    ) -> Welcome | None:
+        """A new name renames the profile. An existing one switches to it, and is welcomed."""
+        profile = store.find(name)
+        if profile and profile.id != own:
+            if profile.owner == browser or (profile.owner is None and is_host):
+                return self._welcome(store, name, browser, is_host)
+            remedy = "; if it is yours, start the server with --profile" if is_host else ""
+            raise InputError(f"the name {name} belongs to someone else{remedy}")
+        others = [each.name for each in store.profiles("id != ?", own)]
+        if not is_host and not (profile and name_key(profile.name) == name_key(name)):
+            others.append(self.opening.host_name)  # who may not have come yet
+        check_new_name(name, others)
+        store.rename(own, name, keep_former=is_host)
+        return None
+
+    def _guest_name(self, store: Store) -> str:
+        guests = (f"Guest {number}" for number in itertools.count(_size(store) or 1))
+        return next(name for name in guests if not store.find(name))
+
+    def _welcome(self, store: Store, name: str, browser: str, is_host: bool) -> Welcome:
+        if _size(store) >= self.most and not store.find(name):
+            raise InputError(f"the server has its limit of {self.most:,} profiles")
+        profile = store.open_profile(name, self.opening.house.starting_chips, browser)
+        if is_host:
+            store.keep_settings(profile.id, {_HOSTS: "true"})
+        return Welcome(profile, is_host, recall(store, profile), stakes_note(store, profile.id))
+
+
+def _size(store: Store) -> int:
+    return int(store.query("SELECT count(*) FROM profiles")[0][0])

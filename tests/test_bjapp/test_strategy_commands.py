@@ -1,0 +1,95 @@
+"""`plan`, and strategy files in the other commands."""
+
+import json
+import re
+import tomllib
+
+import pytest
+from PIL import Image
+from support import STRATEGY
+
+
+@pytest.fixture(autouse=True)
+def quick_plans(monkeypatch):
+    monkeypatch.setattr("agents.planning.plan._ODDS_ROUNDS", 2_000_000)
+    monkeypatch.setattr("agents.planning.plan._CHOICE_ROUNDS", 300_000)
+    monkeypatch.setattr("agents.planning.shortfall._ODDS_ROUNDS", 500_000)
+    monkeypatch.setattr("bjapp.cli.commands.plan._ROUNDS", 2_000_000)
+
+
+def test_a_plan_keeps_to_its_limits_and_its_risk(bjenv, tmp_path):
+    limits = ("--min-bet", "$15", "--max-bet", 300, "--bankroll", "8k", "--risk", "5%", "--sit-out")
+    out = bjenv(
+        "plan", "--rules", "2D H17", *limits, "--plays", 8, "--out", path := tmp_path / "p.toml"
+    )
+    file = tomllib.loads(path.read_text())
+    assert (len(file["plays"]), file["plays"][0][:19]) == (7, "16 v 10: stand from")
+    assert all(abs(int(play.split()[-1])) <= 6 for play in file["plays"])
+    assert all(bet == 0 or (15 <= bet <= 300 and bet % 5 == 0) for bet in file["bets"].values())
+    assert len(re.findall(r"(from|below) [-+]?\d +\d\.\d\d", out)) == 8  # what each adds
+    assert 50 < int(re.search(r"keeps about (\d+)%", " ".join(out.split()))[1]) < 90
+    (result,) = json.loads(
+        bjenv("evaluate", path, "--bankroll", 8000, "--regret-shoes", 0, "--json")
+    )
+    assert result["rules"]["decks"] == 2  # the file's own
+    assert 0.03 < result["risk_of_ruin"] < 0.055  # its standard error is 0.001
+    assert 0.2 < result["played_share"] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--rules", "CSM"], "cannot be beaten.*No count"),
+        (["--max-bet", 10], "cannot be beaten with bets of 10 to 10.*wider spread"),
+        (["--bankroll", 500], "cannot be beaten.*needs about"),
+        (["--risk", 5], "such as 5%"),
+    ],
+)
+def test_a_table_that_cannot_be_beaten_gets_no_plan(bjenv, tmp_path, flags, words):
+    assert re.search(words, bjenv("plan", *flags, "--out", tmp_path / "p.toml", status=2))
+    assert not (tmp_path / "p.toml").exists()
+
+
+def test_evaluate_speaks_in_money_and_hours(bjenv, tmp_path):
+    flags = ("--rounds", "300k", "--regret-shoes", 0, "--others", 2, "--rounds-per-hour", 64)
+    flags += ("--hours", "7.5", "--bankroll", "$1,500", "--rules", "vegas")
+    mine, basic = json.loads(bjenv("evaluate", STRATEGY, "basic", *flags, "--json"))
+    assert (mine["per_hour"], mine["stdev_per_hour"]) == (64 * mine["mean"], 8 * mine["stdev"])
+    assert (mine["bets"], basic["average_bet"], mine["others"]) == ([0, 15, 60, 100], 15, 2)
+    assert 0.01 < mine["trip_ruin"] < mine["risk_of_ruin"]
+    assert (
+        0
+        < mine["against_advisor"]["by_moves_per_hour"]
+        <= mine["against_advisor"]["given_up_per_hour"] + 1e-9
+    )
+    out = bjenv("evaluate", STRATEGY, *flags, "--report", report := tmp_path / "r.html")
+    for text in (out, report.read_text("utf-8")):
+        assert re.search(r"N0 \(hours\).*Ruin in 7.5 hours.*Costliest differences", text, re.DOTALL)
+    assert "trips from a bankroll of 1,500" in text
+    assert "makes its own bets" in bjenv("evaluate", STRATEGY, "--bets", "1-8", status=2)
+
+
+def test_a_strategy_is_an_agent_in_every_command(bjenv):
+    table = ("--rules", "vegas")
+    advice = bjenv(
+        "advise", *table, "--hand", "10 2 4", "--up", "K", "--seen", "2 3", "--agent", STRATEGY
+    )
+    assert "strategy-1 would stand" in advice
+    assert re.search(
+        r"A,8 v 6: double from \+3.*from \+4: 2 × 100", bjenv("chart", STRATEGY, *table), re.DOTALL
+    )
+    seats = ("--players", f"bot:{STRATEGY},bot:basic")
+    assert "bot:strategy-1: " in bjenv("play", *table, *seats, "--rounds", 20, "--seed", 1)
+    assert "strategy-1 suggests: bet 15" in bjenv("play", *table, "--agent", STRATEGY)
+    assert "The hi-lo true count is" in bjenv("drill", "index", *table, "--level", STRATEGY)
+
+
+@pytest.mark.parametrize("agent", ["basic", STRATEGY, "advisor-hilo"])
+def test_a_card_is_one_page_with_its_margins_clear(bjenv, tmp_path, agent):
+    for name in ("card.pdf", "card.png"):
+        bjenv("chart", agent, "--rules", "vegas", "--out", tmp_path / name)
+    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "card.pdf").read_bytes())) == 1
+    picture = Image.open(tmp_path / "card.png").convert("L").point(lambda shade: shade < 250)
+    left, top, right, bottom = picture.getbbox()
+    assert min(left, top, picture.width - right, picture.height - bottom) > 70  # 9 mm
+    assert bottom > picture.height / 2
