@@ -98,7 +98,7 @@ def strategy_file(rounds: int, others: int = 0, spots: int = 1) -> Trial:
 
 def further_hand(others: int, spots: int) -> tuple[Trial, Trial]:
     """The time that each hand after the first adds to a round, and a lone hand's time."""
-    alone, crowded = strategy_file(6_000_000), strategy_file(2_000_000, others, spots)
+    alone, crowded = strategy_file(5_000_000), strategy_file(5_000_000, others, spots)
     return lambda: (1 / crowded() - 1 / alone()) / (others + spots - 1), lambda: 1 / alone()
 
 

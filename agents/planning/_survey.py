@@ -12,7 +12,7 @@ from agents.catalog import load
 from agents.policies.agent import Agent
 from agents.policies.decisions import new_decisions, to_masks
 from agents.policies.players import OwnPlayer, Terms
-from agents.simulator.seats import CHOICE
+from agents.simulator.choices import CHOICE
 from agents.simulator.seeds import Stream, chunk_keys
 from agents.strategies.strategy import Counting
 from agents.workers.pool import open_workers

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agents.simulator.choices import play_noting
 from agents.simulator.playout import IN_PLAY
 from agents.simulator.rounds import RESULT, play_rounds
-from agents.simulator.seats import CHOICE, play_seats
+from agents.simulator.seats import play_seats
 from agents.simulator.seeds import Stream, chunk_keys
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import GUESS
+from bjenv.engine.state import MAX_SEATS
 from bjenv.game.counting import HI_LO, CountingSystem, compiled_counter
 from bjenv.game.guesses import GUESS_COUNT, as_record
 from bjenv.game.rules import Rules
@@ -65,7 +67,10 @@ def play_compiled(
     others_policy: Array | None = None,
     choices: Array | None = None,
 ) -> Array:
-    """The rounds' results. `shoes` and `choices` are filled in, as far as they go."""
+    """The rounds' results. `shoes` and `choices` are filled in, as far as they go.
+
+    With `choices`, the luck is left in.
+    """
     results, counter = np.empty(rounds, RESULT), compiled_counter(count)
     policy["random"] = keys[1]
     own = None if guesses is None else as_record(guesses.copy())
@@ -77,10 +82,12 @@ def play_compiled(
     table = seeded_table(rules, keys[0], others + int(spots.max()))
     policies = np.zeros(2, policy.dtype)
     policies[:1], policies[1:] = policy, policy if others_policy is None else others_policy
-    noted = np.zeros(0, CHOICE) if choices is None else choices
-    play_seats(
-        table, policies, own, counter, others, ramp.bets, spots, ramp.steps, results, shoes, noted
-    )
+    staking = others, ramp.bets, spots, ramp.steps
+    if choices is None:
+        scratch = np.zeros(MAX_SEATS, IN_PLAY)
+        play_seats(table, policies, scratch, own, counter, *staking, results, shoes)
+    else:
+        play_noting(table, policies, counter, *staking, results, shoes, choices)
     return results
 
 

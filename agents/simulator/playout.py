@@ -19,19 +19,24 @@ IN_PLAY = record(  # what a round keeps beside its local variables
     hands="u1",  # this and the rest: after a split
     totals=("u1", MAX_HANDS),
     stakes=("u1", MAX_HANDS),
+    first="u1",  # this and the rest: only where there are several seats
+    second="u1",
+    move="u1",
+    total="u1",
+    insured="?",
 )
 
 
 @inlined
 def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record) -> int:
     now.luck, now.hole = 0, NO_CARD
-    first = _deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
-    up = value_of(_deal(shoe, now, luck.for_deal(guesses, first, 0)))
-    second = _deal(shoe, now, luck.for_deal(guesses, first, up))
+    first = deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
+    up = value_of(deal(shoe, now, luck.for_deal(guesses, first, 0)))
+    second = deal(shoe, now, luck.for_deal(guesses, first, up))
     row = OPENING[value_of(first), value_of(second)]
     now.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
-    _note_peek(shoe, rules, guesses, now, row, up, insured)
+    note_peek(shoe, rules, guesses, now, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, peeked):
@@ -46,14 +51,14 @@ def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now
 def watch_round(shoe: Record, rules: Record, now: Record) -> None:
     """A round that the seat sits out: a stand-in's hand is drawn as the dealer's is."""
     now.luck, now.hole = 0, NO_CARD
-    first = value_of(_deal(shoe, now, None))
-    up = value_of(_deal(shoe, now, None))
-    row = OPENING[first, value_of(_deal(shoe, now, None))]
+    first = value_of(deal(shoe, now, None))
+    up = value_of(deal(shoe, now, None))
+    row = OPENING[first, value_of(deal(shoe, now, None))]
     now.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     total = rulebook.opening_total(rules, row)
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(now.hole)])
     while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, peeked):
-        row = AFTER_CARD[row, value_of(_deal(shoe, now, None))]
+        row = AFTER_CARD[row, value_of(deal(shoe, now, None))]
         total = total_of(row)
     finish_round(shoe, rules, None, now, up, STAND, total, False)
 
@@ -95,31 +100,28 @@ def finish_round(
     """Play the dealer's hand, and settle. `total` is what `play_move` returned for `move`."""
     card = widened(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
-    _note_dealers_card(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
-    _note_return(shoe, rules, guesses, now, move, up, card)
-    if insured and not peeked:
-        now.luck += luck.luck_of_dealers(luck.for_insurance(guesses), shoe, card, 1, peeked)
+    note_second_card(shoe, rules, guesses, now, up, move, total, insured, card)
     row = OPENING[up, value_of(show(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     if rulebook.waits_for_dealer(total, move == SURRENDER):
         while rulebook.dealer_draws(rules, row):
             card = draw(shoe)
-            _note_dealers_card(shoe, guesses, now, move, total, row, 2, peeked, card)
+            note_dealers_card(shoe, guesses, now, move, total, row, 2, peeked, card)
             row = AFTER_CARD[row, value_of(show(shoe, card))]
             dealer = total_of(row)
-    won = _settle(rules, now, move, total, dealer)
+    won = settle(rules, now, move, total, dealer)
     return won + rulebook.insurance_payoff(dealer) if insured else won
 
 
 @inlined
-def _deal(shoe: Record, now: Record, guess: Record) -> int:
+def deal(shoe: Record, now: Record, guess: Record) -> int:
     card = draw(shoe)
     now.luck += luck.luck_beside_hole(guess, shoe, card, now.hole)
     return show(shoe, card)
 
 
 @inlined
-def _note_peek(
+def note_peek(
     shoe: Record, rules: Record, guesses: Record, now: Record, row: int, up: int, insured: bool
 ) -> None:
     if guesses is None:
@@ -131,7 +133,27 @@ def _note_peek(
 
 
 @inlined
-def _note_dealers_card(
+def note_second_card(
+    shoe: Record,
+    rules: Record,
+    guesses: Record,
+    now: Record,
+    up: int,
+    move: int,
+    total: int,
+    insured: bool,
+    card: int,
+) -> None:
+    """The dealer's, as it is turned or drawn."""
+    peeked = rulebook.peeked_card(rules, up)
+    note_dealers_card(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
+    _note_return(shoe, rules, guesses, now, move, up, card)
+    if insured and not peeked:
+        now.luck += luck.luck_of_dealers(luck.for_insurance(guesses), shoe, card, 1, peeked)
+
+
+@inlined
+def note_dealers_card(
     shoe: Record,
     guesses: Record,
     now: Record,
@@ -173,9 +195,9 @@ def _play_hand(
 ) -> int:
     """Stand, hit or double, then follow the policy. Returns the final total."""
     while move != STAND:
-        card = _deal(shoe, now, luck.for_player(guesses, move, row, up))
+        card = deal(shoe, now, luck.for_player(guesses, move, row, up))
         row = AFTER_CARD[row, value_of(card)]
-        goes_on = (move == HIT) & (TOTAL[row] < 21)
+        goes_on = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
         move = choose_move(policy, shoe, row, up, rulebook.later_moves(row)) * goes_on
     return total_of(row)
@@ -189,7 +211,7 @@ def _play_split(
     now.hands, done, lowest = 2, 0, BUST
     alone = AFTER_CARD[0, value_of(card)]
     while done < now.hands:
-        second = _deal(shoe, now, luck.for_player(guesses, SPLIT, alone, up))
+        second = deal(shoe, now, luck.for_player(guesses, SPLIT, alone, up))
         row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
         legal = rulebook.opening_moves(rules, row, up, pair, now.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
@@ -204,7 +226,7 @@ def _play_split(
 
 
 @inlined
-def _settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
+def settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
     if move == SURRENDER:
         return rulebook.surrender_payoff(rules, dealer)
     if rulebook.returns_added_stakes(rules, dealer):

@@ -2,7 +2,7 @@
 
 from agents.simulator.reckoning import RECKONING, reckoned
 from bjenv.engine.hands import ROWS
-from bjenv.engine.jit import Array, Record, apart, inlined
+from bjenv.engine.jit import Array, Record, inlined
 from bjenv.engine.shoe import PER_DECK, below, cards_unseen, random_bits
 from bjenv.engine.state import HIT, PLAY_MOVES, STAND, record
 
@@ -19,6 +19,8 @@ POLICY = record(
     features=("f8", FEATURES),  # scratch
     insurance=("f8", FEATURES),
     edge=("f8", (FEATURES, FEATURES)),  # upper triangle of a quadratic form
+    # [row, up, move]: the value of standing, then each other move's gain over standing
+    play=("f8", (ROWS, 11, PLAY_MOVES, FEATURES)),
     reckoning=RECKONING,
     bets_by_count="?",  # and not by the edge
     insure_from="f8",  # a count
@@ -26,8 +28,6 @@ POLICY = record(
     indexes=("f8", (ROWS, 11, MOST_INDEXES)),  # the counts at which a move changes, ascending
     # [indexes reached, legal moves, row, up]
     chart=("u1", (MOST_INDEXES + 1, 1 << PLAY_MOVES, ROWS, 11)),
-    # [row, up, move]: the value of standing, then each other move's gain over standing
-    play=("f8", (ROWS, 11, PLAY_MOVES, FEATURES)),
 )
 
 
@@ -110,7 +110,7 @@ def expected_edge(policy: Record, shoe: Record) -> float:
     return edge
 
 
-@apart
+@inlined
 def _indexes_reached(policy: Record, shoe: Record, row: int, up: int) -> int:
     count, reached = reckoned(policy.reckoning, shoe.unseen_of), 0
     for place in range(policy.index_count[row, up]):

@@ -36,8 +36,8 @@ def play_rounds(
     for index in range(len(rounds)):
         begin_round(shoe)
         result = rounds[index]
-        note_shoe(shoe, counter, result, shoes, index)
         result.bet, result.spots = bets[choose_bet(policy, shoe, steps, len(bets))], 1
+        note_shoe(shoe, counter, result, shoes, index)
         if result.bet:
             result.won = play_round(shoe, rules, policy, guesses, now)
         else:

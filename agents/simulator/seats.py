@@ -1,75 +1,132 @@
-"""Many rounds at a table with other players, or with several spots, dealt by the engine itself."""
+"""The fast loop for a table with other players, or with several spots.
 
+`seats` holds an IN_PLAY for each hand that is dealt, the other players' first. So many hands can
+empty a shoe, which makes the round void.
+"""
+
+from agents.simulator import playout
 from agents.simulator.policy import choose_bet, choose_move, insures
 from agents.simulator.rounds import note_shoe
-from bjenv.engine import round as engine
-from bjenv.engine.hands import value_of
+from bjenv.engine import luck, rulebook
+from bjenv.engine.hands import AFTER_CARD, NO_CARD, OPENING, total_of, value_of
 from bjenv.engine.jit import Array, Record, inlined, kernel, widened
 from bjenv.engine.luck import LUCK_UNIT
-from bjenv.engine.state import CHIP, DECLINE, INSURE, INSURING, SETTLED, record
-
-CHOICE = record(  # one that the player met
-    round="i4",
-    unseen_of=("u2", 11),
-    row="u1",
-    up="u1",
-    legal="u1",  # as bits; 0 marks the end of the list
-    move="u1",
-)
+from bjenv.engine.shoe import begin_round, draw, show
+from bjenv.engine.state import STAND, SURRENDER
 
 
 @kernel
 def play_seats(
     tables: Array,  # [1]
     policies: Array,  # the player's, then the others'
+    scratch: Array,  # [seat]
     guesses: Record,
     counter: Record,
-    others: int,  # who sit in the first seats
+    others: int,
     bets: Array,
-    spots: Array,
+    spots: Array,  # for each bet
     steps: Array,
-    rounds: Array,  # this and the rest are outputs, as in `play_rounds`
+    rounds: Array,  # this and `shoes` are outputs, as in `play_rounds`
     shoes: Array,
-    choices: Array,  # the first so many
 ) -> None:
-    table, noted = tables[0], 0
+    shoe, rules = tables[0].shoe, tables[0].rules
     for index in range(len(rounds)):
-        engine.open_round(table)
+        begin_round(shoe)
         result = rounds[index]
-        note_shoe(table.shoe, counter, result, shoes, index)
-        step = choose_bet(policies[0], table.shoe, steps, len(bets))
-        result.bet, result.spots = bets[step], spots[step]
-        seated = others + (spots[step] if bets[step] else 0)
-        for seat in range(seated):
-            engine.place_bet(table.seats[seat], CHIP)
-        table.seats[0].stand_in = seated == 0
-        engine.deal(table, guesses)
-        while table.phase != SETTLED:
-            own = table.turn >= others
-            row = widened(table.seats[table.turn].hands[table.active_hand].row)
-            up = widened(value_of(table.dealer.cards[0]))
-            move = _choose(table, policies[0 if own else 1], row, up)
-            if own and noted < len(choices):
-                _note(choices[noted], table, index, row, up, move)
-                noted += 1
-            engine.make_move(table, move, guesses)
-        won = luck = 0
-        for seat in range(others, seated):
-            won += table.seats[seat].won
-            luck += table.seats[seat].luck
-        result.won, result.luck = won, luck / LUCK_UNIT
+        note_shoe(shoe, counter, result, shoes, index)
+        step = choose_bet(policies[0], shoe, steps, len(bets))
+        result.bet, result.spots, result.won, result.luck = bets[step], spots[step], 0, 0
+        seats = scratch[: others + (spots[step] if bets[step] else 0)]
+        if not len(seats):
+            playout.watch_round(shoe, rules, scratch[0])
+            continue
+        up = _deal(shoe, rules, guesses, seats, others)
+        waits = _play(shoe, rules, policies, guesses, seats, others, up)
+        dealer = _play_dealer(shoe, rules, guesses, seats[others:], seats[0].hole, up, waits)
+        if not shoe.exhausted:
+            _settle(rules, seats[others:], dealer, result)
 
 
 @inlined
-def _choose(table: Record, policy: Record, row: int, up: int) -> int:
-    if table.phase == INSURING:
-        return INSURE if insures(policy, table.shoe) else DECLINE
-    return choose_move(policy, table.shoe, row, up, widened(table.moves))
+def _deal(shoe: Record, rules: Record, guesses: Record, seats: Array, others: int) -> int:
+    """Returns the up card's value."""
+    for now in seats:
+        now.luck, now.hole = 0, NO_CARD
+        now.first = playout.deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
+    card = draw(shoe)
+    for now in seats[others:]:
+        now.luck += luck.luck_of(luck.for_deal(guesses, now.first, 0), shoe, card)
+    up = value_of(show(shoe, card))
+    for now in seats:
+        now.second = playout.deal(shoe, now, luck.for_deal(guesses, now.first, up))
+    hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
+    for now in seats:
+        now.hole = hole
+    return up
 
 
 @inlined
-def _note(choice: Record, table: Record, index: int, row: int, up: int, move: int) -> None:
-    choice.round, choice.row, choice.up = index, row, up
-    choice.legal, choice.move = table.moves, move
-    for value in range(11):
-        choice.unseen_of[value] = table.shoe.unseen_of[value]
+def _play(
+    shoe: Record,
+    rules: Record,
+    policies: Array,
+    guesses: Record,
+    seats: Array,
+    others: int,
+    up: int,
+) -> bool:
+    """Returns whether any hand waits for the dealer's. The other players never insure."""
+    insured = rulebook.offers_insurance(rules, up) and insures(policies[0], shoe)
+    for now in seats[others:]:
+        now.insured = insured
+        playout.note_peek(shoe, rules, guesses, now, _opening(now), up, insured)
+    peeked = rulebook.opening_total(rules, OPENING[up, value_of(seats[0].hole)])
+    waits = False
+    for place in range(len(seats)):
+        now, policy = seats[place], policies[int(place < others)]
+        row, first = _opening(now), widened(now.first)
+        total, move = rulebook.opening_total(rules, row), STAND
+        if total < 21 and not rulebook.ends_before_play(rules, peeked):
+            pair = rulebook.is_pair(rules, first, now.second)
+            legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
+            move = choose_move(policy, shoe, row, up, legal)
+            total = playout.play_move(shoe, rules, policy, guesses, now, first, row, up, move)
+        now.move, now.total = move, total
+        waits |= rulebook.waits_for_dealer(total, move == SURRENDER)
+    return waits
+
+
+@inlined
+def _play_dealer(
+    shoe: Record, rules: Record, guesses: Record, own: Array, hole: int, up: int, waits: bool
+) -> int:
+    """Returns the dealer's final total."""
+    card = widened(hole) if rulebook.has_hole_card(rules) else draw(shoe)
+    for now in own:
+        move, total = widened(now.move), widened(now.total)
+        playout.note_second_card(shoe, rules, guesses, now, up, move, total, now.insured, card)
+    row = OPENING[up, value_of(show(shoe, card))]
+    dealer = rulebook.opening_total(rules, row)
+    while waits and rulebook.dealer_draws(rules, row) and not shoe.exhausted:
+        card = draw(shoe)
+        for now in own:
+            move, total = widened(now.move), widened(now.total)
+            playout.note_dealers_card(shoe, guesses, now, move, total, row, 2, NO_CARD, card)
+        row = AFTER_CARD[row, value_of(show(shoe, card))]
+        dealer = total_of(row)
+    return dealer
+
+
+@inlined
+def _settle(rules: Record, own: Array, dealer: int, result: Record) -> None:
+    won = lucky = 0
+    for now in own:
+        won += playout.settle(rules, now, widened(now.move), widened(now.total), dealer)
+        won += rulebook.insurance_payoff(dealer) if now.insured else 0
+        lucky += now.luck
+    result.won, result.luck = won, lucky / LUCK_UNIT
+
+
+@inlined
+def _opening(now: Record) -> int:
+    return widened(OPENING[value_of(now.first), value_of(now.second)])

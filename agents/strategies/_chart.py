@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from agents.strategies._words import (
+    PLAY_EXAMPLE,
     ROWS_OF,
     card_value,
     hand_rows,
@@ -43,6 +44,7 @@ _SPELLINGS = {
     "no": "",
     "-": "",
 }
+_LIKE_A_PLAY = re.compile(r"\w vs?\.? \w+\b.*\b(from|below) [-+]?\d|insur\w+ from [-+]?\d")
 _ALWAYS_SPLIT = (PAIR_ROWS + ACE, PAIR_ROWS + 8)
 
 
@@ -60,7 +62,8 @@ def read_chart(text: str) -> ChartFile:
         try:
             reader.read(_fields(line))
         except InputError as error:
-            raise InputError(f"line {number}: {error}; {EXAMPLE}") from None
+            example = PLAY_EXAMPLE if re.search(r"(?i)^\W*play| v ", line) else EXAMPLE
+            raise InputError(f"line {number}: {error}; {example}") from None
     return reader.chart()
 
 
@@ -100,10 +103,12 @@ class _Reader:
         if set(ups) == set(_USUAL_UPS):
             self._ups = [up for up in ups if up]
             self._take_title(" ".join(filled[:-10]))
-        elif filled[0] == "play" and len(filled) > 1:
+        elif (label := filled[0].strip(".:")) == "play" and len(filled) > 1:
             self._take_play(",".join(filled[1:]))
-        elif filled[0] in SETTINGS and len(filled) == 2:
-            self._chart.settings[filled[0]] = filled[1]
+        elif label in SETTINGS and len(filled) == 2:
+            self._chart.settings[label] = filled[1]
+        elif _LIKE_A_PLAY.search(text := ",".join(filled)):  # it must not pass for a title
+            self._take_play(text)
         else:
             self._take_row(fields, filled)
 
@@ -142,6 +147,8 @@ class _Reader:
             self._chart.plays = with_play(self._chart.plays, play)
 
     def _take_row(self, fields: list[str], filled: list[str]) -> None:
+        if len(filled) > 10 and all(_letters(each) is not None for each in filled[-10:]):
+            fields = filled  # so that an empty column does no harm
         is_move = [bool(each) and _letters(each) is not None for each in fields]
         if sum(is_move) < 5 and not self._rows(filled[:1]):
             if sum(card_value(each) is not None for each in filled) >= 5:

@@ -27,7 +27,7 @@ def entries_of(text: str) -> list[Entry]:
     section, listing = "", None
     for number, raw in enumerate(typed.straight_quotes(text).splitlines(), 1):
         line = re.sub(rf"""({_STRING})|#.*""", lambda m: m[1] or "", raw).strip(" \t\u00a0\ufeff")
-        if not line:
+        if not line or line.startswith("```"):  # as when it is copied from a page
             continue
         if listing is None:
             if heading := re.fullmatch(r"""\[\s*["']?([\w -]+?)["']?\s*\]""", line):

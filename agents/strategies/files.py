@@ -121,6 +121,8 @@ class _Reader:
     def file(self, name: str) -> StrategyFile:
         chart = self._read("chart", self._chart, ChartFile())
         strategy, notes = Strategy(self.counting(), chart.cells), []
+        if not (self._given or self._bets):
+            notes.append("the file sets nothing, so this is flat basic strategy")
         own_indexes = not self._given.keys().isdisjoint([*SETTINGS, "plays", "insure"])
         if own_indexes:
             plays, insure = self._plays()
@@ -218,7 +220,7 @@ def _system(value: Any) -> CountingSystem:
 
 
 def _rounding(value: Any) -> str:
-    return checks.named("true_count", str(value), ROUNDINGS)
+    return checks.named("true_count", typed.tidy(str(value)), ROUNDINGS)
 
 
 def _deck_estimate(value: Any) -> float:

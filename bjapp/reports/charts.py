@@ -172,13 +172,13 @@ def found_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
             play = _as_play(found)
             plays.setdefault((play.row, play.up, play.move), play)
     # A total covers its pair, so "5,5 v 10" need not repeat "10 v 10".
-    own = tuple(
+    distinct = tuple(
         play
         for play in plays.values()
         if (total := total_row(play.row)) == play.row
         or dataclasses.replace(play, row=total) not in plays.values()
     )
-    return Strategy(Counting(terms.count), plays=own, insure=insure)
+    return Strategy(Counting(terms.count), plays=distinct, insure=insure)
 
 
 def _as_play(found: IndexPlay) -> Play:

@@ -180,6 +180,7 @@ def test_a_line_that_cannot_be_read_is_named(text, words):
         ("12" + ",H" * 10 + "\n12-13" + ",S" * 10, "line 2: .*another move"),
         (",2,3,4,5,6,7,8,9,10", "each dealer's card"),
         ("Just a title", "no row"),
+        ("12" + ",H" * 10 + "\nindex,16 v 10: stand from 0", "line 2: .*write a play as"),
     ],
 )
 def test_a_charts_line_that_cannot_be_read_is_named(chart, words):
@@ -201,7 +202,7 @@ def test_a_pasted_chart(load):
 @pytest.mark.parametrize(
     "row",
     [
-        *('"A,7",S,Ds,Ds,Ds,Ds,S,S,H,H,S', "A,7,S,Ds,Ds,Ds,Ds,S,S,H,H,S,,"),
+        *('"A,7",S,Ds,Ds,Ds,Ds,S,S,H,H,S', "A,7,S,Ds,,Ds,Ds,Ds,S,S,H,H,S,,"),
         *(
             "a7;s;D/S;D/S;D/S;D/S;s;s;h;h;s",
             "| soft 18 | S | Ds | Ds | Ds | Ds | S | S | H | H | S |",
@@ -251,6 +252,7 @@ def test_the_first_releases_csv_gave_each_split_its_fallback(load):
         ('plays = ["16 v 10: stand from 90"]', "6D", "never gets there"),
         ("insure = 3", "simple", "insurance from \\+3 can never"),
         ("[bets]\n0 = 1\n2 = 5", "CSM", "never changes"),
+        ("", "6D", "sets nothing"),
         ('rules = "vegas"', "2D", "made for other rules"),
     ],
 )

@@ -16,8 +16,8 @@ from agents.catalog import agent_for
 from agents.planning.plan import Limits, make_plan
 from agents.planning.shortfall import shortfall
 from agents.policies.players import OwnPlayer, Terms
-from agents.simulator.chunks import start_shoes
-from agents.simulator.seats import CHOICE
+from agents.simulator.choices import CHOICE
+from agents.simulator.chunks import play_compiled, start_shoes
 from agents.strategies.agent import StrategyAgent
 from agents.strategies.files import parse_strategy
 from bjenv import COUNTING_SYSTEMS, Rules, Table
@@ -28,6 +28,7 @@ HANDS = [
     *(f"A,{n}" for n in range(2, 10)),
     *(f"{n},{n}" for n in "2689TA"),
 ]
+GREEDY = [("4-20", "hit"), ("soft 12-20", "hit"), ("A,A-T,T", "split")]
 pytestmark = pytest.mark.filterwarnings("ignore:.*can never happen")
 
 
@@ -103,13 +104,28 @@ def test_the_simulator_and_a_table_pay_a_random_strategy_alike(rules, company, s
     agent = agent_of(random_file(np.random.default_rng(seed), spots), rules)
     results = simulated(agent, others, seed, 60)
     assert (results["won"] * results["bet"] / 100).tolist() == at_a_table(agent, others, seed, 60)
+    noted = simulated(agent, others, seed, 5000, choices=np.zeros(0, CHOICE))
+    assert (simulated(agent, others, seed, 5000) == noted).all()
 
 
-def test_both_simulators_find_the_same_luck_alone():
-    agent, guesses = agent_of(random_file(np.random.default_rng(1), 1), "2D LS"), random_guesses(1)
-    fast = simulated(agent, 0, 1, 3000, guesses)
-    assert (fast == simulated(agent, 0, 1, 3000, guesses, choices=np.zeros(0, CHOICE))).all()
-    assert {0, 10} <= set(fast["bet"])
+@pytest.mark.parametrize("rules", ["2D LS", "SD OBO RSA 95%", "SD ES HSA RSA 95%"])
+def test_the_loop_for_several_seats_finds_one_seats_luck(rules):
+    agent, guesses = agent_of(random_file(np.random.default_rng(1), 1), rules), random_guesses(1)
+    ramp, keys, policy = agent._compiled_ramp(), np.array([1, 0], np.uint64), agent._compiled()
+    one, several = (
+        play_compiled(agent.rules, policy, keys, 3000, each, guesses=guesses)
+        for each in (ramp, dataclasses.replace(ramp, spots=np.ones_like(ramp.bets)))
+    )
+    assert (one == several).all()
+    assert {0, 10} <= set(one["bet"])
+
+
+def test_a_round_that_empties_the_shoe_is_void_as_in_the_engine():
+    plays = json.dumps([f"{hand} v {up}: {move}" for up in "23456789TA" for hand, move in GREEDY])
+    agent = agent_of(f'plays = {plays}\nbets = "7 x 1"', "SD RSA HSA")
+    fast = simulated(agent, 0, 1, 100_000)
+    assert (fast == simulated(agent, 0, 1, 100_000, choices=np.zeros(0, CHOICE))).all()
+    assert (simulated(agent, 0, 1, 100_000, random_guesses(1))["luck"] == 0).any()
 
 
 @pytest.mark.parametrize("rules", ["standard", "vegas"])
