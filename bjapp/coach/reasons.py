@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -66,6 +67,7 @@ def by_the_odds(odds: Odds, move: str, plain: bool) -> str:
     if plain:
         for word, meaning in _PLAIN_WORDS.items():
             reason = reason.replace(word, meaning)
+        return re.sub(r"21 (\d+%) of the time", r"21 in \1 of rounds", reason)
     return reason
 
 

@@ -31,7 +31,7 @@ DRILLS = {
 HAND_DRILLS = ("hands", "hard", "soft", "pairs")  # the others need a count
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OwnStrategy:
     file: "StrategyFile"
     source: Mapping[str, Any]  # its path, or else the files themselves, to be read again

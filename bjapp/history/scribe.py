@@ -35,7 +35,9 @@ class Scribe:
 
     def follow(self, profile: Profile) -> None:
         """Call it before asking for a profile's chips."""
-        self._saved_chips.setdefault(profile.id, profile.chips)
+        is_changing = any(profile.id in entry.paid for entry in self._waiting)
+        if not (is_changing and profile.id in self._saved_chips):
+            self._saved_chips[profile.id] = profile.chips
 
     def chips(self, profile: int) -> int:
         return self._saved_chips[profile] + sum(e.paid.get(profile, 0) for e in self._waiting)

@@ -13,7 +13,7 @@ _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200c\u200d\u2800\u3164\ufe00-\ufe0f"
     "\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
-_ALIKE = str.maketrans("01|i", "olll")  # I and l, once the case is gone
+_ALIKE = str.maketrans("01|", "oll")
 _TAKEN_BY_THE_HOUSE = ("Dealer", "The dealer")
 
 
@@ -32,15 +32,15 @@ def player_name(text: str) -> str:
 
 def check_new_name(name: str, others: Iterable[str]) -> None:
     """Refuse a name that others could take for nobody's, the dealer's, an agent's or a player's."""
-    look = _look(name)
-    if _is_invisible(look):
+    looks = _looks(name)
+    if any(map(_is_invisible, looks)):
         raise _unreadable(name)
-    if look.startswith((BOT_PREFIX, "⚙")):  # the page marks agents with a cog
+    if any(look.startswith((BOT_PREFIX, "⚙")) for look in looks):  # the page's mark for agents
         raise InputError(f"names that look like {BOT_PREFIX!r} are kept for agents")
-    if look in map(_look, _TAKEN_BY_THE_HOUSE):
+    if any(looks & _looks(taken) for taken in _TAKEN_BY_THE_HOUSE):
         raise InputError("that name is the dealer's; choose another")
     for other in others:
-        if look == _look(other):
+        if looks & _looks(other):
             raise InputError(f"{typed.quoted(name)} looks too much like {typed.quoted(other)}")
 
 
@@ -52,11 +52,12 @@ def _unreadable(name: str) -> InputError:
     return InputError(f"a name needs 1 to {MAX_NAME} visible characters, not {typed.quoted(name)}")
 
 
-def _look(name: str) -> str:
-    """The same for names that read alike, after Unicode's list of confusable characters."""
+def _looks(name: str) -> set[str]:
+    """How it may be read, after Unicode's list of confusable characters. An I may be an l."""
     letters = unicodedata.normalize("NFKD", _BLANKS.sub("", name))
     plain = "".join(char if char.isascii() else _in_ascii(char) for char in letters)
-    return "".join(plain.casefold().translate(_ALIKE).replace("rn", "m").split())
+    readings = (plain.casefold(), plain.replace("I", "l").casefold())
+    return {"".join(each.translate(_ALIKE).replace("rn", "m").split()) for each in readings}
 
 
 def _in_ascii(char: str) -> str:

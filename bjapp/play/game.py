@@ -48,6 +48,7 @@ class Game:
                 f"a bankroll of {house.bankroll} cannot cover the smallest bet, {least}"
             )
         self.seats: list[Seat | None] = [None] * places
+        self.dealt_to = list(self.seats)  # who held the cards that are `shown`
         self.last: TableView | None = None
         self.rounds, self.shuffled = 0, False
         self.edge = coach.edge(self.view)  # before the deal
@@ -189,6 +190,7 @@ class Game:
             seat.verdicts = self._judge_bet(place, seat)
             seat.watching = seat.quiz_due = False
         self._count_at_deal, self.shuffled = self.view.shoe.true_count, False
+        self.dealt_to = list(self.seats)
         if any(player.bet for player in self.view.players):
             self.table.deal()
         else:

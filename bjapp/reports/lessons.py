@@ -24,6 +24,7 @@ class Lesson:
 
 
 def lesson_for(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> Lesson:
+    """Only the chart of perfect play depends on the unseen cards."""
     teacher, rules, legend = coach.teacher(coaching), coach.rules, charts.legend(coach.rules)
     if not isinstance(teacher, StrategyAgent):
         # The advisor fills a chart at once, and the hand in play is always the solver's.

@@ -129,7 +129,7 @@ class _Action:
 
     async def _set_name(self, name: str) -> None:
         visitor, profiles = self.visitor, self.lobby.profiles
-        self._check_between_rounds()
+        self.room.check_free_to_go(visitor)  # the name may be another profile's
         welcome = await self.scribe.ask(
             lambda store: profiles.take_name(
                 store, name, visitor.browser, visitor.profile, visitor.is_host
@@ -203,10 +203,6 @@ class _Action:
             raise InputError("no question is open")
         seconds = time.monotonic() - practice.asked_at
         practice.marking = practice.drill.mark(practice.question, answer, seconds)
-
-    def _check_between_rounds(self) -> None:
-        if self.room.in_round(self.room.place_of(self.visitor)):
-            raise InputError("finish the round first")
 
     def _check_owner(self) -> None:
         if self.room.owner is not self.visitor:

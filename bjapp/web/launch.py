@@ -14,7 +14,7 @@ from bjapp.history.store import Store
 from bjapp.play.opening import Opening
 from bjapp.web.gate import Gate
 from bjapp.web.limits import Limits
-from bjapp.web.lobby import HOSTS_TABLE, Lobby
+from bjapp.web.lobby import HOSTS_TABLE, Lobby, prepare
 from bjapp.web.server import create_app
 from bjenv import checks
 from bjenv.checks import InputError
@@ -33,7 +33,7 @@ def serve(
     with _listen(host, checks.whole("--port", port, 0, 65_535)) as listener:
         port = listener.getsockname()[1]
         gate = Gate(host, port)
-        _ = opening.coach.counter  # now, as a later wait would hold other players up
+        prepare(opening.coach, [seat.bot for seat in opening.bots])
         link = f"{gate.own_address}/?key={gate.host_key}"
         needs_key = gate.networked or opening.names_the_host
         print(f"The table is at {link if needs_key else gate.own_address + '/'}", flush=True)

@@ -4,7 +4,9 @@ import asyncio
 import functools
 import secrets
 import time
+from collections.abc import Iterable
 
+from agents import Agent
 from agents.catalog import moved
 from bjapp.coach.advice import Coach
 from bjapp.coach.settings import OWN_LEVEL
@@ -221,5 +223,12 @@ def _coach(usual: Coach, rules: Rules) -> Coach:
     """The agent of --agent goes on advising, if it can play by these rules."""
     coach = Coach(rules, usual.count, usual.chosen and moved(usual.chosen, rules))
     warm_up(coach)
-    _ = coach.counter  # now, as a later wait would hold other players up
+    prepare(coach, [])
     return coach
+
+
+def prepare(coach: Coach, bots: Iterable[Agent | None]) -> None:
+    """Work indexes and ramps out now, as a later wait would hold every table up."""
+    for agent in (coach.counter, coach.agent, *bots):
+        if agent:
+            agent.advise_bet()

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from agents.catalog import names_for
-from bjapp.coach.settings import DRILLS, HAND_DRILLS, KEYS
+from bjapp.coach.advice import Coach
+from bjapp.coach.settings import DRILLS, KEYS, Coaching
 from bjapp.inputs.rules_input import RULE_HELP
 from bjapp.inputs.rules_text import in_full
 from bjapp.play import words
@@ -27,6 +28,7 @@ from bjenv.game.rules import CHOICES
 from bjenv.game.sign import sign_lines
 
 Json = dict[str, Any]
+_BEGINNERS_DRILLS = ("hands", "pairs")
 _MENU = {
     "presets": {name: dataclasses.asdict(rules) for name, rules in PRESETS.items()},
     "help": RULE_HELP,
@@ -93,7 +95,7 @@ def _table(room: Room, beginner: bool) -> Json:
     seats = []
     for place, seat in game.seated():
         played = shown.players[place]
-        hands = played.hands if played.name == seat.name else ()  # not those of an earlier player
+        hands = played.hands if game.dealt_to[place] is seat else ()
         settled = bool(hands and played.bet) and view.phase == "bet"
         seats.append(
             {
@@ -178,7 +180,7 @@ def _coaching(game: Game, seat: Seat) -> Json:
     coaching, counting = seat.coaching, game.counting(seat)
     drills = [
         kind
-        for kind in (HAND_DRILLS if coaching.beginner else DRILLS)
+        for kind in (_BEGINNERS_DRILLS if coaching.beginner else DRILLS)
         if kind != "true-count" or game.coach.counting(coaching).divides
     ]
     return {
@@ -220,7 +222,14 @@ def _advice(game: Game, seat: Seat) -> Json | None:
 
 
 def _chart(game: Game, seat: Seat) -> Json:
-    lesson = lesson_for(game.coach, seat.coaching, game.view.shoe.unseen)
+    coaching = seat.coaching
+    unseen = game.view.shoe.unseen if coaching.level == "perfect" else ()  # no other chart moves
+    return _drawn_chart(game.coach, coaching, unseen)
+
+
+@functools.lru_cache(maxsize=256)
+def _drawn_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> Json:
+    lesson = lesson_for(coach, coaching, unseen)
     sections = {
         name: [
             {"label": line.label, "hands": line.hands, "cells": [c.marked for c in line.cells]}

@@ -248,7 +248,7 @@ def test_every_table_can_be_read_back(rules):
     [
         *("Dealer", "the DEALER", "DeaIer", "D\u0435aler", "\u3164", "\u2800\u2800"),
         *("b\u043et:basic", "b0t: basic", "bot\ua789hilo", "⚙ basic", "b\u200dot:x"),
-        *("\u0410na", "Ana\u3164", "A na", "Marlon", "\u039carion"),
+        *("\u0410na", "Ana\u3164", "A na", "Mari0n", "\u039carion"),
     ],
 )
 def test_a_name_that_could_mislead_is_refused(name):
@@ -257,7 +257,7 @@ def test_a_name_that_could_mislead_is_refused(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["Anna", "Aña", "Анна", "小明", "Dealer Dan", "Robot", "👩\u200d🚀"]
+    "name", ["Anna", "Marlon", "Aña", "Анна", "小明", "Dealer Dan", "Robot", "👩\u200d🚀"]
 )
 def test_other_names_are_welcome(name):
     assert check_new_name(player_name(name), ["Ana", "Marion"]) is None

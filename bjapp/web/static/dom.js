@@ -18,6 +18,9 @@ export function find(id, kind) {
 /** @param {string} id */
 export const byId = (id) => find(id, HTMLElement);
 
+/** @param {Element | null} element */
+export const isShown = (element) => Boolean(element?.getClientRects().length);
+
 /**
  * @param {Event} event
  * @param {string} selector

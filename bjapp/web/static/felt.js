@@ -46,6 +46,7 @@ export function drawFelt({ table, you, coaching }) {
   show(byId("mine"), seats(true));
   show(byId("others"), seats(false));
   byId("game").classList.toggle("crowded", table.seats.length > 1);
+  byId("others").classList.toggle("many", table.seats.length > 4);
   showBalances();
   drawShoe(table, coaching.beginner);
   const turn = byId("others").querySelector(".turn");

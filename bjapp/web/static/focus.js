@@ -1,6 +1,6 @@
 // Keys belong to the part of the page that has the focus, and one press acts once.
 
-import { byId, within } from "./dom.js";
+import { byId, isShown, within } from "./dom.js";
 
 const [DOUBLE_CLICK_MS, DOUBLE_PRESS_MS, SAME_PLACE_PX] = [400, 600, 30];
 const TAKES_KEYS = "#drills, #tab-drills, #setup, #tab-setup, #invite, dialog";
@@ -18,9 +18,8 @@ export const giveKeys = (element) => element.focus({ preventScroll: true });
 /** Drawing may hide what had the focus. Its part keeps the keys, and no button inherits them. */
 export function keepFocus() {
   const active = document.activeElement;
-  const gone =
-    active === document.body || active?.matches(":disabled") || !active?.checkVisibility();
-  if (gone) giveKeys(part.checkVisibility() ? part : byId("game"));
+  const gone = active === document.body || active?.matches(":disabled") || !isShown(active);
+  if (gone) giveKeys(isShown(part) ? part : byId("game"));
 }
 
 /**

@@ -1,6 +1,6 @@
 // The panel's tabs.
 
-import { byId } from "./dom.js";
+import { byId, isShown } from "./dom.js";
 import { giveKeys } from "./focus.js";
 
 const tabs = [...document.querySelectorAll("[role=tab]")].map(({ id }) => byId(id));
@@ -27,7 +27,7 @@ function select(chosen) {
  */
 export function openTab(tab) {
   select(tab);
-  if (byId("to-table").checkVisibility()) bringIntoView(byId("panel"));
+  if (isShown(byId("to-table"))) bringIntoView(byId("panel"));
 }
 
 export function setUpTabs() {
