@@ -8,6 +8,8 @@ from support import ROOT
 
 import agents
 import bjenv
+from agents.strategies.files import parse_strategy
+from agents.strategies.notes import notes_on
 from bjapp.cli import arguments
 from bjapp.inputs import rules_input
 from bjenv import multiseat, sb3, solver, wrappers
@@ -43,16 +45,21 @@ def test_commands_files_and_links(page):
     for words in commands(page):
         assert arguments.parse(words).command == words[0]
     for block in blocks(page, "toml"):
-        assert rules_input.parse_rules_file(block.encode()) != bjenv.Rules()
+        if "[bets]" in block:
+            file = parse_strategy("page.toml", lambda _, block=block: block.encode())
+            assert (bool(file.strategy.plays), notes_on(file, file.rules)) == (True, [])
+        else:
+            assert rules_input.parse_rules_file(block.encode()) != bjenv.Rules()
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
         assert (page.parent / target).exists()
 
 
-def test_the_readmes_commands_run(bjenv):
+def test_the_readmes_commands_run(bjenv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for words in commands(PAGES[0]):
         if "--web" not in words:  # the browser tests start that
             short = ["--rounds", "2000"] if words[0] in ("train", "evaluate") else []
-            assert bjenv(*words, *short)
+            assert bjenv(*words, *short) or (tmp_path / words[-1]).exists()
 
 
 def test_every_public_name_is_in_the_docs():

@@ -39,7 +39,9 @@ def method(result: Evaluation) -> str:
 
 
 def company(result: Evaluation) -> str:
-    return {0: "", 1: " One other player."}.get(result.others, f" {result.others} other players.")
+    return {0: "", 1: " With one other player."}.get(
+        result.others, f" With {result.others} other players."
+    )
 
 
 def off_the_top(rules: Rules) -> str:
