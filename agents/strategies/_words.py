@@ -4,7 +4,8 @@ import dataclasses
 import math
 import re
 
-from agents.strategies.strategy import Bet, Play
+from agents.simulator.policy import MOST_INDEXES
+from agents.strategies.strategy import Bet, Play, total_row
 from bjenv import checks, typed
 from bjenv.checks import InputError
 from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
@@ -151,6 +152,10 @@ def with_play(plays: list[Play], new: Play) -> list[Play]:
         overlap = max(old.low, new.low) < min(old.high, new.high)
         if old.move == new.move or (overlap and {old.move, new.move} == {STAND, HIT}):
             raise InputError(f'"{new}" contradicts "{old}"')
+    cell = (total_row(new.row), new.up)
+    same = (play for play in [*plays, new] if (total_row(play.row), play.up) == cell)
+    if len({index for play in same for index in play.indexes}) > MOST_INDEXES:
+        raise InputError(f"a hand may have at most {MOST_INDEXES} indexes against one card")
     return plays if new in plays else [*plays, new]
 
 

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from agents.simulator.policy import CHART, MOST_INDEXES, POLICY
-from agents.strategies.strategy import Cell, Play, Strategy, hand_text, total_row
-from bjenv.checks import InputError
+from agents.simulator.policy import CHART, POLICY
+from agents.strategies.strategy import Cell, Play, Strategy, total_row
 from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rulings
-from bjenv.game.cards import value_name
 from bjenv.game.rules import Rules
 from bjenv.solver.basic import basic_scores
 
@@ -78,8 +76,6 @@ def moves_by_count(
     """A cell's indexes, and its moves: [indexes reached, each of `legals`]."""
     own, best_first = plays_for(plays, row, up), order.tolist()
     indexes = sorted({index for play in own for index in play.indexes})
-    if len(indexes) > MOST_INDEXES:
-        raise InputError(f"{hand_text(row)} v {value_name(up)} has over {MOST_INDEXES} indexes")
     counts = [-math.inf, *indexes]
     return indexes, [[_move(best_first, own, row, legal, c) for legal in legals] for c in counts]
 

@@ -4,46 +4,30 @@ import functools
 import itertools
 import math
 import random
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
 from agents.strategies.agent import StrategyAgent
 from agents.strategies.strategy import Play, count_text
-from bjapp.coach import reasons
+from bjapp.coach import questions, reasons
 from bjapp.coach.advice import Coach
 from bjapp.coach.cases import deciding_play, fresh_odds, plain_situation
 from bjapp.coach.marks import TOO_SMALL
+from bjapp.coach.questions import ROUNDING, Question
 from bjapp.coach.settings import DRILLS, HAND_DRILLS, Coaching
 from bjapp.history.store import Books, Store
 from bjenv import Action, Card, typed
 from bjenv.checks import InputError
 from bjenv.game import rulings
 from bjenv.game.actions import MOVES, move_names
-from bjenv.game.cards import RANKS, SUITS, value_name
+from bjenv.game.cards import SUITS, value_name
 from bjenv.game.situation import Situation, row_of, situation
 
 _DEBT_WEIGHT = 15
-_CARDS_TO_COUNT, _SECONDS_A_CARD, _SECONDS_TO_TYPE = 10, 1.0, 2.0
-_NEAR = 0.15  # a true count with decimals may be this far off
 # Other hands are asked only once they have been played wrongly.
 _TAUGHT = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
 _INSURANCE = "insurance"
-
-
-@dataclass(frozen=True)
-class Question:
-    item: str
-    prompt: str
-    cards: tuple[Card, ...] = ()
-    up: Card | None = None
-    choices: tuple[str, ...] = ()  # none: the answer is a number
-    seconds: float | None = None  # the time allowed
-    answer: str | float = field(default="", repr=False)
-    also_right: tuple[str | float, ...] = field(default=(), repr=False)
-    within: float = field(default=1e-6, repr=False)  # of a number's `answer`
-    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # of moves, in bets
-    explanation: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +50,7 @@ class Drill:
     ) -> None:
         self.kind, self.title, self.rules = kind, DRILLS[kind], coach.rules
         self.counting, self._coaching = coach.counting(coaching), coaching
+        self._rounding = self.counting.true_count if coaching.held_to else "exact"
         if kind == "true-count" and not self.counting.divides:
             name = self.counting.system.name
             raise InputError(
@@ -92,7 +77,9 @@ class Drill:
             return self._hand(debts)
         if self.kind == "index":
             return self._index_play(debts)
-        return self._running_count() if self.kind == "count" else self._true_count()
+        if self.kind == "count":
+            return questions.running_count(self.counting, self.rules.decks, self._random)
+        return questions.true_count(self._rounding, self.rules.decks, self._random)
 
     def help(self) -> str:
         if self.kind == "count":
@@ -100,8 +87,7 @@ class Drill:
                 f"Add each card's tag to the count. {reasons.tags_text(self.counting.system.tags)}."
             )
         if self.kind == "true-count":
-            rounding = self.counting.true_count if self._coaching.held_to else "either"
-            return f"Divide the running count by the decks left. {_ROUNDING[rounding]}."
+            return f"Divide the running count by the decks left. {ROUNDING[self._rounding]}."
         books = "" if self._coaching.held_to else " Books differ by one on a few indexes."
         return "Type the letter or the name of a move." + (books if self.kind == "index" else "")
 
@@ -269,60 +255,12 @@ class Drill:
         counting = teacher.strategy.counting
         return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
 
-    def _running_count(self) -> Question:
-        system = self.counting.system
-        start = round(self.counting.first(self.rules.decks) / 2) + self._random.randint(-5, 5)
-        deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
-        cards = tuple(self._random.sample(deck, _CARDS_TO_COUNT))
-        tags = [system.tags[card.value - 1] for card in cards]
-        steps = " ".join(map(count_text, tags))
-        return Question(
-            "running count",
-            f"The {system.name} count was {start:+d}. What is it now?",
-            cards,
-            seconds=_CARDS_TO_COUNT * _SECONDS_A_CARD + _SECONDS_TO_TYPE,
-            answer=start + sum(tags),
-            explanation=f"From {start:+d}, {steps} makes {start + sum(tags):+g}.",
-        )
-
-    def _true_count(self) -> Question:
-        decks = self._random.randint(1, 2 * self.rules.decks) / 2
-        running = self._random.randint(-round(4 * decks), round(7 * decks))
-        exact, rounding = running / decks, self.counting.true_count
-        explanation = f"{running:+d} / {decks:g} = {exact:+.1f}"
-        answer, wholes = exact, (math.floor(exact), math.ceil(exact))  # players round either way
-        if strict := self._coaching.held_to and rounding != "exact":
-            answer = _WHOLE[rounding](exact)
-            explanation += f", which your strategy takes as {count_text(answer)}"
-        return Question(
-            "true count",
-            f"The running count is {running:+d}, with {decks:g} decks left. The true count?",
-            answer=answer,
-            also_right=() if strict else wholes,
-            within=1e-6 if strict else _NEAR,
-            explanation=explanation + ".",
-        )
-
     def _deal(self, row: int, up: int, size: int = 2) -> tuple[tuple[Card, ...], Card, Situation]:
         """Cards that make this row, the up card, and the decision that they are."""
         hand = self._random.choice(_hands(row, size) or _hands(row, 3))
         suits = self._random.sample(SUITS, len(hand) + 1)
         *cards, shown = (Card(value_name(v), s) for v, s in zip((*hand, up), suits, strict=True))
         return tuple(cards), shown, situation(self.rules, cards, shown)
-
-
-_ROUNDING = {
-    "either": "Round either way",
-    "exact": "Round either way",
-    "floor": "Round down",
-    "truncate": "Round towards 0",
-    "round": "Round to the nearest",
-}
-_WHOLE: dict[str, Callable[[float], float]] = {
-    "floor": math.floor,
-    "truncate": math.trunc,
-    "round": lambda count: math.copysign(math.floor(abs(count) + 0.5), count),
-}
 
 
 @functools.cache

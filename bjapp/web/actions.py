@@ -114,11 +114,8 @@ class _Action:
 
     async def _load_strategy(self, files: dict[str, str]) -> None:
         own = await asyncio.to_thread(own_strategy, {"files": files})
-        changes = {"level": OWN_LEVEL, "own": own}
-        coaching = self.visitor.seat.coaching.changed(**changes)
-        await asyncio.to_thread(self.room.game.coach.teacher, coaching)  # which may refuse it
         self.visitor.tell(f"You are now held to {own.file.name}.")
-        self._change_coaching(changes)
+        self._change_coaching({"level": OWN_LEVEL, "own": own})
 
     def _change_coaching(self, changes: dict[str, Any]) -> None:
         game, seat = self.room.game, self.visitor.seat

@@ -187,10 +187,6 @@ class Room:
             visitor.wake()
         self.visitors = []
 
-    def tell_everyone(self, *notices: str) -> None:
-        for visitor in self.visitors:
-            visitor.tell(*notices)
-
     def _unseat(self, visitor: Visitor) -> None:
         self.game.sit(self.place_of(visitor), None)
         self.visitors.remove(visitor)

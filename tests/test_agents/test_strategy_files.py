@@ -13,6 +13,7 @@ from agents.strategies.files import parse_strategy, strategy_text
 from bjenv import CountingSystem, Rules
 from bjenv.checks import InputError
 
+FOUR = ("stand", "double", "split", "surrender")
 PASTED = """My chart (dealer hits soft 17)
 
 Hard totals
@@ -153,6 +154,10 @@ def test_a_file_just_works_as_people_type_it():
         ('plays = ["10,6 v 10: stand from 0"]', "not a total"),
         ('plays = ["16 v 10: stand from 0", "16 v 10: hit below 2"]', "contradicts"),
         ('plays = ["16 v 10: stand from 0"', "line 1: .*no closing"),
+        (
+            f"plays = {[f'8,8 v 9: {m} from {n} below 1{n}' for n, m in enumerate(FOUR)]}",
+            "at most 7",
+        ),
         ("[bets]\n1 = 10\n+1 = 20", "line 3: .*two bets"),
         ("[bets]\n1 = 12.5", "line 2: .*whole.*2 = 60"),
         ('[bets]\n1 = "8 x 10"', "line 2: .*spots"),

@@ -74,11 +74,9 @@ def test_a_double_press_acts_once(visit, table):
     start = step(page)
     page.locator("#amount").fill("max")
     button(page, "Deal").focus()
-    page.keyboard.press("Enter")
-    expect(cards(page)).to_have_count(2)
-    expect(page.locator("#game")).to_be_focused()  # and no move's button
-    page.keyboard.press("Enter")
+    page.keyboard.type("\n\n", delay=120)
     assert step(page) == start + 1
+    expect(page.locator("#game")).to_be_focused()  # and no move's button
     press(page, "Stand")
     page.locator("#amount").fill("100")
     press(page, "Deal")
