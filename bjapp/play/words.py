@@ -116,6 +116,7 @@ def glossary(rules: Rules, coaching: Coaching, counting: Counting | None) -> dic
         "bust, push": "over 21, and a tie",
         "pot, shoe": "all stakes with the dealer's match, and the cards to come",
     }
+    words["edge, favours"] = "who wins on average, and what share of the bet"
     if counting:
         first = count_text(counting.first(rules.decks))
         words["running count"] = f"from {first}, add {tags_text(counting.system.tags)}"

@@ -69,7 +69,7 @@ def help_page(game: Game, seat: Seat) -> list[RenderableType]:
     if counting:
         keys["count"] = "hide the count and be quizzed, or show it"
     keys["beginner, q"] = f"{'the full' if coaching.beginner else 'a simpler'} game; quit"
-    lines: list[RenderableType] = [Text(words.AIM), Text()]
+    lines: list[RenderableType] = [Text(words.AIM)]
     for entries, style in (
         (keys, "bold cyan"),
         (words.glossary(game.rules, coaching, counting), "bold"),

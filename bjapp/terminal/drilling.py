@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from rich.console import Console
 from rich.text import Text
 
-from bjapp.coach.drills import Drill, Question
+from bjapp.coach.drills import Drill
+from bjapp.coach.questions import Question
 from bjapp.history.database import StoreError
 from bjapp.inputs.rules_text import in_full
 from bjapp.terminal import cards, prompts

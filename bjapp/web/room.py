@@ -7,7 +7,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from bjapp.coach.drills import Drill, Marking, Question
+from bjapp.coach.drills import Drill, Marking
+from bjapp.coach.questions import Question
 from bjapp.play import words
 from bjapp.play.game import Game
 from bjapp.play.seat import Seat

@@ -160,6 +160,7 @@ def test_seven_seats_and_four_hands_fit():
         game.type(key)
         assert game.fits()
     assert game.text.count("|") == 3
+    assert re.match(r"Get nearer.*r +surrender.*true count", game.type("?"), re.DOTALL)
 
 
 @pytest.mark.parametrize(("level", "wrong"), [("basic", False), ("count", True), ("perfect", True)])

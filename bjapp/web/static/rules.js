@@ -22,6 +22,7 @@ async function use(form, table, changes) {
   say("rules-error", "");
   say(`${form}-error`, refusal ? `${refusal} The rules are unchanged.` : "");
   drawRulesInForce(state);
+  if (refusal) byId(`${form}-error`).scrollIntoView({ block: "nearest" });
 }
 
 export function setUpRules() {

@@ -4,7 +4,7 @@
 import { byId, changeWatcher, find, html, onSlowSubmit, show, toast } from "./dom.js";
 import { options } from "./rules.js";
 import { send } from "./socket.js";
-import { openTab } from "./tabs.js";
+import { backToTable, openTab } from "./tabs.js";
 
 const [name, link] = [find("name", HTMLInputElement), find("link", HTMLInputElement)];
 const [bot, leaving] = [find("bot", HTMLSelectElement), find("leaving", HTMLDialogElement)];
@@ -30,8 +30,8 @@ export function setUpSetup() {
   onSlowSubmit("adding", "Adding…", () => send("add_bot", { agent: bot.value }));
   byId("invite").onclick = invite;
   byId("leave").onclick = () => leaving.showModal();
-  byId("really-leave").onclick = () => send("leave");
-  byId("go-back").onclick = () => send("go_back");
+  byId("really-leave").onclick = () => send("leave").then(backToTable);
+  byId("go-back").onclick = byId("go-back-later").onclick = () => send("go_back").then(backToTable);
   link.onfocus = () => link.select();
 }
 
@@ -66,7 +66,8 @@ export function drawSetup({ setup, you, table }) {
     ? "Anyone on your network with this link can sit down."
     : "This link works on this computer only. For friends on your network, start the server with --host 0.0.0.0.";
   byId("leave").hidden = table.seats.length - bots.length < 2;
-  byId("go-back").hidden = !you.way_back;
+  byId("go-back").hidden = !(you.way_back && you.notices.length); // beside the news of it
+  byId("go-back-later").hidden = !you.way_back;
   find("owners", HTMLFieldSetElement).disabled = !setup.owner;
   byId("owner-note").hidden = setup.owner;
 }

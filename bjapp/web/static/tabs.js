@@ -30,6 +30,11 @@ export function openTab(tab) {
   if (isShown(byId("to-table"))) bringIntoView(byId("panel"));
 }
 
+export function backToTable() {
+  bringIntoView(document.body);
+  giveKeys(byId("game"));
+}
+
 export function setUpTabs() {
   tabs.forEach((tab, index) => {
     tab.onclick = () => {
@@ -44,9 +49,6 @@ export function setUpTabs() {
       giveKeys(next);
     };
   });
-  byId("to-table").onclick = () => {
-    bringIntoView(document.body);
-    giveKeys(byId("game"));
-  };
+  byId("to-table").onclick = backToTable;
   select(tabs[0]);
 }
