@@ -52,9 +52,8 @@ def chart_orders(chart: tuple[Cell, ...], rules: Rules) -> Array:
             first.remove(SPLIT)
         if not first:
             first = [move for move in rest.tolist() if move != SPLIT]
-        if not _says_the_same(
-            first, rest.tolist(), rulings.opening_moves(rules, cell.row, cell.up)
-        ):
+        legal = rulings.opening_moves(rules, cell.row, cell.up)
+        if not _says_the_same(first, rest.tolist(), legal):
             rest = np.array([*first, *(move for move in rest if move not in first)])
         orders[cell.row, cell.up] = rest
     return orders
@@ -88,6 +87,7 @@ def plays_for(plays: Iterable[Play], row: int, up: int) -> list[Play]:
 
 
 def _move(order: list[int], plays: list[Play], row: int, legal: int, count: float) -> int:
+    """Plays bar moves from the chart's `order`, and add their own. docs/strategies.md says how."""
     made, barred = set(), set()
     for play in plays:
         other = rival(order, play)
@@ -101,7 +101,7 @@ def _move(order: list[int], plays: list[Play], row: int, legal: int, count: floa
                 barred.add(play.move)
         elif play.move != HIT or not _can_only_improve(row):
             barred.add(play.move)
-    if barred >= _STAND_OR_HIT:
+    if barred >= _STAND_OR_HIT:  # between a play to hit and one to stand
         barred -= _STAND_OR_HIT
     possible = [move for move in order if legal >> move & 1] or [STAND]
     charts = next((move for move in possible if move not in barred - made), possible[0])

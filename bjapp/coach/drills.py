@@ -65,11 +65,8 @@ class Drill:
 
     def suits(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
         """Whether it still asks what this player is learning."""
-        mine = self._coaching
-        same = (coaching.level, coaching.held_to, coaching.beginner)
-        return (coach.rules, profile, *same) == (
-            (self.rules, self._profile, mine.level, mine.held_to, mine.beginner)
-        )
+        now, then = ((c.level, c.held_to, c.beginner) for c in (coaching, self._coaching))
+        return (coach.rules, profile, now) == (self.rules, self._profile, then)
 
     def ask(self, debts: Mapping[str, float]) -> Question:
         """`debts` is how much practice each item is owed."""

@@ -108,12 +108,10 @@ class Game:
 
     def true_count(self, counting: Counting) -> str | None:
         """Before the player's own rounding."""
+        if not counting.divides:
+            return None
         exact = dataclasses.replace(counting, true_count="exact")
-        return (
-            reasons.shown(exact.of(self.rules.decks, self.view.shoe.unseen))
-            if counting.divides
-            else None
-        )
+        return reasons.shown(exact.of(self.rules.decks, self.view.shoe.unseen))
 
     def notes_on_strategy(self, seat: Seat) -> list[str]:
         """What of a player's own strategy does not fit this game."""
@@ -247,10 +245,8 @@ class Game:
         return seat
 
     def _bet_of(self, agent: Agent, place: int) -> BetHint:
-        limits, hidden = (
-            (self.table.min_bet, self.table.max_bet),
-            self._seat_at(place).coaching.hide_count,
-        )
+        limits = self.table.min_bet, self.table.max_bet
+        hidden = self._seat_at(place).coaching.hide_count
         return self.coach.bet_hint(agent, self.view, self.chips(place), *limits, hidden)
 
     def _judge_bet(self, place: int, seat: Seat) -> list[Verdict]:

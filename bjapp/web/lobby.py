@@ -72,11 +72,9 @@ class Lobby:
         room = Room(Game(coach, self.scribe, self.opening.house, MAX_SEATS), self.limits, code)
         room.join(visitor)
         for seat in self.opening.bots:
-            bot = (
-                seat.bot
-                if coach is self.opening.coach
-                else seat.bot and moved(seat.bot, coach.rules)
-            )
+            bot = seat.bot
+            if bot and coach is not self.opening.coach:
+                bot = moved(bot, coach.rules)
             if bot:
                 room.game.sit(room.free_place(), Seat(seat.name, bot=bot))
         self.rooms[code] = room
@@ -158,10 +156,10 @@ class Lobby:
     async def _find_a_table(self, visitor: Visitor, arrival: Arrival) -> None:
         code = arrival.table
         if not (code or visitor.room):
-            to_the_host = visitor.is_host or not arrival.is_local
-            code = (
-                arrival.was if arrival.was in self.rooms else HOSTS_TABLE if to_the_host else None
-            )
+            if arrival.was in self.rooms:
+                code = arrival.was
+            elif visitor.is_host or not arrival.is_local:
+                code = HOSTS_TABLE
         with_the_host = code == HOSTS_TABLE
         if with_the_host:
             hosts = (each.room for each in self.visitors.values() if each.is_host and each.room)
