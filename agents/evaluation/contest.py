@@ -71,9 +71,8 @@ class _Chunk:
         if terms.bankroll is not None:
             results, illegal, chips = dealer.bankrolls(keys, self.rounds // terms.max_rounds)
             return chunk_sums(terms.rules, results, illegal, tuple(chips.tolist()))
-        simulated = player.simulate(
-            keys, self.rounds, guesses, others_policy=basic_policy(terms.rules)
-        )
+        others_policy = basic_policy(terms.rules) if terms.others else None
+        simulated = player.simulate(keys, self.rounds, guesses, others_policy=others_policy)
         results, illegal = dealer.shoes(keys, self.rounds) if simulated is None else (simulated, 0)
         sums = chunk_sums(terms.rules, results, illegal, seats=terms.others + 1)
         trip = self.contest.trip_rounds

@@ -62,8 +62,8 @@ def best_plays(rules: Rules, choices: Choices, bets: Array, most: int) -> list[P
 def _summed(choices: Choices, bets: Array) -> tuple[Array, dict[tuple[int, int], list[_Hand]]]:
     """The whole counts that were met, and the hands by total (0 for insurance) and up card."""
     counts, places = np.unique(np.floor(choices.counts), return_inverse=True)
-    rows = np.where(choices.legals >> INSURE & 1, 0, choices.rows)
-    kinds, kind_of = np.unique(rows << 16 | choices.ups << 8 | choices.legals, return_inverse=True)
+    packed = choices.rows << 16 | choices.ups << 8 | choices.legals
+    kinds, kind_of = np.unique(packed, return_inverse=True)
     values = np.nan_to_num(choices.values, neginf=0)
     size, slots = len(kinds) * len(counts), kind_of * len(counts) + places
     sums = [np.bincount(slots, bets * column, size) / choices.rounds for column in values.T]

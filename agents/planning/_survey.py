@@ -17,7 +17,7 @@ from agents.simulator.seeds import Stream, chunk_keys
 from agents.strategies.strategy import Counting
 from agents.workers.pool import open_workers
 from bjenv.engine.jit import Array
-from bjenv.engine.state import CHIP
+from bjenv.engine.state import CHIP, INSURE
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import Rules
 from bjenv.solver.basic import basic_guesses
@@ -33,7 +33,7 @@ class Choices:
     """Each array has a line for each choice."""
 
     rounds: int
-    rows: Array
+    rows: Array  # 0 for insurance, whatever the hand
     ups: Array
     legals: Array
     moves: Array  # that were made
@@ -68,12 +68,14 @@ class Surveyor:
             met = np.zeros(_CHOICES_A_SPOT * spots * _CHUNK, CHOICE)
             results = self._play(player, index, None, shoes=shoes, choices=met)
             met = met[met["legal"] > 0]
-            unseen, decisions = met["unseen_of"][:, 1:], new_decisions(met["unseen_of"][:, 1:])
+            unseen = met["unseen_of"][:, 1:]
+            decisions = new_decisions(unseen)
             for name in ("row", "up", "legal"):
                 decisions[name] = met[name]
             values = np.where(to_masks(decisions), advisor.values(decisions), -np.inf)
             return [
-                *(met[name].astype(np.int64) for name in ("row", "up", "legal", "move")),
+                np.where(met["legal"] >> INSURE & 1, 0, met["row"]).astype(np.int64),
+                *(met[name].astype(np.int64) for name in ("up", "legal", "move")),
                 values.astype(np.float32),
                 counting.of_each(decks, unseen),
                 results["bet"][met["round"]],

@@ -10,7 +10,6 @@ from agents.planning._ramps import round_amounts, stakings
 from agents.planning._survey import Choices, Surveyor
 from agents.strategies.agent import StrategyAgent
 from bjenv.checks import smallest_stake
-from bjenv.engine.state import INSURE
 from bjenv.game.actions import MOVES
 
 _CHOICE_ROUNDS, _ODDS_ROUNDS = 500_000, 3_000_000
@@ -53,8 +52,7 @@ def _costs(choices: Choices) -> list[Costly]:
     """The costliest first."""
     best, each = choices.values.argmax(axis=1), np.arange(len(choices.moves))
     lost = (choices.values[each, best] - choices.values[each, choices.moves]) * choices.bets
-    rows = np.where(choices.legals >> INSURE & 1, 0, choices.rows)
-    lines = np.stack([rows, choices.ups, choices.moves, best], axis=1)[lost > 0]
+    lines = np.stack([choices.rows, choices.ups, choices.moves, best], axis=1)[lost > 0]
     kinds, places = np.unique(lines, axis=0, return_inverse=True)
     sums = np.bincount(places.ravel(), lost[lost > 0]) / choices.rounds
     costs = (

@@ -127,12 +127,11 @@ class Drill:
     def _hand(self, debts: Mapping[str, float]) -> Question:
         sections = list(_TAUGHT) if self.kind == "hands" else [self.kind]
         cells = {
-            name: (row, up)
+            cell_name(row, up): (row, up)
             for section in sections
             for key, row in SECTIONS[section].items()
             for up in UP_CARDS
-            if (name := cell_name(row, up))
-            and (key in _TAUGHT[section] or debts.get(name, 0) > 0.1)
+            if key in _TAUGHT[section] or debts.get(cell_name(row, up), 0) > 0.1
         }
         insurance = debts.get(_INSURANCE, 0) > 0.1 and rulings.offers_insurance(self.rules)
         item = self._pick(

@@ -22,6 +22,7 @@ UP_NAMES = [value_name(up) for up in UP_CARDS]
 LETTERS = {"stand": "S", "hit": "H", "double": "D", "split": "P", "surrender": "R"}
 COLOURS = {"S": "#f3dd8a", "H": "#eceff1", "D": "#8fd3a8", "P": "#9cc7f2", "R": "#f2a7a0"}
 DIFFERS, INDEXED = "* differs from basic strategy.", "* has an index play."
+_AS_DECIDED = ("surrender", "split", "double", "stand", "hit")
 _ROWS = {row_name(row): row for section in SECTIONS.values() for row in section.values()}
 
 
@@ -119,7 +120,7 @@ def _merged(run: list[Line], section: list[Line]) -> Line:
 
 def in_order(plays: Iterable[Play]) -> list[Play]:
     """As they are learned: by the move, then down the chart and across it."""
-    order = [MOVES.index(move) for move in ("surrender", "split", "double", "stand", "hit")]
+    order = [MOVES.index(move) for move in _AS_DECIDED]
     return sorted(plays, key=lambda p: (order.index(p.move), -p.row, UP_CARDS.index(p.up)))
 
 
@@ -183,7 +184,6 @@ def found_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
 
 def _as_play(found: IndexPlay) -> Play:
     """Named for the move that is decided first."""
-    order = ("surrender", "split", "double", "stand", "hit")
-    move, index = min(found.at_or_above, found.below, key=order.index), round(found.index)
+    move, index = min(found.at_or_above, found.below, key=_AS_DECIDED.index), round(found.index)
     ends = (index, math.inf) if move == found.at_or_above else (-math.inf, index)
     return Play(_ROWS[found.hand], found.up, MOVES.index(move), *ends)
