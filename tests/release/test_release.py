@@ -4,17 +4,53 @@ A folder here holds files that the release of its name wrote, and a loose file a
 format. Add to them; never change them.
 """
 
+import contextlib
+import importlib
 import json
 import lzma
+import shutil
+import sqlite3
+from datetime import datetime
 
+import numpy as np
+import program as first
 import pytest
-from program import FILES, PARTS
-from support import unpack
+import safetensors
 
 import agents
-from agents.storage.archive import read_archive
+from bjenv import Rules
 
-ANSWERS = json.loads((FILES / "answers.json").read_text())
+second = importlib.import_module("5339737.program")
+FILES = first.FILES
+
+
+def unpack(name, folder, program=first):
+    (folder / name).write_bytes(lzma.decompress((program.FILES / f"{name}.xz").read_bytes()))
+    return folder / name
+
+
+def read_archive(path):
+    """The header and the arrays of a weights file or a checkpoint, as docs/formats.md has them."""
+    with safetensors.safe_open(path, "numpy") as archive:
+        names = archive.keys()
+        return json.loads(archive.metadata()["bjenv"]), {n: archive.get_tensor(n) for n in names}
+
+
+def read_play(text):
+    """Times are written in the reader's time zone, so they are compared as instants."""
+
+    def with_instants(row):
+        return row | {
+            key: datetime.fromisoformat(row[key]) for key in row.keys() & {"time", "until"}
+        }
+
+    return json.loads(text, object_hook=with_instants)
+
+
+def first_moves(agent):
+    chart = agents.chart(agent)
+    rows = [*chart.hard.values(), *chart.soft.values(), *chart.pairs.values()]
+    return np.array([cell[0] for row in rows for cell in row])
 
 
 def assert_holds(now, then, place):
@@ -31,15 +67,35 @@ def assert_holds(now, then, place):
         assert now == (pytest.approx(then, rel=1e-6) if isinstance(then, float) else then), place
 
 
-@pytest.mark.parametrize("part", PARTS, ids=lambda part: part.__name__)
-def test_a_users_program_gets_the_same_answers(part):
-    assert_holds(json.loads(json.dumps(part())), ANSWERS[part.__name__], part.__name__)
+@pytest.mark.parametrize(
+    ("program", "part"),
+    [
+        pytest.param(program, part, id=f"{program.FILES.name}-{part.__name__}")
+        for program in (first, second)
+        for part in program.PARTS
+    ],
+)
+def test_a_users_program_gets_the_same_answers(program, part):
+    answers = json.loads((program.FILES / "answers.json").read_text())
+    assert_holds(json.loads(json.dumps(part())), answers[part.__name__], part.__name__)
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(FILES.parent.glob("*/*.safetensors")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_a_weights_file_keeps_its_whole_header(path):
+    header, agent = read_archive(path)[0], agents.load(path)
+    recorded = {key: header[key] for key in header.keys() - {"format", "version", "checksum"}}
+    assert_holds(json.loads(json.dumps(agent.metadata)), recorded, path.name)
+    assert agent.curve == tuple(agents.CurvePoint(*point) for point in header.get("curve", []))
 
 
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
 def test_a_checkpoint_resumes(algo, tmp_path):
     checkpoint, reported = unpack(f"{algo}.checkpoint", tmp_path), []
-    header, arrays = read_archive(checkpoint, "checkpoint", 1)
+    header, arrays = read_archive(checkpoint)
     first_stage = header["curve"][0]
     training = agents.train(
         out=tmp_path / f"{algo}.safetensors",
@@ -53,6 +109,40 @@ def test_a_checkpoint_resumes(algo, tmp_path):
     assert training.curve[0] == agents.CurvePoint(*first_stage)
     if algo == "rollout":
         assert made["details"]["replays"] > arrays["replays"][0] > 10_000
+
+
+@pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
+def test_a_checkpoint_resumes_with_its_settings_and_what_it_had_learned(algo, tmp_path):
+    """The stored weights are those of the same run, when it was not interrupted near its end."""
+    checkpoint, reported = unpack(f"{algo}.checkpoint", tmp_path, second), []
+    curve = tuple(agents.CurvePoint(*point) for point in read_archive(checkpoint)[0]["curve"])
+    training = agents.train(
+        out=tmp_path / f"{algo}.safetensors",
+        resume=True,
+        progress=lambda stage, done, total: reported.append(done),
+    )
+    assert training.curve[: len(curve)] == curve
+    assert curve[-1].rounds <= reported[0] < 6000 <= training.curve[-1].rounds
+    assert not checkpoint.exists()
+    made, unbroken = training.agent.metadata, agents.load(second.FILES / f"{algo}.safetensors")
+    for name in ("algorithm", "seed", "rules", "count", "observe"):
+        assert made[name] == unbroken.metadata[name]
+    if algo in second.TUNING:
+        assert_holds(made["details"]["tuning"], second.TUNING[algo], "tuning")
+    # A learner that lost its state agrees on at most 70% of the chart.
+    assert np.mean(first_moves(training.agent) == first_moves(unbroken)) > 0.85
+
+
+def test_a_finished_run_is_extended(tmp_path):
+    unpack("rollout.state", tmp_path, second)
+    path = shutil.copy(second.FILES / "rollout.safetensors", tmp_path)
+    before = agents.load(path)
+    training = agents.train(out=path, resume=True, rounds=7000)
+    assert training.curve[: len(before.curve)] == before.curve
+    assert training.curve[-1].rounds == 7000
+    made = agents.load(path).metadata
+    assert (made["rounds"], made["seed"], made["rules"]) == (7000, 5, before.metadata["rules"])
+    assert made["details"]["replays"] > before.metadata["details"]["replays"]
 
 
 def test_a_checkpoint_of_version_2_resumes(tmp_path):
@@ -75,13 +165,46 @@ def test_a_network_for_any_table_of_version_2_opens_and_resumes(tmp_path):
     assert [point.rounds for point in resumed.curve] == [100_000, 200_000]
 
 
-def test_saved_play_opens_and_exports_alike(bjenv, home, tmp_path):
+@pytest.mark.parametrize("program", [first, second], ids=lambda program: program.FILES.name)
+def test_saved_play_opens_and_exports_alike(program, bjenv, home, tmp_path):
+    home.mkdir()
+    unpack("play.sqlite3", home, program)
+    bjenv("stats", "--out", tmp_path / "play.json")
+    now, then = (read_play((at / "play.json").read_bytes()) for at in (tmp_path, program.FILES))
+    assert_holds(now, then, "the export")
+
+
+def test_saved_play_of_version_1_goes_on(bjenv, home):
     home.mkdir()
     unpack("play.sqlite3", home)
-    bjenv("stats", "--out", tmp_path / "play.json")
-    now, then = (json.loads((at / "play.json").read_bytes()) for at in (tmp_path, FILES))
-    for row in then["rounds"]:
-        del row["time"]  # it is written in the reader's time zone
-    assert_holds(now, then, "the export")
     assert "1 round" in bjenv("play", "--profile", "Zoë", "--rounds", 1, keys="\n" * 20)
     assert [each["rounds"] for each in json.loads(bjenv("stats", "--json"))] == [12, 13]
+
+
+def test_saved_play_of_version_2_goes_on_as_it_was_left(bjenv, home, tmp_path):
+    """Zoë was called Player, sent a strategy from the page, and left a stake of 137 open."""
+
+    def owners_and_debts():
+        queries = ("SELECT name, owner FROM profiles", "SELECT item, debt FROM practice")
+        with contextlib.closing(sqlite3.connect(store)) as database:
+            return [sorted(database.execute(query)) for query in queries]
+
+    home.mkdir()
+    store = unpack("play.sqlite3", home, second)
+    then, kept = read_play((second.FILES / "stats.json").read_bytes()), owners_and_debts()
+    assert_holds(read_play(bjenv("stats", "--json")), then, "the summary")
+    starts = [bjenv("play", "--profile", "Player", keys="q\n") for _ in range(2)]
+    assert ["137" in screen for screen in starts] == [True, False]
+    assert owners_and_debts() == kept
+
+    bjenv("play", "--profile", "Player", "--rounds", 1, keys="25\nq\n")
+    bjenv("play", "--profile", "Ana", "--rounds", 1, keys="25\nq\n")
+    bjenv("stats", "--out", tmp_path / "play.json")
+    rounds = read_play((tmp_path / "play.json").read_bytes())["rounds"]
+    zoe, ana = ([row for row in rounds if row["profile"] == name] for name in ("Zoë", "Ana"))
+    for rows, before, rules in ((zoe, then[0], "4D H17 LS"), (ana, then[1], "european")):
+        assert len(rows) == before["rounds"] + 1
+        assert rows[-1]["chips"] == before["chips"] + rows[-1]["won"]
+        assert rows[-1]["rules"] == str(Rules.of(rules))
+    bet = zoe[-1]["decisions"][0]  # Her strategy bets 15 at a fresh shoe.
+    assert (bet["cell"], bet["move"], bet["right_move"]) == ("bet", "bet 25", "bet 15")
