@@ -1,16 +1,16 @@
 # The public names. `__init__.py` reads this file, and imports each name when it is first used.
 
-from .catalog import NAMES, load
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
-from .evaluation.contest import EvaluationInterrupted, evaluate
 from .evaluation.results import CountResult, Difference, Evaluation
+from .evaluation.run import EvaluationInterrupted, evaluate
 from .policies.agent import Advice, Agent
-from .policies.players import RulesMismatchWarning
+from .policies.config import RulesMismatchWarning
 from .policies.trained import TrainedAgent
-from .storage.curve import CurvePoint
+from .registry import NAMES, load
+from .storage.archive import CurvePoint
 from .training.export import export
 from .training.run import Training, TrainingInterrupted, train
-from .workers.running import ClusterLostError
+from .workers import ClusterLostError
 
 __all__ = [
     "NAMES",

@@ -16,9 +16,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import agents
-from agents.training.random_tables import any_rules
+from agents.training.multi_rule import uniform_rules
 from bjenv import Rules
-from bjenv.game.setup import cut_card
+from bjenv.game.shoes import cut_card
 
 SEED = 12  # training draws its tables from other seeds, and no two have the same penetration
 TABLES, DEEP_TABLES, UNDEALT = 40, 8, 18
@@ -47,7 +47,7 @@ class Judged:
 def random_tables(deep: bool) -> Iterator[Rules]:
     generator = np.random.default_rng([SEED, deep])
     while True:
-        rules = Rules(**any_rules(generator))
+        rules = Rules(**uniform_rules(generator))
         if (52 * rules.decks - cut_card(rules) < UNDEALT) == deep:
             yield rules
 

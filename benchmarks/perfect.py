@@ -13,12 +13,12 @@ import sys
 import numpy as np
 
 import agents
-from agents.baselines.basic import typical_shoes
-from agents.policies.betting import best_rate, ramp
-from agents.workers.pool import open_workers
+from agents.policies.agent import best_bet_scale, ramp_thresholds
+from agents.strategy.agent import typical_shoes
+from agents.workers import open_workers
 from bjenv import Rules, Table
 from bjenv.engine.jit import Array
-from bjenv.solver.short_shoe import perfect_edge
+from bjenv.solver.values import perfect_edge
 
 RULES, BETS, SEED = Rules(), np.arange(1, 9), 1
 ROUNDS_A_SHOE, RESAMPLES = 20, 200
@@ -57,7 +57,7 @@ def gaps(values: Array, losses: Array, placed: Array) -> tuple[float, float, flo
 
     The perfect bets are fitted to the sample, which can only flatter them.
     """
-    steps = ramp(BETS, best_rate(BETS, values))
+    steps = ramp_thresholds(BETS, best_bet_scale(BETS, values))
     perfect = BETS[np.searchsorted(steps, values, side="right")]
     gain = np.mean(perfect * values - placed * (values - losses))
     return float(losses.mean()), float(gain), float(np.mean(perfect**2) / np.mean(placed**2))

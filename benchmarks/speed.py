@@ -23,7 +23,7 @@ import gymnasium as gym
 import numpy as np
 
 import agents
-from agents.baselines.indexes import hilo_strategy
+from agents.strategy.hilo_indexes import hilo_strategy
 from bjenv import Rules, solver
 
 REPEATS = 9

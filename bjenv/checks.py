@@ -11,10 +11,6 @@ from typing import Any
 
 import numpy as np
 
-MAX_BET = 10**9
-MAX_BANKROLL = 10**15
-MAX_AMOUNTS = 1000  # in `bets`
-DEFAULT_BETS = (1, 2, 3, 4, 5, 6, 7, 8)
 _HUGE = 2**63 - 1
 
 
@@ -28,16 +24,16 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
 
 
-def whole(name: str, value: Any, least: int, most: int = _HUGE) -> int:
+def integer(name: str, value: Any, least: int, most: int = _HUGE) -> int:
     if (type(value) is int or is_number(value)) and least <= value <= most and value == int(value):
         return int(value)
     if most != _HUGE:
         span = f"from {least:,} to {most:,}"
     elif is_number(value) and value > most:
-        raise InputError(f"{name} is too large: {shown(value)}")
+        raise InputError(f"{name} is too large: {short_repr(value)}")
     else:
         span = f"of at least {least:,}"
-    raise InputError(f"{name} must be a whole number {span}, not {shown(value)}")
+    raise InputError(f"{name} must be a whole number {span}, not {short_repr(value)}")
 
 
 def hundredths(name: str, value: Any, least: int, most: int) -> int:
@@ -47,14 +43,14 @@ def hundredths(name: str, value: Any, least: int, most: int) -> int:
         if abs(scaled - round(scaled)) < 1e-4:
             return round(scaled)
     raise InputError(
-        f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {shown(value)}"
+        f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {short_repr(value)}"
     )
 
 
-def switch(name: str, value: Any) -> bool:
+def boolean(name: str, value: Any) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    raise InputError(f"{name} must be True or False, not {shown(value)}")
+    raise InputError(f"{name} must be True or False, not {short_repr(value)}")
 
 
 def one_of(name: str, value: object, choices: Iterable[str]) -> str:
@@ -62,19 +58,19 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     raise InputError(
-        f"{name} must be one of {', '.join(choices)}, not {shown(value)}"
+        f"{name} must be one of {', '.join(choices)}, not {short_repr(value)}"
         + did_you_mean(value, choices)
     )
 
 
-def named(kind: str, name: str, choices: Iterable[str]) -> str:
+def match_name(kind: str, name: str, choices: Iterable[str]) -> str:
     """The choice that `name` spells, whatever its case, spaces, hyphens and underscores."""
     choices = list(choices)
     for choice in choices:
         if _letters(choice) == _letters(name):
             return choice
     hint = did_you_mean(name, choices) or f"; choose from {', '.join(choices)}"
-    raise InputError(f"unknown {kind} {shown(name)}{hint}")
+    raise InputError(f"unknown {kind} {short_repr(name)}{hint}")
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
@@ -82,47 +78,30 @@ def did_you_mean(word: object, choices: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     text = str(value) if isinstance(value, Decimal) else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def first_few(values: Iterable[Any], most: int) -> list[Any]:
+def take_bounded(values: Iterable[Any], most: int) -> list[Any]:
     """At most one too many: enough to refuse a huge range without building it."""
     return list(itertools.islice(values, most + 1))
 
 
-def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
-    listed: list[Any] = [bets]
-    if isinstance(bets, Iterable) and not isinstance(bets, str):
-        listed = first_few(bets, MAX_AMOUNTS)
-    if not 1 <= len(listed) <= MAX_AMOUNTS:
-        raise InputError(f"bets must hold 1 to {MAX_AMOUNTS:,} amounts, not {shown(bets)}")
-    amounts = tuple(whole("each of bets", bet, 0, MAX_BET) for bet in listed)
-    if not any(amounts):
-        raise InputError("bets needs an amount above 0, which only sits the round out")
-    return amounts
-
-
-def smallest_stake(bets: Iterable[int]) -> int:
-    """The least that a round can be played for."""
-    return min(bet for bet in bets if bet)
-
-
-def ten_counts(unseen: Any) -> list[int]:
+def card_counts(unseen: Any) -> list[int]:
     listed = not isinstance(unseen, str | Mapping | Set) and isinstance(unseen, Iterable)
-    if not listed or len(counts := first_few(unseen, 10)) != 10:
+    if not listed or len(counts := take_bounded(unseen, 10)) != 10:
         raise InputError(
-            f"unseen must list ten counts, ace first and ten-values last, not {shown(unseen)}"
+            f"unseen must list ten counts, ace first and ten-values last, not {short_repr(unseen)}"
         )
-    return [whole("each count in unseen", count, 0, 10**6) for count in counts]
+    return [integer("each count in unseen", count, 0, 10**6) for count in counts]
 
 
 class MissingExtraError(ImportError):
     """A feature needs packages that the plain install leaves out."""
 
 
-def require(extra: str, purpose: str, *modules: str) -> None:
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
     for module in modules:
         try:
             found = importlib.util.find_spec(module) is not None

@@ -10,12 +10,12 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.state import SETTLED
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_seats
 from bjenv.game.actions import PHASES
 from bjenv.game.view import TableView
 
-checks.require("multiseat", "bjenv.multiseat", "pettingzoo")
+checks.require_extra("multiseat", "bjenv.multiseat", "pettingzoo")
 
 from pettingzoo import AECEnv  # noqa: E402
 from pettingzoo.utils import OrderEnforcingWrapper  # noqa: E402
@@ -28,7 +28,7 @@ def env(seats: int = 2, **options: Any) -> Any:
     return OrderEnforcingWrapper(MultiSeatEnv(seats, **options))
 
 
-class MultiSeatEnv(ShowsOptions, AECEnv):  # type: ignore[misc]
+class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
     """Agents "seat_0", "seat_1"... bet in turn, then play in turn.
 
     The options, actions and rewards are those of `bjenv/Blackjack-v0`, or with `version=1` of
@@ -45,7 +45,7 @@ class MultiSeatEnv(ShowsOptions, AECEnv):  # type: ignore[misc]
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
-        self._take(core := Core(1, seats, **options))
+        self._take(core := EnvCore(1, seats, **options))
         self.metadata = {**self.metadata, "name": f"blackjack_v{core.version}"}
         self.render_mode = core.render_mode
         self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]

@@ -8,9 +8,9 @@ from gymnasium.utils import seeding
 
 from bjenv import checks
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 
-checks.require("train", "bjenv.sb3", "stable_baselines3")
+checks.require_extra("train", "bjenv.sb3", "stable_baselines3")
 
 from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
     VecEnv,
@@ -21,14 +21,14 @@ from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
 __all__ = ["BlackjackVecEnv"]
 
 
-class BlackjackVecEnv(ShowsOptions, VecEnv):
+class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
     """Equal step for step to a `DummyVecEnv` of `BlackjackEnv`, whose options it takes."""
 
     def __init__(
         self, num_envs: int = 1, *, seed: int | None = None, threads: int = 1, **options: Any
     ) -> None:
-        self._take(core := Core(num_envs, 1, **options))
-        self.threads = checks.whole("threads", threads, 1, 1024)
+        self._take(core := EnvCore(num_envs, 1, **options))
+        self.threads = checks.integer("threads", threads, 1, 1024)
         self.render_mode = core.render_mode
         self.num_envs = len(core.tables)
         super().__init__(self.num_envs, core.layout.space(), spaces.Discrete(core.actions))

@@ -23,9 +23,10 @@ from bjenv.engine.state import (
     SPLIT,
     STAND,
 )
-from bjenv.envs import observe
+from bjenv.envs import observation as obs
 from bjenv.envs.single import BlackjackEnv
-from bjenv.game import rulings
+from bjenv.game import rule_queries
+from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 
 __all__ = ["Tabular"]
@@ -61,9 +62,11 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         if bet is not None and bet not in table.bets:
             raise InputError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
         rules, self._table = table.rules, table
-        self._bet = FIRST_BET + table.bets.index(bet or checks.smallest_stake(table.bets))
-        self._true_counts = checks.whole("true_counts", true_counts, 0, 50)
-        last_move = max(rulings.opening_moves(rules, row, TEN) for row in _ROWS).bit_length() - 1
+        self._bet = FIRST_BET + table.bets.index(bet or smallest_nonzero_bet(table.bets))
+        self._true_counts = checks.integer("true_counts", true_counts, 0, 50)
+        last_move = (
+            max(rule_queries.opening_moves(rules, row, TEN) for row in _ROWS).bit_length() - 1
+        )
         self._moves = 1 + (SPLIT if last_move == DOUBLE else last_move)
         sizes = [32, 11, 2]
         if last_move > HIT:
@@ -82,7 +85,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             raise InputError("Tabular's spaces depend on the rules, so a reset cannot change them")
         self.env.reset(seed=seed, options=options)
         observation, reward, terminated, _, info = self.env.step(self._bet)
-        if observation[observe.AT_PHASE + INSURING]:
+        if observation[obs.AT_PHASE + INSURING]:
             observation, reward, terminated, _, info = self.env.step(DECLINE)
         self._settled = (reward, info) if terminated else None
         return self._observed(observation, info)
@@ -114,10 +117,10 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     def _observed(
         self, observation: Array, info: dict[str, Any]
     ) -> tuple[tuple[int, ...], dict[str, Any]]:
-        if observation[observe.AT_PHASE + SETTLED]:
+        if observation[obs.AT_PHASE + SETTLED]:
             view = self._table.view()
             hand = view.players[0].hands[-1]
-            peeked = rulings.dealer_peeks(self._table.rules)
+            peeked = rule_queries.dealer_peeks(self._table.rules)
             unplayed = view.dealer.natural and peeked and not hand.natural
             state = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
         else:
@@ -141,12 +144,12 @@ class TabularPolicy:
         self._table, self._bet, self._moves, self._true_counts = table, bet, moves, true_counts
 
     def __call__(self, observation: Array, mask: Array) -> int:
-        if observation[observe.AT_PHASE + BETTING]:
+        if observation[obs.AT_PHASE + BETTING]:
             return self._bet
-        if observation[observe.AT_PHASE + INSURING]:
+        if observation[obs.AT_PHASE + INSURING]:
             return DECLINE
         # A whole count may come out a hair low in single precision.
-        true_count = float(observation[observe.AT_TRUE]) * observe.TRUE_SCALE + 1e-4
+        true_count = float(observation[obs.AT_TRUE]) * obs.TRUE_SCALE + 1e-4
         rest = _rest_of_state(mask, true_count, self._moves, self._true_counts)
         state, table = (*_hand_in(observation), *rest), self._table
         if isinstance(table, Mapping):
@@ -159,8 +162,8 @@ class TabularPolicy:
 
 
 def _hand_in(observation: Array) -> list[int]:
-    up = 1 + int(observation[observe.AT_UP + 1 :][:10].argmax())
-    return [round(observation[observe.AT_TOTAL] * 21), up, int(observation[observe.AT_SOFT])]
+    up = 1 + int(observation[obs.AT_UP + 1 :][:10].argmax())
+    return [round(observation[obs.AT_TOTAL] * 21), up, int(observation[obs.AT_SOFT])]
 
 
 def _rest_of_state(mask: Array, true_count: float, moves: int, limit: int) -> list[int]:

@@ -13,20 +13,17 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from agents.policies.linear import LinearAgent
-from agents.simulator.linear import SHAPES, LinearPolicy
-from agents.simulator.policy import FEATURES
-from bjapp.coach.advice import Coach
+from agents.policies.trained import LinearAgent
+from agents.simulator.policy import FEATURES, LINEAR_SHAPES, LinearPolicy
+from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
-from bjapp.history.store import Store
-from bjapp.play.game import Game
-from bjapp.play.house import House
-from bjapp.play.seat import Seat
+from bjapp.game.game import Game, Seat, TableSettings
+from bjapp.storage.store import Store
 from bjenv import Rules
-from bjenv.engine.luck import GUESS, LUCK_UNIT
+from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
 from bjenv.game.counting import HI_LO
-from bjenv.game.guesses import GUESS_COUNT
 from bjenv.game.rules import CHOICES, FIELDS
+from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 ROOT = Path(__file__).parent.parent
 ENV, FIRST_ENV = "bjenv/Blackjack-v1", "bjenv/Blackjack-v0"
@@ -93,7 +90,7 @@ def disturb_unseen_cards(tables, generator):
 
 
 def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0, **coaching):  # noqa: B008
-    game = Game(Coach(rules, count), Store(None), House(seed=seed, cards=cards), seats)
+    game = Game(Coach(rules, count), Store(None), TableSettings(seed=seed, cards=cards), seats)
     for place in range(seats):
         profile = game.books.open_profile(f"P{place}", 10**6)
         game.sit(place, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
@@ -120,11 +117,13 @@ class Whimsical(LinearAgent):
     def __init__(self, rules, seed, bets=(1, 2, 5)):
         super().__init__("whimsical", rules, bets)
         generator = np.random.default_rng(seed)
-        self._policy = LinearPolicy(*(generator.normal(size=shape) for shape in SHAPES.values()))
+        self._policy = LinearPolicy(
+            *(generator.normal(size=shape) for shape in LINEAR_SHAPES.values())
+        )
         self._ramp = np.array([-FEATURES / 10, FEATURES / 10])
 
 
 def random_guesses(seed):
-    guesses = np.zeros(GUESS_COUNT, GUESS)
-    guesses["after"][:, 1:] = np.random.default_rng(seed).normal(0, LUCK_UNIT, (GUESS_COUNT, 10))
+    guesses = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    guesses["after"][:, 1:] = np.random.default_rng(seed).normal(0, LUCK_UNIT, (ESTIMATE_COUNT, 10))
     return guesses

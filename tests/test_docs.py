@@ -8,11 +8,11 @@ from support import ROOT
 
 import agents
 import bjenv
-from agents.strategies.files import parse_strategy
-from agents.strategies.notes import notes_on
+from agents.strategy.files import parse_strategy
+from agents.strategy.notes import strategy_notes
 from bjapp.cli import arguments
-from bjapp.inputs import rules_input
 from bjenv import multiseat, sb3, solver, wrappers
+from bjenv.game import rules_input
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -47,7 +47,7 @@ def test_commands_files_and_links(page):
     for block in blocks(page, "toml"):
         if "[bets]" in block:
             file = parse_strategy("page.toml", lambda _, block=block: block.encode())
-            assert (bool(file.strategy.plays), notes_on(file, file.rules)) == (True, [])
+            assert (bool(file.strategy.plays), strategy_notes(file, file.rules)) == (True, [])
         else:
             assert rules_input.parse_rules_file(block.encode()) != bjenv.Rules()
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):

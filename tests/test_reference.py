@@ -6,8 +6,8 @@ import pytest
 from support import ROOT, read_lines
 
 import agents
-from agents.baselines.indexes import ILLUSTRIOUS_18
 from agents.evaluation.charts import row_name
+from agents.strategy.hilo_indexes import ILLUSTRIOUS_18
 from bjenv import solver
 from bjenv.game.actions import MOVES
 

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from agents.baselines.uniform import RandomAgent
-from agents.evaluation.seating import seat_players
+from agents.baselines import RandomAgent
 from agents.policies.agent import Agent
+from agents.policies.config import Player
 from agents.policies.decisions import insurance_decisions, new_decisions, unseen_in
-from agents.policies.players import Player
-from agents.strategies.agent import StrategyAgent
+from agents.registry import resolve_policies
+from agents.strategy.agent import StrategyAgent
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import rulebook
 from bjenv.engine.hands import BUST, PAIR_ROWS, SOFT_ROWS, TOTAL
 from bjenv.engine.jit import Array
 from bjenv.engine.state import HIT, INSURING, SPLIT
-from bjenv.game import rulings
+from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
 from bjenv.game.counting import CountLike
@@ -76,15 +76,15 @@ def chart(
     count: CountLike | None = None,
 ) -> Chart:
     """An agent's moves on a typical shoe at this true count."""
-    (player,), _ = seat_players([agent], rules, count=count, seed=0)
+    (player,), _ = resolve_policies([agent], rules, count=count, seed=0)
     if not (checks.is_number(true_count) and abs(true_count) <= MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{MAX_TRUE_COUNT}, not {true_count}")
     return _chart(player, float(true_count), lambda cells: _decide(player, cells, true_count))
 
 
-def chart_on(agent: Agent, unseen: Sequence[int]) -> Chart:
+def chart_for_shoe(agent: Agent, unseen: Sequence[int]) -> Chart:
     """An agent's moves on these very cards."""
-    (player,), terms = seat_players([agent])
+    (player,), terms = resolve_policies([agent])
 
     def decide(decisions: Array) -> Array:
         unseen_in(decisions)[:] = unseen
@@ -115,13 +115,13 @@ def index_plays(
     agent: Any, rules: RulesLike | None = None, *, count: CountLike | None = None
 ) -> list[IndexPlay]:
     """The moves that change with the true count, between -6 and +10, nearest to 0 first."""
-    (player,), terms = seat_players([agent], rules, count=count, seed=0)
+    (player,), terms = resolve_policies([agent], rules, count=count, seed=0)
     if isinstance(player.entrant, RandomAgent):
         return []
     cells = _cells(terms.rules)
     longer = cells[cells["row"] < PAIR_ROWS]
     longer["size"], longer["legal"] = 3, rulebook.HIT_OR_STAND
-    if rulings.offers_insurance(terms.rules):
+    if rule_queries.offers_insurance(terms.rules):
         cells = np.concatenate([cells, insurance_decisions(np.zeros((1, 10)))])
     plays = _changes(cells, player)
     # A choice between hitting and standing is hidden where two cards do neither.
@@ -180,7 +180,9 @@ def _decide(player: Player, decisions: Array, true_counts: Array | float) -> Arr
 
 
 def _cells(rules: Rules) -> Array:
-    cells = [(row, up, rulings.opening_moves(rules, row, up)) for row in _ROWS for up in UP_CARDS]
+    cells = [
+        (row, up, rule_queries.opening_moves(rules, row, up)) for row in _ROWS for up in UP_CARDS
+    ]
     decisions = new_decisions(np.zeros((len(cells), 10)))
     decisions["row"], decisions["up"], decisions["legal"] = np.transpose(cells)
     return decisions

@@ -1,14 +1,65 @@
-"""The figures of an evaluation."""
+"""Trips, put together from stretches of the rounds that were played.
+
+A formula would miss that the big bets come in runs, which decides a short trip.
+
+The figures of an evaluation.
+"""
 
 import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from agents.evaluation.trips import Trips
-from bjenv.checks import InputError, smallest_stake
+import numpy as np
+
+from bjenv.checks import InputError
+from bjenv.engine.jit import Array
+from bjenv.engine.state import CHIP
+from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
-from bjenv.solver.short_shoe import edge_off_the_top
+from bjenv.solver.values import edge_off_the_top
+
+MAX_SEGMENTS = 100_000
+_LONGEST_STRETCH = 200  # rounds: several shoes, and no more than a chunk has
+_TRIPS, _POINTS = 20_000, 100
+
+
+def segment_rounds(trip_rounds: int) -> int:
+    return round(trip_rounds / math.ceil(trip_rounds / _LONGEST_STRETCH))
+
+
+def trip_segments(results: Array, trip_rounds: int) -> Array:
+    """[stretch, 2]: what each won in the end, and at its lowest."""
+    size = segment_rounds(trip_rounds)
+    won = results["won"] * (results["bet"] / CHIP)
+    paths = np.resize(won, (max(len(won) // size, 1), size)).cumsum(axis=1)
+    return np.stack([paths[:, -1], paths.min(axis=1)], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class TripModel:
+    rounds: int  # of each
+    stretches: Array
+    mean: float  # of a round, known better than the stretches know it
+    least_bet: int
+
+    def play(self, bankroll: float) -> tuple[float, Array, Array]:
+        """The share that go broke; some of their rounds; and [trip, each of those]: the chips."""
+        size, generator = segment_rounds(self.rounds), np.random.default_rng(0)
+        drift = self.mean * size - self.stretches[:, 0].mean()
+        ends, lows = (self.stretches + np.array([drift, drift / 2])).T
+        chips = np.full(_TRIPS, float(bankroll))
+        broke, count = chips < self.least_bet, round(self.rounds / size)
+        rounds, paths = [0], [chips]
+        for done in range(1, count + 1):
+            picked = generator.integers(len(ends), size=_TRIPS)
+            broke |= chips + lows[picked] < self.least_bet - 1e-9
+            chips = np.where(broke, 0, chips + ends[picked])
+            if done % math.ceil(count / _POINTS) == 0 or done == count:
+                rounds.append(done * size)
+                paths.append(chips)
+        return float(broke.mean()), np.array(rounds), np.stack(paths, axis=1)
+
 
 COUNT_RANGE = 10  # true counts beyond this share the outermost bins
 
@@ -69,7 +120,7 @@ class Evaluation:
     played_share: float = 1.0  #: of the rounds; the others were sat out
     final_chips: tuple[float, ...] = ()  #: of each episode, if there was a bankroll
     others: int = 0  #: at the table
-    _trips: Trips | None = dataclasses.field(default=None, compare=False)
+    _trips: TripModel | None = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -96,7 +147,7 @@ class Evaluation:
     @property
     def ruin(self) -> float | None:
         """The share of episodes that ended unable to bet, if there was a bankroll."""
-        least = smallest_stake(self.bets)
+        least = smallest_nonzero_bet(self.bets)
         ruined = [chips < least for chips in self.final_chips]
         return sum(ruined) / len(ruined) if ruined else None
 
@@ -149,5 +200,5 @@ class Evaluation:
         )
 
 
-def trips_of(result: Evaluation) -> Trips | None:
+def trips_of(result: Evaluation) -> TripModel | None:
     return result._trips

@@ -1,6 +1,10 @@
-"""What every agent offers."""
+"""What every agent offers.
+
+From an edge to a bet.
+"""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +12,6 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
-from agents.policies.betting import best_rate, kelly_bet, ramp
 from agents.policies.decisions import (
     from_observations,
     insurance_decisions,
@@ -17,24 +20,26 @@ from agents.policies.decisions import (
     to_masks,
     unseen_in,
 )
-from agents.simulator.chunks import Ramp
+from agents.simulator.run import Ramp
+from agents.storage.weights import QUANTILES
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
-from bjenv.envs import observe
-from bjenv.envs.layout import BY_SIZE, Layout
+from bjenv.envs import observation as obs
+from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import CardLike, CardsLike
 from bjenv.game.counting import HI_LO
+from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import (
     Situation,
     Unseen,
+    checked_situation,
     checked_unseen,
     full_shoe,
     insurance_unseen,
-    situation,
 )
 
 
@@ -60,7 +65,7 @@ class Agent(ABC):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         self.name, self.rules, self.bets = name, rules, bets
-        self._ladder, self._least = np.unique(bets), checks.smallest_stake(bets)
+        self._ladder, self._least = np.unique(bets), smallest_nonzero_bet(bets)
 
     def __repr__(self) -> str:
         return f"<agent {self.name} for {self.rules}>"
@@ -104,7 +109,7 @@ class Agent(ABC):
         hands: int = 1,
     ) -> Advice:
         """The move for a hand. The arguments are those of `solver.action_values`."""
-        return self._advise(situation(self.rules, hand, up, unseen, legal, hands))
+        return self._advise(checked_situation(self.rules, hand, up, unseen, legal, hands))
 
     def advise_insurance(self, unseen: Unseen = None) -> Advice:
         """Whether to "insure" or "decline"."""
@@ -126,9 +131,9 @@ class Agent(ABC):
         counts = checked_unseen(self.rules, unseen)
         counts = counts if counts.any() else full_shoe(self.rules)  # an empty shoe is shuffled
         decisions = new_decisions(counts[None], BETTING)
-        least = self._least if min_bet is None else checks.whole("min_bet", min_bet, 1)
+        least = self._least if min_bet is None else checks.integer("min_bet", min_bet, 1)
         most = max(int(self._ladder[-1]), least) if max_bet is None else max_bet
-        most = checks.whole("max_bet", most, least)
+        most = checks.integer("max_bet", most, least)
         if bankroll is not None:
             if not (checks.is_number(bankroll) and float(bankroll) >= least):
                 raise InputError(f"a bankroll of {bankroll} cannot cover a bet of {least:,}")
@@ -149,9 +154,11 @@ class Agent(ABC):
     def _scores(self, decisions: Array, observations: Array | None) -> Array:
         """[decision, move], for play and insurance: the best legal one is made."""
 
-    def _layout_of(self, observations: Array) -> Layout:
-        layout = BY_SIZE.get(observations.shape[-1]) if observations.ndim in (1, 2) else None
-        size = observe.SIZES[self._sees]
+    def _layout_of(self, observations: Array) -> ObservationLayout:
+        layout = (
+            LAYOUTS_BY_SIZE.get(observations.shape[-1]) if observations.ndim in (1, 2) else None
+        )
+        size = obs.SIZES[self._sees]
         if not layout or layout.shared < size:
             raise InputError(
                 f"{self.name} needs observations of {size} entries, as observe={self._sees!r} "
@@ -183,7 +190,7 @@ class Agent(ABC):
         edges = self._edges_to_come() if len(self._ladder) > 1 else None
         if edges is None:
             return np.zeros(0)
-        return ramp(self._ladder, best_rate(self._ladder, edges))
+        return ramp_thresholds(self._ladder, best_bet_scale(self._ladder, edges))
 
     def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
         edges = self._edges(unseen_in(decisions)) if len(self._ramp) else None
@@ -221,3 +228,38 @@ class Agent(ABC):
 
 def at_table(agent: Agent, rules: Rules, bets: tuple[int, ...]) -> Agent:
     return agent if (rules, bets) == (agent.rules, agent.bets) else agent._rebuilt(rules, bets)
+
+
+ROUND_VARIANCE = 1.3  # of a round's result, in squared bets; nearly the same at every table
+# The rates to try, in smallest bets for each unit of edge. A spread wider than the usual one needs
+# higher rates too, or its top bet is never reached.
+_RATES, _USUAL_SPREAD = np.geomspace(20, 20_000, 140), 8
+
+
+def edge_quantiles(edges: Array) -> Array:
+    return np.quantile(edges, (np.arange(QUANTILES) + 0.5) / QUANTILES)
+
+
+def best_bet_scale(bets: Array, edges: Array) -> float:
+    """The bet for each unit of edge that gives the best SCORE over the `edges` to come."""
+
+    def merit(rate: float) -> float:
+        placed = bets[np.searchsorted(ramp_thresholds(bets, rate), edges, side="right")].astype(
+            float
+        )
+        return float(np.mean(placed * edges) / np.sqrt(np.mean(placed**2) or 1))
+
+    least = smallest_nonzero_bet(bets)
+    step, wider = _RATES[1] / _RATES[0], bets[-1] / least / _USUAL_SPREAD
+    higher = _RATES[-1] * step ** np.arange(1, math.log(wider, step))
+    return float(max(least * np.append(_RATES, higher), key=merit))
+
+
+def ramp_thresholds(bets: Array, rate: float) -> Array:
+    """The edge from which to make each of the ascending `bets` after the first."""
+    return np.array((bets[1:] + bets[:-1]) / 2 / rate)
+
+
+def kelly_bet(edge: float, bankroll: float) -> float:
+    """The bet under which a bankroll grows fastest."""
+    return bankroll * edge / ROUND_VARIANCE if edge > 0 else 0.0

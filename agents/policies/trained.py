@@ -1,4 +1,7 @@
-"""Agents that run trained weights, in NumPy."""
+"""Agents that are linear in the shoe's features: the advisors.
+
+Agents that run trained weights, in NumPy.
+"""
 
 import dataclasses
 from pathlib import Path
@@ -6,22 +9,46 @@ from typing import Any
 
 import numpy as np
 
-from agents.policies.agent import Agent
-from agents.policies.betting import edge_quantiles
-from agents.policies.decisions import to_observations
-from agents.policies.linear import LinearAgent
-from agents.simulator.any_table import inputs_for, policy_for
-from agents.simulator.linear import SHAPES, LinearPolicy, quadratic
-from agents.storage.activations import ACTIVATIONS, activations_in
-from agents.storage.curve import CurvePoint
-from agents.storage.weights import ANY_TABLE, NETWORK_INPUTS, Weights
-from bjenv.checks import smallest_stake
+from agents.multi_rule_network import encode_inputs, linear_policy_for
+from agents.policies.agent import Agent, edge_quantiles
+from agents.policies.decisions import to_observations, unseen_in
+from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
+from agents.storage.archive import CurvePoint
+from agents.storage.weights import (
+    ACTIVATIONS,
+    MULTI_RULE_MODEL,
+    NETWORK_INPUTS,
+    Weights,
+    activations_in,
+)
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET
-from bjenv.envs import observe
-from bjenv.envs.layout import with_rules
+from bjenv.engine.state import FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
+from bjenv.envs import observation as obs
+from bjenv.envs.observation import append_rules
+from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
+
+
+class LinearAgent(Agent):
+    _policy: LinearPolicy
+
+    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+        policy, features = self._policy, shoe_features(unseen_in(decisions))
+        weights = policy.play[decisions["row"], decisions["up"]]
+        scores = np.zeros((len(decisions), FIRST_BET))
+        scores[:, :PLAY_MOVES] = np.einsum("dmf,df->dm", weights, features)
+        scores[:, HIT:PLAY_MOVES] += scores[:, STAND, None]
+        scores[:, INSURE] = features @ policy.insurance
+        scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # in doubt, decline, as the kernel does
+        return scores
+
+    def _edges(self, unseen: Array) -> Array:
+        return quadratic_edge(self._policy.edge, unseen)
+
+    def _compiled(self) -> Array:
+        return self._policy.compiled()
+
 
 _RAMP_SHOES = 30_000  # the best ramp is a broad optimum
 
@@ -62,17 +89,21 @@ class Advisor(LinearAgent, TrainedAgent):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self._policy = LinearPolicy(*(weights.arrays[part].astype(np.float64) for part in SHAPES))
+        self._policy = LinearPolicy(
+            *(weights.arrays[part].astype(np.float64) for part in LINEAR_SHAPES)
+        )
 
 
-class AnyTableAdvisor(LinearAgent, TrainedAgent):
+class MultiRuleAdvisor(LinearAgent, TrainedAgent):
     """Its network runs once, for the rules, and gives the weights that it then plays by."""
 
     _estimates = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self._policy = policy_for(weights.arrays, inputs_for(rules, weights.details["inputs"]))
+        self._policy = linear_policy_for(
+            weights.arrays, encode_inputs(rules, weights.details["inputs"])
+        )
 
     def _edges_to_come(self) -> Array:
         return edge_quantiles(self._edges(random_shoes(self.rules, _RAMP_SHOES)))
@@ -86,23 +117,23 @@ class NetworkAgent(TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         self._estimates = weights.algorithm == "dqn"
-        self._unit = self._least / smallest_stake(weights.bets)
+        self._unit = self._least / smallest_nonzero_bet(weights.bets)
         self._inputs = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
         self._activations = activations_in(weights.details, len(weights.layers()))
 
     def _outputs(self, decisions: Array, observations: Array | None) -> Array:
         weights = self._weights
         # The count is worked out anew, as the env may report another system than it learned on.
-        bet, chips = smallest_stake(weights.bets), weights.details.get("bankroll")
+        bet, chips = smallest_nonzero_bet(weights.bets), weights.details.get("bankroll")
         signal = to_observations(decisions, weights.count, bet, chips)
         if observations is not None:
-            signal[:, : observe.AT_RUNNING] = observations[:, : observe.AT_RUNNING]
+            signal[:, : obs.AT_RUNNING] = observations[:, : obs.AT_RUNNING]
             if self._unit != 1:  # it sees money in its own units
-                money = [observe.AT_BET, observe.AT_CHIPS]
-                amounts = np.exp2(signal[:, money] * observe.MONEY_SCALE) - 1
-                signal[:, money] = np.log2(1 + amounts / self._unit) / observe.MONEY_SCALE
+                money = [obs.AT_BET, obs.AT_CHIPS]
+                amounts = np.exp2(signal[:, money] * obs.MONEY_SCALE) - 1
+                signal[:, money] = np.log2(1 + amounts / self._unit) / obs.MONEY_SCALE
         if max(self._inputs) >= signal.shape[1]:
-            signal = with_rules(signal, self.rules)
+            signal = append_rules(signal, self.rules)
         signal = signal.take(self._inputs, axis=1)
         for (weight, bias), (name, setting) in zip(
             weights.layers(), self._activations, strict=True
@@ -115,7 +146,7 @@ class NetworkAgent(TrainedAgent):
 
     def _edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
-        return None if edge is None else quadratic(edge, unseen)
+        return None if edge is None else quadratic_edge(edge, unseen)
 
     def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
         if "edge" in self._weights.arrays:
@@ -127,7 +158,7 @@ class NetworkAgent(TrainedAgent):
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:
     kinds: dict[str, type[TrainedAgent]] = {
         "linear": Advisor,
-        ANY_TABLE: AnyTableAdvisor,
+        MULTI_RULE_MODEL: MultiRuleAdvisor,
         "network": NetworkAgent,
     }
     return kinds[weights.model](name, rules, bets, weights)

@@ -2,18 +2,23 @@
 
 It shares the engine's shoe, rulebook and luck. A test shows that it settles the same shoes alike.
 Results are in hundredths of the bet. `guesses` may be None, which leaves the luck out.
+
+Many rounds in a row.
 """
 
-from agents.simulator.policy import choose_move, insures
+import math
+
+from agents.simulator.policy import choose_bet, choose_move, insures
 from bjenv.engine import luck, rulebook
+from bjenv.engine.count import counts
 from bjenv.engine.hands import ACE, AFTER_CARD, BUST, NO_CARD, OPENING, TOTAL, total_of, value_of
-from bjenv.engine.jit import Record, apart, helper, inlined, widened
-from bjenv.engine.luck import SURRENDERED
+from bjenv.engine.jit import Array, Record, as_int64, helper, inlined, kernel, not_inlined
+from bjenv.engine.luck import LUCK_UNIT, SURRENDERED
 from bjenv.engine.rulebook import ONLY_STAND
-from bjenv.engine.shoe import draw, show
+from bjenv.engine.shoe import begin_round, draw, reveal
 from bjenv.engine.state import DOUBLE, HIT, MAX_HANDS, SPLIT, STAND, SURRENDER, record
 
-IN_PLAY = record(  # what a round keeps beside its local variables
+ROUND_STATE = record(  # what a round keeps beside its local variables
     luck="i8",
     hole="u1",  # while it is face down
     hands="u1",  # this and the rest: after a split
@@ -30,13 +35,13 @@ IN_PLAY = record(  # what a round keeps beside its local variables
 @inlined
 def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record) -> int:
     now.luck, now.hole = 0, NO_CARD
-    first = deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
-    up = value_of(deal(shoe, now, luck.for_deal(guesses, first, 0)))
-    second = deal(shoe, now, luck.for_deal(guesses, first, up))
+    first = deal(shoe, now, luck.deal_estimate(guesses, NO_CARD, 0))
+    up = value_of(deal(shoe, now, luck.deal_estimate(guesses, first, 0)))
+    second = deal(shoe, now, luck.deal_estimate(guesses, first, up))
     row = OPENING[value_of(first), value_of(second)]
     now.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
-    note_peek(shoe, rules, guesses, now, row, up, insured)
+    add_peek_luck(shoe, rules, guesses, now, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, peeked):
@@ -47,7 +52,7 @@ def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now
     return finish_round(shoe, rules, guesses, now, up, move, total, insured)
 
 
-@apart
+@not_inlined
 def watch_round(shoe: Record, rules: Record, now: Record) -> None:
     """A round that the seat sits out: a stand-in's hand is drawn as the dealer's is."""
     now.luck, now.hole = 0, NO_CARD
@@ -98,16 +103,16 @@ def finish_round(
     insured: bool,
 ) -> int:
     """Play the dealer's hand, and settle. `total` is what `play_move` returned for `move`."""
-    card = widened(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
+    card = as_int64(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
-    note_second_card(shoe, rules, guesses, now, up, move, total, insured, card)
-    row = OPENING[up, value_of(show(shoe, card))]
+    add_second_card_luck(shoe, rules, guesses, now, up, move, total, insured, card)
+    row = OPENING[up, value_of(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     if rulebook.waits_for_dealer(total, move == SURRENDER):
         while rulebook.dealer_draws(rules, row):
             card = draw(shoe)
-            note_dealers_card(shoe, guesses, now, move, total, row, 2, peeked, card)
-            row = AFTER_CARD[row, value_of(show(shoe, card))]
+            add_dealer_card_luck(shoe, guesses, now, move, total, row, 2, peeked, card)
+            row = AFTER_CARD[row, value_of(reveal(shoe, card))]
             dealer = total_of(row)
     won = settle(rules, now, move, total, dealer)
     return won + rulebook.insurance_payoff(dealer) if insured else won
@@ -116,24 +121,24 @@ def finish_round(
 @inlined
 def deal(shoe: Record, now: Record, guess: Record) -> int:
     card = draw(shoe)
-    now.luck += luck.luck_beside_hole(guess, shoe, card, now.hole)
-    return show(shoe, card)
+    now.luck += luck.player_card_luck(guess, shoe, card, now.hole)
+    return reveal(shoe, card)
 
 
 @inlined
-def note_peek(
+def add_peek_luck(
     shoe: Record, rules: Record, guesses: Record, now: Record, row: int, up: int, insured: bool
 ) -> None:
     if guesses is None:
         return
     if rulebook.peeked_card(rules, up):
-        now.luck += luck.luck_of(luck.for_peek(guesses, row, up), shoe, now.hole)
+        now.luck += luck.card_luck(luck.peek_estimate(guesses, row, up), shoe, now.hole)
         if insured:
-            now.luck += luck.luck_of(luck.for_insurance(guesses), shoe, now.hole)
+            now.luck += luck.card_luck(luck.insurance_estimate(guesses), shoe, now.hole)
 
 
 @inlined
-def note_second_card(
+def add_second_card_luck(
     shoe: Record,
     rules: Record,
     guesses: Record,
@@ -146,14 +151,14 @@ def note_second_card(
 ) -> None:
     """The dealer's, as it is turned or drawn."""
     peeked = rulebook.peeked_card(rules, up)
-    note_dealers_card(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
-    _note_return(shoe, rules, guesses, now, move, up, card)
+    add_dealer_card_luck(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
+    _add_refund_luck(shoe, rules, guesses, now, move, up, card)
     if insured and not peeked:
-        now.luck += luck.luck_of_dealers(luck.for_insurance(guesses), shoe, card, 1, peeked)
+        now.luck += luck.dealer_card_luck(luck.insurance_estimate(guesses), shoe, card, 1, peeked)
 
 
 @inlined
-def note_dealers_card(
+def add_dealer_card_luck(
     shoe: Record,
     guesses: Record,
     now: Record,
@@ -167,26 +172,26 @@ def note_dealers_card(
     if guesses is None:
         return
     if move != SPLIT:
-        guess = luck.for_dealer(guesses, total, row, size)
-        now.luck += (1 + (move == DOUBLE)) * luck.luck_of_dealers(guess, shoe, card, size, peeked)
+        guess = luck.dealer_estimate(guesses, total, row, size)
+        now.luck += (1 + (move == DOUBLE)) * luck.dealer_card_luck(guess, shoe, card, size, peeked)
         return
     for hand in range(now.hands):
-        guess = luck.for_dealer(guesses, widened(now.totals[hand]), row, size)
-        now.luck += now.stakes[hand] * luck.luck_of_dealers(guess, shoe, card, size, peeked)
+        guess = luck.dealer_estimate(guesses, as_int64(now.totals[hand]), row, size)
+        now.luck += now.stakes[hand] * luck.dealer_card_luck(guess, shoe, card, size, peeked)
 
 
 @inlined
-def _note_return(
+def _add_refund_luck(
     shoe: Record, rules: Record, guesses: Record, now: Record, move: int, up: int, card: int
 ) -> None:
-    if guesses is None or not rulebook.returning_card(rules, up):
+    if guesses is None or not rulebook.refund_card(rules, up):
         return
     added = int(move == DOUBLE)
     if move == SPLIT:
         added = -1
         for hand in range(now.hands):
             added += now.stakes[hand]
-    now.luck += added * luck.luck_of_return(rules, shoe, up, card)
+    now.luck += added * luck.refund_luck(rules, shoe, up, card)
 
 
 @inlined
@@ -195,7 +200,7 @@ def _play_hand(
 ) -> int:
     """Stand, hit or double, then follow the policy. Returns the final total."""
     while move != STAND:
-        card = deal(shoe, now, luck.for_player(guesses, move, row, up))
+        card = deal(shoe, now, luck.player_estimate(guesses, move, row, up))
         row = AFTER_CARD[row, value_of(card)]
         goes_on = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
@@ -211,7 +216,7 @@ def _play_split(
     now.hands, done, lowest = 2, 0, BUST
     alone = AFTER_CARD[0, value_of(card)]
     while done < now.hands:
-        second = deal(shoe, now, luck.for_player(guesses, SPLIT, alone, up))
+        second = deal(shoe, now, luck.player_estimate(guesses, SPLIT, alone, up))
         row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
         legal = rulebook.opening_moves(rules, row, up, pair, now.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
@@ -229,11 +234,57 @@ def _play_split(
 def settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
     if move == SURRENDER:
         return rulebook.surrender_payoff(rules, dealer)
-    if rulebook.returns_added_stakes(rules, dealer):
+    if rulebook.refunds_added_stakes(rules, dealer):
         return rulebook.payoff(rules, total, dealer)
     if move != SPLIT:
         return (1 + (move == DOUBLE)) * rulebook.payoff(rules, total, dealer)
     won = 0
     for hand in range(now.hands):
-        won += now.stakes[hand] * rulebook.payoff(rules, widened(now.totals[hand]), dealer)
+        won += now.stakes[hand] * rulebook.payoff(rules, as_int64(now.totals[hand]), dealer)
     return won
+
+
+ROUND_RESULT = record(
+    won="i2",  # hundredths of the bet, over all spots
+    true_count="i1",  # before the deal, rounded down
+    spots="u1",
+    bet="i4",  # on each spot
+    shoe="i4",  # its number in the chunk
+    luck="f4",  # in bets
+)
+
+
+@kernel
+def play_rounds(
+    tables: Array,  # [1]
+    policies: Array,  # [1]
+    scratch: Array,  # [1]
+    guesses: Record,
+    counter: Record,
+    bets: Array,
+    steps: Array,  # the count or edge from which each bet after the first is made
+    rounds: Array,  # the output
+    shoes: Array,  # [round, value - 1]: the unseen cards before the first rounds; an output
+) -> None:
+    shoe, rules, policy, now = tables[0].shoe, tables[0].rules, policies[0], scratch[0]
+    for index in range(len(rounds)):
+        begin_round(shoe)
+        result = rounds[index]
+        result.bet, result.spots = bets[choose_bet(policy, shoe, steps, len(bets))], 1
+        record_shoe(shoe, counter, result, shoes, index)
+        if result.bet:
+            result.won = play_round(shoe, rules, policy, guesses, now)
+        else:
+            watch_round(shoe, rules, now)
+            result.won = 0
+        result.luck = now.luck / LUCK_UNIT
+
+
+@inlined
+def record_shoe(shoe: Record, counter: Record, result: Record, shoes: Array, index: int) -> None:
+    """As it is before the deal."""
+    result.true_count = math.floor(min(max(counts(counter, shoe.unseen_of)[1], -99.0), 99.0))
+    result.shoe = as_int64(shoe.number) - 1
+    if index < len(shoes):
+        for value in range(10):
+            shoes[index, value] = shoe.unseen_of[value + 1]

@@ -5,13 +5,13 @@ empty a shoe, which makes the round void.
 """
 
 from agents.simulator import playout
+from agents.simulator.playout import record_shoe
 from agents.simulator.policy import choose_bet, choose_move, insures
-from agents.simulator.rounds import note_shoe
 from bjenv.engine import luck, rulebook
 from bjenv.engine.hands import AFTER_CARD, NO_CARD, OPENING, total_of, value_of
-from bjenv.engine.jit import Array, Record, inlined, kernel, widened
+from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel
 from bjenv.engine.luck import LUCK_UNIT
-from bjenv.engine.shoe import begin_round, draw, show
+from bjenv.engine.shoe import begin_round, draw, reveal
 from bjenv.engine.state import STAND, SURRENDER
 
 
@@ -33,7 +33,7 @@ def play_seats(
     for index in range(len(rounds)):
         begin_round(shoe)
         result = rounds[index]
-        note_shoe(shoe, counter, result, shoes, index)
+        record_shoe(shoe, counter, result, shoes, index)
         step = choose_bet(policies[0], shoe, steps, len(bets))
         result.bet, result.spots, result.won, result.luck = bets[step], spots[step], 0, 0
         seats = scratch[: others + (spots[step] if bets[step] else 0)]
@@ -52,13 +52,13 @@ def _deal(shoe: Record, rules: Record, guesses: Record, seats: Array, others: in
     """Returns the up card's value."""
     for now in seats:
         now.luck, now.hole = 0, NO_CARD
-        now.first = playout.deal(shoe, now, luck.for_deal(guesses, NO_CARD, 0))
+        now.first = playout.deal(shoe, now, luck.deal_estimate(guesses, NO_CARD, 0))
     card = draw(shoe)
     for now in seats[others:]:
-        now.luck += luck.luck_of(luck.for_deal(guesses, now.first, 0), shoe, card)
-    up = value_of(show(shoe, card))
+        now.luck += luck.card_luck(luck.deal_estimate(guesses, now.first, 0), shoe, card)
+    up = value_of(reveal(shoe, card))
     for now in seats:
-        now.second = playout.deal(shoe, now, luck.for_deal(guesses, now.first, up))
+        now.second = playout.deal(shoe, now, luck.deal_estimate(guesses, now.first, up))
     hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     for now in seats:
         now.hole = hole
@@ -79,12 +79,12 @@ def _play(
     insured = rulebook.offers_insurance(rules, up) and insures(policies[0], shoe)
     for now in seats[others:]:
         now.insured = insured
-        playout.note_peek(shoe, rules, guesses, now, _opening(now), up, insured)
+        playout.add_peek_luck(shoe, rules, guesses, now, _opening(now), up, insured)
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(seats[0].hole)])
     waits = False
     for place in range(len(seats)):
         now, policy = seats[place], policies[int(place < others)]
-        row, first = _opening(now), widened(now.first)
+        row, first = _opening(now), as_int64(now.first)
         total, move = rulebook.opening_total(rules, row), STAND
         if total < 21 and not rulebook.ends_before_play(rules, peeked):
             pair = rulebook.is_pair(rules, first, now.second)
@@ -101,18 +101,18 @@ def _play_dealer(
     shoe: Record, rules: Record, guesses: Record, own: Array, hole: int, up: int, waits: bool
 ) -> int:
     """Returns the dealer's final total."""
-    card = widened(hole) if rulebook.has_hole_card(rules) else draw(shoe)
+    card = as_int64(hole) if rulebook.has_hole_card(rules) else draw(shoe)
     for now in own:
-        move, total = widened(now.move), widened(now.total)
-        playout.note_second_card(shoe, rules, guesses, now, up, move, total, now.insured, card)
-    row = OPENING[up, value_of(show(shoe, card))]
+        move, total = as_int64(now.move), as_int64(now.total)
+        playout.add_second_card_luck(shoe, rules, guesses, now, up, move, total, now.insured, card)
+    row = OPENING[up, value_of(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     while waits and rulebook.dealer_draws(rules, row) and not shoe.exhausted:
         card = draw(shoe)
         for now in own:
-            move, total = widened(now.move), widened(now.total)
-            playout.note_dealers_card(shoe, guesses, now, move, total, row, 2, NO_CARD, card)
-        row = AFTER_CARD[row, value_of(show(shoe, card))]
+            move, total = as_int64(now.move), as_int64(now.total)
+            playout.add_dealer_card_luck(shoe, guesses, now, move, total, row, 2, NO_CARD, card)
+        row = AFTER_CARD[row, value_of(reveal(shoe, card))]
         dealer = total_of(row)
     return dealer
 
@@ -121,7 +121,7 @@ def _play_dealer(
 def _settle(rules: Record, own: Array, dealer: int, result: Record) -> None:
     won = lucky = 0
     for now in own:
-        won += playout.settle(rules, now, widened(now.move), widened(now.total), dealer)
+        won += playout.settle(rules, now, as_int64(now.move), as_int64(now.total), dealer)
         won += rulebook.insurance_payoff(dealer) if now.insured else 0
         lucky += now.luck
     result.won, result.luck = won, lucky / LUCK_UNIT
@@ -129,4 +129,4 @@ def _settle(rules: Record, own: Array, dealer: int, result: Record) -> None:
 
 @inlined
 def _opening(now: Record) -> int:
-    return widened(OPENING[value_of(now.first), value_of(now.second)])
+    return as_int64(OPENING[value_of(now.first), value_of(now.second)])

@@ -1,8 +1,13 @@
-"""Named arrays with a versioned JSON header, in a safetensors file. No pickle is involved."""
+"""Named arrays with a versioned JSON header, in a safetensors file. No pickle is involved.
+
+A run's learning curve, which its checkpoint and its weights keep.
+"""
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +16,7 @@ import safetensors
 import safetensors.numpy
 
 from agents.storage.files import write_atomically
+from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
@@ -75,3 +81,26 @@ def _check_header(path: Path, header: Any, kind: str, version: int) -> None:
             f"{path} has format version {header['version']}, and this bjenv reads up to "
             f"{version}; upgrade bjenv"
         )
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """The flat-bet return of the policy as it was during one stage of training."""
+
+    rounds: int  # played by the end of the stage
+    mean: float
+    stderr: float
+
+
+def curve_to_json(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
+    return [[point.rounds, point.mean, point.stderr] for point in curve]
+
+
+def curve_from_json(points: Any) -> tuple[CurvePoint, ...]:
+    return tuple(_point(*point) for point in points)
+
+
+def _point(rounds: Any, mean: Any, stderr: Any) -> CurvePoint:
+    if not (checks.is_number(mean) and checks.is_number(stderr) and 0 <= stderr < math.inf):
+        raise InputError("its curve must hold numbers")
+    return CurvePoint(checks.integer("each stage's rounds", rounds, 1), mean, stderr)

@@ -1,35 +1,42 @@
-"""The weights format, as docs/formats.md describes it."""
+"""The weights format, as docs/formats.md describes it.
+
+The activations that a network in a weights file may have, as torch defines them.
+"""
 
 import copy
 import dataclasses
 import itertools
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agents.simulator.any_table import array_shapes
-from agents.simulator.linear import SHAPES
-from agents.storage.activations import activations_in
-from agents.storage.archive import read_archive, write_archive
-from agents.storage.curve import CurvePoint, curve_from_json, curve_to_json
+from agents.multi_rule_network import array_shapes, rule_features
+from agents.simulator.policy import LINEAR_SHAPES
+from agents.storage.archive import (
+    CurvePoint,
+    curve_from_json,
+    curve_to_json,
+    read_archive,
+    write_archive,
+)
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
-from bjenv.envs import observe
-from bjenv.envs.layout import RULE_NAMES, Layout
+from bjenv.envs import observation as obs
+from bjenv.envs.observation import RULE_NAMES, ObservationLayout
 from bjenv.game.counting import CountingSystem
-from bjenv.game.rule_numbers import rule_numbers
+from bjenv.game.money import MAX_BANKROLL, checked_bets
 from bjenv.game.rules import Rules
 
 VERSION = 2
-SUFFIX = ".safetensors"
-ANY_TABLE = "any-table"
-MODELS = ("linear", "network", ANY_TABLE)
-NETWORK_INPUTS = Layout("shoe", show_rules=True).names  # a network may read any of these
+MULTI_RULE_MODEL = "any-table"
+MODELS = ("linear", "network", MULTI_RULE_MODEL)
+NETWORK_INPUTS = ObservationLayout("shoe", show_rules=True).names  # a network may read any of these
 QUANTILES = 1024  # of the edge
 
 
@@ -62,7 +69,7 @@ class Weights:
     def terms(self) -> dict[str, Any]:
         """What it learned under, as far as that ties it down."""
         own: dict[str, Any] = {"bets": self.bets, "count": self.count}
-        if self.model != ANY_TABLE and not set(self.observation_names) & set(RULE_NAMES):
+        if self.model != MULTI_RULE_MODEL and not set(self.observation_names) & set(RULE_NAMES):
             own["rules"] = self.rules
         if self.model == "network":
             own |= {n: self.details[n] for n in ("bankroll", "max_rounds") if n in self.details}
@@ -86,12 +93,12 @@ def read_weights(path: Path) -> Weights:
         fields = {name: header[name] for name in _HEADER}
         fields["rules"] = Rules.of(fields["rules"])
         fields["count"] = CountingSystem(**fields["count"])
-        fields["bets"] = checks.checked_bets(fields["bets"])
+        fields["bets"] = checked_bets(fields["bets"])
         fields["observation_names"] = tuple(map(str, fields["observation_names"]))
         curve = curve_from_json(header.get("curve", []))
         weights = Weights(**fields, arrays=arrays, curve=curve, path=path)
-        checks.one_of("observe", weights.observe, observe.SIZES)
-        checks.whole("rounds", weights.rounds or 0, 0)
+        checks.one_of("observe", weights.observe, obs.SIZES)
+        checks.integer("rounds", weights.rounds or 0, 0)
         _check_arrays(weights)
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks {error}") from None
@@ -99,15 +106,15 @@ def read_weights(path: Path) -> Weights:
         raise InputError(f"{path} is damaged: {error}") from None
     if unknown := _unknown_inputs(weights):
         raise InputError(
-            f"{path} reads {checks.shown(unknown[0])}, which is not in this bjenv's observation "
+            f"{path} reads {checks.short_repr(unknown[0])}, which is not in this bjenv's observation "
             "layout; upgrade bjenv"
         )
     return weights
 
 
 def _unknown_inputs(weights: Weights) -> list[str]:
-    if weights.model == ANY_TABLE:
-        known = rule_numbers(weights.rules)
+    if weights.model == MULTI_RULE_MODEL:
+        known = rule_features(weights.rules)
         return [name for name in map(str, weights.details["inputs"]) if name not in known]
     if weights.model == "network":
         return [name for name in weights.observation_names if name not in NETWORK_INPUTS]
@@ -117,19 +124,19 @@ def _unknown_inputs(weights: Weights) -> list[str]:
 def _check_arrays(weights: Weights) -> None:
     shapes: dict[str, tuple[int, ...]] = {}
     if checks.one_of("model", weights.model, MODELS) == "linear":
-        shapes |= SHAPES
-    elif weights.model == ANY_TABLE:
+        shapes |= LINEAR_SHAPES
+    elif weights.model == MULTI_RULE_MODEL:
         shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
     else:
         activations_in(weights.details, len(weights.layers()))
         if "bankroll" in weights.details:
-            checks.hundredths("bankroll", weights.details["bankroll"], 1, checks.MAX_BANKROLL)
+            checks.hundredths("bankroll", weights.details["bankroll"], 1, MAX_BANKROLL)
         hidden = [len(bias) for _, bias in weights.layers()[:-1]]
         widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
         for n, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{n}.weight": (outputs, inputs), f"{n}.bias": (outputs,)}
     if "edge" in weights.arrays:
-        shapes |= {"edge": SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
+        shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
     for name, shape in shapes.items():
         if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
             raise InputError(f"{name} must hold finite numbers in the shape {shape}")
@@ -146,3 +153,43 @@ def current_commit() -> str | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return done.stdout.strip() or None
+
+
+Activation = tuple[str, float]  # its name, and its one setting if it has any
+
+
+def _sigmoid(x: Array) -> Array:
+    return np.array((1 + np.tanh(x / 2)) / 2)
+
+
+def _normal_share(x: Array) -> Array:
+    """Below x. Abramowitz and Stegun's 26.2.17, good to 1e-7; NumPy has no erf."""
+    t = 1 / (1 + 0.2316419 * np.abs(x))
+    terms = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530, 0]
+    tail = np.exp(-x * x / 2) / np.sqrt(2 * np.pi) * np.polyval(terms, t)
+    return np.array(np.where(x < 0, tail, 1 - tail))
+
+
+ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
+    "identity": lambda x, _: x,
+    "relu": lambda x, _: np.maximum(x, 0),
+    "leakyrelu": lambda x, slope: np.where(x > 0, x, slope * x),
+    "elu": lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
+    "tanh": lambda x, _: np.tanh(x),
+    "sigmoid": lambda x, _: _sigmoid(x),
+    "silu": lambda x, _: x * _sigmoid(x),
+    "gelu": lambda x, _: x * _normal_share(x),
+    "gelu-tanh": lambda x, _: x * _sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
+    "softplus": lambda x, beta: np.logaddexp(0, beta * x) / beta,
+    "mish": lambda x, _: x * np.tanh(np.logaddexp(0, x)),
+}
+
+
+def activations_in(details: dict[str, Any], layers: int) -> list[Activation]:
+    """The one after each layer. Version 1 names one for all but the last."""
+    if "activations" not in details:
+        usual = checks.one_of("activation", details["activation"], ACTIVATIONS)
+        return [(usual, 0.0)] * (layers - 1) + [("identity", 0.0)]
+    listed = details["activations"]
+    checks.integer("the number of activations", len(listed), layers, layers)
+    return [(checks.one_of("activation", name, ACTIVATIONS), float(at)) for name, at in listed]

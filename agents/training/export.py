@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from agents.policies.foreign import ForeignPolicy, env_terms
-from agents.policies.players import Terms
-from agents.storage.activations import ACTIVATIONS, Activation, activations_in
+from agents.policies.config import GameConfig
+from agents.policies.external import ForeignPolicy, env_settings
 from agents.storage.files import check_writable
-from agents.storage.weights import Weights, current_commit
+from agents.storage.weights import ACTIVATIONS, Activation, Weights, activations_in, current_commit
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
-from bjenv.envs.layout import Layout
+from bjenv.envs.observation import ObservationLayout
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 
@@ -42,7 +41,7 @@ def export(
     normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
     if normaliser is not None and normaliser.norm_obs:
         raise InputError("cannot export a model that was trained on VecNormalize's observations")
-    terms = Terms.agreed([own := env_terms(model)], rules, bets, count, bankroll=bankroll)
+    terms = GameConfig.agreed([own := env_settings(model)], rules, bets, count, bankroll=bankroll)
     layout = ForeignPolicy(model, terms).layout
     _check_ends(arrays, layout, terms)
     if rules is None and "rules" not in own and not layout.show_rules:
@@ -73,7 +72,7 @@ def export(
     return target
 
 
-def _check_ends(arrays: dict[str, Array], layout: Layout, terms: Terms) -> None:
+def _check_ends(arrays: dict[str, Array], layout: ObservationLayout, terms: GameConfig) -> None:
     """That the file will open again."""
     first, *_, last = arrays.values()
     if layout.view == "cards":

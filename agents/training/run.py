@@ -9,25 +9,31 @@ from pathlib import Path
 from typing import Any
 
 from agents.policies.trained import TrainedAgent, trained_agent
-from agents.storage.curve import CurvePoint
-from agents.storage.places import ANY, beside, note_latest
-from agents.storage.weights import SUFFIX, Weights, current_commit, read_weights
-from agents.training._checkpoint import FINISHED, UNFINISHED, Checkpoint
-from agents.training._start import claimed_file, new_run, resumed_run
-from agents.training.settings import (
-    ANY_TABLE_ROUNDS,
+from agents.storage.archive import CurvePoint
+from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file, set_latest
+from agents.storage.weights import Weights, current_commit, read_weights
+from agents.training.checkpoint import (
+    FINISHED,
+    UNFINISHED,
+    Checkpoint,
+    locked_output_file,
+    new_run,
+    resumed_run,
+)
+from agents.training.config import (
     DEFAULT_ROUNDS,
+    MULTI_RULE_ROUNDS,
     Learner,
-    Settings,
+    TrainingConfig,
+    checked_hyperparameters,
     rules_to_learn,
 )
-from agents.training.tuning import checked_changes
-from agents.workers.pool import open_workers
-from agents.workers.running import ClusterLostError, Progress
+from agents.workers import ClusterLostError, Progress, open_workers
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.envs.observe import NAMES_OF
+from bjenv.envs.observation import NAMES_OF
 from bjenv.game.counting import CountingSystem, CountLike
+from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import Rules, RulesLike
 
 _CHECKPOINT_SECONDS = 20  # between saves, in case the process is killed
@@ -79,29 +85,29 @@ def train(
         "rules": None if rules is None else rules_to_learn(rules),
         "observe": observe,
         "count": None if count is None else CountingSystem.of(count),
-        "rounds": None if rounds is None else checks.whole("rounds", rounds, 1),
-        "seed": None if seed is None else checks.whole("seed", seed, 0),
-        "tuning": checked_changes(tuning) if tuning else None,
+        "rounds": None if rounds is None else checks.integer("rounds", rounds, 1),
+        "seed": None if seed is None else checks.integer("seed", seed, 0),
+        "tuning": checked_hyperparameters(tuning) if tuning else None,
     }
     asked = {name: value for name, value in asked.items() if value is not None}
     settings = _settings(asked | {"tuning": {}} if resume else asked)
     command = command or _call_text(asked | {"resume": True} if resume else asked)
-    with claimed_file(out, settings, asked, resume) as path:
+    with locked_output_file(out, settings, asked, resume) as path:
         start = resumed_run(path, asked, command) if resume else new_run(path, settings, command)
         return _Run(path, start).finish(workers, cluster, progress or (lambda *_: None))
 
 
-def _settings(asked: dict[str, Any]) -> Settings:
+def _settings(asked: dict[str, Any]) -> TrainingConfig:
     algo = checks.one_of("algo", asked.get("algo", "rollout"), DEFAULT_ROUNDS)
-    rounds = ANY_TABLE_ROUNDS if asked.get("rules") == ANY else DEFAULT_ROUNDS[algo]
-    usual = Settings(algo, Rules(), "shoe", CountingSystem.of("hi-lo"), rounds, 0)
+    rounds = MULTI_RULE_ROUNDS if asked.get("rules") == ANY_RULES else DEFAULT_ROUNDS[algo]
+    usual = TrainingConfig(algo, Rules(), "shoe", CountingSystem.of("hi-lo"), rounds, 0)
     return dataclasses.replace(usual, **asked)
 
 
 class _Run:
     def __init__(self, path: Path, start: Checkpoint) -> None:
         self.path, self.settings = path, start.settings
-        self.checkpoint = beside(path, UNFINISHED)
+        self.checkpoint = companion_file(path, UNFINISHED)
         # Replaced as a whole after each stage, so that Ctrl-C never catches it half changed.
         self.saved = start
 
@@ -124,7 +130,7 @@ class _Run:
             observe=settings.observe,
             observation_names=NAMES_OF[settings.observe],
             count=settings.count,
-            bets=checks.DEFAULT_BETS,
+            bets=DEFAULT_BETS,
             seed=settings.seed,
             rounds=self.saved.done,
             command=self.saved.command,
@@ -134,10 +140,10 @@ class _Run:
             curve=self.saved.curve,
         ).save(self.path)
         weights = read_weights(self.path)  # the checkpoint goes only once these are known good
-        self.saved.save(beside(self.path, FINISHED))
+        self.saved.save(companion_file(self.path, FINISHED))
         self.checkpoint.unlink(missing_ok=True)
-        note_latest(self.path)
-        name = self.path.name.removesuffix(SUFFIX)
+        set_latest(self.path)
+        name = self.path.name.removesuffix(WEIGHTS_SUFFIX)
         agent = trained_agent(name, settings.table, weights.bets, weights)
         return Training(agent, self.path, self.saved.curve)
 
@@ -168,19 +174,21 @@ class _Run:
             learner.close()
 
     def _learner(self) -> Learner:
-        if self.settings.rules == ANY:
-            checks.require("train", "training for any rules", "torch")
-            from agents.training._any_table import AnyTableLearner
+        if self.settings.rules == ANY_RULES:
+            checks.require_extra("train", "training for any rules", "torch")
+            from agents.training.multi_rule import MultiRuleLearner
 
-            return AnyTableLearner(self.settings)
+            return MultiRuleLearner(self.settings)
         if self.settings.algo == "rollout":
-            from agents.training._rollout import RolloutLearner
+            from agents.training.rollout import RolloutLearner
 
             return RolloutLearner(self.settings)
-        checks.require("train", self.settings.algo, "torch", "sb3_contrib", "tensorboard")
-        from agents.training._sb3 import Sb3Learner
+        checks.require_extra("train", self.settings.algo, "torch", "sb3_contrib", "tensorboard")
+        from agents.training.sb3 import Sb3Learner
 
-        return Sb3Learner(self.settings, beside(self.path, ".zip"), beside(self.path, "-logs"))
+        return Sb3Learner(
+            self.settings, companion_file(self.path, ".zip"), companion_file(self.path, "-logs")
+        )
 
 
 def _call_text(asked: dict[str, Any]) -> str:

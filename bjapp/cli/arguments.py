@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from agents.training import tuning
+from agents.training import config
+from bjapp.cli.options import flag_of
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
-from bjapp.inputs.bets import read_bets
-from bjapp.inputs.commands import flag_of
-from bjapp.inputs.names import player_name
-from bjapp.inputs.rules_input import RULE_HELP
-from bjenv import PRESETS, __version__, checks, typed
+from bjapp.game.names import player_name
+from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
+from bjenv.game.money import read_bets
 from bjenv.game.rules import FIELDS
+from bjenv.game.rules_input import RULE_HELP
 
 _SWITCHES = {name for name, default in FIELDS.items() if isinstance(default, bool)}
 
@@ -46,7 +46,7 @@ class Parser(argparse.ArgumentParser):
 
     def choice(self, name: str, text: str, choices: Sequence[str], **more: Any) -> None:
         def read(value: str) -> str:
-            return checks.named(name.strip("-"), value, choices)
+            return checks.match_name(name.strip("-"), value, choices)
 
         self.flag(f"{name} {'|'.join(choices)}", text, read, **more)
 
@@ -81,14 +81,14 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         top.add_argument("--version", action="version", version=f"bjenv {__version__}")
         top.parse_known_args(argv)
         raise InputError(f"a command comes first: {', '.join(_COMMANDS)}")
-    command = checks.named("command", argv[0], _COMMANDS)
+    command = checks.match_name("command", argv[0], _COMMANDS)
     parser = Parser(prog=f"bjenv {command}", description=_COMMANDS[command][0])
     _COMMANDS[command][1](parser)
     _shared(parser)
     arguments, unknown = parser.parse_known_intermixed_args(_regular(argv[1:]))
     if unknown:
         hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
-        raise InputError(f"unknown argument {typed.quoted(unknown[0])}{hint}")
+        raise InputError(f"unknown argument {parsing.quoted(unknown[0])}{hint}")
     arguments.command, arguments.argv = command, list(argv)
     return arguments
 
@@ -103,7 +103,7 @@ def _regular(argv: Sequence[str]) -> list[str]:
             name = name.lower().replace("_", "-")
             word = name + equals + value
             if not equals and name[2:].replace("-", "_") in _SWITCHES:
-                given = words and typed.tidy(words[0]) in typed.YES + typed.NO
+                given = words and parsing.normalize(words[0]) in parsing.YES + parsing.NO
                 word += "=" + (words.pop(0) if given else "yes")
             elif not equals and words and re.match(r"-[\d.]", words[0]):
                 word += "=" + words.pop(0)
@@ -131,15 +131,15 @@ def _shared(parser: Parser) -> None:
 
 
 def _natural_number(text: str) -> int:
-    return checks.whole("it", typed.whole(text), 0)
+    return checks.integer("it", parsing.integer(text), 0)
 
 
 def _positive(text: str) -> int:
-    return checks.whole("it", typed.whole(text), 1)
+    return checks.integer("it", parsing.integer(text), 1)
 
 
 def _enough_for_an_error_bar(text: str) -> int:
-    return checks.whole("it", typed.whole(text), 2)
+    return checks.integer("it", parsing.integer(text), 2)
 
 
 def _level(parser: Parser, **more: Any) -> None:
@@ -151,7 +151,7 @@ def _play(parser: Parser) -> None:
     parser.flag(
         "--agent NAME|FILE", "who advises; latest is the last one trained (default: advisor)"
     )
-    parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", typed.amount)
+    parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", parsing.amount)
     parser.flag("--min-bet CHIPS", "the smallest bet (default: 10)", _positive)
     parser.flag("--max-bet CHIPS", "the largest bet (default: 500)", _positive)
     parser.flag("--profile NAME", "whose saved chips to play with", player_name)
@@ -185,23 +185,25 @@ def _train(parser: Parser) -> None:
     parser.flag("--out FILE", "the weights file (default: in your data folder)")
     parser.switch("--resume", "go on with an interrupted run, or with more --rounds extend any")
     _parallel(parser)
-    for name, text in tuning.HELP.items():
-        read = _positive if name in tuning.WHOLE_NUMBERS else typed.numbers
+    for name, text in config.HYPERPARAMETER_HELP.items():
+        read = _positive if name in config.INTEGER_HYPERPARAMETERS else parsing.numbers
         parser.flag(f"{flag_of(name)} VALUE", text, read, group="settings of ppo and dqn")
 
 
 def _hours(text: str) -> float:
-    hours = typed.ratio(re.sub(r" ?h(ours?|rs?)?$", "", typed.tidy(text)))
+    hours = parsing.ratio(re.sub(r" ?h(ours?|rs?)?$", "", parsing.normalize(text)))
     if ":" in text or hours <= 0:
-        raise InputError(f"it must be a number above 0, such as 8 or 7.5, not {typed.quoted(text)}")
+        raise InputError(
+            f"it must be a number above 0, such as 8 or 7.5, not {parsing.quoted(text)}"
+        )
     return hours
 
 
 def _risk(text: str) -> float:
-    risk = typed.ratio(text)
+    risk = parsing.ratio(text)
     if not 0 < risk < 1:
         raise InputError(
-            f"it must be a share between 0 and 1, such as 5%, not {typed.quoted(text)}"
+            f"it must be a share between 0 and 1, such as 5%, not {parsing.quoted(text)}"
         )
     return risk
 
@@ -260,7 +262,7 @@ def _chart(parser: Parser) -> None:
     parser.flag(
         "--true-count N",
         "the chart at this true count (default: a strategy's own, or 0)",
-        typed.ratio,
+        parsing.ratio,
     )
     parser.flag("--out FILE", "a card of one page as .pdf or .png, or the chart as .csv")
     parser.switch("--json", "print the chart as JSON")

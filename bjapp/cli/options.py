@@ -1,17 +1,22 @@
-"""The options that every command shares, read into rules and a counting system."""
+"""The options that every command shares, read into rules and a counting system.
+
+Commands, spelt as this user would type them.
+"""
 
 import itertools
 import math
 import os
+import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 import bjenv
 from agents.storage.files import check_writable
-from bjapp.inputs import rules_input
-from bjapp.inputs.rules_input import RULE_HELP
 from bjenv import Rules
 from bjenv.checks import InputError
+from bjenv.game import rules_input
+from bjenv.game.rules_input import RULE_HELP
 
 MAX_SWEEP = 200
 
@@ -56,3 +61,25 @@ def output_file(text: str, *suffixes: str) -> Path:
         raise InputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
     check_writable(path)
     return path
+
+
+def flag_of(rule: str) -> str:
+    return "--" + rule.replace("_", "-")
+
+
+def command_line(command: str, *words: str) -> str:
+    """A command as this user would type it: a script in the checkout, and else `bjenv`."""
+    script = Path(sys.argv[0])
+    start = ["bjenv", command]
+    if script.name in ("play.py", "train.py"):
+        python = Path(sys.executable)
+        on_path = str(python.parent) in os.environ.get("PATH", "").split(os.pathsep)
+        near = python.relative_to(Path.cwd()) if python.is_relative_to(Path.cwd()) else python
+        start = ["python" if on_path else str(near)]
+        has_script = command in ("play", "train")
+        start += (
+            [str(script.with_name(f"{command}.py"))] if has_script else ["-m", "bjapp", command]
+        )
+    if os.name == "nt":
+        return " ".join(f'"{word}"' if " " in word else word for word in [*start, *words])
+    return shlex.join([*start, *words])

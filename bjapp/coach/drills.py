@@ -1,28 +1,98 @@
-"""Drills. What the player got wrong comes back more often, the more so if it was costly."""
+"""A drill's question, and those that are about counting.
+
+Drills. What the player got wrong comes back more often, the more so if it was costly.
+"""
 
 import functools
 import itertools
 import math
 import random
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
-from agents.strategies.agent import StrategyAgent
-from agents.strategies.strategy import Play, count_text
-from bjapp.coach import questions, reasons
-from bjapp.coach.advice import Coach
-from bjapp.coach.cases import deciding_play, fresh_odds, plain_situation
-from bjapp.coach.marks import TOO_SMALL
-from bjapp.coach.questions import ROUNDING, Question
+from agents.strategy.agent import StrategyAgent
+from agents.strategy.model import CountingMethod, Deviation, count_text
+from bjapp.coach import reasons
+from bjapp.coach.coach import Coach, deciding_deviation, fresh_odds, plain_situation
+from bjapp.coach.grading import NEGLIGIBLE_COST
 from bjapp.coach.settings import DRILLS, HAND_DRILLS, Coaching
-from bjapp.history.store import Books, Store
-from bjenv import Action, Card, typed
+from bjapp.storage.store import Store, StoreWriter
+from bjenv import Action, Card, parsing
 from bjenv.checks import InputError
-from bjenv.game import rulings
+from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES, move_names
-from bjenv.game.cards import SUITS, value_name
-from bjenv.game.situation import Situation, row_of, situation
+from bjenv.game.cards import RANKS, SUITS, value_name
+from bjenv.game.situation import Situation, checked_situation, row_of
+
+_CARDS_TO_COUNT, _SECONDS_A_CARD, _SECONDS_TO_TYPE = 10, 1.0, 2.0
+_NEAR = 0.15  # a true count with decimals may be this far off
+ROUNDING = {
+    "exact": "Round either way",
+    "floor": "Round down",
+    "truncate": "Round towards 0",
+    "round": "Round to the nearest",
+}
+_WHOLE: dict[str, Callable[[float], float]] = {
+    "floor": math.floor,
+    "truncate": math.trunc,
+    "round": lambda count: math.copysign(math.floor(abs(count) + 0.5), count),
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    item: str
+    prompt: str
+    cards: tuple[Card, ...] = ()
+    up: Card | None = None
+    choices: tuple[str, ...] = ()  # none: the answer is a number
+    seconds: float | None = None  # the time allowed
+    answer: str | float = field(default="", repr=False)
+    also_right: tuple[str | float, ...] = field(default=(), repr=False)
+    within: float = field(default=1e-6, repr=False)  # of a number's `answer`
+    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # of moves, in bets
+    explanation: str = field(default="", repr=False)
+
+
+def _running_count_question(
+    counting: CountingMethod, decks: int, chance: random.Random
+) -> Question:
+    system = counting.system
+    start = round(counting.first(decks) / 2) + chance.randint(-5, 5)
+    deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
+    cards = tuple(chance.sample(deck, _CARDS_TO_COUNT))
+    tags = [system.tags[card.value - 1] for card in cards]
+    steps = " ".join(map(count_text, tags))
+    return Question(
+        "running count",
+        f"The {system.name} count was {start:+d}. What is it now?",
+        cards,
+        seconds=_CARDS_TO_COUNT * _SECONDS_A_CARD + _SECONDS_TO_TYPE,
+        answer=start + sum(tags),
+        explanation=f"From {start:+d}, {steps} makes {start + sum(tags):+g}.",
+    )
+
+
+def _true_count_question(rounding: str, decks: int, chance: random.Random) -> Question:
+    """With "exact", the player may also round either way."""
+    left = chance.randint(1, 2 * decks) / 2
+    running = chance.randint(-round(4 * left), round(7 * left))
+    exact = running / left
+    explanation = f"{running:+d} / {left:g} = {exact:+.1f}"
+    answer, wholes = exact, (math.floor(exact), math.ceil(exact))
+    if strict := rounding != "exact":
+        answer = _WHOLE[rounding](exact)
+        explanation += f", which your strategy takes as {count_text(answer)}"
+    return Question(
+        "true count",
+        f"The running count is {running:+d}, with {left:g} decks left. The true count?",
+        answer=answer,
+        also_right=() if strict else wholes,
+        within=1e-6 if strict else _NEAR,
+        explanation=explanation + ".",
+    )
+
 
 _DEBT_WEIGHT = 15
 # Other hands are asked only once they have been played wrongly.
@@ -31,7 +101,7 @@ _INSURANCE = "insurance"
 
 
 @dataclass(frozen=True)
-class Marking:
+class AnswerResult:
     correct: bool
     text: str
 
@@ -44,7 +114,7 @@ class Drill:
         kind: str,
         coach: Coach,
         coaching: Coaching,
-        books: Books,
+        books: StoreWriter,
         profile: int,
         seed: int | None = None,
     ) -> None:
@@ -75,8 +145,8 @@ class Drill:
         if self.kind == "index":
             return self._index_play(debts)
         if self.kind == "count":
-            return questions.running_count(self.counting, self.rules.decks, self._random)
-        return questions.true_count(self._rounding, self.rules.decks, self._random)
+            return _running_count_question(self.counting, self.rules.decks, self._random)
+        return _true_count_question(self._rounding, self.rules.decks, self._random)
 
     def help(self) -> str:
         if self.kind == "count":
@@ -88,11 +158,11 @@ class Drill:
         books = "" if self._coaching.held_to else " Books differ by one on a few indexes."
         return "Type the letter or the name of a move." + (books if self.kind == "index" else "")
 
-    def mark(self, question: Question, reply: str, seconds: float = 0) -> Marking:
+    def mark(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
         """A reply that cannot be read raises, and costs nothing."""
         text, cost = question.explanation, question.costs.get(reply, 0.0)
         if not question.choices:
-            number = typed.ratio(reply)
+            number = parsing.ratio(reply)
             correct = abs(number - float(question.answer)) <= question.within
             correct = correct or number in question.also_right
         elif reply in question.choices:
@@ -116,7 +186,9 @@ class Drill:
         self._books.write(save)
         self.asked += 1
         self.correct += correct
-        return Marking(correct, f"{'Right.' if correct else 'Too slow.' if late else 'No.'} {text}")
+        return AnswerResult(
+            correct, f"{'Right.' if correct else 'Too slow.' if late else 'No.'} {text}"
+        )
 
     def _pick(self, items: list[str], debts: Mapping[str, float]) -> str:
         items = [item for item in items if item != self._last] or items
@@ -133,7 +205,7 @@ class Drill:
             for up in UP_CARDS
             if key in _TAUGHT[section] or debts.get(cell_name(row, up), 0) > 0.1
         }
-        insurance = debts.get(_INSURANCE, 0) > 0.1 and rulings.offers_insurance(self.rules)
+        insurance = debts.get(_INSURANCE, 0) > 0.1 and rule_queries.offers_insurance(self.rules)
         item = self._pick(
             [*cells, *([_INSURANCE] if insurance and len(sections) > 1 else [])], debts
         )
@@ -141,7 +213,7 @@ class Drill:
             return self._insurance()
         cards, up, at = self._deal(*cells[item])
         if isinstance(self._teacher, StrategyAgent):
-            play = deciding_play(self._teacher, at, "")
+            play = deciding_deviation(self._teacher, at, "")
             if play and play.indexes:
                 return self._at_a_count(item, play, cards, up, at, move_names(at.legal))
         return self._by_the_chart(item, cards, up, at)
@@ -156,7 +228,7 @@ class Drill:
         whose = {"perfect": "Perfect play", "own": coaching.level_name}.get(coaching.level)
         explanation = f"{whose or 'Basic strategy'} for {name} is to {move}"
         if move == usual:
-            explanation += f": {reasons.by_the_odds(odds, move, coaching.beginner)}"
+            explanation += f": {reasons.explain_move(odds, move, coaching.beginner)}"
         perfect = coaching.level == "perfect"
         return Question(
             item,
@@ -165,7 +237,9 @@ class Drill:
             up,
             move_names(at.legal),
             answer=move,
-            also_right=tuple(m for m in costs if perfect and m != move and costs[m] <= TOO_SMALL),
+            also_right=tuple(
+                m for m in costs if perfect and m != move and costs[m] <= NEGLIGIBLE_COST
+            ),
             costs=costs,
             explanation=explanation + ".",
         )
@@ -178,7 +252,7 @@ class Drill:
             for play in teacher.strategy.plays
             if (size := self._cards_to_show(teacher, play))
         }
-        insures = teacher.strategy.insure is not None and rulings.offers_insurance(self.rules)
+        insures = teacher.strategy.insure is not None and rule_queries.offers_insurance(self.rules)
         if not (items := [*plays, *([_INSURANCE] if insures else [])]):
             raise InputError(f"{teacher.name} has no index play for these rules")
         if (item := self._pick(items, debts)) == _INSURANCE:
@@ -186,11 +260,11 @@ class Drill:
         play, size = plays[item]
         return self._at_a_count(item, play, *self._deal(play.row, play.up, size))
 
-    def _cards_to_show(self, teacher: StrategyAgent, play: Play) -> int | None:
+    def _cards_to_show(self, teacher: StrategyAgent, play: Deviation) -> int | None:
         """Three, where two would be surrendered or doubled whatever the count."""
         for size in (2, 3):
             if hands := _hands(play.row, size):
-                at = situation(self.rules, hands[0], play.up)
+                at = checked_situation(self.rules, hands[0], play.up)
                 counts = (count for index in play.indexes for count in (index - 0.01, index))
                 made = {teacher.move_at(at.row, at.up, at.legal, count) for count in counts}
                 if play.move in made and len(made) > 1:
@@ -200,7 +274,7 @@ class Drill:
     def _at_a_count(
         self,
         item: str,
-        play: Play,
+        play: Deviation,
         cards: tuple[Card, ...],
         up: Card,
         at: Situation,
@@ -231,7 +305,7 @@ class Drill:
         cards, up, at = self._deal(self._random.randint(12, 19), 1)
         teacher, choices = self._teacher, ("insure", "decline")
         if not isinstance(teacher, StrategyAgent) or (index := teacher.strategy.insure) is None:
-            why = f"Decline: {reasons.about_insurance(at.unseen, 'decline', True)}."
+            why = f"Decline: {reasons.explain_insurance(at.unseen, 'decline', True)}."
             prompt = "Do you take insurance?"
             return Question(
                 _INSURANCE, prompt, cards, up, choices, None, "decline", explanation=why
@@ -256,7 +330,7 @@ class Drill:
         hand = self._random.choice(_hands(row, size) or _hands(row, 3))
         suits = self._random.sample(SUITS, len(hand) + 1)
         *cards, shown = (Card(value_name(v), s) for v, s in zip((*hand, up), suits, strict=True))
-        return tuple(cards), shown, situation(self.rules, cards, shown)
+        return tuple(cards), shown, checked_situation(self.rules, cards, shown)
 
 
 @functools.cache
@@ -264,7 +338,7 @@ def _hands(row: int, size: int) -> list[tuple[int, ...]]:
     return [hand for hand in itertools.product(range(1, 11), repeat=size) if row_of(hand) == row]
 
 
-def _index_item(play: Play) -> str:
+def _index_item(play: Deviation) -> str:
     """The name under which mistakes in an index play are saved."""
     name = f"index {cell_name(play.row, play.up)}"
     return f"{name}, surrender" if play.move == Action.SURRENDER else name

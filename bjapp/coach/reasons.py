@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.evaluation.charts import UP_CARDS
-from agents.strategies.strategy import Counting, Play, count_text
+from agents.strategy.model import CountingMethod, Deviation, count_text
 from bjenv import Rules, solver
-from bjenv.game import rulings
+from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import hand_total, value_name
 from bjenv.game.situation import Situation, full_shoe
@@ -24,7 +24,7 @@ _PLURALS = {1: "aces", 10: "tens"}
 
 
 @dataclass(frozen=True)
-class Odds:
+class HandOdds:
     """Of a hand, if its next card and the dealer's come from `at.unseen`."""
 
     at: Situation
@@ -32,8 +32,8 @@ class Odds:
     dealer: Mapping[str, float]
 
     @classmethod
-    def of(cls, rules: Rules, at: Situation, values: Mapping[str, float]) -> "Odds":
-        peeked = rulings.dealer_peeks(rules)
+    def of(cls, rules: Rules, at: Situation, values: Mapping[str, float]) -> "HandOdds":
+        peeked = rule_queries.dealer_peeks(rules)
         return cls(at, values, solver.dealer_totals(rules, at.up, at.unseen, peeked=peeked))
 
     @property
@@ -61,7 +61,7 @@ class Odds:
         return float(self.at.unseen[makes].sum() / self.at.unseen.sum())
 
 
-def by_the_odds(odds: Odds, move: str, plain: bool) -> str:
+def explain_move(odds: HandOdds, move: str, plain: bool) -> str:
     """For a move that basic strategy would make. `plain` words are a beginner's."""
     reason = _BY_MOVE[move](odds, f"the dealer's {_card(odds.at.up)}")
     if plain:
@@ -71,7 +71,7 @@ def by_the_odds(odds: Odds, move: str, plain: bool) -> str:
     return reason
 
 
-def _stand(odds: Odds, dealer: str) -> str:
+def _stand(odds: HandOdds, dealer: str) -> str:
     total, busts = odds.total, odds.dealer["bust"]
     if "split" in odds.values and total >= 18:
         return f"{total} already wins {odds.wins_standing:.0%} of the time, so keep it"
@@ -82,7 +82,7 @@ def _stand(odds: Odds, dealer: str) -> str:
     return f"a hit would bust you {odds.bust:.0%} of the time, so keep your {total}"
 
 
-def _hit(odds: Odds, dealer: str) -> str:
+def _hit(odds: HandOdds, dealer: str) -> str:
     total, busts = odds.total, odds.dealer["bust"]
     if total >= 18 or (total == 17 and not odds.soft):
         return f"{dealer} beats {total} in {odds.dealer_does_better:.0%} of rounds, so try for more"
@@ -97,14 +97,14 @@ def _hit(odds: Odds, dealer: str) -> str:
     return f"{total} wins only if {dealer} busts, which is just {busts:.0%} of the time"
 
 
-def _double(odds: Odds, dealer: str) -> str:
+def _double(odds: HandOdds, dealer: str) -> str:
     if odds.at.up in _WEAK_UP_CARDS:
         return f"{dealer} busts {odds.dealer['bust']:.0%} of the time, so bet more while you can"
     strong = odds.next_card_makes(range(18, 22))
     return f"one card makes a total of 18 to 21 in {strong:.0%} of cases, so bet more"
 
 
-def _split(odds: Odds, dealer: str) -> str:
+def _split(odds: HandOdds, dealer: str) -> str:
     card = odds.at.hand[0]
     if card == 1:
         return "together they make only 12, and apart each needs just a ten for 21"
@@ -115,7 +115,7 @@ def _split(odds: Odds, dealer: str) -> str:
     return f"against {dealer}, {card} is a better start than {odds.total}"
 
 
-def _surrender(odds: Odds, dealer: str) -> str:
+def _surrender(odds: HandOdds, dealer: str) -> str:
     played = max(value for move, value in odds.values.items() if move != "surrender")
     ours, theirs = (f"{-value:.0%}" for value in (odds.values["surrender"], played))
     if played < odds.values["surrender"] and ours != theirs:
@@ -138,7 +138,7 @@ _PLAIN_WORDS = {
 }
 
 
-def by_the_shoe(rules: Rules, odds: Odds, move: str, usual: str) -> str:
+def explain_composition(rules: Rules, odds: HandOdds, move: str, usual: str) -> str:
     """The cards whose surplus or lack does most to make `move` better than `usual`."""
     at, full, pulls = odds.at, full_shoe(rules), {}
     lead = odds.values[move] - odds.values[usual]
@@ -162,13 +162,17 @@ def by_the_shoe(rules: Rules, odds: Odds, move: str, usual: str) -> str:
     )
 
 
-def by_the_index(counting: Counting, count: float | None, play: Play) -> str:
+def explain_index(counting: CountingMethod, count: float | None, play: Deviation) -> str:
     """The `count` is None while it is hidden."""
     index = f"the index is to {MOVES[play.move]} {play.condition}"
-    return index if count is None else f"{index}, and the {counting.name} is {shown(count)}"
+    return (
+        index
+        if count is None
+        else f"{index}, and the {counting.name} is {floored_count_text(count)}"
+    )
 
 
-def about_insurance(unseen: NDArray[np.int64], move: str, exactly: bool) -> str:
+def explain_insurance(unseen: NDArray[np.int64], move: str, exactly: bool) -> str:
     tens = unseen[-1] / unseen.sum()
     if move == "decline" and 3 * tens <= 1:
         return f"it pays 2 to 1, but the dealer has blackjack only {tens:.0%} of the time"
@@ -179,7 +183,7 @@ def about_insurance(unseen: NDArray[np.int64], move: str, exactly: bool) -> str:
     return f"{tens:.1%} of the unseen cards are tens, and it pays from a third"
 
 
-def about_the_edge(edge: float | None, bet: int, least: int) -> str:
+def explain_bet(edge: float | None, bet: int, least: int) -> str:
     if edge is None:
         return (
             "a small, steady bet makes your chips last"
@@ -203,7 +207,7 @@ def tags_text(tags: tuple[float, ...]) -> str:
     return ", ".join(parts)
 
 
-def shown(count: float) -> str:
+def floored_count_text(count: float) -> str:
     """Rounded down, so that it never shows an index that it has not reached."""
     return count_text(math.floor(10 * count + 1e-6) / 10)
 

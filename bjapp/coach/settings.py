@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # it would load Numba
-    from agents.strategies.files import StrategyFile
+    from agents.strategy.files import StrategyFile
 
 LEVELS = ("basic", "count", "perfect")
-OWN_LEVEL = "own"  # the player's strategy file
+CUSTOM_LEVEL = "own"  # the player's strategy file
 HINTS = ("before", "after", "off")
 KEYS = {
     "hit": "h",
@@ -32,7 +32,7 @@ HAND_DRILLS = ("hands", "hard", "soft", "pairs")  # the others need a count
 
 
 @dataclass(frozen=True, eq=False)
-class OwnStrategy:
+class CustomStrategy:
     file: "StrategyFile"
     source: Mapping[str, Any]  # its path, or else the files themselves, to be read again
 
@@ -43,11 +43,11 @@ class Coaching:
     hints: str = HINTS[0]
     hide_count: bool = False
     beginner: bool = False
-    own: OwnStrategy | None = None
+    own: CustomStrategy | None = None
 
     @property
     def held_to(self) -> "StrategyFile | None":
-        return self.own.file if self.own and self.level == OWN_LEVEL else None
+        return self.own.file if self.own and self.level == CUSTOM_LEVEL else None
 
     @property
     def level_name(self) -> str:

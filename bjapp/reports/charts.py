@@ -1,4 +1,9 @@
-"""Strategy charts, marked up for any medium."""
+"""Strategy charts, marked up for any medium.
+
+All that a player needs of an agent at the table: its chart, index plays and ramp.
+
+The chart that a player is held to, for the game's two screens.
+"""
 
 import dataclasses
 import functools
@@ -9,14 +14,26 @@ from dataclasses import dataclass
 
 import agents
 from agents import Agent, Chart, IndexPlay
-from agents.evaluation.charts import SECTIONS, UP_CARDS, chart_on, row_name
-from agents.evaluation.seating import seat_players
-from agents.strategies.agent import StrategyAgent
-from agents.strategies.strategy import Counting, Play, Strategy, count_text, hand_text, total_row
+from agents.evaluation.charts import SECTIONS, UP_CARDS, chart_for_shoe, row_name
+from agents.registry import resolve_policies
+from agents.storage.files import csv_bytes
+from agents.strategy.agent import StrategyAgent
+from agents.strategy.files import counting_settings
+from agents.strategy.model import (
+    CountingMethod,
+    Deviation,
+    Strategy,
+    count_text,
+    hand_text,
+    total_row,
+)
+from bjapp.coach.coach import Coach
+from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules
-from bjenv.game import rulings
+from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import value_name
+from bjenv.game.situation import full_shoe
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
 LETTERS = {"stand": "S", "hit": "H", "double": "D", "split": "P", "surrender": "R"}
@@ -27,7 +44,7 @@ _ROWS = {row_name(row): row for section in SECTIONS.values() for row in section.
 
 
 @dataclass(frozen=True)
-class Cell:
+class DisplayCell:
     text: str
     starred: bool = False
 
@@ -41,23 +58,23 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Line:
+class DisplayRow:
     label: str
     hands: tuple[str, ...]  # such as "hard 16"
-    cells: tuple[Cell, ...]
+    cells: tuple[DisplayCell, ...]
 
 
-Sections = dict[str, list[Line]]
+Sections = dict[str, list[DisplayRow]]
 
 
-def legend(rules: Rules) -> str:
-    moves = move_names(rulings.table_moves(rules))
+def chart_legend(rules: Rules) -> str:
+    moves = move_names(rule_queries.possible_moves(rules))
     letters = ", ".join(f"{LETTERS[move]} {move}" for move in moves)
     falls_back = {"double", "surrender"} & set(moves)
     return letters + ("; a small letter is the move if you cannot." if falls_back else ".")
 
 
-def sections(chart: Chart) -> Sections:
+def chart_sections(chart: Chart) -> Sections:
     """Starred where the first move is not basic strategy's."""
     basic = agents.chart("basic", chart.rules)
     return _sections(
@@ -66,8 +83,8 @@ def sections(chart: Chart) -> Sections:
     )
 
 
-def sections_on(agent: Agent, unseen: Sequence[int]) -> Sections:
-    return sections(chart_on(agent, unseen))
+def shoe_sections(agent: Agent, unseen: Sequence[int]) -> Sections:
+    return chart_sections(chart_for_shoe(agent, unseen))
 
 
 @functools.lru_cache(maxsize=128)
@@ -82,10 +99,12 @@ def strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
 def _sections(chart: Chart, is_starred: Callable[[str, int, int], bool]) -> Sections:
     return {
         name: [
-            Line(
+            DisplayRow(
                 hand_text(SECTIONS[name][key]).replace("10", "T") if name != "hard" else str(key),
                 (row_name(SECTIONS[name][key]),),
-                tuple(Cell(_as_keyed(c), is_starred(name, key, n)) for n, c in enumerate(cells)),
+                tuple(
+                    DisplayCell(_as_keyed(c), is_starred(name, key, n)) for n, c in enumerate(cells)
+                ),
             )
             for key, cells in getattr(chart, name).items()
         ]
@@ -110,15 +129,15 @@ def condensed(full: Sections) -> Sections:
     }
 
 
-def _merged(run: list[Line], section: list[Line]) -> Line:
+def _merged(run: list[DisplayRow], section: list[DisplayRow]) -> DisplayRow:
     first, last = run[0], run[-1]
     label = first.label
     if len(run) > 1:
         label += "+" if last is section[-1] and last.label != "A,A" else f"-{last.label}"
-    return Line(label, tuple(line.hands[0] for line in run), first.cells)
+    return DisplayRow(label, tuple(line.hands[0] for line in run), first.cells)
 
 
-def in_order(plays: Iterable[Play]) -> list[Play]:
+def in_order(plays: Iterable[Deviation]) -> list[Deviation]:
     """As they are learned: by the move, then down the chart and across it."""
     order = [MOVES.index(move) for move in _AS_DECIDED]
     return sorted(plays, key=lambda p: (order.index(p.move), -p.row, UP_CARDS.index(p.up)))
@@ -137,7 +156,7 @@ def ramp_lines(strategy: Strategy) -> list[tuple[str, str]]:
     return [first, *((f"from {count_text(bet.count)}", str(bet)) for bet in bets[1:])]
 
 
-def counting_text(counting: Counting, rules: Rules) -> str:
+def counting_text(counting: CountingMethod, rules: Rules) -> str:
     """How the count of the indexes is arrived at."""
     rounding = {
         "floor": ", rounded down",
@@ -152,7 +171,7 @@ def counting_text(counting: Counting, rules: Rules) -> str:
     return text
 
 
-def own_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
+def written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
     """The one that it follows, unless its indexes are wanted in another count."""
     if not isinstance(agent, StrategyAgent):
         return None
@@ -160,12 +179,12 @@ def own_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
     return None if strategy.counts and count not in (None, strategy.counting.system) else strategy
 
 
-def found_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
+def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
     """A strategy's own plays, or else those found by asking, with whole-number indexes."""
-    if own := own_strategy(agent, count):
+    if own := written_strategy(agent, count):
         return own
-    (_,), terms = seat_players([agent], count=count)
-    plays, insure = dict[tuple[int, int, int], Play](), None
+    (_,), terms = resolve_policies([agent], count=count)
+    plays, insure = dict[tuple[int, int, int], Deviation](), None
     for found in agents.index_plays(agent, count=count):
         if found.hand == "insurance":
             insure = float(round(found.index))
@@ -179,11 +198,107 @@ def found_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
         if (total := total_row(play.row)) == play.row
         or dataclasses.replace(play, row=total) not in plays.values()
     )
-    return Strategy(Counting(terms.count), plays=distinct, insure=insure)
+    return Strategy(CountingMethod(terms.count), plays=distinct, insure=insure)
 
 
-def _as_play(found: IndexPlay) -> Play:
+def _as_play(found: IndexPlay) -> Deviation:
     """Named for the move that is decided first."""
     move, index = min(found.at_or_above, found.below, key=_AS_DECIDED.index), round(found.index)
     ends = (index, math.inf) if move == found.at_or_above else (-math.inf, index)
-    return Play(_ROWS[found.hand], found.up, MOVES.index(move), *ends)
+    return Deviation(_ROWS[found.hand], found.up, MOVES.index(move), *ends)
+
+
+@dataclass(frozen=True)
+class StrategyCard:
+    title: str
+    rules: Rules
+    sections: Sections
+    legend: str
+    strategy: Strategy  # for its count, plays and bets
+
+
+def strategy_card(
+    agent: Agent, true_count: float | None, count: CountingSystem | None = None
+) -> StrategyCard:
+    """A strategy has a chart of its own. Any other agent's is read off at a true count."""
+    rules, strategy, legend = (
+        agent.rules,
+        inferred_strategy(agent, count),
+        chart_legend(agent.rules),
+    )
+    if written_strategy(agent, count) and true_count is None:
+        title = "Basic strategy" if agent.name == "basic" else agent.name
+        legend += f" {INDEXED}" if strategy.plays else ""
+        return StrategyCard(title, rules, strategy_sections(strategy, rules), legend, strategy)
+    chart = agents.chart(agent, true_count=true_count or 0, count=count)
+    title = f"{agent.name} at true count {count_text(chart.true_count)}"
+    return StrategyCard(title, rules, chart_sections(chart), f"{legend} {DIFFERS}", strategy)
+
+
+def chart_csv(card: StrategyCard) -> bytes:
+    """It reads back as a strategy's chart, or by itself as a strategy with flat bets."""
+    lines: list[list[object]] = [
+        [name, _key(line.hands[0]), *(cell.text for cell in line.cells)]
+        for name, section in card.sections.items()
+        for line in section
+    ]
+    if plays := play_lines(card.strategy):
+        for name, value in counting_settings(card.strategy.counting).items():
+            text = " ".join(map(str, value)) if isinstance(value, list) else value
+            lines.append([name, text])
+        lines += [["play", play] for play in plays]
+    width = 2 + len(UP_NAMES)
+    padded = (line + [""] * (width - len(line)) for line in lines)
+    return csv_bytes(["section", "hand", *UP_NAMES], padded)
+
+
+def _key(hand: str) -> str:
+    return hand.split()[1].replace("A", "1")
+
+
+_PLAIN_SECTIONS = {"hard": "Total", "soft": "With ace", "pairs": "Pair"}
+
+
+@dataclass(frozen=True)
+class LevelChart:
+    title: str
+    sections: Sections  # by heading
+    legend: str
+    counting: str = ""
+    plays: Sequence[str] = ()
+    ramp: Sequence[tuple[str, str]] = ()
+
+
+def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> LevelChart:
+    """Only the chart of perfect play depends on the unseen cards."""
+    teacher, rules, legend = coach.teacher(coaching), coach.rules, chart_legend(coach.rules)
+    if not isinstance(teacher, StrategyAgent):
+        # The advisor fills a chart at once, and the hand in play is always the solver's.
+        shown = coaching.shows_count and any(unseen)
+        grid = shoe_sections(coach.advisor, unseen if shown else full_shoe(rules).tolist())
+        title = f"Best play on {'the unseen cards' if shown else 'a full shoe'}"
+        return LevelChart(title, _headed(grid, coaching), f"{legend} {DIFFERS}")
+    strategy = teacher.strategy
+    grid = _headed(strategy_sections(strategy, rules), coaching)
+    title = "Basic strategy"
+    if coaching.beginner:
+        title = "Your hand at the left, the dealer's card above"
+    elif coaching.held_to:
+        title = f"Your strategy: {teacher.name}"
+    elif strategy.counts:
+        title += ", with index plays"
+    return LevelChart(
+        title,
+        grid,
+        f"{legend} {INDEXED}" if strategy.plays else legend,
+        counting_text(strategy.counting, rules) if strategy.counts else "",
+        play_lines(strategy),
+        ramp_lines(strategy),
+    )
+
+
+def _headed(sections: Sections, coaching: Coaching) -> Sections:
+    return {
+        _PLAIN_SECTIONS[name] if coaching.beginner else name.capitalize(): lines
+        for name, lines in condensed(sections).items()
+    }

@@ -1,15 +1,83 @@
-"""An evaluation's figures as text, for the terminal and for reports."""
+"""An evaluation in a player's own money, and by the hour.
+
+An evaluation's figures as text, for the terminal and for reports.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from agents import Difference, Evaluation
-from bjapp.reports.money import Purse, money_lines
+from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
 from bjenv.game.rules import FIELDS
-from bjenv.solver.short_shoe import edge_off_the_top
+from bjenv.solver.values import edge_off_the_top
+
+
+@dataclass(frozen=True)
+class MoneyOptions:
+    bankroll: int = 1000
+    rounds_per_hour: int = 100
+    hours: float | None = None  # of a trip
+
+    def hourly(self, amount: float, signed: bool = True) -> str:
+        """Of an amount for each round."""
+        return format(amount * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
+
+
+def money_lines(results: Sequence[Evaluation], purse: MoneyOptions) -> list[list[str]]:
+    """A line for each figure: its name, and a cell for each result."""
+    pace, bankroll = purse.rounds_per_hour, purse.bankroll
+
+    def winnings(result: Evaluation) -> str:
+        return f"{purse.hourly(result.mean)} ± {max(result.stderr * pace, 0.01):,.2f}"
+
+    lines = {
+        f"Winnings an hour ({pace:,} rounds)": map(winnings, results),
+        "Std. deviation an hour": (f"{r.stdev * math.sqrt(pace):,.1f}" for r in results),
+        "N0 (hours)": (f"{r.n0 / pace:,.0f}" if r.mean > 0 else "never" for r in results),
+        "Rounds played": (f"{r.played_share:.1%}" for r in results),
+        f"Ruin ever, from {bankroll:,}": (f"{r.risk_of_ruin(bankroll):.1%}" for r in results),
+    }
+    if purse.hours:
+        lines[f"Ruin in {purse.hours:g} hours"] = (f"{r.trip_ruin(bankroll):.1%}" for r in results)
+    return [[name, *cells] for name, cells in lines.items()]
+
+
+def advisor_gap_text(result: Evaluation, short: AdvisorGap, purse: MoneyOptions) -> str:
+    advisor = purse.hourly(short.advisors_mean)
+    gap, moves = (purse.hourly(x, False) for x in (short.advisors_mean - result.mean, short.moves))
+    keeps = ""
+    if result.mean > 0:
+        keeps = f"keeps about {result.mean / short.advisors_mean:.0%} of its winnings, and "
+    return (
+        f"Within the same limits and swings, the advisor would make about {advisor} an hour. "
+        f"So {result.agent} {keeps}gives up {gap} an hour, {moves} of that by its moves."
+    )
+
+
+def costliest_table(short: AdvisorGap, purse: MoneyOptions) -> tuple[list[str], list[list[str]]]:
+    """The headings, and the lines."""
+    lines = [
+        [c.hand, c.move, c.advisors_move, purse.hourly(c.cost, False)] for c in short.costliest
+    ]
+    return ["Costliest differences", "Yours", "The advisor's, at times", "An hour"], lines
+
+
+def advisor_gap_dict(result: Evaluation, short: AdvisorGap, purse: MoneyOptions) -> dict[str, Any]:
+    pace = purse.rounds_per_hour
+    return {
+        "advisor_per_hour": short.advisors_mean * pace,
+        "given_up_per_hour": (short.advisors_mean - result.mean) * pace,
+        "by_moves_per_hour": short.moves * pace,
+        "costliest": [
+            {"hand": c.hand, "move": c.move, "advisor": c.advisors_move, "per_hour": c.cost * pace}
+            for c in short.costliest
+        ],
+    }
 
 
 def flat(result: Evaluation | Difference) -> str:
@@ -38,7 +106,7 @@ def method(result: Evaluation) -> str:
     return f"{luck}; ± is one standard error."
 
 
-def company(result: Evaluation) -> str:
+def other_players_text(result: Evaluation) -> str:
     return {0: "", 1: " With one other player."}.get(
         result.others, f" With {result.others} other players."
     )
@@ -60,7 +128,7 @@ def ruined(result: Evaluation) -> str:
     return f"{result.ruin or 0:.1%} ± {100 * (result.ruin_stderr or 0):.1f}"
 
 
-def comparison(results: Sequence[Evaluation], purse: Purse, first: str) -> list[list[str]]:
+def comparison(results: Sequence[Evaluation], purse: MoneyOptions, first: str) -> list[list[str]]:
     """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
     lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
     for name, text in (("Flat-bet return", flat), ("Won a round", mean), ("SCORE", score)):
@@ -89,7 +157,9 @@ def swept_fields(tables: Sequence[Rules]) -> list[str]:
     return [name for name in FIELDS if len({getattr(rules, name) for rules in tables}) > 1]
 
 
-def sweep_table(results: Sequence[Evaluation], purse: Purse) -> tuple[list[str], list[list[str]]]:
+def sweep_table(
+    results: Sequence[Evaluation], purse: MoneyOptions
+) -> tuple[list[str], list[list[str]]]:
     """The headings, and a line for each table and agent."""
     fields = swept_fields([result.rules for result in results])
     headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "An hour"]

@@ -9,12 +9,12 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from agents.strategies.strategy import count_text
+from agents.strategy.model import count_text
 from bjapp.coach.reasons import tags_text
-from bjapp.inputs.rules_text import in_full
 from bjapp.reports import charts
-from bjapp.reports.cards import Card
-from bjenv.game import rulings
+from bjapp.reports.charts import StrategyCard
+from bjenv.game import rule_queries
+from bjenv.game.rules import describe_rules
 
 # In points. The page is as wide as A4 and as tall as US Letter, so it fits both at full size.
 _WIDTH, _HEIGHT, _MARGIN = 595, 792, 40
@@ -29,11 +29,11 @@ _HOW_TO_USE = (
 )
 
 
-def printed(card: Card, kind: str) -> bytes:
+def render_card(card: StrategyCard, kind: str) -> bytes:
     """As a "pdf" or a "png"."""
     page, strategy = _Page(), card.strategy
     page.paragraph(card.title, 20, weight="bold")
-    page.paragraph(f"Rules: {in_full(card.rules)}.", 8.5, color=_QUIET)
+    page.paragraph(f"Rules: {describe_rules(card.rules)}.", 8.5, color=_QUIET)
     if strategy.counts:
         _counters_card(page, card)
     else:
@@ -45,7 +45,7 @@ def printed(card: Card, kind: str) -> bytes:
     return content.getvalue()
 
 
-def _beginners_card(page: "_Page", card: Card) -> None:
+def _beginners_card(page: "_Page", card: StrategyCard) -> None:
     page.paragraph(_HOW_TO_USE, 10)
     sections = charts.condensed(card.sections)
     lines = sum(len(each) + 1.5 for each in sections.values())
@@ -53,14 +53,14 @@ def _beginners_card(page: "_Page", card: Card) -> None:
     for name, section in sections.items():
         page.top = page.grid(_PLAIN_HEADINGS[name], section, _MARGIN, page.top, _INNER, height)
     page.paragraph(card.legend, 10)
-    advice = ["Never take insurance."] if rulings.offers_insurance(card.rules) else []
+    advice = ["Never take insurance."] if rule_queries.offers_insurance(card.rules) else []
     bets = [f"Bet {bet} {when}." for when, bet in charts.ramp_lines(card.strategy)]
     page.paragraph(
         " ".join(advice + (bets or ["Bet the same small amount each round."])), 10, weight="bold"
     )
 
 
-def _counters_card(page: "_Page", card: Card) -> None:
+def _counters_card(page: "_Page", card: StrategyCard) -> None:
     strategy, sections = card.strategy, charts.condensed(card.sections)
     half, top = (_INNER - 15) / 2, page.top
     height = min(
@@ -77,7 +77,7 @@ def _counters_card(page: "_Page", card: Card) -> None:
         f"Play by the {charts.counting_text(counting, card.rules)}.",
         9.5,
     )
-    if rulings.offers_insurance(card.rules):
+    if rule_queries.offers_insurance(card.rules):
         when = "never" if strategy.insure is None else f"from {count_text(strategy.insure)}"
         page.paragraph(f"Insurance: {when}", 11, weight="bold")
     lists = {
@@ -109,7 +109,7 @@ class _Page:
     def grid(
         self,
         heading: str,
-        lines: list[charts.Line],
+        lines: list[charts.DisplayRow],
         x: float,
         y: float,
         width: float,

@@ -1,4 +1,7 @@
-"""Writing to terminals of every kind. Results go to standard output, progress to standard error."""
+"""Writing to terminals of every kind. Results go to standard output, progress to standard error.
+
+Asking, and reading the answer.
+"""
 
 import codecs
 import contextlib
@@ -7,12 +10,17 @@ import os
 import sys
 import time
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
+
+from bjapp.coach.settings import KEYS
+from bjenv import checks, parsing
+from bjenv.checks import InputError
 
 _PLAIN = dict(zip("♠♥♦♣╭╮╰╯─━│░▒█▶·−×…●²⁶", "shdc++++--|./#>--x.o26", strict=True)) | {"±": "+/-"}
 _LOG_SECONDS = 15  # between progress lines, where there is no terminal to draw a bar on
@@ -108,3 +116,52 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
     with contextlib.nullcontext() if bar.disable else bar:
         yield report
+
+
+_SAYINGS = {
+    "hit": ("hit me", "card", "twist", "draw"),
+    "stand": ("stay", "stick", "hold", "st"),
+    "double": ("dd", "double down", "dbl"),
+    "split": ("sp", "split them"),
+    "surrender": ("sur", "give up"),
+    "insure": ("yes", "insurance", "even money"),
+    "decline": ("no", "no insurance", "no thanks"),
+}
+_WORDS = {word: move for move, words in _SAYINGS.items() for word in (*words, KEYS[move])}
+QUIT_WORDS, HELP_WORDS = ("q", "quit", "exit"), ("?", "help")
+
+
+class Quit(Exception):
+    """The player has left: by q, Ctrl-C or the end of the input."""
+
+
+def ask(console: Console, prompt: Text | str) -> str:
+    """The line as it was typed."""
+    try:
+        console.print(prompt, end="", soft_wrap=True)
+        line = sys.stdin.readline() if sys.stdin else ""
+    except KeyboardInterrupt:
+        line = ""
+    if not line or not sys.stdin.isatty():
+        console.print()
+    if not line or parsing.normalize(line) in QUIT_WORDS:
+        raise Quit
+    return line.strip()
+
+
+def read_move(reply: str, legal: Sequence[str]) -> str:
+    said = reply.rstrip(".!").removesuffix("please").strip(", ")
+    move = _WORDS.get(said, said)
+    if move in legal:
+        return move
+    if move in KEYS:
+        raise InputError(f"you cannot {move} now")
+    if not reply:
+        raise InputError("type a move")
+    hint = checks.did_you_mean(reply, legal) or "; ? shows the keys"
+    raise InputError(f"{parsing.quoted(reply)} is not a move{hint}")
+
+
+def key_hints(legal: Sequence[str]) -> Text:
+    parts = (Text.assemble((KEYS[move], "bold cyan"), f" {move}") for move in KEYS if move in legal)
+    return Text("  ").join(parts)

@@ -7,21 +7,20 @@ from typing import Any
 
 import agents
 from agents import Agent
-from agents.catalog import moved, names_for
+from agents.registry import agent_at_rules, names_for_rules
 from bjapp.coach.drills import Drill
-from bjapp.coach.settings import DRILLS, HINTS, LEVELS, OWN_LEVEL
-from bjapp.history import stats
-from bjapp.history.store import Store
-from bjapp.inputs import rules_input
-from bjapp.inputs.names import player_name
-from bjapp.play.game import Game
-from bjapp.play.memory import own_strategy, remember
-from bjapp.play.seat import Seat
+from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, HINTS, LEVELS
+from bjapp.game.game import Game, Seat
+from bjapp.game.names import player_name
+from bjapp.game.preferences import load_custom_strategy, save_preferences
+from bjapp.storage import stats
+from bjapp.storage.store import Store
 from bjapp.web import messages
 from bjapp.web.lobby import Lobby
 from bjapp.web.room import Practice, Room, Visitor
-from bjenv import Rules, checks, typed
+from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
+from bjenv.game import rules_input
 from bjenv.game.table import MAX_SEATS
 
 _IN_THE_PANEL = (messages.AskHistory, messages.AskDrill, messages.DrillAnswer)
@@ -59,14 +58,14 @@ class _Action:
     async def carry_out(self, message: messages.Message) -> None:
         visitor = self.visitor
         match message:
-            case messages.Bet():
+            case messages.PlaceBet():
                 await self.scribe.refresh(visitor.profile)
                 self.room.bet(visitor, message.amount, message.step)
             case messages.TakeBack():
                 self.room.game.take_back(self.room.place_of(visitor))
             case messages.DealMeIn():
                 visitor.away = False
-            case messages.Move():
+            case messages.MakeMove():
                 self.room.move(visitor, message.move, message.step)
             case messages.StartAgain():
                 self.room.game.start_again(self.room.place_of(visitor))
@@ -77,7 +76,7 @@ class _Action:
             case messages.QuizAnswer():
                 if not visitor.seat.quiz_due:
                     raise InputError("the coach has not asked for the count")
-                answer = typed.ratio(message.answer) if message.answer.strip() else None
+                answer = parsing.ratio(message.answer) if message.answer.strip() else None
                 visitor.tell(self.room.game.answer_quiz(visitor.seat, answer))
             case messages.SetName():
                 await self._set_name(player_name(message.name))
@@ -103,7 +102,7 @@ class _Action:
 
     def _set_coaching(self, message: messages.SetCoaching) -> None:
         seat = self.visitor.seat
-        levels = [*LEVELS, OWN_LEVEL] if seat.coaching.own else LEVELS
+        levels = [*LEVELS, CUSTOM_LEVEL] if seat.coaching.own else LEVELS
         asked = {
             "level": checks.one_of("level", message.level, levels),
             "hints": checks.one_of("hints", message.hints, HINTS),
@@ -113,9 +112,9 @@ class _Action:
         self._change_coaching({k: v for k, v in asked.items() if v != getattr(seat.coaching, k)})
 
     async def _load_strategy(self, files: dict[str, str]) -> None:
-        own = await asyncio.to_thread(own_strategy, {"files": files})
+        own = await asyncio.to_thread(load_custom_strategy, {"files": files})
         self.visitor.tell(f"You are now held to {own.file.name}.")
-        self._change_coaching({"level": OWN_LEVEL, "own": own})
+        self._change_coaching({"level": CUSTOM_LEVEL, "own": own})
 
     def _change_coaching(self, changes: dict[str, Any]) -> None:
         game, seat = self.room.game, self.visitor.seat
@@ -149,7 +148,7 @@ class _Action:
         if (limits := house.limits(rules)) != house.limits(old.rules):
             news.append("Bets are now {:,} to {:,}.".format(*limits))
         for place, seat in old.seated():
-            if seat.bot and (bot := moved(seat.bot, rules)):
+            if seat.bot and (bot := agent_at_rules(seat.bot, rules)):
                 game.sit(place, Seat(seat.name, bot=bot))
             elif seat.bot:
                 news.append(f"{seat.name} is not trained for them, and has left.")
@@ -159,7 +158,7 @@ class _Action:
         for each in room.visitors:
             each.tell(" ".join(news), *game.notes_on_strategy(each.seat))
         self.visitor.rules = rules
-        remember(self.scribe, self.visitor.profile, rules=rules)
+        save_preferences(self.scribe, self.visitor.profile, rules=rules)
 
     async def _add_bot(self, name: str) -> None:
         self._check_owner()
@@ -181,7 +180,7 @@ class _Action:
 
     def _history(self, store: Store) -> dict[str, Any]:
         (profile,) = store.profiles("id = ?", self.visitor.profile)
-        return stats.summary(store, profile) | {"path": stats.path(store, profile)}
+        return stats.summary(store, profile) | {"path": stats.cumulative_results(store, profile)}
 
     async def _ask_drill(self, kind: str) -> None:
         visitor, profile = self.visitor, self.visitor.profile
@@ -209,6 +208,6 @@ class _Action:
 
 
 def _ready_agent(name: str, rules: Rules) -> Agent:
-    agent = agents.load(checks.one_of("the agent", name, names_for(rules)), rules)
+    agent = agents.load(checks.one_of("the agent", name, names_for_rules(rules)), rules)
     agent.advise_bet()  # works out its ramp
     return agent

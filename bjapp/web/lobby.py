@@ -7,18 +7,15 @@ import time
 from collections.abc import Iterable
 
 from agents import Agent
-from agents.catalog import moved
-from bjapp.coach.advice import Coach
-from bjapp.coach.settings import OWN_LEVEL
-from bjapp.history.scribe import Scribe
-from bjapp.history.store import Store
-from bjapp.play.game import Game, warm_up
-from bjapp.play.memory import Wishes
-from bjapp.play.opening import Opening
-from bjapp.play.seat import Seat
-from bjapp.web.limits import Limits
-from bjapp.web.profiles import Arrival, Profiles, Welcome
-from bjapp.web.room import Room, Visitor
+from agents.registry import agent_at_rules
+from bjapp.coach.coach import Coach
+from bjapp.coach.settings import CUSTOM_LEVEL
+from bjapp.game.game import Game, Seat, warm_up
+from bjapp.game.preferences import Overrides
+from bjapp.storage.store import Store
+from bjapp.storage.write_queue import WriteQueue
+from bjapp.web.profiles import JoinRequest, Login, Profiles, ServerOptions
+from bjapp.web.room import Room, ServerLimits, Visitor
 from bjenv import Rules
 from bjenv.checks import InputError
 from bjenv.game.table import MAX_SEATS
@@ -27,18 +24,18 @@ HOSTS_TABLE = "host"  # in a link: wherever the host sits
 
 
 class Lobby:
-    def __init__(self, opening: Opening, store: Store, limits: Limits) -> None:
+    def __init__(self, opening: ServerOptions, store: Store, limits: ServerLimits) -> None:
         self.opening, self.limits = opening, limits
-        self.scribe = Scribe(store, self._wake_everyone)
+        self.scribe = WriteQueue(store, self._wake_everyone)
         self.profiles = Profiles(opening, limits.profiles)
         self.rooms: dict[str, Room] = {}
         self.visitors: dict[str, Visitor] = {}
         self._run = secrets.token_hex(3)  # begins each table's code, so a restart shows
         self._hosts_code = ""
-        self._hosts_wishes: Wishes | None = opening.wishes  # until the host has come
+        self._hosts_wishes: Overrides | None = opening.wishes  # until the host has come
         self._door = asyncio.Lock()  # two tabs of a new browser must not get two profiles
 
-    async def enter(self, arrival: Arrival) -> Visitor:
+    async def enter(self, arrival: JoinRequest) -> Visitor:
         """Seat a browser at the table of its link, or else where it was, or else at a new one."""
         visitor, welcome = self.visitors.get(arrival.browser), None
         if visitor and len(visitor.tabs) >= self.limits.tabs:
@@ -74,7 +71,7 @@ class Lobby:
         for seat in self.opening.bots:
             bot = seat.bot
             if bot and coach is not self.opening.coach:
-                bot = moved(bot, coach.rules)
+                bot = agent_at_rules(bot, coach.rules)
             if bot:
                 room.game.sit(room.free_place(), Seat(seat.name, bot=bot))
         self.rooms[code] = room
@@ -84,12 +81,12 @@ class Lobby:
         usual = self.opening.coach
         return usual if rules == usual.rules else await asyncio.to_thread(_coach, usual, rules)
 
-    def seat_for(self, welcome: Welcome) -> Seat:
+    def seat_for(self, welcome: Login) -> Seat:
         self.scribe.follow(welcome.profile)
         coaching = self._wishes_for(welcome).coaching_over(welcome.memory)
         return Seat(welcome.profile.name, welcome.profile.id, coaching=coaching)
 
-    def greet(self, visitor: Visitor, welcome: Welcome) -> None:
+    def greet(self, visitor: Visitor, welcome: Login) -> None:
         """Once they have a seat: say what was remembered, and remember what was asked for."""
         assert visitor.room is not None
         wishes, game, seat = self._wishes_for(welcome), visitor.room.game, visitor.seat
@@ -100,7 +97,7 @@ class Lobby:
             wishes.keep(self.scribe, visitor.profile, seat.coaching)
             self._hosts_wishes = None
 
-    def reseat(self, visitor: Visitor, welcome: Welcome) -> None:
+    def reseat(self, visitor: Visitor, welcome: Login) -> None:
         """As another profile, in the same place."""
         room, seat = visitor.room, self.seat_for(welcome)
         if room:
@@ -127,7 +124,7 @@ class Lobby:
             if visitor.room or visitor.tabs or visitor.dropped_at > lately
         }
 
-    async def _admit(self, arrival: Arrival) -> tuple[Visitor, Welcome | None]:
+    async def _admit(self, arrival: JoinRequest) -> tuple[Visitor, Login | None]:
         visitor = self.visitors.get(arrival.browser)
         if visitor and (visitor.had_key or not arrival.has_host_key):
             return visitor, None  # another tab was here first
@@ -153,7 +150,7 @@ class Lobby:
         visitor.rules = None if visitor.is_host and asked else welcome.memory.rules
         return visitor, welcome
 
-    async def _find_a_table(self, visitor: Visitor, arrival: Arrival) -> None:
+    async def _find_a_table(self, visitor: Visitor, arrival: JoinRequest) -> None:
         code = arrival.table
         if not (code or visitor.room):
             if arrival.was in self.rooms:
@@ -196,14 +193,14 @@ class Lobby:
             return ["That table has closed, as nobody was playing."]
         return ["The server was restarted, which closed that table."]
 
-    def _wishes_for(self, welcome: Welcome) -> Wishes:
+    def _wishes_for(self, welcome: Login) -> Overrides:
         """The flags are the host's, at the first visit. A guest who has chosen nothing follows."""
         if welcome.is_host and self._hosts_wishes:
             return self._hosts_wishes
         flags = self.opening.wishes.coaching
-        if welcome.memory.coaching or flags.get("level") == OWN_LEVEL:
-            return Wishes()
-        return Wishes(coaching=flags)
+        if welcome.memory.coaching or flags.get("level") == CUSTOM_LEVEL:
+            return Overrides()
+        return Overrides(coaching=flags)
 
     def _check_room_for_a_table(self) -> None:
         if len(self.rooms) >= self.limits.tables:
@@ -219,7 +216,7 @@ class Lobby:
 @functools.lru_cache(maxsize=32)
 def _coach(usual: Coach, rules: Rules) -> Coach:
     """The agent of --agent goes on advising, if it can play by these rules."""
-    coach = Coach(rules, usual.count, usual.chosen and moved(usual.chosen, rules))
+    coach = Coach(rules, usual.count, usual.chosen and agent_at_rules(usual.chosen, rules))
     warm_up(coach)
     prepare(coach, [])
     return coach

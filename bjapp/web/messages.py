@@ -6,18 +6,18 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from bjenv.checks import InputError
 
-Typed = Annotated[str, Field(max_length=100)]
+ShortText = Annotated[str, Field(max_length=100)]
 
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
-    id: Typed  # a repeat of a recent id is ignored
+    id: ShortText  # a repeat of a recent id is ignored
 
 
-class Bet(Message):
+class PlaceBet(Message):
     type: Literal["bet"]
     step: int  # of the table, as the player saw it
-    amount: Typed
+    amount: ShortText
 
 
 class TakeBack(Message):
@@ -28,10 +28,10 @@ class DealMeIn(Message):
     type: Literal["deal_me_in"]
 
 
-class Move(Message):
+class MakeMove(Message):
     type: Literal["move"]
     step: int
-    move: Typed
+    move: ShortText
 
 
 class StartAgain(Message):
@@ -40,36 +40,36 @@ class StartAgain(Message):
 
 class SetCoaching(Message):
     type: Literal["coaching"]
-    level: Typed
-    hints: Typed
+    level: ShortText
+    hints: ShortText
     hide_count: bool
     beginner: bool
 
 
 class LoadStrategy(Message):
     type: Literal["strategy"]
-    files: Annotated[dict[Typed, str], Field(min_length=1, max_length=2)]  # in base 64
+    files: Annotated[dict[ShortText, str], Field(min_length=1, max_length=2)]  # in base 64
 
 
 class QuizAnswer(Message):
     type: Literal["quiz"]
-    answer: Typed  # nothing skips it
+    answer: ShortText  # nothing skips it
 
 
 class SetName(Message):
     type: Literal["name"]
-    name: Typed
+    name: ShortText
 
 
 class SetRules(Message):
     type: Literal["rules"]
-    preset: Typed
-    changes: dict[Typed, Typed | bool]
+    preset: ShortText
+    changes: dict[ShortText, ShortText | bool]
 
 
 class AddBot(Message):
     type: Literal["add_bot"]
-    agent: Typed
+    agent: ShortText
 
 
 class RemoveBot(Message):
@@ -91,20 +91,20 @@ class AskHistory(Message):
 
 class AskDrill(Message):
     type: Literal["drill"]
-    kind: Typed
+    kind: ShortText
 
 
 class DrillAnswer(Message):
     type: Literal["answer"]
-    answer: Typed
+    answer: ShortText
 
 
 _ANY: TypeAdapter[Message] = TypeAdapter(
     Annotated[
-        Bet
+        PlaceBet
         | TakeBack
         | DealMeIn
-        | Move
+        | MakeMove
         | LoadStrategy
         | GoBack
         | AskHistory

@@ -1,20 +1,42 @@
-"""Which browser may play which profile. These run in the scribe's thread."""
+"""How a server's tables begin.
+
+Which browser may play which profile. These run in the scribe's thread.
+"""
 
 import itertools
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-from bjapp.history.store import Profile, Store, name_key
-from bjapp.inputs.names import check_new_name
-from bjapp.play.memory import Memory, recall, stakes_note
-from bjapp.play.opening import Opening
+from bjapp.coach.coach import Coach
+from bjapp.game.game import Seat, TableSettings
+from bjapp.game.names import check_new_name
+from bjapp.game.preferences import Overrides, Preferences, load_preferences, refund_notes
+from bjapp.storage.store import Profile, Store, name_key
 from bjenv.checks import InputError
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    coach: Coach
+    house: TableSettings
+    seats: Sequence[Seat]  # the host's, and any agents'
+    wishes: Overrides = field(default_factory=Overrides)
+    names_the_host: bool = False  # then the host takes that profile, even from another browser
+
+    @property
+    def host_name(self) -> str:
+        return next(seat.name for seat in self.seats if not seat.bot)
+
+    @property
+    def bots(self) -> list[Seat]:
+        return [seat for seat in self.seats if seat.bot]
+
 
 _HOSTS = "hosts"  # a setting of the profiles that the host has played on the page
 
 
 @dataclass(frozen=True)
-class Arrival:
+class JoinRequest:
     browser: str
     has_host_key: bool = False
     is_local: bool = False  # the server listens on loopback alone
@@ -24,21 +46,21 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Welcome:
+class Login:
     profile: Profile
     is_host: bool
-    memory: Memory
+    memory: Preferences
     notices: list[str]
 
 
 @dataclass(frozen=True)
 class Profiles:
-    opening: Opening
+    opening: ServerOptions
     most: int
 
     def admit(
-        self, store: Store, arrival: Arrival, seated: Collection[int], host_has_come: bool
-    ) -> Welcome:
+        self, store: Store, arrival: JoinRequest, seated: Collection[int], host_has_come: bool
+    ) -> Login:
         """`seated` are the profiles that other browsers are playing."""
         browser, name = arrival.browser, self.opening.host_name
         usual, own = store.find(name), store.profiles("owner = ?", browser)
@@ -54,7 +76,7 @@ class Profiles:
 
     def take_name(
         self, store: Store, name: str, browser: str, own: int, is_host: bool
-    ) -> Welcome | None:
+    ) -> Login | None:
         """A new name renames the profile. An existing one switches to it, and is welcomed."""
         profile = store.find(name)
         if profile and profile.id != own:
@@ -73,13 +95,15 @@ class Profiles:
         guests = (f"Guest {number}" for number in itertools.count(_size(store) or 1))
         return next(name for name in guests if not store.find(name))
 
-    def _welcome(self, store: Store, name: str, browser: str, is_host: bool) -> Welcome:
+    def _welcome(self, store: Store, name: str, browser: str, is_host: bool) -> Login:
         if _size(store) >= self.most and not store.find(name):
             raise InputError(f"the server has its limit of {self.most:,} profiles")
         profile = store.open_profile(name, self.opening.house.starting_chips, browser)
         if is_host:
             store.keep_settings(profile.id, {_HOSTS: "true"})
-        return Welcome(profile, is_host, recall(store, profile), stakes_note(store, profile.id))
+        return Login(
+            profile, is_host, load_preferences(store, profile), refund_notes(store, profile.id)
+        )
 
 
 def _size(store: Store) -> int:

@@ -1,4 +1,7 @@
-"""One table on the server: who is at it, whom it waits for, and for how long."""
+"""What the web table allows. docs/web.md states these.
+
+One table on the server: who is at it, whom it waits for, and for how long.
+"""
 
 import asyncio
 import secrets
@@ -7,14 +10,30 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from bjapp.coach.drills import Drill, Marking
-from bjapp.coach.questions import Question
-from bjapp.play import words
-from bjapp.play.game import Game
-from bjapp.play.seat import Seat
-from bjapp.web.limits import Limits
+from bjapp.coach.drills import AnswerResult, Drill, Question
+from bjapp.game import wording
+from bjapp.game.game import Game, Seat
 from bjenv import Rules
 from bjenv.checks import InputError
+
+
+@dataclass(frozen=True)
+class ServerLimits:
+    message_bytes: int = 4096
+    upload_bytes: int = 60_000  # a strategy file and its chart, in base 64
+    messages_a_second: float = 15
+    message_burst: int = 60
+    flood: int = 100  # messages refused for their pace, after which a tab is disconnected
+    tables: int = 200
+    tabs: int = 8  # for one browser
+    profiles: int = 10_000
+    turn_seconds: float = 30
+    bet_seconds: float = 20
+    reload_seconds: float = 5  # for which a dropped player is still waited for
+    held_seconds: float = 300  # for which a dropped player's seat is kept at a full table
+    beat_seconds: float = 2  # the longest that a tab goes without a message
+    idle_seconds: float = 3600
+
 
 _MOST_NOTICES = 8
 
@@ -24,7 +43,7 @@ class Practice:
     drill: Drill
     question: Question
     asked_at: float
-    marking: Marking | None = None
+    marking: AnswerResult | None = None
 
 
 @dataclass(eq=False)
@@ -71,7 +90,7 @@ class Visitor:
 class Room:
     """Every method runs to its end on the event loop, so no two moves can interleave."""
 
-    def __init__(self, game: Game, limits: Limits, code: str) -> None:
+    def __init__(self, game: Game, limits: ServerLimits, code: str) -> None:
         self.game, self.limits, self.code = game, limits, code
         self.visitors: list[Visitor] = []
         # Rises with each deal and move. It starts anywhere, so none is valid at two tables.
@@ -203,7 +222,7 @@ class Room:
         self._rounds_told = game.rounds
         for visitor in self.visitors:
             if (player := game.last.players[self.place_of(visitor)]).bet:
-                visitor.story = words.round_story(player, game.last.dealer)
+                visitor.story = wording.round_summary(player, game.last.dealer)
                 if visitor.timed_out or not visitor.tabs:
                     visitor.tell(visitor.story)
                 visitor.timed_out = visitor.is_new = False

@@ -9,23 +9,21 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from agents.catalog import names_for
-from bjapp.coach.advice import Coach
+from agents.registry import names_for_rules
+from bjapp.coach.coach import Coach
 from bjapp.coach.settings import DRILLS, KEYS, Coaching
-from bjapp.inputs.rules_input import RULE_HELP
-from bjapp.inputs.rules_text import in_full
-from bjapp.play import words
-from bjapp.play.game import Game
-from bjapp.play.seat import Seat
-from bjapp.play.words import chips_text
+from bjapp.game import wording
+from bjapp.game.game import Game, Seat
+from bjapp.game.wording import chips_text
 from bjapp.reports import charts
-from bjapp.reports.lessons import lesson_for
+from bjapp.reports.charts import level_chart
 from bjapp.web.lobby import Lobby
 from bjapp.web.room import Room, Visitor
 from bjenv import PRESETS, Card, HandView, Rules
-from bjenv.game import rulings
-from bjenv.game.rules import CHOICES
-from bjenv.game.sign import sign_lines
+from bjenv.game import rule_queries
+from bjenv.game.rule_queries import sign_lines
+from bjenv.game.rules import CHOICES, describe_rules
+from bjenv.game.rules_input import RULE_HELP
 
 Json = dict[str, Any]
 _BEGINNERS_DRILLS = ("hands", "pairs")
@@ -35,8 +33,8 @@ _MENU = {
     "choices": CHOICES,
     "drills": DRILLS,
     "keys": KEYS,
-    "meanings": words.MEANINGS,
-    "aim": words.AIM,
+    "meanings": wording.MEANINGS,
+    "aim": wording.AIM,
 }
 
 
@@ -77,14 +75,14 @@ def _seconds_until(moment: float | None) -> float | None:
 
 @functools.lru_cache(maxsize=64)
 def _rules(rules: Rules) -> Json:
-    insurance = ["insurance pays 2 to 1"] if rulings.offers_insurance(rules) else []
+    insurance = ["insurance pays 2 to 1"] if rule_queries.offers_insurance(rules) else []
     return {
         "rules": dataclasses.asdict(rules),
         "preset": rules.preset,
         "sign": sign_lines(rules) + insurance,
-        "in_full": in_full(rules),
-        "moves": words.moves_at(rules),
-        "bots": names_for(rules),
+        "in_full": describe_rules(rules),
+        "moves": wording.moves_at(rules),
+        "bots": names_for_rules(rules),
     }
 
 
@@ -109,10 +107,10 @@ def _table(room: Room, beginner: bool) -> Json:
                 "chips": chips_text(view.players[place].chips or 0),  # a float could round it
                 "bet": view.players[place].bet,
                 "insurance": float(played.insurance) if hands else 0,
-                "insurance_won": float(words.insurance_won(played)) if settled else None,
+                "insurance_won": float(wording.insurance_won(played)) if settled else None,
                 "hands": [_hand(hand, beginner, view.phase == "bet") for hand in hands],
                 "won": float(played.won) if settled else None,
-                "result": words.result_text(played) if settled else None,
+                "result": wording.result_text(played) if settled else None,
             }
         )
     shoe = view.shoe
@@ -134,11 +132,11 @@ def _table(room: Room, beginner: bool) -> Json:
 def _hand(hand: HandView, beginner: bool, finished: bool) -> Json:
     return {
         "cards": _cards(hand.cards),
-        "label": words.hand_label(hand, beginner, finished),
+        "label": wording.hand_label(hand, beginner, finished),
         "bust": hand.total > 21,
         "stake": float(hand.stake),
         "doubled": hand.doubled,
-        "outcome": words.outcome_label(hand, beginner),
+        "outcome": wording.outcome_label(hand, beginner),
         "won": float(hand.won),
     }
 
@@ -163,7 +161,7 @@ def _you(visitor: Visitor, room: Room) -> Json:
         "is_new": visitor.is_new,
         "away": visitor.away,
         "legal": game.view.legal_moves if to_move else (),
-        "insurance_question": words.insurance_question(game.hint().bet) if insuring else None,
+        "insurance_question": wording.insurance_question(game.hint().bet) if insuring else None,
         "broke": game.is_broke(place),
         "most_bet": game.most_bet(place) if can_bet else None,
         "usual_bet": game.usual_bet(place) if can_bet else None,
@@ -171,7 +169,7 @@ def _you(visitor: Visitor, room: Room) -> Json:
         "cell": game.hint().cell if to_move else None,
         "cell_move": charts.LETTERS.get(game.hint().right) if to_move else None,
         "quiz": seat.quiz_due,
-        "feedback": [words.mistake_lines(verdict) for verdict in seat.feedback],
+        "feedback": [wording.mistake_lines(verdict) for verdict in seat.feedback],
         "notices": list(visitor.notices),
     }
 
@@ -187,9 +185,9 @@ def _coaching(game: Game, seat: Seat) -> Json:
         **{name: value for name, value in vars(coaching).items() if name != "own"},
         "own": coaching.own and coaching.own.file.name,
         "voice": game.coach.voice(coaching).name,
-        "count_start": counting and words.count_start(counting, game.rules),
-        "no_count": None if game.coach.counting_helps else words.NO_COUNT,
-        "glossary": words.glossary(game.rules, coaching, counting),
+        "count_start": counting and wording.count_start(counting, game.rules),
+        "no_count": None if game.coach.counting_helps else wording.NO_COUNT,
+        "glossary": wording.glossary(game.rules, coaching, counting),
         "drills": drills,
     }
 
@@ -214,10 +212,10 @@ def _advice(game: Game, seat: Seat) -> Json | None:
         "default": hint.default,
         "situation": hint.situation,
         "reason": hint.reasons[hint.suggestion],
-        "second_opinion": words.second_opinion(hint),
+        "second_opinion": wording.second_opinion(hint),
         "values": {move: round(value * hint.bet, 4) for move, value in hint.values.items()},
         "bet": hint.bet,
-        "odds": words.bust_text(hint),
+        "odds": wording.bust_text(hint),
     }
 
 
@@ -229,7 +227,7 @@ def _chart(game: Game, seat: Seat) -> Json:
 
 @functools.lru_cache(maxsize=256)
 def _drawn_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> Json:
-    lesson = lesson_for(coach, coaching, unseen)
+    lesson = level_chart(coach, coaching, unseen)
     sections = {
         name: [
             {"label": line.label, "hands": line.hands, "cells": [c.marked for c in line.cells]}
@@ -254,7 +252,7 @@ def _review(game: Game, seat: Seat) -> Json:
         "decisions": review.decisions,
         "won": float(review.result),
         "skill": review.skill if _shows_skill(game, seat) else None,
-        "costliest": [words.mistake_lines(verdict) for verdict in review.costliest],
+        "costliest": [wording.mistake_lines(verdict) for verdict in review.costliest],
     }
 
 

@@ -8,7 +8,7 @@ row for bust, soft 11 to 21, and pairs of aces to tens.
 
 import numpy as np
 
-from bjenv.engine.jit import inlined, widened
+from bjenv.engine.jit import as_int64, inlined
 
 VALUE_BITS, RANK_BITS = 0x0F, 0x3F
 FACE_SHIFT, SUIT_SHIFT = 4, 6
@@ -52,4 +52,4 @@ def rank_of(card: int) -> int:
 
 @inlined
 def total_of(row: int) -> int:
-    return widened(TOTAL[row])
+    return as_int64(TOTAL[row])

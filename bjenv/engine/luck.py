@@ -13,7 +13,7 @@ Where `guesses` is None, all of this compiles to nothing.
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import NO_CARD, ROWS, value_of
-from bjenv.engine.jit import Record, apart, inlined, widened
+from bjenv.engine.jit import Record, as_int64, inlined, not_inlined
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.shoe import cards_unseen
 from bjenv.engine.state import BETTING, HIT, SPLIT, record
@@ -23,86 +23,88 @@ LUCK_UNIT = 1 << 26
 
 LOWEST_TOTAL, SURRENDERED = 16, NATURAL + 1  # to the dealer, all totals up to 16 are alike
 
-GUESS = record(
+ESTIMATE = record(
     after=("i4", 11),  # [the card's value]; the first is 0, for NO_CARD
     met="u4",  # how often it was used
     averages="i8",  # the sum of its averages then: a learner improves its guesses from these two
 )
-GUESSES = record(
-    deal=(GUESS, (11, 11)),  # [first, up], each 0 until dealt: the first three cards
-    peek=(GUESS, (ROWS, 11)),  # [row, up]
-    player=(GUESS, (SPLIT - HIT + 1, ROWS, 11)),  # [move - HIT, row, up]
+ESTIMATE_TABLE = record(
+    deal=(ESTIMATE, (11, 11)),  # [first, up], each 0 until dealt: the first three cards
+    peek=(ESTIMATE, (ROWS, 11)),  # [row, up]
+    player=(ESTIMATE, (SPLIT - HIT + 1, ROWS, 11)),  # [move - HIT, row, up]
     # [the dealer's cards - 1, the hand's total - LOWEST_TOTAL, the dealer's row]
-    dealer=(GUESS, (2, SURRENDERED - LOWEST_TOTAL + 1, ROWS)),
-    insurance=GUESS,
+    dealer=(ESTIMATE, (2, SURRENDERED - LOWEST_TOTAL + 1, ROWS)),
+    insurance=ESTIMATE,
 )
 
 
-@apart
-def luck_of(guess: Record, shoe: Record, card: int, barred: int = NO_CARD, copies: int = 0) -> int:
+@not_inlined
+def card_luck(
+    guess: Record, shoe: Record, card: int, barred: int = NO_CARD, copies: int = 0
+) -> int:
     """Of a card that was just drawn and is not yet shown.
 
     It could have been any unseen card but so many `copies` of the value `barred`.
     """
     if guess is None:
         return 0
-    total = -copies * widened(guess.after[barred])
+    total = -copies * as_int64(guess.after[barred])
     cards = -copies
     for value in range(1, 11):
-        total += widened(guess.after[value]) * shoe.unseen_of[value]
-        cards += widened(shoe.unseen_of[value])
+        total += as_int64(guess.after[value]) * shoe.unseen_of[value]
+        cards += as_int64(shoe.unseen_of[value])
     average = int(total / cards)
     guess.met += 1
     guess.averages += average
-    return widened(guess.after[value_of(card)]) - average
+    return as_int64(guess.after[value_of(card)]) - average
 
 
 @inlined
-def luck_beside_hole(guess: Record, shoe: Record, card: int, hole: int) -> int:
+def player_card_luck(guess: Record, shoe: Record, card: int, hole: int) -> int:
     """As `luck_of`, where one of the unseen cards may be lying face down."""
-    return luck_of(guess, shoe, card, value_of(hole), int(hole != NO_CARD))
+    return card_luck(guess, shoe, card, value_of(hole), int(hole != NO_CARD))
 
 
 @inlined
-def luck_of_dealers(guess: Record, shoe: Record, card: int, size: int, peeked: int) -> int:
+def dealer_card_luck(guess: Record, shoe: Record, card: int, size: int, peeked: int) -> int:
     """Of a card as it joins the dealer's `size` cards.
 
     A peek has settled whether the second is of the value `peeked`.
     """
     if size > 1:
-        return luck_of(guess, shoe, card)
+        return card_luck(guess, shoe, card)
     # Once the discards are back in, a hole card is no longer just any of the unseen cards.
     if value_of(card) == peeked or shoe.end > shoe.size:
         return 0
-    return luck_of(guess, shoe, card, peeked, widened(shoe.unseen_of[peeked]))
+    return card_luck(guess, shoe, card, peeked, as_int64(shoe.unseen_of[peeked]))
 
 
 @inlined
-def luck_of_return(rules: Record, shoe: Record, up: int, card: int) -> int:
+def refund_luck(rules: Record, shoe: Record, up: int, card: int) -> int:
     """Of the dealer's second card, for each added stake: guesses take it that a natural wins it."""
-    returning = rulebook.returning_card(rules, up)
+    returning = rulebook.refund_card(rules, up)
     if not returning or shoe.end > shoe.size:
         return 0
-    average = LUCK_UNIT * widened(shoe.unseen_of[returning]) // cards_unseen(shoe)
+    average = LUCK_UNIT * as_int64(shoe.unseen_of[returning]) // cards_unseen(shoe)
     return LUCK_UNIT * (value_of(card) == returning) - average
 
 
 @inlined
-def for_deal(guesses: Record, first: int, up: int) -> Record:
+def deal_estimate(guesses: Record, first: int, up: int) -> Record:
     if guesses is None:
         return None
     return guesses.deal[value_of(first), up]
 
 
 @inlined
-def for_peek(guesses: Record, row: int, up: int) -> Record:
+def peek_estimate(guesses: Record, row: int, up: int) -> Record:
     if guesses is None:
         return None
     return guesses.peek[row, up]
 
 
 @inlined
-def for_player(guesses: Record, move: int, row: int, up: int) -> Record:
+def player_estimate(guesses: Record, move: int, row: int, up: int) -> Record:
     """The card of a hit or a double or, for SPLIT, the second card of a split hand."""
     if guesses is None:
         return None
@@ -110,7 +112,7 @@ def for_player(guesses: Record, move: int, row: int, up: int) -> Record:
 
 
 @inlined
-def for_dealer(guesses: Record, total: int, row: int, size: int) -> Record:
+def dealer_estimate(guesses: Record, total: int, row: int, size: int) -> Record:
     """For each chip on a finished hand, while the dealer shows `size` cards that make `row`."""
     if guesses is None:
         return None
@@ -118,29 +120,29 @@ def for_dealer(guesses: Record, total: int, row: int, size: int) -> Record:
 
 
 @inlined
-def for_insurance(guesses: Record) -> Record:
+def insurance_estimate(guesses: Record) -> Record:
     if guesses is None:
         return None
     return guesses.insurance
 
 
-@apart
-def note_players_card(
+@not_inlined
+def add_player_card_luck(
     table: Record, seat: Record, hand: Record, card: int, guesses: Record
 ) -> None:
     if guesses is None:
         return
     up = value_of(table.dealer.cards[0]) if table.dealer.size else 0
     if table.phase == BETTING:
-        guess = for_deal(guesses, hand.cards[0] if hand.size else NO_CARD, up)
+        guess = deal_estimate(guesses, hand.cards[0] if hand.size else NO_CARD, up)
     else:
         move = SPLIT if hand.size == 1 else HIT + hand.doubled
-        guess = for_player(guesses, move, hand.row, up)
-    seat.luck += luck_beside_hole(guess, table.shoe, card, table.hole)
+        guess = player_estimate(guesses, move, hand.row, up)
+    seat.luck += player_card_luck(guess, table.shoe, card, table.hole)
 
 
-@apart
-def note_peek(table: Record, guesses: Record) -> None:
+@not_inlined
+def add_peek_luck(table: Record, guesses: Record) -> None:
     """Insurance has been taken or declined by now."""
     if guesses is None:
         return
@@ -149,15 +151,15 @@ def note_peek(table: Record, guesses: Record) -> None:
         for index in range(table.seat_count):
             seat = table.seats[index]
             if seat.bet:
-                seat.luck += luck_of(
-                    for_peek(guesses, seat.hands[0].row, up), table.shoe, table.hole
+                seat.luck += card_luck(
+                    peek_estimate(guesses, seat.hands[0].row, up), table.shoe, table.hole
                 )
             if seat.insured:
-                seat.luck += luck_of(for_insurance(guesses), table.shoe, table.hole)
+                seat.luck += card_luck(insurance_estimate(guesses), table.shoe, table.hole)
 
 
-@apart
-def note_dealers_card(table: Record, card: int, guesses: Record) -> None:
+@not_inlined
+def add_dealer_card_luck(table: Record, card: int, guesses: Record) -> None:
     if guesses is None:
         return
     for index in range(table.seat_count):
@@ -166,23 +168,23 @@ def note_dealers_card(table: Record, card: int, guesses: Record) -> None:
             seat.luck += _luck_of_dealers_card(table, seat, card, guesses)
 
 
-@apart
+@not_inlined
 def _luck_of_dealers_card(table: Record, seat: Record, card: int, guesses: Record) -> int:
     dealer, shoe, luck = table.dealer, table.shoe, 0
     if dealer.size == 0:
-        return luck_of(for_deal(guesses, seat.hands[0].cards[0], 0), shoe, card)
+        return card_luck(deal_estimate(guesses, seat.hands[0].cards[0], 0), shoe, card)
     up, stakes = value_of(dealer.cards[0]), 0
     peeked = rulebook.peeked_card(table.rules, up)
     if seat.insured and dealer.size == 1 and not peeked:
-        luck += luck_of_dealers(for_insurance(guesses), shoe, card, 1, peeked)
+        luck += dealer_card_luck(insurance_estimate(guesses), shoe, card, 1, peeked)
     for place in range(seat.hand_count):
         hand = seat.hands[place]
         total = rulebook.final_total(table.rules, hand.row, hand.size, seat.hand_count)
-        guess = for_dealer(
+        guess = dealer_estimate(
             guesses, SURRENDERED if hand.surrendered else total, dealer.row, dealer.size
         )
-        luck += (1 + hand.doubled) * luck_of_dealers(guess, shoe, card, dealer.size, peeked)
+        luck += (1 + hand.doubled) * dealer_card_luck(guess, shoe, card, dealer.size, peeked)
         stakes += 1 + hand.doubled
     if dealer.size == 1:
-        luck += (stakes - 1) * luck_of_return(table.rules, shoe, up, card)
+        luck += (stakes - 1) * refund_luck(table.rules, shoe, up, card)
     return luck

@@ -1,13 +1,15 @@
 """A round of blackjack for one to seven seats, from the bets to the payouts.
 
 With `guesses`, each seat's luck is added up as the cards are drawn. None leaves that out.
+
+The steps of a round, one call each, for the Python classes that run a table.
 """
 
-from bjenv.engine import luck, rulebook
+from bjenv.engine import luck, rulebook, shoe
 from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, value_of
-from bjenv.engine.jit import Record, helper, inlined
+from bjenv.engine.jit import Array, Record, helper, inlined, kernel
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES
-from bjenv.engine.shoe import begin_round, draw, show
+from bjenv.engine.shoe import begin_round, draw, reveal
 from bjenv.engine.state import (
     BETTING,
     CHIP,
@@ -135,7 +137,7 @@ def _offer_insurance(table: Record, guesses: Record) -> None:
 def _begin_play(table: Record, guesses: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
-    luck.note_peek(table, guesses)
+    luck.add_peek_luck(table, guesses)
     peeked = AFTER_CARD[table.dealer.row, value_of(table.hole)]
     if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, peeked)):
         _finish_round(table, guesses)
@@ -183,7 +185,7 @@ def _split(seat: Record, index: int) -> None:
 def _finish_round(table: Record, guesses: Record) -> None:
     dealer = table.dealer
     if table.hole != NO_CARD:
-        luck.note_dealers_card(table, table.hole, guesses)
+        luck.add_dealer_card_luck(table, table.hole, guesses)
     _turn_hole_card(table)
     if dealer.size == 1:
         _deal_to_dealer(table, guesses)
@@ -216,7 +218,7 @@ def _any_hand_waits(table: Record) -> bool:
 @inlined
 def _settle(rules: Record, seat: Record, dealer_total: int) -> None:
     won = rulebook.insurance_payoff(dealer_total) if seat.insured else 0
-    first_bet_only = rulebook.returns_added_stakes(rules, dealer_total)
+    first_bet_only = rulebook.refunds_added_stakes(rules, dealer_total)
     for place in range(seat.hand_count):
         hand = seat.hands[place]
         if hand.surrendered:
@@ -238,7 +240,7 @@ def _stake(seat: Record, amount: int) -> None:
 @inlined
 def _turn_hole_card(table: Record) -> None:
     if table.hole != NO_CARD:
-        _add(table.dealer, show(table.shoe, table.hole))
+        _add(table.dealer, reveal(table.shoe, table.hole))
         table.hole = NO_CARD
 
 
@@ -246,16 +248,16 @@ def _turn_hole_card(table: Record) -> None:
 def _deal_to(table: Record, seat: Record, hand: Record, guesses: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
-        luck.note_players_card(table, seat, hand, card, guesses)
-        _add(hand, show(table.shoe, card))
+        luck.add_player_card_luck(table, seat, hand, card, guesses)
+        _add(hand, reveal(table.shoe, card))
 
 
 @inlined
 def _deal_to_dealer(table: Record, guesses: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
-        luck.note_dealers_card(table, card, guesses)
-        _add(table.dealer, show(table.shoe, card))
+        luck.add_dealer_card_luck(table, card, guesses)
+        _add(table.dealer, reveal(table.shoe, card))
 
 
 @inlined
@@ -278,3 +280,30 @@ def _restart(hand: Record, card: int) -> None:
 def _empty(hand: Record) -> None:
     hand.row = hand.size = hand.won = 0
     hand.doubled = hand.surrendered = False
+
+
+@kernel
+def shuffle_at(tables: Array, index: int) -> None:
+    """Clear the table and begin the next shoe, whether or not that is due."""
+    open_round(tables[index])
+    shoe.shuffle(tables[index].shoe)
+
+
+@kernel
+def open_round_at(tables: Array, index: int) -> None:
+    open_round(tables[index])
+
+
+@kernel
+def place_bet_at(tables: Array, index: int, seat: int, amount: int) -> None:
+    place_bet(tables[index].seats[seat], amount)
+
+
+@kernel
+def deal_at(tables: Array, index: int) -> None:
+    deal(tables[index], None)
+
+
+@kernel
+def make_move_at(tables: Array, index: int, move: int) -> None:
+    make_move(tables[index], move, None)

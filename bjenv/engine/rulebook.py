@@ -3,7 +3,7 @@
 import numpy as np
 
 from bjenv.engine.hands import ACE, BUST, SOFT, SOFT_ROWS, TEN, TOTAL, rank_of, total_of, value_of
-from bjenv.engine.jit import Record, inlined, widened
+from bjenv.engine.jit import Record, as_int64, inlined
 from bjenv.engine.state import CHIP, DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND, SURRENDER
 
 # Sets of moves are bit masks.
@@ -44,7 +44,7 @@ def ends_before_play(rules: Record, dealer: int) -> bool:
 
 
 @inlined
-def returns_added_stakes(rules: Record, dealer: int) -> bool:
+def refunds_added_stakes(rules: Record, dealer: int) -> bool:
     """Whether this final total of the dealer's takes a seat's first bet alone, after its play."""
     return bool(
         dealer == NATURAL and (rules.surrender_early if rules.peek else rules.original_bets_only)
@@ -58,9 +58,9 @@ def peeked_card(rules: Record, up: int) -> int:
 
 
 @inlined
-def returning_card(rules: Record, up: int) -> int:
+def refund_card(rules: Record, up: int) -> int:
     """The value that, beside this card, would give doubles and splits their stakes back, or 0."""
-    return natural_card(rules, up) if returns_added_stakes(rules, NATURAL) else 0
+    return natural_card(rules, up) if refunds_added_stakes(rules, NATURAL) else 0
 
 
 @inlined
@@ -82,8 +82,8 @@ def is_pair(rules: Record, first: int, second: int) -> bool:
 
 
 @inlined
-def most_hands(rules: Record) -> int:
-    return widened(rules.max_hands)
+def max_hands(rules: Record) -> int:
+    return as_int64(rules.max_hands)
 
 
 @inlined
@@ -103,7 +103,7 @@ def opening_moves(
         & (total <= rules.double_to)
         & (rules.double_soft | (not SOFT[row]))
     )
-    split = pair & (hands < most_hands(rules)) & (rules.resplit_aces | (not split_aces))
+    split = pair & (hands < max_hands(rules)) & (rules.resplit_aces | (not split_aces))
     surrender = hit & unsplit & rules.surrender & (rules.surrender_to_ace | (up != ACE))
     moves: int = hit * (1 << HIT) | double * (1 << DOUBLE) | split * (1 << SPLIT)
     return ONLY_STAND | moves | int(surrender) << SURRENDER
@@ -133,7 +133,7 @@ def payoff(rules: Record, player: int, dealer: int) -> int:
     """Hundredths won for each chip staked, between two final totals."""
     dealer = 0 if dealer == BUST else dealer
     player = -1 if player == BUST else player
-    win = widened(rules.blackjack_pays) if player == NATURAL else CHIP
+    win = as_int64(rules.blackjack_pays) if player == NATURAL else CHIP
     loses: bool = (player < dealer) | ((player == dealer) & rules.ties_lose)
     return win * (player > dealer) - CHIP * loses
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bjenv.engine.hands import FACE_SHIFT, NO_CARD, SUIT_SHIFT, TEN, value_of
-from bjenv.engine.jit import Record, apart, inlined
+from bjenv.engine.jit import Record, inlined, not_inlined
 
 _RANKS = [*range(1, 11), *(TEN | face << FACE_SHIFT for face in (1, 2, 3))]
 NEW_CARDS = np.array([rank | suit << SUIT_SHIFT for suit in range(4) for rank in _RANKS] * 8, "u1")
@@ -25,12 +25,12 @@ def random_bits(owner: Record) -> np.uint64:
 
 
 @inlined
-def below(bits: np.uint64, limit: int) -> np.uint32:
+def random_below(bits: np.uint64, limit: int) -> np.uint32:
     """A number under `limit` from the low 32 bits; the bias is under one in ten million."""
     return np.uint32((np.uint64(np.uint32(bits)) * np.uint64(limit)) >> np.uint64(32))
 
 
-@apart
+@not_inlined
 def shuffle(shoe: Record) -> None:
     """Begin the next shoe."""
     shoe.random = shoe.key + shoe.number * _NUMBERS_PER_SHOE * _GAMMA
@@ -70,7 +70,7 @@ def draw(shoe: Record) -> int:
 
 
 @inlined
-def show(shoe: Record, card: int) -> int:
+def reveal(shoe: Record, card: int) -> int:
     shoe.unseen_of[value_of(card)] -= 1
     return card
 
@@ -83,7 +83,7 @@ def cards_unseen(shoe: Record) -> int:
     return total
 
 
-@apart
+@not_inlined
 def _prepare_cards(shoe: Record) -> None:
     """Shuffle some more cards into place: Fisher-Yates, two cards for each random number."""
     if shoe.ready == shoe.end:
@@ -92,8 +92,8 @@ def _prepare_cards(shoe: Record) -> None:
     stop = min(max(shoe.cut + shoe.cut % 2, start + _BATCH), end)
     for place in range(start, stop - 1, 2):
         bits = random_bits(shoe)
-        _swap(shoe, place, place + below(bits, end - place))
-        _swap(shoe, place + 1, place + 1 + below(bits >> np.uint64(32), end - place - 1))
+        _swap(shoe, place, place + random_below(bits, end - place))
+        _swap(shoe, place + 1, place + 1 + random_below(bits >> np.uint64(32), end - place - 1))
     # An odd card out waits for the next batch, unless it is the last one.
     shoe.ready = end if stop == end else stop - (stop - start) % 2
     shoe.exhausted = start == end

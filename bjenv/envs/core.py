@@ -1,8 +1,18 @@
-"""The options and the compiled state that every environment shares."""
+"""The options and the compiled state that every environment shares.
 
+The rules that an environment's tables may have: one set, a list, or those that a reset names.
+
+Stepping parts of a vector environment at once. Kernels release the GIL.
+"""
+
+import functools
 import inspect
+import itertools
+import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,32 +20,31 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine import controls
+from bjenv.engine import round as engine
 from bjenv.engine.jit import Array
+from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS, TABLE
 from bjenv.envs import episode
-from bjenv.envs._rendering import render
-from bjenv.envs._threads import share_out
 from bjenv.envs.episode import (
+    ENV_CONFIG,
+    EPISODE_STATE,
     ILLEGAL,
     REWARD,
+    RULE_SET,
     RUNNING_COUNT,
-    SETUP,
-    SITTING,
     TERMINATED,
     TRUE_COUNT,
     TRUNCATED,
 )
-from bjenv.envs.layout import Layout
-from bjenv.envs.memory import MEMORY
-from bjenv.envs.observe import NAMES
-from bjenv.envs.variants import Variants
+from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
+from bjenv.envs.rendering import render
 from bjenv.game.actions import MOVES, PHASES
-from bjenv.game.counting import CountingSystem, CountLike, compiled_counter
-from bjenv.game.redeal import redeal
-from bjenv.game.rules import Rules, RulesLike
-from bjenv.game.setup import new_tables, random_key, stack, stacked_order
+from bjenv.game.counting import CountingSystem, CountLike, counter_record
+from bjenv.game.money import DEFAULT_BETS, MAX_BANKROLL, checked_bets, smallest_nonzero_bet
+from bjenv.game.rules import Rules, RulesLike, rules_record
+from bjenv.game.shoes import cut_card, new_tables, random_key, redeal, stack_shoe, stacked_order
 from bjenv.game.table import IllegalMoveError
+from bjenv.game.value_estimates import infinite_deck_estimates
 from bjenv.game.view import TableView, view_of
 
 OBSERVATION_NAMES = NAMES
@@ -46,7 +55,7 @@ _OTHERS_OPTIONS = ("minari_autoseed",)  # wrappers read these at a reset, and pa
 _PHASE_NAMES = np.array(PHASES, dtype=object)
 
 
-class Step(NamedTuple):
+class BatchStep(NamedTuple):
     """Of every table."""
 
     observations: Array
@@ -57,14 +66,14 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Start:
+class ResetOptions:
     """What the options of a reset ask for."""
 
     rules: Rules | None
     stacks: dict[int, tuple[list[int], int]]  # by decks: a shoe's order, and the cards fixed on top
 
 
-class Core:
+class EnvCore:
     """Tables under one set of options: `size` with one seat each, or one with several `seats`."""
 
     def __init__(
@@ -73,7 +82,7 @@ class Core:
         seats: int,
         /,
         rules: RulesLike | Sequence[RulesLike] = "standard",
-        bets: Iterable[int] = checks.DEFAULT_BETS,
+        bets: Iterable[int] = DEFAULT_BETS,
         observe: str = "shoe",
         episode: str = "round",
         bankroll: float | None = None,
@@ -87,41 +96,41 @@ class Core:
         **unknown: Any,
     ) -> None:
         for name in unknown:
-            known = list(inspect.signature(Core).parameters)[2:-1]
+            known = list(inspect.signature(EnvCore).parameters)[2:-1]
             raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, known)}")
-        self.luck_free = checks.switch("luck_free", luck_free)
-        self.variants = Variants(rules, self.luck_free)
-        self.bets = checks.checked_bets(bets)
+        self.luck_free = checks.boolean("luck_free", luck_free)
+        self.variants = RuleSets(rules, self.luck_free)
+        self.bets = checked_bets(bets)
         self.count = CountingSystem.of(count)
-        self.layout = Layout(observe, checks.switch("show_rules", show_rules))
+        self.layout = ObservationLayout(observe, checks.boolean("show_rules", show_rules))
         self.entries, self.actions = len(self.layout.names), FIRST_BET + len(self.bets)
         self.episode = checks.one_of("episode", episode, EPISODES)
-        self.max_rounds = checks.whole("max_rounds", max_rounds, 1)
-        self.strict, self.version = bool(strict), checks.whole("version", version, 0, 1)
+        self.max_rounds = checks.integer("max_rounds", max_rounds, 1)
+        self.strict, self.version = bool(strict), checks.integer("version", version, 0, 1)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, RENDER_MODES)
         self.render_mode = render_mode
         self.bankroll, self._chips = bankroll, 0
         if bankroll is not None:
-            least = checks.smallest_stake(self.bets)
-            self._chips = checks.hundredths("bankroll", bankroll, least, checks.MAX_BANKROLL)
+            least = smallest_nonzero_bet(self.bets)
+            self._chips = checks.hundredths("bankroll", bankroll, least, MAX_BANKROLL)
         self.stakes = np.array(self.bets, np.int64) * CHIP
-        self.seats = checks.whole("seats", seats, 1, MAX_SEATS)
-        size = checks.whole("num_envs", size, 1)
+        self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
+        size = checks.integer("num_envs", size, 1)
         self.tables = new_tables(self.variants.listed[0], size, self.seats)
         self.tables["seats"]["unlimited"] = bankroll is None
         self.tables["seats"]["chips"] = self._chips
-        self.sittings = np.zeros(size * self.seats, SITTING)
+        self.sittings = np.zeros(size * self.seats, EPISODE_STATE)
         extras = observe == "cards" or show_rules or len(self.variants.listed) > 1
-        self.memories = np.zeros(size * self.seats, MEMORY) if extras else None
+        self.memories = np.zeros(size * self.seats, SHOE_SNAPSHOT) if extras else None
         self.setups = self._setups()
 
     def _setups(self) -> Array:
-        setups = np.zeros(1, SETUP)
-        setups["counter"] = compiled_counter(self.count)
+        setups = np.zeros(1, ENV_CONFIG)
+        setups["counter"] = counter_record(self.count)
         setups["bankroll"], setups["max_rounds"] = self._chips, self.max_rounds
         setups["smallest_bet"] = self.stakes.min()
-        setups["smallest_stake"] = checks.smallest_stake(self.bets) * CHIP
+        setups["smallest_stake"] = smallest_nonzero_bet(self.bets) * CHIP
         setups["listed"] = len(self.variants.listed)
         setups["shared_entries"] = self.layout.shared
         setups["episode"] = EPISODES.index(self.episode)
@@ -138,7 +147,7 @@ class Core:
     def rules_at(self, index: int) -> Rules:
         return self.variants.rules[int(self.sittings["variant"][index])]
 
-    def start_for(self, options: Mapping[str, Any] | None, *own: str) -> Start | None:
+    def start_for(self, options: Mapping[str, Any] | None, *own: str) -> ResetOptions | None:
         """Called first, as it may refuse them. `own` are the options that the caller reads."""
         options, known = options or {}, ["cards", "rules", *own, *_OTHERS_OPTIONS]
         for key in options:
@@ -146,12 +155,12 @@ class Core:
                 warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=3)
         rules = None if options.get("rules") is None else Rules.of(options["rules"])
         if (cards := options.get("cards")) is None:
-            return Start(rules, {}) if rules else None
+            return ResetOptions(rules, {}) if rules else None
         if isinstance(cards, Iterator):
-            cards = checks.first_few(cards, MAX_CARDS)
+            cards = checks.take_bounded(cards, MAX_CARDS)
         in_use = [self.variants.rules[place] for place in np.unique(self.sittings["variant"])]
         decks = {each.decks for each in ([rules] if rules else [*self.variants.listed, *in_use])}
-        return Start(rules, {count: stacked_order(count, cards) for count in decks})
+        return ResetOptions(rules, {count: stacked_order(count, cards) for count in decks})
 
     def rebuild(self, index: int, generator: np.random.Generator) -> None:
         """Give a table new shoes, full bankrolls, and rules from the list."""
@@ -161,23 +170,23 @@ class Core:
         table["seats"]["chips"] = self._chips
         if len(self.variants.rules) > 1:
             self.sittings["random"][index] = ~table["shoe"]["key"]
-            self._take_variant(index, episode.ANY_LISTED)
-        controls.shuffle(self.tables, index)
+            self._take_variant(index, episode.RANDOM_RULE_SET)
+        engine.shuffle_at(self.tables, index)
 
-    def begin(self, index: int, start: Start) -> None:
+    def begin(self, index: int, start: ResetOptions) -> None:
         """Shuffle a table's next shoe as a reset's options ask."""
         if start.rules:
             in_use = np.delete(self.sittings["variant"][:: self.seats], index)
             self._take_variant(index, self.variants.place_of(start.rules, in_use))
         elif len(self.variants.listed) > 1:
-            self._take_variant(index, episode.ANY_LISTED)
-        controls.shuffle(self.tables, index)
+            self._take_variant(index, episode.RANDOM_RULE_SET)
+        engine.shuffle_at(self.tables, index)
         if start.stacks:
-            stack(self.tables[index]["shoe"], *start.stacks[self.rules_at(index).decks])
+            stack_shoe(self.tables[index]["shoe"], *start.stacks[self.rules_at(index).decks])
 
     def _take_variant(self, index: int, place: int) -> None:
         records = self.variants.records
-        episode.take_variant(self.tables, self.sittings, self.setups, records, index, place)
+        episode.set_rules(self.tables, self.sittings, self.setups, records, index, place)
 
     def redeal(self, generator: np.random.Generator) -> None:
         for index, table in enumerate(self.tables):
@@ -189,7 +198,7 @@ class Core:
         if number.size != 1 or number.dtype.kind not in "iu" or not 0 <= number < self.actions:
             raise InputError(
                 f"an action must be a whole number from 0 to {self.actions - 1}, "
-                f"not {checks.shown(action)}"
+                f"not {checks.short_repr(action)}"
             )
         return int(number.item())
 
@@ -215,7 +224,7 @@ class Core:
         legal = ", ".join(names[number] for number in np.flatnonzero(mask))
         return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
 
-    def advance(self, actions: Array, threads: int = 1) -> Step:
+    def advance(self, actions: Array, threads: int = 1) -> BatchStep:
         """Step, reset or look at every table."""
         size = len(self.tables)
         assert actions.shape == (size,)
@@ -231,7 +240,7 @@ class Core:
         if threads == 1:
             advance_part(0, size)
         else:
-            share_out(advance_part, size, threads)
+            _run_in_threads(advance_part, size, threads)
         infos = {
             "action_mask": masks,
             "phase": phases if self.version else _PHASE_NAMES.take(phases),
@@ -239,10 +248,12 @@ class Core:
             "true_count": numbers[TRUE_COUNT],
             "illegal_action": flags[ILLEGAL],
         }
-        return Step(observations, numbers[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
+        return BatchStep(observations, numbers[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
 
     def reset_some(self, chosen: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
-        step = self.advance(np.where(chosen, episode.RESET, episode.LOOK).astype(np.int64), threads)
+        step = self.advance(
+            np.where(chosen, episode.RESET, episode.NO_OP).astype(np.int64), threads
+        )
         return step.observations, step.infos
 
     def view(self, index: int) -> TableView:
@@ -257,16 +268,16 @@ class Core:
         vars(self).update(
             state,
             tables=state["tables"].view(TABLE),
-            sittings=state["sittings"].view(SITTING),
-            memories=None if state["memories"] is None else state["memories"].view(MEMORY),
-            setups=state["setups"].view(SETUP),
+            sittings=state["sittings"].view(EPISODE_STATE),
+            memories=None if state["memories"] is None else state["memories"].view(SHOE_SNAPSHOT),
+            setups=state["setups"].view(ENV_CONFIG),
         )
 
 
-class ShowsOptions:
+class EnvOptionsMixin:
     """The options that every kind of environment has as attributes."""
 
-    def _take(self, core: Core) -> None:
+    def _take(self, core: EnvCore) -> None:
         self._core = core
         self.all_rules, self.bets, self.count = core.variants.listed, core.bets, core.count
         self.episode, self.bankroll, self.max_rounds = core.episode, core.bankroll, core.max_rounds
@@ -276,3 +287,89 @@ class ShowsOptions:
     def rules(self) -> Rules:
         """Those in force; of several tables, at the first."""
         return self._core.rules_at(0)
+
+
+MAX_RULE_SETS = 10_000
+
+
+class RuleSets:
+    """Each set of rules has a place in `records` and, if luck is taken out, in `guesses`.
+
+    The `listed` ones come first.
+    """
+
+    def __init__(self, rules: RulesLike | Sequence[RulesLike], luck_free: bool) -> None:
+        given: list[Any] = [rules]
+        if isinstance(rules, Iterable) and not isinstance(rules, str | Mapping):
+            given = checks.take_bounded(rules, MAX_RULE_SETS)
+        if not 1 <= len(given) <= MAX_RULE_SETS:
+            raise InputError(f"a list of rules must hold 1 to {MAX_RULE_SETS:,} tables")
+        self.listed = tuple(map(Rules.of, given))
+        self.rules = list(self.listed)
+        self.records = np.zeros(len(given), RULE_SET)
+        self.guesses = np.zeros(len(given), ESTIMATE_TABLE) if luck_free else None
+        for place in range(len(given)):
+            self._compile(place)
+
+    def place_of(self, rules: Rules, in_use: Array) -> int:
+        """New rules take a place that no table uses, so that memory stays bounded."""
+        if rules in self.rules:
+            return self.rules.index(rules)
+        place = int(np.setdiff1d(np.arange(len(self.listed), len(self.rules) + 1), in_use)[0])
+        if place == len(self.rules):
+            self.rules.append(rules)
+            self.records = _longer(self.records)
+            self.guesses = None if self.guesses is None else _longer(self.guesses)
+        self.rules[place] = rules
+        self._compile(place)
+        return place
+
+    def _compile(self, place: int) -> None:
+        rules, variant = self.rules[place], self.records[place]
+        variant["rules"], variant["shown"] = rules_record(rules), encode_rules(rules)
+        variant["size"], variant["cut"] = 52 * rules.decks, cut_card(rules)
+        if self.guesses is not None:
+            self.guesses[place] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Numba recognises the original dtypes at a glance, but compares copies field by field.
+        vars(self).update(state, records=state["records"].view(RULE_SET))
+        if self.guesses is not None:
+            self.guesses = self.guesses.view(ESTIMATE_TABLE)
+
+
+def _longer(records: Array) -> Array:
+    longer = np.zeros(len(records) + 1, records.dtype)
+    longer[:-1] = records
+    return longer
+
+
+_PARTS_A_THREAD = 4  # so that a thread which starts late, or runs slowly, holds nobody up
+
+
+def _run_in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
+    """Call `work(start, stop)` on parts of a range. This thread is one of the `threads`."""
+    count = _PARTS_A_THREAD * threads
+    parts = deque(itertools.pairwise(size * place // count for place in range(count + 1)))
+
+    def take_parts() -> None:
+        while True:
+            try:
+                part = parts.popleft()
+            except IndexError:
+                return
+            work(*part)
+
+    others = [_helpers(threads - 1, os.getpid()).submit(take_parts) for _ in range(threads - 1)]
+    try:
+        take_parts()
+    finally:
+        wait(others)
+    for future in others:
+        future.result()
+
+
+@functools.cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """Kept here so that envs can be copied, and by process as a fork loses its threads."""
+    return ThreadPoolExecutor(count, "bjenv")

@@ -7,9 +7,9 @@ from typing import Any
 
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
-from bjenv.engine.jit import Array, Record, apart, inlined, kernel, prefetch, widened
+from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, not_inlined, prefetch
 from bjenv.engine.luck import LUCK_UNIT
-from bjenv.engine.shoe import below, random_bits, shuffle_due
+from bjenv.engine.shoe import random_below, random_bits, shuffle_due
 from bjenv.engine.state import (
     BETTING,
     CHIP,
@@ -23,15 +23,22 @@ from bjenv.engine.state import (
     offset_of,
     record,
 )
-from bjenv.envs.layout import RULE_NAMES
-from bjenv.envs.memory import forget, remember, write_cards
-from bjenv.envs.observe import AT_RUNNING, write_mask, write_seat, write_shoe
+from bjenv.envs.observation import (
+    AT_RUNNING,
+    RULE_NAMES,
+    clear_snapshot,
+    take_snapshot,
+    write_mask,
+    write_seat,
+    write_seen_cards,
+    write_shoe,
+)
 
 ONE_ROUND, ONE_SHOE, UNTIL_RUIN = range(3)  # how long an episode lasts
-RESET, LOOK = -1, -2  # in place of an action
-ANY_LISTED = -1  # in place of a variant
+RESET, NO_OP = -1, -2  # in place of an action
+RANDOM_RULE_SET = -1  # in place of a variant
 
-SETUP = record(
+ENV_CONFIG = record(
     counter=COUNTER,
     bankroll="i8",
     smallest_bet="i8",  # which may be 0
@@ -46,9 +53,9 @@ SETUP = record(
     luck_free="?",
 )
 
-VARIANT = record(rules=RULES, size="u2", cut="u2", shown=("f4", len(RULE_NAMES)))
+RULE_SET = record(rules=RULES, size="u2", cut="u2", shown=("f4", len(RULE_NAMES)))
 
-SITTING = record(  # what the environment keeps for a seat
+EPISODE_STATE = record(  # what the environment keeps for a seat
     luck="f8",  # of the last round that was settled, in bets
     rounds="i8",  # settled in this episode
     random="u8",  # this and the next: of the table's first seat
@@ -86,11 +93,11 @@ def _begin_episode(seat: Record, sitting: Record, setup: Record) -> None:
     sitting.terminated = sitting.truncated = sitting.illegal = False
 
 
-@apart
-def _take_variant(table: Record, first: Record, setup: Record, variants: Array, place: int) -> None:
+@not_inlined
+def _set_rules(table: Record, first: Record, setup: Record, variants: Array, place: int) -> None:
     """A shuffle must follow."""
-    if place == ANY_LISTED:
-        place = widened(below(random_bits(first), setup.listed))
+    if place == RANDOM_RULE_SET:
+        place = as_int64(random_below(random_bits(first), setup.listed))
     first.variant, variant = place, variants[place]
     table.rules = variant.rules
     table.shoe.size, table.shoe.cut = variant.size, variant.cut
@@ -101,7 +108,7 @@ def _draw_rules_if_due(table: Record, first: Record, setup: Record, variants: Ar
     if variants is None:
         return
     if setup.listed > 1 and shuffle_due(table.shoe):
-        _take_variant(table, first, setup, variants, ANY_LISTED)
+        _set_rules(table, first, setup, variants, RANDOM_RULE_SET)
         table.shoe.dealt = table.shoe.size  # still due, wherever the new cut card is
 
 
@@ -109,9 +116,9 @@ def _draw_rules_if_due(table: Record, first: Record, setup: Record, variants: Ar
 def _remember_at_reset(memory: Record, shoe: Record, has_looked: bool) -> None:
     # With no card dealt, the reset itself may have brought this shoe.
     if has_looked and shoe.dealt:
-        remember(memory, shoe)
+        take_snapshot(memory, shoe)
     else:
-        forget(memory)
+        clear_snapshot(memory)
 
 
 @inlined
@@ -176,7 +183,7 @@ def _advance_alone(
         engine.open_round(table)
         _begin_episode(table.seats[0], sitting, setup)
         return 0.0
-    remember(memory, table.shoe)
+    take_snapshot(memory, table.shoe)
     sitting.illegal = not _act(table, setup, bets, action, _record_at(guesses, sitting.variant))
     if table.phase != SETTLED:
         return 0.0
@@ -194,7 +201,7 @@ def _observe(
     for entry in range(AT_RUNNING):  # a fixed length clears fastest, and the rest is written over
         out[entry] = 0
     if seat == table.turn:
-        moves = widened(table.moves)
+        moves = as_int64(table.moves)
         write_mask(mask, table, seat, moves, bets)
     else:
         moves, mask[STAND] = 0, 1
@@ -209,7 +216,7 @@ def _observe_extras(
     if memory is None:
         return
     if setup.shows_cards:
-        write_cards(out, memory, table.shoe)
+        write_seen_cards(out, memory, table.shoe)
     if setup.shows_rules:
         shown = variants[first.variant].shown
         for entry in range(len(shown)):
@@ -250,11 +257,11 @@ def first_outside(actions: Array, count: int) -> int:
 
 
 @kernel
-def take_variant(
+def set_rules(
     tables: Array, sittings: Array, setups: Array, variants: Array, index: int, place: int
 ) -> None:
     """Give a table other rules, or with ANY_LISTED draw them. A shuffle must follow."""
-    _take_variant(tables[index], sittings[index], setups[0], variants, place)
+    _set_rules(tables[index], sittings[index], setups[0], variants, place)
 
 
 @kernel
@@ -286,7 +293,7 @@ def advance_all(
             0.0,
         )
         action = actions[index]
-        if action != LOOK:
+        if action != NO_OP:
             reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
         counts = _observe(table, 0, setup, bets, observations[index], masks[index])
         _observe_extras(table, sitting, memory, setup, variants, observations[index])
@@ -315,7 +322,7 @@ def advance_one(
         setups[0],
         0.0,
     )
-    if action != LOOK:
+    if action != NO_OP:
         reward = _advance_alone(table, sitting, memory, setup, variants, bets, action, guesses)
     running, true = _observe(table, 0, setup, bets, out, mask)
     _observe_extras(table, sitting, memory, setup, variants, out)
@@ -358,7 +365,7 @@ def advance_seats(
             _begin_episode(table.seats[seat], sittings[seat], setup)
     else:
         mover = sittings[table.turn]
-        remember(_record_at(memories, table.turn), table.shoe)
+        take_snapshot(_record_at(memories, table.turn), table.shoe)
         mover.illegal = not _act(table, setup, bets, action, _record_at(guesses, first.variant))
         goes_on = False
         for seat in range(table.seat_count):

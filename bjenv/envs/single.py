@@ -8,19 +8,19 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
-from bjenv import checks
-from bjenv.engine.jit import Array, entry_point
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
+from bjenv.engine.jit import Array, specialize
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_one
 from bjenv.game.actions import PHASES
 from bjenv.game.counting import CountLike
+from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
 
 _KERNELS: dict[tuple[bool, bool], Any] = {}  # by which of their arguments are None
 
 
-class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
+class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
     """Blackjack with bets, splits, doubles and a real shoe. docs/environment.md describes it."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -28,7 +28,7 @@ class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
     def __init__(
         self,
         rules: RulesLike | Sequence[RulesLike] = "standard",
-        bets: Iterable[int] = checks.DEFAULT_BETS,
+        bets: Iterable[int] = DEFAULT_BETS,
         observe: str = "shoe",
         episode: str = "round",
         bankroll: float | None = None,
@@ -42,7 +42,7 @@ class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
         version: int = 0,
     ) -> None:
         first = (rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode)
-        self._take(core := Core(1, 1, *first, show_rules, luck_free, version))
+        self._take(core := EnvCore(1, 1, *first, show_rules, luck_free, version))
         self._phases = range(len(PHASES)) if core.version else PHASES
         self.observation_space = core.layout.space()
         self.action_space = gym.spaces.Discrete(core.actions)
@@ -107,7 +107,7 @@ class BlackjackEnv(ShowsOptions, gym.Env[Array, Any]):
         given = (*core.arrays(), action, observation, mask, core.variants.guesses)
         kind = core.memories is None, core.variants.guesses is None
         if kind not in _KERNELS:
-            _KERNELS[kind] = entry_point(advance_one, *given)
+            _KERNELS[kind] = specialize(advance_one, *given)
         reward, terminated, truncated, phase, running, true, illegal = _KERNELS[kind](*given)
         self._ended = terminated or truncated
         if self.render_mode == "human":

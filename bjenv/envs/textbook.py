@@ -53,7 +53,9 @@ class TextbookEnv(gym.Env[Any, Any]):
 
     def step(self, action: int) -> tuple[State, float, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
-            raise InputError(f"an action must be 0 (stick) or 1 (hit), not {checks.shown(action)}")
+            raise InputError(
+                f"an action must be 0 (stick) or 1 (hit), not {checks.short_repr(action)}"
+            )
         if self._state is None:
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
         transitions, left = self.P[self._state][int(action)], self.np_random.random()
@@ -74,7 +76,7 @@ class TextbookEnv(gym.Env[Any, Any]):
                 return state
         raise InputError(
             "a state is (total, dealer's card, usable ace): 4 to 21, or 12 to 21 with a usable "
-            f"ace; 1 to 10; and 0 or 1, or 2 for a natural; not {checks.shown(given)}"
+            f"ace; 1 to 10; and 0 or 1, or 2 for a natural; not {checks.short_repr(given)}"
         )
 
     def _stick(self, state: State) -> list[Transition]:

@@ -13,12 +13,12 @@ from gymnasium.vector.utils import batch_space
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, Core, ShowsOptions
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET
 from bjenv.game.rules import Rules
 
 
-class BlackjackVectorEnv(ShowsOptions, VectorEnv[Array, Array, Array]):
+class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
     """Many tables stepped in one compiled call, equal step for step to `SyncVectorEnv`.
 
     It takes the options of `BlackjackEnv`, `autoreset_mode`, `threads`, and `max_episode_steps` as
@@ -40,8 +40,8 @@ class BlackjackVectorEnv(ShowsOptions, VectorEnv[Array, Array, Array]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        self._take(core := Core(num_envs, 1, **options))
-        self.threads = checks.whole("threads", threads, 1, 1024)
+        self._take(core := EnvCore(num_envs, 1, **options))
+        self.threads = checks.integer("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
@@ -59,7 +59,7 @@ class BlackjackVectorEnv(ShowsOptions, VectorEnv[Array, Array, Array]):
         self._steps = np.zeros(self.num_envs, np.int64)  # in each episode, if there is a limit
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):
-            self.max_episode_steps = checks.whole("max_episode_steps", max_episode_steps, 1)
+            self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
 
     def reset(
         self,

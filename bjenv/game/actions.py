@@ -24,8 +24,8 @@ PHASES = ("bet", "insurance", "play", "settled")
 
 def move_number(move: str | int) -> int:
     if isinstance(move, str):
-        return MOVES.index(checks.named("move", move, MOVES))
-    return checks.whole("a move", move, 0, len(MOVES) - 1)
+        return MOVES.index(checks.match_name("move", move, MOVES))
+    return checks.integer("a move", move, 0, len(MOVES) - 1)
 
 
 def move_bits(moves: Iterable[str | int]) -> int:

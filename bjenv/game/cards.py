@@ -45,12 +45,12 @@ def parse_card(card: CardLike) -> Card:
     if isinstance(card, Card):
         return card
     if not isinstance(card, str):
-        return Card(RANKS[checks.whole("a card's value (an ace is 1)", card, 1, 10) - 1])
+        return Card(RANKS[checks.integer("a card's value (an ace is 1)", card, 1, 10) - 1])
     # Phones add a variation selector to a suit sign.
     match = _CARD.fullmatch(re.sub("[\ufe0e\ufe0f]", "", card).strip().upper())
     if not match:
         raise InputError(
-            f"{checks.shown(card)} is not a card: write A, 2 to 10, J, Q or K, "
+            f"{checks.short_repr(card)} is not a card: write A, 2 to 10, J, Q or K, "
             "with commas or spaces between cards"
         )
     rank, suit = match.groups()
@@ -62,7 +62,7 @@ def parse_cards(cards: CardsLike) -> list[Card]:
     if isinstance(cards, str):
         cards = cards.replace(",", " ").split()
     if not isinstance(cards, Iterable):
-        raise InputError(f"expected a list of cards, not {checks.shown(cards)}")
+        raise InputError(f"expected a list of cards, not {checks.short_repr(cards)}")
     return [parse_card(card) for card in cards]
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bjenv import checks, typed
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.engine.count import COUNTER, counts
 from bjenv.engine.jit import Record
@@ -25,11 +25,11 @@ class CountingSystem:
     tags: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        tags = checks.first_few(self.tags, 10)
+        tags = checks.take_bounded(self.tags, 10)
         if len(tags) != 10 or not all(checks.is_number(t) and abs(t) <= 1000 for t in tags):
             raise InputError(
                 "count needs ten tags from -1,000 to 1,000, ace first and the ten-values last, "
-                f"not {checks.shown(self.tags)}"
+                f"not {checks.short_repr(self.tags)}"
             )
         object.__setattr__(self, "tags", tuple(map(float, tags)))
 
@@ -40,7 +40,7 @@ class CountingSystem:
             return count
         if isinstance(count, str):
             name = _ALIASES.get(count.lower().replace("-", "").replace(" ", ""), count)
-            return COUNTING_SYSTEMS[checks.named("counting system", name, COUNTING_SYSTEMS)]
+            return COUNTING_SYSTEMS[checks.match_name("counting system", name, COUNTING_SYSTEMS)]
         if isinstance(count, Mapping):
             tags: dict[int, float] = {}
             for card, tag in count.items():
@@ -49,8 +49,10 @@ class CountingSystem:
                     raise InputError(f"count gives two different tags to {value_name(value)}")
             return cls("custom", tuple(tags.get(value, 0) for value in range(1, 11)))
         if isinstance(count, Iterable):
-            return cls("custom", tuple(checks.first_few(count, 10)))
-        raise InputError(f"count must be a system's name or ten tags, not {checks.shown(count)}")
+            return cls("custom", tuple(checks.take_bounded(count, 10)))
+        raise InputError(
+            f"count must be a system's name or ten tags, not {checks.short_repr(count)}"
+        )
 
     @property
     def deck_sum(self) -> float:
@@ -74,7 +76,7 @@ class CountingSystem:
         return self._counts(unseen)[1]
 
     def _counts(self, unseen: Sequence[int]) -> tuple[float, float]:
-        running, true, _ = counts(compiled_counter(self), np.array([0, *checks.ten_counts(unseen)]))
+        running, true, _ = counts(counter_record(self), np.array([0, *checks.card_counts(unseen)]))
         return float(running), float(true)
 
     def __str__(self) -> str:
@@ -111,11 +113,11 @@ _ALIASES = {
 
 def read_count(text: str) -> CountingSystem:
     """A system's name, or ten tags, as people type them."""
-    if re.search("[a-z]", plain := typed.tidy(text)):
+    if re.search("[a-z]", plain := parsing.normalize(text)):
         return CountingSystem.of(plain)
-    return CountingSystem.of([typed.ratio(tag) for tag in re.split("[,; ]+", plain)])
+    return CountingSystem.of([parsing.ratio(tag) for tag in re.split("[,; ]+", plain)])
 
 
 @functools.lru_cache(maxsize=64)
-def compiled_counter(system: CountingSystem) -> Record:
+def counter_record(system: CountingSystem) -> Record:
     return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]

@@ -12,7 +12,7 @@ from bjenv.checks import InputError
 
 Fields = Mapping[str, Any]
 
-DEEPEST = 0.95  # penetration
+MAX_PENETRATION = 0.95  # penetration
 WORDS: dict[str, Fields] = {
     "SD": {"decks": 1},
     "DD": {"decks": 2},
@@ -68,7 +68,7 @@ def read_shorthand(text: str, presets: Mapping[str, Fields]) -> dict[str, Any]:
         raise InputError(f"the rules are blank; {_advice(presets)}")
     fields = {**presets[fields.pop("preset", "standard")], **fields}
     if isinstance(fields["penetration"], str):  # in decks or cards, so it waited for the decks
-        fields["penetration"] = share_dealt(fields["penetration"], fields["decks"])
+        fields["penetration"] = depth_to_penetration(fields["penetration"], fields["decks"])
     return fields
 
 
@@ -77,7 +77,7 @@ def is_depth(text: str) -> bool:
     return bool(re.fullmatch(rf"{_DEPTH} ?{_SIDE}?", text))
 
 
-def share_dealt(depth: str, decks: int) -> float:
+def depth_to_penetration(depth: str, decks: int) -> float:
     """The penetration of "4.5 decks dealt", "1.5 decks cut off" or "26 cards left"."""
     match = re.fullmatch(rf"({_DEPTH}) ?{_SIDE}?", depth)
     assert match
@@ -90,9 +90,9 @@ def share_dealt(depth: str, decks: int) -> float:
             f"or '{amount} cut off' ({1 - share:.0%} dealt)?"
         )
     dealt = round(share if side in (None, "dealt") else 1 - share, 12)
-    if not 0 <= dealt <= DEEPEST:
+    if not 0 <= dealt <= MAX_PENETRATION:
         raise InputError(
-            f"{depth!r} does not fit a shoe of {decks} deck(s): 0 to {DEEPEST:.0%} may be dealt"
+            f"{depth!r} does not fit a shoe of {decks} deck(s): 0 to {MAX_PENETRATION:.0%} may be dealt"
         )
     return dealt
 
@@ -105,7 +105,7 @@ def _meanings(text: str, presets: Mapping[str, Fields]) -> Iterator[tuple[str, F
         if meaning is None:
             known = [*presets, *map(str.lower, WORDS)]
             hint = checks.did_you_mean(word, known) or f"; {_advice(presets)}"
-            raise InputError(f"unknown preset or rule {checks.shown(word)}{hint}")
+            raise InputError(f"unknown preset or rule {checks.short_repr(word)}{hint}")
         yield word, meaning
 
 
@@ -118,22 +118,22 @@ def _meaning(written: str, presets: Mapping[str, Fields]) -> Fields | None:
     if re.fullmatch(f"{_DEPTH} {_SIDE}", word):
         return {"penetration": word}
     if match := re.fullmatch(_DECKS, word):
-        return {"decks": checks.whole(f"{written!r}: decks", Decimal(match[1]), 1, 8)}
+        return {"decks": checks.integer(f"{written!r}: decks", Decimal(match[1]), 1, 8)}
     if (match := re.fullmatch(_PAYS, word)) and float(match[2]):
         pays = checks.hundredths(
             f"{written!r}: the payout", float(match[1]) / float(match[2]), 1, 2
         )
         return {"blackjack_pays": pays / 100}
     if (match := re.fullmatch(_SHARE, word)) and (whole := float(match[2] or 100)):
-        if (share := round(float(match[1]) / whole, 12)) > DEEPEST:
-            raise InputError(f"{written!r}: at most {DEEPEST:.0%} of the shoe may be dealt")
+        if (share := round(float(match[1]) / whole, 12)) > MAX_PENETRATION:
+            raise InputError(f"{written!r}: at most {MAX_PENETRATION:.0%} of the shoe may be dealt")
         return {"penetration": share}
     return None
 
 
 def _preset_named(word: str, presets: Mapping[str, Fields]) -> str | None:
     with contextlib.suppress(InputError):
-        return checks.named("preset", word, presets)
+        return checks.match_name("preset", word, presets)
     return None
 
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine import controls
+from bjenv.engine import round as engine
 from bjenv.engine.state import CHIP, MAX_SEATS, TABLE
 from bjenv.game.actions import MOVES, move_number
 from bjenv.game.cards import CardsLike
 from bjenv.game.counting import CountingSystem, CountLike
+from bjenv.game.money import MAX_BANKROLL, MAX_BET
 from bjenv.game.rules import Rules, RulesLike
-from bjenv.game.setup import new_tables, random_key, stack, stacked_order
+from bjenv.game.shoes import new_tables, random_key, stack_shoe, stacked_order
 from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, view_of
 
 __all__ = ["MAX_SEATS", "IllegalMoveError", "Table"]
@@ -43,18 +44,18 @@ class Table:
         *,
         bankroll: float | Decimal | None = 10_000,
         min_bet: int = 1,
-        max_bet: int = checks.MAX_BET,
+        max_bet: int = MAX_BET,
         count: CountLike = "hi-lo",
         seed: int | None = None,
         cards: CardsLike | None = None,
     ) -> None:
         self.rules = Rules.of(rules)
         self.count = CountingSystem.of(count)
-        self.min_bet = checks.whole("min_bet", min_bet, 1, checks.MAX_BET)
-        self.max_bet = checks.whole("max_bet", max_bet, self.min_bet, checks.MAX_BET)
+        self.min_bet = checks.integer("min_bet", min_bet, 1, MAX_BET)
+        self.max_bet = checks.integer("max_bet", max_bet, self.min_bet, MAX_BET)
         names = [players] if isinstance(players, str) else players
         size = len(names) if isinstance(names, Sequence) else names
-        seats = checks.whole("the number of players", size, 1, MAX_SEATS)
+        seats = checks.integer("the number of players", size, 1, MAX_SEATS)
         self._names = (
             list(names)
             if isinstance(names, Sequence)
@@ -63,13 +64,13 @@ class Table:
         self._seeded = seed is not None
         self._tables = new_tables(self.rules, seats=seats)
         self._view: TableView | None = None
-        generator = np.random.default_rng(None if seed is None else checks.whole("seed", seed, 0))
+        generator = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
         self._tables["shoe"]["key"] = random_key(generator)
-        self._run(controls.shuffle)
+        self._run(engine.shuffle_at)
         if cards is None:
             self._mix_fresh_shoe()
         else:
-            stack(self._tables[0]["shoe"], *stacked_order(self.rules.decks, cards))
+            stack_shoe(self._tables[0]["shoe"], *stacked_order(self.rules.decks, cards))
         for seat, name in enumerate(self._names):
             self.sit(seat, name, bankroll)
 
@@ -111,9 +112,7 @@ class Table:
         """Give a seat a player, or its player new chips. The seat must have nothing at stake."""
         seat = self._checked_seat(seat)
         record = self._tables[0]["seats"][seat]
-        amount = checks.hundredths(
-            "bankroll", 0 if chips is None else chips, 0, checks.MAX_BANKROLL
-        )
+        amount = checks.hundredths("bankroll", 0 if chips is None else chips, 0, MAX_BANKROLL)
         if record["staked"]:
             raise IllegalMoveError(f"{self._names[seat]} has chips at stake")
         record["chips"], record["unlimited"] = amount, chips is None
@@ -126,19 +125,19 @@ class Table:
         player = self.players[seat]
         if self.phase not in ("bet", "settled"):
             raise IllegalMoveError("bets are closed until the round is settled")
-        amount = checks.whole("a bet", amount, 0)
+        amount = checks.integer("a bet", amount, 0)
         if amount and not self.min_bet <= amount <= self.max_bet:
             raise IllegalMoveError(f"a bet must be from {self.min_bet:,} to {self.max_bet:,}")
         if player.chips is not None and amount > player.chips + player.staked:
             raise IllegalMoveError(f"{player.chips + player.staked:,} chips cannot cover that bet")
         self.next_round()
-        self._run(controls.place_bet, seat, amount * CHIP)
+        self._run(engine.place_bet_at, seat, amount * CHIP)
 
     def deal(self) -> None:
         """Deal to every player who has bet."""
         if self.phase != "bet" or not any(player.bet for player in self.players):
             raise IllegalMoveError("the deal needs a new bet on the table")
-        self._run(controls.deal)
+        self._run(engine.deal_at)
 
     def watch(self, seat: int = 0) -> None:
         """Let a round go by with no bet. A stand-in at this seat draws as the dealer does."""
@@ -147,7 +146,7 @@ class Table:
             raise IllegalMoveError("a round can be watched only while nobody has bet")
         self.next_round()
         self._tables[0]["seats"][seat]["stand_in"] = True
-        self._run(controls.deal)
+        self._run(engine.deal_at)
 
     def play(self, move: str | int) -> None:
         """Make a move, by its name or `Action`, for the player whose turn it is."""
@@ -155,12 +154,12 @@ class Table:
         if MOVES[number] not in self.legal_moves:
             choices = ", ".join(self.legal_moves) or "no move is due"
             raise IllegalMoveError(f"cannot {MOVES[number]} now ({choices})")
-        self._run(controls.make_move, number)
+        self._run(engine.make_move_at, number)
 
     def next_round(self) -> None:
         """Clear a settled round, and shuffle if that is due."""
         if self.phase == "settled":
-            self._run(controls.open_round)
+            self._run(engine.open_round_at)
             self._mix_fresh_shoe()
         elif self.phase != "bet":
             raise IllegalMoveError("the round is not settled yet")
@@ -175,10 +174,10 @@ class Table:
         if not self._seeded and shoe["dealt"] == 0:
             order = shoe["cards"][: shoe["size"]].tolist()
             random.SystemRandom().shuffle(order)
-            stack(shoe, order, len(order))
+            stack_shoe(shoe, order, len(order))
 
     def _checked_seat(self, seat: int) -> int:
-        return checks.whole("seat", seat, 0, len(self._names) - 1)
+        return checks.integer("seat", seat, 0, len(self._names) - 1)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tables=state["_tables"].view(TABLE))

@@ -10,9 +10,9 @@ from bjenv.engine.shoe import shuffle_due
 from bjenv.engine.state import CHIP, INSURING, PLAYING, SETTLED
 from bjenv.game.actions import PHASES, move_names
 from bjenv.game.cards import Card, decode, hand_total
-from bjenv.game.chips import to_chips
 from bjenv.game.counting import CountingSystem
-from bjenv.game.rules import Rules, plain_rules
+from bjenv.game.money import to_chips
+from bjenv.game.rules import Rules, rules_namespace
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _player(table: Record, rules: Rules, seat: Record, name: str) -> PlayerView:
 def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 1) -> HandView:
     cards = tuple(map(decode, hand["cards"][: hand["size"]].tolist()))
     total, soft = hand_total(card.value for card in cards)
-    final = rulebook.final_total(plain_rules(rules), hand["row"], len(cards), hands)
+    final = rulebook.final_total(rules_namespace(rules), hand["row"], len(cards), hands)
     natural = bool(final == rulebook.NATURAL)
     won, doubled, surrendered = int(hand["won"]), bool(hand["doubled"]), bool(hand["surrendered"])
     if not bet or table["phase"] != SETTLED:
@@ -133,9 +133,9 @@ def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 
 
 
 def _stakes_went_back(table: Record, rules: Rules) -> bool:
-    record, dealer = plain_rules(rules), table["dealer"]
+    record, dealer = rules_namespace(rules), table["dealer"]
     total = rulebook.final_total(record, dealer["row"], dealer["size"], 1)
-    return rulebook.returns_added_stakes(record, total)
+    return rulebook.refunds_added_stakes(record, total)
 
 
 def _shoe(shoe: Record, count: CountingSystem) -> ShoeView:

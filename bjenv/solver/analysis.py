@@ -1,8 +1,12 @@
-"""Exact values against one up card, splits included."""
+"""Exact values against one up card, splits included.
+
+What the rulebook pays where a natural or a surrender settles the hand, per unit bet.
+"""
 
 import functools
 import math
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,13 +14,12 @@ from bjenv.checks import InputError
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, BUST, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.jit import Array
+from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
-from bjenv.game import rulings
+from bjenv.game import rule_queries
 from bjenv.game.cards import Card
-from bjenv.game.rules import Rules, compiled_rules
-from bjenv.solver._dealer import dealer_tree
-from bjenv.solver._player import WORK, all_hands, value_hands
-from bjenv.solver.payouts import payouts
+from bjenv.game.rules import Rules, rules_record
+from bjenv.solver.kernels import WORKSPACE, all_hands, dealer_tree, value_hands
 
 HAND_MOVES = 1 << STAND | 1 << HIT | 1 << DOUBLE
 
@@ -29,10 +32,10 @@ class TooFewCardsError(InputError):
 
 
 @functools.lru_cache(maxsize=256)
-def open_moves(rules: Rules, up: int, hands: int = 1, split_aces: bool = False) -> Array:
+def legal_moves_by_hand(rules: Rules, up: int, hands: int = 1, split_aces: bool = False) -> Array:
     """[hand]: the legal moves, as bits, where the seat has this many hands."""
     table = all_hands()[0]
-    opening = [rulings.opening_moves(rules, row, up, hands, split_aces) for row in range(ROWS)]
+    opening = [rule_queries.opening_moves(rules, row, up, hands, split_aces) for row in range(ROWS)]
     later = [rulebook.later_moves(row) for row in range(ROWS)]
     on_two_cards, on_more = np.array([opening, later], np.uint8)[:, table["row"]]
     return np.array(np.where(table["size"] == 2, on_two_cards, on_more))
@@ -49,11 +52,11 @@ class Analysis:
         self.rules, self.shoe, self.up = rules, shoe, up
         self.hands, self.places = all_hands()
         self.values = np.zeros((len(self.hands), DOUBLE + 1))
-        self._record = compiled_rules(rules)
+        self._record = rules_record(rules)
         self._tree = dealer_tree(rules, up)
         self._natural_card = rulebook.natural_card(self._record, up)
-        self._returning_card = rulebook.returning_card(self._record, up)
-        self._work = np.zeros(1, WORK)
+        self._returning_card = rulebook.refund_card(self._record, up)
+        self._work = np.zeros(1, WORKSPACE)
         self._split_moves: dict[bool, Array] = {}  # by whether aces were split
 
     def solve(self, first: Array | list[int], valued: Array, followed: Array | None = None) -> None:
@@ -76,12 +79,12 @@ class Analysis:
 
     def unplayed_chance(self, hand: int) -> float:
         """That the dealer's peek ends the round before this hand is played."""
-        return self.natural_chance(hand) if rulings.dealer_peeks(self.rules) else 0.0
+        return self.natural_chance(hand) if rule_queries.dealer_peeks(self.rules) else 0.0
 
     def move_values(self, hand: int, legal: int, hands: int = 1) -> dict[int, float]:
         """The values of a solved hand's legal moves."""
         values = {m: float(self.values[hand, m]) for m in range(DOUBLE + 1) if legal >> m & 1}
-        if hands == 1 and hand == self.places[ACE, TEN] and rulings.has_naturals(self.rules):
+        if hands == 1 and hand == self.places[ACE, TEN] and rule_queries.has_naturals(self.rules):
             values[STAND] = self._settled(hand, *payouts(self.rules).natural)
         if legal >> SPLIT & 1:
             values[SPLIT] = self._split(int(self.hands["row"][hand]) - PAIR_ROWS, hands)
@@ -139,13 +142,15 @@ class Analysis:
         )
 
     def _may_split(self, value: int, hands: int) -> bool:
-        moves = rulings.opening_moves(self.rules, PAIR_ROWS + value, self.up, hands, value == ACE)
+        moves = rule_queries.opening_moves(
+            self.rules, PAIR_ROWS + value, self.up, hands, value == ACE
+        )
         return bool(moves >> SPLIT & 1)
 
     def _moves_after_split(self, aces: bool) -> Array:
         """[hand]: the move, as a bit, that would be best for its cards unsplit."""
         if aces not in self._split_moves:
-            legal = _BITS[open_moves(self.rules, self.up, 2, aces) & HAND_MOVES]
+            legal = _BITS[legal_moves_by_hand(self.rules, self.up, 2, aces) & HAND_MOVES]
             best = np.where(legal, self.values, -np.inf).argmax(axis=1)
             self._split_moves[aces] = (1 << best).astype(np.uint8)
         return self._split_moves[aces]
@@ -194,7 +199,7 @@ def match_chance(rules: Rules, value: int, held: int, more: int) -> float:
 
     Ten counts do not say which ten-values are left, so each is as likely as any other.
     """
-    if value != TEN or rulings.is_pair(rules, Card("K"), Card("Q")):
+    if value != TEN or rule_queries.is_pair(rules, Card("K"), Card("Q")):
         return 1.0
     alike, tens = max(4 * rules.decks - held, 0), 16 * rules.decks - held
     return math.perm(alike, more) / math.perm(tens, more)
@@ -226,3 +231,39 @@ def _split_terms(cap: int) -> dict[tuple[int, bool], int]:
 
     deal(0, 0)
     return dict(terms)
+
+
+_NO_NATURAL = BUST  # any other hand of the dealer's would pay the same
+
+
+@dataclass(frozen=True)
+class Payouts:
+    """Each pair is what is won if the dealer has no natural, and if the dealer has one."""
+
+    natural: tuple[float, float]
+    surrender: tuple[float, float]
+    dealers_natural: tuple[float, ...]  # [row of the player's two cards]
+
+
+@functools.lru_cache(maxsize=256)
+def payouts(rules: Rules) -> Payouts:
+    record = rules_record(rules)
+
+    def won(player: int, dealer: int) -> float:
+        return float(rulebook.payoff(record, player, dealer) / CHIP)
+
+    return Payouts(
+        natural=(won(NATURAL, _NO_NATURAL), won(NATURAL, NATURAL)),
+        surrender=(
+            rulebook.surrender_payoff(record, _NO_NATURAL) / CHIP,
+            rulebook.surrender_payoff(record, NATURAL) / CHIP,
+        ),
+        dealers_natural=tuple(won(rulebook.opening_total(record, r), NATURAL) for r in range(ROWS)),
+    )
+
+
+def insurance_gain(unseen: Array) -> float:
+    tens, cards = int(unseen[TEN - 1]), int(unseen.sum())
+    won = tens * rulebook.insurance_payoff(NATURAL)
+    won += (cards - tens) * rulebook.insurance_payoff(_NO_NATURAL)
+    return won / cards / CHIP

@@ -1,17 +1,28 @@
-"""Every deal from one shoe, solved."""
+"""Every deal from one shoe, solved.
 
+Total-dependent basic strategy, derived for the rules.
+"""
+
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from bjenv.engine.hands import OPENING, TEN
+from bjenv.engine.hands import OPENING, ROWS, TEN
 from bjenv.engine.jit import Array
-from bjenv.engine.state import PLAY_MOVES, SPLIT
-from bjenv.game import rulings
+from bjenv.engine.state import HIT, PLAY_MOVES, SPLIT
+from bjenv.game import rule_queries
 from bjenv.game.rules import Rules
-from bjenv.game.situation import tally
-from bjenv.solver.analysis import Analysis, TooFewCardsError, match_chance, open_moves
-from bjenv.solver.payouts import insurance_gain, payouts
+from bjenv.game.situation import count_values, full_shoe
+from bjenv.game.value_estimates import infinite_deck_estimates
+from bjenv.solver.analysis import (
+    Analysis,
+    TooFewCardsError,
+    insurance_gain,
+    legal_moves_by_hand,
+    match_chance,
+    payouts,
+)
 
 OPENINGS = tuple((low, high) for low in range(1, 11) for high in range(low, 11))
 # Two ten-values come twice: as a pair, and last as the unlike ranks that some tables do not split.
@@ -43,14 +54,16 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
         values[up, :_UNLIKE_TENS] = solve_openings(analysis)
         values[up, _UNLIKE_TENS] = values[up, _PAIR_OF_TENS]
         values[up, _UNLIKE_TENS, SPLIT] = np.nan
-        insurable = rulings.offers_insurance(rules, up + 1)
+        insurable = rule_queries.offers_insurance(rules, up + 1)
         for index in np.flatnonzero(dealt).tolist():
             cards = DEALS[index]
             unplayed = analysis.unplayed_chance(analysis.places[cards])
             peeked = unplayed * payouts(rules).dealers_natural[OPENING[cards]]
             total += dealt[index] * (np.nanmax(values[up, index]) + peeked)
             if insurable:
-                insurance += dealt[index] * max(insurance_gain(analysis.shoe - tally(cards)), 0)
+                insurance += dealt[index] * max(
+                    insurance_gain(analysis.shoe - count_values(cards)), 0
+                )
             chances[up, index] = dealt[index] * (1 - unplayed)
             values[up, index] /= 1 - unplayed if unplayed < 1 else 1
     return Deals(chances, values, float(total), float(insurance))
@@ -64,7 +77,7 @@ def opening_chances(shoe: Array) -> Array:
 
 def solve_openings(analysis: Analysis) -> Array:
     """[opening, move]: NaN if the move is not legal or the hand cannot be dealt."""
-    moves = open_moves(analysis.rules, analysis.up)
+    moves = legal_moves_by_hand(analysis.rules, analysis.up)
     possible = np.flatnonzero(opening_chances(analysis.shoe)).tolist()
     hands = [analysis.places[OPENINGS[index]] for index in possible]
     analysis.solve(hands, moves)
@@ -73,3 +86,40 @@ def solve_openings(analysis: Analysis) -> Array:
         for move, value in analysis.move_values(hand, int(moves[hand])).items():
             values[index, move] = value
     return values
+
+
+NEVER = -9.0  # the score of a move that a row cannot make
+_SWEEPS = 2
+
+
+@functools.lru_cache(maxsize=64)
+def basic_scores(rules: Rules) -> Array:
+    """[row, up, move]: basic strategy makes the legal move with the highest score."""
+    scores = np.full((ROWS, 11, PLAY_MOVES), NEVER)
+    for up in range(1, 11):
+        scores[:, up] = _column(Analysis(rules, full_shoe(rules) - (np.arange(1, 11) == up), up))
+    return scores
+
+
+@functools.lru_cache(maxsize=16)
+def basic_value_estimates(rules: Rules) -> Array:
+    """The guesses by which any policy's luck is measured. They suit a good one best."""
+    return infinite_deck_estimates(rules, basic_scores(rules))
+
+
+def _column(analysis: Analysis) -> Array:
+    """Each row averages its two-card hands, as published charts do, and later play follows it."""
+    rows, moves = analysis.hands["row"], legal_moves_by_hand(analysis.rules, analysis.up)
+    first = np.array([analysis.places[cards] for cards in OPENINGS])
+    opening = solve_openings(analysis)
+    weights = (np.arange(ROWS)[:, None] == rows[first]) * opening_chances(analysis.shoe)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)  # [row, opening]
+    # A row without two-card hands, such as hard 21, scores 0 throughout, and so stands.
+    scores: Array = weights @ np.nan_to_num(opening, nan=NEVER)
+    for _ in range(_SWEEPS):
+        chosen = scores[rows, : HIT + 1].argmax(axis=1)
+        analysis.solve(first, moves, (1 << chosen).astype(np.uint8))
+        scores[:, HIT] = weights @ np.where(
+            moves[first] >> HIT & 1, analysis.values[first, HIT], NEVER
+        )
+    return scores

@@ -11,10 +11,10 @@ from hypothesis import example, given, settings
 from support import ROOT, any_rules, stop_at
 
 import agents
-from agents.training.random_tables import training_table
+from agents.multi_rule_network import rule_features
+from agents.training.multi_rule import training_rules
 from bjenv import Rules, solver
 from bjenv.checks import InputError
-from bjenv.game.rule_numbers import rule_numbers
 from bjenv.game.rules import CHOICES, FIELDS
 
 
@@ -68,11 +68,11 @@ def test_it_runs_without_torch_the_solver_or_a_kernel():
 def test_every_rule_reaches_the_network_and_comes_up_in_training():
     base, generator = Rules.of("ENHC LS"), np.random.default_rng(0)
     others = {"decks": [5], "penetration": [0.7], "blackjack_pays": [1.2], "max_hands": [1, 2, 3]}
-    drawn = [training_table(generator) for _ in range(200)]
+    drawn = [training_rules(generator) for _ in range(200)]
     for name in FIELDS:
         values = {*others.get(name, CHOICES.get(name, [True, False])), getattr(base, name)}
         tables = [dataclasses.replace(base, **{name: value}) for value in values]
-        assert len({str(rule_numbers(table)) for table in tables}) == len(values), name
+        assert len({str(rule_features(table)) for table in tables}) == len(values), name
         assert len({getattr(table, name) for table in drawn}) >= len(values), name
 
 

@@ -9,12 +9,11 @@ from hypothesis import example, given, settings
 from support import ENV, RELEASED, Whimsical, any_rules, random_guesses, seeds
 
 import agents
-from agents.evaluation import _regret
-from agents.evaluation._sums import chunk_sums
-from agents.evaluation._tally import Tally
-from agents.evaluation._through_env import Dealer
-from agents.policies.players import OwnPlayer, Terms
-from agents.simulator.rounds import RESULT
+from agents.evaluation import regret
+from agents.evaluation.run import _EnvRunner
+from agents.evaluation.statistics import Accumulator, chunk_sums
+from agents.policies.config import GameConfig, OwnPlayer
+from agents.simulator.playout import ROUND_RESULT
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
 from bjenv.game.counting import HI_LO
 
@@ -27,10 +26,10 @@ from bjenv.game.counting import HI_LO
 @given(any_rules, seeds)
 def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
     agent, keys = Whimsical(rules, seed, (seed % 2, 2, 5)), np.array([seed, 0], np.uint64)
-    guesses, terms = random_guesses(seed), Terms(rules, agent.bets, HI_LO)
+    guesses, terms = random_guesses(seed), GameConfig(rules, agent.bets, HI_LO)
     player = OwnPlayer(agent, terms)
     fast = player.simulate(keys, 1500, guesses)
-    slow, illegal = Dealer(terms, player, guesses).shoes(keys, 1500)
+    slow, illegal = _EnvRunner(terms, player, guesses).shoes(keys, 1500)
     assert ((fast["luck"] != 0) == (fast["bet"] > 0)).mean() > 0.99
     fields = ["won", "bet", "true_count", "shoe"]
     assert player.simulate(keys, 1500, None)[fields].tolist() == fast[fields].tolist()
@@ -67,9 +66,9 @@ def test_plain_functions_and_their_illegal_actions():
 def test_the_figures_of_a_few_known_rounds():
     rounds = [(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)]
     rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in rounds]
-    sums = chunk_sums(Rules(), np.array(rounds, RESULT))  # it won 1, -1, 6 and -2
-    tally = Tally().plus(sums, sums)
-    result = tally.evaluation("known", Terms(Rules(), (1, 2, 4), HI_LO), 0, True, tally)
+    sums = chunk_sums(Rules(), np.array(rounds, ROUND_RESULT))  # it won 1, -1, 6 and -2
+    tally = Accumulator().plus(sums, sums)
+    result = tally.evaluation("known", GameConfig(Rules(), (1, 2, 4), HI_LO), 0, True, tally)
     assert (result.mean, result.average_bet, result.flat_mean) == (1, 2, 0.125)
     assert (result.stdev, result.stderr) == pytest.approx((3.559026, 1.779513))
     assert (result.score, result.n0) == pytest.approx((78_947.37, 12.66667))
@@ -153,7 +152,7 @@ def test_a_low_regret_has_an_error_bar_that_reaches_the_truth():
 def test_regrets_error_bar_covers_skewed_samples():
     """A normal mean is over two errors low 2.3% of the time. 4% is five standard errors more."""
     samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed as regrets
-    errors = np.array([_regret.standard_error(Rules(), sample) for sample in samples])
+    errors = np.array([regret.regret_stderr(Rules(), sample) for sample in samples])
     misses = (samples.mean(axis=1) - math.exp(0.32)) / errors
     assert (misses < -2).mean() < 0.04
     assert misses.std() > 0.6  # nor is it needlessly wide

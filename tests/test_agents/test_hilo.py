@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from support import any_rules
 
 import agents
-from agents.baselines.indexes import FAB_4, ILLUSTRIOUS_18, worked_out
+from agents.strategy.hilo_indexes import FAB_4, ILLUSTRIOUS_18, with_best_index
 from bjenv import PRESETS, Rules, solver
 from bjenv.solver.deals import OPENINGS
 
@@ -52,7 +52,7 @@ def test_the_moves_that_vegas_calls_for():
 
 def test_the_method_finds_the_published_indexes_to_within_one():
     for play in ILLUSTRIOUS_18 + FAB_4:
-        assert abs(worked_out(Rules(surrender="late"), play).low - play.low) <= 1, play
+        assert abs(with_best_index(Rules(surrender="late"), play).low - play.low) <= 1, play
 
 
 def test_9_v_2_with_two_decks_doubles_just_where_the_solver_does():

@@ -10,15 +10,15 @@ from hypothesis import example, given, settings
 from support import Whimsical, any_rules, random_guesses, seeds
 
 import agents
-from agents.policies.players import OwnPlayer, Terms
+from agents.policies.config import GameConfig, OwnPlayer
 from bjenv import Action, Rules, solver
 from bjenv.engine import round as engine
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import CHIP, SETTLED, SPLIT
 from bjenv.game.counting import HI_LO
-from bjenv.game.guesses import as_record
-from bjenv.game.setup import new_tables
-from bjenv.solver.basic import basic_guesses
+from bjenv.game.shoes import new_tables
+from bjenv.game.value_estimates import as_record
+from bjenv.solver.deals import basic_value_estimates
 
 DEEP = Rules(decks=1, penetration=0.95, resplit_aces=True, hit_split_aces=True, surrender="late")
 
@@ -37,8 +37,8 @@ def test_luck_averages_zero_for_any_policy_and_any_guesses(rules, seed):
     """Within 4.5 standard errors, as there are 160 such checks. Wild guesses magnify any bias."""
     good, aimless = agents.load("basic", rules), agents.load("random", rules)
     for agent in (good, Whimsical(rules, seed), aimless):
-        player = OwnPlayer(agent, Terms(rules, agent.bets, HI_LO))
-        for guesses in (basic_guesses(rules), random_guesses(seed)):
+        player = OwnPlayer(agent, GameConfig(rules, agent.bets, HI_LO))
+        for guesses in (basic_value_estimates(rules), random_guesses(seed)):
             rounds = player.simulate(np.array([seed, 1], np.uint64), 200_000, guesses)
             assert errors_from_zero(rounds["luck"].astype(float)) < 4.5
 

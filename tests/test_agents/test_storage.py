@@ -11,7 +11,7 @@ from support import ANY_TABLE_FILE, RELEASED, SHIPPED, stop_at, unpack
 
 import agents
 from agents.storage.archive import read_archive, write_archive
-from agents.training._checkpoint import read_checkpoint
+from agents.training.checkpoint import read_checkpoint
 from bjenv.checks import InputError
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import STRATEGY
 
 import agents
-from agents.strategies.files import parse_strategy, strategy_text
+from agents.strategy.files import parse_strategy, strategy_text
 from bjenv import CountingSystem, Rules
 from bjenv.checks import InputError
 

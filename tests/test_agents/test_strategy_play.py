@@ -11,15 +11,13 @@ from hypothesis import strategies as st
 from support import STRATEGY, any_rules, random_guesses, seeds
 
 import agents
-from agents.baselines.basic import basic_policy
-from agents.catalog import agent_for
-from agents.planning.plan import Limits, make_plan
-from agents.planning.shortfall import shortfall
-from agents.policies.players import OwnPlayer, Terms
-from agents.simulator.choices import CHOICE
-from agents.simulator.chunks import play_compiled, start_shoes
-from agents.strategies.agent import StrategyAgent
-from agents.strategies.files import parse_strategy
+from agents.planning.advisor_gap import advisor_gap
+from agents.planning.plan import BetLimits, make_plan
+from agents.policies.config import GameConfig, OwnPlayer
+from agents.registry import strategy_agent
+from agents.simulator.run import RECORDED_DECISION, simulate, start_shoes
+from agents.strategy.agent import StrategyAgent, basic_policy
+from agents.strategy.files import parse_strategy
 from bjenv import COUNTING_SYSTEMS, Rules, Table
 from bjenv.game.counting import HI_LO
 
@@ -33,7 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*can never happen")
 
 
 def agent_of(text, rules="standard"):
-    return agent_for(parse_strategy("s.toml", lambda _: text.encode()), Rules.of(rules))
+    return strategy_agent(parse_strategy("s.toml", lambda _: text.encode()), Rules.of(rules))
 
 
 def random_file(generator, most_spots):
@@ -90,7 +88,7 @@ def at_a_table(agent, others, key, rounds):
 
 
 def simulated(agent, others, key, rounds, guesses=None, **outputs):
-    player = OwnPlayer(agent, Terms(agent.rules, agent.bets, HI_LO, others=others))
+    player = OwnPlayer(agent, GameConfig(agent.rules, agent.bets, HI_LO, others=others))
     keys = np.array([key, 0], np.uint64)
     return player.simulate(
         keys, rounds, guesses, others_policy=basic_policy(agent.rules), **outputs
@@ -104,7 +102,7 @@ def test_the_simulator_and_a_table_pay_a_random_strategy_alike(rules, company, s
     agent = agent_of(random_file(np.random.default_rng(seed), spots), rules)
     results = simulated(agent, others, seed, 60)
     assert (results["won"] * results["bet"] / 100).tolist() == at_a_table(agent, others, seed, 60)
-    noted = simulated(agent, others, seed, 5000, choices=np.zeros(0, CHOICE))
+    noted = simulated(agent, others, seed, 5000, choices=np.zeros(0, RECORDED_DECISION))
     assert (simulated(agent, others, seed, 5000) == noted).all()
 
 
@@ -113,7 +111,7 @@ def test_the_loop_for_several_seats_finds_one_seats_luck(rules):
     agent, guesses = agent_of(random_file(np.random.default_rng(1), 1), rules), random_guesses(1)
     ramp, keys, policy = agent._compiled_ramp(), np.array([1, 0], np.uint64), agent._compiled()
     one, several = (
-        play_compiled(agent.rules, policy, keys, 3000, each, guesses=guesses)
+        simulate(agent.rules, policy, keys, 3000, each, guesses=guesses)
         for each in (ramp, dataclasses.replace(ramp, spots=np.ones_like(ramp.bets)))
     )
     assert (one == several).all()
@@ -124,7 +122,7 @@ def test_a_round_that_empties_the_shoe_is_void_as_in_the_engine():
     plays = json.dumps([f"{hand} v {up}: {move}" for up in "23456789TA" for hand, move in GREEDY])
     agent = agent_of(f'plays = {plays}\nbets = "7 x 1"', "SD RSA HSA")
     fast = simulated(agent, 0, 1, 100_000)
-    assert (fast == simulated(agent, 0, 1, 100_000, choices=np.zeros(0, CHOICE))).all()
+    assert (fast == simulated(agent, 0, 1, 100_000, choices=np.zeros(0, RECORDED_DECISION))).all()
     assert (simulated(agent, 0, 1, 100_000, random_guesses(1))["luck"] == 0).any()
 
 
@@ -187,7 +185,7 @@ def test_a_very_long_trip_has_the_risk_of_ever_going_broke():
 def test_a_plan_of_22_plays_reaches_hilos_score(rules):
     """Within two standard errors of the difference between two such runs."""
     table = Rules.of(rules)
-    strategy = make_plan(table, HI_LO, 22, Limits(1, 8)).strategy
+    strategy = make_plan(table, HI_LO, 22, BetLimits(1, 8)).strategy
     assert len(strategy.plays) + (strategy.insure is not None) == 22
     assert all(index == int(index) for play in strategy.plays for index in play.indexes)
     agent = StrategyAgent("plan", table, strategy.amounts, strategy)
@@ -201,6 +199,6 @@ def test_the_cost_of_a_wrong_play_is_what_playing_it_loses():
     """Within four standard errors of the paired difference, and as much again for the survey."""
     sound, faulty = agent_of("bets = 10"), agent_of('bets = 10\nplays = ["11 v 6: hit"]')
     results = agents.evaluate([sound, faulty], rounds=2_000_000, regret_shoes=0)
-    (costly, *_), lost = shortfall(faulty, results[1]).costliest, results[1].difference
+    (costly, *_), lost = advisor_gap(faulty, results[1]).costliest, results[1].difference
     assert dataclasses.astuple(costly)[:3] == ("hard 11 v 6", "hit", "double")
     assert costly.cost == pytest.approx(-lost.mean, abs=8 * lost.stderr)

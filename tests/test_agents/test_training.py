@@ -12,7 +12,7 @@ import pytest
 from support import ENV, RELEASED, ROOT, legal_action, stop_at
 
 import agents
-from agents.storage.places import beside
+from agents.storage.files import companion_file
 
 
 def test_training_never_loads_the_solver():
@@ -83,8 +83,8 @@ def test_sb3_learners_learn_and_save_an_ordinary_model(algo, observe):
 
     training = agents.train(algo=algo, observe=observe, rounds=150_000)
     assert agents.evaluate(training.agent, rounds=1, regret_shoes=3).regret < 0.03  # random: 0.4
-    assert list(beside(training.path, "-logs").glob("events.*"))
-    model = (MaskablePPO if algo == "ppo" else DQN).load(beside(training.path, ".zip"))
+    assert list(companion_file(training.path, "-logs").glob("events.*"))
+    model = (MaskablePPO if algo == "ppo" else DQN).load(companion_file(training.path, ".zip"))
     seen, _ = some_decisions("standard")
     theirs = model.predict(seen[:, : model.observation_space.shape[0]], deterministic=True)[0]
     assert (theirs == training.agent.predict(seen)[0]).mean() > 0.99  # it bets, unmasked
@@ -213,7 +213,7 @@ def test_what_cannot_be_extended_says_why(tmp_path):
     shutil.copy(RELEASED / "rollout.safetensors", out)
     with pytest.raises(ValueError, match="not from the run that made"):
         agents.train(out=out, resume=True, rounds=9000)
-    beside(out, ".state").unlink()
+    companion_file(out, ".state").unlink()
     with pytest.raises(ValueError, match=r"needs agent\.state"):
         agents.train(out=out, resume=True, rounds=9000)
 
@@ -232,7 +232,7 @@ def test_the_networks_settings_reach_the_model_and_survive_a_resume(bjenv, tmp_p
     made = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
     assert (made["layers"], seen[-1].n_envs, seen[-1].n_epochs) == ([16], 8, 2)
     flags = ["--learning-rate", "1e-3", "--layers", "8,4", "--batch", 16, "--gae-lambda", 0.9]
-    monkeypatch.setattr("bjapp.cli.commands.train._judge", lambda *_: None)
+    monkeypatch.setattr("bjapp.cli.train._judge", lambda *_: None)
     bjenv("train", "--algo", "ppo", "--rounds", 1000, *flags)
     model = seen[-1]
     assert (model.lr_schedule(0), model.batch_size, model.gae_lambda) == (1e-3, 16, 0.9)

@@ -70,8 +70,8 @@ def test_bad_input_exits_2_with_one_line(bjenv, command, cause):
     ("place", "command"),
     [
         ("bjenv.solver.action_values", "advise --hand A,7 --up 9"),
-        ("bjenv.typed.amount", "evaluate --rounds 5"),
-        ("bjapp.play.game.Game.bet", "play --seed 1"),
+        ("bjenv.parsing.amount", "evaluate --rounds 5"),
+        ("bjapp.game.game.Game.bet", "play --seed 1"),
     ],
 )
 def test_a_fault_of_ours_is_not_called_the_users(bjenv, monkeypatch, place, command):

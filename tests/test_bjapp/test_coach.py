@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from support import STRATEGY, any_rules, disturb_unseen_cards, new_game, seeds
 
 import agents
-from bjapp.coach.advice import Coach
+from bjapp.coach.coach import Coach
 from bjapp.coach.drills import Drill
-from bjapp.coach.marks import judge
+from bjapp.coach.grading import grade_move
 from bjapp.coach.settings import DRILLS, LEVELS, Coaching
-from bjapp.history.store import Store
-from bjapp.play.memory import level_changes
-from bjapp.reports.lessons import lesson_for
-from bjapp.terminal import coaching, screen
+from bjapp.game.preferences import level_changes
+from bjapp.reports.charts import level_chart
+from bjapp.storage.store import Store
+from bjapp.terminal import screen
 from bjenv import CountingSystem, Rules, solver
 
 
@@ -37,7 +37,7 @@ def test_each_level_has_its_own_right_move(count):
     deal(game)
     hints = [game.coach.hint(game.view, Coaching(level, "off")) for level in LEVELS]
     assert [hint.right for hint in hints] == ["hit", "stand", "stand"]
-    assert [judge(hint, "hit").mistake for hint in hints] == [False, True, True]
+    assert [grade_move(hint, "hit").mistake for hint in hints] == [False, True, True]
     basic, counter, perfect = hints
     assert re.fullmatch(r"the shoe is poor in .*5s, which tips it .*", basic.reasons["stand"])
     assert re.match(r"the index is to stand from .*true count is \+", counter.reasons["stand"])
@@ -45,8 +45,8 @@ def test_each_level_has_its_own_right_move(count):
     assert not re.search("count|poor|rich", hidden.reasons["stand"])
     assert basic.bust == pytest.approx((6 + 8 * 3 + 30) / 95)
     values = perfect.values
-    assert judge(perfect, "hit").cost == pytest.approx(100 * (values["stand"] - values["hit"]))
-    assert not judge(basic, "stand").mistake  # better play is no mistake
+    assert grade_move(perfect, "hit").cost == pytest.approx(100 * (values["stand"] - values["hit"]))
+    assert not grade_move(basic, "stand").mistake  # better play is no mistake
 
 
 @pytest.mark.parametrize("rules", ["standard", "1D H17", "european"])
@@ -73,12 +73,12 @@ def test_following_the_chart_on_the_screen_is_never_marked_wrong(level, count):
     for _ in range(60):
         deal(game, 10)
         while game.seat_to_move:
-            page = "".join(line.plain for line in coaching.chart_page(game, seat, 80))
+            page = "".join(line.plain for line in screen.chart_page(game, seat, 80))
             lit = re.findall(r"\[(\w)\]", page)
             game.play(moves[lit[0]] if lit else game.hint().right)
             assert lit or seat.verdicts[-1].cell == "insurance"
     assert (seat.review.mistakes, seat.review.decisions > 60) == (0, True)
-    lesson = lesson_for(game.coach, seat.coaching, game.view.shoe.unseen)
+    lesson = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
     assert "U" not in str(lesson.sections) + lesson.legend
     assert lesson.counting.startswith(count) == (level == "count")
 
@@ -106,7 +106,7 @@ def test_the_review_splits_the_result_into_luck_and_skill():
 
 def everything_shown(game):
     lines = screen.table_lines(game, game.seat_to_move, 80, 24)
-    lines += coaching.why_lines(game.coach.hint(game.view, Coaching()))
+    lines += screen.why_lines(game.coach.hint(game.view, Coaching()))
     return [line.plain.rstrip() for line in lines]
 
 
@@ -129,7 +129,7 @@ def test_any_table_is_coached_on_a_small_screen_that_hides_the_unseen(rules, sea
             assert hint.values.keys() == set(table.legal_moves) >= hint.reasons.keys()
             for move, value in hint.values.items():
                 costly = value < max(hint.values.values()) - 0.001
-                assert judge(hint, move).mistake == costly
+                assert grade_move(hint, move).mistake == costly
             eager = "hit" if "hit" in table.legal_moves else table.legal_moves[0]
             game.play(chance.choice([*table.legal_moves, eager]))
     for place, seat in game.seated():

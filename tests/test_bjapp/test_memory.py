@@ -7,8 +7,8 @@ import sqlite3
 
 from support import RELEASED, STRATEGY
 
-from bjapp.history import stats
-from bjapp.history.store import Store, store_path
+from bjapp.storage import stats
+from bjapp.storage.store import Store, store_path
 
 
 def test_flags_and_commands_are_kept_and_said(bjenv):
@@ -79,7 +79,7 @@ def test_the_graph_spans_every_round():
     row = dict.fromkeys(("rules", "hands", "dealer"), "") | {"won": 100, "expected": 50}
     row |= dict.fromkeys(("true_count", "bet", "decisions", "mistakes"), 0)
     store.write(lambda s: [s.record(profile.id, row, []) for _ in range(1001)])
-    path = stats.path(store, profile)
+    path = stats.cumulative_results(store, profile)
     assert (path[0], path[-1]) == ((0, 0, 0), (1001, 1001, 500.5))
     assert 200 < len(path) <= 302
 

@@ -9,24 +9,23 @@ from hypothesis import strategies as st
 from support import any_rules
 
 from bjapp.cli import arguments, options
-from bjapp.inputs import rules_input
-from bjapp.inputs.bets import bets_text, read_bets
-from bjapp.inputs.commands import flag_of
-from bjapp.inputs.names import check_new_name, player_name
-from bjapp.inputs.rules_text import in_full
+from bjapp.cli.options import flag_of
+from bjapp.game.names import check_new_name, player_name
 from bjapp.web.messages import parse_message
-from bjenv import Card, Rules, parse_cards, typed
+from bjenv import Card, Rules, parse_cards, parsing
 from bjenv.checks import InputError
+from bjenv.game import rules_input
 from bjenv.game.cards import RANKS, SUITS
 from bjenv.game.counting import read_count
-from bjenv.game.rules import FIELDS
+from bjenv.game.money import bets_text, read_bets
+from bjenv.game.rules import FIELDS, describe_rules
 
 SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
 SAMPLE_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
 PARSERS = [
-    typed.whole,
-    typed.ratio,
-    typed.numbers,
+    parsing.integer,
+    parsing.ratio,
+    parsing.numbers,
     read_bets,
     player_name,
     read_count,
@@ -36,20 +35,20 @@ PARSERS = [
 @pytest.mark.parametrize(
     ("read", "text", "value"),
     [
-        (typed.whole, "1e9", 10**9),
-        (typed.whole, " 10M ", 10**7),
-        (typed.whole, "2.5k", 2500),
-        (typed.whole, "1,000", 1000),
-        (typed.whole, "1\u00a0000", 1000),
-        (typed.whole, "$25", 25),
-        (typed.whole, "２５", 25),
-        (typed.amount, "1,234.50", Decimal("1234.5")),
-        (typed.ratio, "3:2", 1.5),
-        (typed.ratio, "6/5", 1.2),
-        (typed.ratio, "3 to 2", 1.5),
-        (typed.ratio, "75 %", 0.75),
-        (typed.ratio, "0,75", 0.75),
-        (typed.ratio, "−2", -2),
+        (parsing.integer, "1e9", 10**9),
+        (parsing.integer, " 10M ", 10**7),
+        (parsing.integer, "2.5k", 2500),
+        (parsing.integer, "1,000", 1000),
+        (parsing.integer, "1\u00a0000", 1000),
+        (parsing.integer, "$25", 25),
+        (parsing.integer, "２５", 25),
+        (parsing.amount, "1,234.50", Decimal("1234.5")),
+        (parsing.ratio, "3:2", 1.5),
+        (parsing.ratio, "6/5", 1.2),
+        (parsing.ratio, "3 to 2", 1.5),
+        (parsing.ratio, "75 %", 0.75),
+        (parsing.ratio, "0,75", 0.75),
+        (parsing.ratio, "−2", -2),
         (read_bets, "1,2,…,8", (1, 2, 3, 4, 5, 6, 7, 8)),
         (read_bets, "10, 20, ..., 50", (10, 20, 30, 40, 50)),
         (read_bets, "1–3", (1, 2, 3)),
@@ -80,13 +79,13 @@ def test_what_people_type(read, text, value):
 @pytest.mark.parametrize(
     ("read", "text", "cause"),
     [
-        (typed.whole, "1.000", "ambiguous"),
-        (typed.whole, "1,5", "ambiguous"),
-        (typed.whole, "2.5", "whole"),
-        (typed.whole, "nan", "not a number"),
-        (typed.whole, "1e999999", "not a number"),
-        (typed.ratio, "3:0", "zero"),
-        (typed.ratio, "1,500", "ambiguous"),
+        (parsing.integer, "1.000", "ambiguous"),
+        (parsing.integer, "1,5", "ambiguous"),
+        (parsing.integer, "2.5", "whole"),
+        (parsing.integer, "nan", "not a number"),
+        (parsing.integer, "1e999999", "not a number"),
+        (parsing.ratio, "3:0", "zero"),
+        (parsing.ratio, "1,500", "ambiguous"),
         (read_bets, "8-1", "rising"),
         (player_name, "a\x1b[2J", "control"),
     ],
@@ -98,7 +97,7 @@ def test_what_cannot_be_read_names_the_cause(read, text, cause):
 
 @given(st.integers(0, 10**15), st.sampled_from(["{}", "{:,}", "${:,}", " {:_} ", "{}.0"]))
 def test_whole_numbers_survive_their_spelling(number, spelling):
-    assert typed.whole(spelling.format(number)) == number
+    assert parsing.integer(spelling.format(number)) == number
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1), st.sampled_from([",", ", ", " ", ";"]))
@@ -238,7 +237,7 @@ def test_early_10_as_people_type_it(text):
 
 @given(any_rules)
 def test_every_table_can_be_read_back(rules):
-    text = in_full(rules)
+    text = describe_rules(rules)
     assert ("early" in text) == ("early" in rules.surrender)
     assert f"{rules.decks} deck" in text
 

@@ -136,7 +136,7 @@ def test_a_copy_of_the_file_alone_holds_every_settled_round(home, tmp_path, rele
 
 def test_a_locked_store_is_called_locked(bjenv, home, monkeypatch):
     bjenv("play", "--rounds", 1, keys="\n" * 20)
-    monkeypatch.setattr("bjapp.history.database._WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("bjapp.storage.database._WAIT_SECONDS", 0.05)
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as other:
         other.execute("BEGIN EXCLUSIVE")
         for command in ("play", "stats"):

@@ -13,8 +13,8 @@ from support import STRATEGY
 def quick_plans(monkeypatch):
     monkeypatch.setattr("agents.planning.plan._ODDS_ROUNDS", 2_000_000)
     monkeypatch.setattr("agents.planning.plan._CHOICE_ROUNDS", 300_000)
-    monkeypatch.setattr("agents.planning.shortfall._ODDS_ROUNDS", 500_000)
-    monkeypatch.setattr("bjapp.cli.commands.plan._ROUNDS", 2_000_000)
+    monkeypatch.setattr("agents.planning.advisor_gap._ODDS_ROUNDS", 500_000)
+    monkeypatch.setattr("bjapp.cli.plan._ROUNDS", 2_000_000)
 
 
 def test_a_plan_keeps_to_its_limits_and_its_risk(bjenv, tmp_path):

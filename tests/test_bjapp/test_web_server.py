@@ -13,15 +13,14 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 from support import STRATEGY
 
-from bjapp.coach.advice import Coach
-from bjapp.history.store import Store
-from bjapp.play.house import House
-from bjapp.play.memory import Wishes
-from bjapp.play.opening import Opening
-from bjapp.play.seat import Seat
-from bjapp.web.gate import Gate
-from bjapp.web.limits import Limits
+from bjapp.coach.coach import Coach
+from bjapp.game.game import Seat, TableSettings
+from bjapp.game.preferences import Overrides
+from bjapp.storage.store import Store
+from bjapp.web.access import AccessControl
 from bjapp.web.lobby import Lobby
+from bjapp.web.profiles import ServerOptions
+from bjapp.web.room import ServerLimits
 from bjapp.web.server import create_app
 from bjenv import Rules
 from bjenv.game.counting import HI_LO
@@ -85,12 +84,12 @@ def serve():
     with contextlib.ExitStack() as stack:
 
         def start(cards=TWO_SEATS, host="127.0.0.1", store=None, named="Player", **limits):
-            house, store = House(seed=0, cards=cards), store or Store(None)
-            opening = Opening(
-                Coach(Rules(), HI_LO), house, [Seat(named)], Wishes(), named != "Player"
+            house, store = TableSettings(seed=0, cards=cards), store or Store(None)
+            opening = ServerOptions(
+                Coach(Rules(), HI_LO), house, [Seat(named)], Overrides(), named != "Player"
             )
-            lobby = Lobby(opening, store, Limits(**{"beat_seconds": 0.05} | limits))
-            gate = Gate(host, 80)  # only a setting: nothing listens
+            lobby = Lobby(opening, store, ServerLimits(**{"beat_seconds": 0.05} | limits))
+            gate = AccessControl(host, 80)  # only a setting: nothing listens
             client = stack.enter_context(TestClient(create_app(lobby, gate), "http://127.0.0.1"))
 
             def connect(browser, query="", **headers):
@@ -241,7 +240,7 @@ def test_limits_have_clear_refusals(serve):
     assert answers[:8] == [None] * 6 + ["That table is full."] * 2
     assert "Too many messages" in answers[8]
     with pytest.raises(WebSocketDisconnect) as refusal:
-        [ana.say("history") for _ in range(Limits.flood + 2)]
+        [ana.say("history") for _ in range(ServerLimits.flood + 2)]
     assert "too many messages" in refusal.value.reason
 
 
@@ -410,7 +409,7 @@ def test_a_page_cannot_name_a_chart_on_the_server(serve, tmp_path):
 
 
 def test_a_locked_store_stalls_no_table_and_loses_no_round(serve, home, monkeypatch):
-    monkeypatch.setattr("bjapp.history.scribe._LOCK_SECONDS", 0.05)
+    monkeypatch.setattr("bjapp.storage.write_queue._LOCK_SECONDS", 0.05)
     client = serve("10 10 8 10 " * 4, store=Store(home / "play.sqlite3"))
     ana, ben = client.tab("ana"), client.tab("ben")
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as other:

@@ -20,7 +20,7 @@ from support import (
 )
 
 from bjenv import OBSERVATION_NAMES, PHASES, PRESETS, Action, BlackjackEnv, IllegalMoveError
-from bjenv.envs.episode import LOOK
+from bjenv.envs.episode import NO_OP
 from bjenv.wrappers import Tabular
 
 ROUNDS = read_lines(ROOT / "tests" / "rounds.jsonl")
@@ -203,7 +203,7 @@ def test_copies_play_alike_and_unseen_cards_show_nowhere(rules, seed, episode):
         assert data_equivalence(twin.step(action), result, exact=True)
         assert observation in env.observation_space
         disturb_unseen_cards(twin._core.tables, generator)
-        assert data_equivalence(twin._advance(LOOK)[::4], result[::4], exact=True)
+        assert data_equivalence(twin._advance(NO_OP)[::4], result[::4], exact=True)
         assert twin.render() == env.render()
         info = env.reset()[1] if terminated else info
 

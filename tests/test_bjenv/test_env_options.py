@@ -14,7 +14,7 @@ from support import ENV, any_rules, disturb_unseen_cards, legal_action, seeds
 
 import agents
 from bjenv import OBSERVATION_NAMES, Action, Rules, multiseat, solver
-from bjenv.game.situation import full_shoe, tally
+from bjenv.game.situation import count_values, full_shoe
 
 BET, SEEN, SHUFFLED = 7, slice(54, 64), 64
 DEEP = Rules.of("SD 95% RSA HSA")
@@ -30,7 +30,7 @@ def greedy_action(mask, generator):
 
 def on_table(view):
     hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
-    return tally(card.value for hand in hands for card in hand.cards)
+    return count_values(card.value for hand in hands for card in hand.cards)
 
 
 class Witness:
@@ -104,7 +104,7 @@ def test_the_settling_step_shows_its_cards_and_no_step_before_the_hole_card(card
         "shuffled",
     )
     env.reset(seed=0, options={"cards": cards})
-    assert env.step(BET)[0][SEEN].tolist() == tally([10, 6, 10]).tolist()
+    assert env.step(BET)[0][SEEN].tolist() == count_values([10, 6, 10]).tolist()
     assert env.step(Action.STAND)[0][SEEN].tolist() == [last.get(v, 0) for v in range(1, 11)]
 
 

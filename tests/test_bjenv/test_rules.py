@@ -5,7 +5,7 @@ import pytest
 from support import ENV
 
 from bjenv import COUNTING_SYSTEMS, PRESETS, Card, CountingSystem, Rules, Table, parse_cards, solver
-from bjenv.game.rules import compiled_rules
+from bjenv.game.rules import rules_record
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_own_tags():
 def test_a_choice_without_a_meaning_is_no_silent_default():
     object.__setattr__(rules := Rules(), "surrender", "unheard-of")
     with pytest.raises(KeyError, match="unheard-of"):
-        compiled_rules(rules)
+        rules_record(rules)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 
 from bjenv import Rules
-from bjenv.engine import controls
 from bjenv.engine import round as engine
 from bjenv.engine.state import CHIP, SETTLED, SPLIT
 from bjenv.game.rules import CHOICES, FIELDS
-from bjenv.game.setup import new_tables
+from bjenv.game.shoes import new_tables
 
 BANKROLL = 60 * CHIP
 
@@ -88,7 +87,7 @@ def soak(tables, steps, seed):
 @pytest.mark.skipif(os.environ["NUMBA_BOUNDSCHECK"] != "1", reason="bounds checks are off")
 def test_the_bounds_checks_are_really_on():
     with pytest.raises(IndexError):
-        controls.place_bet(new_tables(Rules()), 0, 7, 0)
+        engine.place_bet_at(new_tables(Rules()), 0, 7, 0)
 
 
 def test_ten_million_steps_break_no_invariant():
@@ -104,7 +103,7 @@ def test_ten_million_steps_break_no_invariant():
         )
         tables = new_tables(rules, seats=chance.choice([7, chance.randint(1, 7)]))
         tables["seats"]["unlimited"], tables["shoe"]["key"] = False, seed
-        controls.shuffle(tables, 0)
+        engine.shuffle_at(tables, 0)
         totals += soak(tables, 10_000, seed)
     refills, voids = totals
     assert refills > 10_000, refills

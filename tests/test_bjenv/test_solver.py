@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from bjenv import Card, Rules, solver
-from bjenv.engine import controls
+from bjenv.engine import round as engine
 from bjenv.engine.state import CHIP, SETTLED
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import encode
-from bjenv.game.setup import new_tables
-from bjenv.game.situation import tally
+from bjenv.game.shoes import new_tables
+from bjenv.game.situation import count_values
 
 JACK = encode(Card("J"))
 
@@ -86,7 +86,7 @@ class Walk:
         self.pool = Counter(dict(enumerate(unseen, 1)))
         self.pool.update({10: -jacks, JACK: jacks})
         self.start = new_tables(rules)
-        controls.shuffle(self.start, 0)
+        engine.shuffle_at(self.start, 0)
         self.start["shoe"]["ready"] = 52
         self.start["shoe"]["cards"] = 10  # after the known cards, any will do
 
@@ -107,10 +107,10 @@ class Walk:
             cards, weight = todo.pop()
             table, known = self.start.copy(), [self.hand[0], self.up, self.hand[1], *cards]
             table["shoe"]["cards"][0, : len(known)] = known
-            controls.place_bet(table, 0, 0, CHIP)
-            controls.deal(table, 0)
+            engine.place_bet_at(table, 0, 0, CHIP)
+            engine.deal_at(table, 0)
             for move in moves:
-                controls.make_move(table, 0, move)
+                engine.make_move_at(table, 0, move)
             if table["shoe"]["dealt"][0] <= len(known):
                 done.append((cards, weight, table))
                 continue
@@ -146,7 +146,7 @@ class Walk:
     @functools.cache  # noqa: B019
     def unsplit_move(self, cards, legal):
         # Unsplit values are themselves held against the walk, so the solver may choose here.
-        unseen = self.unseen + tally(self.hand) - tally(cards)
+        unseen = self.unseen + count_values(self.hand) - count_values(cards)
         values = solver.action_values(self.rules, cards, self.up, unseen, legal=legal)
         return max(values, key=values.get)
 

@@ -1,1 +1,0 @@
-"""One module for each command. Each has a `run` that takes the parsed arguments."""

@@ -1,0 +1,130 @@
+"""The table in words, for both screens. A beginner gets plain ones."""
+
+from decimal import Decimal
+
+from agents.strategy.model import CountingMethod, count_text
+from bjapp.coach.grading import Grade, Hint
+from bjapp.coach.reasons import tags_text
+from bjapp.coach.settings import Coaching
+from bjenv import HandView, PlayerView, Rules
+from bjenv.game import rule_queries
+from bjenv.game.actions import move_names
+
+AIM = (
+    "Get nearer to 21 than the dealer, without going over. "
+    "J, Q and K count 10, and an ace counts 1 or 11."
+)
+NO_COUNT = "This table shuffles before every round, so there is no count to keep."
+MEANINGS = {
+    "hit": "take a card",
+    "stand": "take no more cards",
+    "double": "double the bet, for one last card",
+    "split": "play a pair as two hands, with a bet each",
+    "surrender": "give up, and get half the bet back",
+    "insure": "bet half as much again that the dealer has blackjack",
+    "decline": "no insurance",
+}
+_PLAIN_OUTCOMES = {"push": "tie", "bust": "over 21", "surrender": "gave up"}
+
+
+def chips_text(amount: Decimal | float, signed: bool = False) -> str:
+    """Whole amounts without decimals."""
+    return format(amount, "+,.2f" if signed else ",.2f").removesuffix(".00")
+
+
+def capitalize(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def moves_at(rules: Rules) -> list[str]:
+    """Those that some hand can make at this table, in the order of their buttons."""
+    possible = move_names(rule_queries.possible_moves(rules))
+    insurance = ("insure", "decline") if rule_queries.offers_insurance(rules) else ()
+    return [move for move in MEANINGS if move in possible + insurance]
+
+
+def hand_label(hand: HandView, beginner: bool, finished: bool) -> str:
+    if not (beginner and hand.label.startswith("soft")):
+        return hand.label
+    return str(hand.total) if finished else f"{hand.total - 10} or {hand.total}"
+
+
+def outcome_label(hand: HandView, beginner: bool) -> str:
+    outcome = hand.outcome or ("bust" if hand.total > 21 else "")
+    return _PLAIN_OUTCOMES.get(outcome, outcome) if beginner else outcome
+
+
+def result_text(player: PlayerView, you: bool = True) -> str:
+    """Such as "You win 25" or "Breaks even: the hand -100, insurance +100"."""
+    if player.hands[0].outcome == "void":
+        return "The cards ran out, so the round is void"
+    verb = "break" if not player.won else "win" if player.won > 0 else "lose"
+    text = f"You {verb}" if you else f"{capitalize(verb)}s"
+    text += f" {chips_text(abs(player.won))}" if player.won else " even"
+    if player.insurance:
+        hands = player.won - insurance_won(player)
+        own = chips_text(hands, signed=True) if hands else "0"
+        text += f": the hand {own}, insurance {chips_text(insurance_won(player), signed=True)}"
+    return text
+
+
+def insurance_won(player: PlayerView) -> Decimal:
+    return player.won - sum(hand.won for hand in player.hands)
+
+
+def insurance_question(bet: int) -> str:
+    return f"Insurance for {chips_text(bet / 2)}? It wins {bet:,} if the dealer has blackjack."
+
+
+def round_summary(player: PlayerView, dealer: HandView) -> str:
+    """For a player who may not have seen it end."""
+    hands = " and ".join(hand.label for hand in player.hands)
+    return f"Your last hand was {hands}, and the dealer had {dealer.label}. {result_text(player)}."
+
+
+def second_opinion(hint: Hint) -> str | None:
+    if not hint.overruled:
+        return None
+    return f"But {_level_text(hint.coaching)} says {hint.right}: {hint.reasons[hint.right]}."
+
+
+def mistake_lines(verdict: Grade) -> tuple[str, str]:
+    return f"{verdict}.", f"{capitalize(verdict.reason)}."
+
+
+def bust_text(hint: Hint) -> str | None:
+    if hint.bust is None:
+        return None
+    bust = "go over 21" if hint.coaching.beginner else "bust"
+    return f"Chance to {bust}: {hint.bust:.0%} on a hit, {hint.dealer_bust:.0%} for the dealer."
+
+
+def count_start(counting: CountingMethod, rules: Rules) -> str:
+    first = count_text(counting.first(rules.decks))
+    return f"{counting.system.name} starts at {first} after a shuffle"
+
+
+def glossary(rules: Rules, coaching: Coaching, counting: CountingMethod | None) -> dict[str, str]:
+    """The words on this player's screen. `counting` is None where no count is kept."""
+    words = {"blackjack": "an ace and a ten as the first two cards"}
+    if not rule_queries.has_naturals(rules):
+        words = {}
+    if coaching.beginner:
+        return words | {"7 or 17": "the ace can count as 1 or as 11, whichever is better"}
+    words |= {
+        "soft, hard": "with an ace that counts 11, and without",
+        "bust, push": "over 21, and a tie",
+        "pot, shoe": "all stakes with the dealer's match, and the cards to come",
+    }
+    words["edge, favours"] = "who wins on average, and what share of the bet"
+    if counting:
+        first = count_text(counting.first(rules.decks))
+        words["running count"] = f"from {first}, add {tags_text(counting.system.tags)}"
+    if counting and counting.divides:
+        words["true count"] = "the running count for each deck left"
+    return words
+
+
+def _level_text(coaching: Coaching) -> str:
+    levels = {"basic": "basic strategy", "count": "the count", "perfect": "perfect play"}
+    return levels.get(coaching.level, "your strategy")

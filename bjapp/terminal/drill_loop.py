@@ -1,0 +1,65 @@
+"""A drill in a terminal."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+
+from rich.console import Console
+from rich.text import Text
+
+from bjapp.coach.drills import Drill, Question
+from bjapp.storage.database import StoreError
+from bjapp.terminal import drawing
+from bjapp.terminal.console import HELP_WORDS, Quit, ask, key_hints, new_console, read_move
+from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
+from bjenv import parsing
+from bjenv.checks import InputError
+from bjenv.game.rules import describe_rules
+
+
+def run_drill(drill: Drill, questions: int, debts: Callable[[], Mapping[str, float]]) -> None:
+    console = new_console()
+    console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
+    console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)
+    with contextlib.suppress(Quit):
+        for number in range(1, questions + 1):
+            question = drill.ask(debts())
+            if question.seconds:
+                ask(console, f"\nYou have {question.seconds:.0f} seconds. Enter to start > ")
+            console.print(f"\n{number} of {questions}. {question.prompt}")
+            _show_cards(console, question)
+            _take_answer(console, drill, question)
+    share = f" ({drill.correct / drill.asked:.0%})" if drill.asked else ""
+    console.print(f"\n{drill.correct} of {drill.asked} right{share}.", style="bold")
+
+
+def _show_cards(console: Console, question: Question) -> None:
+    lines = drawing.draw_cards(question.cards, console.width - 1) if question.cards else []
+    if question.up:
+        blocks = [
+            [Text("You"), *lines],
+            [Text("Dealer"), *drawing.draw_cards([question.up, None], 20)],
+        ]
+        lines = drawing.side_by_side(blocks, [22, 16])
+    for line in lines:
+        console.print(line)
+
+
+def _take_answer(console: Console, drill: Drill, question: Question) -> None:
+    start = time.monotonic()
+    while True:
+        reply = parsing.normalize(ask(console, key_hints(question.choices) + " > "))
+        if reply in HELP_WORDS:
+            console.print(drill.help(), style=DIM)
+            continue
+        try:
+            if question.choices:
+                reply = read_move(reply, question.choices)
+            marking = drill.mark(question, reply, time.monotonic() - start)
+        except StoreError:
+            raise
+        except InputError as error:
+            console.print(parsing.as_sentence(error), style=ACCENT)
+        else:
+            console.print(marking.text, style=GOOD if marking.correct else BAD)
+            return
