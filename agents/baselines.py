@@ -6,6 +6,7 @@ An agent that picks any legal action, each as likely as the next.
 """
 
 import functools
+from typing import Self
 
 import numpy as np
 
@@ -36,20 +37,20 @@ class HiLoAgent(StrategyAgent):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         super().__init__(name, rules, bets, hilo_strategy(rules))
-        self._sees = "count"
+        self.min_observe = "count"
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
-        return HiLoAgent(self.name, rules, bets)
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets)
 
-    def _edges(self, unseen: Array) -> Array:
+    def edges(self, unseen: Array) -> Array:
         return quadratic_edge(_hilo_edge(self.rules), unseen)
 
-    def _compiled(self) -> Array:
-        policy = super()._compiled()
+    def compiled(self) -> Array:
+        policy = super().compiled()
         policy["edge"] = _hilo_edge(self.rules)
         return policy
 
-    def _edges_to_come(self) -> Array:
+    def edge_sample(self) -> Array:
         return edges_by_count(self.rules)
 
 
@@ -73,14 +74,14 @@ def _hilo_edge(rules: Rules) -> Array:
 class ExactAgent(Agent):
     """Where the unseen cards might run out, it answers from those and the discards together."""
 
-    _estimates = True
-    _usual_rounds = 100
+    scores_are_values = True
+    default_rounds = 100
 
-    def _advise(self, at: Situation) -> Advice:
-        values, _ = solve_hand(self.rules, at)
+    def _advise(self, situation: Situation) -> Advice:
+        values, _ = solve_hand(self.rules, situation)
         return Advice(max(values, key=values.__getitem__), values)
 
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))
         shoes = np.rint(unseen_in(decisions)).astype(np.int64)
         for score, decision, unseen in zip(scores, decisions, shoes, strict=True):
@@ -94,16 +95,16 @@ class ExactAgent(Agent):
                 score[MOVES.index(move)] = value
         return scores
 
-    def _edges(self, unseen: Array) -> Array:
+    def edges(self, unseen: Array) -> Array:
         return np.array([perfect_edge(self.rules, tuple(map(round, shoe))) for shoe in unseen])
 
-    def _edges_to_come(self) -> Array:
+    def edge_sample(self) -> Array:
         # Solving thousands of shoes would take minutes, and the best rate is a broad optimum.
         return edges_by_count(self.rules)
 
 
 class RandomAgent(Agent):
-    _sees = "hand"
+    min_observe = "hand"
 
     def __init__(
         self, name: str, rules: Rules, bets: tuple[int, ...], seed: int | None = None
@@ -111,22 +112,22 @@ class RandomAgent(Agent):
         super().__init__(name, rules, bets)
         self._seed, self._generator = seed, np.random.default_rng(seed)
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
-        return RandomAgent(self.name, rules, bets, self._seed)
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets, self._seed)
 
-    def _act(self, decisions: Array, masks: Array, observations: Array | None = None) -> Array:
+    def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
         return np.array((self._generator.random(masks.shape) * masks).argmax(axis=1))
 
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         return self._generator.random((len(decisions), FIRST_BET))
 
-    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         return self._generator.choice(self.bets, len(decisions))
 
-    def _compiled(self) -> Array:
+    def compiled(self) -> Array:
         policy = np.zeros(1, POLICY)
         policy["kind"] = RANDOM
         return policy
 
-    def _compiled_ramp(self) -> Ramp:
-        return Ramp(self._ladder, np.zeros(0))
+    def bet_ramp(self) -> Ramp:
+        return Ramp(self._sorted_bets, np.zeros(0))

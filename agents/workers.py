@@ -16,8 +16,6 @@ from concurrent import futures
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import distributed
-
 import bjenv
 from bjenv import checks
 from bjenv.checks import InputError
@@ -43,7 +41,7 @@ class Workers:
     def run(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """The jobs' results in order. Few are under way at once, so memory stays constant.
 
-        A job with a true `in_caller` runs in this thread: users' code may not be thread-safe.
+        A job whose `thread_safe` is false runs in this thread: users' code may not be thread-safe.
         """
         pending: deque[Future[Result] | Callable[[], Result]] = deque()
 
@@ -53,7 +51,7 @@ class Workers:
 
         try:
             for job in jobs:
-                here = getattr(job, "in_caller", False) and not self.remote
+                here = not (getattr(job, "thread_safe", True) or self.remote)
                 pending.append(job if here else self._submit(job))
                 if len(pending) > 4 * self.size:
                     yield oldest()
@@ -103,6 +101,8 @@ _CONNECT_SECONDS, _WATCH_SECONDS = 10, 2
 
 @contextlib.contextmanager
 def open_cluster(cluster: Any, size: int) -> Iterator[Workers]:
+    import distributed
+
     with contextlib.ExitStack() as stack:
         client = cluster
         if not isinstance(client, distributed.Client):
@@ -200,6 +200,8 @@ def _check_version(role: str, address: str, version: str | None) -> None:
 
 
 def _local_cluster(size: int) -> Any:
+    import distributed
+
     if getattr(multiprocessing.current_process(), "_inheriting", False):
         # This is a new worker, running its parent's script again. The parent will say so.
         os._exit(1)

@@ -86,7 +86,7 @@ def simulator(name: str, rounds: int, workers: int = 1, raw: bool = True) -> Tri
 
 def strategy_file(rounds: int, others: int = 0, spots: int = 1) -> Trial:
     """`hilo`'s plays, with the decks judged to a half, and a ramp. Every round is played."""
-    plays = json.dumps([str(play) for play in hilo_strategy(Rules()).plays])
+    plays = json.dumps([str(play) for play in hilo_strategy(Rules()).deviations])
     ramp = (f'{count} = "{spots} x {bet}"' for count, bet in enumerate([10, 30, 65, 80]))
     text = "\n".join(["deck_estimate = 0.5", "insure = 3", f"plays = {plays}", "[bets]", *ramp])
     with tempfile.TemporaryDirectory() as folder:

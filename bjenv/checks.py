@@ -43,7 +43,8 @@ def hundredths(name: str, value: Any, least: int, most: int) -> int:
         if abs(scaled - round(scaled)) < 1e-4:
             return round(scaled)
     raise InputError(
-        f"{name} must be a number from {least:,} to {most:,}, in hundredths, not {short_repr(value)}"
+        f"{name} must be a number from {least:,} to {most:,}, in hundredths, "
+        f"not {short_repr(value)}"
     )
 
 

@@ -116,7 +116,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         self._observations = seen = np.empty((core.seats, core.entries), np.float32)
         self._masks = masks = np.zeros((core.seats, core.actions), np.int8)
         numbers, flags = np.zeros((3, core.seats)), np.empty((3, core.seats), bool)
-        advance_seats(*core.arrays(), action, seen, masks, numbers, flags, core.variants.guesses)
+        advance_seats(*core.arrays(), action, seen, masks, numbers, flags, core.rule_sets.estimates)
         table = core.tables[0]
         self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
         for agent in self.agents:

@@ -1,75 +1,159 @@
-"""A strategy file's TOML, with the line that each part of it stands on."""
+"""The reader of rules files and strategy files, which are TOML.
 
+`tomllib` parses the text one statement at a time, so that every value has a line number for error
+messages. People type these files by hand, so a statement that it refuses is first rewritten by
+`_to_strict_toml`. The loose spellings that this allows are part of the file formats, and
+docs/formats.md lists them.
+"""
+
+import contextlib
+import json
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from bjenv import parsing
 from bjenv.checks import InputError
 
-_STRING = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*')"""
-_ENTRY = re.compile(rf"""({_STRING}|[^=:"']+?)\s*[=:]\s*(.*)""")
-_EXAMPLE = 'write a setting as count = "hi-lo"'
+# tomllib's time and memory grow with the square of the number of parts in a dotted key.
+_MAX_DOTS = 100
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*')"""
+_MULTILINE_STRING = r'''"""(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?'{3,5}'''
+# The third alternative consumes a string with no closing quote, which keeps the search linear.
+_STRING_OR_COMMENT = re.compile(rf'({_MULTILINE_STRING}|{_STRING}|"[^#\n]*)|#.*')
+_TOKEN = re.compile(rf"{_STRING_OR_COMMENT.pattern}|[][{{}}\n]")
+_LOOSE_HEADER = re.compile(r"""\[\s*+["']?([\w -]++)["']?\s*\]""")
+_LOOSE_PAIR = re.compile(rf"""({_STRING}\s*|[^=:\n]+)[=:](.*)""", re.DOTALL)
+_FULL_WIDTH_SIGNS = str.maketrans("＝：＃", "=:#")
+_CODE_FENCE = re.compile(r"^[^\S\n]*```.*", re.MULTILINE)
+
+_Leaf = tuple[tuple[str, ...], Any]  # a value that is not a table, and the keys that lead to it
 
 
 @dataclass(frozen=True)
 class Entry:
-    line: int
-    section: str
-    key: str
-    value: Any  # a list's items are entries too
+    """One value of a TOML file.
+
+    Attributes:
+        keys: Its path, in lower case. `[rules]` with `decks = 2`, `rules.decks = 2` and
+            `rules = {decks = 2}` all give ("rules", "decks").
+        value: The value, as `tomllib` gives it.
+        line: The number of the line on which its statement begins.
+        source: The text of that statement.
+    """
+
+    keys: tuple[str, ...]
+    value: Any
+    line: int = 0
+    source: str = ""
+
+    def line_of(self, item: object) -> int:
+        """Return the line on which an item of this list stands."""
+        return self.line + self.source.count("\n", 0, max(self.source.find(str(item)), 0))
 
 
-def entries_of(text: str) -> list[Entry]:
-    """TOML is read line by line, which lets quotes and commas be missing, and gives the lines."""
+def read_toml(text: str, example: str) -> list[Entry]:
+    """Return a file's values in order. The caller decides whether a key may be repeated.
+
+    Args:
+        text: The file's text.
+        example: A valid line of this kind of file, to show in errors.
+
+    Raises:
+        InputError: If a statement cannot be read. The message gives its line.
+    """
     entries: list[Entry] = []
-    section, listing = "", None
-    for number, raw in enumerate(parsing.straighten_quotes(text).splitlines(), 1):
-        line = re.sub(rf"""({_STRING})|#.*""", lambda m: m[1] or "", raw).strip(" \t\u00a0\ufeff")
-        if not line or line.startswith("```"):  # as when it is copied from a page
-            continue
-        if listing is None:
-            if heading := re.fullmatch(r"""\[\s*["']?([\w -]+?)["']?\s*\]""", line):
-                section = parsing.normalize(heading[1])
-                continue
-            if not (match := _ENTRY.fullmatch(line)):
-                raise InputError(
-                    f"line {number}: {parsing.quoted(line)} cannot be read; {_EXAMPLE}"
-                )
-            key, line = parsing.normalize(match[1].strip("\"'")), match[2]
-            if not line.startswith("["):
-                entries.append(Entry(number, section, key, _value(line, number)))
-                continue
-            entries.append(listing := Entry(number, section, key, []))
-            line = line[1:]
-        items = _items(line.removesuffix("]"), number)
-        listing.value.extend(Entry(number, section, listing.key, item) for item in items)
-        if line.endswith("]"):
-            listing = None
-    if listing:
-        raise InputError(f"line {listing.line}: the list of {listing.key} has no closing ]")
+    table: tuple[str, ...] = ()
+    for line, statement in _statements(text):
+        try:
+            parsed = _parse(statement)
+        except InputError as error:
+            raise InputError(f"line {line}: {error}; write a setting as {example}") from None
+        for keys, value in parsed:
+            if statement.lstrip().startswith("["):
+                table = keys
+            else:
+                entries.append(Entry(table + keys, value, line, statement))
     return entries
 
 
-def _value(text: str, number: int) -> Any:
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):  # not TOML, or a number too long to read
-        if re.fullmatch(_STRING, text):  # such as a Windows path, with its backslashes
-            return text[1:-1]
-        if not text or re.search(r"""["{}]|^'""", text):
-            raise InputError(
-                f"line {number}: {parsing.quoted(text)} is not a value; {_EXAMPLE}"
-            ) from None
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Split the text at the line ends that are outside strings and brackets."""
+    text = _CODE_FENCE.sub("", re.sub("[\ufeff\u200b]", "", text)) + "\n"
+    line, start, depth = 1, 0, 0
+    for token in _TOKEN.finditer(parsing.straighten_quotes(text)):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if token[0] == "\n" and depth <= 0:
+            statement = text[start : token.end()]
+            yield line, statement
+            line, start, depth = line + statement.count("\n"), token.end(), 0
+    if unfinished := text[start:]:
+        first_line = parsing.quoted(unfinished.partition("\n")[0])
+        raise InputError(f"line {line}: {first_line} has no closing ] or quote")
+
+
+def _parse(statement: str) -> list[_Leaf]:
+    outside_strings = _STRING_OR_COMMENT.sub("", statement)
+    if any(part.count(".") > _MAX_DOTS for part in re.split("[=,\n]", outside_strings)):
+        raise InputError(f"a key may have at most {_MAX_DOTS} parts")
+    parsed = _try_toml(statement)
+    if parsed is None:
+        parsed = _try_toml(_to_strict_toml(statement))
+    if parsed is None:
+        raise InputError(f"{parsing.quoted(statement)} cannot be read")
+    return parsed
+
+
+def _try_toml(text: str) -> list[_Leaf] | None:
+    with contextlib.suppress(ValueError, RecursionError):  # a huge integer is a ValueError too
+        return list(_leaves(tomllib.loads(text)))
+    return None
+
+
+def _leaves(table: dict[str, Any]) -> Iterator[_Leaf]:
+    for key, value in table.items():
+        inner = _leaves(value) if isinstance(value, dict) and value else [((), value)]
+        for keys, leaf in inner:
+            yield (parsing.normalize(key), *keys), leaf
+
+
+def _to_strict_toml(statement: str) -> str:
+    """Add the quotes and commas that a loose statement lacks, and turn its colon into `=`."""
+    text = parsing.straighten_quotes(statement).translate(_FULL_WIDTH_SIGNS)
+    text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).strip()
+    if header := _LOOSE_HEADER.fullmatch(text):
+        return f"[{_quote(header[1])}]"
+    if not (pair := _LOOSE_PAIR.fullmatch(text)):
         return text
+    key, value = _quote(pair[1].strip().strip("\"'")), pair[2].strip()
+    if not (value.startswith("[") and value.endswith("]")):
+        return f"{key} = {_strict_value(value)}"
+    items = (item for line in value[1:-1].splitlines() for item in _loose_items(line))
+    return f"{key} = [{', '.join(map(_strict_value, items))}]"
 
 
-def _items(text: str, number: int) -> list[Any]:
-    if not (text := text.strip().strip(",").strip()):
+def _loose_items(line: str) -> list[str]:
+    """Split one line of a list into its items."""
+    if not (line := line.strip().strip(",").strip()):
         return []
-    if re.fullmatch(rf"(?:{_STRING}[\s,]*)+", text):
-        return [_value(each, number) for each in re.findall(_STRING, text)]
-    if re.search("[a-zA-Z]", text):  # a play with no quotes, whose hand may hold a comma
-        return [_value(text, number)]
-    return [_value(each.strip(), number) for each in text.split(",")]
+    if re.fullmatch(rf"(?:{_STRING}[\s,]*)+", line):
+        return re.findall(_STRING, line)
+    if re.search("[a-zA-Z]", line):  # an index play with no quotes, whose hand may hold a comma
+        return [line]
+    return [item.strip() for item in line.split(",")]
+
+
+def _strict_value(text: str) -> str:
+    if _try_toml(f"value = {text}"):
+        return text
+    if re.fullmatch(_STRING, text):  # such as a Windows path, whose backslashes are no escapes
+        return _quote(text[1:-1])
+    if not text or re.search(r"""["{}]|^'""", text):
+        raise InputError(f"{parsing.quoted(text)} is not a value")
+    return _quote(text)
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # a JSON string is a TOML string too

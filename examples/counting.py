@@ -62,7 +62,7 @@ class Counter(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.memory = nn.GRU(10, UNITS, batch_first=True)
-        self.guess = nn.Sequential(nn.Linear(UNITS, 32), nn.Tanh(), nn.Linear(32, 1))
+        self.estimate = nn.Sequential(nn.Linear(UNITS, 32), nn.Tanh(), nn.Linear(32, 1))
         with torch.no_grad():  # start by keeping what it has: a shoe lasts over 40 rounds
             self.memory.get_parameter("bias_hh_l0")[UNITS : 2 * UNITS] = 4
 
@@ -71,7 +71,7 @@ class Counter(nn.Module):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """[shoe, round]: what each round will win, in percent of the bet; and the new state."""
         states, state = self.memory(cards / 4, state)
-        return self.guess(states)[..., 0], states[:, -1]
+        return self.estimate(states)[..., 0], states[:, -1]
 
 
 # Learn to guess each round's reward.
@@ -81,8 +81,8 @@ for batch in range(options.batches):
     optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - batch / options.batches)
     cards, rewards, played = play_shoes((options.seed * options.batches + batch) * SHOES)
     for shoes in torch.randperm(2 * SHOES).view(-1, 128):  # each shoe twice
-        guesses, _ = counter(cards[shoes % SHOES])
-        errors = (guesses - PERCENT * rewards[shoes % SHOES]) * played[shoes % SHOES]
+        estimates, _ = counter(cards[shoes % SHOES])
+        errors = (estimates - PERCENT * rewards[shoes % SHOES]) * played[shoes % SHOES]
         optimizer.zero_grad()
         (errors**2).mean().backward()
         nn.utils.clip_grad_norm_(counter.parameters(), 1)

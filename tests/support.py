@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from agents.policies.trained import LinearAgent
 from agents.simulator.policy import FEATURES, LINEAR_SHAPES, LinearPolicy
+from agents.simulator.run import simulate
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings
@@ -22,7 +23,7 @@ from bjapp.storage.store import Store
 from bjenv import Rules
 from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
 from bjenv.game.counting import HI_LO
-from bjenv.game.rules import CHOICES, FIELDS
+from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 ROOT = Path(__file__).parent.parent
@@ -33,6 +34,10 @@ ANY_TABLE_FILE = RELEASED.parent / "any-table-2.safetensors"
 STRATEGY = RELEASED.parent / "strategy-1.toml"
 needs_terminal = pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals")
 
+CHOICES = {
+    name: tuple(spec.choices) for name, spec in RULE_SPECS.items() if isinstance(spec, ChoiceRule)
+}
+BOOLEANS = [name for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)]
 any_rules = st.builds(
     Rules,
     decks=st.sampled_from([1, 1, 1, 2, 6, 8]),
@@ -40,7 +45,7 @@ any_rules = st.builds(
     blackjack_pays=st.integers(100, 200).map(lambda n: n / 100),
     max_hands=st.integers(1, 4),
     **{name: st.sampled_from(choices) for name, choices in CHOICES.items()},
-    **{name: st.booleans() for name, default in FIELDS.items() if isinstance(default, bool)},
+    **{name: st.booleans() for name in BOOLEANS},
 )
 seeds = st.integers(0, 2**32)
 
@@ -92,7 +97,7 @@ def disturb_unseen_cards(tables, generator):
 def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0, **coaching):  # noqa: B008
     game = Game(Coach(rules, count), Store(None), TableSettings(seed=seed, cards=cards), seats)
     for place in range(seats):
-        profile = game.books.open_profile(f"P{place}", 10**6)
+        profile = game.store.open_profile(f"P{place}", 10**6)
         game.sit(place, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
     return game
 
@@ -120,10 +125,18 @@ class Whimsical(LinearAgent):
         self._policy = LinearPolicy(
             *(generator.normal(size=shape) for shape in LINEAR_SHAPES.values())
         )
-        self._ramp = np.array([-FEATURES / 10, FEATURES / 10])
+        self._edge_thresholds = np.array([-FEATURES / 10, FEATURES / 10])
 
 
-def random_guesses(seed):
-    guesses = np.zeros(ESTIMATE_COUNT, ESTIMATE)
-    guesses["after"][:, 1:] = np.random.default_rng(seed).normal(0, LUCK_UNIT, (ESTIMATE_COUNT, 10))
-    return guesses
+def simulated(agent, keys, rounds, estimates, **options):
+    """The result of each round that the compiled simulator plays for an agent."""
+    policy, ramp = agent.compiled(), agent.bet_ramp()
+    return simulate(agent.rules, policy, keys, rounds, ramp, HI_LO, estimates, **options)
+
+
+def random_estimates(seed):
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    estimates["after"][:, 1:] = np.random.default_rng(seed).normal(
+        0, LUCK_UNIT, (ESTIMATE_COUNT, 10)
+    )
+    return estimates

@@ -47,7 +47,7 @@ def test_commands_files_and_links(page):
     for block in blocks(page, "toml"):
         if "[bets]" in block:
             file = parse_strategy("page.toml", lambda _, block=block: block.encode())
-            assert (bool(file.strategy.plays), strategy_notes(file, file.rules)) == (True, [])
+            assert (bool(file.strategy.deviations), strategy_notes(file, file.rules)) == (True, [])
         else:
             assert rules_input.parse_rules_file(block.encode()) != bjenv.Rules()
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):

@@ -1,12 +1,15 @@
-"""The walls that import-linter cannot see. A room is a folder; docs/architecture.md lists them."""
+"""The rules of the code's layout that import-linter cannot check. See docs/architecture.md."""
 
 import ast
 import re
+import subprocess
+import sys
 
+import pytest
 from support import ROOT
 
 from bjenv.engine.state import RULES
-from bjenv.game.rules import FIELDS
+from bjenv.game.rules import RULE_SPECS
 
 PACKAGES = ("bjenv", "agents", "bjapp")
 SOURCES = {
@@ -16,8 +19,8 @@ SOURCES = {
 }
 
 
-def room_of(parts):
-    return tuple(parts[:2])
+def subpackage_of(path):
+    return path.parts[:2]
 
 
 def is_private(name):
@@ -29,52 +32,63 @@ def nodes(kind):
         yield from ((path, node) for node in ast.walk(tree) if isinstance(node, kind))
 
 
-def test_no_room_imports_anothers_underscore_names():
-    imported = [(p, a.name) for p, node in nodes(ast.Import) for a in node.names]
-    imported += [(p, f"{n.module}.{a.name}") for p, n in nodes(ast.ImportFrom) for a in n.names]
-    assert len(imported) > 1000
-    assert [
-        (str(path), name)
-        for path, name in imported
-        if (parts := name.split("."))[0] in PACKAGES
-        and any(map(is_private, parts))
-        and room_of(parts) != room_of(path.parts)
-    ] == []
+def test_no_module_imports_a_private_name():
+    imported = [
+        (str(path), alias.name)
+        for path, node in nodes(ast.ImportFrom)
+        for alias in node.names
+        if node.module.split(".")[0] in PACKAGES
+    ]
+    assert len(imported) > 500
+    assert [(path, name) for path, name in imported if is_private(name)] == []
 
 
-def test_no_room_reaches_into_anothers_objects():
+def test_no_subpackage_uses_the_private_attributes_of_another():
     owners = {}
     for path, node in nodes(ast.FunctionDef | ast.Attribute | ast.Name):
         if isinstance(node, ast.FunctionDef) or isinstance(node.ctx, ast.Store):
             name = getattr(node, "name", None) or getattr(node, "attr", None) or node.id
-            owners.setdefault(name, set()).add(room_of(path.parts))
-    assert ("agents", "policies") in owners["_act"]
+            owners.setdefault(name, set()).add(subpackage_of(path))
+    assert ("agents", "policies") in owners["_best_actions"]
     assert [
         (str(path), node.attr)
         for path, node in nodes(ast.Attribute)
         if is_private(node.attr)
         and ast.unparse(node.value) not in ("self", "super()")
-        and node.attr in owners  # else it is a library's
-        and room_of(path.parts) not in owners[node.attr]
+        and node.attr in owners  # any other belongs to a library
+        and subpackage_of(path) not in owners[node.attr]
     ] == []
 
 
 def test_only_the_rulebook_reads_a_rule():
-    """The decks and the penetration describe the shoe, which anyone may know."""
-    rules = {*FIELDS, *RULES.names} - {"decks", "penetration"}
+    """The decks and the penetration describe the shoe, which any module may know."""
+    rules = {*RULE_SPECS, *RULES.names} - {"decks", "penetration"}
     readers = {
         path.as_posix()
         for path, node in nodes(ast.Attribute)
         if node.attr in rules and re.search("(rules|record)$", ast.unparse(node.value))
     }
-    assert readers == {"bjenv/engine/rulebook.py", "bjenv/game/rules.py"}
+    assert readers == {"bjenv/engine/rulebook.py"}
     for script in (ROOT / "bjapp/web/static").glob("*.js"):
         assert not re.search(rf"rules\.({'|'.join(rules)})", script.read_text("utf-8"))
 
 
-def test_every_room_says_what_it_is_for_and_is_in_the_docs():
+def test_every_subpackage_has_a_docstring_and_is_in_the_docs():
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     for path, tree in SOURCES.items():
         if path.name == "__init__.py" and len(path.parts) == 3:
             assert ast.get_docstring(tree), path
             assert f"`{path.parent.name}`" in page, path
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"),
+    [("stats", "numba"), ("play --seed 1", "torch matplotlib PIL fastapi distributed")],
+)
+def test_a_command_does_not_import_slow_libraries_that_it_does_not_need(command, unneeded):
+    code = (
+        f"import sys; from bjapp.cli import main; assert main({command.split()}) == 0; "
+        f"print([name for name in {unneeded.split()} if name in sys.modules])"
+    )
+    out = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, input="", text=True)
+    assert out.splitlines()[-1] == "[]"

@@ -8,7 +8,6 @@ import numpy as np
 
 from agents.baselines import RandomAgent
 from agents.policies.agent import Agent
-from agents.policies.config import Player
 from agents.policies.decisions import insurance_decisions, new_decisions, unseen_in
 from agents.registry import resolve_policies
 from agents.strategy.agent import StrategyAgent
@@ -21,7 +20,7 @@ from bjenv.engine.state import HIT, INSURING, SPLIT
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
-from bjenv.game.counting import CountLike
+from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.situation import typical_shoe
 
@@ -76,25 +75,27 @@ def chart(
     count: CountLike | None = None,
 ) -> Chart:
     """An agent's moves on a typical shoe at this true count."""
-    (player,), _ = resolve_policies([agent], rules, count=count, seed=0)
+    (loaded,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
     if not (checks.is_number(true_count) and abs(true_count) <= MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{MAX_TRUE_COUNT}, not {true_count}")
-    return _chart(player, float(true_count), lambda cells: _decide(player, cells, true_count))
+    return _chart(
+        loaded, float(true_count), lambda cells: _decide(loaded, config.count, cells, true_count)
+    )
 
 
 def chart_for_shoe(agent: Agent, unseen: Sequence[int]) -> Chart:
     """An agent's moves on these very cards."""
-    (player,), terms = resolve_policies([agent])
+    (agent,), config = resolve_policies([agent])
 
     def decide(decisions: Array) -> Array:
         unseen_in(decisions)[:] = unseen
-        return player.decide(decisions)
+        return agent.decide(decisions)
 
-    return _chart(player, terms.count.true_count(unseen), decide)
+    return _chart(agent, config.count.true_count(unseen), decide)
 
 
-def _chart(player: Player, true_count: float, decide: Callable[[Array], Array]) -> Chart:
-    decisions = _cells(player.terms.rules)
+def _chart(agent: Agent, true_count: float, decide: Callable[[Array], Array]) -> Chart:
+    decisions = _cells(agent.rules)
     cells = np.full(len(decisions), "", object)
     while (todo := np.flatnonzero(decisions["legal"])).size:
         moves = decide(decisions[todo])
@@ -108,37 +109,37 @@ def _chart(player: Player, true_count: float, decide: Callable[[Array], Array]) 
         {key: [cell.capitalize() for cell in next(lines)] for key in section}
         for section in SECTIONS.values()
     ]
-    return Chart(player.name, player.terms.rules, true_count, *sections)  # type: ignore[arg-type]
+    return Chart(agent.name, agent.rules, true_count, *sections)  # type: ignore[arg-type]
 
 
 def index_plays(
     agent: Any, rules: RulesLike | None = None, *, count: CountLike | None = None
 ) -> list[IndexPlay]:
     """The moves that change with the true count, between -6 and +10, nearest to 0 first."""
-    (player,), terms = resolve_policies([agent], rules, count=count, seed=0)
-    if isinstance(player.entrant, RandomAgent):
+    (agent,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
+    if isinstance(agent, RandomAgent):
         return []
-    cells = _cells(terms.rules)
+    cells = _cells(config.rules)
     longer = cells[cells["row"] < PAIR_ROWS]
     longer["size"], longer["legal"] = 3, rulebook.HIT_OR_STAND
-    if rule_queries.offers_insurance(terms.rules):
+    if rule_queries.offers_insurance(config.rules):
         cells = np.concatenate([cells, insurance_decisions(np.zeros((1, 10)))])
-    plays = _changes(cells, player)
+    plays = _changes(cells, agent, config.count)
     # A choice between hitting and standing is hidden where two cards do neither.
     shown = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
-    for play in _changes(longer[TOTAL[longer["row"]] < 21], player):
+    for play in _changes(longer[TOTAL[longer["row"]] < 21], agent, config.count):
         if (play.hand, play.up, play.at_or_above, play.below) not in shown:
             plays.append(play)
     return sorted(plays, key=lambda play: abs(play.index))
 
 
-def _changes(cells: Array, player: Player) -> list[IndexPlay]:
-    scan = np.array([_decide(player, cells, true_count) for true_count in _SCAN])
+def _changes(cells: Array, agent: Agent, count: CountingSystem) -> list[IndexPlay]:
+    scan = np.array([_decide(agent, count, cells, true_count) for true_count in _SCAN])
     steps, changing = np.nonzero(scan[1:] != scan[:-1])
     low, high, below = _SCAN[steps], _SCAN[steps + 1], scan[steps, changing]
     for _ in range(_HALVINGS if len(changing) else 0):
         middle = (low + high) / 2
-        unchanged = _decide(player, cells[changing], middle) == below
+        unchanged = _decide(agent, count, cells[changing], middle) == below
         low, high = np.where(unchanged, middle, low), np.where(unchanged, high, middle)
     return [
         IndexPlay(
@@ -165,18 +166,19 @@ def cell_name(row: int, up: int) -> str:
     return f"{row_name(row)} v {value_name(up)}"
 
 
-def _decide(player: Player, decisions: Array, true_counts: Array | float) -> Array:
+def _decide(
+    agent: Agent, count: CountingSystem, decisions: Array, true_counts: Array | float
+) -> Array:
     """On the typical shoes at these true counts."""
-    agent, terms = player.entrant, player.terms
     if isinstance(agent, StrategyAgent):
         counting = agent.strategy.counting
         # The count is the one that it judges, which a typical shoe's decks would blur.
-        if counting.divides and counting.system == terms.count:
+        if counting.uses_true_count and counting.system == count:
             return agent.moves_at(
                 decisions["row"], decisions["up"], decisions["legal"], true_counts
             )
-    unseen_in(decisions)[:] = typical_shoe(terms.rules, terms.count, true_counts)
-    return player.decide(decisions)
+    unseen_in(decisions)[:] = typical_shoe(agent.rules, count, true_counts)
+    return agent.decide(decisions)
 
 
 def _cells(rules: Rules) -> Array:

@@ -1,126 +1,65 @@
-"""Measuring agents on the same shoes.
-
-Playing a chunk through the environment, for a policy that the fast loop cannot follow.
-
-Both deal the same shoes, so a policy gets the same result from either.
-"""
+"""`evaluate`: playing agents on the same shoes, in seeded chunks that can run anywhere."""
 
 import dataclasses
 import functools
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, overload
 
 import numpy as np
 
 from agents.evaluation.regret import first_decisions, regret_stderr, sample_regret_shoes
 from agents.evaluation.results import MAX_SEGMENTS, Evaluation, segment_rounds, trip_segments
 from agents.evaluation.statistics import Accumulator, ChunkSums, chunk_sums
-from agents.policies.config import GameConfig, Memory, NeedsMemoryError, Player
+from agents.policies.agent import Agent
+from agents.policies.config import GameConfig
+from agents.policies.external import needs_history_error
 from agents.registry import resolve_policies
 from agents.simulator.playout import ROUND_RESULT
-from agents.simulator.run import Stream, chunk_keys, start_independent_shoes, start_shoes
+from agents.simulator.run import Stream, chunk_keys, simulate, start_independent_shoes, start_shoes
 from agents.strategy.agent import basic_policy
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE_TABLE
-from bjenv.engine.state import BETTING, CHIP
-from bjenv.envs import episode
+from bjenv.engine.state import BETTING, CHIP, MAX_SEATS
 from bjenv.envs.core import EnvCore
+from bjenv.envs.episode import NO_OP
 from bjenv.game.counting import CountLike
-from bjenv.game.rules import RulesLike
+from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.shoes import rounds_per_shoe
 from bjenv.solver.deals import basic_value_estimates
 
-MAX_ROUNDS, MAX_TRIP_ROUNDS = 10**13, 10**6
-_SMALLEST_CHUNK, _LARGEST_CHUNK = 256, 1 << 18
-_BANKROLL_ROUNDS = 1_000_000  # the most, unless told otherwise: these go through the environment
-_BANKROLL_CHUNK = 1 << 21  # rounds; a step costs much the same for a few tables as for many
+MAX_ROUNDS, MAX_TRIP_ROUNDS, MAX_REGRET_SHOES = 10**13, 10**6, 100_000
+_MIN_CHUNK_ROUNDS, _MAX_CHUNK_ROUNDS = 256, 1 << 18
+# Episodes with a bankroll run in the vector env, which is slower than the simulator, so there are
+# fewer rounds by default. Their chunks are large, as a step costs about the same for any batch.
+_DEFAULT_BANKROLL_ROUNDS, _BANKROLL_CHUNK_ROUNDS = 1_000_000, 1 << 21
+_MAX_ENVS = 4096
+_SHOE_MARGIN = 1.03  # dealing a few shoes too many costs less than a second, tiny batch
 
 
 class EvaluationInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `evaluate`. `results` holds the figures so far."""
+    """Raised by `evaluate` on Ctrl-C.
+
+    Attributes:
+        results: An `Evaluation` for each agent, over the rounds that were finished.
+    """
 
     def __init__(self, results: list[Evaluation]) -> None:
         super().__init__()
         self.results = results
 
 
-@dataclass(frozen=True)
-class _Contest:
-    terms: GameConfig
-    seed: int
-    guesses: Array | None  # by which the luck is taken out
-    stop: threading.Event | None  # ends slow chunks in threads after Ctrl-C
-    trip_rounds: int | None
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    contest: _Contest
-    player: Player
-    index: int
-    rounds: int
-    start: int  # the rounds before it
-
-    @property
-    def in_caller(self) -> bool:
-        return self.player.in_caller
-
-    def __call__(self) -> ChunkSums:
-        terms, guesses, player = self.player.terms, self.contest.guesses, self.player
-        keys = chunk_keys(Stream.EVALUATION, self.contest.seed, self.index)
-        dealer = _EnvRunner(terms, player, guesses, self.contest.stop)
-        if terms.bankroll is not None:
-            results, illegal, chips = dealer.bankrolls(keys, self.rounds // terms.max_rounds)
-            return chunk_sums(terms.rules, results, illegal, tuple(chips.tolist()))
-        others_policy = basic_policy(terms.rules) if terms.others else None
-        simulated = player.simulate(keys, self.rounds, guesses, others_policy=others_policy)
-        results, illegal = dealer.shoes(keys, self.rounds) if simulated is None else (simulated, 0)
-        sums = chunk_sums(terms.rules, results, illegal, seats=terms.others + 1)
-        trip = self.contest.trip_rounds
-        if trip and self.start < MAX_SEGMENTS * segment_rounds(trip):
-            return dataclasses.replace(sums, stretches=trip_segments(results, trip))
-        return sums
-
-
-class _Options(TypedDict, total=False):
-    bets: Iterable[int] | None
-    seed: int
-    workers: int | None
-    cluster: Any
-    regret_shoes: int | None
-    count: CountLike | None
-    observe: str | None
-    progress: Progress | None
-    raw: bool
-    show_rules: bool | None
-    episode: str | None
-    bankroll: float | None
-    max_rounds: int | None
-    others: int
-    trip_rounds: int | None
-
-
+# The overloads only give the type of the result. The last definition declares the options.
 @overload
-def evaluate(
-    agent: list[Any] | tuple[Any, ...],
-    rules: RulesLike | None = None,
-    rounds: int | None = None,
-    **options: Unpack[_Options],
-) -> list[Evaluation]: ...
+def evaluate(agent: list[Any] | tuple[Any, ...], *args: Any, **kwargs: Any) -> list[Evaluation]: ...
 @overload
-def evaluate(
-    agent: Any,
-    rules: RulesLike | None = None,
-    rounds: int | None = None,
-    **options: Unpack[_Options],
-) -> Evaluation: ...
+def evaluate(agent: Any, *args: Any, **kwargs: Any) -> Evaluation: ...
 def evaluate(
     agent: Any,
     rules: RulesLike | None = None,
@@ -142,21 +81,56 @@ def evaluate(
     others: int = 0,
     trip_rounds: int | None = None,
 ) -> Evaluation | list[Evaluation]:
-    """Play an agent, or each of a list on the same shoes. docs/agents.md has the details.
+    """Measure an agent's return and regret, or those of several agents on the same shoes.
 
-    An agent is a name, a file, an `Agent`, an object with `predict`, a torch module or a function.
-    For a seed, the figures are the same whatever the `workers` or the `cluster`. `raw=True` leaves
-    the luck in, and `regret_shoes=0` skips the regret. With a `bankroll`, the rounds are cut into
-    episodes of `max_rounds`. `others` play basic strategy, and act first. With `trip_rounds`, a
-    result knows its `trip_ruin`. Ctrl-C raises `EvaluationInterrupted`.
+    The rules, bets, count and bankroll default to those of the first agent, file or model that has
+    its own. For a given seed, the results do not depend on `workers` or `cluster`.
+
+    Args:
+        agent: Anything that `agents.load` takes, or a list of such.
+        rules: The table's rules. Without an agent's own, the default is "standard".
+        rounds: The rounds that each agent plays. The slowest agent sets the default: 5 million for
+            compiled agents, 300,000 for networks, 200,000 for your own policy and 100 for `exact`.
+        bets: The amounts that may be bet. Without an agent's own, the default is 1 to 8.
+        seed: The seed of the shoes. Training never uses the same shoes, whatever its seed.
+        workers: The number of threads, or of local Dask workers. The default is one per core.
+        cluster: To run on Dask: "local", a scheduler's address or a `distributed.Client`.
+        regret_shoes: The number of shoes that are solved exactly to measure the regret. The default
+            is one per million rounds, from 40 to 1,000, and 0 skips the regret.
+        count: The counting system of the observations and of `by_true_count`.
+        observe: The observation that your own policy takes, if its observation space or first
+            layer does not tell.
+        progress: Called with the name of a stage, the work done and the total work.
+        raw: If true, report plain sample means. By default a control variate removes the luck of
+            the cards, which leaves the expected values unchanged and makes the errors smaller.
+        show_rules: Whether your own policy's observation ends with the rules.
+        episode: "bankroll" to play episodes with limited chips. "round" or "shoe" gives unlimited
+            chips, even to a model that was trained with a bankroll.
+        bankroll: The chips at the start of each episode, which ends early if they are lost.
+        max_rounds: The length of an episode with a bankroll. The default is 1,000.
+        others: The number of basic-strategy players who act before the agent, from 0 to 6.
+        trip_rounds: The length of a trip, for `Evaluation.trip_ruin`.
+
+    Returns:
+        An `Evaluation`, or a list of them if `agent` is a list or a tuple.
+
+    Raises:
+        ValueError: If an argument is invalid, or an agent cannot play with these options.
+        EvaluationInterrupted: On Ctrl-C. It holds the results so far.
+        ClusterLostError: If the Dask scheduler stops. It holds the results so far.
+
+    Example:
+        >>> hilo, basic = agents.evaluate(["hilo", "basic"], "vegas", rounds=1_000_000)
+        >>> hilo.score > 0 > basic.score
+        True
     """
-    several = isinstance(agent, list | tuple)
-    entrants, seed = list(agent) if several else [agent], checks.integer("seed", seed, 0)
-    players, terms = resolve_policies(
-        entrants,
-        rules,
-        bets,
-        count,
+    is_list = isinstance(agent, list | tuple)
+    seed = checks.integer("seed", seed, 0)
+    agents, config = resolve_policies(
+        list(agent) if is_list else [agent],
+        rules=rules,
+        bets=bets,
+        count=count,
         seed=seed,
         observe=observe,
         show_rules=show_rules,
@@ -167,120 +141,148 @@ def evaluate(
     )
     if trip_rounds is not None:
         trip_rounds = checks.integer("a trip's rounds", trip_rounds, 1, MAX_TRIP_ROUNDS)
-        if terms.bankroll is not None:
+        if config.bankroll is not None:
             raise InputError("a trip cannot go with episodes of a bankroll, which measure its ruin")
-    for player in players:
-        player.prepare_bets()
-        player.check_seat()
-    rounds = _rounds_to_play(rounds, players, terms)
-    judged, regret_shoes = _whom_to_judge(players, regret_shoes, rounds)
-    tallies = [Accumulator() for _ in players]
-    regrets: list[dict[Player, float]] = []  # by shoe
+    for each in agents:
+        _check_seats(each, config)
+    rounds = _rounds_to_play(rounds, agents, config)
+    regret_agents, regret_shoes = _regret_plan(agents, regret_shoes, rounds)
+    estimates = None if raw else basic_value_estimates(config.rules)
+    report = progress or (lambda stage, done, total: None)
 
-    def results() -> list[Evaluation]:
-        return [
-            _with_regret(
-                tally.evaluation(
-                    player.name, player.terms, seed, bool(raw), tallies[0], trip_rounds
-                ),
-                [shoe[player] for shoe in regrets if player in shoe],
-            )
-            for player, tally in zip(players, tallies, strict=True)
-            if tally.rounds
-        ]
+    accumulators = [Accumulator() for _ in agents]
+    shoe_regrets: list[dict[Agent, float]] = []
 
-    guesses = None if raw else basic_value_estimates(terms.rules)
-    stop, report = threading.Event(), progress or (lambda stage, done, total: None)
+    def results_so_far() -> list[Evaluation]:
+        results = []
+        for each, accumulator in zip(agents, accumulators, strict=True):
+            if accumulator.rounds:
+                own_config = dataclasses.replace(config, bets=each.bets)
+                result = accumulator.evaluation(
+                    each.name, own_config, seed, bool(raw), accumulators[0], trip_rounds
+                )
+                regrets = [shoe[each] for shoe in shoe_regrets if each in shoe]
+                results.append(_with_regret(result, regrets))
+        return results
+
+    stop = threading.Event()
     try:
         with open_workers(workers, cluster) as pool:
-            contest = _Contest(terms, seed, guesses, None if pool.remote else stop, trip_rounds)
+            chunk_size = _chunk_size(rounds, config)
+            chunks = (
+                _Chunk(
+                    agent=each,
+                    config=config,
+                    keys=chunk_keys(Stream.EVALUATION, seed, start // chunk_size),
+                    rounds=min(chunk_size, rounds - start),
+                    estimates=estimates,
+                    trip_rounds=trip_rounds if _needs_segments(start, trip_rounds) else None,
+                    stop=None if pool.remote else stop,
+                )
+                for start in range(0, rounds, chunk_size)
+                for each in agents
+            )
             try:
-                _simulate(pool, contest, players, rounds, tallies, report)
-                _judge(pool, contest, judged, regret_shoes, regrets, report)
+                report("Playing", 0, rounds)
+                for finished in _accumulate(pool.run(chunks), accumulators):
+                    report("Playing", min(finished * chunk_size, rounds), rounds)
+                if regret_shoes:
+                    shoes, weights = sample_regret_shoes(config.rules, regret_shoes, seed)
+                    for regrets in _shoe_regrets(pool, config.rules, regret_agents, shoes, weights):
+                        shoe_regrets.append(regrets)
+                        report("Solving shoes", len(shoe_regrets), len(shoes))
             finally:
                 stop.set()
     except KeyboardInterrupt:
-        raise EvaluationInterrupted(results()) from None
+        raise EvaluationInterrupted(results_so_far()) from None
     except ClusterLostError as lost:
-        lost.results = results()
+        lost.results = results_so_far()
         raise
-    return results() if several else results()[0]
+    return results_so_far() if is_list else results_so_far()[0]
 
 
-def _rounds_to_play(asked: int | None, players: list[Player], terms: GameConfig) -> int:
-    """With a bankroll, the most that whole episodes can last."""
-    usual = min(player.usual_rounds for player in players)
-    if terms.bankroll is None:
-        return checks.integer("rounds", usual if asked is None else asked, 1, MAX_ROUNDS)
-    wanted = min(usual, _BANKROLL_ROUNDS) if asked is None else asked
-    episodes = math.ceil(checks.integer("rounds", wanted, 1, MAX_ROUNDS) / terms.max_rounds)
-    return episodes * terms.max_rounds
+def _check_seats(agent: Agent, config: GameConfig) -> None:
+    """Refuse a game with more seats than the table, or the way that this agent is run, allows."""
+    # This also fits the agent's ramp, once, so that each worker need not.
+    spots = agent.bet_ramp().spots
+    max_spots = 1 if spots is None else int(spots.max())
+    if config.others + max_spots > MAX_SEATS:
+        raise InputError(
+            f"a table has {MAX_SEATS} seats, too few for {config.others} others "
+            f"and {agent.name}'s {max_spots} spots"
+        )
+    if config.bankroll is not None and config.others + max_spots > 1:
+        raise InputError(
+            "bankrolls are played out at one seat, with one spot; "
+            "for the risk of a trip, give its hours or trip_rounds"
+        )
+    if config.others and agent.compiled() is None:
+        raise InputError(
+            f"{agent.name} plays through the environment, which seats no other players; "
+            "the advisors, basic, hilo and strategy files can have them"
+        )
 
 
-def _whom_to_judge(
-    players: list[Player], asked: int | None, rounds: int
-) -> tuple[list[Player], int]:
-    """The players that can be given a regret, and on how many shoes."""
-    usual = min(max(rounds // 1_000_000, 40), 1000)
-    shoes = checks.integer("regret_shoes", usual if asked is None else asked, 0, 100_000)
-    judged, refusals = [], []
-    for player in players if shoes else []:
-        try:
-            player.check_decides()
-            judged.append(player)
-        except NeedsMemoryError as refusal:
-            refusals.append(refusal)
-    if asked and not judged:
-        raise refusals[0]
-    return judged, shoes if judged else 0
+def _rounds_to_play(requested: int | None, agents: list[Agent], config: GameConfig) -> int:
+    """Return the rounds for each agent. With a bankroll, they are rounded up to whole episodes."""
+    default = min(agent.default_rounds for agent in agents)
+    if config.bankroll is not None:
+        default = min(default, _DEFAULT_BANKROLL_ROUNDS)
+    rounds = checks.integer("rounds", default if requested is None else requested, 1, MAX_ROUNDS)
+    if config.bankroll is None:
+        return rounds
+    return math.ceil(rounds / config.max_rounds) * config.max_rounds
 
 
-def _simulate(
-    pool: Workers,
-    contest: _Contest,
-    players: list[Player],
-    rounds: int,
-    tallies: list[Accumulator],
-    report: Progress,
-) -> None:
-    size = min(max(rounds // 64, _SMALLEST_CHUNK), _LARGEST_CHUNK)
-    if contest.terms.bankroll is not None:
-        each = contest.terms.max_rounds
-        size = each * min(math.ceil(_BANKROLL_CHUNK / each), _MAX_ENVS)
-    chunks = (
-        _Chunk(contest, player, start // size, min(size, rounds - start), start)
-        for start in range(0, rounds, size)
-        for player in players
-    )
-    report("Playing", 0, rounds)
-    played: list[ChunkSums] = []
-    for place, sums in enumerate(pool.run(chunks), 1):
-        played.append(sums)
-        if len(played) == len(players):
-            # In one step, so that Ctrl-C never catches the tallies half changed.
-            tallies[:] = [
-                tally.plus(own, played[0]) for tally, own in zip(tallies, played, strict=True)
+def _chunk_size(rounds: int, config: GameConfig) -> int:
+    """Return the rounds in a chunk. Results depend on it, so it must not depend on the workers."""
+    if config.bankroll is None:
+        return min(max(rounds // 64, _MIN_CHUNK_ROUNDS), _MAX_CHUNK_ROUNDS)
+    episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), _MAX_ENVS)
+    return episodes * config.max_rounds
+
+
+def _needs_segments(start: int, trip_rounds: int | None) -> bool:
+    """Return whether the chunk from round `start` supplies trips, which use a bounded sample."""
+    return trip_rounds is not None and start < MAX_SEGMENTS * segment_rounds(trip_rounds)
+
+
+def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> Iterator[int]:
+    """Add each agent's sums to its accumulator in turn, and yield the number of chunks done."""
+    pending: list[ChunkSums] = []
+    for number, agent_sums in enumerate(sums, 1):
+        pending.append(agent_sums)
+        if len(pending) == len(accumulators):
+            # One assignment updates all, so that Ctrl-C leaves every agent with the same rounds.
+            accumulators[:] = [
+                accumulator.plus(own, pending[0])
+                for accumulator, own in zip(accumulators, pending, strict=True)
             ]
-            played = []
-            report("Playing", min(place // len(players) * size, rounds), rounds)
+            pending = []
+            yield number // len(accumulators)
 
 
-def _judge(
-    pool: Workers,
-    contest: _Contest,
-    players: list[Player],
-    count: int,
-    regrets: list[dict[Player, float]],
-    report: Progress,
-) -> None:
-    if not count:
-        return
-    terms = contest.terms
-    shoes, weights = sample_regret_shoes(terms.rules, count, contest.seed)
-    jobs = (functools.partial(first_decisions, terms.rules, shoe) for shoe in shoes)
+def _regret_plan(
+    agents: list[Agent], requested: int | None, rounds: int
+) -> tuple[list[Agent], int]:
+    """Return the agents whose regret can be measured, and the number of shoes to solve."""
+    default = min(max(rounds // 1_000_000, 40), 1000)
+    shoes = default if requested is None else requested
+    if not (shoes := checks.integer("regret_shoes", shoes, 0, MAX_REGRET_SHOES)):
+        return [], 0
+    eligible = [agent for agent in agents if not agent.needs_history()]
+    if requested and not eligible:
+        raise needs_history_error(agents[0])
+    return eligible, shoes if eligible else 0
+
+
+def _shoe_regrets(
+    pool: Workers, rules: Rules, agents: list[Agent], shoes: Array, weights: Array
+) -> Iterator[dict[Agent, float]]:
+    """Solve each shoe, and yield every agent's regret on it times the shoe's weight."""
+    jobs = (functools.partial(first_decisions, rules, shoe) for shoe in shoes)
     for weight, solved in zip(weights, pool.run(jobs), strict=True):
-        regrets.append({p: weight * solved.regret(p.decide(solved.decisions)) for p in players})
-        report("Solving shoes", len(regrets), len(shoes))
+        yield {agent: weight * solved.regret(agent.decide(solved.decisions)) for agent in agents}
 
 
 def _with_regret(evaluation: Evaluation, regrets: list[float]) -> Evaluation:
@@ -290,95 +292,147 @@ def _with_regret(evaluation: Evaluation, regrets: list[float]) -> Evaluation:
     return dataclasses.replace(evaluation, regret=float(np.mean(regrets)), regret_stderr=error)
 
 
-_MAX_ENVS = 4096
-_SPARE = 1.03  # a few shoes dealt in vain cost less than a second, tiny batch
-
-
 @dataclass(frozen=True)
-class _EnvRunner:
-    terms: GameConfig
-    player: Player
-    guesses: Array | None
-    stop: threading.Event | None = None  # ends a slow chunk in a thread after Ctrl-C
+class _Chunk:
+    """A job that plays one agent's share of a chunk, and returns its sums.
 
-    def shoes(self, keys: Array, rounds: int) -> tuple[Array, int]:
-        """The rounds, and how many illegal actions were replaced in them."""
-        parts, shoes, illegal, left = [], 0, 0, rounds
-        while left > 0:
-            size = min(math.ceil(_SPARE * left / rounds_per_shoe(self.terms.rules)), _MAX_ENVS)
-            start_shoes((core := self._tables(size)).tables, keys[0], shoes)
-            results, replaced = self._play(core, left)
-            results["shoe"] += shoes
-            parts.append(results[:left])
-            illegal += int(replaced[:left].sum())
-            shoes, left = shoes + size, left - len(results)
-        return np.concatenate(parts).astype(ROUND_RESULT), illegal
+    It uses the compiled simulator if the agent allows that, and else the vector env. Both deal the
+    same shoes, so a policy gets the same results from either.
 
-    def bankrolls(self, keys: Array, episodes: int) -> tuple[Array, int, Array]:
-        """As `shoes`, with an episode in place of each shoe; and each one's final chips."""
-        start_independent_shoes((core := self._tables(episodes)).tables, keys[0])
-        results, replaced = self._play(core, self.terms.max_rounds)
-        return results, int(replaced.sum()), core.tables["seats"]["chips"][:, 0] / CHIP
+    Attributes:
+        keys: The chunk's random keys, from `chunk_keys`.
+        estimates: The control variate's value estimates, or None to leave the luck in.
+        trip_rounds: The length of a trip, if this chunk supplies segments for trips.
+        stop: Set after Ctrl-C, to end a slow chunk that is running in a thread.
+    """
 
-    def _tables(self, size: int) -> EnvCore:
-        terms, layout = self.terms, self.player.layout
-        core = EnvCore(
-            size,
+    agent: Agent
+    config: GameConfig
+    keys: Array
+    rounds: int
+    estimates: Array | None
+    trip_rounds: int | None = None
+    stop: threading.Event | None = None
+
+    @property
+    def thread_safe(self) -> bool:
+        """Whether `Workers.run` may give this job to another thread."""
+        return self.agent.thread_safe
+
+    def __call__(self) -> ChunkSums:
+        config = self.config
+        if config.bankroll is not None:
+            results, illegal, chips = self.play_episodes_in_env()
+            return chunk_sums(config.rules, results, illegal, tuple(chips.tolist()))
+        if (policy := self.agent.compiled()) is None:
+            results, illegal = self.play_shoes_in_env()
+        else:
+            results, illegal = self.play_in_simulator(policy), 0
+        sums = chunk_sums(config.rules, results, illegal, seats=config.others + 1)
+        if self.trip_rounds:
+            return dataclasses.replace(sums, stretches=trip_segments(results, self.trip_rounds))
+        return sums
+
+    def play_in_simulator(self, policy: Array) -> Array:
+        """Return the result of each round, as played by the agent's compiled policy."""
+        config = self.config
+        return simulate(
+            config.rules,
+            policy,
+            self.keys,
+            self.rounds,
+            self.agent.bet_ramp(),
+            config.count,
+            self.estimates,
+            others=config.others,
+            others_policy=basic_policy(config.rules) if config.others else None,
+        )
+
+    def play_shoes_in_env(self) -> tuple[Array, int]:
+        """Play one shoe in each env. Return the rounds, and the number of illegal actions."""
+        batches, shoes_played, illegal, remaining = [], 0, 0, self.rounds
+        while remaining > 0:
+            shoes_needed = _SHOE_MARGIN * remaining / rounds_per_shoe(self.config.rules)
+            envs = self._new_envs(min(math.ceil(shoes_needed), _MAX_ENVS))
+            start_shoes(envs.tables, self.keys[0], shoes_played)
+            results, illegal_by_round = self._play_episodes(envs, remaining)
+            results["shoe"] += shoes_played
+            batches.append(results[:remaining])
+            illegal += int(illegal_by_round[:remaining].sum())
+            shoes_played += len(envs.tables)
+            remaining -= len(results)
+        return np.concatenate(batches).astype(ROUND_RESULT), illegal
+
+    def play_episodes_in_env(self) -> tuple[Array, int, Array]:
+        """Play one bankroll in each env. Also return the chips that each one ends with."""
+        envs = self._new_envs(self.rounds // self.config.max_rounds)
+        start_independent_shoes(envs.tables, self.keys[0])
+        results, illegal_by_round = self._play_episodes(envs, self.config.max_rounds)
+        return results, int(illegal_by_round.sum()), envs.tables["seats"]["chips"][:, 0] / CHIP
+
+    def _new_envs(self, num_envs: int) -> EnvCore:
+        config, layout = self.config, self.agent.layout
+        envs = EnvCore(
+            num_envs,
             1,
-            terms.rules,
-            terms.bets,
-            layout.view,
-            "shoe" if terms.bankroll is None else "bankroll",
-            terms.bankroll,
-            terms.max_rounds,
-            terms.count,
+            rules=config.rules,
+            bets=self.agent.bets,
+            observe=layout.view,
+            episode="shoe" if config.bankroll is None else "bankroll",
+            bankroll=config.bankroll,
+            max_rounds=config.max_rounds,
+            count=config.count,
             show_rules=layout.show_rules,
             version=1,
         )
-        if self.guesses is not None:
-            core.variants.guesses = self.guesses.copy().view(ESTIMATE_TABLE)
-        return core
+        if self.estimates is not None:
+            envs.rule_sets.estimates = self.estimates.copy().view(ESTIMATE_TABLE)
+        return envs
 
-    def _play(self, core: EnvCore, most: int) -> tuple[Array, Array]:
-        """Play each table's episode to its end, or for `most` rounds.
+    def _play_episodes(self, envs: EnvCore, max_rounds: int) -> tuple[Array, Array]:
+        """Play each env's episode to its end, or for `max_rounds`.
 
-        Returns the rounds, table by table, and the illegal actions in each.
+        Returns:
+            The rounds, env by env, and the number of illegal actions in each round.
         """
-        size, sittings, shoes = len(core.tables), core.sittings, core.tables["shoe"]["number"]
-        live, memory = np.arange(size), Memory(np.ones(size, bool))
-        observations, infos = core.reset_some(memory.starts)
-        current, illegal = np.zeros(size, ROUND_RESULT), np.zeros(size, np.int64)
-        current["shoe"], current["spots"] = live, 1
-        parts, replaced = [], []
-        amounts = self.terms.amounts()
-        while len(live):
-            actions = np.full(size, episode.NO_OP, np.int64)
-            actions[live] = self._choose(observations, infos["action_mask"], memory, live)
-            core.checked_action(actions[live].min())
-            core.checked_action(actions[live].max())
-            betting = live[infos["phase"][live] == BETTING]
-            allowed = infos["action_mask"][betting, actions[betting]]
-            current["bet"][betting] = amounts[actions[betting] * allowed]
+        num_envs, episodes = len(envs.tables), envs.episode_states
+        shoe_numbers = envs.tables["shoe"]["number"]
+        bet_by_action = dataclasses.replace(self.config, bets=self.agent.bets).bet_by_action()
+        active, state, new_shoe = np.arange(num_envs), None, np.ones(num_envs, bool)
+        observations, infos = envs.reset_some(new_shoe)
+        current, current_illegal = np.zeros(num_envs, ROUND_RESULT), np.zeros(num_envs, np.int64)
+        current["shoe"], current["spots"] = active, 1
+        finished, finished_illegal = [], []
+        while len(active):
+            if self.stop and self.stop.is_set():
+                raise CancelledError
+            # A recurrent policy's state has a row for every env, so it is shown finished ones too.
+            shown = np.arange(num_envs) if self.agent.recurrent else active
+            masks = infos["action_mask"].astype(bool)
+            chosen, state = self.agent.predict(
+                observations[shown], state, new_shoe[shown], action_masks=masks[shown]
+            )
+            actions = np.full(num_envs, NO_OP, np.int64)
+            actions[active] = chosen[active] if self.agent.recurrent else chosen
+
+            betting = active[infos["phase"][active] == BETTING]
+            is_legal = masks[betting, actions[betting]]
+            current["bet"][betting] = bet_by_action[actions[betting] * is_legal]
             current["true_count"][betting] = np.floor(infos["true_count"][betting].clip(-99, 99))
-            rounds_before, shoes_before = sittings["rounds"].copy(), shoes.copy()
-            observations, rewards, terminated, _, infos = core.advance(actions)
-            memory.starts = shoes != shoes_before
-            illegal[live] += infos["illegal_action"][live]
-            settled = np.flatnonzero(sittings["rounds"] > rounds_before)
+
+            rounds_before, shoe_numbers_before = episodes["rounds"].copy(), shoe_numbers.copy()
+            observations, rewards, terminated, _, infos = envs.advance(actions)
+            new_shoe = shoe_numbers != shoe_numbers_before
+            current_illegal[active] += infos["illegal_action"][active]
+
+            settled = np.flatnonzero(episodes["rounds"] > rounds_before)
             bets = current["bet"][settled]
             current["won"][settled] = np.rint(rewards[settled] * CHIP / np.maximum(bets, 1))
-            current["luck"][settled] = np.where(bets, sittings["luck"][settled], 0)
-            parts.append(current[settled])
-            replaced.append(illegal[settled])
-            illegal[settled] = 0
-            live = live[~terminated[live] & (sittings["rounds"][live] < most)]
-        results = np.concatenate(parts)
+            current["luck"][settled] = np.where(bets, episodes["luck"][settled], 0)
+            finished.append(current[settled])
+            finished_illegal.append(current_illegal[settled])
+            current_illegal[settled] = 0
+            active = active[~terminated[active] & (episodes["rounds"][active] < max_rounds)]
+        results = np.concatenate(finished)
         order = results["shoe"].argsort(kind="stable")
-        return results[order], np.concatenate(replaced)[order]
-
-    def _choose(self, observations: Array, masks: Array, memory: Memory, live: Array) -> Array:
-        if self.stop and self.stop.is_set():
-            raise CancelledError
-        if self.player.keeps_rows:
-            return np.array(self.player.act(observations, masks.astype(bool), memory)[live])
-        return self.player.act(observations[live], masks[live].astype(bool), memory)
+        return results[order], np.concatenate(finished_illegal)[order]

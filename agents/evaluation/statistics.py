@@ -140,7 +140,7 @@ class Accumulator:
     def evaluation(
         self,
         agent: str,
-        terms: GameConfig,
+        config: GameConfig,
         seed: int,
         raw: bool,
         first: "Accumulator",
@@ -154,12 +154,12 @@ class Accumulator:
             errors = np.array([math.nan, flat_stdev / math.sqrt(whole["played"] or 1), math.nan])
         trips = None
         if trip_rounds:
-            stretches, least = np.concatenate(self._stretches), smallest_nonzero_bet(terms.bets)
+            stretches, least = np.concatenate(self._stretches), smallest_nonzero_bet(config.bets)
             trips = TripModel(trip_rounds, stretches, float(figures[0]), least)
         return Evaluation(
             agent=agent,
-            rules=terms.rules,
-            bets=terms.bets,
+            rules=config.rules,
+            bets=config.bets,
             seed=seed,
             rounds=self.rounds,
             mean=float(figures[0]),
@@ -177,7 +177,7 @@ class Accumulator:
             played_share=float(whole["played"]) / self.rounds,
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
             difference=None if first is self else self._difference(first),
-            others=terms.others,
+            others=config.others,
             _trips=trips,
         )
 

@@ -19,7 +19,7 @@ _COSTLIEST = 6
 class CostlyMove:
     hand: str  # such as "hard 16 v 10"
     move: str
-    advisors_move: str
+    advisor_move: str
     cost: float  # in a round
 
 
@@ -27,7 +27,7 @@ class CostlyMove:
 class AdvisorGap:
     """Amounts are for a round, in the strategy's own money."""
 
-    advisors_mean: float  # within the same limits, and with no larger swings
+    advisor_mean: float  # within the same limits, and with no larger swings
     moves: float  # what the advisor's moves would add to the strategy's own bets
     costliest: tuple[CostlyMove, ...]
 
@@ -35,7 +35,7 @@ class AdvisorGap:
 def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = None) -> AdvisorGap:
     """`result` is the agent's own evaluation."""
     strategy, surveyor = agent.strategy, Sampler(agent.rules, result.seed, result.others, workers)
-    choices = surveyor.choices(agent, strategy.counting, _CHOICE_ROUNDS, strategy.most_spots)
+    choices = surveyor.choices(agent, strategy.counting, _CHOICE_ROUNDS, strategy.max_spots)
     costs = _costs(choices)
     stakes = [bet.amount * bet.spots for bet in strategy.bets] or [smallest_nonzero_bet(agent.bets)]
     amounts = ([0] if 0 in stakes else []) + round_amounts(

@@ -160,7 +160,7 @@ def _bets_at(choices: DecisionSample, odds: EdgeTable, staking: RampCandidate) -
 def _with_picks(plain: Strategy, picks: list["_ScoredDeviation"]) -> Strategy:
     plays = tuple(pick.play for pick in picks if pick.play.move != INSURE)
     insure = next((pick.play.low for pick in picks if pick.play.move == INSURE), None)
-    return dataclasses.replace(plain, plays=plays, insure=insure)
+    return dataclasses.replace(plain, deviations=plays, insure=insure)
 
 
 def _ramp(odds: EdgeTable, staking: RampCandidate) -> tuple[RampStep, ...]:

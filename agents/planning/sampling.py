@@ -12,10 +12,9 @@ from typing import TypeVar
 import numpy as np
 
 from agents.policies.agent import Agent
-from agents.policies.config import GameConfig, OwnPlayer
 from agents.policies.decisions import new_decisions, to_masks
 from agents.registry import load
-from agents.simulator.run import RECORDED_DECISION, Stream, chunk_keys
+from agents.simulator.run import RECORDED_DECISION, Stream, chunk_keys, simulate
 from agents.strategy.agent import basic_policy
 from agents.strategy.model import CountingMethod
 from agents.workers import open_workers
@@ -66,25 +65,25 @@ class Sampler:
     def choices(
         self, agent: Agent, counting: CountingMethod, rounds: int, spots: int = 1
     ) -> DecisionSample:
-        player, advisor, decks = self._seated(agent), self._advisor, self.rules.decks
+        advisor, decks = self._advisor, self.rules.decks
 
         def chunk(index: int) -> list[Array]:
             shoes = np.zeros((_CHUNK, 10), np.int16)
             met = np.zeros(_CHOICES_A_SPOT * spots * _CHUNK, RECORDED_DECISION)
-            results = self._play(player, index, None, shoes=shoes, choices=met)
+            results = self._play(agent, index, None, shoes=shoes, choices=met)
             met = met[met["legal"] > 0]
-            unseen = met["unseen_of"][:, 1:]
+            unseen = met["unseen_by_value"][:, 1:]
             decisions = new_decisions(unseen)
             for name in ("row", "up", "legal"):
                 decisions[name] = met[name]
-            values = np.where(to_masks(decisions), advisor.values(decisions), -np.inf)
+            values = np.where(to_masks(decisions), advisor.move_scores(decisions), -np.inf)
             return [
                 np.where(met["legal"] >> INSURE & 1, 0, met["row"]).astype(np.int64),
                 *(met[name].astype(np.int64) for name in ("up", "legal", "move")),
                 values.astype(np.float32),
-                counting.of_each(decks, unseen),
+                counting.counts_for(decks, unseen),
                 results["bet"][met["round"]],
-                counting.of_each(decks, shoes)[met["round"]],
+                counting.counts_for(decks, shoes)[met["round"]],
             ]
 
         parts = self._in_chunks(chunk, rounds)
@@ -92,7 +91,7 @@ class Sampler:
 
     def odds(self, agent: Agent, counting: CountingMethod, rounds: int) -> EdgeTable:
         """By whole counts, for an agent that bets 1."""
-        return self._odds(agent, lambda shoes: counting.of_each(self.rules.decks, shoes), rounds)
+        return self._odds(agent, lambda shoes: counting.counts_for(self.rules.decks, shoes), rounds)
 
     def advisors_odds(self, rounds: int) -> EdgeTable:
         def level(shoes: Array) -> Array:
@@ -100,18 +99,18 @@ class Sampler:
             assert edges is not None
             return edges / _EDGE_STEP
 
-        return self._odds(self._advisor.entrant, level, rounds)
+        return self._odds(self._advisor, level, rounds)
 
     @functools.cached_property
-    def _advisor(self) -> OwnPlayer:
-        return self._seated(load("advisor", self.rules, bets=[1]))
+    def _advisor(self) -> Agent:
+        return load("advisor", self.rules, bets=[1])
 
     def _odds(self, agent: Agent, level_of: Callable[[Array], Array], rounds: int) -> EdgeTable:
-        player, guesses = self._seated(agent), basic_value_estimates(self.rules)
+        estimates = basic_value_estimates(self.rules)
 
         def chunk(index: int) -> Array:
             shoes = np.zeros((_CHUNK, 10), np.int16)
-            results = self._play(player, index, guesses, shoes=shoes)
+            results = self._play(agent, index, estimates, shoes=shoes)
             levels, places = np.unique(np.floor(level_of(shoes)), return_inverse=True)
             won = results["won"] / CHIP
             sums = [np.bincount(places, each) for each in (None, won - results["luck"], won**2)]
@@ -126,18 +125,21 @@ class Sampler:
         met, won, squares = (np.bincount(places, column) for column in lines[:, 1:].T)
         return EdgeTable(levels, met / met.sum(), won / met, squares / met)
 
-    def _seated(self, agent: Agent) -> OwnPlayer:
-        return OwnPlayer(agent, GameConfig(self.rules, agent.bets, HI_LO, others=self.others))
-
-    def _play(
-        self, player: OwnPlayer, index: int, guesses: Array | None, **outputs: Array
-    ) -> Array:
-        keys = chunk_keys(Stream.SAMPLING, self.seed, index)
-        results = player.simulate(
-            keys, _CHUNK, guesses, others_policy=basic_policy(self.rules), **outputs
+    def _play(self, agent: Agent, index: int, estimates: Array | None, **outputs: Array) -> Array:
+        policy, keys = agent.compiled(), chunk_keys(Stream.SAMPLING, self.seed, index)
+        assert policy is not None
+        return simulate(
+            self.rules,
+            policy,
+            keys,
+            _CHUNK,
+            agent.bet_ramp(),
+            HI_LO,
+            estimates,
+            others=self.others,
+            others_policy=basic_policy(self.rules),
+            **outputs,
         )
-        assert results is not None
-        return results
 
     def _in_chunks(self, chunk: Callable[[int], _Part], rounds: int) -> list[_Part]:
         jobs = (functools.partial(chunk, index) for index in range(max(rounds // _CHUNK, 1)))

@@ -1,6 +1,7 @@
-"""What every agent offers.
+"""The interface that every agent implements, and the way that an agent turns an edge into a bet.
 
-From an edge to a bet.
+`Policy` is what the evaluator, the planner and the charts need of an agent. `Agent` adds the
+methods that give advice about a single hand or bet.
 """
 
 import functools
@@ -8,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 
@@ -26,8 +27,7 @@ from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
-from bjenv.envs import observation as obs
-from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout
+from bjenv.envs.observation import LAYOUTS_BY_SIZE, SIZES, ObservationLayout
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import CardLike, CardsLike
 from bjenv.game.counting import HI_LO
@@ -42,33 +42,55 @@ from bjenv.game.situation import (
     insurance_unseen,
 )
 
+# The variance of a round's result, in squared bets. It is nearly the same at every table.
+ROUND_VARIANCE = 1.3
+# The candidates for `best_bet_scale`, in smallest bets per unit of edge, for a spread of 1 to 8.
+_BET_SCALES, _USUAL_SPREAD = np.geomspace(20, 20_000, 140), 8
+
 
 @dataclass(frozen=True)
 class Advice:
-    action: str  #: a move's lower-case name, or "bet"
-    values: Mapping[str, float] = field(default_factory=dict)  #: the agent's own estimates, if any
-    bet: int | None = None
-    edge: float | None = None  #: the round's expected win per unit bet, if the agent has a view
-    spots: int = 1  #: how many hands to play, each with that bet
+    """An agent's recommendation for one decision.
 
-
-class Agent(ABC):
-    """A player for one set of rules and bets. `agents.load` makes them.
-
-    It is not for subclassing: a policy of your own needs only `predict`, or to be a function.
+    Attributes:
+        action: The lower-case name of a move, or "bet".
+        values: The agent's estimate of each legal move's expected win per unit bet. It is empty
+            if the agent only ranks the moves.
+        bet: The amount to bet, if the action is "bet".
+        edge: The round's expected win per unit bet, if the agent estimates it.
+        spots: How many hands to play, each with that bet.
     """
 
-    _sees = "shoe"  # the shortest observation that it can play from
-    _count = HI_LO  # which such an observation must report
-    _estimates = False  # whether `_scores` are expected wins, and not just a ranking
-    _usual_rounds = 5_000_000  # that an evaluation plays unless told otherwise
+    action: str
+    values: Mapping[str, float] = field(default_factory=dict)
+    bet: int | None = None
+    edge: float | None = None
+    spots: int = 1
+
+
+class Policy(ABC):
+    """A way of playing and betting, for one set of rules and allowed bets.
+
+    Of this class, only `predict`, `name`, `rules` and `bets` are public. The other members are the
+    interface between bjenv's agents and its evaluator, and may change between releases.
+
+    A subclass must implement `move_scores`. To vary its bet, it also implements `edges` and
+    `edge_sample`, or else `preferred_bets`. To run in the compiled simulator instead of the vector
+    env, it implements `compiled`. A batch of `decisions` is an array of `DECISION` records.
+    """
+
+    min_observe = "shoe"  # the `observe` option with the least information that it can play from
+    observed_count = HI_LO  # the system that an `observe="count"` observation must report
+    layout = ObservationLayout()  # the observation that the evaluator gives it
+    scores_are_values = False  # whether `move_scores` are expected wins, and not only a ranking
+    default_rounds = 5_000_000  # the length of an evaluation, unless the caller gives one
+    recurrent = False  # whether each row of a batch must stay the same env from call to call
+    thread_safe = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         self.name, self.rules, self.bets = name, rules, bets
-        self._ladder, self._least = np.unique(bets), smallest_nonzero_bet(bets)
-
-    def __repr__(self) -> str:
-        return f"<agent {self.name} for {self.rules}>"
+        self._sorted_bets = np.unique(bets)
+        self._min_bet = smallest_nonzero_bet(bets)
 
     def predict(
         self,
@@ -78,10 +100,27 @@ class Agent(ABC):
         deterministic: bool = True,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """The action for an observation, or an array of them for a batch."""
+        """Choose actions for the environment, as a Stable-Baselines3 model does.
+
+        Args:
+            observation: One observation of a bjenv environment, or a batch of them.
+            state: The state that a recurrent policy returned from its previous call.
+            episode_start: For a recurrent policy, whether to reset the state of each env.
+            deterministic: Accepted for compatibility. The best action is always taken.
+            action_masks: The legal actions. Without them, the observation tells which moves are
+                legal, and every bet is taken to be affordable.
+
+        Returns:
+            The action, or an array of actions for a batch, and the next state. The state is None
+            unless the agent wraps a recurrent policy.
+
+        Raises:
+            ValueError: If the observation lacks entries that the agent needs, or the masks are for
+                another number of bets.
+        """
         given = np.asarray(observation, np.float32)
-        batch = np.atleast_2d(given)[:, : self._layout_of(given).shared]
-        decisions = from_observations(batch, self._count)
+        batch = np.atleast_2d(given)[:, : self._checked_layout(given).shared]
+        decisions = from_observations(batch, self.observed_count)
         masks = to_masks(decisions, len(self.bets))
         if action_masks is not None:
             if np.size(action_masks) != masks.size:
@@ -90,14 +129,133 @@ class Agent(ABC):
                     f"with {masks.shape[1]} actions; pass the env's bets to agents.load"
                 )
             offered = np.asarray(action_masks, bool).reshape(masks.shape)
-            # A mask narrows what the observation allows. One that leaves nothing, as a seat's
-            # does out of turn, has the last word.
             masks &= offered
-            stuck = np.flatnonzero(~masks.any(axis=1))
-            masks[stuck, offered[stuck].argmax(axis=1)] = True
+            # The two masks can have no action in common, as for a seat that is out of turn. The
+            # caller's mask decides then.
+            empty = np.flatnonzero(~masks.any(axis=1))
+            masks[empty, offered[empty].argmax(axis=1)] = True
             decisions["legal"] = masks[:, :FIRST_BET] @ (1 << np.arange(FIRST_BET))
-        actions = self._act(decisions, masks, batch)
+        actions = self._best_actions(decisions, masks, batch)
         return (actions if given.ndim == 2 else actions[0]), None
+
+    def decide(self, decisions: Array) -> Array:
+        """Return a legal action for each decision. Charts and regret ask an agent this way."""
+        return self._best_actions(decisions, to_masks(decisions, len(self.bets)), None)
+
+    @abstractmethod
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
+        """Score the moves, insurance included. The legal move with the highest score is made.
+
+        Args:
+            decisions: The decisions to make.
+            observations: The observations that they were read from, if they came from an env.
+
+        Returns:
+            An array of shape [decision, move].
+        """
+
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
+        """Return the amount to bet at each decision. The nearest affordable bet is then made."""
+        edges = self.edges(unseen_in(decisions)) if len(self._edge_thresholds) else None
+        if edges is None:
+            return np.full(len(decisions), self._min_bet)
+        steps = np.searchsorted(self._edge_thresholds, edges, side="right")
+        return np.array(self._sorted_bets[steps])
+
+    def edges(self, unseen: Array) -> Array | None:
+        """Estimate a round's expected win per unit bet for each shoe, or None if it cannot.
+
+        Args:
+            unseen: The unseen cards, with shape [shoe, value - 1].
+        """
+        return None
+
+    def edge_sample(self) -> Array | None:
+        """Return a sample of `edges` over this table's rounds, to which the bet ramp is fitted."""
+        return None
+
+    def bet_ramp(self) -> Ramp:
+        """Return the bets for the compiled simulator. The first call fits the ramp."""
+        thresholds = self._edge_thresholds
+        return Ramp(self._sorted_bets if len(thresholds) else np.array([self._min_bet]), thresholds)
+
+    def compiled(self) -> Array | None:
+        """Return a new `POLICY` record, or None if the compiled simulator cannot run this agent."""
+        return None
+
+    def needs_history(self) -> bool:
+        """Return whether its actions depend on earlier observations, so that `decide` fails."""
+        return False
+
+    def game_settings(self) -> dict[str, Any]:
+        """Return the fields of `GameConfig` that it is evaluated with, unless others are given."""
+        return {"rules": self.rules, "bets": self.bets}
+
+    def at_table(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        """Return the same agent for other rules or bets, or this one if they are its own."""
+        return self if (rules, bets) == (self.rules, self.bets) else self._copy_for(rules, bets)
+
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        """A subclass whose constructor takes more arguments overrides this."""
+        return type(self)(self.name, rules, bets)
+
+    @functools.cached_property
+    def _edge_thresholds(self) -> Array:
+        """The edge from which each bet after the smallest is made. It is empty for flat bets."""
+        edges = self.edge_sample() if len(self._sorted_bets) > 1 else None
+        if edges is None:
+            return np.zeros(0)
+        return ramp_thresholds(self._sorted_bets, best_bet_scale(self._sorted_bets, edges))
+
+    def _checked_layout(self, observations: Array) -> ObservationLayout:
+        is_batch_or_single = observations.ndim in (1, 2)
+        layout = LAYOUTS_BY_SIZE.get(observations.shape[-1]) if is_batch_or_single else None
+        size = SIZES[self.min_observe]
+        if not layout or layout.shared < size:
+            raise InputError(
+                f"{self.name} needs observations of {size} entries, as "
+                f"observe={self.min_observe!r} gives them, not an array of shape "
+                f"{observations.shape}"
+            )
+        return layout
+
+    def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
+        def select(rows: Array) -> tuple[Array, Array | None]:
+            return decisions[rows], None if observations is None else observations[rows]
+
+        actions = np.array(masks.argmax(axis=1))  # already right where only one action is legal
+        has_choice = masks.sum(axis=1) > 1
+        betting = has_choice & (decisions["phase"] == BETTING)
+        playing = has_choice & ~betting
+        if betting.any():
+            amounts = self.preferred_bets(*select(betting))
+            actions[betting] = FIRST_BET + self._nearest_bets(amounts, masks[betting, FIRST_BET:])
+        if playing.any():
+            scores = self.move_scores(*select(playing))
+            actions[playing] = np.where(masks[playing, :FIRST_BET], scores, -np.inf).argmax(axis=1)
+        return actions
+
+    def _nearest_bets(self, amounts: Array, allowed: Array) -> Array:
+        """Return the index in `bets` of the allowed bet that is nearest to each amount."""
+        distances = np.abs(np.array(self.bets) - amounts[:, None])
+        return np.array(np.where(allowed, distances, np.inf).argmin(axis=1))
+
+
+class Agent(Policy):
+    """A player for one set of rules and bets. Get one from `agents.load`.
+
+    Use `predict` with an environment, and `advise`, `advise_insurance` and `advise_bet` to ask
+    about a single decision. A policy of your own need not subclass this: `agents.load` and
+    `agents.evaluate` take any function, torch module or object with a `predict` method.
+
+    Attributes:
+        name: The name that results and the game show.
+        rules: The rules that it plays by.
+        bets: The amounts that it may bet. Action 7 + i bets `bets[i]`.
+    """
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name} for {self.rules}>"
 
     def advise(
         self,
@@ -108,13 +266,41 @@ class Agent(ABC):
         legal: Iterable[str | int] | None = None,
         hands: int = 1,
     ) -> Advice:
-        """The move for a hand. The arguments are those of `solver.action_values`."""
+        """Recommend a move for a hand.
+
+        Args:
+            hand: The player's cards, such as "A 7" or [10, 6]. After a split, the split card
+                comes first.
+            up: The dealer's up card.
+            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
+                is a full shoe less the hand and the up card.
+            legal: The moves to choose from, as names, `Action`s or an action mask. The default is
+                all that the rules allow.
+            hands: How many hands the seat has. It is above 1 after a split.
+
+        Returns:
+            The move, with the agent's estimate of each move's value if it has them.
+
+        Raises:
+            ValueError: If the hand is bust, or the cards or moves are impossible at this table.
+        """
         return self._advise(checked_situation(self.rules, hand, up, unseen, legal, hands))
 
     def advise_insurance(self, unseen: Unseen = None) -> Advice:
-        """Whether to "insure" or "decline"."""
+        """Recommend whether to take insurance.
+
+        Args:
+            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
+                is a full shoe less the dealer's ace.
+
+        Returns:
+            Advice whose action is "insure" or "decline".
+
+        Raises:
+            ValueError: If the rules offer no insurance, or the shoe cannot hold these cards.
+        """
         counts = insurance_unseen(self.rules, unseen)
-        return self._advice(insurance_decisions(counts[None]))
+        return self._advice_from_scores(insurance_decisions(counts[None]))
 
     def advise_bet(
         self,
@@ -124,142 +310,88 @@ class Agent(ABC):
         min_bet: int | None = None,
         max_bet: int | None = None,
     ) -> Advice:
-        """A bet from the agent's ramp or, given a bankroll, the Kelly bet for its edge.
+        """Recommend a bet for the next round.
 
-        The bet is one of `bets`, or any whole amount within `min_bet` and `max_bet` if given.
+        Args:
+            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
+                is a full shoe.
+            bankroll: The player's chips. With them, an agent that estimates its edge makes the
+                Kelly bet. Without them, the bet comes from the agent's ramp.
+            min_bet: The table's minimum. If either limit is given, the bet is any whole amount
+                within the limits. Otherwise it is one of `bets`.
+            max_bet: The table's maximum.
+
+        Returns:
+            Advice with the `bet`, and the `edge` if the agent estimates it.
+
+        Raises:
+            ValueError: If the bankroll cannot cover the smallest bet, the limits contradict each
+                other, or the shoe cannot hold these cards.
         """
-        counts = checked_unseen(self.rules, unseen)
-        counts = counts if counts.any() else full_shoe(self.rules)  # an empty shoe is shuffled
-        decisions = new_decisions(counts[None], BETTING)
-        least = self._least if min_bet is None else checks.integer("min_bet", min_bet, 1)
-        most = max(int(self._ladder[-1]), least) if max_bet is None else max_bet
-        most = checks.integer("max_bet", most, least)
+        decisions = new_decisions(self._next_shoe(unseen)[None], BETTING)
+        low = self._min_bet if min_bet is None else checks.integer("min_bet", min_bet, 1)
+        high = max(int(self._sorted_bets[-1]), low) if max_bet is None else max_bet
+        high = checks.integer("max_bet", high, low)
         if bankroll is not None:
-            if not (checks.is_number(bankroll) and float(bankroll) >= least):
-                raise InputError(f"a bankroll of {bankroll} cannot cover a bet of {least:,}")
-            most = int(min(most, float(bankroll)))
-        edges = self._edges(unseen_in(decisions))
+            if not (checks.is_number(bankroll) and float(bankroll) >= low):
+                raise InputError(f"a bankroll of {bankroll} cannot cover a bet of {low:,}")
+            high = int(min(high, float(bankroll)))
+        edges = self.edges(unseen_in(decisions))
         edge = None if edges is None else float(edges[0])
         if edge is not None and bankroll is not None:
-            wanted = min(kelly_bet(edge, float(bankroll)), most)
+            amount = min(kelly_bet(edge, float(bankroll)), high)
         else:
-            wanted = self._wanted_bets(decisions, None)[0] * least / self._least
+            amount = self.preferred_bets(decisions)[0] * low / self._min_bet
         if min_bet is None and max_bet is None:
-            bet = self.bets[self._nearest_bets(np.array([wanted]), np.array(self.bets) <= most)[0]]
+            bet = self.bets[self._nearest_bets(np.array([amount]), np.array(self.bets) <= high)[0]]
         else:
-            bet = min(max(round(wanted), least), most)
+            bet = min(max(round(amount), low), high)
         return Advice("bet", bet=bet, edge=edge)
 
-    @abstractmethod
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
-        """[decision, move], for play and insurance: the best legal one is made."""
+    def _next_shoe(self, unseen: Unseen) -> Array:
+        """Return the cards that the next round is dealt from. An empty shoe is shuffled first."""
+        counts = checked_unseen(self.rules, unseen)
+        return counts if counts.any() else full_shoe(self.rules)
 
-    def _layout_of(self, observations: Array) -> ObservationLayout:
-        layout = (
-            LAYOUTS_BY_SIZE.get(observations.shape[-1]) if observations.ndim in (1, 2) else None
-        )
-        size = obs.SIZES[self._sees]
-        if not layout or layout.shared < size:
-            raise InputError(
-                f"{self.name} needs observations of {size} entries, as observe={self._sees!r} "
-                f"gives them, not an array of shape {observations.shape}"
-            )
-        return layout
+    def _advise(self, situation: Situation) -> Advice:
+        return self._advice_from_scores(play_decision(situation))
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> "Agent":
-        """The same agent at another table."""
-        return type(self)(self.name, rules, bets)
-
-    def _edges(self, unseen: Array) -> Array | None:
-        """The expected win of a round from each shoe. None for an agent that bets flat."""
-        return None
-
-    def _edges_to_come(self) -> Array | None:
-        """A sample of `_edges` over the rounds of this table."""
-        return None
-
-    def _compiled(self) -> Array | None:
-        """A new POLICY array, if the simulator can play for this agent."""
-        return None
-
-    def _compiled_ramp(self) -> Ramp:
-        return Ramp(self._ladder if len(self._ramp) else np.array([self._least]), self._ramp)
-
-    @functools.cached_property
-    def _ramp(self) -> Array:
-        edges = self._edges_to_come() if len(self._ladder) > 1 else None
-        if edges is None:
-            return np.zeros(0)
-        return ramp_thresholds(self._ladder, best_bet_scale(self._ladder, edges))
-
-    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
-        edges = self._edges(unseen_in(decisions)) if len(self._ramp) else None
-        if edges is None:
-            return np.full(len(decisions), self._least)
-        return np.array(self._ladder[np.searchsorted(self._ramp, edges, side="right")])
-
-    def _nearest_bets(self, wanted: Array, allowed: Array) -> Array:
-        gaps = np.abs(np.array(self.bets) - wanted[:, None])
-        return np.array(np.where(allowed, gaps, np.inf).argmin(axis=1))
-
-    def _act(self, decisions: Array, masks: Array, observations: Array | None = None) -> Array:
-        def of(chosen: Array) -> tuple[Array, Array | None]:
-            return decisions[chosen], None if observations is None else observations[chosen]
-
-        actions = np.array(masks.argmax(axis=1))  # right where there is no choice
-        choosing = masks.sum(axis=1) > 1
-        betting = choosing & (decisions["phase"] == BETTING)
-        if betting.any():
-            wanted = self._wanted_bets(*of(betting))
-            actions[betting] = FIRST_BET + self._nearest_bets(wanted, masks[betting, FIRST_BET:])
-        if (playing := choosing & ~betting).any():
-            scores = np.where(masks[playing, :FIRST_BET], self._scores(*of(playing)), -np.inf)
-            actions[playing] = scores.argmax(axis=1)
-        return actions
-
-    def _advise(self, at: Situation) -> Advice:
-        return self._advice(play_decision(at))
-
-    def _advice(self, decision: Array) -> Advice:
-        scores, legal = self._scores(decision, None)[0], to_masks(decision)[0]
+    def _advice_from_scores(self, decision: Array) -> Advice:
+        scores, legal = self.move_scores(decision)[0], to_masks(decision)[0]
         values = {MOVES[move]: float(scores[move]) for move in np.flatnonzero(legal)}
-        return Advice(max(values, key=values.__getitem__), values if self._estimates else {})
-
-
-def at_table(agent: Agent, rules: Rules, bets: tuple[int, ...]) -> Agent:
-    return agent if (rules, bets) == (agent.rules, agent.bets) else agent._rebuilt(rules, bets)
-
-
-ROUND_VARIANCE = 1.3  # of a round's result, in squared bets; nearly the same at every table
-# The rates to try, in smallest bets for each unit of edge. A spread wider than the usual one needs
-# higher rates too, or its top bet is never reached.
-_RATES, _USUAL_SPREAD = np.geomspace(20, 20_000, 140), 8
+        return Advice(max(values, key=values.__getitem__), values if self.scores_are_values else {})
 
 
 def edge_quantiles(edges: Array) -> Array:
+    """Summarize a large sample of edges by evenly spaced quantiles."""
     return np.quantile(edges, (np.arange(QUANTILES) + 0.5) / QUANTILES)
 
 
 def best_bet_scale(bets: Array, edges: Array) -> float:
-    """The bet for each unit of edge that gives the best SCORE over the `edges` to come."""
+    """Find the multiple of the edge to bet that gives the best SCORE.
 
-    def merit(rate: float) -> float:
-        placed = bets[np.searchsorted(ramp_thresholds(bets, rate), edges, side="right")].astype(
-            float
-        )
+    Args:
+        bets: The allowed amounts, in ascending order.
+        edges: A sample of the edges that the player will meet.
+    """
+
+    def sharpe_ratio(scale: float) -> float:
+        steps = np.searchsorted(ramp_thresholds(bets, scale), edges, side="right")
+        placed = bets[steps].astype(float)
         return float(np.mean(placed * edges) / np.sqrt(np.mean(placed**2) or 1))
 
-    least = smallest_nonzero_bet(bets)
-    step, wider = _RATES[1] / _RATES[0], bets[-1] / least / _USUAL_SPREAD
-    higher = _RATES[-1] * step ** np.arange(1, math.log(wider, step))
-    return float(max(least * np.append(_RATES, higher), key=merit))
+    min_bet = smallest_nonzero_bet(bets)
+    # A wider spread needs larger scales too, or its top bet would never be reached.
+    step, extra_spread = _BET_SCALES[1] / _BET_SCALES[0], bets[-1] / min_bet / _USUAL_SPREAD
+    larger = _BET_SCALES[-1] * step ** np.arange(1, math.log(extra_spread, step))
+    return float(max(min_bet * np.append(_BET_SCALES, larger), key=sharpe_ratio))
 
 
-def ramp_thresholds(bets: Array, rate: float) -> Array:
-    """The edge from which to make each of the ascending `bets` after the first."""
-    return np.array((bets[1:] + bets[:-1]) / 2 / rate)
+def ramp_thresholds(bets: Array, scale: float) -> Array:
+    """Return the edges at which the bet nearest to `scale` × edge steps up to the next one."""
+    return np.array((bets[1:] + bets[:-1]) / 2 / scale)
 
 
 def kelly_bet(edge: float, bankroll: float) -> float:
-    """The bet under which a bankroll grows fastest."""
+    """Return the bet that maximizes the bankroll's expected rate of growth."""
     return bankroll * edge / ROUND_VARIANCE if edge > 0 else 0.0

@@ -26,7 +26,7 @@ from bjenv.game.counting import CountingSystem, counter_record
 from bjenv.game.situation import Situation, row_of, shares_at_count
 
 DECISION = record(
-    unseen_of=("f8", 11),  # [value]; a chart's typical shoe has fractions of cards
+    unseen_by_value=("f8", 11),  # [value]; a chart's typical shoe has fractions of cards
     phase="u1",
     row="u1",
     up="u1",
@@ -43,7 +43,7 @@ def _write_observations(decisions: Array, counter: Record, bet: int, observation
     for index in range(len(decisions)):
         decision, out = decisions[index], observations[index]
         out[obs.AT_PHASE + decision.phase] = out[obs.AT_UNLIMITED] = 1
-        obs.write_shoe(out, len(out), counter, decision.unseen_of)
+        obs.write_shoe(out, len(out), counter, decision.unseen_by_value)
         if decision.phase != BETTING:
             obs.write_hand(out, decision.row, decision.size, decision.up, decision.legal)
             out[obs.AT_SPLIT_ACES] = decision.split_aces
@@ -53,7 +53,7 @@ def _write_observations(decisions: Array, counter: Record, bet: int, observation
 
 def unseen_in(decisions: Array) -> Array:
     """[decision, value - 1]: the decisions' unseen cards, as a view that may be written to."""
-    return decisions["unseen_of"][:, 1:]
+    return decisions["unseen_by_value"][:, 1:]
 
 
 def new_decisions(unseen: Array, phase: int = PLAYING) -> Array:

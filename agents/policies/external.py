@@ -1,28 +1,17 @@
-"""Researchers' own policies: an object with `predict`, a torch module or a plain function.
+"""The adapter that makes an `Agent` of a user's function, torch module or object with `predict`."""
 
-A researcher's own policy as an agent, which can advise and sit in the game.
-
-How each kind of policy is called, to give actions for a batch of observations.
-"""
-
-import dataclasses
 import inspect
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from agents.policies.agent import Agent
-from agents.policies.config import (
-    GameConfig,
-    Memory,
-    NeedsMemoryError,
-    Player,
-    RulesMismatchWarning,
-)
+from agents.policies.config import GameConfig, RulesMismatchWarning
 from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
 from bjenv import checks
 from bjenv.checks import InputError
@@ -36,147 +25,58 @@ from bjenv.game.rules import Rules
 from bjenv.game.situation import full_shoe
 from bjenv.wrappers import TabularPolicy
 
-
-class ForeignPolicy(Player):
-    in_caller = True
-    usual_rounds = 200_000
-
-    def __init__(
-        self,
-        policy: Any,
-        terms: GameConfig,
-        view: str | None = None,
-        show_rules: bool | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.entrant, self.terms, self._call = policy, terms, caller_for(policy)
-        self.name = name or str(getattr(policy, "__name__", type(policy).__name__))
-        own = _layout_of(policy, self.name) or LAYOUTS_BY_SIZE.get(
-            self._call.entries or 0, ObservationLayout()
-        )
-        self.layout = ObservationLayout(
-            view or own.view, own.show_rules if show_rules is None else show_rules
-        )
-        self.keeps_rows = self._call.may_remember
-        actions = getattr(getattr(policy, "action_space", None), "n", FIRST_BET + len(terms.bets))
-        if actions != FIRST_BET + len(terms.bets):
-            raise InputError(
-                f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has "
-                f"{len(terms.bets)}; pass the bets that it was trained with"
-            )
-        self._normaliser = getattr(policy, "get_vec_normalize_env", lambda: None)()
-        trained_with = env_settings(policy)
-        if terms.bankroll is None and not trained_with and _last_saw_chips(policy):
-            raise InputError(
-                f"{self.name} was trained with a bankroll; pass its size, as bankroll= in Python "
-                "or --bankroll with --max-rounds, or load the model with its env"
-            )
-        for option, value in trained_with.items():
-            if option != "max_rounds" and value != getattr(terms, option):
-                message = f"{self.name} was trained with other {option} ({value}) than these"
-                warnings.warn(message, RulesMismatchWarning, stacklevel=4)
-
-    def decide(self, decisions: Array) -> Array:
-        terms, memory = self.terms, Memory(np.ones(len(decisions), bool))
-        if self.layout.view != "cards" and not self._call.keeps_own_memory:
-            masks, bet = to_masks(decisions, len(terms.bets)), smallest_nonzero_bet(terms.bets)
-            seen = to_observations(decisions, terms.count, bet, terms.bankroll)
-            moves = self.act(self.narrowed(seen), masks.copy(), memory)
-            if memory.state is None:
-                return np.where(masks[np.arange(len(moves)), moves], moves, STAND)
-        raise NeedsMemoryError(
-            f"{self.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
-            "it can be evaluated, but not charted, given a regret or seated in the game"
-        )
-
-    def check_decides(self) -> None:
-        if self.keeps_rows or self.layout.view == "cards":
-            self.decide(new_decisions(full_shoe(self.terms.rules)[None], BETTING))
-
-    def narrowed(self, observations: Array) -> Array:
-        """Its own observations, from those of a longer view."""
-        own = observations[:, : self.layout.shared].copy()
-        return append_rules(own, self.terms.rules) if self.layout.show_rules else own
-
-    def act(self, observations: Array, masks: Array, memory: Memory) -> Array:
-        if self._normaliser is not None:
-            observations = self._normaliser.normalize_obs(observations)
-        actions = self._call(observations, masks, memory)
-        if actions.size != len(masks) or actions.dtype.kind not in "iub":
-            raise InputError(
-                f"{self.name} must give one whole number for each of {len(masks)} observations, "
-                f"not {actions.dtype} of shape {actions.shape}"
-            )
-        if not 0 <= actions.min() <= actions.max() < masks.shape[1]:
-            raise InputError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
-        return actions.ravel().astype(np.int64)
+_STATE_KEYWORDS = {"state", "episode_start"}
+_PREDICT_KEYWORDS = {"action_masks", "deterministic", *_STATE_KEYWORDS}
 
 
-def _layout_of(policy: Any, name: str) -> ObservationLayout | None:
-    """The one that a model's observation space points to, if it has such a space."""
-    space = getattr(policy, "observation_space", None)
-    if isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete):
-        raise InputError(
-            f"{name} takes tabular states; give env.policy(f), where env is the Tabular that it "
-            "was trained on, and f gives the action for a state"
-        )
-    if (shape := getattr(space, "shape", None)) is None:
-        return None
-    if len(shape) == 1 and shape[0] in LAYOUTS_BY_SIZE:
-        return LAYOUTS_BY_SIZE[shape[0]]
-    if shape and any(shape[-1] % size == 0 for size in LAYOUTS_BY_SIZE):
-        raise InputError(
-            f"{name} takes stacked frames, of shape {shape}, and how they were stacked is not "
-            "known; stack them in a predict(observations, state, episode_start) of your own"
-        )
-    raise InputError(f"observations of shape {shape} are not those of bjenv's environment")
-
-
-def _last_saw_chips(policy: Any) -> bool:
-    """A saved Stable-Baselines3 model has lost its env, but not its last observations."""
-    seen = getattr(policy, "_last_original_obs", None)
-    seen = getattr(policy, "_last_obs", None) if seen is None else seen
-    if not isinstance(seen, np.ndarray) or seen.ndim != 2 or seen.shape[1] not in LAYOUTS_BY_SIZE:
-        return False
-    return bool(seen[:, obs.AT_CHIPS].any() and not seen[:, obs.AT_UNLIMITED].any())
-
-
-def env_settings(policy: Any) -> dict[str, Any]:
-    """The options of the bjenv environment that a Stable-Baselines3 model, or a table, has."""
-    names = ("rules", "all_rules", "bets", "count", "episode", "bankroll", "max_rounds")
-    if isinstance(policy, TabularPolicy):
-        return {name: getattr(policy, name) for name in ("rules", "bets", "count")}
-    env = policy.get_env() if hasattr(policy, "get_env") else None
-    found = {name: env.get_attr(name)[0] for name in names if env and env.has_attr(name)}
-    if len(found.pop("all_rules", ())) > 1:
-        del found["rules"]
-    if found.pop("episode", None) != "bankroll" or found.get("bankroll") is None:
-        found.pop("max_rounds", None)
-    return {name: value for name, value in found.items() if value is not None}
+class NeedsHistoryError(InputError):
+    """A policy that depends on earlier observations was asked about a decision in isolation."""
 
 
 class ExternalAgent(Agent):
+    """An agent that gets its actions from a policy of the user's own.
+
+    Args:
+        policy: A function, a torch module or an object with a `predict` method.
+        config: The game that it plays.
+        name: The name to show. The default is that of the function or the class.
+        observe: The observation that it takes. The default comes from its observation space or
+            its first layer.
+        show_rules: Whether that observation ends with the rules, with the same default.
+
+    Raises:
+        InputError: If the policy cannot be called, or was built for other spaces than the game's.
+    """
+
+    default_rounds = 200_000
+    thread_safe = False
+
     def __init__(
         self,
         policy: Any,
-        terms: GameConfig,
+        config: GameConfig,
         name: str | None = None,
-        view: str | None = None,
+        observe: str | None = None,
         show_rules: bool | None = None,
     ) -> None:
-        self.policy, self.player = policy, ForeignPolicy(policy, terms, view, show_rules, name)
-        super().__init__(self.player.name, terms.rules, terms.bets)
-        self.player.entrant = self
-        self._sees = "hand" if self.player.layout.view == "cards" else self.player.layout.view
+        name = name or str(getattr(policy, "__name__", type(policy).__name__))
+        super().__init__(name, config.rules, config.bets)
+        self._policy, self._config, self._call = policy, config, _batch_caller(policy)
+        self._keywords = self._call.keywords if isinstance(self._call, _PredictCaller) else set()
+        self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
+        self.layout = _overridden(self._native_layout(), observe, show_rules)
+        self.min_observe = "hand" if self.layout.view == "cards" else self.layout.view
+        self._normalizer = getattr(policy, "get_vec_normalize_env", lambda: None)()
+        self._check_training_settings()
 
-    def under(
-        self, terms: GameConfig, view: str | None = None, show_rules: bool | None = None
-    ) -> "ExternalAgent":
-        layout = self.player.layout
-        asked = view or layout.view, layout.show_rules if show_rules is None else show_rules
-        if (terms, *asked) == (self.player.terms, layout.view, layout.show_rules):
+    def with_config(
+        self, config: GameConfig, observe: str | None = None, show_rules: bool | None = None
+    ) -> Self:
+        """Return the same policy for another game or observation, or this agent if none changes."""
+        layout = _overridden(self.layout, observe, show_rules)
+        if (config, layout) == (self._config, self.layout):
             return self
-        return ExternalAgent(self.policy, terms, self.name, *asked)
+        return type(self)(self._policy, config, self.name, layout.view, layout.show_rules)
 
     def predict(
         self,
@@ -186,139 +86,181 @@ class ExternalAgent(Agent):
         deterministic: bool = True,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        given, own = np.asarray(observation, np.float32), self.player.layout
-        batch, layout = np.atleast_2d(given), self._layout_of(given)
-        if layout != own and own.view == "cards":
-            raise InputError(f"{self.name} needs observe='cards', with {len(own.names)} entries")
+        """Return the policy's own actions, which need not be legal, and its next state.
+
+        The arguments are those of `Agent.predict`.
+        """
+        given = np.asarray(observation, np.float32)
+        batch, layout = np.atleast_2d(given), self._checked_layout(given)
+        if layout != self.layout and self.layout.view == "cards":
+            size = len(self.layout.names)
+            raise InputError(f"{self.name} needs observe='cards', with {size} entries")
         if action_masks is None:
-            decisions = from_observations(batch[:, : layout.shared], self._count)
+            decisions = from_observations(batch[:, : layout.shared], self.observed_count)
             action_masks = to_masks(decisions, len(self.bets))
         starts = state is None if episode_start is None else episode_start
-        memory = Memory(np.broadcast_to(starts, len(batch)).astype(bool), state)
-        seen = batch if layout == own else self.player.narrowed(batch)
-        actions = self.player.act(seen, np.atleast_2d(action_masks).astype(bool), memory)
-        return (actions if given.ndim == 2 else actions[0]), memory.state
+        actions, state = self._checked_call(
+            batch if layout == self.layout else self._to_own_layout(batch),
+            np.atleast_2d(action_masks).astype(bool),
+            state,
+            np.broadcast_to(starts, len(batch)).astype(bool),
+        )
+        return (actions if given.ndim == 2 else actions[0]), state
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
-        return self.under(dataclasses.replace(self.player.terms, rules=rules, bets=bets))
-
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))
-        scores[:, [STAND, DECLINE]] = 1  # in place of an illegal move, as in the environment
-        scores[np.arange(len(decisions)), self.player.decide(decisions)] = 2
+        scores[:, [STAND, DECLINE]] = 1  # these replace an illegal move, as they do in the env
+        scores[np.arange(len(decisions)), self._ask_in_isolation(decisions)] = 2
         return scores
 
-    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
-        return np.array(self.player.terms.amounts()[self.player.decide(decisions)])
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
+        return np.array(self._config.bet_by_action()[self._ask_in_isolation(decisions)])
 
-
-_OFFERED = {"action_masks", "deterministic", "state", "episode_start"}
-
-
-class Function:
-    """It gets one observation at a time, and the mask as a second argument if it needs one."""
-
-    may_remember = False
-    keeps_own_memory = False  # it is told when to forget, but takes no state
-    entries: int | None = None  # that it is seen to expect
-
-    def __init__(self, call: Callable[..., Any]) -> None:
-        self.call, self.parameters = call, inspect.signature(call).parameters
-        positional = [p for p in self.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        self.takes_mask = any(
-            (p.default is p.empty or "mask" in p.name) and p.name not in ("state", "episode_start")
-            for p in positional[1:2]
-        )
-
-    def __call__(self, observations: Array, masks: Array, memory: Memory) -> Array:
-        answers = map(self.call, *((observations, masks) if self.takes_mask else (observations,)))
-        return np.array([move_number(each) if isinstance(each, str) else each for each in answers])
-
-
-class Predict(Function):
-    """It gets batches, and whichever of Stable-Baselines3's keywords it takes."""
-
-    def __init__(self, call: Callable[..., Any]) -> None:
-        super().__init__(call)
-        takes_any = any(p.kind == p.VAR_KEYWORD for p in self.parameters.values())
-        self.keywords = set(_OFFERED) if takes_any else _OFFERED & self.parameters.keys()
-        if self.takes_mask:
-            self.keywords.discard("action_masks")
-        self.may_remember = bool(self.keywords & {"state", "episode_start"})
-        self.keeps_own_memory = self.may_remember and "state" not in self.keywords
-
-    def __call__(self, observations: Array, masks: Array, memory: Memory) -> Array:
-        offered = {"action_masks": masks, "deterministic": True}
-        offered |= {"state": memory.state, "episode_start": memory.starts}
-        given = (observations, masks) if self.takes_mask else (observations,)
-        answer = self.call(*given, **{name: offered[name] for name in self.keywords})
-        if not isinstance(answer, tuple):
-            return np.asarray(answer)
-        if "state" in self.keywords and len(answer) > 1:
-            memory.state = answer[1]
-        return np.asarray(answer[0])
-
-
-class TorchModule(Function):
-    """It gives a score for each action, and the best legal one is taken."""
-
-    def __init__(self, module: Any) -> None:
-        self.module, self.name, nn = module, type(module).__name__, sys.modules["torch"].nn
-        if any(isinstance(part, nn.RNNBase | nn.RNNCellBase) for part in module.modules()):
-            raise InputError(
-                f"{self.name} is recurrent, so it needs a method "
-                "predict(observations, state, episode_start) that returns (actions, state)"
-            )
-        widths = (part.in_features for part in module.modules() if isinstance(part, nn.Linear))
-        self.entries = next(widths, None)
-
-    def __call__(self, observations: Array, masks: Array, memory: Memory) -> Array:
-        scores = self._scores(observations)
-        if scores.shape != masks.shape:
-            raise InputError(
-                f"{self.name} must give a score for each of {masks.shape[1]} actions ({FIRST_BET} "
-                f"moves, then the bets), not the shape {scores.shape} for {len(masks)} "
-                "observations; pass the bets that it was trained with"
-            )
-        if np.isnan(scores).any():
-            raise InputError(f"{self.name} gave scores that are not numbers")
-        return np.array(np.where(masks, np.nan_to_num(scores), -np.inf).argmax(axis=1))
-
-    def _scores(self, observations: Array) -> Array:
-        import torch
-
-        given = torch.as_tensor(observations)
-        given = given.to(next(self.module.parameters(), given))  # its precision and device
-        modes = {part: part.training for part in self.module.modules()}
+    def needs_history(self) -> bool:
+        # Every Stable-Baselines3 model takes a state, so only a call shows whether it uses one.
         try:
-            with torch.no_grad():
-                output = self.module.eval()(given)
-        except (RuntimeError, TypeError) as error:
+            if self.recurrent or self.layout.view == "cards":
+                self.preferred_bets(new_decisions(full_shoe(self.rules)[None], BETTING))
+        except NeedsHistoryError:
+            return True
+        return False
+
+    def game_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self._config).items() if value is not None}
+
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return self.with_config(replace(self._config, rules=rules, bets=bets))
+
+    def _ask_in_isolation(self, decisions: Array) -> Array:
+        """Return its actions for decisions that have no history. An illegal one becomes STAND."""
+        config = self._config
+        has_hidden_state = self.recurrent and "state" not in self._keywords
+        if self.layout.view != "cards" and not has_hidden_state:
+            masks, bet = to_masks(decisions, len(self.bets)), smallest_nonzero_bet(self.bets)
+            observations = to_observations(decisions, config.count, bet, config.bankroll)
+            actions, state = self._checked_call(
+                self._to_own_layout(observations), masks.copy(), None, np.ones(len(masks), bool)
+            )
+            if state is None:
+                return np.where(masks[np.arange(len(actions)), actions], actions, STAND)
+        raise needs_history_error(self)
+
+    def _checked_call(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        if self._normalizer is not None:
+            observations = self._normalizer.normalize_obs(observations)
+        actions, state = self._call(observations, masks, state, episode_start)
+        if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise InputError(
-                f"{self.name} failed on observations of shape {observations.shape} ({error}); "
-                "pass the observe and show_rules that it was trained with"
-            ) from error
-        finally:
-            for part, training in modes.items():
-                part.training = training
-        output = (
-            output[0] if isinstance(output, tuple | list) else output
-        )  # an actor, then a critic
-        return np.array(torch.as_tensor(getattr(output, "logits", output)).cpu().double().numpy())
+                f"{self.name} must give one whole number for each of {len(masks)} observations, "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        if not 0 <= actions.min() <= actions.max() < masks.shape[1]:
+            raise InputError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
+        return actions.ravel().astype(np.int64), state
+
+    def _to_own_layout(self, observations: Array) -> Array:
+        """Cut observations that hold more information down to those that the policy takes."""
+        shortened = observations[:, : self.layout.shared].copy()
+        return append_rules(shortened, self.rules) if self.layout.show_rules else shortened
+
+    def _native_layout(self) -> ObservationLayout:
+        """Infer the observation from the policy's space or first layer, or else use the default."""
+        space = getattr(self._policy, "observation_space", None)
+        if isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete):
+            raise InputError(
+                f"{self.name} takes tabular states; give env.policy(f), where env is the Tabular "
+                "that it was trained on, and f gives the action for a state"
+            )
+        if (shape := getattr(space, "shape", None)) is None:
+            size = self._call.input_size if isinstance(self._call, _TorchCaller) else 0
+            return LAYOUTS_BY_SIZE.get(size, ObservationLayout())
+        if len(shape) == 1 and shape[0] in LAYOUTS_BY_SIZE:
+            return LAYOUTS_BY_SIZE[shape[0]]
+        if shape and any(shape[-1] % size == 0 for size in LAYOUTS_BY_SIZE):
+            raise InputError(
+                f"{self.name} takes stacked frames, of shape {shape}, and how they were stacked is "
+                "not known; stack them in a predict(observations, state, episode_start) of your own"
+            )
+        raise InputError(f"observations of shape {shape} are not those of bjenv's environment")
+
+    def _check_training_settings(self) -> None:
+        """Refuse a game that the policy cannot play, and warn of one that it was not trained on."""
+        actions = getattr(getattr(self._policy, "action_space", None), "n", None)
+        if actions not in (None, FIRST_BET + len(self.bets)):
+            raise InputError(
+                f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has "
+                f"{len(self.bets)}; pass the bets that it was trained with"
+            )
+        trained_with = env_settings(self._policy)
+        if self._config.bankroll is None and not trained_with and _had_a_bankroll(self._policy):
+            raise InputError(
+                f"{self.name} was trained with a bankroll; pass its size, as bankroll= in Python "
+                "or --bankroll with --max-rounds, or load the model with its env"
+            )
+        for option, value in trained_with.items():
+            if option != "max_rounds" and value != getattr(self._config, option):
+                message = f"{self.name} was trained with other {option} ({value}) than these"
+                warnings.warn(message, RulesMismatchWarning, stacklevel=4)
 
 
-def is_torch_module(policy: Any) -> bool:
-    torch = sys.modules.get("torch")  # if nobody has imported it, nobody has a module
-    return torch is not None and isinstance(policy, torch.nn.Module)
+def needs_history_error(agent: Agent) -> NeedsHistoryError:
+    """Return the error for asking an agent that depends on earlier observations about one hand."""
+    return NeedsHistoryError(
+        f"{agent.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
+        "it can be evaluated, but not charted, given a regret or seated in the game"
+    )
 
 
-def caller_for(policy: Any) -> Function:
+def env_settings(policy: Any) -> dict[str, Any]:
+    """Return the fields of `GameConfig` that the policy's training env had, if it still has one."""
+    if isinstance(policy, TabularPolicy):
+        return {name: getattr(policy, name) for name in ("rules", "bets", "count")}
+    env = policy.get_env() if hasattr(policy, "get_env") else None
+    names = ("rules", "all_rules", "bets", "count", "episode", "bankroll", "max_rounds")
+    found = {name: env.get_attr(name)[0] for name in names if env and env.has_attr(name)}
+    if len(found.pop("all_rules", ())) > 1:
+        del found["rules"]
+    if found.pop("episode", None) != "bankroll" or found.get("bankroll") is None:
+        found.pop("max_rounds", None)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _had_a_bankroll(policy: Any) -> bool:
+    """A loaded Stable-Baselines3 model has no env, but its last observations show any chips."""
+    last = getattr(policy, "_last_original_obs", None)
+    if last is None:
+        last = getattr(policy, "_last_obs", None)
+    if not isinstance(last, np.ndarray) or last.ndim != 2 or last.shape[1] not in LAYOUTS_BY_SIZE:
+        return False
+    return bool(last[:, obs.AT_CHIPS].any() and not last[:, obs.AT_UNLIMITED].any())
+
+
+def _overridden(
+    layout: ObservationLayout, observe: str | None, show_rules: bool | None
+) -> ObservationLayout:
+    return ObservationLayout(
+        observe or layout.view, layout.show_rules if show_rules is None else show_rules
+    )
+
+
+class _BatchCaller(Protocol):
+    """Calls one kind of policy on a batch, and returns the actions and the next state."""
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]: ...
+
+
+def _batch_caller(policy: Any) -> _BatchCaller:
     if isinstance(policy, type):
         raise InputError(f"{policy.__name__} is a class; give an instance of it")
     if hasattr(policy, "predict"):
-        return Predict(policy.predict)
-    if is_torch_module(policy):
-        return TorchModule(policy)
+        return _PredictCaller(policy.predict)
+    torch = sys.modules.get("torch")  # torch is optional, and a module's owner has imported it
+    if torch and isinstance(policy, torch.nn.Module):
+        return _TorchCaller(policy)
     if isinstance(policy, np.ndarray | Mapping):
         raise InputError(
             "a table of values does not say what its states are; "
@@ -329,4 +271,107 @@ def caller_for(policy: Any) -> Function:
             "an agent must be a name, a file, an object with predict, a torch module or a "
             f"function, not {checks.short_repr(policy)}"
         )
-    return Function(policy)
+    return _FunctionCaller(policy)
+
+
+def _takes_positional_mask(function: Callable[..., Any]) -> bool:
+    """Return whether its second parameter is required, or is named like a mask."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if len(positional) < 2 or positional[1].name in _STATE_KEYWORDS:
+        return False
+    return positional[1].default is inspect.Parameter.empty or "mask" in positional[1].name
+
+
+class _FunctionCaller:
+    """Calls a function with one observation at a time. It returns an action or a move's name."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._takes_mask = function, _takes_positional_mask(function)
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        columns = (observations, masks) if self._takes_mask else (observations,)
+        answers = map(self._function, *columns)
+        return np.array([move_number(a) if isinstance(a, str) else a for a in answers]), state
+
+
+class _PredictCaller:
+    """Calls a `predict` method with whichever of Stable-Baselines3's keywords it takes."""
+
+    def __init__(self, predict: Callable[..., Any]) -> None:
+        self._predict, self._takes_mask = predict, _takes_positional_mask(predict)
+        parameters = inspect.signature(predict).parameters
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+        self.keywords = {name for name in _PREDICT_KEYWORDS if takes_any or name in parameters}
+        if self._takes_mask:
+            self.keywords.discard("action_masks")
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        positional = (observations, masks) if self._takes_mask else (observations,)
+        available = {
+            "action_masks": masks,
+            "deterministic": True,
+            "state": state,
+            "episode_start": episode_start,
+        }
+        answer = self._predict(*positional, **{name: available[name] for name in self.keywords})
+        if not isinstance(answer, tuple):
+            return np.asarray(answer), state
+        returns_state = "state" in self.keywords and len(answer) > 1
+        return np.asarray(answer[0]), answer[1] if returns_state else state
+
+
+class _TorchCaller:
+    """Runs a torch module that scores every action, and takes the best legal one."""
+
+    def __init__(self, module: Any) -> None:
+        from torch import nn
+
+        self._module, self._name = module, type(module).__name__
+        if any(isinstance(layer, nn.RNNBase | nn.RNNCellBase) for layer in module.modules()):
+            raise InputError(
+                f"{self._name} is recurrent, so it needs a method "
+                "predict(observations, state, episode_start) that returns (actions, state)"
+            )
+        sizes = (layer.in_features for layer in module.modules() if isinstance(layer, nn.Linear))
+        self.input_size = next(sizes, 0)
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        scores = self._forward(observations)
+        if scores.shape != masks.shape:
+            raise InputError(
+                f"{self._name} must give a score for each of {masks.shape[1]} actions ({FIRST_BET} "
+                f"moves, then the bets), not the shape {scores.shape} for {len(masks)} "
+                "observations; pass the bets that it was trained with"
+            )
+        if np.isnan(scores).any():
+            raise InputError(f"{self._name} gave scores that are not numbers")
+        return np.array(np.where(masks, np.nan_to_num(scores), -np.inf).argmax(axis=1)), state
+
+    def _forward(self, observations: Array) -> Array:
+        """Run the module in eval mode, and leave each layer in the mode that it had."""
+        import torch
+
+        inputs = torch.as_tensor(observations)
+        inputs = inputs.to(next(self._module.parameters(), inputs))  # its dtype and device
+        modes = {layer: layer.training for layer in self._module.modules()}
+        try:
+            with torch.no_grad():
+                output = self._module.eval()(inputs)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(
+                f"{self._name} failed on observations of shape {observations.shape} ({error}); "
+                "pass the observe and show_rules that it was trained with"
+            ) from error
+        finally:
+            for layer, training in modes.items():
+                layer.training = training
+        if isinstance(output, tuple | list):  # an actor-critic returns the actor's output first
+            output = output[0]
+        return np.array(torch.as_tensor(getattr(output, "logits", output)).cpu().double().numpy())

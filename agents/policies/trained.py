@@ -5,7 +5,7 @@ Agents that run trained weights, in NumPy.
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from agents.storage.weights import (
     Weights,
     activations_in,
 )
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
@@ -33,7 +34,7 @@ from bjenv.game.situation import random_shoes
 class LinearAgent(Agent):
     _policy: LinearPolicy
 
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         policy, features = self._policy, shoe_features(unseen_in(decisions))
         weights = policy.play[decisions["row"], decisions["up"]]
         scores = np.zeros((len(decisions), FIRST_BET))
@@ -43,14 +44,18 @@ class LinearAgent(Agent):
         scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # in doubt, decline, as the kernel does
         return scores
 
-    def _edges(self, unseen: Array) -> Array:
+    def edges(self, unseen: Array) -> Array:
         return quadratic_edge(self._policy.edge, unseen)
 
-    def _compiled(self) -> Array:
+    def compiled(self) -> Array:
         return self._policy.compiled()
 
 
 _RAMP_SHOES = 30_000  # the best ramp is a broad optimum
+
+
+class UnknownRuleError(InputError):
+    """The table sets a rule that did not exist when the weights were trained."""
 
 
 class TrainedAgent(Agent):
@@ -58,9 +63,18 @@ class TrainedAgent(Agent):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets)
-        if "rules" not in weights.terms():  # it learned them all
+        if unknown := weights.unknown_rules(rules):
+            raise UnknownRuleError(
+                f"{name} was trained before {unknown[0]} existed, so it cannot play at a table "
+                "that sets it; train an agent for this table"
+            )
+        if "rules" not in weights.game_settings():  # it learned them all
             weights = dataclasses.replace(weights, rules=rules)
-        self._weights, self._sees, self._count = weights, weights.observe, weights.count
+        self._weights, self.min_observe, self.observed_count = (
+            weights,
+            weights.observe,
+            weights.count,
+        )
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -77,15 +91,18 @@ class TrainedAgent(Agent):
         """The file that it came from."""
         return self._weights.path
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
+    def game_settings(self) -> dict[str, Any]:
+        return self._weights.game_settings() | super().game_settings()
+
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         return type(self)(self.name, rules, bets, self._weights)
 
-    def _edges_to_come(self) -> Array | None:
+    def edge_sample(self) -> Array | None:
         return self._weights.arrays.get("edge_quantiles")
 
 
 class Advisor(LinearAgent, TrainedAgent):
-    _estimates = True
+    scores_are_values = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
@@ -97,7 +114,7 @@ class Advisor(LinearAgent, TrainedAgent):
 class MultiRuleAdvisor(LinearAgent, TrainedAgent):
     """Its network runs once, for the rules, and gives the weights that it then plays by."""
 
-    _estimates = True
+    scores_are_values = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
@@ -105,23 +122,23 @@ class MultiRuleAdvisor(LinearAgent, TrainedAgent):
             weights.arrays, encode_inputs(rules, weights.details["inputs"])
         )
 
-    def _edges_to_come(self) -> Array:
-        return edge_quantiles(self._edges(random_shoes(self.rules, _RAMP_SHOES)))
+    def edge_sample(self) -> Array:
+        return edge_quantiles(self.edges(random_shoes(self.rules, _RAMP_SHOES)))
 
 
 class NetworkAgent(TrainedAgent):
     """A multilayer perceptron from observations to a score for each action."""
 
-    _usual_rounds = 300_000
+    default_rounds = 300_000
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self._estimates = weights.algorithm == "dqn"
-        self._unit = self._least / smallest_nonzero_bet(weights.bets)
+        self.scores_are_values = weights.algorithm == "dqn"
+        self._unit = self._min_bet / smallest_nonzero_bet(weights.bets)
         self._inputs = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
         self._activations = activations_in(weights.details, len(weights.layers()))
 
-    def _outputs(self, decisions: Array, observations: Array | None) -> Array:
+    def _outputs(self, decisions: Array, observations: Array | None = None) -> Array:
         weights = self._weights
         # The count is worked out anew, as the env may report another system than it learned on.
         bet, chips = smallest_nonzero_bet(weights.bets), weights.details.get("bankroll")
@@ -141,16 +158,16 @@ class NetworkAgent(TrainedAgent):
             signal = ACTIVATIONS[name](signal @ weight.T + bias, setting)
         return signal
 
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         return self._outputs(decisions, observations)[:, :FIRST_BET]
 
-    def _edges(self, unseen: Array) -> Array | None:
+    def edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
         return None if edge is None else quadratic_edge(edge, unseen)
 
-    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         if "edge" in self._weights.arrays:
-            return super()._wanted_bets(decisions, observations)
+            return super().preferred_bets(decisions, observations)
         choices = self._outputs(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
         return np.array(np.array(self._weights.bets)[choices] * self._unit)
 

@@ -33,39 +33,41 @@ ROUND_STATE = record(  # what a round keeps beside its local variables
 
 
 @inlined
-def play_round(shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record) -> int:
-    now.luck, now.hole = 0, NO_CARD
-    first = deal(shoe, now, luck.deal_estimate(guesses, NO_CARD, 0))
-    up = value_of(deal(shoe, now, luck.deal_estimate(guesses, first, 0)))
-    second = deal(shoe, now, luck.deal_estimate(guesses, first, up))
+def play_round(
+    shoe: Record, rules: Record, policy: Record, estimates: Record, state: Record
+) -> int:
+    state.luck, state.hole = 0, NO_CARD
+    first = deal(shoe, state, luck.deal_estimate(estimates, NO_CARD, 0))
+    up = value_of(deal(shoe, state, luck.deal_estimate(estimates, first, 0)))
+    second = deal(shoe, state, luck.deal_estimate(estimates, first, up))
     row = OPENING[value_of(first), value_of(second)]
-    now.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
+    state.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
-    add_peek_luck(shoe, rules, guesses, now, row, up, insured)
+    add_peek_luck(shoe, rules, estimates, state, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, peeked):
         pair = rulebook.is_pair(rules, first, second)
         legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
         move = choose_move(policy, shoe, row, up, legal)
-        total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
-    return finish_round(shoe, rules, guesses, now, up, move, total, insured)
+        total = play_move(shoe, rules, policy, estimates, state, first, row, up, move)
+    return finish_round(shoe, rules, estimates, state, up, move, total, insured)
 
 
 @not_inlined
-def watch_round(shoe: Record, rules: Record, now: Record) -> None:
+def watch_round(shoe: Record, rules: Record, state: Record) -> None:
     """A round that the seat sits out: a stand-in's hand is drawn as the dealer's is."""
-    now.luck, now.hole = 0, NO_CARD
-    first = value_of(deal(shoe, now, None))
-    up = value_of(deal(shoe, now, None))
-    row = OPENING[first, value_of(deal(shoe, now, None))]
-    now.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
+    state.luck, state.hole = 0, NO_CARD
+    first = value_of(deal(shoe, state, None))
+    up = value_of(deal(shoe, state, None))
+    row = OPENING[first, value_of(deal(shoe, state, None))]
+    state.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     total = rulebook.opening_total(rules, row)
-    peeked = rulebook.opening_total(rules, OPENING[up, value_of(now.hole)])
+    peeked = rulebook.opening_total(rules, OPENING[up, value_of(state.hole)])
     while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, peeked):
-        row = AFTER_CARD[row, value_of(deal(shoe, now, None))]
+        row = AFTER_CARD[row, value_of(deal(shoe, state, None))]
         total = total_of(row)
-    finish_round(shoe, rules, None, now, up, STAND, total, False)
+    finish_round(shoe, rules, None, state, up, STAND, total, False)
 
 
 @inlined
@@ -73,8 +75,8 @@ def play_move(
     shoe: Record,
     rules: Record,
     policy: Record,
-    guesses: Record,
-    now: Record,
+    estimates: Record,
+    state: Record,
     first: int,
     row: int,
     up: int,
@@ -85,64 +87,64 @@ def play_move(
     Returns the final total, which after a split is the lowest of them.
     """
     if move == SPLIT:
-        return _play_split(shoe, rules, policy, guesses, now, first, up)
+        return _play_split(shoe, rules, policy, estimates, state, first, up)
     if move == SURRENDER:
         return SURRENDERED
-    return _play_hand(shoe, policy, guesses, now, row, up, move)
+    return _play_hand(shoe, policy, estimates, state, row, up, move)
 
 
 @inlined
 def finish_round(
     shoe: Record,
     rules: Record,
-    guesses: Record,
-    now: Record,
+    estimates: Record,
+    state: Record,
     up: int,
     move: int,
     total: int,
     insured: bool,
 ) -> int:
     """Play the dealer's hand, and settle. `total` is what `play_move` returned for `move`."""
-    card = as_int64(now.hole) if rulebook.has_hole_card(rules) else draw(shoe)
+    card = as_int64(state.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
-    add_second_card_luck(shoe, rules, guesses, now, up, move, total, insured, card)
+    add_second_card_luck(shoe, rules, estimates, state, up, move, total, insured, card)
     row = OPENING[up, value_of(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     if rulebook.waits_for_dealer(total, move == SURRENDER):
         while rulebook.dealer_draws(rules, row):
             card = draw(shoe)
-            add_dealer_card_luck(shoe, guesses, now, move, total, row, 2, peeked, card)
+            add_dealer_card_luck(shoe, estimates, state, move, total, row, 2, peeked, card)
             row = AFTER_CARD[row, value_of(reveal(shoe, card))]
             dealer = total_of(row)
-    won = settle(rules, now, move, total, dealer)
+    won = settle(rules, state, move, total, dealer)
     return won + rulebook.insurance_payoff(dealer) if insured else won
 
 
 @inlined
-def deal(shoe: Record, now: Record, guess: Record) -> int:
+def deal(shoe: Record, state: Record, estimate: Record) -> int:
     card = draw(shoe)
-    now.luck += luck.player_card_luck(guess, shoe, card, now.hole)
+    state.luck += luck.player_card_luck(estimate, shoe, card, state.hole)
     return reveal(shoe, card)
 
 
 @inlined
 def add_peek_luck(
-    shoe: Record, rules: Record, guesses: Record, now: Record, row: int, up: int, insured: bool
+    shoe: Record, rules: Record, estimates: Record, state: Record, row: int, up: int, insured: bool
 ) -> None:
-    if guesses is None:
+    if estimates is None:
         return
     if rulebook.peeked_card(rules, up):
-        now.luck += luck.card_luck(luck.peek_estimate(guesses, row, up), shoe, now.hole)
+        state.luck += luck.card_luck(luck.peek_estimate(estimates, row, up), shoe, state.hole)
         if insured:
-            now.luck += luck.card_luck(luck.insurance_estimate(guesses), shoe, now.hole)
+            state.luck += luck.card_luck(luck.insurance_estimate(estimates), shoe, state.hole)
 
 
 @inlined
 def add_second_card_luck(
     shoe: Record,
     rules: Record,
-    guesses: Record,
-    now: Record,
+    estimates: Record,
+    state: Record,
     up: int,
     move: int,
     total: int,
@@ -151,17 +153,19 @@ def add_second_card_luck(
 ) -> None:
     """The dealer's, as it is turned or drawn."""
     peeked = rulebook.peeked_card(rules, up)
-    add_dealer_card_luck(shoe, guesses, now, move, total, AFTER_CARD[0, up], 1, peeked, card)
-    _add_refund_luck(shoe, rules, guesses, now, move, up, card)
+    add_dealer_card_luck(shoe, estimates, state, move, total, AFTER_CARD[0, up], 1, peeked, card)
+    _add_refund_luck(shoe, rules, estimates, state, move, up, card)
     if insured and not peeked:
-        now.luck += luck.dealer_card_luck(luck.insurance_estimate(guesses), shoe, card, 1, peeked)
+        state.luck += luck.dealer_card_luck(
+            luck.insurance_estimate(estimates), shoe, card, 1, peeked
+        )
 
 
 @inlined
 def add_dealer_card_luck(
     shoe: Record,
-    guesses: Record,
-    now: Record,
+    estimates: Record,
+    state: Record,
     move: int,
     total: int,
     row: int,
@@ -169,38 +173,40 @@ def add_dealer_card_luck(
     peeked: int,
     card: int,
 ) -> None:
-    if guesses is None:
+    if estimates is None:
         return
     if move != SPLIT:
-        guess = luck.dealer_estimate(guesses, total, row, size)
-        now.luck += (1 + (move == DOUBLE)) * luck.dealer_card_luck(guess, shoe, card, size, peeked)
+        estimate = luck.dealer_estimate(estimates, total, row, size)
+        state.luck += (1 + (move == DOUBLE)) * luck.dealer_card_luck(
+            estimate, shoe, card, size, peeked
+        )
         return
-    for hand in range(now.hands):
-        guess = luck.dealer_estimate(guesses, as_int64(now.totals[hand]), row, size)
-        now.luck += now.stakes[hand] * luck.dealer_card_luck(guess, shoe, card, size, peeked)
+    for hand in range(state.hands):
+        estimate = luck.dealer_estimate(estimates, as_int64(state.totals[hand]), row, size)
+        state.luck += state.stakes[hand] * luck.dealer_card_luck(estimate, shoe, card, size, peeked)
 
 
 @inlined
 def _add_refund_luck(
-    shoe: Record, rules: Record, guesses: Record, now: Record, move: int, up: int, card: int
+    shoe: Record, rules: Record, estimates: Record, state: Record, move: int, up: int, card: int
 ) -> None:
-    if guesses is None or not rulebook.refund_card(rules, up):
+    if estimates is None or not rulebook.refund_card(rules, up):
         return
     added = int(move == DOUBLE)
     if move == SPLIT:
         added = -1
-        for hand in range(now.hands):
-            added += now.stakes[hand]
-    now.luck += added * luck.refund_luck(rules, shoe, up, card)
+        for hand in range(state.hands):
+            added += state.stakes[hand]
+    state.luck += added * luck.refund_luck(rules, shoe, up, card)
 
 
 @inlined
 def _play_hand(
-    shoe: Record, policy: Record, guesses: Record, now: Record, row: int, up: int, move: int
+    shoe: Record, policy: Record, estimates: Record, state: Record, row: int, up: int, move: int
 ) -> int:
     """Stand, hit or double, then follow the policy. Returns the final total."""
     while move != STAND:
-        card = deal(shoe, now, luck.player_estimate(guesses, move, row, up))
+        card = deal(shoe, state, luck.player_estimate(estimates, move, row, up))
         row = AFTER_CARD[row, value_of(card)]
         goes_on = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
@@ -210,28 +216,34 @@ def _play_hand(
 
 @helper
 def _play_split(
-    shoe: Record, rules: Record, policy: Record, guesses: Record, now: Record, card: int, up: int
+    shoe: Record,
+    rules: Record,
+    policy: Record,
+    estimates: Record,
+    state: Record,
+    card: int,
+    up: int,
 ) -> int:
     """Split a pair and play every hand. Returns the lowest total."""
-    now.hands, done, lowest = 2, 0, BUST
+    state.hands, done, lowest = 2, 0, BUST
     alone = AFTER_CARD[0, value_of(card)]
-    while done < now.hands:
-        second = deal(shoe, now, luck.player_estimate(guesses, SPLIT, alone, up))
+    while done < state.hands:
+        second = deal(shoe, state, luck.player_estimate(estimates, SPLIT, alone, up))
         row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
-        legal = rulebook.opening_moves(rules, row, up, pair, now.hands, value_of(card) == ACE)
+        legal = rulebook.opening_moves(rules, row, up, pair, state.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
         if move == SPLIT:
-            now.hands += 1
+            state.hands += 1
             continue
-        total = _play_hand(shoe, policy, guesses, now, row, up, move)
-        now.totals[done], now.stakes[done] = total, 1 + (move == DOUBLE)
+        total = _play_hand(shoe, policy, estimates, state, row, up, move)
+        state.totals[done], state.stakes[done] = total, 1 + (move == DOUBLE)
         lowest = min(lowest, total)
         done += 1
     return lowest
 
 
 @inlined
-def settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> int:
+def settle(rules: Record, state: Record, move: int, total: int, dealer: int) -> int:
     if move == SURRENDER:
         return rulebook.surrender_payoff(rules, dealer)
     if rulebook.refunds_added_stakes(rules, dealer):
@@ -239,8 +251,8 @@ def settle(rules: Record, now: Record, move: int, total: int, dealer: int) -> in
     if move != SPLIT:
         return (1 + (move == DOUBLE)) * rulebook.payoff(rules, total, dealer)
     won = 0
-    for hand in range(now.hands):
-        won += now.stakes[hand] * rulebook.payoff(rules, as_int64(now.totals[hand]), dealer)
+    for hand in range(state.hands):
+        won += state.stakes[hand] * rulebook.payoff(rules, as_int64(state.totals[hand]), dealer)
     return won
 
 
@@ -259,32 +271,32 @@ def play_rounds(
     tables: Array,  # [1]
     policies: Array,  # [1]
     scratch: Array,  # [1]
-    guesses: Record,
+    estimates: Record,
     counter: Record,
     bets: Array,
     steps: Array,  # the count or edge from which each bet after the first is made
     rounds: Array,  # the output
     shoes: Array,  # [round, value - 1]: the unseen cards before the first rounds; an output
 ) -> None:
-    shoe, rules, policy, now = tables[0].shoe, tables[0].rules, policies[0], scratch[0]
+    shoe, rules, policy, state = tables[0].shoe, tables[0].rules, policies[0], scratch[0]
     for index in range(len(rounds)):
         begin_round(shoe)
         result = rounds[index]
         result.bet, result.spots = bets[choose_bet(policy, shoe, steps, len(bets))], 1
         record_shoe(shoe, counter, result, shoes, index)
         if result.bet:
-            result.won = play_round(shoe, rules, policy, guesses, now)
+            result.won = play_round(shoe, rules, policy, estimates, state)
         else:
-            watch_round(shoe, rules, now)
+            watch_round(shoe, rules, state)
             result.won = 0
-        result.luck = now.luck / LUCK_UNIT
+        result.luck = state.luck / LUCK_UNIT
 
 
 @inlined
 def record_shoe(shoe: Record, counter: Record, result: Record, shoes: Array, index: int) -> None:
     """As it is before the deal."""
-    result.true_count = math.floor(min(max(counts(counter, shoe.unseen_of)[1], -99.0), 99.0))
+    result.true_count = math.floor(min(max(counts(counter, shoe.unseen_by_value)[1], -99.0), 99.0))
     result.shoe = as_int64(shoe.number) - 1
     if index < len(shoes):
         for value in range(10):
-            shoes[index, value] = shoe.unseen_of[value + 1]
+            shoes[index, value] = shoe.unseen_by_value[value + 1]

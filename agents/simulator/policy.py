@@ -29,7 +29,7 @@ POLICY = record(
     edge=("f8", (FEATURES, FEATURES)),  # upper triangle of a quadratic form
     # [row, up, move]: the value of standing, then each other move's gain over standing
     play=("f8", (ROWS, 11, PLAY_MOVES, FEATURES)),
-    reckoning=COUNTING_METHOD,
+    counting_method=COUNTING_METHOD,
     bets_by_count="?",  # and not by the edge
     insure_from="f8",  # a count
     index_count=("u1", (ROWS, 11)),  # [row, up]
@@ -46,7 +46,7 @@ def update_features(policy: Record, shoe: Record) -> None:
     policy.features[BIAS] = 1
     for value in range(1, 11):
         policy.features[value] = (
-            shoe.unseen_of[value] * each - PER_DECK[value] / 4 if cards else 0.0
+            shoe.unseen_by_value[value] * each - PER_DECK[value] / 4 if cards else 0.0
         )
     policy.features[SHOE_DEPTH] = min(4 * each, 52 / MIN_DEPTH_CARDS)
 
@@ -89,7 +89,7 @@ def insures(policy: Record, shoe: Record) -> bool:
         return dot(policy.insurance, policy.features) > 0
     if policy.kind == RANDOM:
         return bool(random_below(random_bits(policy), 2) == 1)
-    return bool(estimated_count(policy.reckoning, shoe.unseen_of) >= policy.insure_from)
+    return bool(estimated_count(policy.counting_method, shoe.unseen_by_value) >= policy.insure_from)
 
 
 @inlined
@@ -100,7 +100,7 @@ def choose_bet(policy: Record, shoe: Record, steps: Array, choices: int) -> int:
     if not len(steps):
         return 0
     if policy.bets_by_count:
-        level = estimated_count(policy.reckoning, shoe.unseen_of)
+        level = estimated_count(policy.counting_method, shoe.unseen_by_value)
     else:
         level = expected_edge(policy, shoe)
     step = 0
@@ -120,7 +120,7 @@ def expected_edge(policy: Record, shoe: Record) -> float:
 
 @inlined
 def _indexes_reached(policy: Record, shoe: Record, row: int, up: int) -> int:
-    count, reached = estimated_count(policy.reckoning, shoe.unseen_of), 0
+    count, reached = estimated_count(policy.counting_method, shoe.unseen_by_value), 0
     for place in range(policy.index_count[row, up]):
         reached += count >= policy.indexes[row, up, place]
     return reached

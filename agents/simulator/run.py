@@ -80,7 +80,7 @@ def simulate(
     rounds: int,
     ramp: Ramp,
     count: CountingSystem = HI_LO,
-    guesses: Array | None = None,
+    estimates: Array | None = None,
     shoes: Array = _NO_SHOES,
     *,
     others: int = 0,
@@ -93,7 +93,7 @@ def simulate(
     """
     results, counter = np.empty(rounds, ROUND_RESULT), counter_record(count)
     policy["random"] = keys[1]
-    own = None if guesses is None else as_record(guesses.copy())
+    own = None if estimates is None else as_record(estimates.copy())
     if not others and ramp.spots is None and choices is None:
         table, scratch = seeded_table(rules, keys[0]), np.zeros(1, ROUND_STATE)
         play_rounds(table, policy, scratch, own, counter, ramp.bets, ramp.steps, results, shoes)
@@ -121,7 +121,7 @@ def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
 
 RECORDED_DECISION = record(  # one that the player met
     round="i4",
-    unseen_of=("u2", 11),
+    unseen_by_value=("u2", 11),
     row="u1",
     up="u1",
     legal="u1",  # as bits; 0 marks the end of the list
@@ -182,4 +182,4 @@ def _record_decision(
     choice.round, choice.row, choice.up = index, row, up
     choice.legal, choice.move = table.moves, move
     for value in range(11):
-        choice.unseen_of[value] = table.shoe.unseen_of[value]
+        choice.unseen_by_value[value] = table.shoe.unseen_by_value[value]

@@ -20,7 +20,7 @@ def play_seats(
     tables: Array,  # [1]
     policies: Array,  # the player's, then the others'
     scratch: Array,  # [seat]
-    guesses: Record,
+    estimates: Record,
     counter: Record,
     others: int,
     bets: Array,
@@ -40,28 +40,28 @@ def play_seats(
         if not len(seats):
             playout.watch_round(shoe, rules, scratch[0])
             continue
-        up = _deal(shoe, rules, guesses, seats, others)
-        waits = _play(shoe, rules, policies, guesses, seats, others, up)
-        dealer = _play_dealer(shoe, rules, guesses, seats[others:], seats[0].hole, up, waits)
+        up = _deal(shoe, rules, estimates, seats, others)
+        waits = _play(shoe, rules, policies, estimates, seats, others, up)
+        dealer = _play_dealer(shoe, rules, estimates, seats[others:], seats[0].hole, up, waits)
         if not shoe.exhausted:
             _settle(rules, seats[others:], dealer, result)
 
 
 @inlined
-def _deal(shoe: Record, rules: Record, guesses: Record, seats: Array, others: int) -> int:
+def _deal(shoe: Record, rules: Record, estimates: Record, seats: Array, others: int) -> int:
     """Returns the up card's value."""
-    for now in seats:
-        now.luck, now.hole = 0, NO_CARD
-        now.first = playout.deal(shoe, now, luck.deal_estimate(guesses, NO_CARD, 0))
+    for state in seats:
+        state.luck, state.hole = 0, NO_CARD
+        state.first = playout.deal(shoe, state, luck.deal_estimate(estimates, NO_CARD, 0))
     card = draw(shoe)
-    for now in seats[others:]:
-        now.luck += luck.card_luck(luck.deal_estimate(guesses, now.first, 0), shoe, card)
+    for state in seats[others:]:
+        state.luck += luck.card_luck(luck.deal_estimate(estimates, state.first, 0), shoe, card)
     up = value_of(reveal(shoe, card))
-    for now in seats:
-        now.second = playout.deal(shoe, now, luck.deal_estimate(guesses, now.first, up))
+    for state in seats:
+        state.second = playout.deal(shoe, state, luck.deal_estimate(estimates, state.first, up))
     hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
-    for now in seats:
-        now.hole = hole
+    for state in seats:
+        state.hole = hole
     return up
 
 
@@ -70,48 +70,50 @@ def _play(
     shoe: Record,
     rules: Record,
     policies: Array,
-    guesses: Record,
+    estimates: Record,
     seats: Array,
     others: int,
     up: int,
 ) -> bool:
     """Returns whether any hand waits for the dealer's. The other players never insure."""
     insured = rulebook.offers_insurance(rules, up) and insures(policies[0], shoe)
-    for now in seats[others:]:
-        now.insured = insured
-        playout.add_peek_luck(shoe, rules, guesses, now, _opening(now), up, insured)
+    for state in seats[others:]:
+        state.insured = insured
+        playout.add_peek_luck(shoe, rules, estimates, state, _opening(state), up, insured)
     peeked = rulebook.opening_total(rules, OPENING[up, value_of(seats[0].hole)])
     waits = False
     for place in range(len(seats)):
-        now, policy = seats[place], policies[int(place < others)]
-        row, first = _opening(now), as_int64(now.first)
+        state, policy = seats[place], policies[int(place < others)]
+        row, first = _opening(state), as_int64(state.first)
         total, move = rulebook.opening_total(rules, row), STAND
         if total < 21 and not rulebook.ends_before_play(rules, peeked):
-            pair = rulebook.is_pair(rules, first, now.second)
+            pair = rulebook.is_pair(rules, first, state.second)
             legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
             move = choose_move(policy, shoe, row, up, legal)
-            total = playout.play_move(shoe, rules, policy, guesses, now, first, row, up, move)
-        now.move, now.total = move, total
+            total = playout.play_move(shoe, rules, policy, estimates, state, first, row, up, move)
+        state.move, state.total = move, total
         waits |= rulebook.waits_for_dealer(total, move == SURRENDER)
     return waits
 
 
 @inlined
 def _play_dealer(
-    shoe: Record, rules: Record, guesses: Record, own: Array, hole: int, up: int, waits: bool
+    shoe: Record, rules: Record, estimates: Record, own: Array, hole: int, up: int, waits: bool
 ) -> int:
     """Returns the dealer's final total."""
     card = as_int64(hole) if rulebook.has_hole_card(rules) else draw(shoe)
-    for now in own:
-        move, total = as_int64(now.move), as_int64(now.total)
-        playout.add_second_card_luck(shoe, rules, guesses, now, up, move, total, now.insured, card)
+    for state in own:
+        move, total = as_int64(state.move), as_int64(state.total)
+        playout.add_second_card_luck(
+            shoe, rules, estimates, state, up, move, total, state.insured, card
+        )
     row = OPENING[up, value_of(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     while waits and rulebook.dealer_draws(rules, row) and not shoe.exhausted:
         card = draw(shoe)
-        for now in own:
-            move, total = as_int64(now.move), as_int64(now.total)
-            playout.add_dealer_card_luck(shoe, guesses, now, move, total, row, 2, NO_CARD, card)
+        for state in own:
+            move, total = as_int64(state.move), as_int64(state.total)
+            playout.add_dealer_card_luck(shoe, estimates, state, move, total, row, 2, NO_CARD, card)
         row = AFTER_CARD[row, value_of(reveal(shoe, card))]
         dealer = total_of(row)
     return dealer
@@ -120,13 +122,13 @@ def _play_dealer(
 @inlined
 def _settle(rules: Record, own: Array, dealer: int, result: Record) -> None:
     won = lucky = 0
-    for now in own:
-        won += playout.settle(rules, now, as_int64(now.move), as_int64(now.total), dealer)
-        won += rulebook.insurance_payoff(dealer) if now.insured else 0
-        lucky += now.luck
+    for state in own:
+        won += playout.settle(rules, state, as_int64(state.move), as_int64(state.total), dealer)
+        won += rulebook.insurance_payoff(dealer) if state.insured else 0
+        lucky += state.luck
     result.won, result.luck = won, lucky / LUCK_UNIT
 
 
 @inlined
-def _opening(now: Record) -> int:
-    return as_int64(OPENING[value_of(now.first), value_of(now.second)])
+def _opening(state: Record) -> int:
+    return as_int64(OPENING[value_of(state.first), value_of(state.second)])

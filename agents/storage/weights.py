@@ -31,7 +31,7 @@ from bjenv.envs import observation as obs
 from bjenv.envs.observation import RULE_NAMES, ObservationLayout
 from bjenv.game.counting import CountingSystem
 from bjenv.game.money import MAX_BANKROLL, checked_bets
-from bjenv.game.rules import Rules
+from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 
 VERSION = 2
 MULTI_RULE_MODEL = "any-table"
@@ -57,6 +57,7 @@ class Weights:
     arrays: dict[str, Array]
     curve: tuple[CurvePoint, ...] = ()
     path: Path | None = None  # that it was read from
+    known_rules: frozenset[str] = frozenset(RULE_SPECS)  # the rules that existed at its training
 
     def header(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _HEADER} | {
@@ -66,7 +67,7 @@ class Weights:
             "curve": curve_to_json(self.curve),
         }
 
-    def terms(self) -> dict[str, Any]:
+    def game_settings(self) -> dict[str, Any]:
         """What it learned under, as far as that ties it down."""
         own: dict[str, Any] = {"bets": self.bets, "count": self.count}
         if self.model != MULTI_RULE_MODEL and not set(self.observation_names) & set(RULE_NAMES):
@@ -74,6 +75,16 @@ class Weights:
         if self.model == "network":
             own |= {n: self.details[n] for n in ("bankroll", "max_rounds") if n in self.details}
         return own
+
+    def unknown_rules(self, rules: Rules) -> list[str]:
+        """Return what this table sets that did not exist when these weights were trained."""
+        unknown = [name for name in non_default_rules(rules) if name not in self.known_rules]
+        if self.model == MULTI_RULE_MODEL:
+            # A new value of an old rule shows as a feature that the network has no input for.
+            standard = rule_features(Rules())
+            changed = (name for name, x in rule_features(rules).items() if x != standard[name])
+            unknown += [name for name in changed if name not in self.details["inputs"]]
+        return unknown
 
     def layers(self) -> list[tuple[Array, Array]]:
         count = sum(name.endswith(".bias") for name in self.arrays)
@@ -84,7 +95,11 @@ class Weights:
         write_archive(path, "weights", VERSION, self.header(), arrays)
 
 
-_HEADER = [f.name for f in dataclasses.fields(Weights) if f.name not in ("arrays", "curve", "path")]
+_HEADER = [
+    f.name
+    for f in dataclasses.fields(Weights)
+    if f.name not in ("arrays", "curve", "path", "known_rules")
+]
 
 
 def read_weights(path: Path) -> Weights:
@@ -96,7 +111,9 @@ def read_weights(path: Path) -> Weights:
         fields["bets"] = checked_bets(fields["bets"])
         fields["observation_names"] = tuple(map(str, fields["observation_names"]))
         curve = curve_from_json(header.get("curve", []))
-        weights = Weights(**fields, arrays=arrays, curve=curve, path=path)
+        weights = Weights(
+            **fields, arrays=arrays, curve=curve, path=path, known_rules=frozenset(header["rules"])
+        )
         checks.one_of("observe", weights.observe, obs.SIZES)
         checks.integer("rounds", weights.rounds or 0, 0)
         _check_arrays(weights)
@@ -106,8 +123,8 @@ def read_weights(path: Path) -> Weights:
         raise InputError(f"{path} is damaged: {error}") from None
     if unknown := _unknown_inputs(weights):
         raise InputError(
-            f"{path} reads {checks.short_repr(unknown[0])}, which is not in this bjenv's observation "
-            "layout; upgrade bjenv"
+            f"{path} reads {checks.short_repr(unknown[0])}, which is not in this bjenv's "
+            "observation layout; upgrade bjenv"
         )
     return weights
 

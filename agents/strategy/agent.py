@@ -4,7 +4,7 @@ Basic strategy, and the shoes that it meets.
 """
 
 import math
-from typing import SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, FIRST_BET, INSURE
 from bjenv.game.rules import Rules
-from bjenv.game.situation import Unseen, checked_unseen, full_shoe
+from bjenv.game.situation import Unseen
 
 
 class StrategyAgent(Agent):
@@ -27,9 +27,9 @@ class StrategyAgent(Agent):
                 f"{name} makes its own bets, and {missing[0]:,} is not among those allowed; "
                 "change its [bets], or leave the allowed bets out"
             )
-        self.strategy, self._count = strategy, strategy.counting.system
+        self.strategy, self.observed_count = strategy, strategy.counting.system
         self._policy = compile_strategy(strategy, rules)
-        self._sees = "shoe" if strategy.counts else "hand"
+        self.min_observe = "shoe" if strategy.uses_count else "hand"
 
     def advise_bet(
         self,
@@ -43,9 +43,7 @@ class StrategyAgent(Agent):
         advice = super().advise_bet(unseen, bankroll, min_bet=min_bet, max_bet=max_bet)
         if not self.strategy.bets:
             return advice
-        counts = checked_unseen(self.rules, unseen)
-        counts = counts if counts.any() else full_shoe(self.rules)
-        bet = self.strategy.bet_at(self._counts(counts[None])[0])
+        bet = self.strategy.bet_at(self._counts(self._next_shoe(unseen)[None])[0])
         chips = math.inf if bankroll is None else float(bankroll)
         amount = bet.amount
         if amount and (min_bet or max_bet):
@@ -67,34 +65,38 @@ class StrategyAgent(Agent):
         return np.array(np.where(legals >> INSURE & 1, insurance, moves))
 
     def _counts(self, unseen: Array) -> Array:
-        if not self.strategy.counts:
+        if not self.strategy.uses_count:
             return np.zeros(len(unseen))
-        return self.strategy.counting.of_each(self.rules.decks, unseen)
+        return self.strategy.counting.counts_for(self.rules.decks, unseen)
 
-    def _scores(self, decisions: Array, observations: Array | None) -> Array:
+    def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         counts = self._counts(unseen_in(decisions))
         moves = self.moves_at(decisions["row"], decisions["up"], decisions["legal"], counts)
         return np.array(np.eye(FIRST_BET)[moves])
 
-    def _rebuilt(self, rules: Rules, bets: tuple[int, ...]) -> Agent:
-        return StrategyAgent(self.name, rules, bets, self.strategy)
+    def game_settings(self) -> dict[str, Any]:
+        count = {"count": self.strategy.counting.system} if self.strategy.uses_count else {}
+        return super().game_settings() | count
 
-    def _wanted_bets(self, decisions: Array, observations: Array | None) -> Array:
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets, self.strategy)
+
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         if not self.strategy.bets:
-            return super()._wanted_bets(decisions, observations)
-        ramp, counts = self._compiled_ramp(), self._counts(unseen_in(decisions))
+            return super().preferred_bets(decisions, observations)
+        ramp, counts = self.bet_ramp(), self._counts(unseen_in(decisions))
         return np.array(ramp.bets[np.searchsorted(ramp.steps, counts, side="right")])
 
-    def _compiled_ramp(self) -> Ramp:
+    def bet_ramp(self) -> Ramp:
         if not (bets := self.strategy.bets):
-            return super()._compiled_ramp()
+            return super().bet_ramp()
         return Ramp(
             np.array([bet.amount for bet in bets], np.int64),
             np.array([bet.count for bet in bets[1:]], float),
-            np.array([bet.spots for bet in bets]) if self.strategy.most_spots > 1 else None,
+            np.array([bet.spots for bet in bets]) if self.strategy.max_spots > 1 else None,
         )
 
-    def _compiled(self) -> Array:
+    def compiled(self) -> Array:
         return self._policy.copy()
 
 

@@ -51,7 +51,7 @@ _ALWAYS_SPLIT = (PAIR_ROWS + ACE, PAIR_ROWS + 8)
 @dataclass
 class ChartFile:
     cells: tuple[ChartCell, ...] = ()
-    plays: list[Deviation] = field(default_factory=list)
+    deviations: list[Deviation] = field(default_factory=list)
     insure: float | None = None
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -144,7 +144,7 @@ class _ChartReader:
             self._chart.insure = index
             return
         for play in read_deviations(text):
-            self._chart.plays = add_deviation(self._chart.plays, play)
+            self._chart.deviations = add_deviation(self._chart.deviations, play)
 
     def _take_row(self, fields: list[str], filled: list[str]) -> None:
         if len(filled) > 10 and all(_letters(each) is not None for each in filled[-10:]):

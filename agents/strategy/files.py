@@ -16,8 +16,8 @@ from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.counting import COUNTING_SYSTEMS, CountingSystem, read_count
 from bjenv.game.money import MAX_AMOUNTS
-from bjenv.game.rules import FIELDS, Rules, non_default_rules
-from bjenv.toml_reader import Entry, entries_of
+from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
+from bjenv.toml_reader import Entry, read_toml
 
 VERSION = 1
 SUFFIXES = (".toml", ".csv", ".tsv")
@@ -43,7 +43,7 @@ class StrategyFile:
     rules: Rules | None = None  # that it was made for, if it says
     notes: tuple[str, ...] = ()
 
-    def terms(self) -> dict[str, Any]:
+    def game_settings(self) -> dict[str, Any]:
         """What it brings to a table, unless it is told otherwise."""
         own = {"rules": self.rules, "bets": self.strategy.amounts}
         return {"count": self.strategy.counting.system} | {k: v for k, v in own.items() if v}
@@ -87,7 +87,8 @@ def parse_strategy(name: str, content_of: Callable[[str], bytes]) -> StrategyFil
             return StrategyFile(stem, _of_chart(chart))
     content = content_of(name)
     with _blaming(name):
-        return _StrategyReader(entries_of(text_of(content)), chart_of).file(stem)
+        entries = read_toml(text_of(content), example=_EXAMPLES["count"])
+        return _StrategyReader(entries, chart_of).file(stem)
 
 
 @contextlib.contextmanager
@@ -102,22 +103,22 @@ def _blaming(where: str, advice: str = "") -> Iterator[None]:
 
 
 def _of_chart(chart: ChartFile) -> Strategy:
-    entries = [Entry(0, "", key, value) for key, value in chart.settings.items()]
+    entries = [Entry((key,), value) for key, value in chart.settings.items()]
     counting = _StrategyReader(entries, read_chart).counting()
-    return Strategy(counting, chart.cells, tuple(chart.plays), chart.insure)
+    return Strategy(counting, chart.cells, tuple(chart.deviations), chart.insure)
 
 
 class _StrategyReader:
     def __init__(self, entries: list[Entry], chart_of: Callable[[str], ChartFile]) -> None:
         self._chart_of = chart_of
         self._given: dict[str, Entry] = {}
-        self._bets: list[Entry] = []
+        self._bets: list[tuple[str, Entry]] = []  # each with its count, as written
         for entry in entries:
-            if entry.key == "version" and (version := self._whole(entry)) > VERSION:
+            if entry.keys[-1] == "version" and (version := _version(entry)) > VERSION:
                 raise InputError(f"format version {version} is newer than this bjenv; upgrade it")
         for entry in entries:
             with _blaming(f"line {entry.line}"):
-                self._sort(entry)
+                self._add(entry)
 
     def file(self, name: str) -> StrategyFile:
         chart = self._read("chart", self._chart, ChartFile())
@@ -127,8 +128,8 @@ class _StrategyReader:
         own_indexes = not self._given.keys().isdisjoint([*SETTINGS, "plays", "insure"])
         if own_indexes:
             plays, insure = self._plays()
-            strategy = dataclasses.replace(strategy, plays=plays, insure=insure)
-            if chart.plays or chart.insure is not None:
+            strategy = dataclasses.replace(strategy, deviations=plays, insure=insure)
+            if chart.deviations or chart.insure is not None:
                 notes.append("the chart's index plays give way to this file's count and plays")
         else:
             strategy = _of_chart(chart)
@@ -149,32 +150,36 @@ class _StrategyReader:
             usual.system, rounding, estimate, self._read("start", notation.read_index, None)
         )
 
-    def _sort(self, entry: Entry) -> None:
-        is_setting = bool(re.fullmatch(r"[a-z][a-z _-]*", entry.key))
-        if entry.section == "bets" and not is_setting:
-            self._bets.append(entry)
-            return
-        if entry.section not in ("", "bets", "strategy"):
-            raise InputError(f"[{entry.section}] is no part of a strategy, which has only [bets]")
-        if entry.key.replace("-", "_") in [*FIELDS, "preset"] and entry.key != "insurance":
-            raise InputError(f"{entry.key} is a rule of the table; a rules file goes with --rules")
-        if not is_setting:
-            raise InputError(f"{parsing.quoted(entry.key)} is no setting; bets go under [bets]")
-        key = checks.match_name("setting", entry.key.replace("insurance", "insure"), _EXAMPLES)
-        if self._given.setdefault(key, entry) is not entry:
-            raise InputError(f"{key} is set twice")
+    def _add(self, entry: Entry) -> None:
+        """File an entry as a line of the ramp, a setting, or one item of a setting's table."""
+        key, *inner = entry.keys
+        # People put settings below [bets] or under a [strategy] header, too.
+        if inner and (key == "strategy" or (key == "bets" and _is_word(inner[0]))):
+            key, *inner = inner
+        if key.replace("-", "_") in [*RULE_SPECS, "preset"] and key != "insurance":
+            raise InputError(f"{key} is a rule of the table; a rules file goes with --rules")
+        if not _is_word(key):
+            raise InputError(f"{parsing.quoted(key)} is no setting; bets go under [bets]")
+        if inner and key not in ("bets", "rules", "count"):
+            raise InputError(f"[{key}] is no part of a strategy; use [bets], [rules] or [count]")
+        name = checks.match_name("setting", key.replace("insurance", "insure"), _EXAMPLES)
+        item = ".".join(inner)  # TOML splits a key such as the count 1.5 at its dot
+        if name == "bets":
+            self._bets.append((item or "0", entry))
+        elif item:
+            table = self._given.setdefault(name, dataclasses.replace(entry, value={})).value
+            if not isinstance(table, dict) or item in table:
+                raise InputError(f"{name} is set twice")
+            table[item] = entry.value
+        elif self._given.setdefault(name, entry) is not entry:
+            raise InputError(f"{name} is set twice")
 
     def _read(self, key: str, read: Callable[[Any], Any], usual: Any) -> Any:
         if not (entry := self._given.get(key)):
             return usual
-        listed = isinstance(entry.value, list)
         advice = "" if key == "chart" else f"for example, {_EXAMPLES[key]}"
         with _blaming(f"line {entry.line}", advice):
-            return read([item.value for item in entry.value] if listed else entry.value)
-
-    def _whole(self, entry: Entry) -> int:
-        with _blaming(f"line {entry.line}", f"for example, {_EXAMPLES[entry.key]}"):
-            return checks.integer(entry.key, parsing.integer(str(entry.value)), 1)
+            return read(entry.value)
 
     def _chart(self, name: Any) -> ChartFile:
         if not isinstance(name, str) or not name.strip() or "\0" in name:
@@ -183,11 +188,12 @@ class _StrategyReader:
 
     def _plays(self) -> tuple[tuple[Deviation, ...], float | None]:
         insure, plays = self._read("insure", _insurance, None), list[Deviation]()
-        entry = self._given.get("plays")
-        for item in [] if not entry else entry.value if isinstance(entry.value, list) else [entry]:
-            with _blaming(f"line {item.line}", notation.PLAY_EXAMPLE):
-                if (index := notation.insurance_index(str(item.value))) is None:
-                    for play in notation.read_deviations(str(item.value)):
+        entry = self._given.get("plays", Entry(("plays",), []))
+        for item in entry.value if isinstance(entry.value, list) else [entry.value]:
+            text = parsing.straighten_quotes(str(item))
+            with _blaming(f"line {entry.line_of(item)}", notation.PLAY_EXAMPLE):
+                if (index := notation.insurance_index(text)) is None:
+                    for play in notation.read_deviations(text):
                         plays = notation.add_deviation(plays, play)
                 elif insure in (None, index):
                     insure = index
@@ -196,22 +202,29 @@ class _StrategyReader:
         return tuple(plays), insure
 
     def _ramp(self) -> tuple[RampStep, ...]:
-        entries, bets = list(self._bets), dict[float, RampStep]()
-        if inline := self._given.get("bets"):
-            lines = inline.value if isinstance(inline.value, dict) else {"0": inline.value}
-            entries += [Entry(inline.line, "bets", key, value) for key, value in lines.items()]
-        for entry in entries:
+        bets: dict[float, RampStep] = {}
+        for count, entry in self._bets:
             with _blaming(f"line {entry.line}", notation.BET_EXAMPLE):
                 if isinstance(entry.value, list | dict):
                     raise InputError("a bet is one amount")
-                bet = notation.read_bet(entry.key, entry.value)
+                bet = notation.read_bet(count, parsing.straighten_quotes(str(entry.value)))
                 if bets.setdefault(bet.count, bet) is not bet:
-                    raise InputError(f"the count {entry.key} has two bets")
+                    raise InputError(f"the count {count} has two bets")
                 if len(bets) > MAX_AMOUNTS:
                     raise InputError(f"a ramp may have at most {MAX_AMOUNTS:,} lines")
-        if entries and not any(bet.amount for bet in bets.values()):
-            raise InputError(f"line {entries[-1].line}: every bet is 0; {notation.BET_EXAMPLE}")
+        if bets and not any(bet.amount for bet in bets.values()):
+            last_line = self._bets[-1][1].line
+            raise InputError(f"line {last_line}: every bet is 0; {notation.BET_EXAMPLE}")
         return tuple(bets[count] for count in sorted(bets))
+
+
+def _is_word(key: str) -> bool:
+    return bool(re.fullmatch(r"[a-z][a-z _-]*", key))
+
+
+def _version(entry: Entry) -> int:
+    with _blaming(f"line {entry.line}", f"for example, {_EXAMPLES['version']}"):
+        return checks.integer("version", parsing.integer(str(entry.value)), 1)
 
 
 def _system(value: Any) -> CountingSystem:
@@ -265,7 +278,7 @@ def strategy_text(
     lines.append(f'rules = "{rules.preset}"' if rules.preset else f"rules = {{ {table} }}")
     lines += [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
     lines.append("plays = [")
-    for play in strategy.plays:
+    for play in strategy.deviations:
         quoted = f'"{play}",'
         lines.append(f"  {quoted:34}# {remarks[play]}" if play in remarks else f"  {quoted}")
     lines += ["]", "", "[bets]  # from each count up; the lowest line also covers all below it"]

@@ -14,6 +14,7 @@ import numpy as np
 
 from agents.strategy.agent import basic_chart
 from agents.strategy.model import Deviation, Strategy, rows_of
+from bjenv.engine.count import true_count
 from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND, SURRENDER
@@ -77,10 +78,10 @@ def hilo_strategy(rules: Rules) -> Strategy:
     ]
     insures = rule_queries.offers_insurance(rules)
     if _is_published_for(rules):
-        return Strategy(plays=tuple(legal), insure=INSURE_FROM if insures else None)
+        return Strategy(deviations=tuple(legal), insure=INSURE_FROM if insures else None)
     plays = tuple(found for play in legal if (found := with_best_index(rules, play)))
     insure = best_index(rules, list(range(ROWS)), ACE, INSURE, DECLINE) if insures else None
-    return Strategy(plays=plays, insure=insure)
+    return Strategy(deviations=plays, insure=insure)
 
 
 def with_best_index(rules: Rules, play: Deviation) -> Deviation | None:
@@ -184,7 +185,9 @@ def _true_counts(rules: Rules, unseen: Array) -> tuple[Array, Array]:
     dealt = np.minimum(depths, cards - 5)
     spread = np.sqrt(40 / 52 * dealt * (cards - dealt) / (cards - 1))
     running = np.rint(tags * dealt / cards + spread * _DEVIATIONS) - tags
-    met = (running * 52 / (cards - dealt)).reshape(len(unseen), -1).clip(-15, 15)
+    met = (
+        true_count(running, cards - dealt, cards - dealt, 0).reshape(len(unseen), -1).clip(-15, 15)
+    )
     shares = np.tile(np.exp(-(_DEVIATIONS**2) / 2), len(depths))
     unmet = np.broadcast_to(_CANDIDATES + 0.5, (len(unseen), len(_CANDIDATES)))
     return np.hstack([met, unmet]), np.append(shares / shares.sum(), [_UNMET] * len(_CANDIDATES))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.simulator.policy import CHART, POLICY
-from bjenv.engine.count import COUNTING_METHOD, estimate_counts
+from bjenv.engine.count import COUNTING_METHOD, estimate_counts, rounded_count, true_count
 from bjenv.engine.hands import BUST, PAIR_ROWS, ROWS, SOFT, SOFT_ROWS, TOTAL
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
@@ -39,12 +39,12 @@ class CountingMethod:
         return cls(system, "running" if system.deck_sum else "floor")
 
     @property
-    def divides(self) -> bool:
+    def uses_true_count(self) -> bool:
         return self.true_count != "running"
 
     @property
     def name(self) -> str:
-        return "true count" if self.divides else "running count"
+        return "true count" if self.uses_true_count else "running count"
 
     def first(self, decks: int) -> float:
         """The running count after a shuffle."""
@@ -56,18 +56,25 @@ class CountingMethod:
 
     def of(self, decks: int, unseen: Sequence[int]) -> float:
         """The count to play by."""
-        return round(float(self.of_each(decks, np.array([unseen]))[0]), 3)
+        return round(float(self.counts_for(decks, np.array([unseen]))[0]), 3)
 
-    def of_each(self, decks: int, unseen: Array) -> Array:
+    def counts_for(self, decks: int, unseen: Array) -> Array:
         """For [shoe, value - 1]. Each is a hair high, so that it has reached an equal index."""
-        unseen_of, counts = np.zeros((len(unseen), 11)), np.empty(len(unseen))
-        unseen_of[:, 1:] = unseen
-        estimate_counts(self.compiled(decks), unseen_of, counts)
+        unseen_by_value, counts = np.zeros((len(unseen), 11)), np.empty(len(unseen))
+        unseen_by_value[:, 1:] = unseen
+        estimate_counts(self.compiled(decks), unseen_by_value, counts)
         return counts
+
+    def from_running(self, running: float, decks_left: float) -> float:
+        """Return the true count, as this method rounds it, for a balanced running count."""
+        exact = true_count(running, 52 * decks_left, 52 * decks_left, 0)
+        return rounded_count(exact, ROUNDINGS.index(self.true_count))
 
     def compiled(self, decks: int) -> Array:
         pivot, drift = self.first(decks) + self.system.deck_sum * decks, 0.0
-        if self.divides and self.start is None:  # the system's own true count, which has no drift
+        if (
+            self.uses_true_count and self.start is None
+        ):  # the system's own true count, which has no drift
             pivot, drift = 0.0, self.system.deck_sum
         rounding = ROUNDINGS.index(self.true_count)
         return np.array(
@@ -138,20 +145,20 @@ class Strategy:
 
     counting: CountingMethod = CountingMethod()
     chart: tuple[ChartCell, ...] = ()  # the cells that it leaves out are basic strategy's
-    plays: tuple[Deviation, ...] = ()
+    deviations: tuple[Deviation, ...] = ()
     insure: float | None = None  # from this count up
     bets: tuple[RampStep, ...] = ()  # by ascending count; the first covers all below it too
 
     @property
-    def counts(self) -> bool:
-        return bool(self.plays) or self.insure is not None or len(self.bets) > 1
+    def uses_count(self) -> bool:
+        return bool(self.deviations) or self.insure is not None or len(self.bets) > 1
 
     @property
     def amounts(self) -> tuple[int, ...]:
         return tuple(sorted({bet.amount for bet in self.bets}))
 
     @property
-    def most_spots(self) -> int:
+    def max_spots(self) -> int:
         return max((bet.spots for bet in self.bets), default=1)
 
     def bet_at(self, count: float) -> RampStep:
@@ -186,13 +193,13 @@ def compile_strategy(strategy: Strategy, rules: Rules) -> Array:
     policy = np.zeros(1, POLICY)
     own, orders = policy[0], move_rankings(strategy.chart, rules)
     own["kind"], own["bets_by_count"] = CHART, bool(strategy.bets)
-    own["reckoning"] = strategy.counting.compiled(rules.decks)[0]
+    own["counting_method"] = strategy.counting.compiled(rules.decks)[0]
     own["insure_from"] = math.inf if strategy.insure is None else strategy.insure
     legal = np.array(_EVERY_LEGAL)[:, None, None, None] >> np.arange(PLAY_MOVES) & 1
     own["chart"][0] = np.where(legal, orders.argsort(axis=-1), PLAY_MOVES).argmin(axis=-1)
     own["indexes"] = math.inf
-    for row, up in {(row, play.up) for play in strategy.plays for row in rows_of(play)}:
-        indexes, moves = moves_by_count(orders[row, up], strategy.plays, row, up, _EVERY_LEGAL)
+    for row, up in {(row, play.up) for play in strategy.deviations for row in rows_of(play)}:
+        indexes, moves = moves_by_count(orders[row, up], strategy.deviations, row, up, _EVERY_LEGAL)
         own["index_count"][row, up] = len(indexes)
         own["indexes"][row, up, : len(indexes)] = indexes
         own["chart"][: len(moves), :, row, up] = moves

@@ -36,7 +36,7 @@ def strategy_notes(file: StrategyFile, rules: Rules) -> list[str]:
     if strategy.chart and (missing := _left_out(strategy)):
         notes.append(f"basic strategy fills in what its chart leaves out: {missing}")
     reach = _reach(strategy, rules)
-    for play in strategy.plays:
+    for play in strategy.deviations:
         if cause := _why_never(strategy, play, rules, reach):
             notes.append(f'"{play}" can never happen at this table: {cause}')
     if strategy.insure is not None and not rule_queries.offers_insurance(rules):
@@ -62,7 +62,7 @@ def _reach(strategy: Strategy, rules: Rules) -> tuple[float, float]:
     values = np.repeat(np.arange(10), full)[np.repeat(tags, full).argsort()]
     depth = min(cut_card(rules) + _LONGEST_ROUND, len(values) - 1)
     gone = [np.eye(10)[order[:depth]].cumsum(axis=0) for order in (values, values[::-1])]
-    counts = strategy.counting.of_each(rules.decks, full - np.concatenate(gone))
+    counts = strategy.counting.counts_for(rules.decks, full - np.concatenate(gone))
     return float(counts.min()), float(counts.max())
 
 
@@ -76,7 +76,9 @@ def _why_never(
         return f"the {strategy.counting.name} never gets there"
     orders = move_rankings(strategy.chart, rules)
     for row, legals in hands.items():
-        indexes, moves = moves_by_count(orders[row, play.up], strategy.plays, row, play.up, legals)
+        indexes, moves = moves_by_count(
+            orders[row, play.up], strategy.deviations, row, play.up, legals
+        )
         for count, made in zip([-math.inf, *indexes], moves, strict=True):
             if play.holds(count) and play.move in made:
                 return None

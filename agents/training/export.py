@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents.policies.config import GameConfig
-from agents.policies.external import ForeignPolicy, env_settings
+from agents.policies.external import ExternalAgent, env_settings
 from agents.storage.files import check_writable
 from agents.storage.weights import ACTIVATIONS, Activation, Weights, activations_in, current_commit
 from bjenv.checks import InputError
@@ -41,27 +41,29 @@ def export(
     normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
     if normaliser is not None and normaliser.norm_obs:
         raise InputError("cannot export a model that was trained on VecNormalize's observations")
-    terms = GameConfig.agreed([own := env_settings(model)], rules, bets, count, bankroll=bankroll)
-    layout = ForeignPolicy(model, terms).layout
-    _check_ends(arrays, layout, terms)
+    config = GameConfig.resolve(
+        [own := env_settings(model)], rules=rules, bets=bets, count=count, bankroll=bankroll
+    )
+    layout = ExternalAgent(model, config).layout
+    _check_ends(arrays, layout, config)
     if rules is None and "rules" not in own and not layout.show_rules:
         message = (
-            f"the model has no one table, so it is recorded for {terms.rules} and {terms.count}"
+            f"the model has no one table, so it is recorded for {config.rules} and {config.count}"
         )
         warnings.warn(f"{message}; pass rules= and count= if that is wrong", stacklevel=2)
-    if terms.bankroll is not None:
-        details |= {"bankroll": terms.bankroll, "max_rounds": terms.max_rounds}
+    if config.bankroll is not None:
+        details |= {"bankroll": config.bankroll, "max_rounds": config.max_rounds}
     if hasattr(model, "num_timesteps"):
         details["steps"] = int(model.num_timesteps)
     check_writable(target := Path(path).expanduser())
     Weights(
         model="network",
         algorithm=type(model).__name__.lower(),
-        rules=terms.rules,
+        rules=config.rules,
         observe=layout.view,
         observation_names=layout.names,
-        count=terms.count,
-        bets=terms.bets,
+        count=config.count,
+        bets=config.bets,
         seed=getattr(model, "seed", None),
         rounds=None,
         command="agents.export",
@@ -72,17 +74,17 @@ def export(
     return target
 
 
-def _check_ends(arrays: dict[str, Array], layout: ObservationLayout, terms: GameConfig) -> None:
+def _check_ends(arrays: dict[str, Array], layout: ObservationLayout, config: GameConfig) -> None:
     """That the file will open again."""
     first, *_, last = arrays.values()
     if layout.view == "cards":
         raise InputError("cannot export a model of observe='cards': a weights file has no memory")
     if first.shape[1] != len(layout.names):
         raise InputError(f"cannot export a model of {first.shape[1]} inputs, as no observation has")
-    if len(last) != FIRST_BET + len(terms.bets):
+    if len(last) != FIRST_BET + len(config.bets):
         raise InputError(
             f"the model scores {len(last)} actions, but there are {FIRST_BET} moves and "
-            f"{len(terms.bets)} bets; pass the bets that it was trained with"
+            f"{len(config.bets)} bets; pass the bets that it was trained with"
         )
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError("cannot export a model whose weights are not all finite")

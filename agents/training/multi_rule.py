@@ -42,8 +42,7 @@ from agents.training.rollout import (
 )
 from agents.workers import Workers
 from bjenv.engine.jit import Array
-from bjenv.game.rules import CHOICES, FIELDS, Rules
-from bjenv.game.shorthand import MAX_PENETRATION
+from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, NumberRule, Rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 _BATCH = 32  # tables
@@ -281,16 +280,26 @@ _ALWAYS_SHUFFLED = 0.08  # a share of the tables
 
 def uniform_rules(generator: np.random.Generator) -> dict[str, Any]:
     """A value for each field, with every valid one as likely as any other."""
-    fields: dict[str, Any] = {
-        name: bool(generator.integers(2)) for name in FIELDS if isinstance(FIELDS[name], bool)
-    }
-    fields |= {name: str(generator.choice(choices)) for name, choices in CHOICES.items()}
-    return fields | {
-        "decks": int(generator.integers(1, 9)),
-        "penetration": generator.uniform(0, MAX_PENETRATION),
-        "blackjack_pays": int(generator.integers(100, 201)) / 100,
-        "max_hands": int(generator.integers(1, 5)),
-    }
+    # The shipped advisors were trained on tables that were drawn in this order.
+    fields: dict[str, Any] = {}
+    for name, spec in RULE_SPECS.items():
+        if isinstance(spec, BooleanRule):
+            fields[name] = bool(generator.integers(2))
+    for name, spec in RULE_SPECS.items():
+        if isinstance(spec, ChoiceRule):
+            fields[name] = str(generator.choice(list(spec.choices)))
+    for name, spec in RULE_SPECS.items():
+        if isinstance(spec, NumberRule):
+            fields[name] = _uniform_number(spec, generator)
+    return fields
+
+
+def _uniform_number(spec: NumberRule, generator: np.random.Generator) -> float:
+    if isinstance(spec.default, int):
+        return int(generator.integers(spec.low, int(spec.high) + 1))
+    if spec.in_hundredths:
+        return int(generator.integers(100 * spec.low, int(100 * spec.high) + 1)) / 100
+    return generator.uniform(spec.low, spec.high)
 
 
 def training_rules(generator: np.random.Generator) -> Rules:

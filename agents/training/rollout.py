@@ -52,14 +52,14 @@ _SUMS = [name for name in EXPERIENCE.names or () if name.endswith(("_gram", "_mo
 
 
 def collect(
-    rules: Rules, policy: LinearPolicy, guesses: Array, keys: Array, rounds: int
+    rules: Rules, policy: LinearPolicy, estimates: Array, keys: Array, rounds: int
 ) -> tuple[Array, Array]:
     """One chunk's sums: its experience, and [2, guess], each guess's uses and their averages."""
-    experience, replay, used = np.zeros(1, EXPERIENCE), np.zeros(1, ROLLOUT_STATE), guesses.copy()
+    experience, replay, used = np.zeros(1, EXPERIENCE), np.zeros(1, ROLLOUT_STATE), estimates.copy()
     replay["shoe"]["random"] = keys[1]
     table = seeded_table(rules, keys[0])
     collect_rollouts(table, policy.compiled(), as_record(used), replay, experience, rounds)
-    return experience.view(np.float64), np.array([used["met"], used["averages"] / LUCK_UNIT])
+    return experience.view(np.float64), np.array([used["uses"], used["sum_of_means"] / LUCK_UNIT])
 
 
 def curve_point(rounds: int, experience: Record) -> CurvePoint:
@@ -103,7 +103,7 @@ class RolloutLearner:
         self.ends = np.unique(np.rint(np.cumsum(shares) * settings.rounds)).astype(np.int64)
 
     def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
-        settings, guesses = self.settings, self._guesses()
+        settings, estimates = self.settings, self._estimates_now()
         end = int(self.ends[self.ends > done][0])
         chunks = 2 * math.ceil((end - done) / _CHUNK_ROUNDS / 2)
         cuts = [done + (end - done) * part // chunks for part in range(chunks + 1)]
@@ -112,7 +112,7 @@ class RolloutLearner:
                 collect,
                 settings.table,
                 self.policy,
-                guesses,
+                estimates,
                 chunk_keys(Stream.TRAINING, settings.seed, done, part),
                 cuts[part + 1] - cuts[part],
             )
@@ -131,7 +131,7 @@ class RolloutLearner:
         self._learn_worths(uses)
         return curve_point(end, new)
 
-    def _guesses(self) -> Array:
+    def _estimates_now(self) -> Array:
         return learned_estimates(self.settings.table, self.policy, self.worths)
 
     def _learn_worths(self, uses: Array) -> None:
@@ -157,8 +157,8 @@ class RolloutLearner:
                 raise InputError(f"its sums for the {part} are not sums over any rounds")
         for turn in range(_WARM_UPS):
             keys = chunk_keys(Stream.TRAINING, self.settings.seed, turn)
-            rules, guesses = self.settings.table, self._guesses()
-            self._learn_worths(collect(rules, self.policy, guesses, keys, _WARM_UP_ROUNDS)[1])
+            rules, estimates = self.settings.table, self._estimates_now()
+            self._learn_worths(collect(rules, self.policy, estimates, keys, _WARM_UP_ROUNDS)[1])
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         policy = self.policy

@@ -48,11 +48,11 @@ EXPERIENCE = record(  # sums for least squares: features x features, and feature
     returns_squared="f8",
 )
 
-MARK = record(dealt="u2", end="u2", unseen_of=("u2", 11))  # a point to rewind a shoe to
+MARK = record(dealt="u2", end="u2", unseen_by_value=("u2", 11))  # a point to rewind a shoe to
 
 ROLLOUT_STATE = record(
     shoe=SHOE,  # the copy that replays are dealt from
-    now=ROUND_STATE,
+    state=ROUND_STATE,
     decision=MARK,
     after_hole=MARK,
     features=("f8", FEATURES),
@@ -63,19 +63,24 @@ ROLLOUT_STATE = record(
 
 @kernel
 def collect_rollouts(
-    tables: Array, policies: Array, guesses: Record, replays: Array, experiences: Array, rounds: int
+    tables: Array,
+    policies: Array,
+    estimates: Record,
+    replays: Array,
+    experiences: Array,
+    rounds: int,
 ) -> None:
     table, policy, replay, experience = tables[0], policies[0], replays[0], experiences[0]
     seat = table.seats[0]
     for index in range(rounds):
         engine.open_round(table)
         if index % EDGE_EVERY == 0:
-            _replay_round(table, policy, guesses, replay, experience)
+            _replay_round(table, policy, estimates, replay, experience)
         engine.place_bet(seat, CHIP)
         engine.deal(table, None)
         while table.phase != SETTLED:
             if table.phase == INSURING:
-                _replay_insurance(table, policy, guesses, replay, experience)
+                _replay_insurance(table, policy, estimates, replay, experience)
                 move = INSURE if insures(policy, table.shoe) else DECLINE
             else:
                 legal, hand = as_int64(table.moves), seat.hands[table.active_hand]
@@ -84,7 +89,7 @@ def collect_rollouts(
                 times = _replays_for(replay, hand.row, lead)
                 # A resplit has fewer hands to grow into, so it is no sample of a first split.
                 if times and (seat.hand_count == 1 or not legal >> SPLIT & 1):
-                    _replay_moves(table, policy, guesses, replay, experience, times)
+                    _replay_moves(table, policy, estimates, replay, experience, times)
             engine.make_move(table, move, None)
 
 
@@ -98,10 +103,10 @@ def _replays_for(replay: Record, row: int, lead: float) -> int:
 
 @helper
 def _replay_moves(
-    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record, times: int
+    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record, times: int
 ) -> None:
     _copy_shoe(table, policy, replay)
-    shoe, rules, now, legal = replay.shoe, table.rules, replay.now, as_int64(table.moves)
+    shoe, rules, state, legal = replay.shoe, table.rules, replay.state, as_int64(table.moves)
     hand, up = table.seats[0].hands[table.active_hand], value_of(table.dealer.cards[0])
     first, row = hand.cards[0], hand.row
     for move in range(PLAY_MOVES):
@@ -111,10 +116,10 @@ def _replay_moves(
         for move in range(PLAY_MOVES):
             if legal >> move & 1:
                 _rewind(shoe, replay.after_hole)  # each move meets the same cards
-                now.luck = 0
-                total = play_move(shoe, rules, policy, guesses, now, first, row, up, move)
-                won = finish_round(shoe, rules, guesses, now, up, move, total, False)
-                replay.won[move] += won / CHIP - now.luck / LUCK_UNIT
+                state.luck = 0
+                total = play_move(shoe, rules, policy, estimates, state, first, row, up, move)
+                won = finish_round(shoe, rules, estimates, state, up, move, total, False)
+                replay.won[move] += won / CHIP - state.luck / LUCK_UNIT
     for move in range(PLAY_MOVES):
         if legal >> move & 1:
             gain = replay.won[move] - (0 if move == STAND else replay.won[STAND])
@@ -131,8 +136,8 @@ def _deal_hole_card(replay: Record, rules: Record, up: int) -> None:
     """Reshuffle, and take a hole card if the dealer has one."""
     for _ in range(1000):  # a deal that the peek would have ended is dealt again
         _reshuffle(replay)
-        replay.now.hole = draw(replay.shoe) if rulebook.has_hole_card(rules) else NO_CARD
-        second = OPENING[up, value_of(replay.now.hole)]
+        replay.state.hole = draw(replay.shoe) if rulebook.has_hole_card(rules) else NO_CARD
+        second = OPENING[up, value_of(replay.state.hole)]
         if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, second)):
             break
     _mark(replay.shoe, replay.after_hole)
@@ -140,28 +145,28 @@ def _deal_hole_card(replay: Record, rules: Record, up: int) -> None:
 
 @helper
 def _replay_insurance(
-    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record
+    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record
 ) -> None:
     _copy_shoe(table, policy, replay)
     _reshuffle(replay)
     card = draw(replay.shoe)
     dealer = rulebook.opening_total(table.rules, OPENING[ACE, value_of(card)])
     won = rulebook.insurance_payoff(dealer) / CHIP
-    won -= luck.card_luck(luck.insurance_estimate(guesses), replay.shoe, card) / LUCK_UNIT
+    won -= luck.card_luck(luck.insurance_estimate(estimates), replay.shoe, card) / LUCK_UNIT
     _add_sample(experience.insurance_gram, experience.insurance_moment, replay.features, 1, won)
     experience.replays += 1
 
 
 @helper
 def _replay_round(
-    table: Record, policy: Record, guesses: Record, replay: Record, experience: Record
+    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record
 ) -> None:
     _copy_shoe(table, policy, replay)
     won = 0.0
     for _ in range(EDGE_REPLAYS):
         _reshuffle(replay)
-        won += play_round(replay.shoe, table.rules, policy, guesses, replay.now) / CHIP
-        won -= replay.now.luck / LUCK_UNIT
+        won += play_round(replay.shoe, table.rules, policy, estimates, replay.state) / CHIP
+        won -= replay.state.luck / LUCK_UNIT
     place = 0
     for first in range(FEATURES):
         for second in range(first, FEATURES):
@@ -191,7 +196,7 @@ def _copy_shoe(table: Record, policy: Record, replay: Record) -> None:
     for place in range(real.end):
         target[place] = source[place]
     for value in range(1, 11):
-        shoe.unseen_of[value] = real.unseen_of[value]
+        shoe.unseen_by_value[value] = real.unseen_by_value[value]
     shoe.size, shoe.round_start, shoe.end = real.size, real.round_start, real.end
     shoe.dealt = real.dealt
     if table.hole:
@@ -207,14 +212,14 @@ def _copy_shoe(table: Record, policy: Record, replay: Record) -> None:
 def _mark(shoe: Record, mark: Record) -> None:
     mark.dealt, mark.end = shoe.dealt, shoe.end
     for value in range(1, 11):
-        mark.unseen_of[value] = shoe.unseen_of[value]
+        mark.unseen_by_value[value] = shoe.unseen_by_value[value]
 
 
 @inlined
 def _rewind(shoe: Record, mark: Record) -> None:
     shoe.dealt, shoe.end, shoe.ready = mark.dealt, mark.end, min(shoe.ready, mark.end)
     for value in range(1, 11):
-        shoe.unseen_of[value] = mark.unseen_of[value]
+        shoe.unseen_by_value[value] = mark.unseen_by_value[value]
 
 
 @inlined

@@ -25,9 +25,9 @@ from agents.training.config import (
     MULTI_RULE_ROUNDS,
     Learner,
     TrainingConfig,
-    checked_hyperparameters,
     rules_to_learn,
 )
+from agents.training.hyperparameters import checked_hyperparameters
 from agents.workers import ClusterLostError, Progress, open_workers
 from bjenv import checks
 from bjenv.checks import InputError

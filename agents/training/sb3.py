@@ -45,8 +45,9 @@ from agents.simulator.policy import (
 from agents.simulator.run import Stream, chunk_keys, start_independent_shoes
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
-from agents.training.config import Hyperparameters, TrainingConfig, hyperparameters_for
+from agents.training.config import TrainingConfig
 from agents.training.export import action_layers, network_arrays
+from agents.training.hyperparameters import Hyperparameters, hyperparameters_for
 from agents.training.rollout import fit_linear_edge, visible_basis
 from agents.workers import Workers
 from bjenv.engine.jit import Array
@@ -163,31 +164,36 @@ class MaskedDQN(DQN):
 
 
 def new_model(
-    algo: str, env: PlayEnv, tuning: Hyperparameters, seed: int
+    algo: str, env: PlayEnv, hyperparameters: Hyperparameters, seed: int
 ) -> MaskablePPO | MaskedDQN:
-    batch = tuning.batch
+    batch = hyperparameters.batch
     shared: dict[str, Any] = {"gamma": 1.0, "batch_size": batch, "seed": seed, "device": "cpu"}
-    network = {"activation_fn": torch.nn.ReLU, "net_arch": list(tuning.layers)}
+    network = {"activation_fn": torch.nn.ReLU, "net_arch": list(hyperparameters.layers)}
     if algo == "ppo":
         return MaskablePPO(
             "MlpPolicy",
             env,
-            n_steps=tuning.steps,
-            n_epochs=tuning.epochs,
-            gae_lambda=tuning.gae_lambda,
-            clip_range=tuning.clip_range,
+            n_steps=hyperparameters.steps,
+            n_epochs=hyperparameters.epochs,
+            gae_lambda=hyperparameters.gae_lambda,
+            clip_range=hyperparameters.clip_range,
             policy_kwargs=network
-            | {"net_arch": {"pi": list(tuning.layers), "vf": list(tuning.critic_layers)}},
+            | {
+                "net_arch": {
+                    "pi": list(hyperparameters.layers),
+                    "vf": list(hyperparameters.critic_layers),
+                }
+            },
             **shared,
         )
     return MaskedDQN(
         MaskedDQNPolicy,
         env,
-        buffer_size=tuning.memory * env.num_envs,
+        buffer_size=hyperparameters.memory * env.num_envs,
         learning_starts=0,
-        train_freq=tuning.steps,
-        gradient_steps=tuning.steps * env.num_envs // batch,
-        target_update_interval=tuning.target_every * env.num_envs,
+        train_freq=hyperparameters.steps,
+        gradient_steps=hyperparameters.steps * env.num_envs // batch,
+        target_update_interval=hyperparameters.target_every * env.num_envs,
         replay_buffer_kwargs={"handle_timeout_termination": False},
         policy_kwargs=network,
         **shared,
@@ -205,9 +211,9 @@ class Sb3Learner:
         self.settings, self.model_file = settings, model_file
         self._threads = torch.get_num_threads()
         torch.set_num_threads(1)  # sums then add up in one order on every machine
-        self.tuning = hyperparameters_for(settings.algo, settings.rounds, settings.tuning)
-        self.env = PlayEnv(self.tuning.tables, settings, self.tuning.reward_scale)
-        self.model = new_model(settings.algo, self.env, self.tuning, settings.seed % 2**32)
+        self.hyperparameters = hyperparameters_for(settings.algo, settings.rounds, settings.tuning)
+        self.env = PlayEnv(self.hyperparameters.tables, settings, self.hyperparameters.reward_scale)
+        self.model = new_model(settings.algo, self.env, self.hyperparameters, settings.seed % 2**32)
         self.model.set_logger(configure(str(logs), ["tensorboard"]))
         self.edge = {
             "gram": np.zeros((FEATURES, FEATURES)),
@@ -242,14 +248,14 @@ class Sb3Learner:
         return CurvePoint(done + len(won), float(won.mean()), float(won.std() / len(won) ** 0.5))
 
     def _update(self, progress: float) -> None:
-        model, (rate, exploration) = self.model, self.tuning.at(progress)
+        model, (rate, exploration) = self.model, self.hyperparameters.at(progress)
         model.lr_schedule = lambda _: rate
         if isinstance(model, MaskablePPO):
             model.ent_coef = exploration
         else:
             model.exploration_schedule = lambda _: exploration
             model.exploration_rate = exploration
-        steps = self.tuning.steps * self.env.num_envs
+        steps = self.hyperparameters.steps * self.env.num_envs
         model.learn(steps, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
         model.logger.dump(model.num_timesteps)
 
@@ -289,7 +295,7 @@ class Sb3Learner:
         basis[SHOE_DEPTH] = 0  # the depth is not linear in the observation
         edge = fit_linear_edge(self.edge["gram"], self.edge["moment"], basis)
         quantiles = edge_quantiles(self.edge["shoes"] @ edge)
-        stock = stock_model(self.model, self.settings, self.tuning, edge, quantiles)
+        stock = stock_model(self.model, self.settings, self.hyperparameters, edge, quantiles)
         stock.save(content := io.BytesIO())
         write_atomically(self.model_file, content.getvalue())
         arrays, details = network_arrays(stock)
@@ -298,7 +304,10 @@ class Sb3Learner:
             "network",
             arrays,
             details
-            | {"steps": self.model.num_timesteps, "tuning": self.tuning.of(self.settings.algo)},
+            | {
+                "steps": self.model.num_timesteps,
+                "tuning": self.hyperparameters.of(self.settings.algo),
+            },
         )
 
     def close(self) -> None:
@@ -324,11 +333,17 @@ class Layer(NamedTuple):
 
 
 def stock_model(
-    trained: Any, settings: TrainingConfig, tuning: Hyperparameters, edge: Array, edges: Array
+    trained: Any,
+    settings: TrainingConfig,
+    hyperparameters: Hyperparameters,
+    edge: Array,
+    edges: Array,
 ) -> MaskablePPO | DQN:
     """`edge` holds weights on the shoe's features, and `edges` a sample of its values."""
     first, *hidden, last = _layers_of(action_layers(trained))
-    last = Layer(last.weight / tuning.reward_scale, last.bias / tuning.reward_scale)
+    last = Layer(
+        last.weight / hyperparameters.reward_scale, last.bias / hyperparameters.reward_scale
+    )
     layers = [
         _starting_wires(_on_raw_observations(first, settings.observe), edge, settings),
         *map(_passing_wires, hidden),

@@ -5,17 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from agents.training import config
+from agents.training.hyperparameters import HYPERPARAMETER_HELP, INTEGER_HYPERPARAMETERS
 from bjapp.cli.options import flag_of
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
 from bjapp.game.names import player_name
 from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import read_bets
-from bjenv.game.rules import FIELDS
-from bjenv.game.rules_input import RULE_HELP
+from bjenv.game.rules import RULE_SPECS, BooleanRule
 
-_SWITCHES = {name for name, default in FIELDS.items() if isinstance(default, bool)}
+_SWITCHES = {name for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)}
 
 
 class Parser(argparse.ArgumentParser):
@@ -117,8 +116,8 @@ def _shared(parser: Parser) -> None:
     rules = parser.add_argument_group("rules", "Flags change the table of --rules.")
     forms = f'{", ".join(PRESETS)}, a table such as "6D H17 DAS LS", or a TOML file'
     rules.add_argument("--rules", metavar="NAME|TABLE|FILE", help=forms)
-    for name, text in RULE_HELP.items():
-        switch = name in _SWITCHES
+    for name, spec in RULE_SPECS.items():
+        text, switch = spec.help, name in _SWITCHES
         if switch:
             text += f" (or --no-{flag_of(name)[2:]})"
         value = "[yes|no]" if switch else "VALUE"
@@ -185,8 +184,8 @@ def _train(parser: Parser) -> None:
     parser.flag("--out FILE", "the weights file (default: in your data folder)")
     parser.switch("--resume", "go on with an interrupted run, or with more --rounds extend any")
     _parallel(parser)
-    for name, text in config.HYPERPARAMETER_HELP.items():
-        read = _positive if name in config.INTEGER_HYPERPARAMETERS else parsing.numbers
+    for name, text in HYPERPARAMETER_HELP.items():
+        read = _positive if name in INTEGER_HYPERPARAMETERS else parsing.numbers
         parser.flag(f"{flag_of(name)} VALUE", text, read, group="settings of ppo and dqn")
 
 

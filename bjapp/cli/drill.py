@@ -19,24 +19,25 @@ from bjenv.game.counting import HI_LO
 
 
 def run(arguments: Namespace) -> int:
-    wishes, name = read_overrides(arguments), arguments.profile or DEFAULT_PROFILE
+    overrides, name = read_overrides(arguments), arguments.profile or DEFAULT_PROFILE
     with contextlib.closing(Store(store_path() if arguments.seed is None else None)) as store:
         if not (profile := store.find(name)):
             check_new_name(name, ())
             profile = store.open_profile(name, TableSettings().starting_chips)
-        memory = load_preferences(store, profile)
-        coaching = wishes.coaching_over(memory)
+        preferences = load_preferences(store, profile)
+        coaching = overrides.apply_to(preferences)
         coach = Coach(
-            wishes.rules or memory.rules or Rules(), wishes.count or memory.count or HI_LO
+            overrides.rules or preferences.rules or Rules(),
+            overrides.count or preferences.count or HI_LO,
         )
         taught = Coaching(
             coaching.level, own=coaching.own
         )  # hints and a hidden count are the game's
-        notes = wishes.reminder(memory, coach.rules, coach.count, taught)
+        notes = overrides.reminder(preferences, coach.rules, coach.count, taught)
         for note in notes + (
-            strategy_notes(coaching.held_to, coach.rules) if coaching.held_to else []
+            strategy_notes(coaching.strategy_file, coach.rules) if coaching.strategy_file else []
         ):
             console.note(note)
         drill = Drill(arguments.drill, coach, coaching, store, profile.id, arguments.seed)
-        run_drill(drill, arguments.questions, lambda: store.debts(profile.id))
+        run_drill(drill, arguments.questions, lambda: store.priorities(profile.id))
     return 0

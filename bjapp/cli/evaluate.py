@@ -11,7 +11,7 @@ import agents
 from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
-from agents.policies.config import GameConfig, Player
+from agents.policies.config import GameConfig
 from agents.registry import is_object_reference, resolve_policies
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
@@ -38,17 +38,16 @@ def run(arguments: Namespace) -> int:
     lineups = [_line_up(names, rules, count, arguments) for rules in tables]
     # What is measured, or else what the formula is given.
     bankroll = arguments.bankroll or round(lineups[0][1].bankroll or _USUAL_BANKROLL)
-    purse = MoneyOptions(bankroll, arguments.rounds_per_hour, arguments.hours)
+    money_options = MoneyOptions(bankroll, arguments.rounds_per_hour, arguments.hours)
     files = {n for n, name in enumerate(names) if len(lineups) == 1 and _is_strategy(name)}
     # A strategy's report has a fan of trips, even if their length is not given.
     fanned = report and files and lineups[0][1].bankroll is None
-    hours = purse.hours or (_USUAL_HOURS if fanned else None)
+    hours = money_options.hours or (_USUAL_HOURS if fanned else None)
     done: list[tuple[list[Agent], list[Evaluation]]] = []
     stopped: agents.EvaluationInterrupted | agents.ClusterLostError | None = None
     with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
-        for place, (players, terms) in enumerate(lineups, 1):
+        for place, (seated, config) in enumerate(lineups, 1):
             label = f"Table {place} of {len(lineups)}: " if len(lineups) > 1 else ""
-            seated = [player.entrant for player in players]
             try:
                 results = agents.evaluate(
                     seated,
@@ -56,12 +55,12 @@ def run(arguments: Namespace) -> int:
                     seed=seed,
                     cluster=pool,
                     regret_shoes=arguments.regret_shoes,
-                    count=terms.count,
+                    count=config.count,
                     raw=arguments.raw,
-                    others=terms.others,
-                    trip_rounds=hours and max(round(hours * purse.rounds_per_hour), 1),
-                    bankroll=terms.bankroll,
-                    max_rounds=None if terms.bankroll is None else terms.max_rounds,
+                    others=config.others,
+                    trip_rounds=hours and max(round(hours * money_options.rounds_per_hour), 1),
+                    bankroll=config.bankroll,
+                    max_rounds=None if config.bankroll is None else config.max_rounds,
                     progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
                 )
             except (agents.EvaluationInterrupted, agents.ClusterLostError) as early:
@@ -70,16 +69,16 @@ def run(arguments: Namespace) -> int:
                 done.append((seated[: len(results)], results))
             if stopped:
                 break
-    shortfalls = {} if stopped else _shortfalls(*done[0], files, arguments.workers)
+    advisor_gaps = {} if stopped else _shortfalls(*done[0], files, arguments.workers)
     results = [result for _, each in done for result in each]
     if results and arguments.json:
-        print(json.dumps(_as_json(results, purse, shortfalls), indent=2))
+        print(json.dumps(_as_json(results, money_options, advisor_gaps), indent=2))
     elif results:
-        _show(results, purse, shortfalls, sweep=len(done) > 1)
+        _show(results, money_options, advisor_gaps, sweep=len(done) > 1)
     if done and report:
         from bjapp.reports import page
 
-        page.write_report(report, done, purse, shortfalls)
+        page.write_report(report, done, money_options, advisor_gaps)
         console.note(f"Report: {report}")
     so_far = "; these are the figures so far" if done else ""
     if isinstance(stopped, agents.ClusterLostError):
@@ -91,23 +90,23 @@ def run(arguments: Namespace) -> int:
 
 def _line_up(
     names: Sequence[str], rules: Rules | None, count: CountingSystem | None, arguments: Namespace
-) -> tuple[list[Player], GameConfig]:
+) -> tuple[list[Agent], GameConfig]:
     """Bankrolls are played out with --max-rounds, or for an agent that was trained with one."""
     seat = functools.partial(
         resolve_policies,
         names,
-        rules,
-        arguments.bets,
-        count,
+        rules=rules,
+        bets=arguments.bets,
+        count=count,
         seed=arguments.seed or 0,
         others=arguments.others,
     )
     if arguments.max_rounds:
         return seat(bankroll=arguments.bankroll or _USUAL_BANKROLL, max_rounds=arguments.max_rounds)
-    players, terms = seat()
-    if terms.bankroll is not None and arguments.bankroll:
+    players, config = seat()
+    if config.bankroll is not None and arguments.bankroll:
         return seat(bankroll=arguments.bankroll)
-    return players, terms
+    return players, config
 
 
 def _is_strategy(name: str) -> bool:
@@ -125,21 +124,28 @@ def _shortfalls(
 
 
 def _as_json(
-    results: list[Evaluation], purse: MoneyOptions, shortfalls: dict[int, AdvisorGap]
+    results: list[Evaluation], money_options: MoneyOptions, advisor_gaps: dict[int, AdvisorGap]
 ) -> list[dict[str, Any]]:
-    objects = [result.to_dict(purse.bankroll, purse.rounds_per_hour) for result in results]
-    for place, short in shortfalls.items():
-        objects[place]["against_advisor"] = figures.advisor_gap_dict(results[place], short, purse)
+    objects = [
+        result.to_dict(money_options.bankroll, money_options.rounds_per_hour) for result in results
+    ]
+    for place, short in advisor_gaps.items():
+        objects[place]["against_advisor"] = figures.advisor_gap_dict(
+            results[place], short, money_options
+        )
     for each in objects:
-        if purse.hours:
-            each["hours"] = purse.hours
+        if money_options.hours:
+            each["hours"] = money_options.hours
         else:  # only the report's fan had a trip
             each.pop("trip_ruin", None)
     return objects
 
 
 def _show(
-    results: list[Evaluation], purse: MoneyOptions, shortfalls: dict[int, AdvisorGap], sweep: bool
+    results: list[Evaluation],
+    money_options: MoneyOptions,
+    advisor_gaps: dict[int, AdvisorGap],
+    sweep: bool,
 ) -> None:
     screen, first = console.new_console(), results[0]
     bets = "; ".join(dict.fromkeys(bets_text(result.bets) for result in results))
@@ -147,21 +153,21 @@ def _show(
     screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
     screen.print(figures.method(first))
     if sweep:
-        screen.print(console.table(*figures.sweep_table(results, purse)))
+        screen.print(console.table(*figures.sweep_table(results, money_options)))
         return
     screen.print(figures.off_the_top(first.rules))
-    lines = figures.comparison(results, purse, first.agent)
+    lines = figures.comparison(results, money_options, first.agent)
     label, *cells = (max(map(len, column)) + 2 for column in zip(*lines, strict=True))
     side_by_side = max((screen.width - label) // max(*cells, _COUNT_CELL), 1)
     for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
         names = [result.agent for result in group]
-        lines = figures.comparison(group, purse, first.agent)
+        lines = figures.comparison(group, money_options, first.agent)
         screen.print(console.table(["", *names], lines))
         screen.print(console.table(["True count (share)", *names], _by_count(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
-    for place, short in shortfalls.items():
-        screen.print("\n" + figures.advisor_gap_text(results[place], short, purse))
-        screen.print(console.table(*figures.costliest_table(short, purse)))
+    for place, short in advisor_gaps.items():
+        screen.print("\n" + figures.advisor_gap_text(results[place], short, money_options))
+        screen.print(console.table(*figures.costliest_table(short, money_options)))
 
 
 def _by_count(results: list[Evaluation]) -> list[list[str]]:

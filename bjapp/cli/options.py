@@ -16,14 +16,14 @@ from agents.storage.files import check_writable
 from bjenv import Rules
 from bjenv.checks import InputError
 from bjenv.game import rules_input
-from bjenv.game.rules_input import RULE_HELP
+from bjenv.game.rules import RULE_SPECS
 
 MAX_SWEEP = 200
 
 
 def given_rules(arguments: Namespace) -> Rules | None:
     """None if the command line says nothing about the rules."""
-    flags = {name: values[-1] for name in RULE_HELP if (values := getattr(arguments, name))}
+    flags = {name: values[-1] for name in RULE_SPECS if (values := getattr(arguments, name))}
     if arguments.rules is None and not flags:
         return None
     base = Rules() if arguments.rules is None else rules_input.read_rules(arguments.rules)
@@ -34,7 +34,7 @@ def swept_rules(arguments: Namespace) -> list[Rules | None]:
     """A table for each combination, where flags list several values."""
     lists = {
         name: [[part] for value in values for part in value.split(",")]
-        for name in RULE_HELP
+        for name in RULE_SPECS
         if (values := getattr(arguments, name))
     }
     if (size := math.prod(map(len, lists.values()))) > MAX_SWEEP:

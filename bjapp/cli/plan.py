@@ -61,9 +61,12 @@ def run(arguments: Namespace) -> int:
             "this table cannot be beaten within these limits: the best ramp breaks even"
         )
     needed = limits.bankroll_for(result.mean, result.stdev**2)
-    purse = MoneyOptions(arguments.bankroll or rounded_up(needed), arguments.rounds_per_hour)
+    money_options = MoneyOptions(
+        arguments.bankroll or rounded_up(needed), arguments.rounds_per_hour
+    )
     remarks = {
-        play: f"adds {purse.hourly(worth, False)} an hour" for play, worth in plan.worths.items()
+        play: f"adds {money_options.hourly(worth, False)} an hour"
+        for play, worth in plan.worths.items()
     }
     about = f"Made by: bjenv {shlex.join(arguments.argv)}"
     text = strategy_text(plan.strategy, rules, remarks, about)
@@ -72,12 +75,12 @@ def run(arguments: Namespace) -> int:
     else:
         print(text)
     screen = console.new_console(stderr=not out)
-    _show(screen, plan, result, purse)
-    screen.print(figures.advisor_gap_text(result, short, purse))
+    _show(screen, plan, result, money_options)
+    screen.print(figures.advisor_gap_text(result, short, money_options))
     if arguments.bankroll is None:
         screen.print(
             f"This ramp has the best SCORE, and a risk of {100 * limits.risk:.3g}% needs "
-            f"a bankroll of {purse.bankroll:,}. Give --bankroll for one that suits yours."
+            f"a bankroll of {money_options.bankroll:,}. Give --bankroll for one that suits yours."
         )
     if out:
         _say_what_next(screen, out)
@@ -92,7 +95,7 @@ def _limits(arguments: Namespace) -> BetLimits:
     return BetLimits(least, most, arguments.bankroll, arguments.risk, arguments.sit_out)
 
 
-def _show(screen: Console, plan: Plan, result: Evaluation, purse: MoneyOptions) -> None:
+def _show(screen: Console, plan: Plan, result: Evaluation, money_options: MoneyOptions) -> None:
     strategy, rules = plan.strategy, result.rules
     screen.print(f"Rules: {describe_rules(rules)}.{figures.other_players_text(result)}")
     screen.print(f"Play by the {charts.counting_text(strategy.counting, rules)}.")
@@ -101,10 +104,10 @@ def _show(screen: Console, plan: Plan, result: Evaluation, purse: MoneyOptions) 
         worths[f"insure from {count_text(strategy.insure)}"] = plan.insurance_worth
     if worths:
         ranked = sorted(worths.items(), key=lambda each: -each[1])
-        lines = [[play, purse.hourly(worth, False)] for play, worth in ranked]
+        lines = [[play, money_options.hourly(worth, False)] for play, worth in ranked]
         screen.print(console.table(["Play", "Adds an hour"], lines))
     screen.print(console.table(["Count", "Bet"], list(map(list, charts.ramp_lines(strategy)))))
-    lines = [*figures.money_lines([result], purse), ["SCORE", figures.score(result)]]
+    lines = [*figures.money_lines([result], money_options), ["SCORE", figures.score(result)]]
     screen.print(console.table([f"Over {result.rounds:,} fresh rounds", "± one error"], lines))
 
 

@@ -46,7 +46,7 @@ class _Bot:
 
 def run(arguments: Namespace) -> int:
     _check_flags(arguments)
-    wishes, line_up = read_overrides(arguments), _line_up(arguments)
+    overrides, line_up = read_overrides(arguments), _line_up(arguments)
     people = [entry for entry in line_up if not isinstance(entry, _Bot)]
     saved = bool(people) and arguments.seed is None and arguments.cards is None
     with contextlib.ExitStack() as opened:
@@ -56,16 +56,18 @@ def run(arguments: Namespace) -> int:
 
         # A first store is made only once the command has been found sound.
         store = open_store(store_path() if saved and store_path().exists() else None)
-        memories = {name: _recall(store, name, people) for name in people}
-        coach = _coach(arguments, wishes, memories[people[0]] if people else Preferences())
+        preferences_by_name = {name: _recall(store, name, people) for name in people}
+        coach = _coach(
+            arguments, overrides, preferences_by_name[people[0]] if people else Preferences()
+        )
         seats: list[Seat] = []
         for entry in line_up:
             if isinstance(entry, _Bot):
                 seats.append(_bot_seat(entry, coach, seats, arguments))
             else:
-                seats.append(Seat(entry, coaching=wishes.coaching_over(memories[entry])))
-        house = _house(arguments, coach, seats)
-        Game(coach, Store(None), house, len(seats))  # refuses bad limits
+                seats.append(Seat(entry, coaching=overrides.apply_to(preferences_by_name[entry])))
+        table_settings = _house(arguments, coach, seats)
+        Game(coach, Store(None), table_settings, len(seats))  # refuses bad limits
         warm_up(coach)
         if saved and not store.path:
             store = open_store(store_path())
@@ -73,28 +75,30 @@ def run(arguments: Namespace) -> int:
         if learned := mismatched_rules(coach.agent):
             notes.append(f"{coach.agent.name} was trained on other rules: {learned}.")
         if arguments.web:
-            _serve(arguments, ServerOptions(coach, house, seats, wishes), store, notes)
+            _serve(arguments, ServerOptions(coach, table_settings, seats, overrides), store, notes)
             return 0
         from bjapp.terminal.game_loop import TerminalGame
 
-        game = Game(coach, store, house, len(seats))
+        game = Game(coach, store, table_settings, len(seats))
         for place, seat in enumerate(seats):
             if not seat.bot:
-                notes += _welcome(arguments, game, store, seat, wishes, memories[seat.name])
+                notes += _welcome(
+                    arguments, game, store, seat, overrides, preferences_by_name[seat.name]
+                )
             game.sit(place, seat)
             notes += game.notes_on_strategy(seat)
         TerminalGame(game, list(dict.fromkeys(notes)), arguments.rounds).run()
     return 0
 
 
-def _serve(arguments: Namespace, opening: ServerOptions, store: Store, notes: list[str]) -> None:
+def _serve(arguments: Namespace, options: ServerOptions, store: Store, notes: list[str]) -> None:
     from bjapp.web.server import serve
 
     for note in notes:
         console.note(note)
     named = bool(arguments.profile or arguments.players)
     serve(
-        dataclasses.replace(opening, names_the_host=named),
+        dataclasses.replace(options, names_the_host=named),
         store,
         host=arguments.host,
         port=arguments.port,
@@ -111,22 +115,26 @@ def _recall(store: Store, name: str, people: list[str]) -> Preferences:
     return load_preferences(store, profile)
 
 
-def _coach(arguments: Namespace, wishes: Overrides, memory: Preferences) -> Coach:
+def _coach(arguments: Namespace, overrides: Overrides, preferences: Preferences) -> Coach:
     """An agent that brings its own rules or count keeps them, unless others are asked for."""
-    rules, count, agent = wishes.rules or memory.rules, wishes.count, None
+    rules, count, agent = overrides.rules or preferences.rules, overrides.count, None
     if arguments.agent and parsing.normalize(arguments.agent) != "advisor":
         own = {} if is_object_reference(arguments.agent) else file_settings(arguments.agent)
-        agent = _agent(arguments.agent, wishes.rules, arguments.seed)
+        agent = _agent(arguments.agent, overrides.rules, arguments.seed)
         if rules and "rules" not in own:
             agent = agent_at_rules(agent, rules) or agent
         if isinstance(agent, StrategyAgent) and own:
             count = count or own["count"]
-    return Coach(agent.rules if agent else rules or Rules(), count or memory.count or HI_LO, agent)
+    return Coach(
+        agent.rules if agent else rules or Rules(), count or preferences.count or HI_LO, agent
+    )
 
 
 def _house(arguments: Namespace, coach: Coach, seats: list[Seat]) -> TableSettings:
-    players = [seat.bot or coach.voice(seat.coaching) for seat in seats]
-    players += [coach.teacher(seat.coaching) for seat in seats if seat.coaching.held_to]
+    players = [seat.bot or coach.hint_agent(seat.coaching) for seat in seats]
+    players += [
+        coach.reference_agent(seat.coaching) for seat in seats if seat.coaching.strategy_file
+    ]
     strategies = [each.strategy for each in players if isinstance(each, StrategyAgent)]
     return TableSettings(
         bankroll=TableSettings.bankroll if arguments.bankroll is None else arguments.bankroll,
@@ -143,22 +151,22 @@ def _welcome(
     game: Game,
     store: Store,
     seat: Seat,
-    wishes: Overrides,
-    memory: Preferences,
+    overrides: Overrides,
+    preferences: Preferences,
 ) -> list[str]:
     """Give a person's seat its profile. Returns what they should be told."""
-    profile, notes = store.open_profile(seat.name, game.house.starting_chips), []
+    profile, notes = store.open_profile(seat.name, game.table_settings.starting_chips), []
     if name_key(profile.name) != name_key(seat.name):
         notes.append(f"{seat.name} is now called {profile.name}.")
     seat.name, seat.profile = profile.name, profile.id
-    wishes.keep(store, profile.id, seat.coaching)
-    if arguments.bankroll is not None and profile.chips != game.house.starting_chips:
+    overrides.keep(store, profile.id, seat.coaching)
+    if arguments.bankroll is not None and profile.chips != game.table_settings.starting_chips:
         kept = chips_text(to_chips(profile.chips))
         notes.append(f"{seat.name} has {kept} saved; --bankroll is for new profiles.")
     whose = f"{seat.name}'s" if arguments.players else "Your"
     notes += refund_notes(store, profile.id, whose)
-    notes += wishes.reminder(memory, game.rules, game.coach.count, seat.coaching)
-    if memory.is_new and not wishes.coaching:
+    notes += overrides.reminder(preferences, game.rules, game.coach.count, seat.coaching)
+    if preferences.is_new and not overrides.coaching:
         notes.append("New to blackjack? Type beginner, or start with --beginner.")
     return notes
 

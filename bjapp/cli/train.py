@@ -4,17 +4,15 @@ import shlex
 from argparse import Namespace
 
 import agents
-from agents.registry import resolve_policies
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file
-from agents.training import config
+from agents.training.hyperparameters import HYPERPARAMETER_HELP
 from bjapp.cli import INTERRUPTED, options
 from bjapp.cli.options import command_line, flag_of
 from bjapp.reports import figures
 from bjapp.terminal import console
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
-from bjenv.game.rules import describe_rules
-from bjenv.game.rules_input import RULE_HELP
+from bjenv.game.rules import RULE_SPECS, describe_rules
 
 
 def run(arguments: Namespace) -> int:
@@ -48,9 +46,7 @@ def run(arguments: Namespace) -> int:
 
 def _train(arguments: Namespace) -> agents.Training:
     passed = ("algo", "observe", "rounds", "seed", "out", "resume", "workers", "cluster")
-    changes = {
-        name: value for name in config.HYPERPARAMETER_HELP if (value := getattr(arguments, name))
-    }
+    changes = {name: value for name in HYPERPARAMETER_HELP if (value := getattr(arguments, name))}
     rules = _rules_to_learn(arguments)
     with console.progress_bar() as bar:
 
@@ -74,7 +70,7 @@ def _train(arguments: Namespace) -> agents.Training:
 def _rules_to_learn(arguments: Namespace) -> Rules | str | None:
     if parsing.normalize(arguments.rules or "") != ANY_RULES:
         return options.given_rules(arguments)
-    for name in RULE_HELP:
+    for name in RULE_SPECS:
         if getattr(arguments, name):
             raise InputError(
                 f"{flag_of(name)} cannot go with --rules any, which learns every table"
@@ -84,8 +80,7 @@ def _rules_to_learn(arguments: Namespace) -> Rules | str | None:
 
 def _judge(training: agents.Training, workers: int | None) -> None:
     players = [training.agent, agents.load("basic", training.agent.rules)]
-    (seated, _), _ = resolve_policies(players)
-    rounds = min(max(training.curve[-1].rounds, 100_000), seated.usual_rounds)
+    rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
         results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
     mine, basic = results

@@ -50,27 +50,30 @@ class Coach:
         strategy = quick_counting_strategy(self.rules, self.count)
         return StrategyAgent(self.count.name, self.rules, (1,), strategy)
 
-    def teacher(self, coaching: Coaching) -> Agent:
+    def reference_agent(self, coaching: Coaching) -> Agent:
         """Whose moves the marking, the chart and the drills follow."""
-        if coaching.held_to:
-            return _own_agent(coaching.held_to, self.rules)
+        if coaching.strategy_file:
+            return _own_agent(coaching.strategy_file, self.rules)
         if coaching.level == "count":
             return self.counter
         return self.exact if coaching.level == "perfect" else self.basic
 
-    def voice(self, coaching: Coaching) -> Agent:
+    def hint_agent(self, coaching: Coaching) -> Agent:
         """Who suggests."""
-        if coaching.beginner or (coaching.held_to and not self.chosen):
-            return self.teacher(coaching)
+        if coaching.beginner or (coaching.strategy_file and not self.chosen):
+            return self.reference_agent(coaching)
         return self.agent
 
     def counting(self, coaching: Coaching) -> CountingMethod:
         """How this player counts: as their own strategy does, if they have one."""
-        voice = self.voice(coaching)
-        if coaching.held_to:
-            return coaching.held_to.strategy.counting
-        if isinstance(voice, StrategyAgent) and voice.strategy.counting.system == self.count:
-            return voice.strategy.counting
+        hint_agent = self.hint_agent(coaching)
+        if coaching.strategy_file:
+            return coaching.strategy_file.strategy.counting
+        if (
+            isinstance(hint_agent, StrategyAgent)
+            and hint_agent.strategy.counting.system == self.count
+        ):
+            return hint_agent.strategy.counting
         return CountingMethod.usual(self.count)
 
     def edge(self, view: TableView) -> float:
@@ -105,26 +108,29 @@ class Coach:
             reason += ", as far as limits and chips allow"
         return BetHint(agent.name, amount, reason)
 
-    def hint(self, view: TableView, coaching: Coaching, voice: Agent | None = None) -> Hint:
+    def hint(self, view: TableView, coaching: Coaching, hint_agent: Agent | None = None) -> Hint:
         assert view.turn is not None
         assert view.hand is not None
-        voice, teacher = voice or self.voice(coaching), self.teacher(coaching)
+        hint_agent, reference_agent = (
+            hint_agent or self.hint_agent(coaching),
+            self.reference_agent(coaching),
+        )
         kind = _InsuranceDecision if view.phase == "insurance" else _HandDecision
         case = kind(self.rules, view, coaching, self.basic)
         best = max(case.values, key=case.values.__getitem__)
         suggestion, right = (
             best if agent is self.exact else suggested_move(agent, view)
-            for agent in (voice, teacher)
+            for agent in (hint_agent, reference_agent)
         )
-        why = {right: case.reason(teacher, right)}
-        if suggestion != right or isinstance(voice, StrategyAgent):
-            why[suggestion] = case.reason(voice, suggestion)
+        why = {right: case.reason(reference_agent, right)}
+        if suggestion != right or isinstance(hint_agent, StrategyAgent):
+            why[suggestion] = case.reason(hint_agent, suggestion)
         return Hint(
             coaching=coaching,
             cards=" ".join(map(str, view.hand.cards)),
             bet=view.players[view.turn].bet,
             true_count=view.shoe.true_count,
-            voice=voice.name,
+            hint_agent=hint_agent.name,
             suggestion=suggestion,
             right=right,
             reasons=why,
@@ -224,7 +230,7 @@ class _HandDecision(_Decision):
 
 def deciding_deviation(agent: StrategyAgent, at: Situation, move: str) -> Deviation | None:
     """The index play that settles this hand, if its move depends on the count at all."""
-    plays = deviations_for(agent.strategy.plays, at.row, at.up)
+    plays = deviations_for(agent.strategy.deviations, at.row, at.up)
     counts = [-math.inf, *(index for play in plays for index in play.indexes)]
     made = {agent.move_at(at.row, at.up, at.legal, count) for count in counts}
     deciding = [play for play in plays if play.move in made and (len(made) > 1 or not play.indexes)]

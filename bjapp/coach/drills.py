@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
@@ -32,11 +32,6 @@ ROUNDING = {
     "floor": "Round down",
     "truncate": "Round towards 0",
     "round": "Round to the nearest",
-}
-_WHOLE: dict[str, Callable[[float], float]] = {
-    "floor": math.floor,
-    "truncate": math.trunc,
-    "round": lambda count: math.copysign(math.floor(abs(count) + 0.5), count),
 }
 
 
@@ -78,11 +73,11 @@ def _true_count_question(rounding: str, decks: int, chance: random.Random) -> Qu
     """With "exact", the player may also round either way."""
     left = chance.randint(1, 2 * decks) / 2
     running = chance.randint(-round(4 * left), round(7 * left))
-    exact = running / left
+    exact = CountingMethod(true_count="exact").from_running(running, left)
     explanation = f"{running:+d} / {left:g} = {exact:+.1f}"
     answer, wholes = exact, (math.floor(exact), math.ceil(exact))
     if strict := rounding != "exact":
-        answer = _WHOLE[rounding](exact)
+        answer = CountingMethod(true_count=rounding).from_running(running, left)
         explanation += f", which your strategy takes as {count_text(answer)}"
     return Question(
         "true count",
@@ -114,36 +109,36 @@ class Drill:
         kind: str,
         coach: Coach,
         coaching: Coaching,
-        books: StoreWriter,
+        store: StoreWriter,
         profile: int,
         seed: int | None = None,
     ) -> None:
         self.kind, self.title, self.rules = kind, DRILLS[kind], coach.rules
         self.counting, self._coaching = coach.counting(coaching), coaching
-        self._rounding = self.counting.true_count if coaching.held_to else "exact"
-        if kind == "true-count" and not self.counting.divides:
+        self._rounding = self.counting.true_count if coaching.strategy_file else "exact"
+        if kind == "true-count" and not self.counting.uses_true_count:
             name = self.counting.system.name
             raise InputError(
                 f"{name} is played by the running count here, as unbalanced counts are"
             )
-        self._coach, self._teacher = coach, coach.teacher(coaching)
-        if kind == "index" and not coaching.held_to:
-            self._teacher = coach.counter
+        self._coach, self._reference_agent = coach, coach.reference_agent(coaching)
+        if kind == "index" and not coaching.strategy_file:
+            self._reference_agent = coach.counter
         self.asked = self.correct = 0
-        self._books, self._profile, self._random = books, profile, random.Random(seed)
+        self._store, self._profile, self._random = store, profile, random.Random(seed)
         self._last = ""
 
     def suits(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
         """Whether it still asks what this player is learning."""
-        now, then = ((c.level, c.held_to, c.beginner) for c in (coaching, self._coaching))
+        now, then = ((c.level, c.strategy_file, c.beginner) for c in (coaching, self._coaching))
         return (coach.rules, profile, now) == (self.rules, self._profile, then)
 
-    def ask(self, debts: Mapping[str, float]) -> Question:
+    def ask(self, priorities: Mapping[str, float]) -> Question:
         """`debts` is how much practice each item is owed."""
         if self.kind in HAND_DRILLS:
-            return self._hand(debts)
+            return self._hand(priorities)
         if self.kind == "index":
-            return self._index_play(debts)
+            return self._index_play(priorities)
         if self.kind == "count":
             return _running_count_question(self.counting, self.rules.decks, self._random)
         return _true_count_question(self._rounding, self.rules.decks, self._random)
@@ -155,8 +150,8 @@ class Drill:
             )
         if self.kind == "true-count":
             return f"Divide the running count by the decks left. {ROUNDING[self._rounding]}."
-        books = "" if self._coaching.held_to else " Books differ by one on a few indexes."
-        return "Type the letter or the name of a move." + (books if self.kind == "index" else "")
+        store = "" if self._coaching.strategy_file else " Books differ by one on a few indexes."
+        return "Type the letter or the name of a move." + (store if self.kind == "index" else "")
 
     def mark(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
         """A reply that cannot be read raises, and costs nothing."""
@@ -177,43 +172,45 @@ class Drill:
         correct = correct and not late
 
         def save(store: Store) -> None:
-            store.answered(self._profile, self.kind, question.item, correct)
+            store.record_answer(self._profile, self.kind, question.item, correct)
             if question.choices:
-                store.practised(self._profile, question.item, None if correct else cost)
+                store.update_priority(self._profile, question.item, None if correct else cost)
             if correct and question.item.startswith("index "):
-                store.practised(self._profile, _cell_of(question.item), None)
+                store.update_priority(self._profile, _cell_of(question.item), None)
 
-        self._books.write(save)
+        self._store.write(save)
         self.asked += 1
         self.correct += correct
         return AnswerResult(
             correct, f"{'Right.' if correct else 'Too slow.' if late else 'No.'} {text}"
         )
 
-    def _pick(self, items: list[str], debts: Mapping[str, float]) -> str:
+    def _pick(self, items: list[str], priorities: Mapping[str, float]) -> str:
         items = [item for item in items if item != self._last] or items
-        owed = (sum(debts.get(name, 0) for name in {item, _cell_of(item)}) for item in items)
+        owed = (sum(priorities.get(name, 0) for name in {item, _cell_of(item)}) for item in items)
         self._last = self._random.choices(items, [1 + _DEBT_WEIGHT * each for each in owed])[0]
         return self._last
 
-    def _hand(self, debts: Mapping[str, float]) -> Question:
+    def _hand(self, priorities: Mapping[str, float]) -> Question:
         sections = list(_TAUGHT) if self.kind == "hands" else [self.kind]
         cells = {
             cell_name(row, up): (row, up)
             for section in sections
             for key, row in SECTIONS[section].items()
             for up in UP_CARDS
-            if key in _TAUGHT[section] or debts.get(cell_name(row, up), 0) > 0.1
+            if key in _TAUGHT[section] or priorities.get(cell_name(row, up), 0) > 0.1
         }
-        insurance = debts.get(_INSURANCE, 0) > 0.1 and rule_queries.offers_insurance(self.rules)
+        insurance = priorities.get(_INSURANCE, 0) > 0.1 and rule_queries.offers_insurance(
+            self.rules
+        )
         item = self._pick(
-            [*cells, *([_INSURANCE] if insurance and len(sections) > 1 else [])], debts
+            [*cells, *([_INSURANCE] if insurance and len(sections) > 1 else [])], priorities
         )
         if item == _INSURANCE:
             return self._insurance()
         cards, up, at = self._deal(*cells[item])
-        if isinstance(self._teacher, StrategyAgent):
-            play = deciding_deviation(self._teacher, at, "")
+        if isinstance(self._reference_agent, StrategyAgent):
+            play = deciding_deviation(self._reference_agent, at, "")
             if play and play.indexes:
                 return self._at_a_count(item, play, cards, up, at, move_names(at.legal))
         return self._by_the_chart(item, cards, up, at)
@@ -222,7 +219,9 @@ class Drill:
         self, item: str, cards: tuple[Card, ...], up: Card, at: Situation
     ) -> Question:
         coaching, odds = self._coaching, fresh_odds(self.rules, at)
-        move, usual = (each.advise(cards, up).action for each in (self._teacher, self._coach.basic))
+        move, usual = (
+            each.advise(cards, up).action for each in (self._reference_agent, self._coach.basic)
+        )
         costs = {other: max(odds.values[move] - value, 0) for other, value in odds.values.items()}
         name = plain_situation(at) if coaching.beginner else item
         whose = {"perfect": "Perfect play", "own": coaching.level_name}.get(coaching.level)
@@ -244,29 +243,31 @@ class Drill:
             explanation=explanation + ".",
         )
 
-    def _index_play(self, debts: Mapping[str, float]) -> Question:
-        teacher = self._teacher
-        assert isinstance(teacher, StrategyAgent)
+    def _index_play(self, priorities: Mapping[str, float]) -> Question:
+        reference_agent = self._reference_agent
+        assert isinstance(reference_agent, StrategyAgent)
         plays = {
             _index_item(play): (play, size)
-            for play in teacher.strategy.plays
-            if (size := self._cards_to_show(teacher, play))
+            for play in reference_agent.strategy.deviations
+            if (size := self._cards_to_show(reference_agent, play))
         }
-        insures = teacher.strategy.insure is not None and rule_queries.offers_insurance(self.rules)
+        insures = reference_agent.strategy.insure is not None and rule_queries.offers_insurance(
+            self.rules
+        )
         if not (items := [*plays, *([_INSURANCE] if insures else [])]):
-            raise InputError(f"{teacher.name} has no index play for these rules")
-        if (item := self._pick(items, debts)) == _INSURANCE:
+            raise InputError(f"{reference_agent.name} has no index play for these rules")
+        if (item := self._pick(items, priorities)) == _INSURANCE:
             return self._insurance()
         play, size = plays[item]
         return self._at_a_count(item, play, *self._deal(play.row, play.up, size))
 
-    def _cards_to_show(self, teacher: StrategyAgent, play: Deviation) -> int | None:
+    def _cards_to_show(self, reference_agent: StrategyAgent, play: Deviation) -> int | None:
         """Three, where two would be surrendered or doubled whatever the count."""
         for size in (2, 3):
             if hands := _hands(play.row, size):
                 at = checked_situation(self.rules, hands[0], play.up)
                 counts = (count for index in play.indexes for count in (index - 0.01, index))
-                made = {teacher.move_at(at.row, at.up, at.legal, count) for count in counts}
+                made = {reference_agent.move_at(at.row, at.up, at.legal, count) for count in counts}
                 if play.move in made and len(made) > 1:
                     return size
         return None
@@ -280,18 +281,18 @@ class Drill:
         at: Situation,
         choices: tuple[str, ...] = (),
     ) -> Question:
-        teacher, name = self._teacher, cell_name(at.row, at.up)
-        assert isinstance(teacher, StrategyAgent)
+        reference_agent, name = self._reference_agent, cell_name(at.row, at.up)
+        assert isinstance(reference_agent, StrategyAgent)
         index = self._random.choice(play.indexes)
         count = math.ceil(index) + self._random.randint(-3, 2)
         answer, above, below = (
-            MOVES[teacher.move_at(at.row, at.up, at.legal, each)]
+            MOVES[reference_agent.move_at(at.row, at.up, at.legal, each)]
             for each in (count, index, index - 0.01)
         )
         rule = f"For {name}, {above} from {count_text(index)} up, and else {below}."
         return Question(
             item,
-            self._prompt_at(teacher, count, name),
+            self._prompt_at(reference_agent, count, name),
             cards,
             up,
             choices or tuple(move for move in MOVES if move in (answer, above, below)),
@@ -303,8 +304,11 @@ class Drill:
 
     def _insurance(self) -> Question:
         cards, up, at = self._deal(self._random.randint(12, 19), 1)
-        teacher, choices = self._teacher, ("insure", "decline")
-        if not isinstance(teacher, StrategyAgent) or (index := teacher.strategy.insure) is None:
+        reference_agent, choices = self._reference_agent, ("insure", "decline")
+        if (
+            not isinstance(reference_agent, StrategyAgent)
+            or (index := reference_agent.strategy.insure) is None
+        ):
             why = f"Decline: {reasons.explain_insurance(at.unseen, 'decline', True)}."
             prompt = "Do you take insurance?"
             return Question(
@@ -313,7 +317,7 @@ class Drill:
         count = math.ceil(index) + self._random.randint(-3, 2)
         return Question(
             _INSURANCE,
-            self._prompt_at(teacher, count, _INSURANCE),
+            self._prompt_at(reference_agent, count, _INSURANCE),
             cards,
             up,
             choices,
@@ -321,8 +325,8 @@ class Drill:
             explanation=f"For insurance, insure from {count_text(index)} up, and else decline.",
         )
 
-    def _prompt_at(self, teacher: StrategyAgent, count: int, name: str) -> str:
-        counting = teacher.strategy.counting
+    def _prompt_at(self, reference_agent: StrategyAgent, count: int, name: str) -> str:
+        counting = reference_agent.strategy.counting
         return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
 
     def _deal(self, row: int, up: int, size: int = 2) -> tuple[tuple[Card, ...], Card, Situation]:

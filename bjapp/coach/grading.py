@@ -23,7 +23,7 @@ class Hint:
     cards: str
     bet: int
     true_count: float
-    voice: str  # who suggests
+    hint_agent: str  # who suggests
     suggestion: str
     right: str  # the level's move
     reasons: Mapping[str, str]  # for those two
@@ -43,7 +43,7 @@ class Hint:
 
     def is_mistake(self, move: str, excused: bool) -> bool:
         """A player's own strategy is kept to the letter. At a level, better play is right too."""
-        if self.coaching.held_to:
+        if self.coaching.strategy_file:
             return move != self.right
         return self.values[self.right] - self.values[move] > (
             _EXCUSED if excused else NEGLIGIBLE_COST
@@ -52,7 +52,7 @@ class Hint:
 
 @dataclass(frozen=True)
 class BetHint:
-    voice: str
+    hint_agent: str
     amount: int
     reason: str
 
@@ -126,9 +126,9 @@ class Review:
         self.result += won
         self.skill += expected
 
-    def add_decisions(self, verdicts: Sequence[Grade]) -> None:
-        mistakes = [verdict for verdict in verdicts if verdict.mistake]
-        self.decisions += len(verdicts)
+    def add_decisions(self, grades: Sequence[Grade]) -> None:
+        mistakes = [grade for grade in grades if grade.mistake]
+        self.decisions += len(grades)
         self.mistakes += len(mistakes)
-        self.cost += sum(verdict.cost for verdict in mistakes)
+        self.cost += sum(grade.cost for grade in mistakes)
         self.costliest = sorted(self.costliest + mistakes, key=lambda v: -v.cost)[:_COSTLIEST]

@@ -46,12 +46,12 @@ class Coaching:
     own: CustomStrategy | None = None
 
     @property
-    def held_to(self) -> "StrategyFile | None":
+    def strategy_file(self) -> "StrategyFile | None":
         return self.own.file if self.own and self.level == CUSTOM_LEVEL else None
 
     @property
     def level_name(self) -> str:
-        return self.held_to.name if self.held_to else self.level
+        return self.strategy_file.name if self.strategy_file else self.level
 
     @property
     def shows_count(self) -> bool:

@@ -66,7 +66,7 @@ class Seat:
     bot: Agent | None = None
     coaching: Coaching = field(default_factory=Coaching)
     review: Review = field(default_factory=Review)
-    verdicts: list[Grade] = field(default_factory=list)  # of the latest round
+    grades: list[Grade] = field(default_factory=list)  # of the latest round
     last_bet: int | None = None
     watching: bool = False  # has chosen to sit the coming round out
     quiz_due: bool = False
@@ -80,7 +80,7 @@ class Seat:
     @property
     def feedback(self) -> list[Grade]:
         """The latest round's mistakes, unless the player wants no hints."""
-        return [v for v in self.verdicts if v.mistake and self.coaching.hints != "off"]
+        return [v for v in self.grades if v.mistake and self.coaching.hints != "off"]
 
 
 _QUIZ_CHANCE = 0.25
@@ -89,9 +89,16 @@ _QUIZ_CHANCE = 0.25
 class Game:
     """A settled round is saved at once and the table cleared; `shown` keeps its cards in sight."""
 
-    def __init__(self, coach: Coach, books: StoreWriter, house: TableSettings, places: int) -> None:
-        self.coach, self.books, self.house, self.rules = coach, books, house, coach.rules
-        least, most = house.limits(self.rules)
+    def __init__(
+        self, coach: Coach, store: StoreWriter, table_settings: TableSettings, places: int
+    ) -> None:
+        self.coach, self.store, self.table_settings, self.rules = (
+            coach,
+            store,
+            table_settings,
+            coach.rules,
+        )
+        least, most = table_settings.limits(self.rules)
         self.table = Table(
             self.rules,
             [""] * places,
@@ -99,12 +106,12 @@ class Game:
             min_bet=least,
             max_bet=most,
             count=coach.count,
-            seed=house.seed,
-            cards=house.cards,
+            seed=table_settings.seed,
+            cards=table_settings.cards,
         )
-        if house.starting_chips < least * CHIP:
+        if table_settings.starting_chips < least * CHIP:
             raise InputError(
-                f"a bankroll of {house.bankroll} cannot cover the smallest bet, {least}"
+                f"a bankroll of {table_settings.bankroll} cannot cover the smallest bet, {least}"
             )
         self.seats: list[Seat | None] = [None] * places
         self.dealt_to = list(self.seats)  # who held the cards that are `shown`
@@ -114,7 +121,7 @@ class Game:
         self._count_at_deal = 0.0
         self._hint: Hint | None = None
         self._noted_stakes: dict[int, int] = {}  # by profile
-        self._random = random.Random(house.seed)
+        self._random = random.Random(table_settings.seed)
 
     @property
     def view(self) -> TableView:
@@ -138,7 +145,9 @@ class Game:
         """Fill a place or empty it. A bet that is not yet dealt to goes back."""
         if self.view.phase == "bet":
             self.table.bet(0, place)
-        self.table.sit(place, seat.name if seat else "", self.house.bankroll if seat else 0)
+        self.table.sit(
+            place, seat.name if seat else "", self.table_settings.bankroll if seat else 0
+        )
         self.seats[place] = seat
         if seat:
             seat.watching = seat.quiz_due = False
@@ -157,7 +166,7 @@ class Game:
         seat.coaching, self._hint = coaching, None
         seat.quiz_due &= coaching.hide_count
         if seat.profile:
-            save_preferences(self.books, seat.profile, coaching=coaching)
+            save_preferences(self.store, seat.profile, coaching=coaching)
 
     def counting(self, seat: Seat | None) -> CountingMethod | None:
         """None where there is no count to keep."""
@@ -167,21 +176,21 @@ class Game:
 
     def true_count(self, counting: CountingMethod) -> str | None:
         """Before the player's own rounding."""
-        if not counting.divides:
+        if not counting.uses_true_count:
             return None
         exact = dataclasses.replace(counting, true_count="exact")
         return reasons.floored_count_text(exact.of(self.rules.decks, self.view.shoe.unseen))
 
     def notes_on_strategy(self, seat: Seat) -> list[str]:
         """What of a player's own strategy does not fit this game."""
-        if not (file := seat.coaching.held_to):
+        if not (file := seat.coaching.strategy_file):
             return []
         notes, least, most = (
             strategy_notes(file, self.rules),
             self.table.min_bet,
             self.table.max_bet,
         )
-        if file.strategy.most_spots > 1:
+        if file.strategy.max_spots > 1:
             notes.append("This game has one spot for each player: bet one spot's amount")
         if any(amount and not least <= amount <= most for amount in file.strategy.amounts):
             notes.append(f"Your ramp is held within this table's limits, {least:,} to {most:,}")
@@ -195,16 +204,20 @@ class Game:
     def is_broke(self, place: int) -> bool:
         return self.view.phase == "bet" and self.chips(place) < self.table.min_bet
 
-    def most_bet(self, place: int) -> int:
+    def max_bet_for(self, place: int) -> int:
         return min(self.table.max_bet, int(self.chips(place)))
 
     def start_again(self, place: int) -> None:
         seat = self.seats[place]
         if not (seat and seat.profile and self.is_broke(place)):
             raise InputError("only a player who is out of chips can start again")
-        profile, chips, least = seat.profile, self.house.starting_chips, self.table.min_bet * CHIP
-        paid = {profile: chips - self.books.chips(profile)}
-        self.books.write(lambda store: store.restart(profile, chips, least), paid)
+        profile, chips, least = (
+            seat.profile,
+            self.table_settings.starting_chips,
+            self.table.min_bet * CHIP,
+        )
+        paid = {profile: chips - self.store.chips(profile)}
+        self.store.write(lambda store: store.restart(profile, chips, least), paid)
         self._read_chips(place)
 
     def bet_hint(self, place: int) -> BetHint | None:
@@ -212,16 +225,16 @@ class Game:
         coaching = self._seat_at(place).coaching
         if coaching.hints != "before" or (coaching.hide_count and self.coach.counting_helps):
             return None
-        return self._bet_of(self.coach.voice(coaching), place)
+        return self._bet_of(self.coach.hint_agent(coaching), place)
 
-    def usual_bet(self, place: int) -> int:
+    def default_bet(self, place: int) -> int:
         """The player's last, as far as it is still possible."""
         least = self.table.min_bet
-        return min(max(self._seat_at(place).last_bet or least, least), self.most_bet(place))
+        return min(max(self._seat_at(place).last_bet or least, least), self.max_bet_for(place))
 
     def read_bet(self, place: int, text: str) -> int:
         """As a player types it."""
-        least, most = self.table.min_bet, self.most_bet(place)
+        least, most = self.table.min_bet, self.max_bet_for(place)
         reply = parsing.normalize(text).removeprefix("bet").strip()
         words = {"min": least, "max": most, "all": most, "all in": most, "sit out": 0, "watch": 0}
         amount = words[reply] if reply in words else parsing.integer(reply)
@@ -248,7 +261,7 @@ class Game:
                 self.bet(place, self._bet_of(seat.bot, place).amount)
         watcher = next((place for place, seat in self.seated() if seat.watching), 0)
         for place, seat in self.seated():
-            seat.verdicts = self._judge_bet(place, seat)
+            seat.grades = self._judge_bet(place, seat)
             seat.watching = seat.quiz_due = False
         self._count_at_deal, self.shuffled = self.view.shoe.true_count, False
         self.dealt_to = list(self.seats)
@@ -270,10 +283,10 @@ class Game:
         seat, hint = self.seat_to_move, self.hint()
         assert seat is not None
         self.table.play(move)
-        seat.verdicts.append(grade_move(hint, move))
+        seat.grades.append(grade_move(hint, move))
         self._moved()
 
-    def play_for_seat(self) -> None:
+    def autoplay(self) -> None:
         """An agent's move or, for a person who has left or stalled, stand."""
         seat, view = self.seat_to_move, self.view
         move = "decline" if view.phase == "insurance" else "stand"
@@ -284,7 +297,7 @@ class Game:
 
     def finish_round(self) -> None:
         while self.seat_to_move:
-            self.play_for_seat()
+            self.autoplay()
 
     def answer_quiz(self, seat: Seat, answer: float | None) -> str:
         """None skips it."""
@@ -292,8 +305,8 @@ class Game:
         seat.quiz_due, running = False, counting.running(self.rules.decks, self.view.shoe.unseen)
         if answer is None:
             return f"The running count is {count_text(running)}."
-        verdict = "Right:" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}:"
-        return f"{verdict} the running count is {count_text(running)}."
+        grade = "Right:" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}:"
+        return f"{grade} the running count is {count_text(running)}."
 
     def solve_ahead(self) -> Callable[[], object] | None:
         """The slow part of the next bets, if an agent solves the shoe. It may run in a thread."""
@@ -314,10 +327,10 @@ class Game:
 
     def _judge_bet(self, place: int, seat: Seat) -> list[Grade]:
         """Only a player's own strategy says what to bet."""
-        bet, file = self.view.players[place].bet, seat.coaching.held_to
+        bet, file = self.view.players[place].bet, seat.coaching.strategy_file
         if seat.bot or not (file and file.strategy.bets and (bet or seat.watching)):
             return []
-        right = self._bet_of(self.coach.teacher(seat.coaching), place)
+        right = self._bet_of(self.coach.reference_agent(seat.coaching), place)
         return [grade_bet(right, bet, self.edge, self.view.shoe.true_count, seat.coaching.level)]
 
     def _moved(self) -> None:
@@ -328,15 +341,13 @@ class Game:
         self.last, self._noted_stakes, played = self.view, {}, []
         for place, seat in self.seated():
             player = self.last.players[place]
-            seat.review.add_decisions(seat.verdicts)
+            seat.review.add_decisions(seat.grades)
             if player.bet:
-                expected = player.bet * self.edge - sum(each.regret for each in seat.verdicts)
+                expected = player.bet * self.edge - sum(each.regret for each in seat.grades)
                 seat.review.add_round(player.won, expected)
                 if seat.profile:
-                    played.append(
-                        _PlayedRound(seat.profile, player, expected, tuple(seat.verdicts))
-                    )
-        _save_rounds(self.books, played, self.rules, self.last.dealer, self._count_at_deal)
+                    played.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
+        _save_rounds(self.store, played, self.rules, self.last.dealer, self._count_at_deal)
         self._clear_table()
 
     def _note_stakes(self) -> None:
@@ -347,7 +358,9 @@ class Game:
         }
         if stakes != self._noted_stakes:
             self._noted_stakes = stakes
-            self.books.write(lambda store: store.note_stakes(stakes), dict.fromkeys(stakes, 0))
+            self.store.write(
+                lambda store: store.record_open_stakes(stakes), dict.fromkeys(stakes, 0)
+            )
 
     def _clear_table(self) -> None:
         self.rounds += 1
@@ -363,7 +376,7 @@ class Game:
         """The store has the last word, as another game may be playing the same profile."""
         seat = self.seats[place]
         if seat and seat.profile:
-            chips = min(max(self.books.chips(seat.profile), 0), MAX_BANKROLL * CHIP)
+            chips = min(max(self.store.chips(seat.profile), 0), MAX_BANKROLL * CHIP)
             self.table.sit(place, seat.name, to_chips(chips))
 
 
@@ -380,11 +393,11 @@ class _PlayedRound:
     profile: int
     player: PlayerView
     expected: float
-    verdicts: tuple[Grade, ...]
+    grades: tuple[Grade, ...]
 
 
 def _save_rounds(
-    books: StoreWriter,
+    store: StoreWriter,
     played: Sequence[_PlayedRound],
     rules: Rules,
     dealer: HandView,
@@ -395,13 +408,13 @@ def _save_rounds(
 
     def save(store: Store) -> None:
         for each in played:
-            store.record(each.profile, shared | _round_row(each), list(map(_row, each.verdicts)))
-            for verdict in each.verdicts:
-                cost = verdict.cost / each.player.bet if verdict.mistake else None
-                store.practised(each.profile, verdict.cell, cost)
+            store.record(each.profile, shared | _round_row(each), list(map(_row, each.grades)))
+            for grade in each.grades:
+                cost = grade.cost / each.player.bet if grade.mistake else None
+                store.update_priority(each.profile, grade.cell, cost)
 
     if played:
-        books.write(save, {each.profile: int(each.player.won * CHIP) for each in played})
+        store.write(save, {each.profile: int(each.player.won * CHIP) for each in played})
 
 
 def _cards(hand: HandView) -> str:
@@ -415,19 +428,19 @@ def _round_row(played: _PlayedRound) -> dict[str, Any]:
         "hands": " | ".join(map(_cards, player.hands)),
         "won": int(player.won * CHIP),
         "expected": played.expected * CHIP,
-        "decisions": len(played.verdicts),
-        "mistakes": sum(verdict.mistake for verdict in played.verdicts),
+        "decisions": len(played.grades),
+        "mistakes": sum(grade.mistake for grade in played.grades),
     }
 
 
-def _row(verdict: Grade) -> dict[str, Any]:
+def _row(grade: Grade) -> dict[str, Any]:
     return {
-        "cell": verdict.cell,
-        "cards": verdict.cards,
-        "true_count": round(verdict.true_count, 2),
-        "level": verdict.level,
-        "move": verdict.move,
-        "right_move": verdict.right_move,
-        "mistake": verdict.mistake,
-        "cost": verdict.cost * CHIP,
+        "cell": grade.cell,
+        "cards": grade.cards,
+        "true_count": round(grade.true_count, 2),
+        "level": grade.level,
+        "move": grade.move,
+        "right_move": grade.right_move,
+        "mistake": grade.mistake,
+        "cost": grade.cost * CHIP,
     }

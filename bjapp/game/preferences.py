@@ -38,9 +38,9 @@ class Overrides:
     count: CountingSystem | None = None
     coaching: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # changes to it
 
-    def coaching_over(self, memory: Preferences) -> Coaching:
-        coaching = (memory.coaching or Coaching()).changed(**self.coaching)
-        if self.count and (file := coaching.held_to):
+    def apply_to(self, preferences: Preferences) -> Coaching:
+        coaching = (preferences.coaching or Coaching()).changed(**self.coaching)
+        if self.count and (file := coaching.strategy_file):
             own = file.strategy.counting.system
             if own.tags != self.count.tags:
                 raise InputError(
@@ -48,16 +48,16 @@ class Overrides:
                 )
         return coaching
 
-    def keep(self, books: StoreWriter, profile: int, coaching: Coaching) -> None:
+    def keep(self, store: StoreWriter, profile: int, coaching: Coaching) -> None:
         asked = coaching if self.coaching else None
-        save_preferences(books, profile, rules=self.rules, count=self.count, coaching=asked)
+        save_preferences(store, profile, rules=self.rules, count=self.count, coaching=asked)
 
     def reminder(
-        self, memory: Preferences, rules: Rules, count: CountingSystem, coaching: Coaching
+        self, preferences: Preferences, rules: Rules, count: CountingSystem, coaching: Coaching
     ) -> list[str]:
         """Of what is in force, the part that is there only because it was remembered."""
-        kept_rules = not self.rules and rules == memory.rules and rules != Rules()
-        kept_count = not self.count and count == memory.count and count != HI_LO
+        kept_rules = not self.rules and rules == preferences.rules and rules != Rules()
+        kept_count = not self.count and count == preferences.count and count != HI_LO
         kept = {
             "rules": kept_rules and f"the rules ({rules})",
             "count": kept_count and f"the count {count}",
@@ -67,7 +67,7 @@ class Overrides:
             "hide_count": coaching.hide_count and "the count hidden",
         }
         parts = [text for name, text in kept.items() if text and name not in self.coaching]
-        return [*memory.notes, *([f"As you left it: {', '.join(parts)}."] if parts else [])]
+        return [*preferences.notes, *([f"As you left it: {', '.join(parts)}."] if parts else [])]
 
 
 def load_preferences(store: Store, profile: Profile | None) -> Preferences:
@@ -89,7 +89,7 @@ def load_preferences(store: Store, profile: Profile | None) -> Preferences:
 
 
 def save_preferences(
-    books: StoreWriter,
+    store: StoreWriter,
     profile: int,
     *,
     rules: Rules | None = None,
@@ -108,11 +108,11 @@ def save_preferences(
     if coaching and coaching.own:
         settings["strategy"] = coaching.own.source
     if texts := {name: json.dumps(value) for name, value in settings.items()}:
-        books.write(lambda store: store.keep_settings(profile, texts), {profile: 0})
+        store.write(lambda store: store.save_settings(profile, texts), {profile: 0})
 
 
 def refund_notes(store: Store, profile: int, whose: str = "Your") -> list[str]:
-    if not (returned := store.returned_stakes(profile)):
+    if not (returned := store.take_refunded_stakes(profile)):
         return []
     stake = chips_text(to_chips(returned))
     return [f"{whose} last round was cut short, so its stake of {stake} came back."]

@@ -88,8 +88,8 @@ def second_opinion(hint: Hint) -> str | None:
     return f"But {_level_text(hint.coaching)} says {hint.right}: {hint.reasons[hint.right]}."
 
 
-def mistake_lines(verdict: Grade) -> tuple[str, str]:
-    return f"{verdict}.", f"{capitalize(verdict.reason)}."
+def mistake_lines(grade: Grade) -> tuple[str, str]:
+    return f"{grade}.", f"{capitalize(grade.reason)}."
 
 
 def bust_text(hint: Hint) -> str | None:
@@ -120,7 +120,7 @@ def glossary(rules: Rules, coaching: Coaching, counting: CountingMethod | None) 
     if counting:
         first = count_text(counting.first(rules.decks))
         words["running count"] = f"from {first}, add {tags_text(counting.system.tags)}"
-    if counting and counting.divides:
+    if counting and counting.uses_true_count:
         words["true count"] = "the running count for each deck left"
     return words
 

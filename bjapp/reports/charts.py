@@ -90,9 +90,9 @@ def shoe_sections(agent: Agent, unseen: Sequence[int]) -> Sections:
 @functools.lru_cache(maxsize=128)
 def strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
     """Its chart alone, starred where an index play can change the move."""
-    plain = dataclasses.replace(strategy, plays=(), bets=())
+    plain = dataclasses.replace(strategy, deviations=(), bets=())
     chart = agents.chart(StrategyAgent("", rules, (1,), plain))
-    indexed = {(play.row, play.up) for play in strategy.plays}
+    indexed = {(play.row, play.up) for play in strategy.deviations}
     return _sections(chart, lambda name, key, n: (SECTIONS[name][key], UP_CARDS[n]) in indexed)
 
 
@@ -145,7 +145,7 @@ def in_order(plays: Iterable[Deviation]) -> list[Deviation]:
 
 def play_lines(strategy: Strategy) -> list[str]:
     insurance = [] if strategy.insure is None else [f"insure from {count_text(strategy.insure)}"]
-    return insurance + [str(play) for play in in_order(strategy.plays)]
+    return insurance + [str(play) for play in in_order(strategy.deviations)]
 
 
 def ramp_lines(strategy: Strategy) -> list[tuple[str, str]]:
@@ -176,14 +176,16 @@ def written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | N
     if not isinstance(agent, StrategyAgent):
         return None
     strategy = agent.strategy
-    return None if strategy.counts and count not in (None, strategy.counting.system) else strategy
+    return (
+        None if strategy.uses_count and count not in (None, strategy.counting.system) else strategy
+    )
 
 
 def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
     """A strategy's own plays, or else those found by asking, with whole-number indexes."""
     if own := written_strategy(agent, count):
         return own
-    (_,), terms = resolve_policies([agent], count=count)
+    _, config = resolve_policies([agent], count=count)
     plays, insure = dict[tuple[int, int, int], Deviation](), None
     for found in agents.index_plays(agent, count=count):
         if found.hand == "insurance":
@@ -198,7 +200,7 @@ def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
         if (total := total_row(play.row)) == play.row
         or dataclasses.replace(play, row=total) not in plays.values()
     )
-    return Strategy(CountingMethod(terms.count), plays=distinct, insure=insure)
+    return Strategy(CountingMethod(config.count), deviations=distinct, insure=insure)
 
 
 def _as_play(found: IndexPlay) -> Deviation:
@@ -228,7 +230,7 @@ def strategy_card(
     )
     if written_strategy(agent, count) and true_count is None:
         title = "Basic strategy" if agent.name == "basic" else agent.name
-        legend += f" {INDEXED}" if strategy.plays else ""
+        legend += f" {INDEXED}" if strategy.deviations else ""
         return StrategyCard(title, rules, strategy_sections(strategy, rules), legend, strategy)
     chart = agents.chart(agent, true_count=true_count or 0, count=count)
     title = f"{agent.name} at true count {count_text(chart.true_count)}"
@@ -271,27 +273,31 @@ class LevelChart:
 
 def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> LevelChart:
     """Only the chart of perfect play depends on the unseen cards."""
-    teacher, rules, legend = coach.teacher(coaching), coach.rules, chart_legend(coach.rules)
-    if not isinstance(teacher, StrategyAgent):
+    reference_agent, rules, legend = (
+        coach.reference_agent(coaching),
+        coach.rules,
+        chart_legend(coach.rules),
+    )
+    if not isinstance(reference_agent, StrategyAgent):
         # The advisor fills a chart at once, and the hand in play is always the solver's.
         shown = coaching.shows_count and any(unseen)
         grid = shoe_sections(coach.advisor, unseen if shown else full_shoe(rules).tolist())
         title = f"Best play on {'the unseen cards' if shown else 'a full shoe'}"
         return LevelChart(title, _headed(grid, coaching), f"{legend} {DIFFERS}")
-    strategy = teacher.strategy
+    strategy = reference_agent.strategy
     grid = _headed(strategy_sections(strategy, rules), coaching)
     title = "Basic strategy"
     if coaching.beginner:
         title = "Your hand at the left, the dealer's card above"
-    elif coaching.held_to:
-        title = f"Your strategy: {teacher.name}"
-    elif strategy.counts:
+    elif coaching.strategy_file:
+        title = f"Your strategy: {reference_agent.name}"
+    elif strategy.uses_count:
         title += ", with index plays"
     return LevelChart(
         title,
         grid,
-        f"{legend} {INDEXED}" if strategy.plays else legend,
-        counting_text(strategy.counting, rules) if strategy.counts else "",
+        f"{legend} {INDEXED}" if strategy.deviations else legend,
+        counting_text(strategy.counting, rules) if strategy.uses_count else "",
         play_lines(strategy),
         ramp_lines(strategy),
     )

@@ -13,7 +13,7 @@ import numpy as np
 from agents import Difference, Evaluation
 from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
-from bjenv.game.rules import FIELDS
+from bjenv.game.rules import RULE_SPECS
 from bjenv.solver.values import edge_off_the_top
 
 
@@ -28,12 +28,12 @@ class MoneyOptions:
         return format(amount * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
 
 
-def money_lines(results: Sequence[Evaluation], purse: MoneyOptions) -> list[list[str]]:
+def money_lines(results: Sequence[Evaluation], money_options: MoneyOptions) -> list[list[str]]:
     """A line for each figure: its name, and a cell for each result."""
-    pace, bankroll = purse.rounds_per_hour, purse.bankroll
+    pace, bankroll = money_options.rounds_per_hour, money_options.bankroll
 
     def winnings(result: Evaluation) -> str:
-        return f"{purse.hourly(result.mean)} ± {max(result.stderr * pace, 0.01):,.2f}"
+        return f"{money_options.hourly(result.mean)} ± {max(result.stderr * pace, 0.01):,.2f}"
 
     lines = {
         f"Winnings an hour ({pace:,} rounds)": map(winnings, results),
@@ -42,39 +42,48 @@ def money_lines(results: Sequence[Evaluation], purse: MoneyOptions) -> list[list
         "Rounds played": (f"{r.played_share:.1%}" for r in results),
         f"Ruin ever, from {bankroll:,}": (f"{r.risk_of_ruin(bankroll):.1%}" for r in results),
     }
-    if purse.hours:
-        lines[f"Ruin in {purse.hours:g} hours"] = (f"{r.trip_ruin(bankroll):.1%}" for r in results)
+    if money_options.hours:
+        lines[f"Ruin in {money_options.hours:g} hours"] = (
+            f"{r.trip_ruin(bankroll):.1%}" for r in results
+        )
     return [[name, *cells] for name, cells in lines.items()]
 
 
-def advisor_gap_text(result: Evaluation, short: AdvisorGap, purse: MoneyOptions) -> str:
-    advisor = purse.hourly(short.advisors_mean)
-    gap, moves = (purse.hourly(x, False) for x in (short.advisors_mean - result.mean, short.moves))
+def advisor_gap_text(result: Evaluation, short: AdvisorGap, money_options: MoneyOptions) -> str:
+    advisor = money_options.hourly(short.advisor_mean)
+    gap, moves = (
+        money_options.hourly(x, False) for x in (short.advisor_mean - result.mean, short.moves)
+    )
     keeps = ""
     if result.mean > 0:
-        keeps = f"keeps about {result.mean / short.advisors_mean:.0%} of its winnings, and "
+        keeps = f"keeps about {result.mean / short.advisor_mean:.0%} of its winnings, and "
     return (
         f"Within the same limits and swings, the advisor would make about {advisor} an hour. "
         f"So {result.agent} {keeps}gives up {gap} an hour, {moves} of that by its moves."
     )
 
 
-def costliest_table(short: AdvisorGap, purse: MoneyOptions) -> tuple[list[str], list[list[str]]]:
+def costliest_table(
+    short: AdvisorGap, money_options: MoneyOptions
+) -> tuple[list[str], list[list[str]]]:
     """The headings, and the lines."""
     lines = [
-        [c.hand, c.move, c.advisors_move, purse.hourly(c.cost, False)] for c in short.costliest
+        [c.hand, c.move, c.advisor_move, money_options.hourly(c.cost, False)]
+        for c in short.costliest
     ]
     return ["Costliest differences", "Yours", "The advisor's, at times", "An hour"], lines
 
 
-def advisor_gap_dict(result: Evaluation, short: AdvisorGap, purse: MoneyOptions) -> dict[str, Any]:
-    pace = purse.rounds_per_hour
+def advisor_gap_dict(
+    result: Evaluation, short: AdvisorGap, money_options: MoneyOptions
+) -> dict[str, Any]:
+    pace = money_options.rounds_per_hour
     return {
-        "advisor_per_hour": short.advisors_mean * pace,
-        "given_up_per_hour": (short.advisors_mean - result.mean) * pace,
+        "advisor_per_hour": short.advisor_mean * pace,
+        "given_up_per_hour": (short.advisor_mean - result.mean) * pace,
         "by_moves_per_hour": short.moves * pace,
         "costliest": [
-            {"hand": c.hand, "move": c.move, "advisor": c.advisors_move, "per_hour": c.cost * pace}
+            {"hand": c.hand, "move": c.move, "advisor": c.advisor_move, "per_hour": c.cost * pace}
             for c in short.costliest
         ],
     }
@@ -128,7 +137,9 @@ def ruined(result: Evaluation) -> str:
     return f"{result.ruin or 0:.1%} ± {100 * (result.ruin_stderr or 0):.1f}"
 
 
-def comparison(results: Sequence[Evaluation], purse: MoneyOptions, first: str) -> list[list[str]]:
+def comparison(
+    results: Sequence[Evaluation], money_options: MoneyOptions, first: str
+) -> list[list[str]]:
     """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
     lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
     for name, text in (("Flat-bet return", flat), ("Won a round", mean), ("SCORE", score)):
@@ -142,7 +153,7 @@ def comparison(results: Sequence[Evaluation], purse: MoneyOptions, first: str) -
         "N0 (rounds)": [f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results],
         "Regret": [regret(r) for r in results],
     }
-    others |= {name: cells for name, *cells in money_lines(results, purse)}
+    others |= {name: cells for name, *cells in money_lines(results, money_options)}
     if results[0].final_chips:
         others[f"Ruined, of {len(results[0].final_chips):,}"] = [ruined(r) for r in results]
         for share in (5, 50, 95):
@@ -154,23 +165,25 @@ def comparison(results: Sequence[Evaluation], purse: MoneyOptions, first: str) -
 
 
 def swept_fields(tables: Sequence[Rules]) -> list[str]:
-    return [name for name in FIELDS if len({getattr(rules, name) for rules in tables}) > 1]
+    return [name for name in RULE_SPECS if len({getattr(rules, name) for rules in tables}) > 1]
 
 
 def sweep_table(
-    results: Sequence[Evaluation], purse: MoneyOptions
+    results: Sequence[Evaluation], money_options: MoneyOptions
 ) -> tuple[list[str], list[list[str]]]:
     """The headings, and a line for each table and agent."""
     fields = swept_fields([result.rules for result in results])
     headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "An hour"]
-    headings += ["Trip's ruin"] if purse.hours else []
+    headings += ["Trip's ruin"] if money_options.hours else []
     headings += ["Ruined"] if results[0].final_chips else []
     lines = []
     for r in results:
         table = [str(getattr(r.rules, name)) for name in fields] + [f"{r.edge_off_the_top:+.3%}"]
         ruin = [ruined(r)] if r.final_chips else []
-        ruin += [f"{r.trip_ruin(purse.bankroll):.1%}"] if purse.hours else []
-        lines.append([*table, r.agent, flat(r), score(r), regret(r), purse.hourly(r.mean), *ruin])
+        ruin += [f"{r.trip_ruin(money_options.bankroll):.1%}"] if money_options.hours else []
+        lines.append(
+            [*table, r.agent, flat(r), score(r), regret(r), money_options.hourly(r.mean), *ruin]
+        )
         if r.difference:
             blank = [""] * len(table)
             gaps = [*blank, "against the first", flat(r.difference), score(r.difference)]

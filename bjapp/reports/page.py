@@ -19,7 +19,7 @@ import agents
 from agents import Agent, Evaluation, TrainedAgent
 from agents.evaluation.results import trips_of
 from agents.planning.advisor_gap import AdvisorGap
-from agents.policies.config import NeedsMemoryError
+from agents.policies.external import NeedsHistoryError
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
 from bjapp.reports import charts, figures
@@ -34,8 +34,8 @@ _USUAL_PURSE = MoneyOptions()
 def write_report(
     path: Path,
     tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
-    purse: MoneyOptions = _USUAL_PURSE,
-    shortfalls: Mapping[int, AdvisorGap] = {},
+    money_options: MoneyOptions = _USUAL_PURSE,
+    advisor_gaps: Mapping[int, AdvisorGap] = {},
     trained: bool = False,
 ) -> None:
     """`shortfalls` go by the agent's place. `trained` says that it closes a training run."""
@@ -52,13 +52,13 @@ def write_report(
     if len(tables) > 1:
         everything = [result for _, each in tables for result in each]
         parts |= {
-            "sweep": figures.sweep_table(everything, purse),
+            "sweep": figures.sweep_table(everything, money_options),
             "sweep_plot": _plot_sweep(everything),
         }
     else:
         parts |= {
             "results": results,
-            "comparison": figures.comparison(results, purse, first.agent),
+            "comparison": figures.comparison(results, money_options, first.agent),
             "curves": {
                 player.name: _plot_learning_curve(player.curve, results[-1])
                 for player in players
@@ -67,14 +67,14 @@ def write_report(
                 and (trained or player.name not in agents.NAMES)
             },
             "by_count": _plot_by_true_count(results),
-            "fans": _plot_bankrolls(results, purse),
-            "trips": trips_of(first) and f"trips from a bankroll of {purse.bankroll:,}",
+            "fans": _plot_bankrolls(results, money_options),
+            "trips": trips_of(first) and f"trips from a bankroll of {money_options.bankroll:,}",
             "shortfalls": [
                 (
-                    figures.advisor_gap_text(results[place], each, purse),
-                    figures.costliest_table(each, purse),
+                    figures.advisor_gap_text(results[place], each, money_options),
+                    figures.costliest_table(each, money_options),
                 )
-                for place, each in shortfalls.items()
+                for place, each in advisor_gaps.items()
             ],
             "strategies": [chart for player in players if (chart := _strategy(player))],
         }
@@ -87,7 +87,7 @@ def write_report(
 def _strategy(agent: Agent) -> dict[str, Any] | None:
     try:
         card = strategy_card(agent, None)
-    except NeedsMemoryError:
+    except NeedsHistoryError:
         return None
     return vars(card) | {
         "counting": charts.counting_text(card.strategy.counting, card.rules),
@@ -118,13 +118,13 @@ def _plot_by_true_count(results: Sequence[Evaluation]) -> str:
     return _embedded(figure)
 
 
-def _plot_bankrolls(results: Sequence[Evaluation], purse: MoneyOptions) -> str:
+def _plot_bankrolls(results: Sequence[Evaluation], money_options: MoneyOptions) -> str:
     """Of trips, where the results know of any, and else of winnings over long runs."""
     figure, panels = _figure(len(results), share=True)
     for place, (axes, result) in enumerate(zip(panels, results, strict=True)):
         if trips := trips_of(result):
-            _, rounds, paths = trips.play(purse.bankroll)
-            along, labels = rounds / purse.rounds_per_hour, ("Hours", "Bankroll")
+            _, rounds, paths = trips.play(money_options.bankroll)
+            along, labels = rounds / money_options.rounds_per_hour, ("Hours", "Bankroll")
         else:
             paths, labels = np.pad(np.array(result.paths), [(0, 0), (1, 0)]), ("Rounds", "Won")
             along = np.linspace(0, result.path_rounds, paths.shape[1])

@@ -34,7 +34,7 @@ def render_card(card: StrategyCard, kind: str) -> bytes:
     page, strategy = _Page(), card.strategy
     page.paragraph(card.title, 20, weight="bold")
     page.paragraph(f"Rules: {describe_rules(card.rules)}.", 8.5, color=_QUIET)
-    if strategy.counts:
+    if strategy.uses_count:
         _counters_card(page, card)
     else:
         _beginners_card(page, card)
@@ -82,7 +82,7 @@ def _counters_card(page: "_Page", card: StrategyCard) -> None:
         page.paragraph(f"Insurance: {when}", 11, weight="bold")
     lists = {
         "Bets": [f"{when}: {bet}" for when, bet in charts.ramp_lines(strategy)],
-        "Index plays": [str(play) for play in charts.in_order(strategy.plays)],
+        "Index plays": [str(play) for play in charts.in_order(strategy.deviations)],
     }
     page.lists({title: items for title, items in lists.items() if items})
 

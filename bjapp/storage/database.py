@@ -63,9 +63,9 @@ _TROUBLES = {  # by SQLite's primary result code; any other means damage
 class StoreError(InputError):
     """The store cannot be used. It has been left as it is."""
 
-    def __init__(self, text: str, trouble: str = "cannot be used") -> None:
+    def __init__(self, text: str, problem: str = "cannot be used") -> None:
         super().__init__(text)
-        self.trouble = trouble  # without the file's path, which is not for guests
+        self.error_text = problem  # without the file's path, which is not for guests
 
 
 class Database:
@@ -95,7 +95,7 @@ class Database:
     def close(self) -> None:
         self._opened.close()
 
-    def wait_at_most(self, seconds: float) -> None:
+    def set_busy_timeout(self, seconds: float) -> None:
         """For another program's lock."""
         self.query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
@@ -181,9 +181,9 @@ class Database:
         self.query(f"PRAGMA user_version = {VERSION}")
         self.query("ROLLBACK")
 
-    def _refusal(self, trouble: str) -> StoreError:
-        text = f"the saved play in {self.path} {trouble}, or practise with --seed"
-        return StoreError(text, trouble.split(";")[0])
+    def _refusal(self, problem: str) -> StoreError:
+        text = f"the saved play in {self.path} {problem}, or practise with --seed"
+        return StoreError(text, problem.split(";")[0])
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -97,22 +97,22 @@ class Store(Database):
     def has_played(self, profile: int) -> bool:
         return bool(self.query("SELECT 1 FROM rounds WHERE profile_id = ? LIMIT 1", profile))
 
-    def hand_over(self, owner: str, to: str) -> None:
+    def transfer_owner(self, owner: str, to: str) -> None:
         self.query("UPDATE profiles SET owner = ? WHERE owner = ?", to, owner)
 
     def settings(self, profile: int) -> dict[str, str]:
         return dict(self.query("SELECT name, value FROM settings WHERE profile_id = ?", profile))
 
-    def keep_settings(self, profile: int, settings: Mapping[str, str]) -> None:
+    def save_settings(self, profile: int, settings: Mapping[str, str]) -> None:
         for name, value in settings.items():
             self.query("REPLACE INTO settings VALUES (?, ?, ?)", profile, name, value)
 
-    def note_stakes(self, stakes: Mapping[int, int]) -> None:
+    def record_open_stakes(self, stakes: Mapping[int, int]) -> None:
         """By profile. They are kept only to tell the players, if this game ends in mid-round."""
         for profile, chips in stakes.items():
             self.query("REPLACE INTO stakes VALUES (?, ?, ?)", profile, self._game, chips)
 
-    def returned_stakes(self, profile: int) -> int:
+    def take_refunded_stakes(self, profile: int) -> int:
         """Those of games that have ended in mid-round. Each is reported once."""
         running, returned = self._running_games(), 0
         for game, chips in self.query(
@@ -154,15 +154,15 @@ class Store(Database):
         for decision in decisions:
             self.insert("decisions", {**decision, "round_id": round_id})
 
-    def answered(self, profile: int, drill: str, item: str, correct: bool) -> None:
+    def record_answer(self, profile: int, drill: str, item: str, correct: bool) -> None:
         answer = {"time": time.time(), "drill": drill, "item": item, "correct": correct}
         self.insert("answers", {"profile_id": profile, **answer})
 
-    def debts(self, profile: int) -> dict[str, float]:
+    def priorities(self, profile: int) -> dict[str, float]:
         """How much practice each drill item is owed."""
         return dict(self.query("SELECT item, debt FROM practice WHERE profile_id = ?", profile))
 
-    def practised(self, profile: int, item: str, cost: float | None) -> None:
+    def update_priority(self, profile: int, item: str, cost: float | None) -> None:
         """A mistake adds to an item's debt, the more for its cost in bets; no mistake halves it."""
         if cost is None:
             sql = "UPDATE practice SET debt = debt / 2 WHERE profile_id = ? AND item = ?"

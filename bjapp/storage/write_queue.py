@@ -26,12 +26,12 @@ class WriteQueue:
 
     def __init__(self, store: Store, on_trouble: Callable[[], None]) -> None:
         self._store, self._on_trouble = store, on_trouble
-        self.trouble: str | None = None  # such as "is locked by another program"
+        self.error_text: str | None = None  # such as "is locked by another program"
         self._thread = ThreadPoolExecutor(1)
         self._waiting: list[_QueuedWrite] = []
         self._saved_chips: dict[int, int] = {}
         self._writer: asyncio.Task[None] | None = None
-        store.wait_at_most(_LOCK_SECONDS)
+        store.set_busy_timeout(_LOCK_SECONDS)
 
     def follow(self, profile: Profile) -> None:
         """Call it before asking for a profile's chips."""
@@ -49,27 +49,27 @@ class WriteQueue:
 
     async def refresh(self, profile: int) -> None:
         """Learn of what another game has done to a profile's chips."""
-        if not self.trouble:
+        if not self.error_text:
             self.write(lambda store: None, {profile: 0})
-            await self.caught_up(profile)
+            await self.wait_for_writes(profile)
 
-    async def caught_up(self, profile: int | None) -> None:
+    async def wait_for_writes(self, profile: int | None) -> None:
         """Give a profile's changes a moment to reach the disk, so that what is shown is safe."""
         own = [entry for entry in self._waiting if profile in entry.paid]
-        if own and not self.trouble:
+        if own and not self.error_text:
             await _within(_PATIENCE_SECONDS, own[-1].done)
 
     async def ask(self, question: Callable[[Store], _Answer]) -> _Answer:
         """After all that is waiting to be written."""
-        if self._waiting and not self.trouble:
+        if self._waiting and not self.error_text:
             await _within(2 * _LOCK_SECONDS, self._waiting[-1].done)
-        trouble = self.trouble
-        if not trouble:
+        problem = self.error_text
+        if not problem:
             try:
                 return await asyncio.wrap_future(self._thread.submit(question, self._store))
             except StoreError as error:
-                trouble = error.trouble
-        raise InputError(f"the saved play {trouble}; try again in a moment")
+                problem = error.error_text
+        raise InputError(f"the saved play {problem}; try again in a moment")
 
     async def close(self, seconds: float) -> bool:
         """Whether everything was written in time."""
@@ -87,7 +87,7 @@ class WriteQueue:
                     self._thread.submit(self._commit, batch)
                 )
             except StoreError as error:
-                self._set_trouble(error.trouble)
+                self._set_trouble(error.error_text)
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             del self._waiting[: len(batch)]
@@ -101,9 +101,9 @@ class WriteQueue:
                 entry.change(self._store)
             return {each: self._store.chips(each) for entry in batch for each in entry.paid}
 
-    def _set_trouble(self, trouble: str | None) -> None:
-        if trouble != self.trouble:
-            self.trouble = trouble
+    def _set_trouble(self, problem: str | None) -> None:
+        if problem != self.error_text:
+            self.error_text = problem
             self._on_trouble()
 
 

@@ -17,13 +17,13 @@ from bjenv.checks import InputError
 from bjenv.game.rules import describe_rules
 
 
-def run_drill(drill: Drill, questions: int, debts: Callable[[], Mapping[str, float]]) -> None:
+def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str, float]]) -> None:
     console = new_console()
     console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
     console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)
     with contextlib.suppress(Quit):
         for number in range(1, questions + 1):
-            question = drill.ask(debts())
+            question = drill.ask(priorities())
             if question.seconds:
                 ask(console, f"\nYou have {question.seconds:.0f} seconds. Enter to start > ")
             console.print(f"\n{number} of {questions}. {question.prompt}")

@@ -90,7 +90,7 @@ class TerminalGame:
                     if self.live:
                         self._draw(None, [])
                         time.sleep(_BOT_SECONDS)
-                    game.play_for_seat()
+                    game.autoplay()
                 else:
                     self._take_move(mover)
 
@@ -99,7 +99,7 @@ class TerminalGame:
         over = (
             f"Game over: {seat.name}'s chips cannot cover the smallest bet, {game.table.min_bet:,}."
         )
-        prompt = f"Start again with {chips_text(game.house.bankroll)} chips? y/n"
+        prompt = f"Start again with {chips_text(game.table_settings.bankroll)} chips? y/n"
         again = self._ask(
             seat, lambda _: _Prompt(Text(prompt), None, [Text(over, BAD)]), parsing.yes_or_no
         )
@@ -123,7 +123,7 @@ class TerminalGame:
 
         def default() -> int:
             suggested = None if seat in self._own_bets else hint()
-            return suggested.amount if suggested else game.usual_bet(place)
+            return suggested.amount if suggested else game.default_bet(place)
 
         def show(explain: bool) -> _Prompt:
             lines = []
@@ -139,7 +139,7 @@ class TerminalGame:
                 )
             again = "Play again? " if game.rounds and alone else ""
             prompt = (
-                f"{self._who(seat)}{again}Bet {game.table.min_bet:,} to {game.most_bet(place):,}"
+                f"{self._who(seat)}{again}Bet {game.table.min_bet:,} to {game.max_bet_for(place):,}"
             )
             return _Prompt(Text(prompt), f"{default():,}", lines)
 
@@ -222,7 +222,7 @@ class TerminalGame:
             while seat := game.seat_to_move:
                 hint = game.coach.hint(game.view, Coaching(), seat.bot)
                 self._pause(screen.hint_lines(hint))
-                game.play_for_seat()
+                game.autoplay()
             self._pause([])
             if not self.live and self.rounds is None:
                 console.ask(self.console, "Enter for the next round, q to quit > ")

@@ -43,12 +43,12 @@ def _title(game: Game, viewer: Seat | None, width: int) -> Text:
     filled = round(_SHOE_BAR * shoe.left / shoe.size)
     right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR - filled), DIM))
     right.append(f" {shoe.left} cards")
-    voice = game.coach.voice(viewer.coaching) if viewer else game.coach.agent
-    parts = [game.rules.preset or "own rules", f"advice: {voice.name}"]
+    hint_agent = game.coach.hint_agent(viewer.coaching) if viewer else game.coach.agent
+    parts = [game.rules.preset or "own rules", f"advice: {hint_agent.name}"]
     if viewer:
         level = f"level: {viewer.coaching.level_name}"
         parts = ["beginner"] if viewer.coaching.beginner else [*parts, level]
-    title = "Practice" if game.house.practice else "Blackjack"
+    title = "Practice" if game.table_settings.practice else "Blackjack"
     left = Text.assemble((title, "bold"), " · " + " · ".join(parts))
     left.truncate(width - right.cell_len - 2, overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)
@@ -197,7 +197,7 @@ _REASON = "cyan"
 
 def hint_lines(hint: Hint) -> list[Text]:
     lines = _suggestion(
-        hint.voice, hint.suggestion, hint.reasons[hint.suggestion], hint.coaching.beginner
+        hint.hint_agent, hint.suggestion, hint.reasons[hint.suggestion], hint.coaching.beginner
     )
     if opinion := wording.second_opinion(hint):
         lines.append(Text(opinion, ACCENT))
@@ -206,11 +206,11 @@ def hint_lines(hint: Hint) -> list[Text]:
 
 def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
     bet = f"bet {hint.amount:,}" if hint.amount else "sit out (0)"
-    return _suggestion(hint.voice, bet, hint.reason, beginner)
+    return _suggestion(hint.hint_agent, bet, hint.reason, beginner)
 
 
-def _suggestion(voice: str, what: str, reason: str, beginner: bool) -> list[Text]:
-    first = Text.assemble(f"{'The coach' if beginner else voice} suggests: ", (what, GOOD))
+def _suggestion(hint_agent: str, what: str, reason: str, beginner: bool) -> list[Text]:
+    first = Text.assemble(f"{'The coach' if beginner else hint_agent} suggests: ", (what, GOOD))
     return [first, Text(f"{capitalize(reason)}.", _REASON)]
 
 

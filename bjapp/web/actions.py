@@ -46,7 +46,7 @@ async def handle(lobby: Lobby, visitor: Visitor, message: messages.Message) -> N
 
 class _Action:
     def __init__(self, lobby: Lobby, visitor: Visitor) -> None:
-        self.lobby, self.visitor, self.scribe = lobby, visitor, lobby.scribe
+        self.lobby, self.visitor, self.write_queue = lobby, visitor, lobby.write_queue
 
     @property
     def room(self) -> Room:
@@ -59,7 +59,7 @@ class _Action:
         visitor = self.visitor
         match message:
             case messages.PlaceBet():
-                await self.scribe.refresh(visitor.profile)
+                await self.write_queue.refresh(visitor.profile)
                 self.room.bet(visitor, message.amount, message.step)
             case messages.TakeBack():
                 self.room.game.take_back(self.room.place_of(visitor))
@@ -94,7 +94,7 @@ class _Action:
             case messages.GoBack():
                 self.lobby.join(visitor, visitor.way_back)
             case messages.AskHistory():
-                visitor.history = await self.scribe.ask(self._history)
+                visitor.history = await self.write_queue.ask(self._history)
             case messages.AskDrill():
                 await self._ask_drill(checks.one_of("drill", message.kind, DRILLS))
             case messages.DrillAnswer():
@@ -126,14 +126,14 @@ class _Action:
     async def _set_name(self, name: str) -> None:
         visitor, profiles = self.visitor, self.lobby.profiles
         self.room.check_free_to_go(visitor)  # the name may be another profile's
-        welcome = await self.scribe.ask(
+        login = await self.write_queue.ask(
             lambda store: profiles.take_name(
                 store, name, visitor.browser, visitor.profile, visitor.is_host
             )
         )
-        if welcome:
-            self.lobby.reseat(visitor, welcome)
-            self.lobby.greet(visitor, welcome)
+        if login:
+            self.lobby.reseat(visitor, login)
+            self.lobby.greet(visitor, login)
         else:
             self.room.game.rename(self.room.place_of(visitor), name)
 
@@ -142,10 +142,13 @@ class _Action:
         rules = rules_input.from_form(message.preset, message.changes)
         coach = await self.lobby.coach_for(rules)
         self._check_owner()
-        room, house = self.room, dataclasses.replace(self.lobby.opening.house, cards=None)
-        old, game = room.game, Game(coach, self.scribe, house, MAX_SEATS)
+        room, table_settings = (
+            self.room,
+            dataclasses.replace(self.lobby.options.table_settings, cards=None),
+        )
+        old, game = room.game, Game(coach, self.write_queue, table_settings, MAX_SEATS)
         news = ["The rules have changed, with a new shoe; any bets went back."]
-        if (limits := house.limits(rules)) != house.limits(old.rules):
+        if (limits := table_settings.limits(rules)) != table_settings.limits(old.rules):
             news.append("Bets are now {:,} to {:,}.".format(*limits))
         for place, seat in old.seated():
             if seat.bot and (bot := agent_at_rules(seat.bot, rules)):
@@ -158,7 +161,7 @@ class _Action:
         for each in room.visitors:
             each.tell(" ".join(news), *game.notes_on_strategy(each.seat))
         self.visitor.rules = rules
-        save_preferences(self.scribe, self.visitor.profile, rules=rules)
+        save_preferences(self.write_queue, self.visitor.profile, rules=rules)
 
     async def _add_bot(self, name: str) -> None:
         self._check_owner()
@@ -184,15 +187,19 @@ class _Action:
 
     async def _ask_drill(self, kind: str) -> None:
         visitor, profile = self.visitor, self.visitor.profile
-        debts = {} if self.scribe.trouble else await self.scribe.ask(lambda s: s.debts(profile))
-        practice, seed = visitor.open_practice(), self.lobby.opening.house.seed
+        priorities = (
+            {}
+            if self.write_queue.error_text
+            else await self.write_queue.ask(lambda s: s.priorities(profile))
+        )
+        practice, seed = visitor.open_practice(), self.lobby.options.table_settings.seed
         if practice and practice.drill.kind == kind:
             drill = practice.drill
         else:
             drill = Drill(
-                kind, self.room.game.coach, visitor.seat.coaching, self.scribe, profile, seed
+                kind, self.room.game.coach, visitor.seat.coaching, self.write_queue, profile, seed
             )
-        visitor.practice = Practice(drill, drill.ask(debts), time.monotonic())
+        visitor.practice = Practice(drill, drill.ask(priorities), time.monotonic())
 
     def _answer_drill(self, answer: str) -> None:
         if not (practice := self.visitor.open_practice()) or practice.marking:

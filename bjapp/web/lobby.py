@@ -24,34 +24,34 @@ HOSTS_TABLE = "host"  # in a link: wherever the host sits
 
 
 class Lobby:
-    def __init__(self, opening: ServerOptions, store: Store, limits: ServerLimits) -> None:
-        self.opening, self.limits = opening, limits
-        self.scribe = WriteQueue(store, self._wake_everyone)
-        self.profiles = Profiles(opening, limits.profiles)
+    def __init__(self, options: ServerOptions, store: Store, limits: ServerLimits) -> None:
+        self.options, self.limits = options, limits
+        self.write_queue = WriteQueue(store, self._wake_everyone)
+        self.profiles = Profiles(options, limits.profiles)
         self.rooms: dict[str, Room] = {}
         self.visitors: dict[str, Visitor] = {}
         self._run = secrets.token_hex(3)  # begins each table's code, so a restart shows
         self._hosts_code = ""
-        self._hosts_wishes: Overrides | None = opening.wishes  # until the host has come
+        self._host_overrides: Overrides | None = options.overrides  # until the host has come
         self._door = asyncio.Lock()  # two tabs of a new browser must not get two profiles
 
-    async def enter(self, arrival: JoinRequest) -> Visitor:
+    async def enter(self, request: JoinRequest) -> Visitor:
         """Seat a browser at the table of its link, or else where it was, or else at a new one."""
-        visitor, welcome = self.visitors.get(arrival.browser), None
+        visitor, login = self.visitors.get(request.browser), None
         if visitor and len(visitor.tabs) >= self.limits.tabs:
             raise InputError(f"a browser may have at most {self.limits.tabs} tabs at the table")
-        if not ({arrival.table, arrival.was} & self.rooms.keys() or (visitor and visitor.room)):
+        if not ({request.table, request.was} & self.rooms.keys() or (visitor and visitor.room)):
             self._check_room_for_a_table()
-        if not visitor or (arrival.has_host_key and not visitor.had_key):
+        if not visitor or (request.has_host_key and not visitor.had_key):
             async with self._door:
-                visitor, welcome = await self._admit(arrival)
+                visitor, login = await self._admit(request)
         if not visitor.room:
-            visitor.tell(*self._why_closed(arrival.was))
-        if arrival.lost and visitor.story:
+            visitor.tell(*self._why_closed(request.was))
+        if request.lost and visitor.story:
             visitor.tell(visitor.story)
-        await self._find_a_table(visitor, arrival)
-        if welcome:
-            self.greet(visitor, welcome)
+        await self._find_a_table(visitor, request)
+        if login:
+            self.greet(visitor, login)
         return visitor
 
     def join(self, visitor: Visitor, code: str | None) -> None:
@@ -63,14 +63,16 @@ class Lobby:
 
     async def open_room(self, visitor: Visitor, rules: Rules | None) -> Room:
         """With the usual rules, unless others are given."""
-        coach = await self.coach_for(rules or self.opening.coach.rules)
+        coach = await self.coach_for(rules or self.options.coach.rules)
         self._check_room_for_a_table()
         code = f"{self._run}{secrets.token_urlsafe(12)}"
-        room = Room(Game(coach, self.scribe, self.opening.house, MAX_SEATS), self.limits, code)
+        room = Room(
+            Game(coach, self.write_queue, self.options.table_settings, MAX_SEATS), self.limits, code
+        )
         room.join(visitor)
-        for seat in self.opening.bots:
+        for seat in self.options.bots:
             bot = seat.bot
-            if bot and coach is not self.opening.coach:
+            if bot and coach is not self.options.coach:
                 bot = agent_at_rules(bot, coach.rules)
             if bot:
                 room.game.sit(room.free_place(), Seat(seat.name, bot=bot))
@@ -78,28 +80,30 @@ class Lobby:
         return room
 
     async def coach_for(self, rules: Rules) -> Coach:
-        usual = self.opening.coach
+        usual = self.options.coach
         return usual if rules == usual.rules else await asyncio.to_thread(_coach, usual, rules)
 
-    def seat_for(self, welcome: Login) -> Seat:
-        self.scribe.follow(welcome.profile)
-        coaching = self._wishes_for(welcome).coaching_over(welcome.memory)
-        return Seat(welcome.profile.name, welcome.profile.id, coaching=coaching)
+    def seat_for(self, login: Login) -> Seat:
+        self.write_queue.follow(login.profile)
+        coaching = self._overrides_for(login).apply_to(login.preferences)
+        return Seat(login.profile.name, login.profile.id, coaching=coaching)
 
-    def greet(self, visitor: Visitor, welcome: Login) -> None:
+    def greet(self, visitor: Visitor, login: Login) -> None:
         """Once they have a seat: say what was remembered, and remember what was asked for."""
         assert visitor.room is not None
-        wishes, game, seat = self._wishes_for(welcome), visitor.room.game, visitor.seat
-        visitor.is_new = welcome.memory.is_new and not wishes.coaching
-        reminder = wishes.reminder(welcome.memory, game.rules, game.coach.count, seat.coaching)
-        visitor.tell(*welcome.notices, *reminder, *game.notes_on_strategy(seat))
-        if wishes is self._hosts_wishes:
-            wishes.keep(self.scribe, visitor.profile, seat.coaching)
-            self._hosts_wishes = None
+        overrides, game, seat = self._overrides_for(login), visitor.room.game, visitor.seat
+        visitor.is_new = login.preferences.is_new and not overrides.coaching
+        reminder = overrides.reminder(
+            login.preferences, game.rules, game.coach.count, seat.coaching
+        )
+        visitor.tell(*login.notices, *reminder, *game.notes_on_strategy(seat))
+        if overrides is self._host_overrides:
+            overrides.keep(self.write_queue, visitor.profile, seat.coaching)
+            self._host_overrides = None
 
-    def reseat(self, visitor: Visitor, welcome: Login) -> None:
+    def reseat(self, visitor: Visitor, login: Login) -> None:
         """As another profile, in the same place."""
-        room, seat = visitor.room, self.seat_for(welcome)
+        room, seat = visitor.room, self.seat_for(login)
         if room:
             room.check_free_to_go(visitor)
             if room.game.view.players[place := room.place_of(visitor)].bet:
@@ -109,7 +113,7 @@ class Lobby:
 
     def merge(self, browser: str, into: str) -> None:
         """One browser has two secrets, as it came by two names of this machine."""
-        self.scribe.write(lambda store: store.hand_over(browser, into))
+        self.write_queue.write(lambda store: store.transfer_owner(browser, into))
 
     def clear_idle(self) -> None:
         now = time.monotonic()
@@ -124,38 +128,38 @@ class Lobby:
             if visitor.room or visitor.tabs or visitor.dropped_at > lately
         }
 
-    async def _admit(self, arrival: JoinRequest) -> tuple[Visitor, Login | None]:
-        visitor = self.visitors.get(arrival.browser)
-        if visitor and (visitor.had_key or not arrival.has_host_key):
+    async def _admit(self, request: JoinRequest) -> tuple[Visitor, Login | None]:
+        visitor = self.visitors.get(request.browser)
+        if visitor and (visitor.had_key or not request.has_host_key):
             return visitor, None  # another tab was here first
         seated = {
             each.profile for each in self.visitors.values() if each.room and each is not visitor
         }
         admit = functools.partial(
             self.profiles.admit,
-            arrival=arrival,
+            request=request,
             seated=seated,
-            host_has_come=not self._hosts_wishes,
+            host_has_come=not self._host_overrides,
         )
-        welcome = await self.scribe.ask(admit)
+        login = await self.write_queue.ask(admit)
         if not visitor:
-            visitor = Visitor(arrival.browser, self.seat_for(welcome), welcome.is_host)
-            visitor.dropped_at, self.visitors[arrival.browser] = time.monotonic(), visitor
-        elif visitor.profile != welcome.profile.id:
-            self.reseat(visitor, welcome)
+            visitor = Visitor(request.browser, self.seat_for(login), login.is_host)
+            visitor.dropped_at, self.visitors[request.browser] = time.monotonic(), visitor
+        elif visitor.profile != login.profile.id:
+            self.reseat(visitor, login)
         else:
-            visitor.seat.coaching = self.seat_for(welcome).coaching
-        visitor.is_host, visitor.had_key = welcome.is_host, arrival.has_host_key
-        asked = self._wishes_for(welcome).rules or self.opening.coach.chosen
-        visitor.rules = None if visitor.is_host and asked else welcome.memory.rules
-        return visitor, welcome
+            visitor.seat.coaching = self.seat_for(login).coaching
+        visitor.is_host, visitor.had_key = login.is_host, request.has_host_key
+        asked = self._overrides_for(login).rules or self.options.coach.chosen
+        visitor.rules = None if visitor.is_host and asked else login.preferences.rules
+        return visitor, login
 
-    async def _find_a_table(self, visitor: Visitor, arrival: JoinRequest) -> None:
-        code = arrival.table
+    async def _find_a_table(self, visitor: Visitor, request: JoinRequest) -> None:
+        code = request.table
         if not (code or visitor.room):
-            if arrival.was in self.rooms:
-                code = arrival.was
-            elif visitor.is_host or not arrival.is_local:
+            if request.was in self.rooms:
+                code = request.was
+            elif visitor.is_host or not request.is_local:
                 code = HOSTS_TABLE
         with_the_host = code == HOSTS_TABLE
         if with_the_host:
@@ -193,12 +197,12 @@ class Lobby:
             return ["That table has closed, as nobody was playing."]
         return ["The server was restarted, which closed that table."]
 
-    def _wishes_for(self, welcome: Login) -> Overrides:
+    def _overrides_for(self, login: Login) -> Overrides:
         """The flags are the host's, at the first visit. A guest who has chosen nothing follows."""
-        if welcome.is_host and self._hosts_wishes:
-            return self._hosts_wishes
-        flags = self.opening.wishes.coaching
-        if welcome.memory.coaching or flags.get("level") == CUSTOM_LEVEL:
+        if login.is_host and self._host_overrides:
+            return self._host_overrides
+        flags = self.options.overrides.coaching
+        if login.preferences.coaching or flags.get("level") == CUSTOM_LEVEL:
             return Overrides()
         return Overrides(coaching=flags)
 

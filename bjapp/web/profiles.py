@@ -18,9 +18,9 @@ from bjenv.checks import InputError
 @dataclass(frozen=True)
 class ServerOptions:
     coach: Coach
-    house: TableSettings
+    table_settings: TableSettings
     seats: Sequence[Seat]  # the host's, and any agents'
-    wishes: Overrides = field(default_factory=Overrides)
+    overrides: Overrides = field(default_factory=Overrides)
     names_the_host: bool = False  # then the host takes that profile, even from another browser
 
     @property
@@ -49,27 +49,27 @@ class JoinRequest:
 class Login:
     profile: Profile
     is_host: bool
-    memory: Preferences
+    preferences: Preferences
     notices: list[str]
 
 
 @dataclass(frozen=True)
 class Profiles:
-    opening: ServerOptions
+    options: ServerOptions
     most: int
 
     def admit(
-        self, store: Store, arrival: JoinRequest, seated: Collection[int], host_has_come: bool
+        self, store: Store, request: JoinRequest, seated: Collection[int], host_has_come: bool
     ) -> Login:
         """`seated` are the profiles that other browsers are playing."""
-        browser, name = arrival.browser, self.opening.host_name
+        browser, name = request.browser, self.options.host_name
         usual, own = store.find(name), store.profiles("owner = ?", browser)
         owner = usual and usual.owner
         # On loopback the bare address does for the host, but never for an invited guest.
-        first = not (arrival.table or own or owner or host_has_come)
+        first = not (request.table or own or owner or host_has_come)
         hosted = owner == browser or any(_HOSTS in store.settings(each.id) for each in own)
-        is_host = arrival.has_host_key or (arrival.is_local and (hosted or first))
-        wanted = self.opening.names_the_host or not own
+        is_host = request.has_host_key or (request.is_local and (hosted or first))
+        wanted = self.options.names_the_host or not own
         if not (is_host and wanted and not (usual and usual.id in seated)):
             name = own[0].name if own else self._guest_name(store)
         return self._welcome(store, name, browser, is_host)
@@ -86,7 +86,7 @@ class Profiles:
             raise InputError(f"the name {name} belongs to someone else{remedy}")
         others = [each.name for each in store.profiles("id != ?", own)]
         if not is_host and not (profile and name_key(profile.name) == name_key(name)):
-            others.append(self.opening.host_name)  # who may not have come yet
+            others.append(self.options.host_name)  # who may not have come yet
         check_new_name(name, others)
         store.rename(own, name, keep_former=is_host)
         return None
@@ -98,9 +98,9 @@ class Profiles:
     def _welcome(self, store: Store, name: str, browser: str, is_host: bool) -> Login:
         if _size(store) >= self.most and not store.find(name):
             raise InputError(f"the server has its limit of {self.most:,} profiles")
-        profile = store.open_profile(name, self.opening.house.starting_chips, browser)
+        profile = store.open_profile(name, self.options.table_settings.starting_chips, browser)
         if is_host:
-            store.keep_settings(profile.id, {_HOSTS: "true"})
+            store.save_settings(profile.id, {_HOSTS: "true"})
         return Login(
             profile, is_host, load_preferences(store, profile), refund_notes(store, profile.id)
         )

@@ -131,7 +131,7 @@ class Room:
             visitor.room.leave(visitor)
         self.game.sit(place, visitor.seat)
         self.visitors.append(visitor)
-        visitor.room, visitor.seat.verdicts, visitor.away = self, [], False
+        visitor.room, visitor.seat.grades, visitor.away = self, [], False
         visitor.dropped_at = time.monotonic()  # until its tab is open
         self.update()
 
@@ -149,7 +149,7 @@ class Room:
     def change_game(self, game: Game) -> None:
         for visitor in self.visitors:
             game.sit(self.place_of(visitor), visitor.seat)
-            visitor.seat.verdicts = []
+            visitor.seat.grades = []
         self.game, self._rounds_told = game, 0
         self.step += 1
 
@@ -188,7 +188,7 @@ class Room:
             self.step += 1
             game.deal()
         while game.seat_to_move and game.seat_to_move.bot:
-            game.play_for_seat()
+            game.autoplay()
         self._tell_of_the_round()
         self._set_countdown()
         for visitor in self.visitors:
@@ -263,7 +263,7 @@ class Room:
             visitor.tell("Time ran out, so you " + _TIMED_OUT[phase])
             while game.seat_to_move is visitor.seat and game.view.phase == phase:
                 self.step += 1
-                game.play_for_seat()
+                game.autoplay()
         self.update(deal_now=phase == "bet")
 
 

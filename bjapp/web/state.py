@@ -21,16 +21,18 @@ from bjapp.web.lobby import Lobby
 from bjapp.web.room import Room, Visitor
 from bjenv import PRESETS, Card, HandView, Rules
 from bjenv.game import rule_queries
-from bjenv.game.rule_queries import sign_lines
-from bjenv.game.rules import CHOICES, describe_rules
-from bjenv.game.rules_input import RULE_HELP
+from bjenv.game.rules import RULE_SPECS, ChoiceRule, describe_rules, sign_lines
 
 Json = dict[str, Any]
 _BEGINNERS_DRILLS = ("hands", "pairs")
 _MENU = {
     "presets": {name: dataclasses.asdict(rules) for name, rules in PRESETS.items()},
-    "help": RULE_HELP,
-    "choices": CHOICES,
+    "help": {name: spec.help for name, spec in RULE_SPECS.items()},
+    "choices": {
+        name: list(spec.choices)
+        for name, spec in RULE_SPECS.items()
+        if isinstance(spec, ChoiceRule)
+    },
     "drills": DRILLS,
     "keys": KEYS,
     "meanings": wording.MEANINGS,
@@ -47,14 +49,14 @@ def state_for(lobby: Lobby, visitor: Visitor, room: Room, invitation: str) -> Js
         "setup": {
             "code": room.code,
             "invitation": invitation,
-            "practice": game.house.practice,
+            "practice": game.table_settings.practice,
             "owner": room.owner is visitor,
             "min_bet": game.table.min_bet,
             "max_bet": game.table.max_bet,
             "most_upload": lobby.limits.upload_bytes,
             **_rules(game.rules),
         },
-        "unsaved": lobby.scribe.trouble,
+        "unsaved": lobby.write_queue.error_text,
         "table": _table(room, seat.coaching.beginner),
         "countdown": _seconds_until(room.deadline),
         "you": _you(visitor, room) | {"way_back": visitor.way_back in lobby.rooms},
@@ -163,13 +165,13 @@ def _you(visitor: Visitor, room: Room) -> Json:
         "legal": game.view.legal_moves if to_move else (),
         "insurance_question": wording.insurance_question(game.hint().bet) if insuring else None,
         "broke": game.is_broke(place),
-        "most_bet": game.most_bet(place) if can_bet else None,
-        "usual_bet": game.usual_bet(place) if can_bet else None,
+        "most_bet": game.max_bet_for(place) if can_bet else None,
+        "usual_bet": game.default_bet(place) if can_bet else None,
         "suggested_bet": vars(suggested) if suggested else None,
         "cell": game.hint().cell if to_move else None,
         "cell_move": charts.LETTERS.get(game.hint().right) if to_move else None,
         "quiz": seat.quiz_due,
-        "feedback": [wording.mistake_lines(verdict) for verdict in seat.feedback],
+        "feedback": [wording.mistake_lines(grade) for grade in seat.feedback],
         "notices": list(visitor.notices),
     }
 
@@ -179,12 +181,12 @@ def _coaching(game: Game, seat: Seat) -> Json:
     drills = [
         kind
         for kind in (_BEGINNERS_DRILLS if coaching.beginner else DRILLS)
-        if kind != "true-count" or game.coach.counting(coaching).divides
+        if kind != "true-count" or game.coach.counting(coaching).uses_true_count
     ]
     return {
         **{name: value for name, value in vars(coaching).items() if name != "own"},
         "own": coaching.own and coaching.own.file.name,
-        "voice": game.coach.voice(coaching).name,
+        "voice": game.coach.hint_agent(coaching).name,
         "count_start": counting and wording.count_start(counting, game.rules),
         "no_count": None if game.coach.counting_helps else wording.NO_COUNT,
         "glossary": wording.glossary(game.rules, coaching, counting),
@@ -252,7 +254,7 @@ def _review(game: Game, seat: Seat) -> Json:
         "decisions": review.decisions,
         "won": float(review.result),
         "skill": review.skill if _shows_skill(game, seat) else None,
-        "costliest": [wording.mistake_lines(verdict) for verdict in review.costliest],
+        "costliest": [wording.mistake_lines(grade) for grade in review.costliest],
     }
 
 

@@ -1,60 +1,80 @@
-"""The running count and the true count.
-
-The count as a person works it out at the table.
-"""
+"""The running count and the true count, exactly and as a player at the table estimates them."""
 
 import math
+from typing import Any
 
 from bjenv.engine.jit import Array, Record, inlined, kernel
 from bjenv.engine.simd import sum_tags_and_cards
 from bjenv.engine.state import record
 
-COUNTER = record(
-    deck_sum="f8",  # of one deck's tags
-    pivot="f8",  # the running count once every card is seen
-    tags=("f8", 10),
+COUNTER = record(  # a counting system
+    deck_sum="f8",  # the sum of one deck's tags, which is 0 for a balanced system
+    pivot="f8",  # the running count once every card has been seen
+    tags=("f8", 10),  # [value - 1]
 )
 
-
-@inlined
-def counts(counter: Record, unseen_of: Array) -> tuple[float, float, float]:
-    """The running count, the true count and the number of unseen cards."""
-    to_come, cards = sum_tags_and_cards(counter.tags, unseen_of)
-    true = (counter.deck_sum * cards - 52 * to_come) / cards if cards else 0.0
-    return counter.pivot - to_come, true, cards
-
-
+# How a player rounds the true count. With RUNNING, the running count is used without dividing.
 FLOOR, TRUNCATE, ROUND, EXACT, RUNNING = range(5)
-_NUDGE = 1e-4  # so that a count at an index has reached it; true counts lie further apart
-
-COUNTING_METHOD = record(
+COUNTING_METHOD = record(  # a counting system, and the way that a player arrives at a count
     tags=("f8", 10),
-    pivot="f8",  # the running count once every card is seen
-    drift="f8",  # what is added to it for each deck to come, before dividing
-    deck_estimate="f8",  # 0 is exact
+    pivot="f8",
+    drift="f8",  # the argument of `true_count`
+    deck_estimate="f8",  # the decks left are judged to a multiple of this; 0 is exact
     rounding="u1",
 )
+# Added to a count, so that a rounding error cannot leave it just below an index that it equals.
+# Distinct true counts differ by much more.
+_EPSILON = 1e-4
 
 
 @inlined
-def estimated_count(reckoning: Record, unseen_of: Array) -> float:
-    to_come, cards = sum_tags_and_cards(reckoning.tags, unseen_of)
-    running = reckoning.pivot - to_come
-    if reckoning.rounding == RUNNING:
-        return float(running + _NUDGE)
-    decks, step = cards / 52, reckoning.deck_estimate
-    judged = max(math.floor(decks / step + 0.5 + _NUDGE), 1) * step if step else decks
-    true = (running + reckoning.drift * decks) / judged if cards else 0.0
-    if reckoning.rounding == FLOOR:
-        true = math.floor(true + _NUDGE)
-    elif reckoning.rounding != EXACT:
-        half = 0.5 * (reckoning.rounding == ROUND)
-        true = math.copysign(math.floor(abs(true) + half + _NUDGE), true)
-    return float(true + _NUDGE)
+def true_count(running: Any, cards: Any, judged_cards: Any, drift: float) -> Any:
+    """Return the running count per deck left. From Python, the arguments may be arrays.
+
+    Args:
+        running: The running count.
+        cards: The number of unseen cards.
+        judged_cards: That number as the player judges it. It must not be 0.
+        drift: What to add to the running count for each unseen deck before dividing. This
+            removes the expected change of an unbalanced count.
+    """
+    return (drift * cards + 52 * running) / judged_cards
+
+
+@inlined
+def rounded_count(count: float, rounding: int) -> float:
+    """Round a true count in one of the ways from FLOOR to EXACT."""
+    if rounding == EXACT:
+        return count
+    if rounding == FLOOR:
+        return float(math.floor(count + _EPSILON))
+    half = 0.5 * (rounding == ROUND)
+    return math.copysign(math.floor(abs(count) + half + _EPSILON), count)
+
+
+@inlined
+def counts(counter: Record, unseen_by_value: Array) -> tuple[float, float, float]:
+    """Return the running count, the exact true count and the number of unseen cards."""
+    unseen_tags, cards = sum_tags_and_cards(counter.tags, unseen_by_value)
+    true = true_count(-unseen_tags, cards, cards, counter.deck_sum) if cards else 0.0
+    return counter.pivot - unseen_tags, true, cards
+
+
+@inlined
+def estimated_count(method: Record, unseen_by_value: Array) -> float:
+    """Return the count that a player with this method plays by, plus `_EPSILON`."""
+    unseen_tags, cards = sum_tags_and_cards(method.tags, unseen_by_value)
+    running = method.pivot - unseen_tags
+    if method.rounding == RUNNING:
+        return float(running + _EPSILON)
+    step = 52 * method.deck_estimate  # in cards
+    judged = max(math.floor(cards / step + 0.5 + _EPSILON), 1) * step if step else cards
+    true = true_count(running, cards, judged, method.drift) if cards else 0.0
+    return rounded_count(true, method.rounding) + _EPSILON
 
 
 @kernel
-def estimate_counts(reckonings: Array, unseen_of: Array, counts: Array) -> None:
-    """`unseen_of` is [shoe, value], and `counts` the output."""
-    for index in range(len(counts)):
-        counts[index] = estimated_count(reckonings[0], unseen_of[index])
+def estimate_counts(methods: Array, unseen_by_value: Array, out: Array) -> None:
+    """Write the `estimated_count` of each shoe to `out`. `methods` holds one record."""
+    for index in range(len(out)):
+        out[index] = estimated_count(methods[0], unseen_by_value[index])

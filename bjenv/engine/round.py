@@ -56,24 +56,24 @@ def place_bet(seat: Record, amount: int) -> None:
 
 
 @helper
-def deal(table: Record, guesses: Record) -> None:
+def deal(table: Record, estimates: Record) -> None:
     for index in range(table.seat_count):
         seat = table.seats[index]
         if seat.bet or seat.stand_in:
             seat.hand_count = 1
             _empty(seat.hands[0])
-            _deal_to(table, seat, seat.hands[0], guesses)
-    _deal_to_dealer(table, guesses)
+            _deal_to(table, seat, seat.hands[0], estimates)
+    _deal_to_dealer(table, estimates)
     for index in range(table.seat_count):
         if table.seats[index].hand_count:
-            _deal_to(table, table.seats[index], table.seats[index].hands[0], guesses)
+            _deal_to(table, table.seats[index], table.seats[index].hands[0], estimates)
     if rulebook.has_hole_card(table.rules):
         table.hole = draw(table.shoe)
     table.turn = 0
     if rulebook.offers_insurance(table.rules, value_of(table.dealer.cards[0])):
-        _offer_insurance(table, guesses)
+        _offer_insurance(table, estimates)
     else:
-        _begin_play(table, guesses)
+        _begin_play(table, estimates)
 
 
 @inlined
@@ -92,7 +92,7 @@ def has_split_aces(seat: Record) -> bool:
 
 
 @helper
-def make_move(table: Record, move: int, guesses: Record) -> None:
+def make_move(table: Record, move: int, estimates: Record) -> None:
     """Make a legal move, and run the round on to the next decision or to its end."""
     seat = table.seats[table.turn]
     if table.phase == INSURING:
@@ -100,21 +100,21 @@ def make_move(table: Record, move: int, guesses: Record) -> None:
             seat.insured = True
             _stake(seat, seat.bet // 2)
         table.turn += 1
-        _offer_insurance(table, guesses)
+        _offer_insurance(table, estimates)
         return
     hand = seat.hands[table.active_hand]
     if move == SPLIT:
         _split(seat, table.active_hand)
     elif move == HIT:
-        _deal_to(table, seat, hand, guesses)
+        _deal_to(table, seat, hand, estimates)
     else:
         if move == DOUBLE:
             _stake(seat, seat.bet)
             hand.doubled = True
-            _deal_to(table, seat, hand, guesses)
+            _deal_to(table, seat, hand, estimates)
         hand.surrendered = move == SURRENDER
         table.active_hand += 1
-    _find_next_decision(table, guesses)
+    _find_next_decision(table, estimates)
 
 
 @inlined
@@ -123,37 +123,37 @@ def _final_total(rules: Record, hand: Record, hand_count: int) -> int:
 
 
 @helper
-def _offer_insurance(table: Record, guesses: Record) -> None:
+def _offer_insurance(table: Record, estimates: Record) -> None:
     table.phase, table.moves = INSURING, INSURANCE_MOVES
     while table.turn < table.seat_count:
         seat = table.seats[table.turn]
         if seat.bet and can_afford(seat, seat.bet // 2):
             return
         table.turn += 1
-    _begin_play(table, guesses)
+    _begin_play(table, estimates)
 
 
 @inlined
-def _begin_play(table: Record, guesses: Record) -> None:
+def _begin_play(table: Record, estimates: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
-    luck.add_peek_luck(table, guesses)
+    luck.add_peek_luck(table, estimates)
     peeked = AFTER_CARD[table.dealer.row, value_of(table.hole)]
     if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, peeked)):
-        _finish_round(table, guesses)
+        _finish_round(table, estimates)
     else:
-        _find_next_decision(table, guesses)
+        _find_next_decision(table, estimates)
 
 
 @helper
-def _find_next_decision(table: Record, guesses: Record) -> None:
+def _find_next_decision(table: Record, estimates: Record) -> None:
     while table.turn < table.seat_count and not table.shoe.exhausted:
         seat = table.seats[table.turn]
         if table.active_hand >= seat.hand_count:
             table.turn += 1
             table.active_hand = 0
         elif _takes_card(table.rules, seat, seat.hands[table.active_hand]):
-            _deal_to(table, seat, seat.hands[table.active_hand], guesses)
+            _deal_to(table, seat, seat.hands[table.active_hand], estimates)
         elif seat.stand_in:
             table.active_hand += 1
         else:
@@ -161,7 +161,7 @@ def _find_next_decision(table: Record, guesses: Record) -> None:
             if table.moves != ONLY_STAND:
                 return
             table.active_hand += 1
-    _finish_round(table, guesses)
+    _finish_round(table, estimates)
 
 
 @inlined
@@ -182,16 +182,16 @@ def _split(seat: Record, index: int) -> None:
 
 
 @helper
-def _finish_round(table: Record, guesses: Record) -> None:
+def _finish_round(table: Record, estimates: Record) -> None:
     dealer = table.dealer
     if table.hole != NO_CARD:
-        luck.add_dealer_card_luck(table, table.hole, guesses)
+        luck.add_dealer_card_luck(table, table.hole, estimates)
     _turn_hole_card(table)
     if dealer.size == 1:
-        _deal_to_dealer(table, guesses)
+        _deal_to_dealer(table, estimates)
     if _any_hand_waits(table):
         while rulebook.dealer_draws(table.rules, dealer.row) and not table.shoe.exhausted:
-            _deal_to_dealer(table, guesses)
+            _deal_to_dealer(table, estimates)
     dealer_total = _final_total(table.rules, dealer, 1)
     for index in range(table.seat_count):
         seat = table.seats[index]
@@ -245,18 +245,18 @@ def _turn_hole_card(table: Record) -> None:
 
 
 @inlined
-def _deal_to(table: Record, seat: Record, hand: Record, guesses: Record) -> None:
+def _deal_to(table: Record, seat: Record, hand: Record, estimates: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
-        luck.add_player_card_luck(table, seat, hand, card, guesses)
+        luck.add_player_card_luck(table, seat, hand, card, estimates)
         _add(hand, reveal(table.shoe, card))
 
 
 @inlined
-def _deal_to_dealer(table: Record, guesses: Record) -> None:
+def _deal_to_dealer(table: Record, estimates: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
-        luck.add_dealer_card_luck(table, card, guesses)
+        luck.add_dealer_card_luck(table, card, estimates)
         _add(table.dealer, reveal(table.shoe, card))
 
 

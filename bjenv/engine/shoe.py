@@ -39,7 +39,7 @@ def shuffle(shoe: Record) -> None:
     for place in range(size):
         cards[place] = NEW_CARDS[place]
     for value in range(1, 11):
-        shoe.unseen_of[value] = PER_DECK[value] * (size // 52)
+        shoe.unseen_by_value[value] = PER_DECK[value] * (size // 52)
     shoe.round_start = shoe.dealt = shoe.ready = 0
     shoe.end = size
     shoe.exhausted = False
@@ -71,7 +71,7 @@ def draw(shoe: Record) -> int:
 
 @inlined
 def reveal(shoe: Record, card: int) -> int:
-    shoe.unseen_of[value_of(card)] -= 1
+    shoe.unseen_by_value[value_of(card)] -= 1
     return card
 
 
@@ -79,7 +79,7 @@ def reveal(shoe: Record, card: int) -> int:
 def cards_unseen(shoe: Record) -> int:
     total = 0
     for value in range(1, 11):
-        total += shoe.unseen_of[value]
+        total += shoe.unseen_by_value[value]
     return total
 
 
@@ -112,5 +112,5 @@ def _put_discards_back(shoe: Record) -> None:
     for place in range(shoe.round_start):
         card = shoe.cards[place]
         shoe.cards[shoe.size + place] = card
-        shoe.unseen_of[value_of(card)] += 1
+        shoe.unseen_by_value[value_of(card)] += 1
     shoe.end += shoe.round_start

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-MAX_SEATS, MAX_HANDS, MAX_CARDS = 7, 4, 8 * 52
+MAX_SEATS, MAX_HANDS, MAX_DECKS = 7, 4, 8
+MAX_CARDS = 52 * MAX_DECKS
 CHIP = 100
 
 STAND, HIT, DOUBLE, SPLIT, SURRENDER, INSURE, DECLINE, FIRST_BET = range(8)
@@ -53,7 +54,7 @@ SHOE = record(
     ready="u2",
     end="u2",  # past `size` once the discards have been put back in
     exhausted="?",
-    unseen_of=("u2", 11),  # [value], so the first is spare; a face-down card is unseen
+    unseen_by_value=("u2", 11),  # [value], so the first is spare; a face-down card is unseen
     cards=("u1", 2 * MAX_CARDS),
 )
 

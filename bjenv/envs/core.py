@@ -37,7 +37,6 @@ from bjenv.envs.episode import (
     TRUNCATED,
 )
 from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
-from bjenv.envs.rendering import render
 from bjenv.game.actions import MOVES, PHASES
 from bjenv.game.counting import CountingSystem, CountLike, counter_record
 from bjenv.game.money import DEFAULT_BETS, MAX_BANKROLL, checked_bets, smallest_nonzero_bet
@@ -99,7 +98,7 @@ class EnvCore:
             known = list(inspect.signature(EnvCore).parameters)[2:-1]
             raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, known)}")
         self.luck_free = checks.boolean("luck_free", luck_free)
-        self.variants = RuleSets(rules, self.luck_free)
+        self.rule_sets = RuleSets(rules, self.luck_free)
         self.bets = checked_bets(bets)
         self.count = CountingSystem.of(count)
         self.layout = ObservationLayout(observe, checks.boolean("show_rules", show_rules))
@@ -117,35 +116,35 @@ class EnvCore:
         self.stakes = np.array(self.bets, np.int64) * CHIP
         self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
         size = checks.integer("num_envs", size, 1)
-        self.tables = new_tables(self.variants.listed[0], size, self.seats)
+        self.tables = new_tables(self.rule_sets.listed[0], size, self.seats)
         self.tables["seats"]["unlimited"] = bankroll is None
         self.tables["seats"]["chips"] = self._chips
-        self.sittings = np.zeros(size * self.seats, EPISODE_STATE)
-        extras = observe == "cards" or show_rules or len(self.variants.listed) > 1
-        self.memories = np.zeros(size * self.seats, SHOE_SNAPSHOT) if extras else None
-        self.setups = self._setups()
+        self.episode_states = np.zeros(size * self.seats, EPISODE_STATE)
+        extras = observe == "cards" or show_rules or len(self.rule_sets.listed) > 1
+        self.snapshots = np.zeros(size * self.seats, SHOE_SNAPSHOT) if extras else None
+        self.configs = self._setups()
 
     def _setups(self) -> Array:
-        setups = np.zeros(1, ENV_CONFIG)
-        setups["counter"] = counter_record(self.count)
-        setups["bankroll"], setups["max_rounds"] = self._chips, self.max_rounds
-        setups["smallest_bet"] = self.stakes.min()
-        setups["smallest_stake"] = smallest_nonzero_bet(self.bets) * CHIP
-        setups["listed"] = len(self.variants.listed)
-        setups["shared_entries"] = self.layout.shared
-        setups["episode"] = EPISODES.index(self.episode)
-        setups["refills"] = self.version > 0 and self.episode == "bankroll"
-        setups["shows_cards"] = self.layout.view == "cards"
-        setups["shows_rules"], setups["luck_free"] = self.layout.show_rules, self.luck_free
-        return setups
+        configs = np.zeros(1, ENV_CONFIG)
+        configs["counter"] = counter_record(self.count)
+        configs["bankroll"], configs["max_rounds"] = self._chips, self.max_rounds
+        configs["smallest_bet"] = self.stakes.min()
+        configs["smallest_stake"] = smallest_nonzero_bet(self.bets) * CHIP
+        configs["listed"] = len(self.rule_sets.listed)
+        configs["shared_entries"] = self.layout.shared
+        configs["episode"] = EPISODES.index(self.episode)
+        configs["refills"] = self.version > 0 and self.episode == "bankroll"
+        configs["shows_cards"] = self.layout.view == "cards"
+        configs["shows_rules"], configs["luck_free"] = self.layout.show_rules, self.luck_free
+        return configs
 
     def arrays(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
         """The first arguments of each kernel that advances."""
-        records = None if self.memories is None else self.variants.records
-        return self.tables, self.sittings, self.memories, self.setups, records, self.stakes
+        records = None if self.snapshots is None else self.rule_sets.records
+        return self.tables, self.episode_states, self.snapshots, self.configs, records, self.stakes
 
     def rules_at(self, index: int) -> Rules:
-        return self.variants.rules[int(self.sittings["variant"][index])]
+        return self.rule_sets.rules[int(self.episode_states["rule_set"][index])]
 
     def start_for(self, options: Mapping[str, Any] | None, *own: str) -> ResetOptions | None:
         """Called first, as it may refuse them. `own` are the options that the caller reads."""
@@ -158,8 +157,10 @@ class EnvCore:
             return ResetOptions(rules, {}) if rules else None
         if isinstance(cards, Iterator):
             cards = checks.take_bounded(cards, MAX_CARDS)
-        in_use = [self.variants.rules[place] for place in np.unique(self.sittings["variant"])]
-        decks = {each.decks for each in ([rules] if rules else [*self.variants.listed, *in_use])}
+        in_use = [
+            self.rule_sets.rules[place] for place in np.unique(self.episode_states["rule_set"])
+        ]
+        decks = {each.decks for each in ([rules] if rules else [*self.rule_sets.listed, *in_use])}
         return ResetOptions(rules, {count: stacked_order(count, cards) for count in decks})
 
     def rebuild(self, index: int, generator: np.random.Generator) -> None:
@@ -168,30 +169,30 @@ class EnvCore:
         table["shoe"]["key"] = random_key(generator)
         table["shoe"]["number"] = table["shoe"]["dealt"] = 0
         table["seats"]["chips"] = self._chips
-        if len(self.variants.rules) > 1:
-            self.sittings["random"][index] = ~table["shoe"]["key"]
+        if len(self.rule_sets.rules) > 1:
+            self.episode_states["random"][index] = ~table["shoe"]["key"]
             self._take_variant(index, episode.RANDOM_RULE_SET)
         engine.shuffle_at(self.tables, index)
 
     def begin(self, index: int, start: ResetOptions) -> None:
         """Shuffle a table's next shoe as a reset's options ask."""
         if start.rules:
-            in_use = np.delete(self.sittings["variant"][:: self.seats], index)
-            self._take_variant(index, self.variants.place_of(start.rules, in_use))
-        elif len(self.variants.listed) > 1:
+            in_use = np.delete(self.episode_states["rule_set"][:: self.seats], index)
+            self._take_variant(index, self.rule_sets.place_of(start.rules, in_use))
+        elif len(self.rule_sets.listed) > 1:
             self._take_variant(index, episode.RANDOM_RULE_SET)
         engine.shuffle_at(self.tables, index)
         if start.stacks:
             stack_shoe(self.tables[index]["shoe"], *start.stacks[self.rules_at(index).decks])
 
     def _take_variant(self, index: int, place: int) -> None:
-        records = self.variants.records
-        episode.set_rules(self.tables, self.sittings, self.setups, records, index, place)
+        records = self.rule_sets.records
+        episode.set_rules(self.tables, self.episode_states, self.configs, records, index, place)
 
     def redeal(self, generator: np.random.Generator) -> None:
         for index, table in enumerate(self.tables):
             redeal(table, self.rules_at(index), generator)
-            self.sittings["random"][index] = random_key(generator)
+            self.episode_states["random"][index] = random_key(generator)
 
     def checked_action(self, action: Any) -> int:
         number = np.asarray(action)
@@ -235,7 +236,7 @@ class EnvCore:
         given = (*self.arrays(), actions, observations, masks, numbers, flags, phases)
 
         def advance_part(start: int, stop: int) -> None:
-            episode.advance_all(*given, start, stop, self.variants.guesses)
+            episode.advance_all(*given, start, stop, self.rule_sets.estimates)
 
         if threads == 1:
             advance_part(0, size)
@@ -261,6 +262,8 @@ class EnvCore:
         return view_of(self.tables[index], self.rules_at(index), names, self.count)
 
     def render(self, index: int, mode: str | None = None) -> Any:
+        from bjenv.envs.rendering import render  # Pillow is slow to import
+
         return render(self.view(index), mode or self.render_mode)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -268,9 +271,11 @@ class EnvCore:
         vars(self).update(
             state,
             tables=state["tables"].view(TABLE),
-            sittings=state["sittings"].view(EPISODE_STATE),
-            memories=None if state["memories"] is None else state["memories"].view(SHOE_SNAPSHOT),
-            setups=state["setups"].view(ENV_CONFIG),
+            episode_states=state["episode_states"].view(EPISODE_STATE),
+            snapshots=None
+            if state["snapshots"] is None
+            else state["snapshots"].view(SHOE_SNAPSHOT),
+            configs=state["configs"].view(ENV_CONFIG),
         )
 
 
@@ -279,7 +284,7 @@ class EnvOptionsMixin:
 
     def _take(self, core: EnvCore) -> None:
         self._core = core
-        self.all_rules, self.bets, self.count = core.variants.listed, core.bets, core.count
+        self.all_rules, self.bets, self.count = core.rule_sets.listed, core.bets, core.count
         self.episode, self.bankroll, self.max_rounds = core.episode, core.bankroll, core.max_rounds
         self.observation_names = core.layout.names
 
@@ -307,7 +312,7 @@ class RuleSets:
         self.listed = tuple(map(Rules.of, given))
         self.rules = list(self.listed)
         self.records = np.zeros(len(given), RULE_SET)
-        self.guesses = np.zeros(len(given), ESTIMATE_TABLE) if luck_free else None
+        self.estimates = np.zeros(len(given), ESTIMATE_TABLE) if luck_free else None
         for place in range(len(given)):
             self._compile(place)
 
@@ -319,23 +324,23 @@ class RuleSets:
         if place == len(self.rules):
             self.rules.append(rules)
             self.records = _longer(self.records)
-            self.guesses = None if self.guesses is None else _longer(self.guesses)
+            self.estimates = None if self.estimates is None else _longer(self.estimates)
         self.rules[place] = rules
         self._compile(place)
         return place
 
     def _compile(self, place: int) -> None:
-        rules, variant = self.rules[place], self.records[place]
-        variant["rules"], variant["shown"] = rules_record(rules), encode_rules(rules)
-        variant["size"], variant["cut"] = 52 * rules.decks, cut_card(rules)
-        if self.guesses is not None:
-            self.guesses[place] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
+        rules, rule_set = self.rules[place], self.records[place]
+        rule_set["rules"], rule_set["shown"] = rules_record(rules), encode_rules(rules)
+        rule_set["size"], rule_set["cut"] = 52 * rules.decks, cut_card(rules)
+        if self.estimates is not None:
+            self.estimates[place] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Numba recognises the original dtypes at a glance, but compares copies field by field.
         vars(self).update(state, records=state["records"].view(RULE_SET))
-        if self.guesses is not None:
-            self.guesses = self.guesses.view(ESTIMATE_TABLE)
+        if self.estimates is not None:
+            self.estimates = self.estimates.view(ESTIMATE_TABLE)
 
 
 def _longer(records: Array) -> Array:

@@ -33,7 +33,7 @@ from bjenv.engine.state import (
     SURRENDER,
     record,
 )
-from bjenv.game.rules import CHOICES, FIELDS, Rules
+from bjenv.game.rules import RULE_SPECS, ChoiceRule, NumberRule, Rules
 
 _VALUES = ["ace", *map(str, range(2, 11))]
 _PHASES = ["phase_bet", "phase_insurance", "phase_play", "phase_settled"]
@@ -99,15 +99,17 @@ def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
 
 
 @inlined
-def write_shoe(out: Array, entries: int, counter: Record, unseen_of: Array) -> tuple[float, float]:
+def write_shoe(
+    out: Array, entries: int, counter: Record, unseen_by_value: Array
+) -> tuple[float, float]:
     """As far as the first `entries` of NAMES go. Returns the running and the true count."""
-    running, true, cards = counts(counter, unseen_of)
+    running, true, cards = counts(counter, unseen_by_value)
     if entries > AT_RUNNING:
         out[AT_RUNNING] = min(max(running * (1 / RUNNING_SCALE), -LIMIT), LIMIT)
         out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -LIMIT), LIMIT)
         out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
     if entries > AT_SHARE + 1:
-        write_scaled(out, AT_SHARE + 1, unseen_of, np.float32(1) / np.float32(max(cards, 1)))
+        write_scaled(out, AT_SHARE + 1, unseen_by_value, np.float32(1) / np.float32(max(cards, 1)))
     return running, true
 
 
@@ -157,45 +159,47 @@ def write_mask(mask: Array, table: Record, index: int, moves: int, bets: Array) 
 
 
 # The shoe as it was then. Its number changes with a shuffle, and its end when discards go back in.
-SHOE_SNAPSHOT = record(number="u8", end="u2", unseen_of=("u2", 11))
+SHOE_SNAPSHOT = record(number="u8", end="u2", unseen_by_value=("u2", 11))
 
 
 @inlined
-def take_snapshot(memory: Record, shoe: Record) -> None:
-    if memory is None:
+def take_snapshot(snapshot: Record, shoe: Record) -> None:
+    if snapshot is None:
         return
-    memory.number, memory.end = shoe.number, shoe.end
+    snapshot.number, snapshot.end = shoe.number, shoe.end
     for value in range(1, 11):
-        memory.unseen_of[value] = shoe.unseen_of[value]
+        snapshot.unseen_by_value[value] = shoe.unseen_by_value[value]
 
 
 @inlined
-def clear_snapshot(memory: Record) -> None:
-    if memory is not None:
-        memory.end = 0
+def clear_snapshot(snapshot: Record) -> None:
+    if snapshot is not None:
+        snapshot.end = 0
 
 
 @inlined
-def write_seen_cards(out: Array, memory: Record, shoe: Record) -> None:
-    anew = memory.number != shoe.number or memory.end != shoe.end
+def write_seen_cards(out: Array, snapshot: Record, shoe: Record) -> None:
+    anew = snapshot.number != shoe.number or snapshot.end != shoe.end
     out[AT_SHUFFLED] = anew
     for value in range(1, 11):
-        before = as_int64(PER_DECK[value] * (shoe.size // 52) if anew else memory.unseen_of[value])
-        out[AT_SEEN + value] = before - shoe.unseen_of[value]
-
-
-_SCALES = {"decks": 8, "max_hands": MAX_HANDS, "blackjack_pays": 2}
+        before = as_int64(
+            PER_DECK[value] * (shoe.size // 52) if anew else snapshot.unseen_by_value[value]
+        )
+        out[AT_SEEN + value] = before - shoe.unseen_by_value[value]
 
 
 def _rule_entries(rules: Rules) -> dict[str, float]:
-    """A rule with choices has a flag for each but the usual one."""
-    entries = {}
-    for name, value in vars(rules).items():
-        if name not in CHOICES:
-            entries[f"rule_{name}"] = value / _SCALES.get(name, 1)
-        for choice in CHOICES.get(name, ()):
-            if choice != FIELDS[name]:
-                entries[f"rule_{name}_{choice}".replace("-", "_")] = float(value == choice)
+    """Encode the rules as numbers from 0 to 1. A choice gets a flag for each non-default value."""
+    entries: dict[str, float] = {}
+    for name, spec in RULE_SPECS.items():
+        value = getattr(rules, name)
+        if isinstance(spec, ChoiceRule):
+            for choice in spec.choices:
+                if choice != spec.default:
+                    entries[f"rule_{name}_{choice}".replace("-", "_")] = float(value == choice)
+        else:
+            scale = math.ceil(spec.high) if isinstance(spec, NumberRule) else 1
+            entries[f"rule_{name}"] = value / scale
     return entries
 
 

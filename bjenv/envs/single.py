@@ -104,8 +104,8 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         core = self._core
         observation = np.zeros(core.entries, np.float32)
         self._mask = mask = np.zeros(core.actions, np.int8)
-        given = (*core.arrays(), action, observation, mask, core.variants.guesses)
-        kind = core.memories is None, core.variants.guesses is None
+        given = (*core.arrays(), action, observation, mask, core.rule_sets.estimates)
+        kind = core.snapshots is None, core.rule_sets.estimates is None
         if kind not in _KERNELS:
             _KERNELS[kind] = specialize(advance_one, *given)
         reward, terminated, truncated, phase, running, true, illegal = _KERNELS[kind](*given)

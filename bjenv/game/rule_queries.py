@@ -1,15 +1,11 @@
-"""The rulebook's answers about a table, for code that holds `Rules`.
-
-The main rules, as a table's sign gives them.
-"""
+"""The rulebook's answers about a table, for code that holds `Rules`."""
 
 import functools
 import operator
-from fractions import Fraction
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
-from bjenv.engine.state import CHIP, DOUBLE
+from bjenv.engine.hands import ACE, PAIR_ROWS, TEN
+from bjenv.engine.state import DOUBLE
 from bjenv.game.cards import Card, encode
 from bjenv.game.rules import Rules, rules_namespace
 
@@ -48,20 +44,3 @@ def opening_moves(rules: Rules, row: int, up: int, hands: int = 1, split_aces: b
     """The moves, as bits, that two cards in this row can have against this up card."""
     pair = row > PAIR_ROWS
     return int(rulebook.opening_moves(rules_namespace(rules), row, up, pair, hands, split_aces))
-
-
-def sign_lines(rules: Rules) -> list[str]:
-    """The decks, the dealer's rule and the blackjack's payout, then any warning."""
-    record = rules_namespace(rules)
-    pays = Fraction(int(rulebook.payoff(record, rulebook.NATURAL, 17)), CHIP)
-    hits = rulebook.dealer_draws(record, SOFT_ROWS + 17)
-    lines = [
-        "1 deck" if rules.decks == 1 else f"{rules.decks} decks",
-        f"dealer {'hits' if hits else 'stands on'} soft 17",
-        f"blackjack pays {pays.numerator} to {pays.denominator}"
-        if has_naturals(rules)
-        else "no naturals",
-    ]
-    if rulebook.payoff(record, 17, 17) < 0:
-        lines.append("ties lose")
-    return lines

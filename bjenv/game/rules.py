@@ -1,12 +1,14 @@
 """The rules of a table, and the presets.
 
-Rules read back in full, so that people see how their words were taken.
+Each field of `Rules` declares a rule's default, allowed values, help and wording. The validation,
+the command line's flags, the web form and the printed description all come from that declaration.
 """
 
 import dataclasses
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, TypeAlias
@@ -15,65 +17,349 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine.state import RULES
+from bjenv.engine.state import MAX_DECKS, MAX_HANDS, RULES
 from bjenv.game.shorthand import MAX_PENETRATION, read_shorthand
 
-# Each choice, with what it sets in the record that the rulebook reads.
-_MEANINGS: dict[str, dict[str, dict[str, Any]]] = {
-    "ties": {"push": {"ties_lose": False}, "lose": {"ties_lose": True}},
-    "double_on": {
-        "any": {"double_from": 2, "double_to": 20, "double_soft": True},
-        "9-11": {"double_from": 9, "double_to": 11, "double_soft": False},
-        "10-11": {"double_from": 10, "double_to": 11, "double_soft": False},
-        "none": {"double_from": 0, "double_to": 0, "double_soft": False},
-    },
-    "split_by": {"value": {"split_by_rank": False}, "rank": {"split_by_rank": True}},
-    "surrender": {
-        "none": {"surrender": False},
-        "late": {"surrender": True, "surrender_to_ace": True},
-        "early": {"surrender": True, "surrender_to_ace": True, "surrender_early": True},
-        "early-10": {"surrender": True, "surrender_to_ace": False, "surrender_early": True},
-    },
-}
-CHOICES = {name: tuple(meanings) for name, meanings in _MEANINGS.items()}
+
+@dataclass(frozen=True, kw_only=True)
+class RuleSpec(ABC):
+    """The declaration of one rule.
+
+    Attributes:
+        default: Its value at the standard table. Stored files that are older than a rule lack it,
+            so the default of a new rule must be the behaviour from before it.
+        label: A few words that name it in `--help` and on the web form.
+        moot_if: Values of other rules under which it has no effect, and so is not printed.
+    """
+
+    default: Any
+    label: str
+    moot_if: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def help(self) -> str:
+        """The label, with the allowed values or examples of them."""
+        return self.label
+
+    @abstractmethod
+    def checked(self, name: str, value: Any) -> Any:
+        """Return the value in its standard type, or raise an `InputError` that uses `name`."""
+
+    @abstractmethod
+    def phrase(self, value: Any) -> str:
+        """Return the words that describe a table with this value, or "" if none are needed."""
+
+    @abstractmethod
+    def engine_fields(self, name: str, value: Any) -> Mapping[str, Any]:
+        """Return what this value sets in the `RULES` record, which the engine's rulebook reads."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BooleanRule(RuleSpec):
+    """A rule that is on or off. The engine's record has a field of the same name."""
+
+    if_true: str
+    if_false: str
+
+    def checked(self, name: str, value: Any) -> bool:
+        return checks.boolean(name, value)
+
+    def phrase(self, value: Any) -> str:
+        return self.if_true if value else self.if_false
+
+    def engine_fields(self, name: str, value: Any) -> Mapping[str, Any]:
+        return {name: value}
+
+
+class Choice:
+    """One value of a `ChoiceRule`: its wording, and what it sets in the engine's record."""
+
+    def __init__(self, phrase: str, **engine_fields: Any) -> None:
+        self.phrase, self.engine_fields = phrase, engine_fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceRule(RuleSpec):
+    """A rule whose value is one of a few names. `note` explains any name that needs it."""
+
+    choices: Mapping[str, Choice]
+    note: str = ""
+
+    @property
+    def help(self) -> str:
+        *first, last = self.choices
+        return f"{self.label}: {', '.join(first)} or {last} {self.note}".rstrip()
+
+    def checked(self, name: str, value: Any) -> str:
+        return checks.one_of(name, value, self.choices)
+
+    def phrase(self, value: Any) -> str:
+        return self.choices[value].phrase
+
+    def engine_fields(self, name: str, value: Any) -> Mapping[str, Any]:
+        return self.choices[value].engine_fields
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberRule(RuleSpec):
+    """A rule whose value is a number from `low` to `high`. It is an integer if its default is.
+
+    Attributes:
+        wording: Gives the words for a value.
+        examples: Ways to type it, which the help shows in place of the range.
+        in_hundredths: Whether it has at most two decimals. The engine then has it times 100.
+        of_the_shoe: Whether it describes the shoe, and so is not in the engine's record.
+    """
+
+    low: int
+    high: float
+    wording: Callable[[Any], str]
+    examples: str = ""
+    in_hundredths: bool = False
+    of_the_shoe: bool = False
+
+    @property
+    def help(self) -> str:
+        values = f"such as {self.examples}" if self.examples else f"{self.low} to {self.high}"
+        return f"{self.label}, {values}"
+
+    def checked(self, name: str, value: Any) -> float:
+        if isinstance(self.default, int):
+            return checks.integer(name, value, self.low, int(self.high))
+        if self.in_hundredths:
+            return checks.hundredths(name, value, self.low, int(self.high)) / 100
+        # The first comparison keeps a huge integer away from `float`, which would overflow.
+        if checks.is_number(value) and self.low <= value < 1e9 and float(value) <= self.high:
+            return float(value)
+        raise InputError(
+            f"{name} must be from {self.low} to {self.high}, not {checks.short_repr(value)}"
+        )
+
+    def phrase(self, value: Any) -> str:
+        return self.wording(value)
+
+    def engine_fields(self, name: str, value: Any) -> Mapping[str, Any]:
+        if self.of_the_shoe:
+            return {}
+        return {name: round(100 * value) if self.in_hundredths else value}
+
+
+def _rule(kind: type[RuleSpec], **declaration: Any) -> Any:
+    """Return the dataclass field for a rule."""
+    spec = kind(**declaration)
+    return field(default=spec.default, metadata={"spec": spec})
+
+
+def _payout_wording(payout: float) -> str:
+    odds = Fraction(round(100 * payout), 100)
+    return f"blackjack pays {odds.numerator} to {odds.denominator}"
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The rules of a table. The defaults are the `standard` preset; see docs/rules.md."""
+    """The rules of a table. The defaults are those of the `standard` preset.
 
-    decks: int = 6
-    penetration: float = 0.75
-    hit_soft_17: bool = False
-    naturals: bool = True
-    blackjack_pays: float = 1.5
-    ties: str = "push"
-    double_on: str = "any"
-    double_after_split: bool = True
-    max_hands: int = 4
-    split_by: str = "value"
-    resplit_aces: bool = False
-    hit_split_aces: bool = False
-    surrender: str = "none"
-    peek: bool = True
-    insurance: bool = True
-    original_bets_only: bool = False
+    Every combination of valid values is accepted. docs/rules.md explains each rule in full.
+
+    Args:
+        decks: The number of decks in the shoe.
+        penetration: The share of the shoe that is dealt before a shuffle. 0 shuffles every round.
+        hit_soft_17: Whether the dealer hits soft 17.
+        naturals: Whether a two-card 21 is a blackjack. Without naturals there is no insurance.
+        blackjack_pays: What a blackjack wins per unit bet.
+        ties: Whether a tie is a "push" or a loss ("lose").
+        double_on: The totals that may double: "any", "9-11", "10-11" or "none".
+        double_after_split: Whether split hands may double.
+        max_hands: The most hands that splitting may give a seat. 1 forbids splitting.
+        split_by: Whether a pair needs the same "value" or the same "rank".
+        resplit_aces: Whether aces may be split again.
+        hit_split_aces: Whether split aces may take more cards.
+        surrender: "none", "late", "early", or "early-10" for early but not against an ace.
+        peek: Whether the dealer takes a hole card and checks it for blackjack.
+        insurance: Whether insurance is offered.
+        original_bets_only: Whether a blackjack that the dealer did not peek for takes only the
+            original bet, and returns the stakes of doubles and splits.
+
+    Raises:
+        ValueError: If a value is not allowed. The message gives those that are.
+
+    Example:
+        >>> Rules(decks=2, hit_soft_17=True) == Rules.of("2D H17")
+        True
+    """
+
+    decks: int = _rule(
+        NumberRule,
+        default=6,
+        low=1,
+        high=MAX_DECKS,
+        label="decks in the shoe",
+        wording=lambda decks: "1 deck" if decks == 1 else f"{decks} decks",
+        of_the_shoe=True,
+    )
+    penetration: float = _rule(
+        NumberRule,
+        default=0.75,
+        low=0,
+        high=MAX_PENETRATION,
+        label="share dealt before a shuffle",
+        examples="75% or 1.5 decks cut off",
+        wording=lambda share: f"{100 * share:.3g}% dealt" if share else "shuffled every round",
+        of_the_shoe=True,
+    )
+    hit_soft_17: bool = _rule(
+        BooleanRule,
+        default=False,
+        label="the dealer hits soft 17",
+        if_true="dealer hits soft 17",
+        if_false="dealer stands on soft 17",
+    )
+    naturals: bool = _rule(
+        BooleanRule,
+        default=True,
+        label="a two-card 21 is a blackjack",
+        if_true="",
+        if_false="no naturals",
+    )
+    blackjack_pays: float = _rule(
+        NumberRule,
+        default=1.5,
+        low=1,
+        high=2,
+        in_hundredths=True,
+        label="what a blackjack pays",
+        examples="3:2 or 1.2",
+        wording=_payout_wording,
+        moot_if={"naturals": False},
+    )
+    ties: str = _rule(
+        ChoiceRule,
+        default="push",
+        label="what a tie does",
+        choices={
+            "push": Choice("ties push", ties_lose=False),
+            "lose": Choice("ties lose", ties_lose=True),
+        },
+    )
+    double_on: str = _rule(
+        ChoiceRule,
+        default="any",
+        label="totals that may double",
+        choices={
+            "any": Choice("double on any two cards", double_from=2, double_to=20, double_soft=True),
+            "9-11": Choice("double on 9 to 11", double_from=9, double_to=11),
+            "10-11": Choice("double on 10 or 11", double_from=10, double_to=11),
+            "none": Choice("no doubling", double_from=0, double_to=0),
+        },
+    )
+    double_after_split: bool = _rule(
+        BooleanRule,
+        default=True,
+        label="split hands may double",
+        if_true="double after split",
+        if_false="no double after split",
+        moot_if={"double_on": "none", "max_hands": 1},
+    )
+    max_hands: int = _rule(
+        NumberRule,
+        default=4,
+        low=1,
+        high=MAX_HANDS,
+        label="most hands after splitting",
+        wording=lambda hands: "no splitting" if hands == 1 else f"split to {hands} hands",
+    )
+    split_by: str = _rule(
+        ChoiceRule,
+        default="value",
+        label="what makes a pair",
+        choices={
+            "value": Choice("any ten-values split", split_by_rank=False),
+            "rank": Choice("only like tens split", split_by_rank=True),
+        },
+        moot_if={"max_hands": 1},
+    )
+    resplit_aces: bool = _rule(
+        BooleanRule,
+        default=False,
+        label="aces may be split again",
+        if_true="resplit aces",
+        if_false="no resplitting aces",
+        moot_if={"max_hands": 1},
+    )
+    hit_split_aces: bool = _rule(
+        BooleanRule,
+        default=False,
+        label="split aces may hit",
+        if_true="hit split aces",
+        if_false="one card to split aces",
+        moot_if={"max_hands": 1},
+    )
+    surrender: str = _rule(
+        ChoiceRule,
+        default="none",
+        label="surrender",
+        choices={
+            "none": Choice("no surrender", surrender=False),
+            "late": Choice("late surrender", surrender=True, surrender_to_ace=True),
+            "early": Choice(
+                "early surrender", surrender=True, surrender_early=True, surrender_to_ace=True
+            ),
+            "early-10": Choice(
+                "early surrender but not against an ace", surrender=True, surrender_early=True
+            ),
+        },
+        note="(not against an ace)",
+    )
+    peek: bool = _rule(
+        BooleanRule,
+        default=True,
+        label="the dealer takes a hole card, and checks it for blackjack",
+        if_true="hole card",
+        if_false="no hole card",
+    )
+    insurance: bool = _rule(
+        BooleanRule,
+        default=True,
+        label="insurance is offered",
+        if_true="insurance",
+        if_false="no insurance",
+        moot_if={"naturals": False},
+    )
+    original_bets_only: bool = _rule(
+        BooleanRule,
+        default=False,
+        label="with no hole card, a dealer's blackjack takes only the original bet",
+        if_true="original bets only",
+        if_false="",
+        moot_if={"naturals": False},
+    )
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name)))
+        for name, spec in RULE_SPECS.items():
+            object.__setattr__(self, name, spec.checked(name, getattr(self, name)))
 
     @classmethod
     def of(cls, rules: "RulesLike") -> "Rules":
-        """Rules from a `Rules`, a preset's name, shorthand such as "6D H17" or a mapping."""
+        """Convert any of the forms that an argument named `rules` takes.
+
+        Args:
+            rules: A `Rules`, the name of a preset, shorthand such as "6D H17 DAS", or a mapping
+                from the names of rules to their values.
+
+        Returns:
+            The rules. Those that are not given have their defaults.
+
+        Raises:
+            ValueError: If a word, a name or a value is unknown, or two words contradict.
+        """
         if isinstance(rules, Rules):
             return rules
         if isinstance(rules, str):
-            return cls(
-                **read_shorthand(rules, {name: vars(each) for name, each in PRESETS.items()})
-            )
+            presets = {name: vars(preset) for name, preset in PRESETS.items()}
+            validators = {name: spec.checked for name, spec in RULE_SPECS.items()}
+            return cls(**read_shorthand(rules, presets, validators))
         if isinstance(rules, Mapping):
-            return cls(**{checks.one_of("a rule", name, FIELDS): rules[name] for name in rules})
+            return cls(**{checks.one_of("a rule", name, RULE_SPECS): rules[name] for name in rules})
         raise InputError(
             "rules must be a Rules, a preset's name, shorthand or a mapping, "
             f"not {checks.short_repr(rules)}"
@@ -81,34 +367,18 @@ class Rules:
 
     @property
     def preset(self) -> str | None:
-        """The name of the preset that these rules equal, if any."""
+        """The name of the preset that these rules equal, or None."""
         return next((name for name, rules in PRESETS.items() if rules == self), None)
 
     def __str__(self) -> str:
-        return self.preset or ", ".join(
-            f"{name}={value}" for name, value in non_default_rules(self).items()
-        )
+        changed = (f"{name}={value}" for name, value in non_default_rules(self).items())
+        return self.preset or ", ".join(changed)
 
 
 RulesLike: TypeAlias = Rules | str | Mapping[str, Any]
-FIELDS = {field.name: field.default for field in dataclasses.fields(Rules)}
-
-
-def _checked(name: str, value: Any) -> Any:
-    if name in CHOICES:
-        return checks.one_of(name, value, CHOICES[name])
-    if name in ("decks", "max_hands"):
-        return checks.integer(name, value, 1, 8 if name == "decks" else 4)
-    if name == "blackjack_pays":
-        return checks.hundredths(name, value, 1, 2) / 100
-    if name == "penetration":
-        if checks.is_number(value) and 0 <= value <= 1 and float(value) <= MAX_PENETRATION:
-            return float(value)
-        raise InputError(
-            f"penetration must be from 0 to {MAX_PENETRATION}, not {checks.short_repr(value)}"
-        )
-    return checks.boolean(name, value)
-
+RULE_SPECS: Mapping[str, RuleSpec] = {
+    rule.name: rule.metadata["spec"] for rule in dataclasses.fields(Rules)
+}
 
 PRESETS: Mapping[str, Rules] = MappingProxyType(
     {
@@ -133,79 +403,45 @@ PRESETS: Mapping[str, Rules] = MappingProxyType(
 
 
 def non_default_rules(rules: Rules) -> dict[str, Any]:
-    """The fields that differ from the defaults."""
-    return {name: value for name, value in vars(rules).items() if value != FIELDS[name]}
+    """Return the rules that differ from their defaults, by name."""
+    return {name: value for name, value in vars(rules).items() if value != RULE_SPECS[name].default}
+
+
+def describe_rules(rules: Rules) -> str:
+    """Describe a table in full, as in "vegas (6 decks, 75% dealt, dealer hits soft 17, ...)"."""
+    text = ", ".join(_phrases(rules).values())
+    return f"{rules.preset} ({text})" if rules.preset else text
+
+
+def sign_lines(rules: Rules) -> list[str]:
+    """Return the few rules that a casino would print on the table."""
+    names = ["decks", "hit_soft_17", "naturals", "blackjack_pays"]
+    if "ties" in non_default_rules(rules):
+        names.append("ties")
+    return [phrase for name, phrase in _phrases(rules).items() if name in names]
+
+
+def _phrases(rules: Rules) -> dict[str, str]:
+    """Return the words for each rule that has an effect at this table and needs any."""
+    values, phrases = vars(rules), {}
+    for name, spec in RULE_SPECS.items():
+        is_moot = any(values[other] == value for other, value in spec.moot_if.items())
+        if not is_moot and (phrase := spec.phrase(values[name])):
+            phrases[name] = phrase
+    return phrases
 
 
 @functools.lru_cache(maxsize=256)
 def rules_record(rules: Rules) -> Any:
-    """The rules as the record that the rulebook reads. The shoe holds the other two."""
-    fields = {n: v for n, v in vars(rules).items() if n not in ("decks", "penetration")}
-    fields["blackjack_pays"] = round(rules.blackjack_pays * 100)
-    for name, meanings in _MEANINGS.items():
-        choice = fields.pop(name)
-        fields |= meanings[choice]
+    """Return the rules as the `RULES` record that kernels read. Fields that no rule sets are 0."""
     record = np.zeros(1, RULES)
-    for name, value in fields.items():  # a rule that the record lacks raises here
-        record[name] = value
+    for name, spec in RULE_SPECS.items():
+        for engine_field, value in spec.engine_fields(name, getattr(rules, name)).items():
+            record[engine_field] = value
     return record.view(np.recarray)[0]
 
 
 @functools.lru_cache(maxsize=256)
 def rules_namespace(rules: Rules) -> Any:
-    """That record with plain attributes, which the rulebook reads far faster from Python."""
+    """Return `rules_record` as a plain object, which is far faster to read from Python."""
     return SimpleNamespace(**dict(zip(RULES.names or (), rules_record(rules).item(), strict=True)))
-
-
-_PHRASES: dict[str, dict[Any, str]] = {
-    "hit_soft_17": {True: "dealer hits soft 17", False: "dealer stands on soft 17"},
-    "naturals": {True: "", False: "no naturals"},
-    "ties": {"push": "ties push", "lose": "ties lose"},
-    "double_on": {
-        "any": "double on any two cards",
-        "9-11": "double on 9 to 11",
-        "10-11": "double on 10 or 11",
-        "none": "no doubling",
-    },
-    "double_after_split": {True: "double after split", False: "no double after split"},
-    "split_by": {"value": "any ten-values split", "rank": "only like tens split"},
-    "resplit_aces": {True: "resplit aces", False: "no resplitting aces"},
-    "hit_split_aces": {True: "hit split aces", False: "one card to split aces"},
-    "surrender": {
-        "none": "no surrender",
-        "late": "late surrender",
-        "early": "early surrender",
-        "early-10": "early surrender but not against an ace",
-    },
-    "peek": {True: "hole card", False: "no hole card"},
-    "insurance": {True: "insurance", False: "no insurance"},
-    "original_bets_only": {True: "original bets only", False: ""},
-}
-# What need not be said at a table that has the first of these.
-_IDLE = {
-    ("naturals", False): {"blackjack_pays", "insurance", "original_bets_only"},
-    ("double_on", "none"): {"double_after_split"},
-    ("max_hands", 1): {"double_after_split", "split_by", "resplit_aces", "hit_split_aces"},
-}
-
-
-def describe_rules(rules: Rules) -> str:
-    """Such as "vegas (6 decks, 75% dealt, dealer hits soft 17, ...)"."""
-    fields = vars(rules)
-    idle = {name for setting in fields.items() for name in _IDLE.get(setting, ())}
-    phrases = (_phrase(name, value) for name, value in fields.items() if name not in idle)
-    text = ", ".join(filter(None, phrases))
-    return f"{rules.preset} ({text})" if rules.preset else text
-
-
-def _phrase(name: str, value: Any) -> str:
-    if name == "decks":
-        return "1 deck" if value == 1 else f"{value} decks"
-    if name == "penetration":
-        return f"{100 * value:.3g}% dealt" if value else "shuffled every round"
-    if name == "blackjack_pays":
-        pays = Fraction(round(100 * value), 100)
-        return f"blackjack pays {pays.numerator} to {pays.denominator}"
-    if name == "max_hands":
-        return "no splitting" if value == 1 else f"split to {value} hands"
-    return _PHRASES[name][value]

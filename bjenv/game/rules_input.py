@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,36 +11,18 @@ from typing import Any
 from bjenv import PRESETS, Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game import shorthand
-from bjenv.game.rules import CHOICES, FIELDS
+from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule
+from bjenv.toml_reader import read_toml
 
-RULE_HELP = {
-    "decks": "decks in the shoe, 1 to 8",
-    "penetration": "share dealt before a shuffle, such as 75% or 1.5 decks cut off",
-    "hit_soft_17": "the dealer hits soft 17",
-    "naturals": "a two-card 21 is a blackjack",
-    "blackjack_pays": "what a blackjack pays, such as 3:2 or 1.2",
-    "ties": "what a tie does: push or lose",
-    "double_on": "totals that may double: any, 9-11, 10-11 or none",
-    "double_after_split": "split hands may double",
-    "max_hands": "most hands after splitting, 1 to 4",
-    "split_by": "what makes a pair: value or rank",
-    "resplit_aces": "aces may be split again",
-    "hit_split_aces": "split aces may hit",
-    "surrender": "surrender: none, late, early, or early-10 (not against an ace)",
-    "peek": "the dealer takes a hole card, and checks it for blackjack",
-    "insurance": "insurance is offered",
-    "original_bets_only": "with no hole card, a blackjack leaves doubles and splits their stakes",
-}
 FILE_VERSION = 1
 MAX_FILE_BYTES = 64 << 10
-_LINE = re.compile(r"""["']?([^=:"']+?)["']?\s*[=:]\s*("[^"]*"|'[^']*'|[^#"']*?)\s*(#.*)?""")
 
 
 def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
     """Apply changes whose names and values may be as people type them."""
     fields: dict[str, Any] = {}
     for key, value in changes.items():
-        name = checks.match_name("rule", key, FIELDS)
+        name = checks.match_name("rule", key, RULE_SPECS)
         if name in fields:
             raise InputError(f"{name} is set twice")
         fields[name] = _rule_value(name, value)
@@ -55,14 +36,14 @@ def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
     """Its errors name a rule as the form's label does."""
 
     def label(match: re.Match[str]) -> str:
-        words = re.split("[,:]", RULE_HELP[match[0]])[0]
+        words = RULE_SPECS[match[0]].label
         return f"“{words[0].upper()}{words[1:]}”"
 
     base = Rules.of(table)
     try:
         return with_changes(base, changes)
     except InputError as error:
-        raise InputError(re.sub(rf"^({'|'.join(RULE_HELP)})\b", label, str(error))) from None
+        raise InputError(re.sub(rf"^({'|'.join(RULE_SPECS)})\b", label, str(error))) from None
 
 
 def read_rules(text: str) -> Rules:
@@ -89,21 +70,13 @@ def read_rules(text: str) -> Rules:
 def parse_rules_file(content: bytes) -> Rules:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"a rules file may have at most {MAX_FILE_BYTES >> 10} kB")
-    text = parsing.decode_text(content)
-    try:
-        pairs = list(tomllib.loads(text).items())
-    except (ValueError, RecursionError):  # not TOML, or a number too long to read
-        pairs = _loose_pairs(text)
     settings: dict[str, Any] = {}
-    for key, value in pairs:
-        section = isinstance(value, dict) and parsing.normalize(key) == "rules"
-        for inner_key, inner in value.items() if section else [(key, value)]:
-            name = checks.match_name(
-                "rule", parsing.normalize(inner_key), [*FIELDS, "preset", "version"]
-            )
-            if name in settings:
-                raise InputError(f"{name} is set twice")
-            settings[name] = inner
+    for entry in read_toml(parsing.decode_text(content), example="decks = 2"):
+        key = ".".join(entry.keys).removeprefix("rules.")
+        name = checks.match_name("rule", key, [*RULE_SPECS, "preset", "version"])
+        if name in settings:
+            raise InputError(f"{name} is set twice")
+        settings[name] = entry.value
     if not settings:
         raise InputError("the file sets no rule; write lines such as decks = 2")
     if (version := parsing.integer(str(settings.pop("version", FILE_VERSION)))) > FILE_VERSION:
@@ -114,7 +87,7 @@ def parse_rules_file(content: bytes) -> Rules:
 
 
 def _rule_value(name: str, value: Any) -> Any:
-    default = FIELDS[name]
+    spec = RULE_SPECS[name]
     if not isinstance(value, str | int):
         return value
     text = parsing.normalize(str(value))
@@ -129,28 +102,13 @@ def _rule_value(name: str, value: Any) -> Any:
             depth := re.sub(r",(?=\d\d?\D)", ".", text)
         ):
             return depth
-        if name in CHOICES:
+        if isinstance(spec, ChoiceRule):
             return text.replace(" ", "")
-        if isinstance(default, bool):
+        if isinstance(spec, BooleanRule):
             return parsing.yes_or_no(text)
-        parsed = parsing.ratio(text) if isinstance(default, float) else parsing.integer(text)
+        parsed = parsing.ratio(text) if isinstance(spec.default, float) else parsing.integer(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     if name == "penetration" and text.replace(".", "").isdigit() and 1 < parsed <= 95:
         raise InputError(f"penetration {text} is ambiguous: write a share, such as 75% or 4.5/6")
     return parsed
-
-
-def _loose_pairs(text: str) -> list[tuple[str, Any]]:
-    """Lines that are TOML but for their case, spaces or quotes, such as `Penetration = 75%`."""
-    pairs: list[tuple[str, Any]] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        plain = parsing.straighten_quotes(parsing.normalize(line))
-        if re.fullmatch(r"(\[ ?rules ?\] ?)?(#.*)?", plain):
-            continue
-        if not (match := _LINE.fullmatch(plain)):
-            raise InputError(
-                f"line {number} is not of the form name = value: {parsing.quoted(line)}"
-            )
-        pairs.append((match[1], match[2].strip("\"'")))
-    return pairs

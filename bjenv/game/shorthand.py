@@ -3,7 +3,7 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ from bjenv import checks
 from bjenv.checks import InputError
 
 Fields = Mapping[str, Any]
+Validators = Mapping[str, Callable[[str, Any], Any]]  # for each rule, its `RuleSpec.checked`
 
 MAX_PENETRATION = 0.95  # penetration
 WORDS: dict[str, Fields] = {
@@ -53,7 +54,9 @@ _WORD = re.compile(
 )
 
 
-def read_shorthand(text: str, presets: Mapping[str, Fields]) -> dict[str, Any]:
+def read_shorthand(
+    text: str, presets: Mapping[str, Fields], validators: Validators
+) -> dict[str, Any]:
     """The fields that the words set. One of them may name a preset, which the others change."""
     if whole_name := _preset_named(text, presets):
         return dict(presets[whole_name])
@@ -61,6 +64,8 @@ def read_shorthand(text: str, presets: Mapping[str, Fields]) -> dict[str, Any]:
     said_by: dict[str, str] = {}
     for word, meaning in _meanings(text, presets):
         for name, value in meaning.items():
+            if isinstance(value, float | Decimal):
+                value = validators[name](f"{word!r}: {name}", value)
             if fields.setdefault(name, value) != value:
                 raise InputError(f"{word!r} contradicts {said_by[name]!r}")
             said_by[name] = word
@@ -92,7 +97,8 @@ def depth_to_penetration(depth: str, decks: int) -> float:
     dealt = round(share if side in (None, "dealt") else 1 - share, 12)
     if not 0 <= dealt <= MAX_PENETRATION:
         raise InputError(
-            f"{depth!r} does not fit a shoe of {decks} deck(s): 0 to {MAX_PENETRATION:.0%} may be dealt"
+            f"{depth!r} does not fit a shoe of {decks} deck(s): "
+            f"0 to {MAX_PENETRATION:.0%} may be dealt"
         )
     return dealt
 
@@ -118,16 +124,11 @@ def _meaning(written: str, presets: Mapping[str, Fields]) -> Fields | None:
     if re.fullmatch(f"{_DEPTH} {_SIDE}", word):
         return {"penetration": word}
     if match := re.fullmatch(_DECKS, word):
-        return {"decks": checks.integer(f"{written!r}: decks", Decimal(match[1]), 1, 8)}
+        return {"decks": Decimal(match[1])}
     if (match := re.fullmatch(_PAYS, word)) and float(match[2]):
-        pays = checks.hundredths(
-            f"{written!r}: the payout", float(match[1]) / float(match[2]), 1, 2
-        )
-        return {"blackjack_pays": pays / 100}
+        return {"blackjack_pays": float(match[1]) / float(match[2])}
     if (match := re.fullmatch(_SHARE, word)) and (whole := float(match[2] or 100)):
-        if (share := round(float(match[1]) / whole, 12)) > MAX_PENETRATION:
-            raise InputError(f"{written!r}: at most {MAX_PENETRATION:.0%} of the shoe may be dealt")
-        return {"penetration": share}
+        return {"penetration": round(float(match[1]) / whole, 12)}
     return None
 
 

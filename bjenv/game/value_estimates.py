@@ -30,9 +30,9 @@ _PASSES = 16  # each carries the payouts back by one card; longer rounds hardly 
 _MOST_WORTH = 8  # bets
 
 
-def as_record(guesses: Array) -> Record:
+def as_record(estimates: Array) -> Record:
     """A list of all guesses, as kernels take it. They count their use of each in it."""
-    return guesses.view(ESTIMATE_TABLE).view(np.recarray)[0]
+    return estimates.view(ESTIMATE_TABLE).view(np.recarray)[0]
 
 
 def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
@@ -42,12 +42,12 @@ def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
     for up, peeked in enumerate(_payouts(rules).peeked_cards):
         odds[second_cards[:, _SINGLE[up]], peeked] = 0
     odds /= odds.sum(axis=1, keepdims=True)
-    guesses = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
     for _ in range(_PASSES):
-        guesses = estimates_from_values(
-            rules, scores, (guesses["after"] * odds).sum(axis=1) / LUCK_UNIT
+        estimates = estimates_from_values(
+            rules, scores, (estimates["after"] * odds).sum(axis=1) / LUCK_UNIT
         )
-    return guesses
+    return estimates
 
 
 def estimates_from_values(rules: Rules, scores: Array | None, worths: Array) -> Array:
@@ -92,10 +92,10 @@ def estimates_from_values(rules: Rules, scores: Array | None, worths: Array) -> 
     after["dealer"][1] = against_more[:, _NEXT]
     after["insurance"][:] = known.insurance
 
-    guesses = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
     listed = np.concatenate([part.reshape(-1, 11) for part in after.values()])
-    guesses["after"][:, 1:] = np.rint(listed[:, 1:].clip(-_MOST_WORTH, _MOST_WORTH) * LUCK_UNIT)
-    return guesses
+    estimates["after"][:, 1:] = np.rint(listed[:, 1:].clip(-_MOST_WORTH, _MOST_WORTH) * LUCK_UNIT)
+    return estimates
 
 
 def _place(total: Array | int) -> Array:

@@ -139,7 +139,7 @@ def _stakes_went_back(table: Record, rules: Rules) -> bool:
 
 
 def _shoe(shoe: Record, count: CountingSystem) -> ShoeView:
-    unseen = tuple(shoe["unseen_of"][1:].tolist())
+    unseen = tuple(shoe["unseen_by_value"][1:].tolist())
     size, dealt, end = int(shoe["size"]), int(shoe["dealt"]), int(shoe["end"])
     return ShoeView(
         size=size,

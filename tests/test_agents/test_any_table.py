@@ -8,14 +8,14 @@ import warnings
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import ROOT, any_rules, stop_at
+from support import CHOICES, ROOT, any_rules, stop_at
 
 import agents
 from agents.multi_rule_network import rule_features
 from agents.training.multi_rule import training_rules
 from bjenv import Rules, solver
 from bjenv.checks import InputError
-from bjenv.game.rules import CHOICES, FIELDS
+from bjenv.game.rules import RULE_SPECS
 
 
 @settings(max_examples=30)
@@ -69,7 +69,7 @@ def test_every_rule_reaches_the_network_and_comes_up_in_training():
     base, generator = Rules.of("ENHC LS"), np.random.default_rng(0)
     others = {"decks": [5], "penetration": [0.7], "blackjack_pays": [1.2], "max_hands": [1, 2, 3]}
     drawn = [training_rules(generator) for _ in range(200)]
-    for name in FIELDS:
+    for name in RULE_SPECS:
         values = {*others.get(name, CHOICES.get(name, [True, False])), getattr(base, name)}
         tables = [dataclasses.replace(base, **{name: value}) for value in values]
         assert len({str(rule_features(table)) for table in tables}) == len(values), name

@@ -80,9 +80,10 @@ def test_no_workers_and_then_a_stopped_scheduler(stop):
     with dask_process("scheduler") as (scheduler, address):
         # The figures are watched from within, so that the scheduler stops once there are some.
         code = (
-            "import sys; from agents.evaluation.statistics import Accumulator; from bjapp.cli import main\n"
-            "plus = Accumulator.plus\n"
-            "Accumulator.plus = lambda so, *more: so.rounds and print(flush=True) or plus(so, *more)\n"
+            "import sys; from agents.evaluation.statistics import Accumulator as A\n"
+            "from bjapp.cli import main\n"
+            "plus = A.plus\n"
+            "A.plus = lambda so, *more: so.rounds and print(flush=True) or plus(so, *more)\n"
             f"sys.exit(main(['evaluate', 'basic', '--rounds', '1e12', '--cluster', '{address}']))"
         )
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -6,13 +6,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import ENV, RELEASED, Whimsical, any_rules, random_guesses, seeds
+from support import ENV, RELEASED, Whimsical, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.evaluation import regret
-from agents.evaluation.run import _EnvRunner
+from agents.evaluation.run import _Chunk
 from agents.evaluation.statistics import Accumulator, chunk_sums
-from agents.policies.config import GameConfig, OwnPlayer
+from agents.policies.config import GameConfig
 from agents.simulator.playout import ROUND_RESULT
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
 from bjenv.game.counting import HI_LO
@@ -26,13 +26,12 @@ from bjenv.game.counting import HI_LO
 @given(any_rules, seeds)
 def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
     agent, keys = Whimsical(rules, seed, (seed % 2, 2, 5)), np.array([seed, 0], np.uint64)
-    guesses, terms = random_guesses(seed), GameConfig(rules, agent.bets, HI_LO)
-    player = OwnPlayer(agent, terms)
-    fast = player.simulate(keys, 1500, guesses)
-    slow, illegal = _EnvRunner(terms, player, guesses).shoes(keys, 1500)
+    estimates, config = random_estimates(seed), GameConfig(rules, agent.bets, HI_LO)
+    fast = simulated(agent, keys, 1500, estimates)
+    slow, illegal = _Chunk(agent, config, keys, 1500, estimates).play_shoes_in_env()
     assert ((fast["luck"] != 0) == (fast["bet"] > 0)).mean() > 0.99
     fields = ["won", "bet", "true_count", "shoe"]
-    assert player.simulate(keys, 1500, None)[fields].tolist() == fast[fields].tolist()
+    assert simulated(agent, keys, 1500, None)[fields].tolist() == fast[fields].tolist()
     assert (fast.tolist(), illegal) == (slow.tolist(), 0)
 
 

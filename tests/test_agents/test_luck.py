@@ -7,15 +7,13 @@ import numba
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import Whimsical, any_rules, random_guesses, seeds
+from support import Whimsical, any_rules, random_estimates, seeds, simulated
 
 import agents
-from agents.policies.config import GameConfig, OwnPlayer
 from bjenv import Action, Rules, solver
 from bjenv.engine import round as engine
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import CHIP, SETTLED, SPLIT
-from bjenv.game.counting import HI_LO
 from bjenv.game.shoes import new_tables
 from bjenv.game.value_estimates import as_record
 from bjenv.solver.deals import basic_value_estimates
@@ -37,25 +35,24 @@ def test_luck_averages_zero_for_any_policy_and_any_guesses(rules, seed):
     """Within 4.5 standard errors, as there are 160 such checks. Wild guesses magnify any bias."""
     good, aimless = agents.load("basic", rules), agents.load("random", rules)
     for agent in (good, Whimsical(rules, seed), aimless):
-        player = OwnPlayer(agent, GameConfig(rules, agent.bets, HI_LO))
-        for guesses in (basic_value_estimates(rules), random_guesses(seed)):
-            rounds = player.simulate(np.array([seed, 1], np.uint64), 200_000, guesses)
+        for estimates in (basic_value_estimates(rules), random_estimates(seed)):
+            rounds = simulated(agent, np.array([seed, 1], np.uint64), 200_000, estimates)
             assert errors_from_zero(rounds["luck"].astype(float)) < 4.5
 
 
 @numba.njit
-def crowded_rounds(tables, guesses, luck, refilled):
+def crowded_rounds(tables, estimates, luck, refilled):
     np.random.seed(0)
     table = tables[0]
     for index in range(len(luck)):
         engine.open_round(table)
         for seat in range(table.seat_count):
             engine.place_bet(table.seats[seat], CHIP)
-        engine.deal(table, guesses)
+        engine.deal(table, estimates)
         while table.phase != SETTLED:
             move = SPLIT if table.moves >> SPLIT & 1 else np.random.randint(7)
             if table.moves >> move & 1:
-                engine.make_move(table, move, guesses)
+                engine.make_move(table, move, estimates)
         luck[index] = table.seats[index % table.seat_count].luck / LUCK_UNIT
         refilled[index] = table.shoe.end > table.shoe.size
 
@@ -66,7 +63,7 @@ def test_luck_averages_zero_where_seven_seats_empty_the_shoe(changes):
     tables = new_tables(dataclasses.replace(DEEP, **changes), seats=7)
     tables["shoe"]["dealt"] = 52
     luck, refilled = np.zeros(600_000), np.zeros(600_000, bool)
-    crowded_rounds(tables, as_record(random_guesses(0)), luck, refilled)
+    crowded_rounds(tables, as_record(random_estimates(0)), luck, refilled)
     assert refilled.mean() > 0.3
     assert errors_from_zero(luck) < 4
 

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from support import ANY_TABLE_FILE, RELEASED, SHIPPED, stop_at, unpack
 
 import agents
+from agents.registry import names_for_rules
 from agents.storage.archive import read_archive, write_archive
 from agents.training.checkpoint import read_checkpoint
 from bjenv.checks import InputError
+from bjenv.game.rules import RULE_SPECS, Rules
 
 
 def test_bad_weights_files_are_refused(tmp_path):
@@ -197,3 +199,32 @@ def test_each_of_two_unfinished_runs_is_found_again():
         agents.train(rounds=4000, seed=1, progress=start_another)
     for seed in (2, 1):
         assert agents.train(seed=seed, resume=True).agent.metadata["seed"] == seed
+
+
+@pytest.mark.parametrize("source", [SHIPPED / "advisor.safetensors", RELEASED / "ppo.safetensors"])
+def test_weights_refuse_a_rule_that_is_newer_than_they_are(source, tmp_path):
+    header, arrays = read_archive(source, "weights", 2)
+    del header["rules"]["ties"]
+    write_archive(path := tmp_path / "old.safetensors", "weights", 2, header, arrays)
+    agent, ties_lose = agents.load(path), {**header["rules"], "ties": "lose"}
+    assert agent.advise("10 10", 6).action == agents.load(source).advise("10 10", 6).action
+    for old in (path, agent):
+        with pytest.raises(InputError, match="old was trained before ties existed"):
+            agents.load(old, ties_lose)
+
+
+def test_a_multi_rule_network_refuses_a_value_that_it_has_no_input_for(tmp_path):
+    header, arrays = read_archive(SHIPPED / "advisor.safetensors", "weights", 2)
+    assert header["details"]["inputs"].pop() == "surrender_early"
+    arrays |= {name: a[:, :-1] for name, a in arrays.items() if name.endswith("first.weight")}
+    write_archive(path := tmp_path / "old.safetensors", "weights", 2, header, arrays)
+    assert agents.load(path, "LS").rules.surrender == "late"
+    with pytest.raises(InputError, match="before surrender_early existed"):
+        agents.load(path, "ES")
+
+
+def test_the_shipped_advisors_know_every_rule():
+    for name in ("advisor", "advisor-hilo"):
+        header, _ = read_archive(SHIPPED / f"{name}.safetensors", "weights", 2)
+        assert set(header["rules"]) == set(RULE_SPECS)
+    assert "ppo" not in names_for_rules(Rules.of("OBO"))

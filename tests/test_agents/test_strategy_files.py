@@ -268,7 +268,7 @@ def test_what_can_never_happen_gets_a_note(load, text, rules, words):
 
 def test_a_written_file_reads_back():
     strategy, rules = parsed(STRATEGY.read_text()), Rules.of("2D H17 6:5")
-    text = strategy_text(strategy, rules, {strategy.plays[0]: "a remark"}, "About\nit")
+    text = strategy_text(strategy, rules, {strategy.deviations[0]: "a remark"}, "About\nit")
     file = parse_strategy("s.toml", lambda _: text.encode())
     assert (file.strategy, file.rules) == (strategy, rules)
 
@@ -296,5 +296,5 @@ def test_any_text_is_read_or_refused(text, chart):
 
     with contextlib.suppress(InputError):
         strategy = parse_strategy("s.toml", content_of).strategy
-        assert all(play.low < play.high for play in strategy.plays)
+        assert all(play.low < play.high for play in strategy.deviations)
         assert [bet.count for bet in strategy.bets] == sorted({bet.count for bet in strategy.bets})

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import STRATEGY, any_rules, random_guesses, seeds
+from support import STRATEGY, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.planning.advisor_gap import advisor_gap
 from agents.planning.plan import BetLimits, make_plan
-from agents.policies.config import GameConfig, OwnPlayer
 from agents.registry import strategy_agent
 from agents.simulator.run import RECORDED_DECISION, simulate, start_shoes
 from agents.strategy.agent import StrategyAgent, basic_policy
@@ -64,7 +63,7 @@ def random_file(generator, most_spots):
 
 def at_a_table(agent, others, key, rounds):
     """What each round wins, with every choice asked of the agent as a program would."""
-    table = Table(agent.rules, others + agent.strategy.most_spots, bankroll=None, seed=0)
+    table = Table(agent.rules, others + agent.strategy.max_spots, bankroll=None, seed=0)
     start_shoes(table._tables, key, 0)
     table._tables["phase"], table._view, basic, won = 3, None, agents.load("basic", agent.rules), []
     for _ in range(rounds):
@@ -87,11 +86,16 @@ def at_a_table(agent, others, key, rounds):
     return won
 
 
-def simulated(agent, others, key, rounds, guesses=None, **outputs):
-    player = OwnPlayer(agent, GameConfig(agent.rules, agent.bets, HI_LO, others=others))
+def simulated_with(agent, others, key, rounds, estimates=None, **outputs):
     keys = np.array([key, 0], np.uint64)
-    return player.simulate(
-        keys, rounds, guesses, others_policy=basic_policy(agent.rules), **outputs
+    return simulated(
+        agent,
+        keys,
+        rounds,
+        estimates,
+        others=others,
+        others_policy=basic_policy(agent.rules),
+        **outputs,
     )
 
 
@@ -100,18 +104,21 @@ def simulated(agent, others, key, rounds, guesses=None, **outputs):
 def test_the_simulator_and_a_table_pay_a_random_strategy_alike(rules, company, seed):
     others, spots = company
     agent = agent_of(random_file(np.random.default_rng(seed), spots), rules)
-    results = simulated(agent, others, seed, 60)
+    results = simulated_with(agent, others, seed, 60)
     assert (results["won"] * results["bet"] / 100).tolist() == at_a_table(agent, others, seed, 60)
-    noted = simulated(agent, others, seed, 5000, choices=np.zeros(0, RECORDED_DECISION))
-    assert (simulated(agent, others, seed, 5000) == noted).all()
+    noted = simulated_with(agent, others, seed, 5000, choices=np.zeros(0, RECORDED_DECISION))
+    assert (simulated_with(agent, others, seed, 5000) == noted).all()
 
 
 @pytest.mark.parametrize("rules", ["2D LS", "SD OBO RSA 95%", "SD ES HSA RSA 95%"])
 def test_the_loop_for_several_seats_finds_one_seats_luck(rules):
-    agent, guesses = agent_of(random_file(np.random.default_rng(1), 1), rules), random_guesses(1)
-    ramp, keys, policy = agent._compiled_ramp(), np.array([1, 0], np.uint64), agent._compiled()
+    agent, estimates = (
+        agent_of(random_file(np.random.default_rng(1), 1), rules),
+        random_estimates(1),
+    )
+    ramp, keys, policy = agent.bet_ramp(), np.array([1, 0], np.uint64), agent.compiled()
     one, several = (
-        simulate(agent.rules, policy, keys, 3000, each, guesses=guesses)
+        simulate(agent.rules, policy, keys, 3000, each, estimates=estimates)
         for each in (ramp, dataclasses.replace(ramp, spots=np.ones_like(ramp.bets)))
     )
     assert (one == several).all()
@@ -121,17 +128,19 @@ def test_the_loop_for_several_seats_finds_one_seats_luck(rules):
 def test_a_round_that_empties_the_shoe_is_void_as_in_the_engine():
     plays = json.dumps([f"{hand} v {up}: {move}" for up in "23456789TA" for hand, move in GREEDY])
     agent = agent_of(f'plays = {plays}\nbets = "7 x 1"', "SD RSA HSA")
-    fast = simulated(agent, 0, 1, 100_000)
-    assert (fast == simulated(agent, 0, 1, 100_000, choices=np.zeros(0, RECORDED_DECISION))).all()
-    assert (simulated(agent, 0, 1, 100_000, random_guesses(1))["luck"] == 0).any()
+    fast = simulated_with(agent, 0, 1, 100_000)
+    assert (
+        fast == simulated_with(agent, 0, 1, 100_000, choices=np.zeros(0, RECORDED_DECISION))
+    ).all()
+    assert (simulated_with(agent, 0, 1, 100_000, random_estimates(1))["luck"] == 0).any()
 
 
 @pytest.mark.parametrize("rules", ["standard", "vegas"])
 def test_a_file_that_spells_out_hilos_plays_is_hilo(rules):
     hilo = agents.load("hilo", rules, bets=[1])
-    plays = json.dumps([str(play) for play in hilo.strategy.plays])
+    plays = json.dumps([str(play) for play in hilo.strategy.deviations])
     file = agent_of(f"insure = {hilo.strategy.insure}\nplays = {plays}\nbets = 1", rules)
-    assert (simulated(file, 0, 5, 100_000) == simulated(hilo, 0, 5, 100_000)).all()
+    assert (simulated_with(file, 0, 5, 100_000) == simulated_with(hilo, 0, 5, 100_000)).all()
 
 
 def test_two_spots_share_the_dealer():
@@ -186,8 +195,8 @@ def test_a_plan_of_22_plays_reaches_hilos_score(rules):
     """Within two standard errors of the difference between two such runs."""
     table = Rules.of(rules)
     strategy = make_plan(table, HI_LO, 22, BetLimits(1, 8)).strategy
-    assert len(strategy.plays) + (strategy.insure is not None) == 22
-    assert all(index == int(index) for play in strategy.plays for index in play.indexes)
+    assert len(strategy.deviations) + (strategy.insure is not None) == 22
+    assert all(index == int(index) for play in strategy.deviations for index in play.indexes)
     agent = StrategyAgent("plan", table, strategy.amounts, strategy)
     hilo, plan = agents.evaluate(
         ["hilo", agent], rules, 4_000_000, bets=range(1, 9), regret_shoes=0

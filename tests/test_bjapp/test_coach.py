@@ -1,6 +1,7 @@
 import copy
 import random
 import re
+import textwrap
 from collections import Counter
 
 import numpy as np
@@ -76,7 +77,7 @@ def test_following_the_chart_on_the_screen_is_never_marked_wrong(level, count):
             page = "".join(line.plain for line in screen.chart_page(game, seat, 80))
             lit = re.findall(r"\[(\w)\]", page)
             game.play(moves[lit[0]] if lit else game.hint().right)
-            assert lit or seat.verdicts[-1].cell == "insurance"
+            assert lit or seat.grades[-1].cell == "insurance"
     assert (seat.review.mistakes, seat.review.decisions > 60) == (0, True)
     lesson = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
     assert "U" not in str(lesson.sections) + lesson.legend
@@ -101,7 +102,7 @@ def test_the_review_splits_the_result_into_luck_and_skill():
     assert (review.result, review.accuracy) == (100, 0)
     assert review.skill == pytest.approx(100 * (edge + values["hit"] - values["stand"]))
     assert review.luck == pytest.approx(100 - review.skill)
-    assert game.books.debts(1).keys() == {"pair 10 v 6"}
+    assert game.store.priorities(1).keys() == {"pair 10 v 6"}
 
 
 def everything_shown(game):
@@ -118,8 +119,8 @@ def test_any_table_is_coached_on_a_small_screen_that_hides_the_unseen(rules, sea
         deal(game)
         while seat := game.seat_to_move:
             shown, table = everything_shown(game), game.table
-            assert len(shown) < 22
-            assert max(map(len, shown[:-2])) <= 80  # the odds behind `why` may wrap
+            assert sum(len(textwrap.wrap(line, 80)) or 1 for line in shown) < 24
+            assert max(map(len, screen.table_lines(game, seat, 80, 24))) <= 80
             game.table = copy.deepcopy(table)
             disturb_unseen_cards(game.table._tables, np.random.default_rng(seed))
             game.table._view = None
@@ -143,8 +144,8 @@ def new_drill(kind, rules="standard", count="hi-lo", level="basic"):
 
 
 def questions(drill, many):
-    debts = drill._books.debts(1)
-    return [drill.ask(debts) for _ in range(many)]
+    priorities = drill._store.priorities(1)
+    return [drill.ask(priorities) for _ in range(many)]
 
 
 @pytest.mark.parametrize("rules", ["vegas", "simple"])
@@ -168,8 +169,8 @@ def test_counting_is_against_the_clock():
 
 def test_missed_and_costly_hands_come_back_more_often():
     drill = new_drill("hard")
-    drill._books.practised(1, "hard 12 v 2", 0.01)
-    drill._books.practised(1, "hard 11 v 6", 0.8)
+    drill._store.update_priority(1, "hard 12 v 2", 0.01)
+    drill._store.update_priority(1, "hard 11 v 6", 0.8)
     asked = Counter(question.item for question in questions(drill, 1500))
     (first, often), (second, sometimes), (_, seldom) = asked.most_common(3)
     assert (first, second) == ("hard 11 v 6", "hard 12 v 2")
@@ -192,7 +193,7 @@ def test_the_count_level_and_the_drill_teach_this_tables_indexes():
 def test_any_hand_that_was_misplayed_comes_back(item):
     drill = new_drill("hands")
     assert item not in {question.item for question in questions(drill, 300)}
-    drill._books.practised(1, item, 0.5)
+    drill._store.update_priority(1, item, 0.5)
     assert item in {question.item for question in questions(drill, 100)}
 
 
@@ -215,7 +216,7 @@ def test_the_index_drill_asks_in_the_players_own_count():
 def test_the_drills_ask_a_strategy_files_own_plays():
     agent = agents.load(STRATEGY, "vegas")
     asked = questions(new_drill("index", "vegas", level=STRATEGY), 200)
-    assert len({question.item for question in asked}) == len(agent.strategy.plays) + 1
+    assert len({question.item for question in asked}) == len(agent.strategy.deviations) + 1
     hits = next(q for q in asked if "-2: hard 13 v 2" in q.prompt)
     assert (hits.answer, hits.choices) == ("hit", ("stand", "hit"))
     hands = questions(new_drill("hard", "vegas", level=STRATEGY), 400)

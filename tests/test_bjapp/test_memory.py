@@ -87,10 +87,10 @@ def test_the_graph_spans_every_round():
 def test_only_a_game_that_has_ended_gives_its_stake_back(home):
     running, starting = Store(store_path()), Store(store_path())
     profile = running.open_profile("P", 100).id
-    running.note_stakes({profile: 2500})
-    assert starting.returned_stakes(profile) == 0
+    running.record_open_stakes({profile: 2500})
+    assert starting.take_refunded_stakes(profile) == 0
     running.close()
-    assert [starting.returned_stakes(profile) for _ in range(2)] == [2500, 0]
+    assert [starting.take_refunded_stakes(profile) for _ in range(2)] == [2500, 0]
     starting.close()
     assert [file.name for file in home.iterdir()] == ["play.sqlite3"]
 

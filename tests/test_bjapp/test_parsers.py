@@ -18,7 +18,7 @@ from bjenv.game import rules_input
 from bjenv.game.cards import RANKS, SUITS
 from bjenv.game.counting import read_count
 from bjenv.game.money import bets_text, read_bets
-from bjenv.game.rules import FIELDS, describe_rules
+from bjenv.game.rules import RULE_SPECS, describe_rules
 
 SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
 SAMPLE_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
@@ -184,7 +184,7 @@ def test_bad_rules_files(text, cause):
 
 
 def test_every_rule_has_a_flag():
-    assert list(rules_input.RULE_HELP) == list(FIELDS)
+    assert set(RULE_SPECS) <= set(vars(arguments.parse(["evaluate"])))
     parsed = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
     assert parsed.agents == ["basic", "hilo"]
     assert options.given_rules(parsed) == Rules(hit_soft_17=True, peek=False)

@@ -59,10 +59,10 @@ def test_two_games_at_once_lose_nothing(home):
 
 def test_a_game_cannot_bet_or_wipe_what_another_has_changed():
     game = new_game()
-    game.books.query("UPDATE profiles SET chips = 500")
+    game.store.query("UPDATE profiles SET chips = 500")
     with pytest.raises(ValueError, match="cannot cover"):
         game.bet(0, 100)
-    game.books.query("UPDATE profiles SET chips = 2500000")
+    game.store.query("UPDATE profiles SET chips = 2500000")
     game.start_again(0)
     assert game.chips(0) == 25_000
 

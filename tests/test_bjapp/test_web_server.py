@@ -84,19 +84,24 @@ def serve():
     with contextlib.ExitStack() as stack:
 
         def start(cards=TWO_SEATS, host="127.0.0.1", store=None, named="Player", **limits):
-            house, store = TableSettings(seed=0, cards=cards), store or Store(None)
+            table_settings, store = TableSettings(seed=0, cards=cards), store or Store(None)
             opening = ServerOptions(
-                Coach(Rules(), HI_LO), house, [Seat(named)], Overrides(), named != "Player"
+                Coach(Rules(), HI_LO), table_settings, [Seat(named)], Overrides(), named != "Player"
             )
             lobby = Lobby(opening, store, ServerLimits(**{"beat_seconds": 0.05} | limits))
-            gate = AccessControl(host, 80)  # only a setting: nothing listens
-            client = stack.enter_context(TestClient(create_app(lobby, gate), "http://127.0.0.1"))
+            access = AccessControl(host, 80)  # only a setting: nothing listens
+            client = stack.enter_context(TestClient(create_app(lobby, access), "http://127.0.0.1"))
 
             def connect(browser, query="", **headers):
                 headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
                 return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
 
-            client.connect, client.lobby, client.gate, client.store = connect, lobby, gate, store
+            client.connect, client.lobby, client.access, client.store = (
+                connect,
+                lobby,
+                access,
+                store,
+            )
             client.tab = lambda *a, **k: Tab(stack.enter_context(connect(*a, **k)))
             return client
 
@@ -222,11 +227,11 @@ def test_on_a_network_only_the_link_gets_in(serve):
         assert client.get(path).status_code == 403
     with pytest.raises(WebSocketDisconnect):
         client.tab("stranger")
-    friend = client.tab("friend", f"key={client.gate.key}")
-    assert client.gate.host_key not in json.dumps(friend.heard)
+    friend = client.tab("friend", f"key={client.access.key}")
+    assert client.access.host_key not in json.dumps(friend.heard)
     assert "belongs to someone else" in friend.say("name", name="Player")
-    assert client.tab("host", f"key={client.gate.host_key}").state["you"]["name"] == "Player"
-    assert client.get(f"/?key={client.gate.key}").status_code == 200
+    assert client.tab("host", f"key={client.access.host_key}").state["you"]["name"] == "Player"
+    assert client.get(f"/?key={client.access.key}").status_code == 200
     assert client.get("/static/main.js").status_code == 200
 
 
@@ -262,7 +267,7 @@ def test_a_guest_who_comes_first_is_not_the_host(serve):
     client = serve(named="Hannah")
     early = client.tab("early", "table=host")
     assert "too much like" in early.say("name", name="hannah")
-    host = client.tab("host", f"key={client.gate.host_key}")
+    host = client.tab("host", f"key={client.access.host_key}")
     assert (host.names, host.state["setup"]["owner"]) == (["Guest 1", "Hannah"], True)
 
 
@@ -270,7 +275,7 @@ def test_after_a_restart_a_guests_open_tab_is_still_a_guests(serve):
     store = Store(None)
     store.open_profile("Mum", 1)
     first = serve(store=store, named="Hannah")
-    first.tab("guest", f"table={first.tab('host', f'key={first.gate.host_key}').code}")
+    first.tab("guest", f"table={first.tab('host', f'key={first.access.host_key}').code}")
     second = serve(store=store)
     assert "belongs to someone else" in second.tab("guest").say("name", name="mum")
     assert second.tab("host").say("name", name="mum") is None
@@ -278,12 +283,12 @@ def test_after_a_restart_a_guests_open_tab_is_still_a_guests(serve):
 
 def test_the_link_for_others_leads_to_the_host(serve):
     client = serve(host="0.0.0.0")
-    host = client.tab("host", f"key={client.gate.host_key}")
-    friend = client.tab("friend", client.gate.invitation("host").split("?")[1])
-    assert friend.code == host.code == client.tab("other", f"key={client.gate.key}").code
-    cookies = client.get(f"/?key={client.gate.key}").headers.get_list("set-cookie")
+    host = client.tab("host", f"key={client.access.host_key}")
+    friend = client.tab("friend", client.access.invitation("host").split("?")[1])
+    assert friend.code == host.code == client.tab("other", f"key={client.access.key}").code
+    cookies = client.get(f"/?key={client.access.key}").headers.get_list("set-cookie")
     assert ["Max-Age" in cookie for cookie in cookies] == [True, True]  # they outlive the browser
-    assert "restarted the server" in serve(host="0.0.0.0").get(f"/?key={client.gate.key}").text
+    assert "restarted the server" in serve(host="0.0.0.0").get(f"/?key={client.access.key}").text
 
 
 def test_localhost_and_its_address_are_one_player(serve):
@@ -374,7 +379,7 @@ def test_a_hidden_count_is_in_nothing_that_is_sent(serve):
 
 def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
     first = serve("10 6 10 10 10  10 6 2", store=Store(home / "play.sqlite3"), named="Hannah")
-    host = first.tab("host", f"key={first.gate.host_key}")
+    host = first.tab("host", f"key={first.access.host_key}")
     host.play_round()
     host.say("name", name="Han")
     host.say("drill", kind="hard")
@@ -390,7 +395,7 @@ def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
     rounds = host.sync()["history"]["rounds"]
     first.store.close()
     second = serve(store=Store(home / "play.sqlite3"), named="Hannah")
-    back = second.tab("host", f"key={second.gate.host_key}&was={host.code}&lost=true")
+    back = second.tab("host", f"key={second.access.host_key}&was={host.code}&lost=true")
     assert "The server was restarted" in back.notices
     assert "its stake of 25 came back" in back.notices
     assert "As you left it: the rules (pot), level mine, hints after a mistake." in back.notices

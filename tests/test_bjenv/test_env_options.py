@@ -168,7 +168,7 @@ def test_a_reset_sets_the_rules_until_a_seed():
     assert env.rules.decks == 1
     for percent in range(50):
         env.reset(options={"rules": f"{percent}%"})
-    assert len(env._core.variants.records) == 2
+    assert len(env._core.rule_sets.records) == 2
     env.reset(seed=0)
     assert env.rules == Rules()
 

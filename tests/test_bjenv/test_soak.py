@@ -9,11 +9,11 @@ import random
 import numba
 import numpy as np
 import pytest
+from support import BOOLEANS, CHOICES
 
 from bjenv import Rules
 from bjenv.engine import round as engine
 from bjenv.engine.state import CHIP, SETTLED, SPLIT
-from bjenv.game.rules import CHOICES, FIELDS
 from bjenv.game.shoes import new_tables
 
 BANKROLL = 60 * CHIP
@@ -47,7 +47,9 @@ def check(table, ledger):
     assert (held == decks).sum() == 52, "cards"
     assert held.sum() == shoe.size, "cards"
     for value in range(1, 11):
-        assert seen[value] + shoe.unseen_of[value] == decks * (16 if value == 10 else 4), "count"
+        assert seen[value] + shoe.unseen_by_value[value] == decks * (16 if value == 10 else 4), (
+            "count"
+        )
 
 
 @numba.njit
@@ -99,7 +101,7 @@ def test_ten_million_steps_break_no_invariant():
             blackjack_pays=chance.randint(100, 200) / 100,
             max_hands=chance.randint(1, 4),
             **{name: chance.choice(choices) for name, choices in CHOICES.items()},
-            **{n: chance.random() < 0.5 for n, usual in FIELDS.items() if isinstance(usual, bool)},
+            **{n: chance.random() < 0.5 for n in BOOLEANS},
         )
         tables = new_tables(rules, seats=chance.choice([7, chance.randint(1, 7)]))
         tables["seats"]["unlimited"], tables["shoe"]["key"] = False, seed
