@@ -1,4 +1,4 @@
-"""The compiled game: the table's state, the shoe, the rulebook and a round.
+"""The game engine, compiled by Numba: the table's state, the shoe, the rulebook and a round.
 
-Other rooms may use every module here. Nothing checks its arguments: the Python callers do.
+Other subpackages may use every module here. Nothing here checks its arguments, so callers must.
 """

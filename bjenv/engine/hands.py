@@ -1,22 +1,34 @@
-"""Cards as bytes, and hands as small numbers that look-up tables understand.
+"""The encodings of cards and hands, and the look-up tables that add a card to a hand.
 
-A card's bits are `ssffvvvv`: suit, face (10, J, Q, K) and value (1 to 10). No card is 0.
+A card is one byte with the bits `ssffvvvv`: its suit, its face (0 to 3 for 10, J, Q and K) and its
+value (1 for an ace, up to 10). The byte 0 means no card.
 
-A hand's *row* is its line on a strategy chart: a hard total is its own row, then come one
-row for bust, soft 11 to 21, and pairs of aces to tens.
+A hand is summarised by its *row*, which is its line on a strategy chart. Strategies, value
+estimates and the tables below are all indexed by row:
+
+    row         hand                        formula
+    0 to 21     a hard total (0 is empty)   total
+    22          bust                        BUST
+    23 to 33    soft 11 to soft 21          SOFT_ROWS + total
+    34 to 43    a pair of aces to tens      PAIR_ROWS + value
+
+Soft 11 is a single ace. Two cards of the same value are in a pair's row whether or not the rules
+let them be split, and a third card takes the hand back to a hard or soft row. For example,
+`OPENING[8, 8]` is `PAIR_ROWS + 8`, and `AFTER_CARD[PAIR_ROWS + 8, 3]` is 19.
 """
 
 import numpy as np
 
 from bjenv.engine.jit import as_int64, inlined
 
-VALUE_BITS, RANK_BITS = 0x0F, 0x3F
+VALUE_BITS = 0x0F
+_RANK_BITS = 0x3F  # the face and the value
 FACE_SHIFT, SUIT_SHIFT = 4, 6
 NO_CARD, ACE, TEN = 0, 1, 10
 
-BUST = 22  # a row, and a total
-SOFT_ROWS = 12  # plus the total
-PAIR_ROWS = 33  # plus the value
+BUST = 22  # both the row and the total of every bust hand
+SOFT_ROWS = 12
+PAIR_ROWS = 33
 ROWS = 44
 
 
@@ -26,30 +38,33 @@ def _row(hard_total: int, has_ace: bool) -> int:
     return min(hard_total, BUST)
 
 
-_CONTENTS = (  # (total with aces as 1, whether an ace counts as 11) of each row
+_ROW_HANDS = (  # [row]: (the total with aces as 1, whether an ace counts as 11)
     [(total, False) for total in range(BUST + 1)]
     + [(total, True) for total in range(1, 12)]
     + [(2 * value, value == ACE) for value in range(1, 11)]
 )
-TOTAL = np.array([hard + 10 * soft for hard, soft in _CONTENTS], np.uint8)  # [row]
-SOFT = np.array([soft for _, soft in _CONTENTS])  # [row]
-AFTER_CARD = np.array(  # [row, value]
-    [[_row(hard + v, soft or v == ACE) for v in range(16)] for hard, soft in _CONTENTS], np.uint8
+TOTAL = np.array([hard + 10 * soft for hard, soft in _ROW_HANDS], np.uint8)  # [row]
+SOFT = np.array([soft for _, soft in _ROW_HANDS])  # [row]
+AFTER_CARD = np.array(  # [row, value]: the row after one more card. It is never a pair's row.
+    [[_row(hard + v, soft or v == ACE) for v in range(16)] for hard, soft in _ROW_HANDS], np.uint8
 )
-OPENING = AFTER_CARD[AFTER_CARD[0]]  # [first value, second value]
+OPENING = AFTER_CARD[AFTER_CARD[0]]  # [first value, second value]: the row of a two-card hand
 OPENING[range(1, 11), range(1, 11)] = range(PAIR_ROWS + 1, ROWS)
 
 
 @inlined
 def value_of(card: int) -> int:
+    """Return a card's value, from 1 for an ace to 10. It is 0 for NO_CARD."""
     return card & VALUE_BITS
 
 
 @inlined
-def rank_of(card: int) -> int:
-    return card & RANK_BITS
+def card_rank(card: int) -> int:
+    """Return a card without its suit. Unlike the value, this tells a king from a queen."""
+    return card & _RANK_BITS
 
 
 @inlined
 def total_of(row: int) -> int:
+    """Return the best total of a hand in this row, or BUST."""
     return as_int64(TOTAL[row])

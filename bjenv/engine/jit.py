@@ -1,6 +1,10 @@
-"""The decorators that compile kernels with Numba.
+"""The decorators that compile functions with Numba, and the disk cache of the compiled code.
 
-The disk cache of compiled kernels. It only saves time: any trouble with it means compiling.
+A *kernel* is a compiled function that Python calls. A function that kernels call is decorated with
+`helper`, `inlined` or `not_inlined`, and runs as ordinary Python when Python calls it.
+
+The cache only saves time: if a file is missing, damaged or cannot be written, the kernel is
+compiled again.
 """
 
 import ast
@@ -26,15 +30,16 @@ from numpy.typing import NDArray
 Record: TypeAlias = Any  # one element of a structured array, with its fields as attributes
 Array: TypeAlias = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_config: Any = numba.config
+_numba_config: Any = numba.config
 
-# Kernels never allocate, so they can do without reference counts on every array they touch.
+# Kernels never allocate, so they can skip the reference counting of arrays (`_nrt`).
 _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
 }
-_IN_ORDER = _OPTIONS | {"fastmath": {"contract", "nsz"}}
+_NO_REASSOCIATION = _OPTIONS | {"fastmath": {"contract", "nsz"}}
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def kernel(function: _Function) -> _Function:
@@ -45,52 +50,54 @@ def kernel(function: _Function) -> _Function:
 
 
 def specialize(compiled: _Function, *arguments: Any) -> _Function:
-    """A kernel for just these types of arguments, which it then does not check.
+    """Return a kernel's entry point for the types of these arguments. It does not check types.
 
-    Finding the types of many arrays takes longer than a step of the game.
+    Numba's usual dispatch on the types of many arrays takes longer than a step of the game.
     """
     dispatcher: Any = compiled
     return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
 
 
 def helper(function: _Function) -> _Function:
-    """Let kernels call a function. Called from Python, it stays plain Python.
+    """Let kernels call a function, and leave it to the compiler whether to inline it.
 
-    Numba optimises it twice: alone, for the process that compiles it, and within each kernel,
-    for the cache. Its arithmetic keeps its order, so that both give the same last digit.
+    Numba optimises the function twice: alone, for the process that compiles it, and within each
+    kernel, for the cache. Its arithmetic is not reordered, so that both give the same last digit.
     """
-    if _config.BOUNDSCHECK:  # as in the tests, where inlining would double the time to compile
+    # The tests run with bounds checks, where inlining would double the time to compile.
+    if _numba_config.BOUNDSCHECK:
         return not_inlined(function)
-    return register_jitable(**_IN_ORDER)(function)
+    return register_jitable(**_NO_REASSOCIATION)(function)
 
 
 def not_inlined(function: _Function) -> _Function:
-    """A large helper with many callers.
+    """Let kernels call a large function that has many callers, without inlining it.
 
-    A plain helper is inlined wherever its caller is, and so many copies take minutes to compile.
+    A `helper` is inlined wherever its caller is, and that many copies take minutes to compile.
     """
-    return register_jitable(forceinline=False, **_IN_ORDER)(function)
+    return register_jitable(forceinline=False, **_NO_REASSOCIATION)(function)
 
 
 def inlined(function: _Function) -> _Function:
-    """A helper on a hot path, always compiled into its caller."""
+    """Let kernels call a function on a hot path, and always inline it."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @inlined
 def as_int64(number: Any) -> int:
-    """A small stored integer as a full one. In a kernel, `int` would leave it a byte."""
+    """Widen a small stored integer. In a kernel, `int` would leave a byte as a byte."""
     return np.int64(number)  # type: ignore[return-value]
 
 
 def _prefetch(context: Any, record: Any, offset: Any) -> Any:
-    """Ask the processor to fetch the memory at a byte offset into a record. It changes nothing."""
+    """Hint that the processor should cache the memory at a byte offset into a record."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.gep(builder.bitcast(arguments[0], cgutils.voidptr_t), [arguments[1]])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        # The flags ask for a read, with the highest locality, into the data cache.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
 
     return numba.void(record, numba.int64), emit
 
@@ -98,12 +105,8 @@ def _prefetch(context: Any, record: Any, offset: Any) -> Any:
 prefetch = cast(Callable[[Record, int], None], intrinsic(_prefetch))
 
 
-_DIGEST_BYTES = hashlib.sha256().digest_size
-_numba_config: Any = numba.config
-
-
 def _attach_cache(compiled: Any, function: Callable[..., Any]) -> None:
-    """Give a Numba function a cache, in a folder named after all the sources that it rests on.
+    """Give a kernel a cache, in a folder named after a hash of all the sources that it depends on.
 
     Numba's own cache notices a change only in a kernel's own file, not in those of its callees.
     """
@@ -112,10 +115,11 @@ def _attach_cache(compiled: Any, function: Callable[..., Any]) -> None:
 
 
 class _KernelCache(caching.NullCache):
-    """One file for each signature: a checksum, then the pickled machine code."""
+    """A cache with one file for each signature: a checksum, then the pickled machine code."""
 
     def __init__(self, function: Callable[..., Any], folder: Path) -> None:
-        self._name, self._folder = function.__name__, folder
+        self._name = function.__name__
+        self._folder = folder
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
@@ -129,17 +133,18 @@ class _KernelCache(caching.NullCache):
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(code))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # addresses that hold in this process alone
+        if cres.library.has_dynamic_globals:  # their addresses are valid only in this process
             return
-        path, code = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
-        draft = path.with_suffix(f".{secrets.token_hex(6)}")
+        path = self._path(sig, cres.codegen)
+        code = serialize.dumps(cres._reduce())
+        temporary = path.with_suffix(f".{secrets.token_hex(6)}")
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
-            os.replace(draft, path)
+            temporary.write_bytes(hashlib.sha256(code).digest() + code)
+            os.replace(temporary, path)
         except OSError:
             with contextlib.suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
 
     def _path(self, sig: Any, codegen: Any) -> Path:
         key = f"{sig} {codegen.magic_tuple()}"  # the argument types and the processor
@@ -148,16 +153,18 @@ class _KernelCache(caching.NullCache):
 
 @functools.cache
 def _sources_digest(module: str) -> str:
-    """Of a module, and of all that it imports, however indirectly, from its package and bjenv."""
+    """Hash a module and all that it imports, even indirectly, from its package and from bjenv."""
     packages = {"bjenv", module.partition(".")[0]}
-    found, todo = set(), [module]
+    found = set()
+    todo = [module]
     while todo:
         name = todo.pop()
         if name not in found and name in sys.modules and name.partition(".")[0] in packages:
             found.add(name)
             todo += _imports(name)
-    tools = f"{module} {sys.version} {numba.__version__} {_numba_config.BOUNDSCHECK}"
-    return hashlib.sha256(b"".join([tools.encode(), *map(_source, sorted(found))])).hexdigest()[:16]
+    versions = f"{module} {sys.version} {numba.__version__} {_numba_config.BOUNDSCHECK}"
+    sources = b"".join(map(_source, sorted(found)))
+    return hashlib.sha256(versions.encode() + sources).hexdigest()[:16]
 
 
 @functools.cache
@@ -167,7 +174,7 @@ def _source(module: str) -> bytes:
 
 @functools.cache
 def _imports(module: str) -> list[str]:
-    """Every name that may be a module which this one imports. Ruff bans relative imports."""
+    """Return every imported name that may be a module. Ruff bans relative imports."""
     names = []
     for statement in ast.parse(_source(module)).body:
         if isinstance(statement, ast.Import):

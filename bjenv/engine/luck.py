@@ -1,14 +1,20 @@
-"""A card's luck: how much better it was for a seat than the average card that could have come.
+"""Luck: a control variate that removes most of the variance from a round's result.
 
-Before each card, a *guess* says what the seat's round will be worth after each value. The luck is
-the guess for the card that came, less the guess averaged by the true odds. That averages zero
-whatever the guesses and the policy are, so poor guesses cost precision and never correctness. The
-idea is AIVAT's (Burch, Schmid, Moravčík and Bowling, arXiv 1612.06915).
+Just before a card is drawn, a *value estimate* lists ten state values: what the seat expects to win
+after an ace, after a 2, and so on. The card's luck is
 
-The hole card counts when the players learn of it: at the peek, and when it is turned. Guesses that
-knew it sooner would add noise wherever a policy made another move than they expect.
+    V(state after the card that came) - mean of V(state after a card) over the unseen cards
 
-Where `guesses` is None, all of this compiles to nothing.
+The mean uses the true probabilities, so luck has an expectation of zero whatever the estimates and
+the policy are. A round's result minus the luck of all its cards is therefore an unbiased estimate
+of the expected result. Good estimates make its variance small, and poor ones cost only precision.
+The idea is AIVAT's (Burch, Schmid, Moravčík and Bowling, arXiv 1612.06915).
+
+The hole card's luck is counted when the players learn about it: at the peek, and when it is turned
+over. Estimates that knew the card sooner would add noise wherever the policy made a different move
+from the one that they assume.
+
+game/value_estimates.py computes the estimates. Where they are None, this code is compiled out.
 """
 
 from bjenv.engine import rulebook
@@ -18,62 +24,72 @@ from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.shoe import cards_unseen
 from bjenv.engine.state import BETTING, HIT, SPLIT, record
 
-# Of a bet. Whole numbers add up alike in any order, so the engine and the fast loop agree exactly.
+# One bet, in the fixed-point units of values and luck. Integer sums do not depend on their order,
+# so the engine and the compiled simulator agree exactly.
 LUCK_UNIT = 1 << 26
 
-LOWEST_TOTAL, SURRENDERED = 16, NATURAL + 1  # to the dealer, all totals up to 16 are alike
+# The range of a finished hand's final total, as an index of the `dealer` estimates.
+LOWEST_TOTAL = 16  # every total up to 16 has the same result against the dealer
+SURRENDERED = NATURAL + 1
 
-ESTIMATE = record(
-    after=("i4", 11),  # [the card's value]; the first is 0, for NO_CARD
-    uses="u4",  # how often it was used
-    sum_of_means="i8",  # over those uses; a learner fits its estimates to these two
+ESTIMATE = record(  # the value estimate for one state in which a card is about to be drawn
+    after=("i4", 11),  # [value]: the state value after that card; 0 for NO_CARD
+    # `card_luck` adds to these. Training takes sum_of_means / uses as the value of this state.
+    uses="u4",
+    sum_of_means="i8",
 )
-ESTIMATE_TABLE = record(
-    deal=(ESTIMATE, (11, 11)),  # [first card, up card], each 0 until it is dealt
-    peek=(ESTIMATE, (ROWS, 11)),  # [row, up]
-    player=(ESTIMATE, (SPLIT - HIT + 1, ROWS, 11)),  # [move - HIT, row, up]
-    # [the dealer's cards - 1, the hand's total - LOWEST_TOTAL, the dealer's row]
+ESTIMATE_TABLE = record(  # an estimate for every state, grouped by the card that comes next
+    # One of the three opening cards: [the player's first card, up], each 0 until it is dealt.
+    deal=(ESTIMATE, (11, 11)),
+    # The hole card, as far as the peek reveals it: [row, up].
+    peek=(ESTIMATE, (ROWS, 11)),
+    # The card of a hit or a double, or the second card of a split hand: [move - HIT, row, up].
+    player=(ESTIMATE, (SPLIT - HIT + 1, ROWS, 11)),
+    # A dealer's card, for each bet on a finished hand:
+    # [0 for the second card and 1 for later ones, final total - LOWEST_TOTAL, the dealer's row].
     dealer=(ESTIMATE, (2, SURRENDERED - LOWEST_TOTAL + 1, ROWS)),
+    # The dealer's second card, for the insurance bet.
     insurance=ESTIMATE,
 )
 
 
 @not_inlined
 def card_luck(
-    estimate: Record, shoe: Record, card: int, barred: int = NO_CARD, copies: int = 0
+    estimate: Record, shoe: Record, card: int, excluded: int = NO_CARD, copies: int = 0
 ) -> int:
-    """Of a card that was just drawn and is not yet shown.
+    """Return the luck of a card that has been drawn but not yet revealed, and record the use.
 
-    It could have been any unseen card but so many `copies` of the value `barred`.
+    The card could have been any unseen card, except for `copies` cards of the value `excluded`.
     """
     if estimate is None:
         return 0
-    total = -copies * as_int64(estimate.after[barred])
+    total = -copies * as_int64(estimate.after[excluded])
     cards = -copies
     for value in range(1, 11):
         total += as_int64(estimate.after[value]) * shoe.unseen_by_value[value]
         cards += as_int64(shoe.unseen_by_value[value])
-    average = int(total / cards)
+    mean = int(total / cards)
     estimate.uses += 1
-    estimate.sum_of_means += average
-    return as_int64(estimate.after[value_of(card)]) - average
+    estimate.sum_of_means += mean
+    return as_int64(estimate.after[value_of(card)]) - mean
 
 
 @inlined
 def player_card_luck(estimate: Record, shoe: Record, card: int, hole: int) -> int:
-    """As `luck_of`, where one of the unseen cards may be lying face down."""
+    """Return the luck of a player's card, which cannot have been the face-down `hole` card."""
     return card_luck(estimate, shoe, card, value_of(hole), int(hole != NO_CARD))
 
 
 @inlined
 def dealer_card_luck(estimate: Record, shoe: Record, card: int, size: int, peeked: int) -> int:
-    """Of a card as it joins the dealer's `size` cards.
+    """Return the luck of a card that joins the dealer's `size` face-up cards.
 
-    A peek has settled whether the second is of the value `peeked`.
+    `peeked` is the value that the dealer peeked for, or 0. The peek's luck has already counted
+    whether the second card has that value.
     """
     if size > 1:
         return card_luck(estimate, shoe, card)
-    # Once the discards are back in, a hole card is no longer just any of the unseen cards.
+    # Once the discards are shuffled in, the hole card is not a uniform draw from the unseen cards.
     if value_of(card) == peeked or shoe.end > shoe.size:
         return 0
     return card_luck(estimate, shoe, card, peeked, as_int64(shoe.unseen_by_value[peeked]))
@@ -81,16 +97,21 @@ def dealer_card_luck(estimate: Record, shoe: Record, card: int, size: int, peeke
 
 @inlined
 def refund_luck(rules: Record, shoe: Record, up: int, card: int) -> int:
-    """Of the dealer's second card, for each added stake: guesses take it that a natural wins it."""
-    returning = rulebook.refund_card(rules, up)
-    if not returning or shoe.end > shoe.size:
+    """Return the luck of the dealer's second card for each stake added by a double or a split.
+
+    The estimates assume that a dealer's natural takes these stakes. This term corrects that where
+    the rules refund them.
+    """
+    refund_card = rulebook.refund_card(rules, up)
+    if not refund_card or shoe.end > shoe.size:
         return 0
-    average = LUCK_UNIT * as_int64(shoe.unseen_by_value[returning]) // cards_unseen(shoe)
-    return LUCK_UNIT * (value_of(card) == returning) - average
+    mean = LUCK_UNIT * as_int64(shoe.unseen_by_value[refund_card]) // cards_unseen(shoe)
+    return LUCK_UNIT * (value_of(card) == refund_card) - mean
 
 
 @inlined
 def deal_estimate(estimates: Record, first: int, up: int) -> Record:
+    """Return the estimate for the next opening card. `first` and `up` are 0 until dealt."""
     if estimates is None:
         return None
     return estimates.deal[value_of(first), up]
@@ -98,6 +119,7 @@ def deal_estimate(estimates: Record, first: int, up: int) -> Record:
 
 @inlined
 def peek_estimate(estimates: Record, row: int, up: int) -> Record:
+    """Return the estimate for the dealer's peek at the hole card."""
     if estimates is None:
         return None
     return estimates.peek[row, up]
@@ -105,7 +127,7 @@ def peek_estimate(estimates: Record, row: int, up: int) -> Record:
 
 @inlined
 def player_estimate(estimates: Record, move: int, row: int, up: int) -> Record:
-    """The card of a hit or a double or, for SPLIT, the second card of a split hand."""
+    """Return the estimate for the card of a hit or a double, or a split hand's second card."""
     if estimates is None:
         return None
     return estimates.player[move - HIT, row, up]
@@ -113,7 +135,7 @@ def player_estimate(estimates: Record, move: int, row: int, up: int) -> Record:
 
 @inlined
 def dealer_estimate(estimates: Record, total: int, row: int, size: int) -> Record:
-    """For each chip on a finished hand, while the dealer shows `size` cards that make `row`."""
+    """Return the estimate for a finished hand, when the dealer's `size` cards make `row`."""
     if estimates is None:
         return None
     return estimates.dealer[min(size, 2) - 1, max(total - LOWEST_TOTAL, 0), row]
@@ -121,6 +143,7 @@ def dealer_estimate(estimates: Record, total: int, row: int, size: int) -> Recor
 
 @inlined
 def insurance_estimate(estimates: Record) -> Record:
+    """Return the estimate for the card that settles the insurance bet."""
     if estimates is None:
         return None
     return estimates.insurance
@@ -130,6 +153,7 @@ def insurance_estimate(estimates: Record) -> Record:
 def add_player_card_luck(
     table: Record, seat: Record, hand: Record, card: int, estimates: Record
 ) -> None:
+    """Add the luck of a card to the seat's total, just before the card joins its hand."""
     if estimates is None:
         return
     up = value_of(table.dealer.cards[0]) if table.dealer.size else 0
@@ -143,7 +167,7 @@ def add_player_card_luck(
 
 @not_inlined
 def add_peek_luck(table: Record, estimates: Record) -> None:
-    """Insurance has been taken or declined by now."""
+    """Add the luck of the dealer's peek to each seat. Call this after the insurance decisions."""
     if estimates is None:
         return
     up = value_of(table.dealer.cards[0])
@@ -151,34 +175,35 @@ def add_peek_luck(table: Record, estimates: Record) -> None:
         for index in range(table.seat_count):
             seat = table.seats[index]
             if seat.bet:
-                seat.luck += card_luck(
-                    peek_estimate(estimates, seat.hands[0].row, up), table.shoe, table.hole
-                )
+                estimate = peek_estimate(estimates, seat.hands[0].row, up)
+                seat.luck += card_luck(estimate, table.shoe, table.hole)
             if seat.insured:
                 seat.luck += card_luck(insurance_estimate(estimates), table.shoe, table.hole)
 
 
 @not_inlined
 def add_dealer_card_luck(table: Record, card: int, estimates: Record) -> None:
+    """Add the luck of a card to each seat's total, just before it joins the dealer's hand."""
     if estimates is None:
         return
     for index in range(table.seat_count):
         seat = table.seats[index]
         if seat.bet:
-            seat.luck += _luck_of_dealers_card(table, seat, card, estimates)
+            seat.luck += _dealer_card_luck_for_seat(table, seat, card, estimates)
 
 
 @not_inlined
-def _luck_of_dealers_card(table: Record, seat: Record, card: int, estimates: Record) -> int:
-    dealer, shoe, luck = table.dealer, table.shoe, 0
+def _dealer_card_luck_for_seat(table: Record, seat: Record, card: int, estimates: Record) -> int:
+    dealer, shoe = table.dealer, table.shoe
     if dealer.size == 0:
         return card_luck(deal_estimate(estimates, seat.hands[0].cards[0], 0), shoe, card)
-    up, stakes = value_of(dealer.cards[0]), 0
+    up = value_of(dealer.cards[0])
     peeked = rulebook.peeked_card(table.rules, up)
+    luck = stakes = 0
     if seat.insured and dealer.size == 1 and not peeked:
         luck += dealer_card_luck(insurance_estimate(estimates), shoe, card, 1, peeked)
-    for place in range(seat.hand_count):
-        hand = seat.hands[place]
+    for i in range(seat.hand_count):
+        hand = seat.hands[i]
         total = rulebook.final_total(table.rules, hand.row, hand.size, seat.hand_count)
         estimate = dealer_estimate(
             estimates, SURRENDERED if hand.surrendered else total, dealer.row, dealer.size

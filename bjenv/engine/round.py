@@ -1,15 +1,18 @@
 """A round of blackjack for one to seven seats, from the bets to the payouts.
 
-With `guesses`, each seat's luck is added up as the cards are drawn. None leaves that out.
+A round is `open_round`, `place_bet` for each seat, `deal`, and then `make_move` until the phase is
+SETTLED. Other kernels call these with a `TABLE` record. Python calls the kernels whose names end in
+`_at`, with an array of tables and an index.
 
-The steps of a round, one call each, for the Python classes that run a table.
+If `estimates` is an `ESTIMATE_TABLE` record, each seat's luck is added up as the cards are drawn
+(see luck.py). With None, that code is compiled out.
 """
 
-from bjenv.engine import luck, rulebook, shoe
+from bjenv.engine import luck, rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, value_of
 from bjenv.engine.jit import Array, Record, helper, inlined, kernel
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES
-from bjenv.engine.shoe import begin_round, draw, reveal
+from bjenv.engine.shoe import begin_round, draw, reveal, shuffle
 from bjenv.engine.state import (
     BETTING,
     CHIP,
@@ -27,9 +30,9 @@ from bjenv.engine.state import (
 @inlined
 def open_round(table: Record) -> None:
     """Clear the table for bets, shuffling if that is due. Stakes still on it are forfeited."""
-    _turn_hole_card(table)
+    _reveal_hole_card(table)
     begin_round(table.shoe)
-    _empty(table.dealer)
+    _clear_hand(table.dealer)
     for index in range(table.seat_count):
         seat = table.seats[index]
         seat.bet = seat.staked = seat.won = seat.luck = seat.hand_count = 0
@@ -39,29 +42,20 @@ def open_round(table: Record) -> None:
 
 
 @inlined
-def spare_chips(seat: Record) -> int:
-    return 2**62 if seat.unlimited else int(seat.chips)
-
-
-@inlined
-def can_afford(seat: Record, amount: int) -> bool:
-    return spare_chips(seat) >= amount
-
-
-@inlined
 def place_bet(seat: Record, amount: int) -> None:
-    """Set the seat's bet, in place of any earlier one."""
+    """Set the seat's bet, replacing any earlier one."""
     _stake(seat, amount - seat.bet)
     seat.bet = amount
 
 
 @helper
 def deal(table: Record, estimates: Record) -> None:
+    """Deal the opening cards, and advance to the first decision or to the end of the round."""
     for index in range(table.seat_count):
         seat = table.seats[index]
         if seat.bet or seat.stand_in:
             seat.hand_count = 1
-            _empty(seat.hands[0])
+            _clear_hand(seat.hands[0])
             _deal_to(table, seat, seat.hands[0], estimates)
     _deal_to_dealer(table, estimates)
     for index in range(table.seat_count):
@@ -76,24 +70,9 @@ def deal(table: Record, estimates: Record) -> None:
         _begin_play(table, estimates)
 
 
-@inlined
-def _moves_of(table: Record, seat: Record, hand: Record) -> int:
-    if hand.size > 2:
-        return rulebook.later_moves(hand.row)
-    rules, up = table.rules, value_of(table.dealer.cards[0])
-    pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
-    moves = rulebook.opening_moves(rules, hand.row, up, pair, seat.hand_count, has_split_aces(seat))
-    return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
-
-
-@inlined
-def has_split_aces(seat: Record) -> bool:
-    return bool(seat.hand_count > 1 and value_of(seat.hands[0].cards[0]) == ACE)
-
-
 @helper
 def make_move(table: Record, move: int, estimates: Record) -> None:
-    """Make a legal move, and run the round on to the next decision or to its end."""
+    """Make a legal move, and advance to the next decision or to the end of the round."""
     seat = table.seats[table.turn]
     if table.phase == INSURING:
         if move == INSURE:
@@ -118,13 +97,59 @@ def make_move(table: Record, move: int, estimates: Record) -> None:
 
 
 @inlined
-def _final_total(rules: Record, hand: Record, hand_count: int) -> int:
-    return rulebook.final_total(rules, hand.row, hand.size, hand_count)
+def spare_chips(seat: Record) -> int:
+    """Return the chips that the seat can still stake."""
+    return 2**62 if seat.unlimited else int(seat.chips)
+
+
+@inlined
+def can_afford(seat: Record, amount: int) -> bool:
+    """Return whether the seat can stake this much more."""
+    return spare_chips(seat) >= amount
+
+
+@inlined
+def has_split_aces(seat: Record) -> bool:
+    """Return whether the seat's hands come from splitting aces."""
+    return bool(seat.hand_count > 1 and value_of(seat.hands[0].cards[0]) == ACE)
+
+
+@kernel
+def shuffle_at(tables: Array, index: int) -> None:
+    """Clear the table and begin the next shoe, whether or not that is due."""
+    open_round(tables[index])
+    shuffle(tables[index].shoe)
+
+
+@kernel
+def open_round_at(tables: Array, index: int) -> None:
+    """Call `open_round` on `tables[index]`."""
+    open_round(tables[index])
+
+
+@kernel
+def place_bet_at(tables: Array, index: int, seat: int, amount: int) -> None:
+    """Call `place_bet` on a seat of `tables[index]`."""
+    place_bet(tables[index].seats[seat], amount)
+
+
+@kernel
+def deal_at(tables: Array, index: int) -> None:
+    """Call `deal` on `tables[index]`."""
+    deal(tables[index], None)
+
+
+@kernel
+def make_move_at(tables: Array, index: int, move: int) -> None:
+    """Call `make_move` on `tables[index]`."""
+    make_move(tables[index], move, None)
 
 
 @helper
 def _offer_insurance(table: Record, estimates: Record) -> None:
-    table.phase, table.moves = INSURING, INSURANCE_MOVES
+    """Advance to the next seat that can afford insurance, or else begin play."""
+    table.phase = INSURING
+    table.moves = INSURANCE_MOVES
     while table.turn < table.seat_count:
         seat = table.seats[table.turn]
         if seat.bet and can_afford(seat, seat.bet // 2):
@@ -138,8 +163,8 @@ def _begin_play(table: Record, estimates: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
     luck.add_peek_luck(table, estimates)
-    peeked = AFTER_CARD[table.dealer.row, value_of(table.hole)]
-    if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, peeked)):
+    dealer_row = AFTER_CARD[table.dealer.row, value_of(table.hole)]
+    if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, dealer_row)):
         _finish_round(table, estimates)
     else:
         _find_next_decision(table, estimates)
@@ -152,12 +177,12 @@ def _find_next_decision(table: Record, estimates: Record) -> None:
         if table.active_hand >= seat.hand_count:
             table.turn += 1
             table.active_hand = 0
-        elif _takes_card(table.rules, seat, seat.hands[table.active_hand]):
+        elif _draws_automatically(table.rules, seat, seat.hands[table.active_hand]):
             _deal_to(table, seat, seat.hands[table.active_hand], estimates)
         elif seat.stand_in:
             table.active_hand += 1
         else:
-            table.moves = _moves_of(table, seat, seat.hands[table.active_hand])
+            table.moves = _legal_moves(table, seat, seat.hands[table.active_hand])
             if table.moves != ONLY_STAND:
                 return
             table.active_hand += 1
@@ -165,8 +190,19 @@ def _find_next_decision(table: Record, estimates: Record) -> None:
 
 
 @inlined
-def _takes_card(rules: Record, seat: Record, hand: Record) -> bool:
-    """Unasked: a split hand its second, and a stand-in as the dealer would."""
+def _legal_moves(table: Record, seat: Record, hand: Record) -> int:
+    if hand.size > 2:
+        return rulebook.later_moves(hand.row)
+    rules = table.rules
+    up = value_of(table.dealer.cards[0])
+    pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
+    moves = rulebook.opening_moves(rules, hand.row, up, pair, seat.hand_count, has_split_aces(seat))
+    return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
+
+
+@inlined
+def _draws_automatically(rules: Record, seat: Record, hand: Record) -> bool:
+    """A split hand takes its second card, and a stand-in follows the dealer's rule."""
     return bool(hand.size == 1 or (seat.stand_in and rulebook.dealer_draws(rules, hand.row)))
 
 
@@ -174,10 +210,10 @@ def _takes_card(rules: Record, seat: Record, hand: Record) -> bool:
 def _split(seat: Record, index: int) -> None:
     _stake(seat, seat.bet)
     # The hands to the right hold one card each, and move along to make room.
-    for place in range(seat.hand_count, index, -1):
-        left = seat.hands[place - 1]
-        _restart(seat.hands[place], left.cards[left.size - 1])
-    _restart(seat.hands[index], seat.hands[index].cards[0])
+    for i in range(seat.hand_count, index, -1):
+        previous = seat.hands[i - 1]
+        _start_hand(seat.hands[i], previous.cards[previous.size - 1])
+    _start_hand(seat.hands[index], seat.hands[index].cards[0])
     seat.hand_count += 1
 
 
@@ -186,16 +222,16 @@ def _finish_round(table: Record, estimates: Record) -> None:
     dealer = table.dealer
     if table.hole != NO_CARD:
         luck.add_dealer_card_luck(table, table.hole, estimates)
-    _turn_hole_card(table)
+    _reveal_hole_card(table)
     if dealer.size == 1:
         _deal_to_dealer(table, estimates)
-    if _any_hand_waits(table):
+    if _dealer_must_play(table):
         while rulebook.dealer_draws(table.rules, dealer.row) and not table.shoe.exhausted:
             _deal_to_dealer(table, estimates)
     dealer_total = _final_total(table.rules, dealer, 1)
     for index in range(table.seat_count):
         seat = table.seats[index]
-        if not table.shoe.exhausted:  # else the round is void
+        if not table.shoe.exhausted:  # otherwise the round is void
             _settle(table.rules, seat, dealer_total)
         seat.chips += seat.staked + seat.won
         seat.staked = 0
@@ -204,11 +240,11 @@ def _finish_round(table: Record, estimates: Record) -> None:
 
 
 @inlined
-def _any_hand_waits(table: Record) -> bool:
+def _dealer_must_play(table: Record) -> bool:
     for index in range(table.seat_count):
         seat = table.seats[index]
-        for place in range(seat.hand_count):
-            hand = seat.hands[place]
+        for i in range(seat.hand_count):
+            hand = seat.hands[i]
             total = _final_total(table.rules, hand, seat.hand_count)
             if rulebook.waits_for_dealer(total, hand.surrendered):
                 return True
@@ -219,16 +255,21 @@ def _any_hand_waits(table: Record) -> bool:
 def _settle(rules: Record, seat: Record, dealer_total: int) -> None:
     won = rulebook.insurance_payoff(dealer_total) if seat.insured else 0
     first_bet_only = rulebook.refunds_added_stakes(rules, dealer_total)
-    for place in range(seat.hand_count):
-        hand = seat.hands[place]
+    for i in range(seat.hand_count):
+        hand = seat.hands[i]
         if hand.surrendered:
             hand.won = rulebook.surrender_payoff(rules, dealer_total)
         else:
             total = _final_total(rules, hand, seat.hand_count)
-            stakes = int(place == 0) if first_bet_only else 1 + hand.doubled
+            stakes = int(i == 0) if first_bet_only else 1 + hand.doubled
             hand.won = rulebook.payoff(rules, total, dealer_total) * stakes
         won += hand.won
     seat.won = won * (seat.bet // CHIP)
+
+
+@inlined
+def _final_total(rules: Record, hand: Record, hand_count: int) -> int:
+    return rulebook.final_total(rules, hand.row, hand.size, hand_count)
 
 
 @inlined
@@ -238,9 +279,9 @@ def _stake(seat: Record, amount: int) -> None:
 
 
 @inlined
-def _turn_hole_card(table: Record) -> None:
+def _reveal_hole_card(table: Record) -> None:
     if table.hole != NO_CARD:
-        _add(table.dealer, reveal(table.shoe, table.hole))
+        _add_card(table.dealer, reveal(table.shoe, table.hole))
         table.hole = NO_CARD
 
 
@@ -249,7 +290,7 @@ def _deal_to(table: Record, seat: Record, hand: Record, estimates: Record) -> No
     card = draw(table.shoe)
     if card != NO_CARD:
         luck.add_player_card_luck(table, seat, hand, card, estimates)
-        _add(hand, reveal(table.shoe, card))
+        _add_card(hand, reveal(table.shoe, card))
 
 
 @inlined
@@ -257,11 +298,11 @@ def _deal_to_dealer(table: Record, estimates: Record) -> None:
     card = draw(table.shoe)
     if card != NO_CARD:
         luck.add_dealer_card_luck(table, card, estimates)
-        _add(table.dealer, reveal(table.shoe, card))
+        _add_card(table.dealer, reveal(table.shoe, card))
 
 
 @inlined
-def _add(hand: Record, card: int) -> None:
+def _add_card(hand: Record, card: int) -> None:
     if hand.size == 1:
         hand.row = OPENING[value_of(hand.cards[0]), value_of(card)]
     else:
@@ -271,39 +312,12 @@ def _add(hand: Record, card: int) -> None:
 
 
 @inlined
-def _restart(hand: Record, card: int) -> None:
-    _empty(hand)
-    _add(hand, card)
+def _start_hand(hand: Record, card: int) -> None:
+    _clear_hand(hand)
+    _add_card(hand, card)
 
 
 @inlined
-def _empty(hand: Record) -> None:
+def _clear_hand(hand: Record) -> None:
     hand.row = hand.size = hand.won = 0
     hand.doubled = hand.surrendered = False
-
-
-@kernel
-def shuffle_at(tables: Array, index: int) -> None:
-    """Clear the table and begin the next shoe, whether or not that is due."""
-    open_round(tables[index])
-    shoe.shuffle(tables[index].shoe)
-
-
-@kernel
-def open_round_at(tables: Array, index: int) -> None:
-    open_round(tables[index])
-
-
-@kernel
-def place_bet_at(tables: Array, index: int, seat: int, amount: int) -> None:
-    place_bet(tables[index].seats[seat], amount)
-
-
-@kernel
-def deal_at(tables: Array, index: int) -> None:
-    deal(tables[index], None)
-
-
-@kernel
-def make_move_at(tables: Array, index: int, move: int) -> None:
-    make_move(tables[index], move, None)

@@ -1,51 +1,57 @@
-"""What the rules allow and pay. No other module reads a rule: all ask here."""
+"""What the rules allow and what they pay, as pure functions of a `RULES` record.
+
+No other module reads a rule, so the engine, the simulator and the solver cannot disagree. `up` is
+the value of the dealer's up card. A *final total* is a hand's total, or BUST, or NATURAL.
+"""
 
 import numpy as np
 
-from bjenv.engine.hands import ACE, BUST, SOFT, SOFT_ROWS, TEN, TOTAL, rank_of, total_of, value_of
+from bjenv.engine.hands import ACE, BUST, SOFT, SOFT_ROWS, TEN, TOTAL, card_rank, total_of, value_of
 from bjenv.engine.jit import Record, as_int64, inlined
 from bjenv.engine.state import CHIP, DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND, SURRENDER
 
 # Sets of moves are bit masks.
 ONLY_STAND = 1 << STAND
 HIT_OR_STAND = 1 << STAND | 1 << HIT
-PAID_MOVES = 1 << DOUBLE | 1 << SPLIT
+PAID_MOVES = 1 << DOUBLE | 1 << SPLIT  # these need a second stake
 INSURANCE_MOVES = 1 << INSURE | 1 << DECLINE
 
-NATURAL = 23  # a final "total" that beats 21; BUST is 22
+NATURAL = 23  # the final total of a blackjack, which beats 21; BUST is 22
 _DEALER_DRAWS = np.array([TOTAL < 17, TOTAL < 17])  # [hit_soft_17, row]
 _DEALER_DRAWS[1, SOFT_ROWS + 17] = True
 
 
 @inlined
 def has_hole_card(rules: Record) -> bool:
+    """Return whether the dealer's second card is dealt before the players move."""
     return bool(rules.peek)
 
 
 @inlined
 def natural_card(rules: Record, first: int) -> int:
-    """The value that would make a natural with this one, or 0."""
+    """Return the value that makes a natural with the value `first`, or 0 if none does."""
     return ACE + TEN - first if rules.naturals and first in (ACE, TEN) else 0
 
 
 @inlined
 def offers_insurance(rules: Record, up: int) -> bool:
+    """Return whether insurance is offered against this up card."""
     return bool(up == ACE and rules.insurance and rules.naturals)
 
 
 @inlined
 def ends_before_play(rules: Record, dealer: int) -> bool:
-    """Whether the dealer, whose first two cards have this final total, shows them at once.
+    """Return whether a peek ends the round, given the final total of the dealer's two cards.
 
-    With early surrender the dealer does not look, and a natural takes original bets only. That is
-    worth the same as asking before the peek.
+    With early surrender the dealer does not peek, and a natural takes original bets only. That has
+    the same expected value as offering surrender before the peek.
     """
     return bool((dealer == NATURAL) & rules.peek & (not rules.surrender_early))
 
 
 @inlined
 def refunds_added_stakes(rules: Record, dealer: int) -> bool:
-    """Whether this final total of the dealer's takes a seat's first bet alone, after its play."""
+    """Return whether this final total of the dealer's takes only the original bet, after play."""
     return bool(
         dealer == NATURAL and (rules.surrender_early if rules.peek else rules.original_bets_only)
     )
@@ -53,36 +59,39 @@ def refunds_added_stakes(rules: Record, dealer: int) -> bool:
 
 @inlined
 def peeked_card(rules: Record, up: int) -> int:
-    """The value that the dealer looks for under this card before play, or 0."""
+    """Return the value that the dealer peeks for under this up card, or 0."""
     return natural_card(rules, up) if ends_before_play(rules, NATURAL) else 0
 
 
 @inlined
 def refund_card(rules: Record, up: int) -> int:
-    """The value that, beside this card, would give doubles and splits their stakes back, or 0."""
+    """Return the value of the dealer's second card that refunds doubles and splits, or 0."""
     return natural_card(rules, up) if refunds_added_stakes(rules, NATURAL) else 0
 
 
 @inlined
 def waits_for_dealer(total: int, surrendered: bool) -> bool:
-    """Whether the dealer must draw on to settle a hand. A natural's total is above BUST."""
+    """Return whether the dealer must play to settle a hand: not a bust, natural or surrender."""
     return (total < BUST) & (not surrendered)
 
 
 @inlined
 def dealer_draws(rules: Record, row: int) -> bool:
+    """Return whether the dealer hits a hand in this row."""
     return bool(_DEALER_DRAWS[np.uint8(rules.hit_soft_17), row])
 
 
 @inlined
 def is_pair(rules: Record, first: int, second: int) -> bool:
+    """Return whether two cards count as a pair. They are whole card bytes, not values."""
     if rules.split_by_rank:
-        return rank_of(first) == rank_of(second)
+        return card_rank(first) == card_rank(second)
     return value_of(first) == value_of(second)
 
 
 @inlined
 def max_hands(rules: Record) -> int:
+    """Return the most hands that a seat may split to."""
     return as_int64(rules.max_hands)
 
 
@@ -90,11 +99,13 @@ def max_hands(rules: Record) -> int:
 def opening_moves(
     rules: Record, row: int, up: int, pair: bool, hands: int, split_aces: bool
 ) -> int:
-    """The moves open to a hand of two cards, chips permitting.
+    """Return the legal moves of a two-card hand, as bits, if the seat can afford them all.
 
-    `&` and `|` stand in for `and` and `or`, because a mispredicted branch costs more.
+    `hands` is how many hands the seat has, and `split_aces` whether they come from split aces.
     """
-    total, unsplit = TOTAL[row], hands == 1
+    total = TOTAL[row]
+    unsplit = hands == 1
+    # `&` and `|` replace `and` and `or`, because a mispredicted branch costs more than they do.
     hit = (total < 21) & (rules.hit_split_aces | (not split_aces))
     double = (
         hit
@@ -111,26 +122,26 @@ def opening_moves(
 
 @inlined
 def later_moves(row: int) -> int:
-    """The moves open to a hand of three cards or more."""
+    """Return the legal moves of a hand of three or more cards, as bits."""
     return HIT_OR_STAND if TOTAL[row] < 21 else ONLY_STAND
 
 
 @inlined
 def opening_total(rules: Record, row: int) -> int:
-    """The final total of an unsplit hand that keeps its two cards."""
+    """Return the final total of an unsplit hand of two cards."""
     total = total_of(row)
     return NATURAL if (total == 21) & rules.naturals else total
 
 
 @inlined
 def final_total(rules: Record, row: int, size: int, hands: int) -> int:
-    """The total with which a hand of `size` cards, one of a seat's `hands`, is settled."""
+    """Return the final total of a hand of `size` cards, at a seat that has `hands` hands."""
     return opening_total(rules, row) if size == 2 and hands == 1 else total_of(row)
 
 
 @inlined
 def payoff(rules: Record, player: int, dealer: int) -> int:
-    """Hundredths won for each chip staked, between two final totals."""
+    """Return the hundredths won for each chip staked, given the two final totals."""
     dealer = 0 if dealer == BUST else dealer
     player = -1 if player == BUST else player
     win = as_int64(rules.blackjack_pays) if player == NATURAL else CHIP
@@ -140,10 +151,11 @@ def payoff(rules: Record, player: int, dealer: int) -> int:
 
 @inlined
 def surrender_payoff(rules: Record, dealer: int) -> int:
+    """Return the hundredths won for each chip surrendered, given the dealer's final total."""
     return -CHIP if dealer == NATURAL and not rules.surrender_early else -CHIP // 2
 
 
 @inlined
 def insurance_payoff(dealer: int) -> int:
-    """Hundredths won for each chip of the main bet."""
+    """Return the hundredths that insurance wins for each chip of the main bet."""
     return CHIP if dealer == NATURAL else -CHIP // 2

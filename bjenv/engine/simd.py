@@ -1,7 +1,7 @@
-"""Arithmetic on the counts of all ten values at once, in SIMD lanes.
+"""SIMD arithmetic on the counts of the ten card values.
 
-Numba would take them one by one, and every observation needs them. Called from Python, these
-are plain NumPy. In a kernel, the arrays must be contiguous.
+Every observation needs these operations, and Numba would compile them to scalar loops. Each has a
+NumPy version, which Python calls, and an LLVM version for kernels, whose arrays must be contiguous.
 """
 
 from typing import Any
@@ -14,75 +14,77 @@ from numba.extending import intrinsic, overload
 
 from bjenv.engine.jit import Array
 
-_LANES = 10
+_WIDTH = 10
+_JIT_OPTIONS: Any = {"forceinline": True, "_nrt": False}
 
 
 def sum_tags_and_cards(tags: Array, unseen_by_value: Array) -> tuple[float, float]:
-    """Of the unseen cards: their tags, which are by value - 1, and their number."""
+    """Return the sum of the unseen cards' tags, and their number. `tags` is by value - 1."""
     return float(np.dot(tags, unseen_by_value[1:])), float(np.sum(unseen_by_value[1:]))
 
 
 def write_scaled(out: Array, start: int, unseen_by_value: Array, factor: np.float32) -> None:
-    """Each value's count times the factor, from `out[start]` on. All in single precision."""
-    out[start : start + _LANES] = unseen_by_value[1:].astype(np.float32) * factor
+    """Write the ten counts times `factor` to `out[start:]`, in single precision."""
+    out[start : start + _WIDTH] = unseen_by_value[1:].astype(np.float32) * factor
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    lanes = ir.VectorType(context.get_data_type(kind.dtype), _LANES)
-    return builder.bitcast(first, lanes.as_pointer())
+def _vector_address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    vector_type = ir.VectorType(context.get_data_type(array_type.dtype), _WIDTH)
+    return builder.bitcast(first, vector_type.as_pointer())
 
 
-def _load(context: Any, builder: Any, kind: Any, array: Any, start: int, element: Any) -> Any:
-    loaded = builder.load(_address(context, builder, kind, array, cgutils.intp_t(start)), align=1)
-    wanted = ir.VectorType(element, _LANES)
-    if isinstance(kind.dtype, numba.types.Integer):
-        return builder.uitofp(loaded, wanted)
-    return loaded if loaded.type == wanted else builder.fptrunc(loaded, wanted)
+def _load_vector(
+    context: Any, builder: Any, array_type: Any, array: Any, start: int, element: Any
+) -> Any:
+    """Emit a load of ten items from `array[start:]`, converted to the float type `element`."""
+    address = _vector_address(context, builder, array_type, array, cgutils.intp_t(start))
+    loaded = builder.load(address, align=1)
+    vector_type = ir.VectorType(element, _WIDTH)
+    if isinstance(array_type.dtype, numba.types.Integer):
+        return builder.uitofp(loaded, vector_type)
+    return loaded if loaded.type == vector_type else builder.fptrunc(loaded, vector_type)
 
 
-def _sums(context: Any, tags: Any, unseen_by_value: Any) -> Any:
+def _sum_intrinsic(context: Any, tags: Any, unseen_by_value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = ir.DoubleType()
-        weights = _load(context, builder, tags, arguments[0], 0, double)
-        counts = _load(context, builder, unseen_by_value, arguments[1], 1, double)
-        kind = ir.FunctionType(double, [double, counts.type])
-        add_up = cgutils.get_or_insert_function(
-            builder.module, kind, "llvm.vector.reduce.fadd.v10f64"
+        weights = _load_vector(context, builder, tags, arguments[0], 0, double)
+        counts = _load_vector(context, builder, unseen_by_value, arguments[1], 1, double)
+        prototype = ir.FunctionType(double, [double, counts.type])
+        reduce_add = cgutils.get_or_insert_function(
+            builder.module, prototype, "llvm.vector.reduce.fadd.v10f64"
         )
         sums = [
-            builder.call(add_up, [double(-0.0), lanes], fastmath=("reassoc", "nsz"))
-            for lanes in (builder.fmul(weights, counts), counts)
+            builder.call(reduce_add, [double(-0.0), vector], fastmath=("reassoc", "nsz"))
+            for vector in (builder.fmul(weights, counts), counts)
         ]
         return context.make_tuple(builder, signature.return_type, sums)
 
     return numba.types.UniTuple(numba.float64, 2)(tags, unseen_by_value), emit
 
 
-def _scaled(context: Any, out: Any, start: Any, unseen_by_value: Any, factor: Any) -> Any:
+def _scale_intrinsic(context: Any, out: Any, start: Any, unseen_by_value: Any, factor: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        counts = _load(context, builder, unseen_by_value, arguments[2], 1, ir.FloatType())
+        counts = _load_vector(context, builder, unseen_by_value, arguments[2], 1, ir.FloatType())
         factors = counts
-        for lane in range(_LANES):
-            factors = builder.insert_element(factors, arguments[3], cgutils.int32_t(lane))
-        place = _address(context, builder, out, arguments[0], arguments[1])
-        builder.store(builder.fmul(counts, factors), place, align=1)
+        for i in range(_WIDTH):
+            factors = builder.insert_element(factors, arguments[3], cgutils.int32_t(i))
+        address = _vector_address(context, builder, out, arguments[0], arguments[1])
+        builder.store(builder.fmul(counts, factors), address, align=1)
 
     return numba.void(out, numba.intp, unseen_by_value, numba.float32), emit
 
 
-_compiled_sums: Any = intrinsic(_sums)
-_compiled_scaled: Any = intrinsic(_scaled)
-_INLINED: Any = {"forceinline": True, "_nrt": False}
-overload(sum_tags_and_cards, jit_options=_INLINED)(
-    lambda tags, unseen_by_value: (
-        lambda tags, unseen_by_value: _compiled_sums(tags, unseen_by_value)
-    )
+_simd_sum: Any = intrinsic(_sum_intrinsic)
+_simd_scale: Any = intrinsic(_scale_intrinsic)
+
+# The outer lambda receives the types of the arguments, and returns the implementation.
+overload(sum_tags_and_cards, jit_options=_JIT_OPTIONS)(
+    lambda tags, unseen_by_value: lambda tags, unseen_by_value: _simd_sum(tags, unseen_by_value)
 )
-overload(write_scaled, jit_options=_INLINED)(
+overload(write_scaled, jit_options=_JIT_OPTIONS)(
     lambda out, start, unseen_by_value, factor: (
-        lambda out, start, unseen_by_value, factor: _compiled_scaled(
-            out, start, unseen_by_value, factor
-        )
+        lambda out, start, unseen_by_value, factor: _simd_scale(out, start, unseen_by_value, factor)
     )
 )

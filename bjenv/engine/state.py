@@ -1,4 +1,7 @@
-"""The table's full state, as NumPy records. Money is in hundredths of a chip."""
+"""The full state of a table, as NumPy structured types that kernels read and write.
+
+This includes what players may not see. Money is in hundredths of a chip.
+"""
 
 from typing import Any
 
@@ -7,17 +10,22 @@ import numpy as np
 MAX_SEATS, MAX_HANDS, MAX_DECKS = 7, 4, 8
 MAX_CARDS = 52 * MAX_DECKS
 CHIP = 100
+CACHE_LINE = 64  # bytes
 
+# The actions. Those from FIRST_BET on are bets, and the first PLAY_MOVES play a hand.
 STAND, HIT, DOUBLE, SPLIT, SURRENDER, INSURE, DECLINE, FIRST_BET = range(8)
 PLAY_MOVES = SURRENDER + 1
+# The phases of a round.
 BETTING, INSURING, PLAYING, SETTLED = range(4)
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
+    """Return an aligned structured type. An array field is given as (type, shape)."""
     return np.dtype(list(fields.items()), align=True)
 
 
 def offset_of(dtype: Any, field: str) -> int:
+    """Return the offset of a field in a structured type, in bytes."""
     return int(dtype.fields[field][1])
 
 
@@ -26,7 +34,7 @@ RULES = record(  # only the rulebook reads these
     naturals="?",
     blackjack_pays="u1",  # hundredths of the bet
     ties_lose="?",
-    double_from="u1",  # the totals that may be doubled
+    double_from="u1",  # the range of totals that may be doubled
     double_to="u1",
     double_soft="?",
     double_after_split="?",
@@ -44,40 +52,42 @@ RULES = record(  # only the rulebook reads these
 
 SHOE = record(
     key="u8",  # the order of shoe number n depends on the key and n alone
-    number="u8",
-    random="u8",
-    size="u2",
-    cut="u2",
-    # Positions in `cards`: discards | round_start | table | dealt | shuffled | ready | rest | end
+    number="u8",  # how many shuffles there have been
+    random="u8",  # the state of the random number generator
+    size="u2",  # the number of cards in a full shoe
+    cut="u2",  # a shuffle is due once this many cards are dealt
+    # Four indexes divide `cards`: the discards are [:round_start], the cards on the table are
+    # [round_start:dealt], those shuffled and ready to deal are [dealt:ready], and those not yet
+    # shuffled are [ready:end].
     round_start="u2",
     dealt="u2",
     ready="u2",
-    end="u2",  # past `size` once the discards have been put back in
-    exhausted="?",
-    unseen_by_value=("u2", 11),  # [value], so the first is spare; a face-down card is unseen
+    end="u2",  # above `size` if the shoe ran out and the discards were appended
+    exhausted="?",  # whether the discards ran out too, which voids the round
+    unseen_by_value=("u2", 11),  # [value], so index 0 is unused; a face-down card is unseen
     cards=("u1", 2 * MAX_CARDS),
 )
 
-HAND = record(
-    row="u1",
-    size="u1",
+_HAND = record(
+    row="u1",  # see hands.py
+    size="u1",  # the number of cards
     doubled="?",
     surrendered="?",
     won="i2",  # hundredths of the seat's bet, once settled
     cards=("u1", 22),
 )
 
-SEAT = record(
+_SEAT = record(
     chips="i8",  # not counting the stakes
     bet="i8",  # 0 sits the round out
-    staked="i8",
-    won="i8",
-    luck="i8",  # of this round, if the steps are given guesses: see luck.py
-    unlimited="?",
+    staked="i8",  # the bet, with doubles, splits and insurance
+    won="i8",  # the round's net result, once settled
+    luck="i8",  # this round's control variate, if value estimates are given; see luck.py
+    unlimited="?",  # whether it can afford any bet
     insured="?",
-    stand_in="?",  # with no bet, it is dealt a hand all the same, which draws as the dealer's does
+    stand_in="?",  # whether it is dealt a hand without a bet, which draws as the dealer does
     hand_count="u1",
-    hands=(HAND, MAX_HANDS),
+    hands=(_HAND, MAX_HANDS),
 )
 
 TABLE = record(
@@ -87,12 +97,11 @@ TABLE = record(
     seat_count="u1",
     turn="u1",  # the seat that must move
     active_hand="u1",
-    moves="u1",  # open to the seat whose turn it is, as bits
+    moves="u1",  # the legal moves of that seat, as bits
     hole="u1",  # the face-down card, if there is one
-    dealer=HAND,  # the dealer's face-up cards
-    seats=(SEAT, MAX_SEATS),
+    dealer=_HAND,  # the dealer's face-up cards
+    seats=(_SEAT, MAX_SEATS),
     padding=("u1", 40),
 )
-# Laid on cache lines, a table is stepped with four of them and not six: a tenth faster.
-CACHE_LINE = 64
-assert TABLE.itemsize % CACHE_LINE == 0, "mend the padding"
+# A step of an aligned table touches four cache lines instead of six, and is about 10% faster.
+assert TABLE.itemsize % CACHE_LINE == 0, "adjust the padding"
