@@ -1,4 +1,4 @@
-"""Checks on arguments, with errors that name the argument and what it allows."""
+"""Argument checks, whose errors name the argument and the values that it allows."""
 
 import difflib
 import importlib.util
@@ -11,50 +11,58 @@ from typing import Any
 
 import numpy as np
 
-_HUGE = 2**63 - 1
+_MAX_INT64 = 2**63 - 1
 
 
 class InputError(ValueError):
-    """What the caller gave cannot be used. Any other `ValueError` is a fault of ours."""
+    """The caller's input is invalid. Any other `ValueError` is a bug in bjenv."""
+
+
+class MissingExtraError(ImportError):
+    """A feature needs optional packages that are not installed."""
 
 
 def is_number(value: object) -> bool:
+    """Return whether the value is a real number or a finite `Decimal`, and not a bool or NaN."""
     if isinstance(value, Decimal):
         return value.is_finite()
+    # Only NaN differs from itself. `math.isnan` would overflow on a huge integer.
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and value == value
 
 
-def integer(name: str, value: Any, least: int, most: int = _HUGE) -> int:
-    if (type(value) is int or is_number(value)) and least <= value <= most and value == int(value):
+def integer(name: str, value: Any, low: int, high: int = _MAX_INT64) -> int:
+    """Return the value as an int. It must be a whole number from `low` to `high`, inclusive."""
+    if (type(value) is int or is_number(value)) and low <= value <= high and value == int(value):
         return int(value)
-    if most != _HUGE:
-        span = f"from {least:,} to {most:,}"
-    elif is_number(value) and value > most:
+    if high != _MAX_INT64:
+        allowed = f"from {low:,} to {high:,}"
+    elif is_number(value) and value > high:
         raise InputError(f"{name} is too large: {short_repr(value)}")
     else:
-        span = f"of at least {least:,}"
-    raise InputError(f"{name} must be a whole number {span}, not {short_repr(value)}")
+        allowed = f"of at least {low:,}"
+    raise InputError(f"{name} must be a whole number {allowed}, not {short_repr(value)}")
 
 
-def hundredths(name: str, value: Any, least: int, most: int) -> int:
-    """A number with at most two decimals, times 100."""
-    if is_number(value) and least <= value <= most:
+def hundredths(name: str, value: Any, low: int, high: int) -> int:
+    """Return the value times 100. It must be from `low` to `high`, with at most two decimals."""
+    if is_number(value) and low <= value <= high:
         scaled = Fraction(str(value if isinstance(value, Decimal | int) else float(value))) * 100
         if abs(scaled - round(scaled)) < 1e-4:
             return round(scaled)
     raise InputError(
-        f"{name} must be a number from {least:,} to {most:,}, in hundredths, "
-        f"not {short_repr(value)}"
+        f"{name} must be a number from {low:,} to {high:,}, in hundredths, not {short_repr(value)}"
     )
 
 
 def boolean(name: str, value: Any) -> bool:
+    """Return the value as a bool. It must be Python's or NumPy's, and not merely truthy."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise InputError(f"{name} must be True or False, not {short_repr(value)}")
 
 
 def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    """Return the value, which must be exactly one of the choices."""
     choices = list(choices)
     if isinstance(value, str) and value in choices:
         return value
@@ -65,44 +73,28 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def match_name(kind: str, name: str, choices: Iterable[str]) -> str:
-    """The choice that `name` spells, whatever its case, spaces, hyphens and underscores."""
+    """Return the choice that `name` spells, ignoring case, spaces, hyphens and underscores."""
     choices = list(choices)
     for choice in choices:
-        if _letters(choice) == _letters(name):
+        if _without_separators(choice) == _without_separators(name):
             return choice
     hint = did_you_mean(name, choices) or f"; choose from {', '.join(choices)}"
     raise InputError(f"unknown {kind} {short_repr(name)}{hint}")
 
 
-def did_you_mean(word: object, choices: Iterable[str]) -> str:
-    close = difflib.get_close_matches(str(word).lower()[:80], list(choices), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
-
-
-def short_repr(value: object) -> str:
-    text = str(value) if isinstance(value, Decimal) else repr(value)
-    return text if len(text) <= 60 else text[:57] + "..."
-
-
-def take_bounded(values: Iterable[Any], most: int) -> list[Any]:
-    """At most one too many: enough to refuse a huge range without building it."""
-    return list(itertools.islice(values, most + 1))
-
-
 def card_counts(unseen: Any) -> list[int]:
-    listed = not isinstance(unseen, str | Mapping | Set) and isinstance(unseen, Iterable)
-    if not listed or len(counts := take_bounded(unseen, 10)) != 10:
+    """Return an `unseen` argument as a list. It must hold a count for each of the ten values."""
+    is_ordered = isinstance(unseen, Iterable) and not isinstance(unseen, str | Mapping | Set)
+    counts = take_bounded(unseen, 10) if is_ordered else []
+    if len(counts) != 10:
         raise InputError(
             f"unseen must list ten counts, ace first and ten-values last, not {short_repr(unseen)}"
         )
     return [integer("each count in unseen", count, 0, 10**6) for count in counts]
 
 
-class MissingExtraError(ImportError):
-    """A feature needs packages that the plain install leaves out."""
-
-
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Raise a `MissingExtraError` that names the extra, unless all the modules are installed."""
     for module in modules:
         try:
             found = importlib.util.find_spec(module) is not None
@@ -114,5 +106,22 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             )
 
 
-def _letters(name: str) -> str:
+def take_bounded(values: Iterable[Any], limit: int) -> list[Any]:
+    """Return at most `limit + 1` items, so that a huge iterable is refused without being built."""
+    return list(itertools.islice(values, limit + 1))
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """Return an ending for an error message that suggests the closest choice, or ""."""
+    close = difflib.get_close_matches(str(word).lower()[:80], list(choices), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def short_repr(value: object) -> str:
+    """Return the value's repr, shortened to fit in an error message."""
+    text = str(value) if isinstance(value, Decimal) else repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def _without_separators(name: str) -> str:
     return "".join(char for char in name.lower() if char not in " \t-_")

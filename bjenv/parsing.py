@@ -1,4 +1,7 @@
-"""Reading what people type: amounts, shares, yes and no, and the text of their files."""
+"""Parsers for what people type: numbers, ratios, yes and no, and the text of their files.
+
+Text that could be read in two ways raises an `InputError` that says how to write it.
+"""
 
 import codecs
 import re
@@ -7,56 +10,44 @@ from decimal import Decimal
 
 from bjenv.checks import InputError
 
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "g": 10**9}
+YES = ("true", "yes", "y", "on", "1")
+NO = ("false", "no", "n", "off", "0")
+
+_MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "g": 10**9}
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)[$€£]? ?"
-    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[,_ '])\d{3}(?:(?P=mark)\d{3})*|\d*)"
-    r"(?P<rest>(?:\.\d*)?(?:e[+-]?\d{1,2})?) ?(?P<scale>k|m|bn?|g|) ?(?:[$€£]|chips?)?",
+    r"(?P<integer>[1-9]\d{0,2}(?P<separator>[,_ '])\d{3}(?:(?P=separator)\d{3})*|\d*)"
+    r"(?P<decimals>(?:\.\d*)?(?:e[+-]?\d{1,2})?) ?(?P<suffix>k|m|bn?|g|) ?(?:[$€£]|chips?)?",
     re.ASCII,
 )
-YES, NO = ("true", "yes", "y", "on", "1"), ("false", "no", "n", "off", "0")
-
-
-def normalize(text: str) -> str:
-    """Lower case, with plain digits, dashes and single spaces."""
-    plain = unicodedata.normalize("NFKC", text).replace("\ufeff", "").replace("\u200b", "")
-    return " ".join(re.sub("[−–—‐‑]", "-", plain).replace("⁄", "/").lower().split())
-
-
-def quoted(text: str) -> str:
-    text = text.strip()
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def as_sentence(error: Exception) -> str:
-    """An error as a line for a player."""
-    text = str(error)
-    return text[:1].upper() + text[1:] + ("" if text.endswith("?") else ".")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))|(?<=^0),")
 
 
 def number(text: str) -> Decimal:
-    """Such as 25, $25, 1,000, 2.5k, 10M or 1e9."""
-    if not (plain := normalize(text)):
+    """Parse a number such as 25, $25, 1,000, 2.5k, 10M or 1e9."""
+    normalized = normalize(text)
+    if not normalized:
         raise InputError("a number is needed")
-    match = _NUMBER.fullmatch(plain) if len(plain) < 60 else None
-    if not match or not re.match(r"\.?\d", match["whole"] + match["rest"]):
-        if re.fullmatch(r"\D?\d[\d.]*,[\d,]+", plain):
+    match = _NUMBER.fullmatch(normalized) if len(normalized) < 60 else None
+    if not match or not re.match(r"\.?\d", match["integer"] + match["decimals"]):
+        if re.fullmatch(r"\D?\d[\d.]*,[\d,]+", normalized):
             raise InputError(
                 f"{quoted(text)} is ambiguous: write decimals with a point, and thousands as 1,000"
             )
         raise InputError(f"{quoted(text)} is not a number")
-    digits = re.sub(r"\D", "", match["whole"])
-    return Decimal(match["sign"] + digits + match["rest"]) * _SCALES[match["scale"]]
+    digits = re.sub(r"\D", "", match["integer"])
+    return Decimal(match["sign"] + digits + match["decimals"]) * _MULTIPLIERS[match["suffix"]]
 
 
 def amount(text: str) -> Decimal:
-    """A number of chips or rounds, where three decimals could as well be thousands."""
+    """Parse a number of chips or rounds. "1.000" is refused, because it may mean a thousand."""
     if re.fullmatch(r"\D? ?[1-9]\d{0,2}(\.\d{3})+ ?[$€£]?", normalize(text)):
         raise InputError(f"{quoted(text)} is ambiguous: write thousands as 1,000 or 1000")
     return number(text)
 
 
 def integer(text: str) -> int:
+    """Parse an `amount` that must be a whole number."""
     value = amount(text)
     if value != int(value):
         raise InputError(f"{quoted(text)} is not a whole number")
@@ -64,36 +55,39 @@ def integer(text: str) -> int:
 
 
 def ratio(text: str) -> float:
-    """Such as 0.75, 0,75, 75%, 3/4, 3:2 or 3 to 2."""
-    plain = re.sub(r"(?<=\d),(?=\d{1,2}(?!\d))|(?<=^0),", ".", normalize(text))
-    if "," in plain:
+    """Parse a share or a payout, such as 0.75, 0,75, 75%, 3/4, 3:2 or 3 to 2."""
+    normalized = _DECIMAL_COMMA.sub(".", normalize(text))
+    if "," in normalized:
         raise InputError(f"{quoted(text)} is ambiguous: write decimals with a point")
-    if plain.endswith("%"):
-        return float(number(plain[:-1]) / 100)
-    top, *bottom = re.split(r"[:/]|-?to-?", plain, maxsplit=1)
+    if normalized.endswith("%"):
+        return float(number(normalized[:-1]) / 100)
+    numerator, *denominator = re.split(r"[:/]|-?to-?", normalized, maxsplit=1)
     try:
-        return float(number(top) / (number(bottom[0]) if bottom else 1))
+        return float(number(numerator) / (number(denominator[0]) if denominator else 1))
     except ArithmeticError:
         raise InputError(f"{quoted(text)} divides by zero") from None
 
 
 def numbers(text: str) -> list[float]:
-    """Such as "128,64", "3e-3 0" or "0.5 to 0.1"."""
-    if re.search(r"\d,0\d", normalize(text)):
+    """Parse a list of numbers such as "128,64", "3e-3 0" or "0.5 to 0.1"."""
+    normalized = normalize(text)
+    if re.search(r"\d,0\d", normalized):
         raise InputError(
-            f"{quoted(text)} is ambiguous: write decimals with a point, and 1024 plain"
+            f"{quoted(text)} is ambiguous: write decimals with a point, and 1024 without a comma"
         )
-    return [ratio(word) for word in re.split(r" to |[,; ]+", normalize(text).strip(",; "))]
+    return [ratio(word) for word in re.split(r" to |[,; ]+", normalized.strip(",; "))]
 
 
 def yes_or_no(text: str) -> bool:
-    if normalize(text) not in YES + NO:
+    """Parse one of the words in `YES` or `NO`."""
+    word = normalize(text)
+    if word not in YES + NO:
         raise InputError(f"expected yes or no, not {quoted(text)}" if text else "type y or n")
-    return normalize(text) in YES
+    return word in YES
 
 
 def decode_text(content: bytes) -> str:
-    """A file's text, as editors and spreadsheets save it, with plain line ends."""
+    """Decode a file in the encodings that editors and spreadsheets use, and unify its line ends."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = content.decode("utf-16", "replace")
     else:
@@ -103,8 +97,27 @@ def decode_text(content: bytes) -> str:
             text = content.decode("cp1252", "replace")
     if "\0" in text:
         raise InputError("this is not a text file; save it as UTF-8")
-    return "\n".join(text.rstrip("\x1a").splitlines())
+    return "\n".join(text.rstrip("\x1a").splitlines())  # \x1a is DOS's end-of-file mark
+
+
+def normalize(text: str) -> str:
+    """Return the text in lower case, with ASCII digits, dashes and slashes, and single spaces."""
+    text = unicodedata.normalize("NFKC", text).replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(re.sub("[−–—‐‑]", "-", text).replace("⁄", "/").lower().split())
 
 
 def straighten_quotes(text: str) -> str:
+    """Replace curly quotes with ASCII ones."""
     return re.sub("[‘’]", "'", re.sub("[“”„]", '"', text))
+
+
+def quoted(text: str) -> str:
+    """Return the text in quotes, shortened to fit in an error message."""
+    text = text.strip()
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def as_sentence(error: Exception) -> str:
+    """Return an error's message with a capital letter and a full stop, to show to a player."""
+    text = str(error)
+    return text[:1].upper() + text[1:] + ("" if text.endswith("?") else ".")

@@ -1,4 +1,5 @@
-"""The game in Python's terms: rules, cards, counts, a table to play at, and what it shows.
+"""The Python layer over the engine: rules, cards, counting systems, `Table` and its views.
 
-Other rooms may use every module here. `rules`, `actions` and `chips` load without Numba.
+Other subpackages may use every module here. `actions`, `money`, `rules`, `rules_input` and
+`shorthand` load without Numba, which keeps the start of a command fast.
 """

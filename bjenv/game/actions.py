@@ -1,4 +1,4 @@
-"""The names of moves and phases."""
+"""The names of moves and phases, and conversions between names, numbers and bit masks."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -7,7 +7,17 @@ from bjenv import checks
 
 
 class Action(IntEnum):
-    """The first seven actions of the environment. Action 7 + i bets `bets[i]`."""
+    """The first seven actions of the environment. Action 7 + i bets `bets[i]`.
+
+    Attributes:
+        STAND: Take no more cards.
+        HIT: Take a card.
+        DOUBLE: Double the bet, and take exactly one more card.
+        SPLIT: Play a pair as two hands, each with the original bet.
+        SURRENDER: Give up the hand and half the bet.
+        INSURE: Stake half the bet on the dealer having blackjack.
+        DECLINE: Decline insurance.
+    """
 
     STAND = 0
     HIT = 1
@@ -23,18 +33,21 @@ PHASES = ("bet", "insurance", "play", "settled")
 
 
 def move_number(move: str | int) -> int:
+    """Return the number of a move that is given by name, by number or as an `Action`."""
     if isinstance(move, str):
         return MOVES.index(checks.match_name("move", move, MOVES))
     return checks.integer("a move", move, 0, len(MOVES) - 1)
 
 
 def move_bits(moves: Iterable[str | int]) -> int:
-    """From names or `Action`s, or from an action mask, which is longer than any list of moves."""
-    listed: list[str | int] = [moves] if isinstance(moves, str) else list(moves)
-    if len(listed) >= len(MOVES) and all(entry in (0, 1) for entry in listed):
-        listed = [move for move in range(len(MOVES)) if listed[move]]
-    return sum({1 << move_number(move) for move in listed})
+    """Return the bit mask for names, `Action`s or an action mask."""
+    items: list[str | int] = [moves] if isinstance(moves, str) else list(moves)
+    # An action mask is longer than any list of legal moves, which tells the two apart.
+    if len(items) >= len(MOVES) and all(entry in (0, 1) for entry in items):
+        items = [move for move in range(len(MOVES)) if items[move]]
+    return sum({1 << move_number(move) for move in items})
 
 
 def move_names(bits: int) -> tuple[str, ...]:
+    """Return the names of the moves in a bit mask."""
     return tuple(name for move, name in enumerate(MOVES) if bits >> move & 1)

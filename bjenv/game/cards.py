@@ -1,4 +1,4 @@
-"""Cards as people write them."""
+"""The `Card` class, its parser, and its conversion to and from the engine's bytes."""
 
 import re
 from collections.abc import Iterable
@@ -11,14 +11,21 @@ from bjenv.engine.hands import FACE_SHIFT, SUIT_SHIFT, TEN
 
 RANKS = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUITS = ("♠", "♥", "♦", "♣")
-SUIT_LETTERS = "SHDC"
-_SUIT_SIGNS = dict(zip(SUIT_LETTERS + "♠♥♦♣♤♡♢♧", SUITS * 3, strict=True))
-_CARD = re.compile(f"(10|[1-9ATJQK])([{''.join(_SUIT_SIGNS)}]?)")
+_SUIT_SIGNS = dict(zip("SHDC♠♥♦♣♤♡♢♧", SUITS * 3, strict=True))
+_CARD_PATTERN = re.compile(f"(10|[1-9ATJQK])([{''.join(_SUIT_SIGNS)}]?)")
 
 
 @dataclass(frozen=True)
 class Card:
-    """A rank from "A" to "K", and a suit sign, or "" where the suit is not known."""
+    """A playing card.
+
+    Attributes:
+        rank: "A", "2" to "10", "J", "Q" or "K".
+        suit: "♠", "♥", "♦" or "♣", or "" if the suit is not known.
+
+    Raises:
+        ValueError: If the rank or the suit is not one of these. `parse_cards` takes more forms.
+    """
 
     rank: str
     suit: str = ""
@@ -30,7 +37,7 @@ class Card:
 
     @property
     def value(self) -> int:
-        """1 for an ace, up to 10."""
+        """The card's value, from 1 for an ace to 10 for a ten or a face card."""
         return min(RANKS.index(self.rank) + 1, TEN)
 
     def __str__(self) -> str:
@@ -42,12 +49,13 @@ CardsLike: TypeAlias = str | Iterable[CardLike]
 
 
 def parse_card(card: CardLike) -> Card:
+    """Return the card for text such as "Ks", or for a value from 1 to 10."""
     if isinstance(card, Card):
         return card
     if not isinstance(card, str):
         return Card(RANKS[checks.integer("a card's value (an ace is 1)", card, 1, 10) - 1])
     # Phones add a variation selector to a suit sign.
-    match = _CARD.fullmatch(re.sub("[\ufe0e\ufe0f]", "", card).strip().upper())
+    match = _CARD_PATTERN.fullmatch(re.sub("[\ufe0e\ufe0f]", "", card).strip().upper())
     if not match:
         raise InputError(
             f"{checks.short_repr(card)} is not a card: write A, 2 to 10, J, Q or K, "
@@ -58,7 +66,19 @@ def parse_card(card: CardLike) -> Card:
 
 
 def parse_cards(cards: CardsLike) -> list[Card]:
-    """Cards from a list, or from text such as "A, 7" or "ks 10♦"."""
+    """Convert text, or a list of cards in any form, to `Card`s.
+
+    Args:
+        cards: Text such as "A, 7" or "ks 10♦", with commas or spaces between the cards. Case is
+            ignored, "T" is a ten, and a suit is an optional letter or sign. Or a list, each of
+            whose items is a `Card`, the text of one card, or a value from 1 (ace) to 10.
+
+    Returns:
+        The cards, in the order given.
+
+    Raises:
+        ValueError: If an item is not a card.
+    """
     if isinstance(cards, str):
         cards = cards.replace(",", " ").split()
     if not isinstance(cards, Iterable):
@@ -67,24 +87,25 @@ def parse_cards(cards: CardsLike) -> list[Card]:
 
 
 def encode(card: Card) -> int:
-    """The byte that the engine keeps for this card. No suit counts as the first."""
+    """Return the engine's byte for a card. A card with no suit becomes a spade."""
     face = max(RANKS.index(card.rank) + 1 - TEN, 0)
     return card.value | face << FACE_SHIFT | SUITS.index(card.suit or SUITS[0]) << SUIT_SHIFT
 
 
 def decode(code: int) -> Card:
-    """The card that the engine keeps as this byte."""
+    """Return the card for one of the engine's bytes."""
     return _BY_CODE[code]
 
 
 def hand_total(values: Iterable[int]) -> tuple[int, bool]:
-    """The best total, and whether an ace in it counts as 11."""
+    """Return the best total of these card values, and whether an ace counts as 11 in it."""
     values = list(values)
     soft = 1 in values and sum(values) <= 11
     return sum(values) + 10 * soft, soft
 
 
 def value_name(value: int) -> str:
+    """Return "A" for the value 1, and the number as text for any other value."""
     return RANKS[value - 1]
 
 

@@ -1,4 +1,4 @@
-"""Card counting systems."""
+"""Card counting systems: the `CountingSystem` class and the built-in systems."""
 
 import functools
 import re
@@ -19,7 +19,19 @@ from bjenv.game.cards import parse_card, value_name
 
 @dataclass(frozen=True)
 class CountingSystem:
-    """A tag for each card value, ace first and the ten-values last."""
+    """A card counting system. `COUNTING_SYSTEMS` holds the well-known ones.
+
+    Attributes:
+        name: The name that results and the game show.
+        tags: What each card adds to the running count: ten numbers, ace first and ten-values last.
+
+    Raises:
+        ValueError: If there are not ten tags, each from -1,000 to 1,000.
+
+    Example:
+        >>> CountingSystem.of("hi-lo").true_count([4, 0, 4, 4, 4, 4, 4, 4, 4, 20])
+        8.0
+    """
 
     name: str
     tags: tuple[float, ...]
@@ -35,7 +47,18 @@ class CountingSystem:
 
     @classmethod
     def of(cls, count: "CountLike") -> "CountingSystem":
-        """A system from its name, ten tags, or a mapping of cards to tags (0 if left out)."""
+        """Convert any of the forms that an argument named `count` takes.
+
+        Args:
+            count: A `CountingSystem`, the name of one of `COUNTING_SYSTEMS`, ten tags, or a
+                mapping from cards to tags, such as `{"5": 1, "A": -1}`. Cards left out count 0.
+
+        Returns:
+            The system. One that is made from tags is named "custom".
+
+        Raises:
+            ValueError: If the name is unknown, or the tags are invalid or contradict each other.
+        """
         if isinstance(count, CountingSystem):
             return count
         if isinstance(count, str):
@@ -56,23 +79,53 @@ class CountingSystem:
 
     @property
     def deck_sum(self) -> float:
-        """The tags of one deck added up: 0 for a balanced system."""
+        """The sum of one deck's tags, which is 0 for a balanced system."""
         return round(float(np.dot(self.tags, PER_DECK[1:])), 9)
 
     @property
     def pivot(self) -> float:
-        """The running count once every card is seen."""
+        """The running count once every card has been seen."""
         return 0.0 if self.name == "red-7" else self.deck_sum
 
     def initial_count(self, decks: int) -> float:
-        """The running count after a shuffle. As is customary, KO's is 4 - 4 x decks."""
+        """Return the running count after a shuffle.
+
+        Args:
+            decks: The number of decks in the shoe.
+
+        Returns:
+            0 for a balanced system. An unbalanced one starts where it will end at its `pivot`,
+            which for KO is the customary 4 - 4 × decks.
+        """
         return self.pivot - self.deck_sum * decks
 
     def running_count(self, unseen: Sequence[int]) -> float:
+        """Return the running count when these cards are left.
+
+        Args:
+            unseen: Ten counts of the unseen cards, ace first and all ten-values last.
+
+        Returns:
+            The initial count plus the tags of all the cards seen.
+
+        Raises:
+            ValueError: If `unseen` is not ten whole numbers of at least 0.
+        """
         return self._counts(unseen)[0]
 
     def true_count(self, unseen: Sequence[int]) -> float:
-        """The running count for each unseen deck, less an unbalanced system's drift."""
+        """Return the exact true count when these cards are left.
+
+        Args:
+            unseen: Ten counts of the unseen cards, ace first and all ten-values last.
+
+        Returns:
+            The running count per unseen deck, not rounded. An unbalanced system's expected drift
+            is removed, so a fresh shoe gives 0 in every system. So does an empty one.
+
+        Raises:
+            ValueError: If `unseen` is not ten whole numbers of at least 0.
+        """
         return self._counts(unseen)[1]
 
     def _counts(self, unseen: Sequence[int]) -> tuple[float, float]:
@@ -96,7 +149,7 @@ COUNTING_SYSTEMS: Mapping[str, CountingSystem] = MappingProxyType(
             "omega-ii": (0, 1, 1, 2, 2, 2, 1, 0, -1, -2),
             "zen": (-1, 1, 1, 2, 2, 2, 1, 0, 0, -2),
             "wong-halves": (-1, 0.5, 1, 1, 1.5, 1, 0.5, 0, -0.5, -1),
-            # Unseen cards are known by value alone, so each 7 counts a half, not each red one 1.
+            # Red 7 counts 1 for a red seven. `unseen` has no suits, so every seven counts a half.
             "red-7": (-1, 1, 1, 1, 1, 1, 0.5, 0, 0, -1),
         }.items()
     }
@@ -112,12 +165,14 @@ _ALIASES = {
 
 
 def read_count(text: str) -> CountingSystem:
-    """A system's name, or ten tags, as people type them."""
-    if re.search("[a-z]", plain := parsing.normalize(text)):
-        return CountingSystem.of(plain)
-    return CountingSystem.of([parsing.ratio(tag) for tag in re.split("[,; ]+", plain)])
+    """Parse a system's name, or ten tags separated by commas or spaces."""
+    text = parsing.normalize(text)
+    if re.search("[a-z]", text):
+        return CountingSystem.of(text)
+    return CountingSystem.of([parsing.ratio(tag) for tag in re.split("[,; ]+", text)])
 
 
 @functools.lru_cache(maxsize=64)
 def counter_record(system: CountingSystem) -> Record:
+    """Return the system as the `COUNTER` record that kernels read."""
     return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]

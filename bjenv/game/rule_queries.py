@@ -1,4 +1,4 @@
-"""The rulebook's answers about a table, for code that holds `Rules`."""
+"""Queries on `Rules` from Python. Each one asks the engine's rulebook."""
 
 import functools
 import operator
@@ -11,36 +11,41 @@ from bjenv.game.rules import Rules, rules_namespace
 
 
 def has_naturals(rules: Rules) -> bool:
+    """Return whether a two-card 21 is a blackjack."""
     return rulebook.natural_card(rules_namespace(rules), ACE) == TEN
 
 
 def offers_insurance(rules: Rules, up: int = ACE) -> bool:
+    """Return whether insurance is offered against this up card."""
     return rulebook.offers_insurance(rules_namespace(rules), up)
 
 
 @functools.lru_cache(maxsize=256)
 def dealer_peeks(rules: Rules) -> bool:
-    """Whether a player who is asked to move knows that the dealer has no natural."""
+    """Return whether a player who is asked to move knows that the dealer has no natural."""
     return rulebook.ends_before_play(rules_namespace(rules), rulebook.NATURAL)
 
 
 def doubles_after_split(rules: Rules) -> bool:
+    """Return whether any split hand may double."""
     return bool(opening_moves(rules, 11, 6, hands=2) >> DOUBLE & 1)
 
 
 @functools.lru_cache(maxsize=256)
 def possible_moves(rules: Rules) -> int:
-    """The moves, as bits, that some hand can have at this table. Insurance is not among them."""
-    hands = (opening_moves(rules, row, TEN) for row in (11, PAIR_ROWS + 8))
-    return functools.reduce(operator.or_, hands)
+    """Return the moves that some hand can make at this table, as bits, without insurance."""
+    # If any hand may make a move, then hard 11 or a pair of eights may make it against a ten.
+    moves = (opening_moves(rules, row, TEN) for row in (11, PAIR_ROWS + 8))
+    return functools.reduce(operator.or_, moves)
 
 
 def is_pair(rules: Rules, first: Card, second: Card) -> bool:
+    """Return whether two cards count as a pair."""
     return bool(rulebook.is_pair(rules_namespace(rules), encode(first), encode(second)))
 
 
 @functools.lru_cache(maxsize=16384)
 def opening_moves(rules: Rules, row: int, up: int, hands: int = 1, split_aces: bool = False) -> int:
-    """The moves, as bits, that two cards in this row can have against this up card."""
+    """Return the legal moves of a two-card hand in this row, as bits."""
     pair = row > PAIR_ROWS
     return int(rulebook.opening_moves(rules_namespace(rules), row, up, pair, hands, split_aces))

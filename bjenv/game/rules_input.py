@@ -1,4 +1,8 @@
-"""Rules from files, flags and forms."""
+"""Reading rules from rules files, command-line flags and the web form.
+
+`Rules` takes exact names and typed values. This module accepts them as people write them, such as
+`blackjack-pays = 6:5`.
+"""
 
 import contextlib
 import dataclasses
@@ -8,32 +12,62 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bjenv import PRESETS, Rules, checks, parsing
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.game import shorthand
-from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule
+from bjenv.game.rules import PRESETS, RULE_SPECS, BooleanRule, ChoiceRule, Rules
 from bjenv.toml_reader import read_toml
 
-FILE_VERSION = 1
-MAX_FILE_BYTES = 64 << 10
+_FILE_VERSION = 1
+_MAX_FILE_KB = 64
+_MAX_FILE_BYTES = _MAX_FILE_KB * 1024
+# A backslash, dot or slash suggests a file's name, except within numbers such as 4.5/6.
+_PATH_SIGN = re.compile(r"\\|[./](?![ \d])|[^ \d]/")
 
 
-def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
-    """Apply changes whose names and values may be as people type them."""
-    fields: dict[str, Any] = {}
-    for key, value in changes.items():
-        name = checks.match_name("rule", key, RULE_SPECS)
-        if name in fields:
+def read_rules(text: str) -> Rules:
+    """Read the value of `--rules`: a preset's name, the path of a rules file, or shorthand."""
+    with contextlib.suppress(InputError):
+        return PRESETS[checks.match_name("preset", text, PRESETS)]
+    path = Path(os.path.expanduser(text))
+    if not os.path.isfile(path):
+        try:
+            return Rules.of(text)
+        except InputError:
+            # If a file seems to be meant, the error from opening it is the more useful one.
+            if not os.path.exists(path) and not _PATH_SIGN.search(text):
+                raise
+    try:
+        with path.open("rb") as file:
+            return parse_rules_file(file.read(_MAX_FILE_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"cannot read the rules file {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_rules_file(content: bytes) -> Rules:
+    """Parse a TOML rules file, which sets rules and may give a `preset` and a `version`."""
+    if len(content) > _MAX_FILE_BYTES:
+        raise InputError(f"a rules file may have at most {_MAX_FILE_KB} kB")
+    settings: dict[str, Any] = {}
+    for entry in read_toml(parsing.decode_text(content), example="decks = 2"):
+        key = ".".join(entry.keys).removeprefix("rules.")
+        name = checks.match_name("rule", key, [*RULE_SPECS, "preset", "version"])
+        if name in settings:
             raise InputError(f"{name} is set twice")
-        fields[name] = _rule_value(name, value)
-    if isinstance(depth := fields.get("penetration"), str):
-        decks = Rules(decks=fields.get("decks", rules.decks)).decks
-        fields["penetration"] = shorthand.depth_to_penetration(depth, decks)
-    return dataclasses.replace(rules, **fields)
+        settings[name] = entry.value
+    if not settings:
+        raise InputError("the file sets no rule; write lines such as decks = 2")
+    version = parsing.integer(str(settings.pop("version", _FILE_VERSION)))
+    if version > _FILE_VERSION:
+        raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
+    preset = parsing.normalize(str(settings.pop("preset", "standard")))
+    return with_changes(Rules.of(preset), settings)
 
 
 def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
-    """Its errors name a rule as the form's label does."""
+    """Apply the web form's changes to a preset or shorthand. Errors name a rule by its label."""
 
     def label(match: re.Match[str]) -> str:
         words = RULE_SPECS[match[0]].label
@@ -46,69 +80,62 @@ def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
         raise InputError(re.sub(rf"^({'|'.join(RULE_SPECS)})\b", label, str(error))) from None
 
 
-def read_rules(text: str) -> Rules:
-    """A preset's name, a file, or a table as players write it."""
-    path = Path(os.path.expanduser(text))
-    with contextlib.suppress(InputError):
-        return PRESETS[checks.match_name("preset", text, PRESETS)]
-    if not os.path.isfile(path):
-        try:
-            return Rules.of(text)
-        except InputError:
-            # Within numbers, as in 4.5/6, these signs are no part of a file's name.
-            if not os.path.exists(path) and not re.search(r"\\|[./](?![ \d])|[^ \d]/", text):
-                raise
-    try:
-        with path.open("rb") as file:
-            return parse_rules_file(file.read(MAX_FILE_BYTES + 1))
-    except OSError as error:
-        raise InputError(f"cannot read the rules file {path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def parse_rules_file(content: bytes) -> Rules:
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"a rules file may have at most {MAX_FILE_BYTES >> 10} kB")
-    settings: dict[str, Any] = {}
-    for entry in read_toml(parsing.decode_text(content), example="decks = 2"):
-        key = ".".join(entry.keys).removeprefix("rules.")
-        name = checks.match_name("rule", key, [*RULE_SPECS, "preset", "version"])
-        if name in settings:
+def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
+    """Return the rules with some changed. Names and values may be as people type them."""
+    fields: dict[str, Any] = {}
+    for key, value in changes.items():
+        name = checks.match_name("rule", key, RULE_SPECS)
+        if name in fields:
             raise InputError(f"{name} is set twice")
-        settings[name] = entry.value
-    if not settings:
-        raise InputError("the file sets no rule; write lines such as decks = 2")
-    if (version := parsing.integer(str(settings.pop("version", FILE_VERSION)))) > FILE_VERSION:
-        raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
-    return with_changes(
-        Rules.of(parsing.normalize(str(settings.pop("preset", "standard")))), settings
-    )
+        fields[name] = _parse_value(name, value)
+    depth = fields.get("penetration")
+    if isinstance(depth, str):
+        decks = Rules(decks=fields.get("decks", rules.decks)).decks  # checked before it is used
+        fields["penetration"] = shorthand.depth_to_penetration(depth, decks)
+    return dataclasses.replace(rules, **fields)
 
 
-def _rule_value(name: str, value: Any) -> Any:
-    spec = RULE_SPECS[name]
+def _parse_value(name: str, value: Any) -> Any:
+    """Convert a value to its rule's type. `Rules` then checks that it is allowed."""
     if not isinstance(value, str | int):
         return value
     text = parsing.normalize(str(value))
+    if name == "surrender":
+        return _parse_surrender(text)
+    if name == "penetration":
+        return _parse_penetration(text)
+    return _parse_by_type(name, text)
+
+
+def _parse_by_type(name: str, text: str) -> Any:
+    spec = RULE_SPECS[name]
     try:
-        if name == "surrender" and text in parsing.YES + parsing.NO:
-            return "late" if parsing.yes_or_no(text) else "none"
-        if name == "surrender" and (word := shorthand.WORDS.get(text.upper(), {})).get(name):
-            return word[name]
-        if name == "surrender":
-            return re.sub("^early[ _]?10$", "early-10", text)
-        if name == "penetration" and shorthand.is_depth(
-            depth := re.sub(r",(?=\d\d?\D)", ".", text)
-        ):
-            return depth
         if isinstance(spec, ChoiceRule):
             return text.replace(" ", "")
         if isinstance(spec, BooleanRule):
             return parsing.yes_or_no(text)
-        parsed = parsing.ratio(text) if isinstance(spec.default, float) else parsing.integer(text)
+        return parsing.ratio(text) if isinstance(spec.default, float) else parsing.integer(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if name == "penetration" and text.replace(".", "").isdigit() and 1 < parsed <= 95:
+
+
+def _parse_surrender(text: str) -> str:
+    """Accept yes (late), no, and shorthand such as "LS", as well as the rule's own choices."""
+    if text in parsing.YES:
+        return "late"
+    if text in parsing.NO:
+        return "none"
+    if re.fullmatch("early[ _]?10", text):
+        return "early-10"
+    return str(shorthand.WORDS.get(text.upper(), {}).get("surrender", text))
+
+
+def _parse_penetration(text: str) -> float | str:
+    """Return a share, or the text of a depth in decks or cards, whose share depends on the shoe."""
+    depth = re.sub(r",(?=\d\d?\D)", ".", text)  # a decimal comma
+    if shorthand.is_depth(depth):
+        return depth
+    share: float = _parse_by_type("penetration", text)
+    if text.replace(".", "").isdigit() and 1 < share <= 95:
         raise InputError(f"penetration {text} is ambiguous: write a share, such as 75% or 4.5/6")
-    return parsed
+    return share

@@ -1,9 +1,8 @@
-"""Building the engine's tables, and arranging their shoes.
-
-Shuffling anew all that the players have not seen.
-"""
+"""Building the engine's tables, estimating a shoe's length, and stacking or redealing it."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +12,19 @@ from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.shoe import NEW_CARDS
 from bjenv.engine.state import CACHE_LINE, PLAYING, TABLE
-from bjenv.game.cards import RANKS, Card, CardsLike, decode, parse_card, parse_cards
+from bjenv.game.cards import Card, CardsLike, decode, parse_cards
 from bjenv.game.rules import Rules, rules_namespace, rules_record
 
-CARDS_PER_ROUND = 5.4  # for one seat, on average
+CARDS_PER_ROUND = 5.4  # the average for one seat and the dealer
+_TEN_VALUES = [Card(rank) for rank in ("10", "J", "Q", "K")]
 
 
 def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
-    """Tables with unlimited chips. Each still needs a key and a shuffle."""
-    memory = np.zeros(count * TABLE.itemsize + CACHE_LINE, np.uint8)
-    tables = memory[-memory.ctypes.data % CACHE_LINE :][: count * TABLE.itemsize].view(TABLE)
+    """Return `TABLE` records with unlimited chips. Each still needs a key and a shuffle."""
+    size = count * TABLE.itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE  # aligns the tables to cache lines
+    tables = memory[start : start + size].view(TABLE)
     tables["seat_count"] = seats
     tables["seats"]["unlimited"] = True
     tables["rules"] = rules_record(rules)
@@ -32,18 +34,18 @@ def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
 
 
 def cut_card(rules: Rules) -> int:
-    """How many cards are dealt before a shuffle is due."""
+    """Return how many cards are dealt before a shuffle is due."""
     return round(rules.penetration * (52 * rules.decks))
 
 
 def rounds_per_shoe(rules: Rules, seats: int = 1) -> float:
-    """Roughly. The dealer takes about as many cards as a seat."""
-    cards = CARDS_PER_ROUND * (seats + 1) / 2
+    """Estimate the mean number of rounds between shuffles."""
+    cards = CARDS_PER_ROUND * (seats + 1) / 2  # the dealer takes about as many as a seat
     return 1 if shuffles_every_round(rules) else cut_card(rules) / cards + 0.5
 
 
 def round_depths(rules: Rules) -> Array:
-    """Roughly how many cards are out before each round of a shoe, with one seat."""
+    """Estimate how many cards have been dealt before each round of a shoe, with one seat."""
     if shuffles_every_round(rules):
         return np.zeros(1)
     rounds = max(round(rounds_per_shoe(rules)), 2)
@@ -51,73 +53,83 @@ def round_depths(rules: Rules) -> Array:
 
 
 def shuffles_every_round(rules: Rules) -> bool:
-    """Whether every round comes from a full shoe."""
+    """Return whether every round is dealt from a full shoe."""
     return cut_card(rules) <= 4  # no round takes fewer cards
 
 
-def random_key(generator: np.random.Generator) -> np.uint64:
-    return np.uint64(generator.integers(2**64, dtype=np.uint64))
+def random_key(rng: np.random.Generator) -> np.uint64:
+    """Draw a 64-bit seed for the engine's generator."""
+    return np.uint64(rng.integers(2**64, dtype=np.uint64))
 
 
 def stacked_order(decks: int, cards: CardsLike) -> tuple[list[int], int]:
-    """A whole shoe with these cards on top, and how many they are."""
-    listed = np.iterable(cards) and not isinstance(cards, str)
-    given = take_bounded(cards, 52 * decks) if listed else cards
-    if listed:  # Gymnasium's converters turn each number into an array
-        given = [
-            card.item() if isinstance(card, np.ndarray) and not card.ndim else card
-            for card in given
-        ]
-    wanted = parse_cards(given)
-    # The number 10 is a value, which a face card has too.
-    any_ten = [] if isinstance(given, str) else [c for c, card in enumerate(given) if card == 10]
-    left = Counter(int(code) for code in NEW_CARDS[: 52 * decks])
+    """Return the bytes of a full shoe with these cards on top, and the number of those cards."""
+    if np.iterable(cards) and not isinstance(cards, str):
+        cards = [_unwrap_scalar(card) for card in take_bounded(cards, 52 * decks)]
+    wanted = parse_cards(cards)
+    # The number 10 is a value, so a face card will do for it too.
+    any_tens = [] if isinstance(cards, str) else [i for i, card in enumerate(cards) if card == 10]
+    remaining = Counter(int(code) for code in NEW_CARDS[: 52 * decks])
     top = [0] * len(wanted)
-    # The most particular cards choose first.
-    for place in sorted(range(len(wanted)), key=lambda p: (not wanted[p].suit, p in any_ten)):
-        options = [parse_card(rank) for rank in RANKS[9:]] if place in any_ten else [wanted[place]]
-        codes = next(filter(None, (_matching(left, option) for option in options)), None)
+    # The most specific cards are picked first, so that a vaguer one cannot use up their only copy.
+    for i in sorted(range(len(wanted)), key=lambda i: (not wanted[i].suit, i in any_tens)):
+        codes = _first_available(remaining, _TEN_VALUES if i in any_tens else [wanted[i]])
         if not codes:
-            raise InputError(f"cards holds more of {wanted[place]} than {decks} deck(s) have")
-        top[place] = codes[place % len(codes)]  # varies the suits
-        left[top[place]] -= 1
-    return top + list(left.elements()), len(top)
+            raise InputError(f"cards holds more of {wanted[i]} than {decks} deck(s) have")
+        top[i] = codes[i % len(codes)]  # varies the suits
+        remaining[top[i]] -= 1
+    return top + list(remaining.elements()), len(top)
 
 
 def stack_shoe(shoe: Record, order: list[int], fixed: int) -> None:
-    """Lay out a fresh shoe. The engine shuffles all but the first `fixed` cards."""
+    """Put a fresh shoe in this order. The engine will shuffle all but the first `fixed` cards."""
     shoe["cards"][: len(order)] = order
     shoe["ready"] = fixed
 
 
-def _matching(left: Counter[int], card: Card) -> list[int]:
-    return [
-        code
-        for code, count in left.items()
-        if count and decode(code).rank == card.rank and card.suit in ("", decode(code).suit)
-    ]
+def redeal(table: Record, rules: Rules, rng: np.random.Generator) -> None:
+    """Reshuffle all that the players have not seen, including the hole card.
 
-
-def redeal(table: Record, rules: Rules, generator: np.random.Generator) -> None:
-    """What comes next then depends on the generator and the cards seen, and on nothing else."""
+    The cards to come then depend only on `rng` and on the cards seen.
+    """
     shoe = table["shoe"]
     cards, dealt, end = shoe["cards"], int(shoe["dealt"]), int(shoe["end"])
-    rest = np.sort(cards[dealt:end])
-    seated = np.count_nonzero(table["seats"]["hand_count"])
-    place = int(shoe["round_start"]) + 2 * seated + 1  # of the hole card
-    # If the shoe ran out after that card was dealt, it was the only one unseen, and so is known.
-    if table["hole"] and not place < shoe["size"] < end:
-        pool = np.sort(np.append(rest, table["hole"]))
-        chosen = generator.choice(np.flatnonzero(pool & VALUE_BITS != _ruled_out(table, rules)))
-        table["hole"] = cards[place] = pool[chosen]
-        rest = np.delete(pool, chosen)
-    cards[dealt:end] = rest
+    undealt = np.sort(cards[dealt:end])  # sorting erases the old order
+    seats_in_play = np.count_nonzero(table["seats"]["hand_count"])
+    hole_index = int(shoe["round_start"]) + 2 * seats_in_play + 1
+    # If the shoe ran out after the hole card was dealt, it was the only unseen card, so is known.
+    hole_is_known = hole_index < shoe["size"] < end
+    if table["hole"] and not hole_is_known:
+        pool = np.sort(np.append(undealt, table["hole"]))
+        chosen = rng.choice(np.flatnonzero(pool & VALUE_BITS != _ruled_out_by_peek(table, rules)))
+        table["hole"] = cards[hole_index] = pool[chosen]
+        undealt = np.delete(pool, chosen)
+    cards[dealt:end] = undealt
     shoe["ready"] = dealt  # the engine shuffles from here as it deals
-    shoe["key"], shoe["random"] = random_key(generator), random_key(generator)
+    shoe["key"] = random_key(rng)
+    shoe["random"] = random_key(rng)
 
 
-def _ruled_out(table: Record, rules: Rules) -> int:
-    """The value that a peek has shown the hole card not to have, or 0."""
+def _unwrap_scalar(card: Any) -> Any:
+    """Undo Gymnasium's array conversion wrappers, which turn each number into an array."""
+    return card.item() if isinstance(card, np.ndarray) and not card.ndim else card
+
+
+def _first_available(remaining: Counter[int], options: Sequence[Card]) -> list[int]:
+    """Return the remaining bytes that match the first option to have any."""
+    for card in options:
+        codes = [
+            code
+            for code, count in remaining.items()
+            if count and decode(code).rank == card.rank and card.suit in ("", decode(code).suit)
+        ]
+        if codes:
+            return codes
+    return []
+
+
+def _ruled_out_by_peek(table: Record, rules: Rules) -> int:
+    """Return the value that a peek has shown the hole card not to have, or 0."""
     if table["phase"] != PLAYING:
         return 0
     up = int(table["dealer"]["cards"][0]) & VALUE_BITS

@@ -1,4 +1,7 @@
-"""A table as players write it, such as "6D H17 DAS LS 75%"."""
+"""The parser of the shorthand in which players write a table, such as "6D H17 DAS LS 75%".
+
+rules.py imports this module, so it passes in the presets and the validators.
+"""
 
 import contextlib
 import re
@@ -10,11 +13,11 @@ from typing import Any
 from bjenv import checks
 from bjenv.checks import InputError
 
-Fields = Mapping[str, Any]
-Validators = Mapping[str, Callable[[str, Any], Any]]  # for each rule, its `RuleSpec.checked`
+_Fields = Mapping[str, Any]  # values of rules, by name
+_Validators = Mapping[str, Callable[[str, Any], Any]]  # for each rule, its `RuleSpec.checked`
 
-MAX_PENETRATION = 0.95  # penetration
-WORDS: dict[str, Fields] = {
+MAX_PENETRATION = 0.95
+WORDS: dict[str, _Fields] = {
     "SD": {"decks": 1},
     "DD": {"decks": 2},
     "H17": {"hit_soft_17": True},
@@ -41,54 +44,55 @@ WORDS: dict[str, Fields] = {
 
 _NUMBER = r"(\d{1,3}(?:\.\d{1,9})?|\.\d{1,9})"
 _DECKS = rf"{_NUMBER}[ -]?(?:d|decks?)"
-_PAYS = rf"(?:bj ?)?{_NUMBER} ?(?::|-?to-?) ?{_NUMBER}"
+_PAYOUT = rf"(?:bj ?)?{_NUMBER} ?(?::|-?to-?) ?{_NUMBER}"
 _SHARE = rf"{_NUMBER} ?(?:%|/ ?{_NUMBER})"
 _DEPTH = rf"{_NUMBER} ?(deck|card)s?"
 _SIDE = r"(dealt|cut[ -]?off|cut|left|behind)"
-_GAP = r"\s,;"
-# Some words have spaces within them.
+_SEPARATORS = r"\s,;"
+# One word of the shorthand. The first alternatives are the words that may contain spaces.
 _WORD = re.compile(
-    rf"(?:{_DEPTH} {_SIDE}|{_DECKS}|{_PAYS}|{_SHARE}|double deck|no (?:das|rsa|hsa))(?![^{_GAP}])"
-    rf"|[^{_GAP}]+",
+    rf"(?:{_DEPTH} {_SIDE}|{_DECKS}|{_PAYOUT}|{_SHARE}|double deck|no (?:das|rsa|hsa))"
+    rf"(?![^{_SEPARATORS}])|[^{_SEPARATORS}]+",
     re.IGNORECASE,
 )
 
 
 def read_shorthand(
-    text: str, presets: Mapping[str, Fields], validators: Validators
+    text: str, presets: Mapping[str, _Fields], validators: _Validators
 ) -> dict[str, Any]:
-    """The fields that the words set. One of them may name a preset, which the others change."""
-    if whole_name := _preset_named(text, presets):
-        return dict(presets[whole_name])
+    """Return the value of every rule. One word may name a preset, which the others change."""
+    if preset := _find_preset(text, presets):
+        return dict(presets[preset])
     fields: dict[str, Any] = {}
-    said_by: dict[str, str] = {}
-    for word, meaning in _meanings(text, presets):
-        for name, value in meaning.items():
+    set_by: dict[str, str] = {}
+    for word, word_fields in _parse_words(text, presets):
+        for name, value in word_fields.items():
             if isinstance(value, float | Decimal):
                 value = validators[name](f"{word!r}: {name}", value)
             if fields.setdefault(name, value) != value:
-                raise InputError(f"{word!r} contradicts {said_by[name]!r}")
-            said_by[name] = word
+                raise InputError(f"{word!r} contradicts {set_by[name]!r}")
+            set_by[name] = word
     if not fields:
-        raise InputError(f"the rules are blank; {_advice(presets)}")
+        raise InputError(f"the rules are blank; {_usage_hint(presets)}")
     fields = {**presets[fields.pop("preset", "standard")], **fields}
-    if isinstance(fields["penetration"], str):  # in decks or cards, so it waited for the decks
+    if isinstance(fields["penetration"], str):  # a depth, whose share depends on the decks
         fields["penetration"] = depth_to_penetration(fields["penetration"], fields["decks"])
     return fields
 
 
 def is_depth(text: str) -> bool:
-    """Whether this is a penetration in decks or cards."""
+    """Return whether the text is a *depth*: a penetration in decks or cards."""
     return bool(re.fullmatch(rf"{_DEPTH} ?{_SIDE}?", text))
 
 
 def depth_to_penetration(depth: str, decks: int) -> float:
-    """The penetration of "4.5 decks dealt", "1.5 decks cut off" or "26 cards left"."""
+    """Convert "4.5 decks dealt", "1.5 decks cut off" or "26 cards left" to the share dealt."""
     match = re.fullmatch(rf"({_DEPTH}) ?{_SIDE}?", depth)
     assert match
     amount, number, unit, side = match.groups()
     share = float(number) / (decks if unit == "deck" else 52 * decks)
-    # No casino cuts off most of its shoe, but players give a small depth either way.
+    # A large depth must be the part dealt, as no casino cuts off most of a shoe. A small one could
+    # be either part.
     if not side and share < 0.5:
         raise InputError(
             f"is the penetration '{amount} dealt' ({share:.0%} of the shoe) "
@@ -103,40 +107,41 @@ def depth_to_penetration(depth: str, decks: int) -> float:
     return dealt
 
 
-def _meanings(text: str, presets: Mapping[str, Fields]) -> Iterator[tuple[str, Fields]]:
-    plain = " ".join(unicodedata.normalize("NFKC", text).replace("⁄", "/").split())
-    for match in _WORD.finditer(plain):
+def _parse_words(text: str, presets: Mapping[str, _Fields]) -> Iterator[tuple[str, _Fields]]:
+    normalized = " ".join(unicodedata.normalize("NFKC", text).replace("⁄", "/").split())
+    for match in _WORD.finditer(normalized):
         word = match[0]
-        meaning = _meaning(word, presets)
-        if meaning is None:
+        word_fields = _parse_word(word, presets)
+        if word_fields is None:
             known = [*presets, *map(str.lower, WORDS)]
-            hint = checks.did_you_mean(word, known) or f"; {_advice(presets)}"
+            hint = checks.did_you_mean(word, known) or f"; {_usage_hint(presets)}"
             raise InputError(f"unknown preset or rule {checks.short_repr(word)}{hint}")
-        yield word, meaning
+        yield word, word_fields
 
 
-def _meaning(written: str, presets: Mapping[str, Fields]) -> Fields | None:
-    word = written.lower()
+def _parse_word(word: str, presets: Mapping[str, _Fields]) -> _Fields | None:
+    """Return the rules that one word sets, or None if the word is unknown."""
+    word = word.lower()
     if fields := WORDS.get(word.replace("no ", "n").upper()):
         return fields
-    if preset := _preset_named(word, presets):
+    if preset := _find_preset(word, presets):
         return {"preset": preset}
     if re.fullmatch(f"{_DEPTH} {_SIDE}", word):
         return {"penetration": word}
     if match := re.fullmatch(_DECKS, word):
         return {"decks": Decimal(match[1])}
-    if (match := re.fullmatch(_PAYS, word)) and float(match[2]):
+    if (match := re.fullmatch(_PAYOUT, word)) and float(match[2]):
         return {"blackjack_pays": float(match[1]) / float(match[2])}
-    if (match := re.fullmatch(_SHARE, word)) and (whole := float(match[2] or 100)):
-        return {"penetration": round(float(match[1]) / whole, 12)}
+    if (match := re.fullmatch(_SHARE, word)) and (denominator := float(match[2] or 100)):
+        return {"penetration": round(float(match[1]) / denominator, 12)}
     return None
 
 
-def _preset_named(word: str, presets: Mapping[str, Fields]) -> str | None:
+def _find_preset(word: str, presets: Mapping[str, _Fields]) -> str | None:
     with contextlib.suppress(InputError):
         return checks.match_name("preset", word, presets)
     return None
 
 
-def _advice(presets: Mapping[str, Fields]) -> str:
+def _usage_hint(presets: Mapping[str, _Fields]) -> str:
     return f"choose from {', '.join(presets)}, or write a table such as '6D H17 DAS LS 75%'"

@@ -1,4 +1,4 @@
-"""A game to run from Python."""
+"""`Table`, a blackjack game that Python code runs one call at a time."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ import numpy as np
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import round as engine
-from bjenv.engine.state import CHIP, MAX_SEATS, TABLE
+from bjenv.engine.state import CHIP, TABLE
+from bjenv.engine.state import MAX_SEATS as MAX_SEATS  # re-exported for bjapp
 from bjenv.game.actions import MOVES, move_number
 from bjenv.game.cards import CardsLike
 from bjenv.game.counting import CountingSystem, CountLike
@@ -19,22 +20,48 @@ from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.shoes import new_tables, random_key, stack_shoe, stacked_order
 from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, view_of
 
-__all__ = ["MAX_SEATS", "IllegalMoveError", "Table"]
-
 
 class IllegalMoveError(InputError):
-    """The rules, the chips or the phase do not allow this. Nothing was changed."""
+    """The rules, the player's chips or the phase of the round do not allow a move or a bet.
+
+    It is a `ValueError`. The call that raised it changed nothing.
+    """
 
 
 class Table:
-    """One shoe, a dealer and one to seven players.
+    """A blackjack table with one shoe, a dealer and one to seven players.
 
-    A round is `bet` for each player who takes part, `deal`, and `play` until the phase is
-    "settled". The next `bet`, or `next_round`, clears the table.
+    To play a round, call `bet` for each player who takes part, then `deal`, and then `play` until
+    the phase is "settled". The next `bet`, or `next_round`, clears the table.
 
-    `players` is a number or a list of names, and `bankroll=None` gives unlimited chips.
-    Without a `seed`, every shuffle comes from the system's entropy. `cards` go on top of the
-    first shoe.
+    Args:
+        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
+        players: The number of players, or a list of their names.
+        bankroll: The chips that each player starts with. None gives unlimited chips.
+        min_bet: The smallest bet allowed.
+        max_bet: The largest bet allowed.
+        count: The counting system whose counts `shoe` reports, in any form that
+            `CountingSystem.of` takes.
+        seed: Makes the cards repeatable. Without it, every shuffle uses the system's entropy.
+        cards: Cards to put on top of the first shoe, such as "A 6 K". The deal goes to each
+            player, the dealer, each player again, and the hole.
+
+    Attributes:
+        rules: The `Rules`.
+        count: The `CountingSystem`.
+        min_bet: The smallest bet allowed.
+        max_bet: The largest bet allowed.
+
+    Raises:
+        ValueError: If an argument is invalid, or the shoe does not hold all of `cards`.
+
+    Example:
+        >>> table = Table(bankroll=100, cards="10 9 10 8")
+        >>> table.bet(10)
+        >>> table.deal()
+        >>> table.play("stand")
+        >>> table.players[0].chips
+        Decimal('110')
     """
 
     def __init__(
@@ -53,74 +80,95 @@ class Table:
         self.count = CountingSystem.of(count)
         self.min_bet = checks.integer("min_bet", min_bet, 1, MAX_BET)
         self.max_bet = checks.integer("max_bet", max_bet, self.min_bet, MAX_BET)
-        names = [players] if isinstance(players, str) else players
-        size = len(names) if isinstance(names, Sequence) else names
-        seats = checks.integer("the number of players", size, 1, MAX_SEATS)
-        self._names = (
-            list(names)
-            if isinstance(names, Sequence)
-            else [f"Player {seat + 1}" for seat in range(seats)]
-        )
+        self._names = _player_names(players)
         self._seeded = seed is not None
-        self._tables = new_tables(self.rules, seats=seats)
+        self._tables = new_tables(self.rules, seats=len(self._names))
         self._view: TableView | None = None
-        generator = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
-        self._tables["shoe"]["key"] = random_key(generator)
+        rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
+        self._tables["shoe"]["key"] = random_key(rng)
         self._run(engine.shuffle_at)
         if cards is None:
-            self._mix_fresh_shoe()
+            self._shuffle_securely()
         else:
             stack_shoe(self._tables[0]["shoe"], *stacked_order(self.rules.decks, cards))
         for seat, name in enumerate(self._names):
             self.sit(seat, name, bankroll)
 
     def view(self) -> TableView:
-        """All that the players can see now, as a snapshot that later play does not change."""
+        """Return a snapshot of all that the players can see. Later play does not change it."""
         if self._view is None:
             self._view = view_of(self._tables[0], self.rules, self._names, self.count)
         return self._view
 
     @property
     def phase(self) -> str:
+        """The phase of the round: "bet", "insurance", "play" or "settled"."""
         return self.view().phase
 
     @property
     def turn(self) -> int | None:
+        """The seat that must move, or None if no move is due."""
         return self.view().turn
 
     @property
     def legal_moves(self) -> tuple[str, ...]:
+        """The names of the moves that `play` accepts now."""
         return self.view().legal_moves
 
     @property
     def players(self) -> tuple[PlayerView, ...]:
+        """Each seat's player, with their chips and hands."""
         return self.view().players
 
     @property
     def dealer(self) -> HandView:
+        """The dealer's face-up cards."""
         return self.view().dealer
 
     @property
     def shoe(self) -> ShoeView:
+        """The unseen cards and the counts."""
         return self.view().shoe
 
     @property
     def pot(self) -> Decimal:
+        """The players' stakes, plus an equal amount from the dealer."""
         return self.view().pot
 
     def sit(self, seat: int, name: str, chips: float | Decimal | None) -> None:
-        """Give a seat a player, or its player new chips. The seat must have nothing at stake."""
+        """Put a new player in a seat, or set the chips of the player who is there.
+
+        Args:
+            seat: The seat, counted from 0.
+            name: The player's name.
+            chips: The player's chips, with at most two decimals. None gives unlimited chips.
+
+        Raises:
+            IllegalMoveError: If the seat has chips at stake.
+            ValueError: If the seat or the amount is invalid.
+        """
         seat = self._checked_seat(seat)
         record = self._tables[0]["seats"][seat]
         amount = checks.hundredths("bankroll", 0 if chips is None else chips, 0, MAX_BANKROLL)
         if record["staked"]:
             raise IllegalMoveError(f"{self._names[seat]} has chips at stake")
-        record["chips"], record["unlimited"] = amount, chips is None
+        record["chips"] = amount
+        record["unlimited"] = chips is None
         self._names[seat] = name
         self._view = None
 
     def bet(self, amount: int, seat: int = 0) -> None:
-        """Place or change a bet. 0 takes it back."""
+        """Place or change a bet. If the last round is still on the table, this clears it.
+
+        Args:
+            amount: A whole number of chips. 0 takes the bet back.
+            seat: The player's seat, counted from 0.
+
+        Raises:
+            IllegalMoveError: If a round is being played, or the amount is outside the table's
+                limits or above the player's chips.
+            ValueError: If there is no such seat, or the amount is negative or not whole.
+        """
         seat = self._checked_seat(seat)
         player = self.players[seat]
         if self.phase not in ("bet", "settled"):
@@ -134,13 +182,25 @@ class Table:
         self._run(engine.place_bet_at, seat, amount * CHIP)
 
     def deal(self) -> None:
-        """Deal to every player who has bet."""
+        """Deal to every player who has bet. A natural may settle the round at once.
+
+        Raises:
+            IllegalMoveError: If nobody has bet since the last deal.
+        """
         if self.phase != "bet" or not any(player.bet for player in self.players):
             raise IllegalMoveError("the deal needs a new bet on the table")
         self._run(engine.deal_at)
 
     def watch(self, seat: int = 0) -> None:
-        """Let a round go by with no bet. A stand-in at this seat draws as the dealer does."""
+        """Play a whole round with no bet, to see its cards.
+
+        Args:
+            seat: The seat that is dealt a hand. That stand-in hand draws as the dealer does.
+
+        Raises:
+            IllegalMoveError: If a player has a bet that is not settled.
+            ValueError: If there is no such seat.
+        """
         seat = self._checked_seat(seat)
         if self.phase != "settled" and any(player.bet for player in self.players):
             raise IllegalMoveError("a round can be watched only while nobody has bet")
@@ -149,7 +209,15 @@ class Table:
         self._run(engine.deal_at)
 
     def play(self, move: str | int) -> None:
-        """Make a move, by its name or `Action`, for the player whose turn it is."""
+        """Make a move for the player whose turn it is. The round settles after the last move.
+
+        Args:
+            move: One of `legal_moves`, or the `Action` for it.
+
+        Raises:
+            IllegalMoveError: If the move is not legal now.
+            ValueError: If there is no such move.
+        """
         number = move_number(move)
         if MOVES[number] not in self.legal_moves:
             choices = ", ".join(self.legal_moves) or "no move is due"
@@ -157,10 +225,14 @@ class Table:
         self._run(engine.make_move_at, number)
 
     def next_round(self) -> None:
-        """Clear a settled round, and shuffle if that is due."""
+        """Clear a settled round, and shuffle if that is due. During betting, this does nothing.
+
+        Raises:
+            IllegalMoveError: If a round is being played.
+        """
         if self.phase == "settled":
             self._run(engine.open_round_at)
-            self._mix_fresh_shoe()
+            self._shuffle_securely()
         elif self.phase != "bet":
             raise IllegalMoveError("the round is not settled yet")
 
@@ -168,8 +240,9 @@ class Table:
         step(self._tables, 0, *arguments)
         self._view = None
 
-    def _mix_fresh_shoe(self) -> None:
-        # The engine's generator is fast, but a patient player could work out its state.
+    def _shuffle_securely(self) -> None:
+        """Shuffle a fresh shoe from the system's entropy, unless the table has a seed."""
+        # The engine's rng is fast, but a player could infer its state from the cards.
         shoe = self._tables[0]["shoe"]
         if not self._seeded and shoe["dealt"] == 0:
             order = shoe["cards"][: shoe["size"]].tolist()
@@ -181,3 +254,13 @@ class Table:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tables=state["_tables"].view(TABLE))
+
+
+def _player_names(players: int | Sequence[str]) -> list[str]:
+    if isinstance(players, str):
+        return [players]
+    if isinstance(players, Sequence):
+        checks.integer("the number of players", len(players), 1, MAX_SEATS)
+        return list(players)
+    seats = checks.integer("the number of players", players, 1, MAX_SEATS)
+    return [f"Player {seat + 1}" for seat in range(seats)]

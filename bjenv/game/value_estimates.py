@@ -1,8 +1,15 @@
-"""Making the guesses by which luck is measured (see engine/luck.py).
+"""Computing the value estimates of the control variate in engine/luck.py.
 
-A guess lists, for each card, what the situation after it is worth. That is a payout, or else the
-*worth* of the guess for the card after. So one pass makes all guesses from the worths of all. A
-learner has the worths from its rounds; `expected_guesses` works them out from the odds.
+A *state* here is a moment at which a card is about to be drawn, such as hitting hard 12 against a
+4. Its *state value* is the expected win from then on, in bets. Its *value estimate* lists what to
+expect after each of the ten cards, which is either a payout or the value of the next state.
+
+So `estimates_from_values` can build all the estimates from all the state values, in one Bellman
+backup. Training gets the state values from the rounds that it plays. `infinite_deck_estimates` gets
+them by value iteration: each state's value is the mean of its estimate over the next card.
+
+Estimates and state values are passed as flat arrays of `ESTIMATE_COUNT` items, in the order of the
+`ESTIMATE_TABLE` record, whose comments explain the indexes.
 """
 
 import functools
@@ -11,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TEN, TOTAL
+from bjenv.engine.hands import ACE, AFTER_CARD, OPENING, ROWS, TEN, TOTAL
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.luck import ESTIMATE, ESTIMATE_TABLE, LOWEST_TOTAL, LUCK_UNIT, SURRENDERED
 from bjenv.engine.shoe import PER_DECK
@@ -20,135 +27,166 @@ from bjenv.game import rule_queries
 from bjenv.game.rules import Rules, rules_namespace
 
 ESTIMATE_COUNT = ESTIMATE_TABLE.itemsize // ESTIMATE.itemsize
-_WORTHS = np.dtype(
-    [(name, "f8", ESTIMATE_TABLE[name].shape) for name in ESTIMATE_TABLE.names or ()]
-)
-_SINGLE, _PAIRS = AFTER_CARD[0, :11], OPENING[:11, :11]  # the rows of one card, and of two
-_NEXT = AFTER_CARD[:, :11]
-_TOTALS = range(LOWEST_TOTAL, SURRENDERED + 1)
-_PASSES = 16  # each carries the payouts back by one card; longer rounds hardly matter
-_MOST_WORTH = 8  # bets
 
-
-def as_record(estimates: Array) -> Record:
-    """A list of all guesses, as kernels take it. They count their use of each in it."""
-    return estimates.view(ESTIMATE_TABLE).view(np.recarray)[0]
-
-
-def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
-    """The guesses for a shoe that never changes. `scores` are as for `make_guesses`."""
-    odds = np.tile(PER_DECK.astype(float), (ESTIMATE_COUNT, 1))
-    second_cards = np.arange(ESTIMATE_COUNT, dtype=float).view(_WORTHS)[0]["dealer"][0].astype(int)
-    for up, peeked in enumerate(_payouts(rules).peeked_cards):
-        odds[second_cards[:, _SINGLE[up]], peeked] = 0
-    odds /= odds.sum(axis=1, keepdims=True)
-    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
-    for _ in range(_PASSES):
-        estimates = estimates_from_values(
-            rules, scores, (estimates["after"] * odds).sum(axis=1) / LUCK_UNIT
-        )
-    return estimates
-
-
-def estimates_from_values(rules: Rules, scores: Array | None, worths: Array) -> Array:
-    """A list of all guesses, from the worth in bets of each in that list.
-
-    The player is taken to make the legal move with the highest of `scores[row, up, move]`, or
-    with no scores, the one that is worth most.
-    """
-    worth, known = worths.view(_WORTHS)[0], _payouts(rules)
-    # Each [total, the dealer's row]: a finished hand, once the dealer has two cards and has more.
-    against_two = np.where(known.draws, worth["dealer"][1], known.against_two)
-    against_more = np.where(known.draws, worth["dealer"][1], known.against_more)
-    finished = worth["dealer"][0][:, _SINGLE]  # [total, up]
-    moves = np.zeros((ROWS, 11, PLAY_MOVES))  # [row, up, move]
-    moves[..., STAND] = finished[_place(TOTAL)]
-    moves[..., HIT], moves[..., DOUBLE] = worth["player"][: SPLIT - HIT]
-    moves[_PAIRS.diagonal(), :, SPLIT] = 2 * worth["player"][SPLIT - HIT, _SINGLE]
-    moves[..., SURRENDER] = finished[_place(SURRENDERED)]
-
-    def played(legal: Array) -> Array:
-        """[row, up], given the legal moves there as bits."""
-        allowed = legal[..., None] >> np.arange(PLAY_MOVES) & 1
-        chosen = np.where(allowed, moves if scores is None else scores, -np.inf).argmax(axis=-1)
-        return np.array(np.take_along_axis(moves, chosen[..., None], axis=-1)[..., 0])
-
-    opening = played(known.opening_moves)
-    opening[known.naturals] = finished[_place(rulebook.NATURAL)]
-    dealt = np.where(known.peeked_cards, worth["peek"], opening)
-    after_split = played(known.split_moves)[_PAIRS]  # [the split card, its second, up]
-    after_split[ACE] = played(known.split_ace_moves)[_PAIRS[ACE]]
-
-    after = {name: np.zeros((*_WORTHS[name].shape, 11)) for name in _WORTHS.names or ()}
-    after["deal"][:] = dealt[_PAIRS].swapaxes(1, 2)
-    after["deal"][:, 0] = worth["deal"]
-    after["deal"][0, 0] = worth["deal"][:, 0]
-    after["peek"][:] = opening[..., None]
-    after["peek"][:, range(11), known.peeked_cards] = known.dealers_natural[:, None]
-    hit, double, split = after["player"].swapaxes(-1, -2)  # each [row, card, up]
-    hit[:], double[:] = played(known.later_moves)[_NEXT], 2 * moves[_NEXT, :, STAND]
-    split[_SINGLE] = after_split
-    after["dealer"][0][:, _SINGLE] = against_two[:, _PAIRS]
-    after["dealer"][1] = against_more[:, _NEXT]
-    after["insurance"][:] = known.insurance
-
-    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
-    listed = np.concatenate([part.reshape(-1, 11) for part in after.values()])
-    estimates["after"][:, 1:] = np.rint(listed[:, 1:].clip(-_MOST_WORTH, _MOST_WORTH) * LUCK_UNIT)
-    return estimates
-
-
-def _place(total: Array | int) -> Array:
-    return np.array(np.maximum(total, LOWEST_TOTAL) - LOWEST_TOTAL)
+_GROUPS = ESTIMATE_TABLE.names or ()
+# This has the layout of `ESTIMATE_TABLE`, with one number for each state.
+_STATE_VALUES = np.dtype([(group, "f8", ESTIMATE_TABLE[group].shape) for group in _GROUPS])
+_ONE_CARD_ROW = AFTER_CARD[0, :11]  # [value]
+_TWO_CARD_ROW = OPENING[:11, :11]  # [value, value]
+_NEXT_ROW = AFTER_CARD[:, :11]  # [row, value]
+_FINAL_TOTALS = range(LOWEST_TOTAL, SURRENDERED + 1)
+_ITERATIONS = 16  # each carries the payouts back by one card, and longer rounds hardly matter
+_MAX_VALUE = 8  # in bets
 
 
 @dataclass(frozen=True)
-class _Payouts:
-    """What the rulebook says, as arrays. Payouts are in bets."""
+class _RuleArrays:
+    """The rulebook's answers as arrays. Payouts are in bets, and `total` is a `_total_index`."""
 
-    draws: Array  # [total, the dealer's row]: whether the dealer draws on for this hand
-    against_two: Array  # [total, the dealer's row]: the payout if not, on the dealer's two cards
-    against_more: Array
-    peeked_cards: Array  # [up]
-    dealers_natural: Array  # [row]: the payout where the peek finds one
-    naturals: Array  # [row]
-    insurance: Array  # [the dealer's second card]
-    opening_moves: Array  # each [row, up], or [row, 1] if the up card does not matter
+    dealer_draws: Array  # [total, the dealer's row]: whether the dealer draws against this hand
+    payout_on_two: Array  # [total, the dealer's row]: the payout if the dealer stops on two cards
+    payout_on_more: Array  # the same, for three or more cards
+    peeked_cards: Array  # [up]: the value that the dealer peeks for, or 0
+    payout_on_natural: Array  # [row]: the payout if the peek finds a natural
+    is_natural: Array  # [row]: whether two cards in this row are a natural
+    insurance_payout: Array  # [the value of the dealer's second card]
+    # The legal moves, as bits. Each is [row, up], or [row, 1] if the up card does not matter.
+    opening_moves: Array
     split_moves: Array
     split_ace_moves: Array
     later_moves: Array
 
 
-@functools.lru_cache(maxsize=64)
-def _payouts(rules: Rules) -> _Payouts:
-    record, rows = rules_namespace(rules), range(ROWS)
-    of_two = np.array([rulebook.opening_total(record, row) for row in rows])
+def as_record(estimates: Array) -> Record:
+    """Return a view of the estimates as an `ESTIMATE_TABLE`. Kernels count their uses in it."""
+    return estimates.view(ESTIMATE_TABLE).view(np.recarray)[0]
 
-    def won(total: int, dealer: int) -> float:
+
+def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
+    """Return the estimates for an infinite deck. `scores` is as for `estimates_from_values`."""
+    probabilities = np.tile(PER_DECK.astype(float), (ESTIMATE_COUNT, 1))  # [state, value]
+    # After a peek, the dealer's second card cannot be the one that makes a natural.
+    state_indexes = np.arange(ESTIMATE_COUNT, dtype=float).view(_STATE_VALUES)[0]
+    second_card_states = state_indexes["dealer"][0].astype(int)  # [total, the dealer's row]
+    for up, peeked in enumerate(_rule_arrays(rules).peeked_cards):
+        probabilities[second_card_states[:, _ONE_CARD_ROW[up]], peeked] = 0
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    for _ in range(_ITERATIONS):
+        state_values = (estimates["after"] * probabilities).sum(axis=1) / LUCK_UNIT
+        estimates = estimates_from_values(rules, scores, state_values)
+    return estimates
+
+
+def estimates_from_values(rules: Rules, scores: Array | None, state_values: Array) -> Array:
+    """Build every state's estimate from the values of the states that can follow it.
+
+    Args:
+        rules: The rules of the table.
+        scores: The policy to assume, with shape [row, up, move]. The player makes the legal move
+            with the highest score. With None, the player makes the one with the highest value.
+        state_values: Each state's value, in bets.
+    """
+    values = state_values.view(_STATE_VALUES)[0]
+    arrays = _rule_arrays(rules)
+    # [total, up]: the value of a finished hand, before the dealer's second card.
+    finished = values["dealer"][0][:, _ONE_CARD_ROW]
+    move_values = _move_values(values, finished)
+
+    def policy_values(legal: Array) -> Array:
+        """Return the value of the chosen move for each [row, up], given the legal moves as bits."""
+        allowed = legal[..., None] >> np.arange(PLAY_MOVES) & 1
+        ranking = move_values if scores is None else scores
+        chosen = np.where(allowed, ranking, -np.inf).argmax(axis=-1)
+        return np.array(np.take_along_axis(move_values, chosen[..., None], axis=-1)[..., 0])
+
+    # [row, up]: the value of a two-card hand after any peek, and before it.
+    after_peek = policy_values(arrays.opening_moves)
+    after_peek[arrays.is_natural] = finished[_total_index(rulebook.NATURAL)]
+    before_peek = np.where(arrays.peeked_cards, values["peek"], after_peek)
+
+    # Each group has the indexes of `ESTIMATE_TABLE`, and then the value of the next card.
+    after = {group: np.zeros((*_STATE_VALUES[group].shape, 11)) for group in _GROUPS}
+    after["deal"][:] = before_peek[_TWO_CARD_ROW].swapaxes(1, 2)  # the player's second card
+    after["deal"][:, 0] = values["deal"]  # the up card
+    after["deal"][0, 0] = values["deal"][:, 0]  # the player's first card
+
+    after["peek"][:] = after_peek[..., None]
+    after["peek"][:, range(11), arrays.peeked_cards] = arrays.payout_on_natural[:, None]
+
+    hit, double, split = after["player"].swapaxes(-1, -2)  # views, each [row, next card, up]
+    hit[:] = policy_values(arrays.later_moves)[_NEXT_ROW]
+    double[:] = 2 * move_values[_NEXT_ROW, :, STAND]
+    split[_ONE_CARD_ROW] = policy_values(arrays.split_moves)[_TWO_CARD_ROW]
+    split[_ONE_CARD_ROW[ACE]] = policy_values(arrays.split_ace_moves)[_TWO_CARD_ROW[ACE]]
+
+    # [total, the dealer's row]: the value of a finished hand against two cards, and against more.
+    against_two = np.where(arrays.dealer_draws, values["dealer"][1], arrays.payout_on_two)
+    against_more = np.where(arrays.dealer_draws, values["dealer"][1], arrays.payout_on_more)
+    after["dealer"][0][:, _ONE_CARD_ROW] = against_two[:, _TWO_CARD_ROW]
+    after["dealer"][1] = against_more[:, _NEXT_ROW]
+
+    after["insurance"][:] = arrays.insurance_payout
+
+    flat = np.concatenate([group.reshape(-1, 11) for group in after.values()])
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    estimates["after"][:, 1:] = np.rint(flat[:, 1:].clip(-_MAX_VALUE, _MAX_VALUE) * LUCK_UNIT)
+    return estimates
+
+
+def _move_values(values: Record, finished: Array) -> Array:
+    """Return the value of each move, legal or not, with shape [row, up, move]."""
+    hit, double, split_hand = values["player"]
+    move_values = np.zeros((ROWS, 11, PLAY_MOVES))
+    move_values[..., STAND] = finished[_total_index(TOTAL)]
+    move_values[..., HIT] = hit
+    move_values[..., DOUBLE] = double
+    move_values[_TWO_CARD_ROW.diagonal(), :, SPLIT] = 2 * split_hand[_ONE_CARD_ROW]
+    move_values[..., SURRENDER] = finished[_total_index(SURRENDERED)]
+    return move_values
+
+
+def _total_index(total: Array | int) -> Array:
+    """Return the index of a final total in the `dealer` group."""
+    return np.array(np.maximum(total, LOWEST_TOTAL) - LOWEST_TOTAL)
+
+
+@functools.lru_cache(maxsize=64)
+def _rule_arrays(rules: Rules) -> _RuleArrays:
+    record = rules_namespace(rules)
+    rows = range(ROWS)
+    two_card_totals = np.array([rulebook.opening_total(record, row) for row in rows])
+
+    def payout(total: int, dealer: int) -> float:
         if total == SURRENDERED:
             return rulebook.surrender_payoff(record, dealer) / CHIP
         return float(rulebook.payoff(record, total, dealer) / CHIP)
 
-    def moves(hands: int, aces: bool) -> Array:
-        ups = range(11) if hands == 1 else [TEN]
+    def payouts(dealer_totals: Array) -> Array:
+        return np.array([[payout(t, int(d)) for d in dealer_totals] for t in _FINAL_TOTALS])
+
+    def legal_moves(hands: int, split_aces: bool) -> Array:
+        ups = range(11) if hands == 1 else [TEN]  # only surrender depends on the up card
         return np.array(
             [
-                [rule_queries.opening_moves(rules, row, up, hands, aces) for up in ups]
+                [rule_queries.opening_moves(rules, row, up, hands, split_aces) for up in ups]
                 for row in rows
             ]
         )
 
-    waits = [rulebook.waits_for_dealer(total, total == SURRENDERED) for total in _TOTALS]
-    return _Payouts(
-        draws=np.outer(waits, [rulebook.dealer_draws(record, row) for row in rows]),
-        against_two=np.array([[won(total, dealer) for dealer in of_two] for total in _TOTALS]),
-        against_more=np.array([[won(total, int(dealer)) for dealer in TOTAL] for total in _TOTALS]),
+    waits = [rulebook.waits_for_dealer(total, total == SURRENDERED) for total in _FINAL_TOTALS]
+    totals_with_ace = two_card_totals[_TWO_CARD_ROW[ACE]]
+    return _RuleArrays(
+        dealer_draws=np.outer(waits, [rulebook.dealer_draws(record, row) for row in rows]),
+        payout_on_two=payouts(two_card_totals),
+        payout_on_more=payouts(TOTAL),
         peeked_cards=np.array([rulebook.peeked_card(record, up) for up in range(11)]),
-        dealers_natural=np.array([won(total, rulebook.NATURAL) for total in of_two]),
-        naturals=of_two > BUST,
-        insurance=np.array([rulebook.insurance_payoff(t) / CHIP for t in of_two[_PAIRS[ACE]]]),
-        opening_moves=moves(1, False),
-        split_moves=moves(2, False),
-        split_ace_moves=moves(2, True),
+        payout_on_natural=np.array([payout(total, rulebook.NATURAL) for total in two_card_totals]),
+        is_natural=two_card_totals == rulebook.NATURAL,
+        insurance_payout=np.array([rulebook.insurance_payoff(t) / CHIP for t in totals_with_ace]),
+        opening_moves=legal_moves(hands=1, split_aces=False),
+        split_moves=legal_moves(hands=2, split_aces=False),
+        split_ace_moves=legal_moves(hands=2, split_aces=True),
         later_moves=np.array([[rulebook.later_moves(row)] for row in rows]),
     )

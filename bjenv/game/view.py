@@ -1,4 +1,7 @@
-"""What the players may see of a table. The hole card and the shoe's order are not in it."""
+"""Immutable snapshots of what the players can see at a table.
+
+They are separate types from the engine's state, so the hole card and the shoe's order cannot leak.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +20,22 @@ from bjenv.game.rules import Rules, rules_namespace
 
 @dataclass(frozen=True)
 class HandView:
+    """One hand, of a player or of the dealer.
+
+    Attributes:
+        cards: The face-up cards, in the order dealt.
+        total: The best total. It is above 21 if the hand is bust.
+        soft: Whether an ace counts as 11 in that total.
+        natural: Whether the hand is a blackjack. A split hand never is.
+        stake: The chips bet on the hand, including a double.
+        doubled: Whether the hand was doubled.
+        surrendered: Whether the hand was surrendered.
+        won: The hand's net result in chips, without insurance. It is 0 until the round is settled.
+        outcome: "blackjack", "win", "push", "lose", "bust" or "surrender"; "returned" for a split
+            hand whose stake a dealer's natural does not take; or "void" if the cards ran out. It
+            is None until the round is settled, and for a hand with no bet.
+    """
+
     cards: tuple[Card, ...]
     total: int
     soft: bool
@@ -25,8 +44,6 @@ class HandView:
     doubled: bool = False
     surrendered: bool = False
     won: Decimal = Decimal(0)
-    #: Once settled: "blackjack", "win", "push", "lose", "bust", "surrender" or "void"; or
-    #: "returned", for a split hand whose stake a natural does not take.
     outcome: str | None = None
 
     @property
@@ -39,22 +56,48 @@ class HandView:
 
 @dataclass(frozen=True)
 class PlayerView:
+    """One seat and its player.
+
+    Attributes:
+        name: The player's name.
+        chips: The player's chips, not counting those at stake. None means unlimited chips.
+        bet: The round's original bet, or 0 if the player sits out.
+        staked: The chips at stake now, including doubles, splits and insurance.
+        insurance: The insurance bet, or 0.
+        hands: The player's hands, in the order of play. There are several after a split.
+        won: The round's net result in chips, with insurance. It is 0 until the round is settled.
+    """
+
     name: str
-    chips: Decimal | None  #: not counting the stakes; None is unlimited
-    bet: int  #: 0 while the player sits out
-    staked: Decimal  #: on the table now, with doubles, splits and insurance
+    chips: Decimal | None
+    bet: int
+    staked: Decimal
     insurance: Decimal
     hands: tuple[HandView, ...]
-    won: Decimal  #: the round's net result, once settled
+    won: Decimal
 
 
 @dataclass(frozen=True)
 class ShoeView:
+    """What a player who watches every card knows about the shoe.
+
+    Attributes:
+        size: The number of cards in a full shoe.
+        cut: A shuffle follows the round in which this many cards have been dealt.
+        left: The number of cards still in the shoe.
+        discards: The number of cards from earlier rounds that are out of the shoe.
+        unseen: Ten counts of the unseen cards, ace first and all ten-values last. They include a
+            face-down hole card.
+        running_count: The running count, in the table's counting system.
+        true_count: The running count per unseen deck, as `CountingSystem.true_count` gives it.
+        shuffle_due: Whether the shoe will be shuffled before the next round.
+    """
+
     size: int
-    cut: int  #: a shuffle follows the round in which this many cards have been dealt
+    cut: int
     left: int
     discards: int
-    unseen: tuple[int, ...]  #: ace first, ten-values last; includes a face-down hole card
+    unseen: tuple[int, ...]
     running_count: float
     true_count: float
     shuffle_due: bool
@@ -62,27 +105,41 @@ class ShoeView:
 
 @dataclass(frozen=True)
 class TableView:
-    phase: str  #: "bet", "insurance", "play" or "settled"
-    turn: int | None  #: the seat that must move
+    """All that the players can see at one moment. `Table.view` returns it.
+
+    Attributes:
+        phase: "bet", "insurance", "play" or "settled".
+        turn: The seat that must move, or None if no move is due.
+        active_hand: The index of the hand that must move, among that seat's hands.
+        legal_moves: The names of the moves that are legal now.
+        players: The player in each seat.
+        dealer: The dealer's face-up cards.
+        hole_card: Whether the dealer has a card face down.
+        shoe: The unseen cards and the counts.
+    """
+
+    phase: str
+    turn: int | None
     active_hand: int
     legal_moves: tuple[str, ...]
     players: tuple[PlayerView, ...]
-    dealer: HandView  #: the face-up cards
-    hole_card: bool  #: whether the dealer has a card face down
+    dealer: HandView
+    hole_card: bool
     shoe: ShoeView
 
     @property
     def pot(self) -> Decimal:
-        """The players' stakes, and as much again from the dealer."""
+        """The players' stakes, plus an equal amount from the dealer."""
         return 2 * sum((player.staked for player in self.players), Decimal(0))
 
     @property
     def hand(self) -> HandView | None:
-        """The hand that must move."""
+        """The hand that must move, or None if no move is due."""
         return None if self.turn is None else self.players[self.turn].hands[self.active_hand]
 
 
 def view_of(table: Record, rules: Rules, names: Sequence[str], count: CountingSystem) -> TableView:
+    """Build the view of a `TABLE` record."""
     seats = zip(table["seats"], names, strict=False)
     phase = int(table["phase"])
     return TableView(
@@ -90,32 +147,34 @@ def view_of(table: Record, rules: Rules, names: Sequence[str], count: CountingSy
         turn=int(table["turn"]) if phase in (INSURING, PLAYING) else None,
         active_hand=int(table["active_hand"]),
         legal_moves=move_names(int(table["moves"])),
-        players=tuple(_player(table, rules, seat, name) for seat, name in seats),
-        dealer=_hand(table, rules, table["dealer"]),
+        players=tuple(_player_view(table, rules, seat, name) for seat, name in seats),
+        dealer=_hand_view(table, rules, table["dealer"]),
         hole_card=bool(table["hole"]),
-        shoe=_shoe(table["shoe"], count),
+        shoe=_shoe_view(table["shoe"], count),
     )
 
 
-def _player(table: Record, rules: Rules, seat: Record, name: str) -> PlayerView:
-    bet, count = int(seat["bet"]) // CHIP, int(seat["hand_count"])
+def _player_view(table: Record, rules: Rules, seat: Record, name: str) -> PlayerView:
+    bet = int(seat["bet"]) // CHIP
+    hands = seat["hands"][: seat["hand_count"]]
     return PlayerView(
         name=name,
         chips=None if seat["unlimited"] else to_chips(seat["chips"]),
         bet=bet,
         staked=to_chips(seat["staked"]),
         insurance=to_chips(seat["bet"] // 2 if seat["insured"] else 0),
-        hands=tuple(_hand(table, rules, hand, bet, count) for hand in seat["hands"][:count]),
+        hands=tuple(_hand_view(table, rules, hand, bet, len(hands)) for hand in hands),
         won=to_chips(seat["won"]),
     )
 
 
-def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 1) -> HandView:
+def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 1) -> HandView:
     cards = tuple(map(decode, hand["cards"][: hand["size"]].tolist()))
     total, soft = hand_total(card.value for card in cards)
     final = rulebook.final_total(rules_namespace(rules), hand["row"], len(cards), hands)
     natural = bool(final == rulebook.NATURAL)
-    won, doubled, surrendered = int(hand["won"]), bool(hand["doubled"]), bool(hand["surrendered"])
+    won = int(hand["won"])
+    doubled, surrendered = bool(hand["doubled"]), bool(hand["surrendered"])
     if not bet or table["phase"] != SETTLED:
         outcome = None
     elif table["shoe"]["exhausted"]:
@@ -123,22 +182,25 @@ def _hand(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 
     elif won > 0:
         outcome = "blackjack" if natural else "win"
     elif won == 0:
-        outcome = "returned" if hands > 1 and _stakes_went_back(table, rules) else "push"
+        outcome = "returned" if hands > 1 and _added_stakes_refunded(table, rules) else "push"
+    elif surrendered:
+        outcome = "surrender"
     else:
-        outcome = "surrender" if surrendered else "bust" if total > 21 else "lose"
+        outcome = "bust" if total > 21 else "lose"
     stake = Decimal(bet * (1 + doubled))
     return HandView(
         cards, total, soft, natural, stake, doubled, surrendered, to_chips(won * bet), outcome
     )
 
 
-def _stakes_went_back(table: Record, rules: Rules) -> bool:
-    record, dealer = rules_namespace(rules), table["dealer"]
+def _added_stakes_refunded(table: Record, rules: Rules) -> bool:
+    record = rules_namespace(rules)
+    dealer = table["dealer"]
     total = rulebook.final_total(record, dealer["row"], dealer["size"], 1)
     return rulebook.refunds_added_stakes(record, total)
 
 
-def _shoe(shoe: Record, count: CountingSystem) -> ShoeView:
+def _shoe_view(shoe: Record, count: CountingSystem) -> ShoeView:
     unseen = tuple(shoe["unseen_by_value"][1:].tolist())
     size, dealt, end = int(shoe["size"]), int(shoe["dealt"]), int(shoe["end"])
     return ShoeView(
