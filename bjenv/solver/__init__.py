@@ -1,9 +1,9 @@
 """Exact values of moves and rounds, for any unseen cards and any rules. See docs/solver.md.
 
-`unseen` is ten counts, ace first and all ten-values last, of the cards not yet seen. `None`
-means a full shoe less the cards named in the call. Values are per unit of the original bet.
+A value is an expected win per unit of the original bet. `unseen` is ten counts of the cards not yet
+seen, ace first and all ten-values last. `None` means a full shoe less the cards named in the call.
 
-Users have the names in `__all__`. Other rooms may use every module without an underscore.
+Only the names in `__all__` are public. Other subpackages may use every module here.
 """
 
 from bjenv.solver.analysis import TooFewCardsError

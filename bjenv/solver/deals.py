@@ -1,6 +1,6 @@
-"""Every deal from one shoe, solved.
+"""Solving every opening deal from one shoe, for the value of a round and for basic strategy.
 
-Total-dependent basic strategy, derived for the rules.
+An *opening* is the player's first two card values. A *deal* is an opening and an up card.
 """
 
 import functools
@@ -20,63 +20,90 @@ from bjenv.solver.analysis import (
     TooFewCardsError,
     insurance_gain,
     legal_moves_by_hand,
-    match_chance,
+    match_probability,
     payouts,
 )
 
 OPENINGS = tuple((low, high) for low in range(1, 11) for high in range(low, 11))
-# Two ten-values come twice: as a pair, and last as the unlike ranks that some tables do not split.
+# Two ten-values are listed twice: as a pair, and last as two ranks that the table may not split.
 DEALS = (*OPENINGS, (TEN, TEN))
-_PAIR_OF_TENS, _UNLIKE_TENS = DEALS.index((TEN, TEN)), len(OPENINGS)
+_PAIR_OF_TENS = DEALS.index((TEN, TEN))
+_MIXED_TENS = len(OPENINGS)
+_ILLEGAL_SCORE = -9.0  # below the value of every legal move
+_POLICY_ITERATIONS = 2
 
 
 @dataclass(frozen=True)
 class Deals:
-    """Every first decision from one shoe: [up - 1, the player's cards in the order of `DEALS`]."""
+    """The solution of every deal from one shoe. Arrays are indexed [up - 1, index in `DEALS`]."""
 
-    chances: Array  # of the deal and, if the dealer peeks, of no dealer's natural
-    values: Array  # [..., move], given no natural after a peek; NaN if the move is not legal
-    round_value: float
-    insurance_value: float  # what insuring adds to the round, if it is taken just when it pays
+    chances: Array  # the probability that the deal occurs and that no peek ends the round
+    values: Array  # [..., move], given that no peek ended the round; NaN for an illegal move
+    round_value: float  # with best play and no insurance
+    insurance_value: float  # what insuring adds to the round, if it is taken only when it pays
 
 
 def solve_deals(rules: Rules, unseen: Array) -> Deals:
+    """Solve every deal from the unseen cards, or raise `TooFewCardsError`."""
     if unseen.sum() < 4:
         raise TooFewCardsError
-    chances = np.zeros((10, len(DEALS)))
+    probabilities = np.zeros((10, len(DEALS)))
     values = np.full((10, len(DEALS), PLAY_MOVES), np.nan)
     total = insurance = 0.0
-    for up in np.flatnonzero(unseen).tolist():
+    for up in np.flatnonzero(unseen).tolist():  # the up card's value - 1
         analysis = Analysis(rules, unseen - (np.arange(10) == up), up + 1)
         dealt = np.append(opening_chances(analysis.shoe), 0) * unseen[up] / unseen.sum()
-        dealt[_UNLIKE_TENS] = dealt[_PAIR_OF_TENS] * (1 - match_chance(rules, TEN, 1, 1))
-        dealt[_PAIR_OF_TENS] -= dealt[_UNLIKE_TENS]
-        values[up, :_UNLIKE_TENS] = solve_openings(analysis)
-        values[up, _UNLIKE_TENS] = values[up, _PAIR_OF_TENS]
-        values[up, _UNLIKE_TENS, SPLIT] = np.nan
+        dealt[_MIXED_TENS] = dealt[_PAIR_OF_TENS] * (1 - match_probability(rules, TEN, 1, 1))
+        dealt[_PAIR_OF_TENS] -= dealt[_MIXED_TENS]
+        values[up, :_MIXED_TENS] = _solve_openings(analysis)
+        values[up, _MIXED_TENS] = values[up, _PAIR_OF_TENS]
+        values[up, _MIXED_TENS, SPLIT] = np.nan
         insurable = rule_queries.offers_insurance(rules, up + 1)
         for index in np.flatnonzero(dealt).tolist():
             cards = DEALS[index]
-            unplayed = analysis.unplayed_chance(analysis.places[cards])
-            peeked = unplayed * payouts(rules).dealers_natural[OPENING[cards]]
-            total += dealt[index] * (np.nanmax(values[up, index]) + peeked)
+            ends_at_peek = analysis.peek_probability(analysis.places[cards])
+            peek_value = ends_at_peek * payouts(rules).against_natural[OPENING[cards]]
+            total += dealt[index] * (np.nanmax(values[up, index]) + peek_value)
             if insurable:
-                insurance += dealt[index] * max(
-                    insurance_gain(analysis.shoe - count_values(cards)), 0
-                )
-            chances[up, index] = dealt[index] * (1 - unplayed)
-            values[up, index] /= 1 - unplayed if unplayed < 1 else 1
-    return Deals(chances, values, float(total), float(insurance))
+                gain = insurance_gain(analysis.shoe - count_values(cards))
+                insurance += dealt[index] * max(gain, 0)
+            probabilities[up, index] = dealt[index] * (1 - ends_at_peek)
+            if ends_at_peek < 1:
+                values[up, index] /= 1 - ends_at_peek
+    return Deals(probabilities, values, float(total), float(insurance))
+
+
+@functools.lru_cache(maxsize=64)
+def basic_scores(rules: Rules) -> Array:
+    """Derive total-dependent basic strategy for the rules, as scores of shape [row, up, move].
+
+    The strategy makes the legal move with the highest score.
+    """
+    scores = np.full((ROWS, 11, PLAY_MOVES), _ILLEGAL_SCORE)
+    for up in range(1, 11):
+        shoe = full_shoe(rules) - count_values([up])
+        scores[:, up] = _basic_scores_by_row(Analysis(rules, shoe, up))
+    return scores
+
+
+@functools.lru_cache(maxsize=16)
+def basic_value_estimates(rules: Rules) -> Array:
+    """Return the control variate's value estimates under basic strategy.
+
+    They are valid for any policy, and remove the most variance for one that plays well.
+    """
+    return infinite_deck_estimates(rules, basic_scores(rules))
 
 
 def opening_chances(shoe: Array) -> Array:
+    """Return the probability of drawing each of `OPENINGS` from the shoe."""
     low, high = np.transpose(OPENINGS) - 1
     ways = np.where(low == high, shoe[low] * (shoe[low] - 1), 2 * shoe[low] * shoe[high])
     return np.array(ways / (shoe.sum() * (shoe.sum() - 1)))
 
 
-def solve_openings(analysis: Analysis) -> Array:
-    """[opening, move]: NaN if the move is not legal or the hand cannot be dealt."""
+def _solve_openings(analysis: Analysis) -> Array:
+    """Return the values [opening, move], with NaN for illegal moves and impossible openings."""
     moves = legal_moves_by_hand(analysis.rules, analysis.up)
     possible = np.flatnonzero(opening_chances(analysis.shoe)).tolist()
     hands = [analysis.places[OPENINGS[index]] for index in possible]
@@ -88,38 +115,24 @@ def solve_openings(analysis: Analysis) -> Array:
     return values
 
 
-NEVER = -9.0  # the score of a move that a row cannot make
-_SWEEPS = 2
+def _basic_scores_by_row(analysis: Analysis) -> Array:
+    """Return the scores [row, move] against one up card.
 
-
-@functools.lru_cache(maxsize=64)
-def basic_scores(rules: Rules) -> Array:
-    """[row, up, move]: basic strategy makes the legal move with the highest score."""
-    scores = np.full((ROWS, 11, PLAY_MOVES), NEVER)
-    for up in range(1, 11):
-        scores[:, up] = _column(Analysis(rules, full_shoe(rules) - (np.arange(1, 11) == up), up))
-    return scores
-
-
-@functools.lru_cache(maxsize=16)
-def basic_value_estimates(rules: Rules) -> Array:
-    """The guesses by which any policy's luck is measured. They suit a good one best."""
-    return infinite_deck_estimates(rules, basic_scores(rules))
-
-
-def _column(analysis: Analysis) -> Array:
-    """Each row averages its two-card hands, as published charts do, and later play follows it."""
-    rows, moves = analysis.hands["row"], legal_moves_by_hand(analysis.rules, analysis.up)
-    first = np.array([analysis.places[cards] for cards in OPENINGS])
-    opening = solve_openings(analysis)
-    weights = (np.arange(ROWS)[:, None] == rows[first]) * opening_chances(analysis.shoe)
+    A row's score is the mean over its two-card hands, as in published charts. Hitting is then
+    valued again, with later moves following the chart instead of the exact cards.
+    """
+    rows = analysis.hands["row"]
+    moves = legal_moves_by_hand(analysis.rules, analysis.up)
+    opening_hands = np.array([analysis.places[cards] for cards in OPENINGS])
+    opening_values = _solve_openings(analysis)
+    weights = (np.arange(ROWS)[:, None] == rows[opening_hands]) * opening_chances(analysis.shoe)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)  # [row, opening]
     # A row without two-card hands, such as hard 21, scores 0 throughout, and so stands.
-    scores: Array = weights @ np.nan_to_num(opening, nan=NEVER)
-    for _ in range(_SWEEPS):
+    scores: Array = weights @ np.nan_to_num(opening_values, nan=_ILLEGAL_SCORE)
+    for _ in range(_POLICY_ITERATIONS):
         chosen = scores[rows, : HIT + 1].argmax(axis=1)
-        analysis.solve(first, moves, (1 << chosen).astype(np.uint8))
-        scores[:, HIT] = weights @ np.where(
-            moves[first] >> HIT & 1, analysis.values[first, HIT], NEVER
-        )
+        analysis.solve(opening_hands, moves, (1 << chosen).astype(np.uint8))
+        hit_values = analysis.values[opening_hands, HIT]
+        may_hit = moves[opening_hands] >> HIT & 1
+        scores[:, HIT] = weights @ np.where(may_hit, hit_values, _ILLEGAL_SCORE)
     return scores

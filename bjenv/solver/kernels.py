@@ -1,14 +1,14 @@
-"""The dealer's final totals, for many shoes at once.
+"""The solver's compiled loops: the dealer's final totals, and the value of every player's hand.
 
-The chance of a dealer's hand depends on which cards it holds, not on their order. So the hands
-on which the dealer stands are listed once, in a prefix tree, each with its number of legal
-orders. Each node then costs one multiplication for each shoe, in SIMD lanes.
+The probability of a dealer's hand depends on which cards it holds, not on their order. So the hands
+on which the dealer stands are listed once, in a prefix tree, each with its number of legal orders.
+A pass over the tree costs one multiplication per node and shoe, and runs a batch of shoes in SIMD.
 
-The value of every player's hand against one up card.
+A player's hand is a multiset of values too, and there are about 3,000. Each one removes different
+cards, so each leaves a different shoe. Dynamic programming values the hands, largest first.
 
-Hands are multisets of values, about 3,000 in all. Where a dealer's natural costs the same
-whatever the player does, as after a peek, a value counts only the deals without one, and is not
-divided by their chance.
+Where a dealer's natural costs the same whatever the player does, as after a peek, a value sums only
+the deals without one, and is not divided by their probability.
 """
 
 import functools
@@ -23,45 +23,133 @@ from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import CHIP, DOUBLE, HIT, STAND, record
 from bjenv.game.rules import Rules, rules_record
 
-BATCH_SIZE, TREE_DEPTH = 96, 14
 STANDING_TOTALS = (17, 18, 19, 20, 21)
+_BATCH_SIZE = 96
+_TREE_DEPTH = 14
+_HAND_COUNT = 3083  # including the empty hand and the single cards
+_BUSTED = -1
 
-NODE = record(
-    orders="f8",  # in which the dealer draws just these cards and stands; 0 for a mere prefix
-    earlier="f8",  # cards of this value higher up the branch
-    depth="u1",
-    value="u1",  # less 1
-    total="u1",  # less 17
+_DEALER_NODE = record(  # the cards that the dealer has drawn to the up card, in ascending order
+    orders="f8",  # in how many orders the dealer draws these cards and stands; 0 for only a prefix
+    drawn_before="f8",  # how many earlier cards have the same value as the last
+    depth="u1",  # the number of cards
+    value="u1",  # the last card's value - 1
+    total="u1",  # the final total - 17
 )
+_PLAYER_HAND = record(
+    cards=("u1", 10),  # [value - 1]: how many of each value it holds
+    size="u1",
+    row="u1",
+    after=("i2", 10),  # [value - 1]: the index of the hand with one more card, or _BUSTED
+)
+# Kernels cannot allocate, so their callers pass in these workspaces.
 DEALER_WORKSPACE = record(
-    counts=("f8", (10, BATCH_SIZE)),  # [value - 1, lane]: the input
-    chances=("f8", (len(STANDING_TOTALS), BATCH_SIZE)),  # [total - 17, lane]: the output
-    products=("f8", (TREE_DEPTH, BATCH_SIZE)),
-    scale=("f8", (TREE_DEPTH, BATCH_SIZE)),  # 1 / (n (n - 1) ...), `depth` factors
+    counts=("f8", (10, _BATCH_SIZE)),  # [value - 1, shoe]: the input
+    probabilities=("f8", (len(STANDING_TOTALS), _BATCH_SIZE)),  # [total - 17, shoe]: the output
+    products=("f8", (_TREE_DEPTH, _BATCH_SIZE)),  # [depth, shoe]: the ways to draw this branch
+    scale=("f8", (_TREE_DEPTH, _BATCH_SIZE)),  # [depth, shoe]: 1 / the ways to draw any cards
+)
+WORKSPACE = record(
+    dealer=DEALER_WORKSPACE,
+    batch_hands=("i2", _BATCH_SIZE),  # [shoe]: the player's hand that was removed from it
+    needs_stand=("u1", _HAND_COUNT),  # [hand]: whether the value of standing is needed
+    best=("f8", _HAND_COUNT),  # [hand]: the value of the move that the player makes
 )
 
 
 @functools.lru_cache(maxsize=1024)
 def dealer_tree(rules: Rules, up: int) -> Array:
-    """The tree in depth-first order. Busts and naturals are left out."""
-    table = rules_record(rules)
-    draws = tuple(rulebook.dealer_draws(table, row) for row in range(ROWS))
-    return _tree(up, draws, rulebook.natural_card(table, up))
+    """Return the prefix tree of the dealer's hands, depth first, without busts and naturals."""
+    engine_rules = rules_record(rules)
+    draws = tuple(rulebook.dealer_draws(engine_rules, row) for row in range(ROWS))
+    return _build_tree(up, draws, rulebook.natural_card(engine_rules, up))
 
 
 @functools.cache
-def _tree(up: int, draws: tuple[bool, ...], natural_card: int) -> Array:
+def all_hands() -> tuple[Array, dict[tuple[int, ...], int]]:
+    """Return every hand that is not bust, fewest cards first, and their indexes by card values."""
+    hands: list[tuple[int, ...]] = [()]
+    indexes = {hands[0]: 0}
+    rows = [0]
+    edges = []
+    for index, cards in enumerate(hands):  # a breadth-first search: the loop appends to `hands`
+        for value in range(1, min(10, 21 - sum(cards)) + 1):
+            extended = tuple(sorted((*cards, value)))
+            if extended not in indexes:
+                indexes[extended] = len(hands)
+                hands.append(extended)
+                is_opening = len(extended) == 2
+                rows.append(OPENING[extended] if is_opening else AFTER_CARD[rows[index], value])
+            edges.append((index, value - 1, indexes[extended]))
+    table = np.zeros(_HAND_COUNT, _PLAYER_HAND)
+    table["cards"] = [[cards.count(value) for value in range(1, 11)] for cards in hands]
+    table["size"] = [len(cards) for cards in hands]
+    table["row"] = rows
+    table["after"] = _BUSTED
+    source, value_added, target = np.transpose(edges)
+    table["after"][source, value_added] = target
+    return table, indexes
+
+
+@kernel
+def dealer_pass_single(tree: Array, workspaces: Array) -> None:
+    """Compute the probabilities of the dealer's totals for the workspace's first shoe alone."""
+    _dealer_pass(tree, workspaces[0], 1)
+
+
+@kernel
+def value_hands(
+    hands: Array,
+    tree: Array,
+    rules: Record,
+    shoe: Array,  # [value - 1]: the unseen cards, plus the player's cards
+    up: int,
+    moves_to_value: Array,  # [hand]: the moves to value, as bits
+    policy_moves: Array,  # [hand]: of those, the moves that the player chooses among
+    reached: Array,  # [hand]: marks the starting hands, and on return all that they lead to
+    workspaces: Array,
+    values: Array,  # [hand, move]: the output
+) -> bool:
+    """Value the starting hands and all that follow. Return False if the cards might run out."""
+    work = workspaces[0]
+    enough = _mark_hands(hands, rules, shoe, up, moves_to_value, reached, work)
+    batch_size = 0
+    for index in range(len(hands)):
+        if work.needs_stand[index]:
+            for value in range(10):
+                work.dealer.counts[value, batch_size] = shoe[value] - hands[index].cards[value]
+            work.batch_hands[batch_size] = index
+            batch_size += 1
+        if batch_size == _BATCH_SIZE or (batch_size and index == len(hands) - 1):
+            _dealer_pass(tree, work.dealer, batch_size)
+            _value_standing(hands, rules, up, work, batch_size, values)
+            batch_size = 0
+    for index in range(len(hands) - 1, -1, -1):
+        if reached[index]:
+            if moves_to_value[index] != 1 << STAND:
+                _value_drawing(hands, index, rules, shoe, up, work, values)
+            best = -9.0  # below every real value
+            for move in range(STAND, DOUBLE + 1):
+                if (policy_moves[index] & moves_to_value[index]) >> move & 1:
+                    best = max(best, values[index, move])
+            work.best[index] = best
+    return enough
+
+
+@functools.cache
+def _build_tree(up: int, draws: tuple[bool, ...], natural_card: int) -> Array:
     after = AFTER_CARD.tolist()
+    # (cards drawn, row) -> number of orders, for the hands that must draw again.
     drawing: Counter[tuple[tuple[int, ...], int]] = Counter({((), after[0][up]): 1})
-    stands: dict[tuple[int, ...], tuple[int, int]] = {}
+    stands: dict[tuple[int, ...], tuple[int, int]] = {}  # cards -> (orders, total - 17)
     while drawing:
-        grown: Counter[tuple[tuple[int, ...], int]] = Counter()
+        extended: Counter[tuple[tuple[int, ...], int]] = Counter()
         for (cards, row), orders in drawing.items():
             for value in range(1, 11):
                 if after[row][value] != BUST:
-                    grown[tuple(sorted((*cards, value))), after[row][value]] += orders
+                    extended[tuple(sorted((*cards, value))), after[row][value]] += orders
         drawing = Counter()
-        for (cards, row), orders in grown.items():
+        for (cards, row), orders in extended.items():
             if draws[row]:
                 drawing[cards, row] = orders
             elif cards != (natural_card,):
@@ -70,142 +158,71 @@ def _tree(up: int, draws: tuple[bool, ...], natural_card: int) -> Array:
     for cards in sorted({hand[:n] for hand in stands for n in range(1, len(hand) + 1)}):
         orders, total = stands.get(cards, (0, 0))
         nodes.append((orders, cards.count(cards[-1]) - 1, len(cards), cards[-1] - 1, total))
-    return np.array(nodes, NODE)
+    return np.array(nodes, _DEALER_NODE)
 
 
 @helper
-def dealer_pass(tree: Array, work: Record, lanes: int) -> None:
-    """Fill `work.chances` for the shoes in the first lanes of `work.counts`."""
-    width = (lanes + 15) // 16 * 16  # whole SIMD blocks; the spare lanes hold stale shoes
-    for lane in range(width):
+def _dealer_pass(tree: Array, work: Record, batch_size: int) -> None:
+    """Fill `work.probabilities` for the first `batch_size` shoes of `work.counts`."""
+    width = (batch_size + 15) // 16 * 16  # whole SIMD blocks, padded with stale shoes
+    for i in range(width):
         cards = 0.0
         for value in range(10):
-            cards += work.counts[value, lane]
-        work.products[0, lane] = work.scale[0, lane] = 1.0
-        for depth in range(1, TREE_DEPTH):
-            work.scale[depth, lane] = work.scale[depth - 1, lane] / max(cards - depth + 1, 1.0)
+            cards += work.counts[value, i]
+        work.products[0, i] = work.scale[0, i] = 1.0
+        for depth in range(1, _TREE_DEPTH):
+            work.scale[depth, i] = work.scale[depth - 1, i] / max(cards - depth + 1, 1.0)
         for total in range(len(STANDING_TOTALS)):
-            work.chances[total, lane] = 0.0
+            work.probabilities[total, i] = 0.0
     for index in range(len(tree)):
         node = tree[index]
-        above, here = work.products[node.depth - 1], work.products[node.depth]
-        counts, earlier, orders = work.counts[node.value], node.earlier, node.orders
+        parent, current = work.products[node.depth - 1], work.products[node.depth]
+        counts = work.counts[node.value]
+        drawn_before, orders = node.drawn_before, node.orders
         if orders:
-            chances, scale = work.chances[node.total], work.scale[node.depth]
-            for lane in range(width):
-                product = above[lane] * (counts[lane] - earlier)
-                here[lane] = product
-                chances[lane] += orders * product * scale[lane]
+            probabilities = work.probabilities[node.total]
+            scale = work.scale[node.depth]
+            for i in range(width):
+                product = parent[i] * (counts[i] - drawn_before)
+                current[i] = product
+                probabilities[i] += orders * product * scale[i]
         else:
-            for lane in range(width):
-                here[lane] = above[lane] * (counts[lane] - earlier)
-
-
-@kernel
-def dealer_pass_single(tree: Array, works: Array) -> None:
-    dealer_pass(tree, works[0], 1)
-
-
-HAND_NODE = record(  # a hand's cards, in no order
-    cards=("u1", 10),  # [value - 1]
-    size="u1",
-    row="u1",
-    after=("i2", 10),  # [value - 1]: the hand with one more card, or BUSTED
-)
-BUSTED = -1
-HAND_COUNT = 3083  # with the empty hand and the single cards
-
-WORKSPACE = record(
-    dealer=DEALER_WORKSPACE,
-    lane_hands=("i2", BATCH_SIZE),
-    stood=("u1", HAND_COUNT),  # whether the hand's value for standing is needed
-    best=("f8", HAND_COUNT),
-)
-
-
-@functools.cache
-def all_hands() -> tuple[Array, dict[tuple[int, ...], int]]:
-    """Every hand that is not bust, smallest first, and each one's place by its sorted values."""
-    hands: list[tuple[int, ...]] = [()]
-    places, rows, edges = {hands[0]: 0}, [0], []
-    for place, cards in enumerate(hands):  # grows as it goes
-        for value in range(1, min(10, 21 - sum(cards)) + 1):
-            grown = tuple(sorted((*cards, value)))
-            if grown not in places:
-                places[grown] = len(hands)
-                hands.append(grown)
-                rows.append(OPENING[grown] if len(grown) == 2 else AFTER_CARD[rows[place], value])
-            edges.append((place, value - 1, places[grown]))
-    table = np.zeros(HAND_COUNT, HAND_NODE)
-    table["cards"] = [[cards.count(value) for value in range(1, 11)] for cards in hands]
-    table["size"], table["row"], table["after"] = list(map(len, hands)), rows, BUSTED
-    source, value_added, target = np.transpose(edges)
-    table["after"][source, value_added] = target
-    return table, places
-
-
-@kernel
-def value_hands(
-    hands: Array,
-    tree: Array,
-    rules: Record,
-    shoe: Array,  # [value - 1]: the unseen cards, with the player's own put back
-    up: int,
-    valued: Array,  # [hand]: the moves to value, as bits
-    followed: Array,  # [hand]: of those, the moves that the player chooses among
-    played: Array,  # [hand]: marks the first hands; all that they lead to are marked on return
-    works: Array,
-    values: Array,  # [hand, move]: the output
-) -> bool:
-    """Returns False if the cards might run out."""
-    work = works[0]
-    enough = _mark_hands(hands, rules, shoe, up, valued, played, work)
-    lanes = 0
-    for index in range(len(hands)):
-        if work.stood[index]:
-            for value in range(10):
-                work.dealer.counts[value, lanes] = shoe[value] - hands[index].cards[value]
-            work.lane_hands[lanes] = index
-            lanes += 1
-        if lanes == BATCH_SIZE or (lanes and index == len(hands) - 1):
-            dealer_pass(tree, work.dealer, lanes)
-            _value_standing(hands, rules, up, work, lanes, values)
-            lanes = 0
-    for index in range(len(hands) - 1, -1, -1):
-        if played[index]:
-            if valued[index] != 1 << STAND:
-                _value_drawing(hands, index, rules, shoe, up, work, values)
-            best = -9.0
-            for move in range(STAND, DOUBLE + 1):
-                if (followed[index] & valued[index]) >> move & 1:
-                    best = max(best, values[index, move])
-            work.best[index] = best
-    return enough
+            for i in range(width):
+                current[i] = parent[i] * (counts[i] - drawn_before)
 
 
 @helper
 def _mark_hands(
-    hands: Array, rules: Record, shoe: Array, up: int, valued: Array, played: Array, work: Record
+    hands: Array,
+    rules: Record,
+    shoe: Array,
+    up: int,
+    moves_to_value: Array,
+    reached: Array,
+    work: Record,
 ) -> bool:
+    """Mark the hands that can be reached and stood on. Return whether the cards suffice."""
     enough = True
     for index in range(len(hands)):
-        work.stood[index] = False
+        work.needs_stand[index] = False
     for index in range(len(hands)):
-        hand, moves = hands[index], valued[index] * played[index]
-        work.stood[index] |= moves >> STAND & 1
-        if not (moves or work.stood[index]):
+        hand = hands[index]
+        moves = moves_to_value[index] * reached[index]
+        work.needs_stand[index] |= moves >> STAND & 1
+        if not (moves or work.needs_stand[index]):
             continue
-        cards, pips = 0, as_int64(up)
+        cards = 0
+        pips = as_int64(up)  # the dealer's hard total after drawing every card that is left
         for value in range(10):
             left = shoe[value] - hand.cards[value]
             cards += left
             pips += left * (value + 1)
-            if left > 0 and hand.after[value] != BUSTED:
-                played[hand.after[value]] |= moves >> HIT & 1
-                work.stood[hand.after[value]] |= moves >> DOUBLE & 1
+            if left > 0 and hand.after[value] != _BUSTED:
+                reached[hand.after[value]] |= moves >> HIT & 1
+                work.needs_stand[hand.after[value]] |= moves >> DOUBLE & 1
         if moves > 1 << STAND and cards < 2:
             enough = False
-        if work.stood[index] and pips < 17:
+        if work.needs_stand[index] and pips < 17:
             has_ace = up == ACE or shoe[0] > hand.cards[0]
             row = AFTER_CARD[pips - 1, ACE] if has_ace else pips
             enough &= not rulebook.dealer_draws(rules, row)
@@ -214,21 +231,22 @@ def _mark_hands(
 
 @helper
 def _value_standing(
-    hands: Array, rules: Record, up: int, work: Record, lanes: int, values: Array
+    hands: Array, rules: Record, up: int, work: Record, batch_size: int, values: Array
 ) -> None:
-    dealer, needed = work.dealer, rulebook.natural_card(rules, up)
-    for lane in range(lanes):
-        index = work.lane_hands[lane]
+    dealer = work.dealer
+    natural_card = rulebook.natural_card(rules, up)
+    for i in range(batch_size):
+        index = work.batch_hands[i]
         total = total_of(hands[index].row)
-        natural = dealer.counts[needed - 1, lane] * dealer.scale[1, lane] if needed else 0.0
-        bust, won = 1 - natural, 0.0
-        for place in range(len(STANDING_TOTALS)):
-            bust -= dealer.chances[place, lane]
-            won += dealer.chances[place, lane] * rulebook.payoff(
-                rules, total, STANDING_TOTALS[0] + place
-            )
+        natural = dealer.counts[natural_card - 1, i] * dealer.scale[1, i] if natural_card else 0.0
+        bust = 1 - natural
+        won = 0.0
+        for j in range(len(STANDING_TOTALS)):
+            probability = dealer.probabilities[j, i]
+            bust -= probability
+            won += probability * rulebook.payoff(rules, total, STANDING_TOTALS[0] + j)
         won += bust * rulebook.payoff(rules, total, BUST)
-        if not _card_left_out(rules, up):
+        if not _excluded_card(rules, up):
             won += natural * rulebook.payoff(rules, total, NATURAL)
         values[index, STAND] = won / CHIP
 
@@ -237,28 +255,31 @@ def _value_standing(
 def _value_drawing(
     hands: Array, index: int, rules: Record, shoe: Array, up: int, work: Record, values: Array
 ) -> None:
-    """The values of hitting and doubling. Only those that were asked for mean anything."""
-    hand, cards = hands[index], 0
+    """Value hitting and doubling. A result is valid only if its move is in `moves_to_value`."""
+    hand = hands[index]
+    cards = 0
     for value in range(10):
         cards += shoe[value] - hand.cards[value]
-    left_out = _card_left_out(rules, up)
-    busting = rulebook.payoff(rules, BUST, BUST) / CHIP
+    excluded = _excluded_card(rules, up)
+    bust_payoff = rulebook.payoff(rules, BUST, BUST) / CHIP
     hit = double = 0.0
     for value in range(10):
-        left, after = shoe[value] - hand.cards[value], hand.after[value]
-        if left > 0 and after != BUSTED:
+        left = shoe[value] - hand.cards[value]
+        after = hand.after[value]
+        if left > 0 and after != _BUSTED:
             hit += left * work.best[after]
             double += left * values[after, STAND]
         elif left > 0:
-            holes = shoe[left_out - 1] - hand.cards[left_out - 1] - (value == left_out - 1)
-            busts = left * (1 - holes / max(cards - 1, 1) if left_out else 1.0)
-            hit += busts * busting
-            double += busts * busting
+            # A bust counts only in the deals where the hole card is not the excluded one.
+            copies = shoe[excluded - 1] - hand.cards[excluded - 1] - (value == excluded - 1)
+            busts = left * (1 - copies / max(cards - 1, 1) if excluded else 1.0)
+            hit += busts * bust_payoff
+            double += busts * bust_payoff
     values[index, HIT] = hit / max(cards, 1)
     values[index, DOUBLE] = 2 * double / max(cards, 1)
 
 
 @helper
-def _card_left_out(rules: Record, up: int) -> int:
-    """The dealer's second card whose deals the values do not count, or 0."""
+def _excluded_card(rules: Record, up: int) -> int:
+    """Return the value of the dealer's second card whose deals the values leave out, or 0."""
     return rulebook.peeked_card(rules, up) or rulebook.refund_card(rules, up)

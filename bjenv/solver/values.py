@@ -1,6 +1,7 @@
-"""The solver's public functions.
+"""The solver's public functions, and the variants that agents and the coach call.
 
-Solving where the unseen cards might run out, and the discards would be shuffled in.
+The public functions raise `TooFewCardsError` if the unseen cards might run out. In a real game the
+discards would then be shuffled in, so `solve_hand` and `solve_round` fall back to a larger set.
 """
 
 import contextlib
@@ -42,39 +43,70 @@ def action_values(
     legal: Iterable[str | int] | None = None,
     hands: int = 1,
 ) -> dict[str, float]:
-    """The expected win of each legal move, with best play afterwards.
+    """Return the exact value of each legal move, with best play afterwards.
 
-    If the dealer has peeked, it is conditioned on there being no natural. `legal` narrows the
-    moves. `hands` is how many hands the seat has; after a split, list the split card first.
+    Args:
+        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
+        hand: The player's cards, such as "A 7" or [10, 6]. After a split, the split card comes
+            first.
+        up: The dealer's up card.
+        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
+            full shoe less the hand and the up card.
+        legal: The moves to value, as names, `Action`s or an action mask. The default is all that
+            the rules allow.
+        hands: How many hands the seat has. It is above 1 after a split.
+
+    Returns:
+        The expected win per unit of the original bet, by the move's name. If the dealer has peeked,
+        the values are conditioned on the dealer having no natural.
+
+    Raises:
+        TooFewCardsError: If the unseen cards might run out.
+        ValueError: If the hand is bust, or the cards or moves are impossible at this table.
+
+    Example:
+        >>> values = action_values("standard", [10, 6], 10)
+        >>> max(values, key=values.get)
+        'hit'
     """
     rules = Rules.of(rules)
     return situation_values(rules, checked_situation(rules, hand, up, unseen, legal, hands))
 
 
-def situation_values(rules: Rules, at: Situation) -> dict[str, float]:
-    analysis = Analysis(rules, at.unseen + count_values(at.hand), at.up)
-    hand = analysis.places[tuple(sorted(at.hand))]
-    playable = 1 - analysis.unplayed_chance(hand)
-    if not playable:
-        raise TooFewCardsError(_ONLY_NATURALS)
-    first, valued = [hand], legal_moves_by_hand(rules, at.up).copy()
-    if at.legal >> SPLIT & 1:
-        first += analysis.after_split(at.hand[0]).tolist()
-    else:
-        valued[hand] = at.legal
-    analysis.solve(first, valued)
-    values = analysis.move_values(hand, at.legal, at.hands)
-    return {MOVES[move]: float(value / playable) for move, value in values.items()}
-
-
 def round_value(rules: RulesLike, unseen: Unseen = None) -> float:
-    """The expected win of a round before the deal, with best play and no insurance."""
+    """Return the exact value of a round before the deal, with best play and no insurance.
+
+    Args:
+        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
+        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
+            full shoe.
+
+    Returns:
+        The expected win per unit bet. For a full shoe, this is minus the house edge.
+
+    Raises:
+        TooFewCardsError: If the unseen cards might run out.
+        ValueError: If the rules are invalid, or their shoe cannot hold these cards.
+    """
     rules = Rules.of(rules)
     return solve_deals(rules, checked_unseen(rules, unseen)).round_value
 
 
 def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
-    """What insuring adds to the round's expected win. Declining adds 0."""
+    """Return what taking insurance adds to the value of a round.
+
+    Args:
+        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
+        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
+            full shoe less the dealer's ace.
+
+    Returns:
+        The expected win per unit of the main bet. Insurance is worth taking if it is above 0.
+
+    Raises:
+        TooFewCardsError: If there are no unseen cards.
+        ValueError: If the rules offer no insurance, or their shoe cannot hold these cards.
+    """
     rules = Rules.of(rules)
     counts = insurance_unseen(rules, unseen)
     if not counts.any():
@@ -85,62 +117,99 @@ def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
 def dealer_totals(
     rules: RulesLike, up: CardLike, unseen: Unseen = None, *, peeked: bool = False
 ) -> dict[str, float]:
-    """The chances of "17" to "21", "bust" and "blackjack", if the dealer plays the hand out.
+    """Return the distribution of the dealer's final total, if the dealer plays the hand out.
 
-    With `peeked`, they are conditioned on the dealer having no natural.
+    Args:
+        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
+        up: The dealer's up card.
+        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
+            full shoe less the up card.
+        peeked: Whether to condition on the dealer having no natural.
+
+    Returns:
+        The probabilities of "17" to "21", "bust" and "blackjack".
+
+    Raises:
+        TooFewCardsError: If the unseen cards might run out, or if `peeked` is set and every one of
+            them makes a natural.
+        ValueError: If the rules or the up card are invalid, or the shoe cannot hold these cards.
     """
-    rules, value = Rules.of(rules), parse_card(up).value
-    counts, record = checked_unseen(rules, unseen, [value]), rules_record(rules)
-    row = AFTER_CARD[0, value]
+    rules = Rules.of(rules)
+    record = rules_record(rules)
+    up_value = parse_card(up).value
+    counts = checked_unseen(rules, unseen, [up_value])
+    # The cards are too few if the dealer could take them all and still have to draw.
+    row = AFTER_CARD[0, up_value]
     for card in np.repeat(np.arange(1, 11), counts):
         row = AFTER_CARD[row, card]
     if dealer_draws(record, row):
         raise TooFewCardsError
-    works = np.zeros(1, DEALER_WORKSPACE)
-    works["counts"][0, :, 0] = counts
-    dealer_pass_single(dealer_tree(rules, value), works)
-    chances = dict(zip(map(str, STANDING_TOTALS), works["chances"][0, :, 0].tolist(), strict=True))
-    needed = natural_card(record, value)
+    workspaces = np.zeros(1, DEALER_WORKSPACE)
+    workspaces["counts"][0, :, 0] = counts
+    dealer_pass_single(dealer_tree(rules, up_value), workspaces)
+    probabilities = workspaces["probabilities"][0, :, 0].tolist()
+    totals = dict(zip(map(str, STANDING_TOTALS), probabilities, strict=True))
+    needed = natural_card(record, up_value)
     natural = float(counts[needed - 1] / counts.sum()) if needed else 0.0
-    chances["bust"] = max(1 - natural - sum(chances.values()), 0.0)
+    totals["bust"] = max(1 - natural - sum(probabilities), 0.0)
     if not peeked:
-        return chances | {"blackjack": natural}
+        return totals | {"blackjack": natural}
     if natural == 1:
         raise TooFewCardsError(_ONLY_NATURALS)
-    return {name: chance / (1 - natural) for name, chance in chances.items()} | {"blackjack": 0.0}
+    return {total: p / (1 - natural) for total, p in totals.items()} | {"blackjack": 0.0}
+
+
+def situation_values(rules: Rules, situation: Situation) -> dict[str, float]:
+    """Return `action_values` for a situation that has already been checked."""
+    analysis = Analysis(rules, situation.unseen + count_values(situation.hand), situation.up)
+    hand = analysis.places[tuple(sorted(situation.hand))]
+    playable = 1 - analysis.peek_probability(hand)
+    if not playable:
+        raise TooFewCardsError(_ONLY_NATURALS)
+    starting_hands = [hand]
+    moves_to_value = legal_moves_by_hand(rules, situation.up).copy()
+    if situation.legal >> SPLIT & 1:
+        starting_hands += analysis.after_split(situation.hand[0]).tolist()
+    else:
+        moves_to_value[hand] = situation.legal
+    analysis.solve(starting_hands, moves_to_value)
+    values = analysis.move_values(hand, situation.legal, situation.hands)
+    return {MOVES[move]: float(value / playable) for move, value in values.items()}
+
+
+def solve_hand(
+    rules: Rules, situation: Situation, on_table: Array | None = None
+) -> tuple[dict[str, float], Array]:
+    """Return the values of the moves, and the cards that they were solved from.
+
+    Those are the unseen cards, unless they might run out. The first fallback is every card that is
+    not `on_table`, if that is given. The last is every card but the hand and the up card.
+    """
+    full = full_shoe(rules)
+    pools = [situation.unseen] if on_table is None else [situation.unseen, full - on_table]
+    for pool in pools:
+        with contextlib.suppress(TooFewCardsError):
+            return situation_values(rules, replace(situation, unseen=pool)), pool
+    pool = np.maximum(full - count_values((*situation.hand, situation.up)), 0)
+    return situation_values(rules, replace(situation, unseen=pool)), pool
 
 
 def solve_round(rules: Rules, unseen: Array) -> tuple[Deals, Array]:
-    """Every deal, and the cards that it was solved from."""
+    """Solve every deal, from a full shoe if `unseen` is too few. Also return the cards used."""
     try:
         return solve_deals(rules, unseen), unseen
     except TooFewCardsError:
-        return solve_deals(rules, full := full_shoe(rules)), full
+        full = full_shoe(rules)
+        return solve_deals(rules, full), full
 
 
 @functools.lru_cache(maxsize=1024)
 def perfect_edge(rules: Rules, unseen: tuple[int, ...]) -> float:
-    """A round's value with best play, and insurance whenever it pays."""
+    """Return a round's value with best play, taking insurance whenever it pays."""
     deals, _ = solve_round(rules, np.array(unseen))
     return deals.round_value + deals.insurance_value
 
 
 def edge_off_the_top(rules: Rules) -> float:
-    """Insurance never pays off the top, so this is also the full shoe's `round_value`."""
+    """Return the full shoe's `round_value`, cached. Insurance never pays off the top."""
     return perfect_edge(rules, tuple(full_shoe(rules).tolist()))
-
-
-def solve_hand(
-    rules: Rules, at: Situation, on_table: Array | None = None
-) -> tuple[dict[str, float], Array]:
-    """The moves' values, and the cards that they were solved from.
-
-    Those are the unseen cards; or else all that are not `on_table`, if that is known; or else
-    all but the hand and the up card.
-    """
-    full = full_shoe(rules)
-    for pool in [at.unseen] if on_table is None else [at.unseen, full - on_table]:
-        with contextlib.suppress(TooFewCardsError):
-            return situation_values(rules, replace(at, unseen=pool)), pool
-    pool = np.maximum(full - count_values((*at.hand, at.up)), 0)
-    return situation_values(rules, replace(at, unseen=pool)), pool
