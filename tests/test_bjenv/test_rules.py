@@ -1,3 +1,5 @@
+"""The validation of rules, cards and counting systems."""
+
 import dataclasses
 
 import gymnasium as gym
@@ -56,14 +58,15 @@ def test_a_fresh_shoe_has_true_count_zero(name):
     assert shoe.running_count == {"ko": -20, "red-7": -12}.get(name, 0)
 
 
-def test_ko_has_its_drift_taken_out():
+def test_the_ko_true_count_has_no_drift():
     ko = CountingSystem.of("KO")
-    one_deck_seen, four_sevens_seen = [20] * 9 + [80], [24] * 6 + [20, 24, 24, 96]
+    one_deck_seen = [20] * 9 + [80]
+    four_sevens_seen = [24] * 6 + [20, 24, 24, 96]
     assert (ko.running_count(one_deck_seen), ko.true_count(one_deck_seen)) == (-16, 0)
     assert ko.true_count(four_sevens_seen) == pytest.approx((4 - 4 * 4 / 52) * 52 / 308)
 
 
-def test_own_tags():
+def test_custom_tags():
     assert CountingSystem.of({"5": 1, "A": -1}).tags == (-1, 0, 0, 0, 1, 0, 0, 0, 0, 0)
     assert CountingSystem.of("Hi-Opt 2") == COUNTING_SYSTEMS["hi-opt-ii"]
     with pytest.raises(ValueError, match="ten tags"):
@@ -72,31 +75,32 @@ def test_own_tags():
         CountingSystem.of({"K": -1, "Q": -2})
 
 
-def test_a_choice_without_a_meaning_is_no_silent_default():
-    object.__setattr__(rules := Rules(), "surrender", "unheard-of")
+def test_an_undeclared_choice_raises_instead_of_defaulting():
+    rules = Rules()
+    object.__setattr__(rules, "surrender", "unheard-of")
     with pytest.raises(KeyError, match="unheard-of"):
         rules_record(rules)
 
 
 @pytest.mark.parametrize(
-    "take",
+    "call",
     [
-        lambda many: gym.make(ENV, bets=many),
-        lambda many: solver.round_value("standard", many),
-        lambda many: Table(cards=many),
+        lambda items: gym.make(ENV, bets=items),
+        lambda items: solver.round_value("standard", items),
+        lambda items: Table(cards=items),
         CountingSystem.of,
     ],
 )
-def test_a_huge_range_is_refused_before_it_is_built(take):
-    def many():
+def test_a_huge_range_is_refused_before_it_is_built(call):
+    def items():
         yield from [1] * 2000
-        pytest.fail("it read on")
+        pytest.fail("the iterable was read far past its limit")
 
     with pytest.raises(ValueError, match=r"1,000|ten counts|more of"):
-        take(many())
+        call(items())
 
 
 @pytest.mark.parametrize("amount", [1e99, 10**99, float("inf")])
-def test_a_huge_bet_is_called_too_large(amount):
+def test_a_huge_bet_is_reported_as_too_large(amount):
     with pytest.raises(ValueError, match="too large"):
         Table().bet(amount)

@@ -1,3 +1,5 @@
+"""The shorthand for rules, such as "6D H17 DAS"."""
+
 import contextlib
 
 import gymnasium as gym
@@ -30,7 +32,7 @@ from bjenv.game.shorthand import WORDS
         ("６Ｄ\u00a0Ｈ17", Rules(hit_soft_17=True)),
     ],
 )
-def test_a_table_as_players_write_it(text, rules):
+def test_shorthand_gives_the_expected_rules(text, rules):
     assert Rules.of(text) == rules
 
 
@@ -53,27 +55,27 @@ def test_a_table_as_players_write_it(text, rules):
         (" , ", "blank"),
     ],
 )
-def test_a_bad_word_is_named(text, cause):
+def test_the_error_names_the_bad_word(text, cause):
     with pytest.raises(InputError, match=cause):
         Rules.of(text)
 
 
-def test_whatever_takes_rules_takes_shorthand():
+def test_the_table_and_the_env_accept_shorthand():
     assert Table("2D ES").rules == gym.make(ENV, rules="es,dd").unwrapped.rules != Rules()
 
 
 @given(st.lists(st.sampled_from([*WORDS, "4D", "6:5", "60%", "vegas"]), min_size=1), st.randoms())
-def test_order_case_and_commas_do_not_matter(words, chance):
+def test_order_case_and_commas_do_not_matter(words, rng):
     def read(text):
         with contextlib.suppress(InputError):
             return Rules.of(text)
 
-    mixed = [chance.choice([word, word.lower()]) for word in chance.sample(words, len(words))]
+    mixed = [rng.choice([word, word.lower()]) for word in rng.sample(words, len(words))]
     assert read(" ".join(words)) == read(", ".join(mixed))
 
 
 @given(st.text("0123456789.:/% ,-DdeckSsHtoluf٣²", max_size=16) | st.text(max_size=30))
-def test_any_text_is_a_table_or_one_line(text):
+def test_any_text_gives_rules_or_a_one_line_error(text):
     try:
         outcome = Rules.of(text)
     except InputError as error:

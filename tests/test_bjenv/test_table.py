@@ -1,3 +1,5 @@
+"""`Table` and its views: payouts, illegal moves, invariants under random play, and the shuffle."""
+
 import copy
 import pickle
 import random
@@ -14,22 +16,22 @@ from bjenv import COUNTING_SYSTEMS, IllegalMoveError, Table
 from bjenv.game.cards import decode
 
 
-def cards_on(view):
+def face_up_cards(view):
     hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
     return [card for hand in hands for card in hand.cards]
 
 
-def random_play(table, chance, rounds):
-    """Yields after the deal and after every move. It likes to split, to use up cards."""
+def random_play(table, rng, rounds):
+    """Play at random, and yield after each step. It favours the last move, often a split."""
     for _ in range(rounds):
         table.next_round()
         for seat, player in enumerate(table.players):
-            table.bet(min(chance.randint(0, 9), int(player.chips)), seat)
+            table.bet(min(rng.randint(0, 9), int(player.chips)), seat)
         if any(player.bet for player in table.players):
             table.deal()
             yield
         while table.legal_moves:
-            table.play(chance.choice([*table.legal_moves, table.legal_moves[-1]]))
+            table.play(rng.choice([*table.legal_moves, table.legal_moves[-1]]))
             yield
 
 
@@ -39,24 +41,29 @@ def test_seats_are_dealt_and_paid_in_order():
     table.bet(5, seat=2)
     assert table.pot == 30
     table.deal()
-    assert [card.rank for card in cards_on(table.view())] == ["9", "10", "9", "A", "K"]
+    assert [card.rank for card in face_up_cards(table.view())] == ["9", "10", "9", "A", "K"]
     assert (table.turn, table.view().hole_card) == (0, True)
     table.play("stand")
     assert [player.chips for player in table.players] == [100, 100, Decimal("107.5")]
     assert [hand.outcome for p in table.players for hand in p.hands] == ["push", "blackjack"]
 
 
-def test_what_is_not_allowed_changes_nothing():
+def test_an_illegal_call_changes_nothing():
     table = Table(bankroll=30, min_bet=5, max_bet=50, cards="8 6 8 10")
-    for refused in (table.deal, lambda: table.bet(4), lambda: table.bet(31), lambda: table.play(0)):
+    for illegal_call in (
+        table.deal,
+        lambda: table.bet(4),
+        lambda: table.bet(31),
+        lambda: table.play(0),
+    ):
         with pytest.raises(IllegalMoveError):
-            refused()
+            illegal_call()
     table.bet(20)
     table.deal()
     before = table.view()
-    for refused in (lambda: table.play("split"), lambda: table.bet(5), table.next_round):
+    for illegal_call in (lambda: table.play("split"), lambda: table.bet(5), table.next_round):
         with pytest.raises(IllegalMoveError):
-            refused()
+            illegal_call()
     assert pickle.loads(pickle.dumps(table)).view() == table.view() == before
 
 
@@ -68,23 +75,21 @@ def test_stacked_cards_must_be_in_the_shoe():
 
 
 def test_a_round_that_uses_every_card_is_void():
-    chance = random.Random(0)
+    rng = random.Random(0)
     for seed in range(300):
-        table = Table({"decks": 1, "resplit_aces": True}, 7, bankroll=100, seed=seed)
-        table = (
-            table
-            if seed
-            else Table({"decks": 1}, 7, bankroll=100, cards="2 3 4 5 6 7 8 9 2 3 4 5 6 7 8")
-        )
+        if seed == 0:
+            table = Table({"decks": 1}, 7, bankroll=100, cards="2 3 4 5 6 7 8 9 2 3 4 5 6 7 8")
+        else:
+            table = Table({"decks": 1, "resplit_aces": True}, 7, bankroll=100, seed=seed)
         for seat in range(7):
             table.bet(3, seat)
         table.deal()
         while moves := table.legal_moves:
-            table.play(
-                "split" if "split" in moves else "hit" if "hit" in moves else chance.choice(moves)
-            )
+            drawing_moves = [move for move in ("split", "hit") if move in moves]
+            table.play(drawing_moves[0] if drawing_moves else rng.choice(moves))
         if table.players[0].hands[0].outcome == "void":
             break
+    assert table.players[0].hands[0].outcome == "void"
     assert table.shoe.left == 0
     assert [player.chips for player in table.players] == [100] * 7
     table.next_round()
@@ -92,17 +97,19 @@ def test_a_round_that_uses_every_card_is_void():
 
 
 @given(any_rules, st.integers(1, 7), seeds, st.sampled_from(list(COUNTING_SYSTEMS)))
-def test_cards_and_chips_are_conserved_and_the_count_is_of_the_cards_shown(
+def test_cards_and_chips_are_conserved_and_the_count_matches_the_cards_seen(
     rules, seats, seed, name
 ):
     table = Table(rules, seats, bankroll=40, count=name, seed=seed)
-    discards, winnings = [], [0] * seats
+    discards = []
+    winnings = [0] * seats
     for _ in random_play(table, random.Random(seed), 14):
-        view, record = table.view(), table._tables[0]
+        view = table.view()
+        record = table._tables[0]
         shoe = record["shoe"]
         if view.shoe.discards == 0:  # shuffled, or put back in mid-round
             discards = []
-        seen = discards + cards_on(view)
+        seen = discards + face_up_cards(view)
         hidden = list(shoe["cards"][shoe["dealt"] : shoe["end"]])
         if view.hole_card:
             hidden.append(record["hole"])
@@ -124,15 +131,16 @@ def test_cards_and_chips_are_conserved_and_the_count_is_of_the_cards_shown(
 def test_unseen_cards_do_not_change_the_view(rules, seats, seed):
     table = Table(rules, seats, seed=seed)
     for _ in random_play(table, random.Random(seed), 3):
-        twin = copy.deepcopy(table)
-        disturb_unseen_cards(twin._tables, np.random.default_rng(seed))
-        twin._view = None
-        assert twin.view() == table.view()
+        clone = copy.deepcopy(table)
+        disturb_unseen_cards(clone._tables, np.random.default_rng(seed))
+        clone._view = None
+        assert clone.view() == table.view()
 
 
 def test_the_shuffle_is_uniform():
-    """Each card is equally likely at each of the first places: chi-square within 4 errors."""
-    table, counts = Table("simple", 7, seed=1, bankroll=None), Counter()
+    """Each card is equally likely at each position: chi-square is within 4 standard deviations."""
+    table = Table("simple", 7, seed=1, bankroll=None)
+    counts = Counter()
     for _ in range(1500):
         for seat in range(7):
             table.bet(1, seat)
@@ -140,11 +148,12 @@ def test_the_shuffle_is_uniform():
         counts.update(enumerate(card for p in table.players for card in p.hands[0].cards[:2]))
         while table.legal_moves:
             table.play("stand")
-    observed, freedom = np.array(list(counts.values())), 14 * 51
+    observed = np.array(list(counts.values()))
     assert len(observed) == 14 * 52
-    assert (
-        abs(((observed - 1500 / 52) ** 2).sum() / (1500 / 52) - freedom) < 4 * (2 * freedom) ** 0.5
-    )
+    expected = 1500 / 52
+    chi_square = ((observed - expected) ** 2).sum() / expected
+    degrees_of_freedom = 14 * 51
+    assert abs(chi_square - degrees_of_freedom) < 4 * (2 * degrees_of_freedom) ** 0.5
 
 
 def test_without_a_seed_every_shuffle_comes_from_the_system(monkeypatch):
@@ -175,7 +184,7 @@ def test_without_a_seed_every_shuffle_comes_from_the_system(monkeypatch):
         ("OBO LS", "10 K 6 A", "surrender", -10, "surrender"),
     ],
 )
-def test_what_a_natural_takes_where_the_dealer_has_not_looked(rules, cards, moves, won, outcomes):
+def test_what_a_natural_takes_when_the_dealer_has_not_peeked(rules, cards, moves, won, outcomes):
     table = Table(rules, bankroll=100, cards=cards)
     table.bet(10)
     table.deal()
