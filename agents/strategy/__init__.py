@@ -1,4 +1,4 @@
-"""Strategies that a person can carry: a chart, index plays and a ramp. See docs/strategies.md.
+"""Strategies that a person can learn: a chart, index plays and a bet ramp.
 
-Other rooms may use every module without an underscore.
+docs/strategies.md describes their files.
 """

@@ -1,7 +1,4 @@
-"""An agent that follows a strategy.
-
-Basic strategy, and the shoes that it meets.
-"""
+"""The agent that follows a `Strategy`, and basic strategy as the default one."""
 
 import math
 from typing import Any, Self, SupportsFloat
@@ -14,12 +11,17 @@ from agents.simulator.run import Ramp, sample_shoes
 from agents.strategy.model import Strategy, compile_strategy
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import DECLINE, FIRST_BET, INSURE
+from bjenv.engine.state import DECLINE, FIRST_BET, INSURE, PLAY_MOVES
 from bjenv.game.rules import Rules
 from bjenv.game.situation import Unseen
 
+_BASIC_STRATEGY = Strategy()
+_PLAY_MOVE_BITS = (1 << PLAY_MOVES) - 1  # masks the insurance moves out of the legal ones
+
 
 class StrategyAgent(Agent):
+    """An agent that follows a chart, index plays and, if the strategy has one, a bet ramp."""
+
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], strategy: Strategy) -> None:
         super().__init__(name, rules, bets)
         if missing := [amount for amount in strategy.amounts if amount not in bets]:
@@ -27,9 +29,10 @@ class StrategyAgent(Agent):
                 f"{name} makes its own bets, and {missing[0]:,} is not among those allowed; "
                 "change its [bets], or leave the allowed bets out"
             )
-        self.strategy, self.observed_count = strategy, strategy.counting.system
-        self._policy = compile_strategy(strategy, rules)
+        self.strategy = strategy
+        self.observed_count = strategy.counting.system
         self.min_observe = "shoe" if strategy.uses_count else "hand"
+        self._policy = compile_strategy(strategy, rules)
 
     def advise_bet(
         self,
@@ -39,52 +42,45 @@ class StrategyAgent(Agent):
         min_bet: int | None = None,
         max_bet: int | None = None,
     ) -> Advice:
-        """A strategy's own bet is made as it is written, but for the limits and the bankroll."""
-        advice = super().advise_bet(unseen, bankroll, min_bet=min_bet, max_bet=max_bet)
+        """Recommend the bet that the strategy's ramp gives, kept within the limits and bankroll.
+
+        The arguments are those of `Agent.advise_bet`.
+        """
+        default = super().advise_bet(unseen, bankroll, min_bet=min_bet, max_bet=max_bet)
         if not self.strategy.bets:
-            return advice
-        bet = self.strategy.bet_at(self._counts(self._next_shoe(unseen)[None])[0])
+            return default
+        step = self.strategy.bet_at(self._counts(self._next_shoe(unseen)[None])[0])
         chips = math.inf if bankroll is None else float(bankroll)
-        amount = bet.amount
+        amount = step.amount
         if amount and (min_bet or max_bet):
             amount = int(min(max(amount, min_bet or 0), max_bet or math.inf, chips))
         elif amount > chips:
-            amount = advice.bet or 0
-        spots = int(min(bet.spots, chips / amount)) if amount else 1
+            amount = default.bet or 0
+        spots = int(min(step.spots, chips / amount)) if amount else 1
         return Advice("bet", bet=amount, spots=spots)
 
     def move_at(self, row: int, up: int, legal: int, count: float) -> int:
-        """At a count as the strategy reckons it."""
+        """Return the move for one hand, at a count that is already estimated and rounded."""
         return int(self.moves_at(np.array([row]), np.array([up]), np.array([legal]), count)[0])
 
-    def moves_at(self, rows: Array, ups: Array, legals: Array, counts: Array | float) -> Array:
+    def moves_at(self, rows: Array, ups: Array, legal: Array, counts: Array | float) -> Array:
+        """Return `move_at` for a batch of hands."""
         policy = self._policy[0]
         reached = (np.reshape(counts, (-1, 1)) >= policy["indexes"][rows, ups]).sum(axis=1)
-        moves = policy["chart"][reached, legals & 31, rows, ups]
+        moves = policy["chart"][reached, legal & _PLAY_MOVE_BITS, rows, ups]
         insurance = np.where(counts >= policy["insure_from"], INSURE, DECLINE)
-        return np.array(np.where(legals >> INSURE & 1, insurance, moves))
-
-    def _counts(self, unseen: Array) -> Array:
-        if not self.strategy.uses_count:
-            return np.zeros(len(unseen))
-        return self.strategy.counting.counts_for(self.rules.decks, unseen)
+        return np.array(np.where(legal >> INSURE & 1, insurance, moves))
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         counts = self._counts(unseen_in(decisions))
         moves = self.moves_at(decisions["row"], decisions["up"], decisions["legal"], counts)
         return np.array(np.eye(FIRST_BET)[moves])
 
-    def game_settings(self) -> dict[str, Any]:
-        count = {"count": self.strategy.counting.system} if self.strategy.uses_count else {}
-        return super().game_settings() | count
-
-    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
-        return type(self)(self.name, rules, bets, self.strategy)
-
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         if not self.strategy.bets:
             return super().preferred_bets(decisions, observations)
-        ramp, counts = self.bet_ramp(), self._counts(unseen_in(decisions))
+        ramp = self.bet_ramp()
+        counts = self._counts(unseen_in(decisions))
         return np.array(ramp.bets[np.searchsorted(ramp.steps, counts, side="right")])
 
     def bet_ramp(self) -> Ramp:
@@ -99,24 +95,38 @@ class StrategyAgent(Agent):
     def compiled(self) -> Array:
         return self._policy.copy()
 
+    def game_settings(self) -> dict[str, Any]:
+        count = {"count": self.strategy.counting.system} if self.strategy.uses_count else {}
+        return super().game_settings() | count
 
-BASIC = Strategy()
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets, self.strategy)
+
+    def _counts(self, unseen: Array) -> Array:
+        if not self.strategy.uses_count:
+            return np.zeros(len(unseen))
+        return self.strategy.counting.estimate_batch(self.rules.decks, unseen)
 
 
 def basic_agent(name: str, rules: Rules, bets: tuple[int, ...]) -> StrategyAgent:
-    return StrategyAgent(name, rules, bets, BASIC)
+    """Build the agent that plays basic strategy and makes the smallest bet."""
+    return StrategyAgent(name, rules, bets, _BASIC_STRATEGY)
 
 
 def basic_policy(rules: Rules) -> Array:
-    return compile_strategy(BASIC, rules)
-
-
-def typical_shoes(rules: Rules, count: int, seed: int = 0, apart: int = 1) -> Array:
-    """[shoe, value - 1]: the unseen cards before rounds that basic strategy plays."""
-    shoes = sample_shoes(rules, basic_policy(rules).copy(), count * apart, seed)
-    return shoes[apart - 1 :: apart].astype(np.int64)
+    """Return basic strategy's `POLICY` record, which is cached and must not be changed."""
+    return compile_strategy(_BASIC_STRATEGY, rules)
 
 
 def basic_chart(rules: Rules) -> Array:
-    """[legal moves as bits, row, up]: the move to make."""
+    """Return basic strategy's moves, with shape [legal moves as a bit mask, row, up]."""
     return np.array(basic_policy(rules)["chart"][0, 0])
+
+
+def typical_shoes(rules: Rules, num_shoes: int, seed: int = 0, apart: int = 1) -> Array:
+    """Play basic strategy, and return the unseen cards before one round in every `apart`.
+
+    The result has shape [shoe, value - 1].
+    """
+    shoes = sample_shoes(rules, basic_policy(rules).copy(), num_shoes * apart, seed)
+    return shoes[apart - 1 :: apart].astype(np.int64)

@@ -1,9 +1,8 @@
-"""The Hi-Lo index plays: the Illustrious 18 and the Fab 4, with the indexes for a table.
+"""The Hi-Lo index plays, the Illustrious 18 and the Fab 4, with the right indexes for a table.
 
-Working out the Hi-Lo index of a play.
-
-An index is the whole number that wins most, against basic strategy, over the hands and true
-counts of the table. The hand's own cards matter: in one deck they are much of the count.
+The published indexes are used at the tables that they were made for. Elsewhere, an index is the
+whole number that gains most over basic strategy, averaged over the table's hands and true counts.
+The hand's own cards are taken into account, because with one deck they are much of the count.
 """
 
 import dataclasses
@@ -13,7 +12,7 @@ import math
 import numpy as np
 
 from agents.strategy.agent import basic_chart
-from agents.strategy.model import Deviation, Strategy, rows_of
+from agents.strategy.model import Deviation, Strategy
 from bjenv.engine.count import true_count
 from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.jit import Array
@@ -27,8 +26,8 @@ from bjenv.solver.analysis import Analysis, insurance_gain, legal_moves_by_hand
 from bjenv.solver.deals import OPENINGS, opening_chances
 
 # Don Schlesinger, Blackjack Attack, 3rd edition: six decks, and the dealer stands on soft 17.
-INSURE_FROM = 3
-ILLUSTRIOUS_18 = (  # with insurance, the first of them
+_INSURANCE_INDEX = 3
+ILLUSTRIOUS_18 = (  # insurance is the first of the 18
     Deviation(16, 9, STAND, 5),
     Deviation(16, 10, STAND, 0),
     Deviation(15, 10, STAND, 4),
@@ -53,9 +52,9 @@ FAB_4 = (
     Deviation(15, 9, SURRENDER, 2),
     Deviation(15, ACE, SURRENDER, 1),
 )
-# A table may differ from the standard one in these, and the published indexes still serve. Any
-# other rule, and so any new one, makes them be worked out.
-_HARMLESS_RULES = {
+# The published indexes still hold if a table differs from the standard one only in these rules.
+# Any other rule, including one that is added later, causes the indexes to be computed.
+_IRRELEVANT_RULES = {
     "penetration",
     "blackjack_pays",
     "double_on",
@@ -67,127 +66,137 @@ _HARMLESS_RULES = {
     "insurance",
 }
 
+_TAGS = np.array(HI_LO.tags)
+_TAG_VARIANCE = 40 / 52  # 40 cards of a deck have a tag of +1 or -1
+_SWAP = np.array([1, -1, -1, -1, -1, -1, 0, 0, 0, 4])  # replaces five low cards by five high ones
+_CANDIDATE_INDEXES = np.arange(-10, 11)
+_MAX_HAND_CARDS = 5  # longer hands are too rare to move an index
+_NUM_DEPTHS = 10
+_Z_SCORES = np.linspace(-4, 4, 65)  # the grid of running counts at one depth
+_TIE_BREAK_WEIGHT = 1e-7  # for the counts that a lone player may never meet
+
 
 @functools.lru_cache(maxsize=64)
 def hilo_strategy(rules: Rules) -> Strategy:
-    """The plays that are legal here. One that gains at no index is left to basic strategy."""
-    legal = [
+    """Return the strategy with those of the plays that are legal and gain at this table."""
+    plays = [
         play
         for play in ILLUSTRIOUS_18 + FAB_4
         if rule_queries.opening_moves(rules, play.row, play.up) >> play.move & 1
     ]
     insures = rule_queries.offers_insurance(rules)
-    if _is_published_for(rules):
-        return Strategy(deviations=tuple(legal), insure=INSURE_FROM if insures else None)
-    plays = tuple(found for play in legal if (found := with_best_index(rules, play)))
-    insure = best_index(rules, list(range(ROWS)), ACE, INSURE, DECLINE) if insures else None
-    return Strategy(deviations=plays, insure=insure)
+    if _has_published_indexes(rules):
+        return Strategy(deviations=tuple(plays), insure=_INSURANCE_INDEX if insures else None)
+    fitted = [with_best_index(rules, play) for play in plays]
+    insure = _best_index(rules, list(range(ROWS)), ACE, INSURE, DECLINE) if insures else None
+    return Strategy(deviations=tuple(play for play in fitted if play), insure=insure)
 
 
 def with_best_index(rules: Rules, play: Deviation) -> Deviation | None:
-    otherwise = STAND if play.move == SPLIT else HIT
-    index = best_index(rules, rows_of(play), play.up, play.move, otherwise)
+    """Return the play with its index for this table, or None if it gains at no index."""
+    move_below = STAND if play.move == SPLIT else HIT
+    index = _best_index(rules, play.covered_rows(), play.up, play.move, move_below)
     return None if index is None else dataclasses.replace(play, low=index)
 
 
-def _is_published_for(rules: Rules) -> bool:
-    others = {
+def _has_published_indexes(rules: Rules) -> bool:
+    differences = {
         name: value
         for name, value in non_default_rules(rules).items()
-        if name not in _HARMLESS_RULES
+        if name not in _IRRELEVANT_RULES
     }
-    return others in ({}, {"surrender": "late"})
+    return differences in ({}, {"surrender": "late"})
 
 
-_TAGS = np.array(HI_LO.tags)
-_TILT = np.array([1, -1, -1, -1, -1, -1, 0, 0, 0, 4])  # five high cards for five low ones
-_CANDIDATES = np.arange(-10, 11)
-_MOST_CARDS = 5  # longer hands are too rare to move an index
-_DEPTHS = 10
-_DEVIATIONS = np.linspace(-4, 4, 65)  # of the running count at one depth
-_UNMET = 1e-7  # the weight of a count that a lone player never meets; it only breaks ties
+def _best_index(rules: Rules, rows: list[int], up: int, move: int, move_below: int) -> int | None:
+    """Return the best count from which to make `move`, or None if basic strategy is as good.
 
-
-def best_index(rules: Rules, rows: list[int], up: int, move: int, otherwise: int) -> int | None:
-    """None if basic strategy does as well as any index."""
-    fresh = Analysis(rules, full_shoe(rules) - (np.arange(1, 11) == up), up)
-    tilt = math.ceil(rules.decks / 2) * _TILT
-    shoes = fresh.shoe + np.outer([-1, 0, 1], tilt)
-    hands, chances, usual = _hands_met(fresh, rows, move)
-    cards = fresh.hands["cards"][hands]
-    kept = (cards <= shoes.min(axis=0)).all(axis=1)
-    hands, chances, usual, cards = hands[kept], chances[kept], usual[kept], cards[kept]
+    Each hand is solved for a poor, a neutral and a rich shoe. A move's gain at any other count is
+    read off the parabola through those three.
+    """
+    analysis = Analysis(rules, full_shoe(rules) - (np.arange(1, 11) == up), up)
+    swap = math.ceil(rules.decks / 2) * _SWAP
+    shoes = analysis.shoe + np.outer([-1, 0, 1], swap)
+    hands, frequencies, basic_moves = _relevant_hands(analysis, rows, move)
+    in_every_shoe = (analysis.hands["cards"][hands] <= shoes.min(axis=0)).all(axis=1)
+    hands, frequencies, basic_moves = (x[in_every_shoe] for x in (hands, frequencies, basic_moves))
     if not len(hands):
         return None
-    values = np.array([_values(Analysis(rules, shoe, up), hands, move) for shoe in shoes])
-    unseen = fresh.shoe - cards
-    true_counts, weights = _true_counts(rules, unseen)  # [hand, count]
-    # How far along the tilt each count lies: the three shoes are at -1, 0 and 1.
-    along = (true_counts * unseen.sum(axis=1)[:, None] / -52 - (unseen @ _TAGS)[:, None]) / (
-        tilt @ _TAGS
-    )
+    # [shoe, hand, move]
+    values = np.array([_move_values(Analysis(rules, shoe, up), hands, move) for shoe in shoes])
+    basic_values = values[:, np.arange(len(hands)), basic_moves]
+    unseen = analysis.shoe - analysis.hands["cards"][hands]
+    true_counts, weights = _true_count_distribution(rules, unseen)
+    # x is the number of swaps that gives each count, so the three shoes are at -1, 0 and 1.
+    unseen_tags = true_counts * unseen.sum(axis=1)[:, None] / -52
+    x = (unseen_tags - (unseen @ _TAGS)[:, None]) / (swap @ _TAGS)
 
-    def gain(chosen: int) -> Array:
-        gains = values[:, :, chosen] - values[:, np.arange(len(hands)), usual]
-        poor, plain, rich = gains[..., None]
-        curve = plain + along * (rich - poor) / 2 + along**2 * ((rich + poor) / 2 - plain)
-        return np.array(chances[:, None] * weights * curve)
+    def weighted_gains(chosen: int) -> Array:  # [hand, count]
+        poor, neutral, rich = (values[:, :, chosen] - basic_values)[..., None]
+        gains = neutral + x * (rich - poor) / 2 + x**2 * ((rich + poor) / 2 - neutral)
+        return np.array(frequencies[:, None] * weights * gains)
 
-    above, below = gain(move), gain(otherwise)
-    won = [np.where(true_counts >= index, above, below).sum() for index in _CANDIDATES]
-    best = int(np.argmax(won))
-    return int(_CANDIDATES[best]) if won[best] > 0 and 0 < best < len(won) - 1 else None
+    above, below = weighted_gains(move), weighted_gains(move_below)
+    totals = [np.where(true_counts >= index, above, below).sum() for index in _CANDIDATE_INDEXES]
+    best = int(np.argmax(totals))
+    is_interior = 0 < best < len(totals) - 1
+    return int(_CANDIDATE_INDEXES[best]) if totals[best] > 0 and is_interior else None
 
 
-def _hands_met(fresh: Analysis, rows: list[int], move: int) -> tuple[Array, Array, Array]:
-    """The hands that the play is about, how often basic strategy meets each, and its moves."""
-    table, legal = fresh.hands, legal_moves_by_hand(fresh.rules, fresh.up)
-    chances = np.zeros(len(table))
-    chances[[fresh.places[cards] for cards in OPENINGS]] = opening_chances(fresh.shoe)
+def _relevant_hands(analysis: Analysis, rows: list[int], move: int) -> tuple[Array, Array, Array]:
+    """Return the hands that a play affects, how often basic strategy meets each, and its moves."""
+    all_hands = analysis.hands
+    frequencies = np.zeros(len(all_hands))
+    frequencies[[analysis.places[cards] for cards in OPENINGS]] = opening_chances(analysis.shoe)
     if move == INSURE:
-        hands = np.flatnonzero(chances)
-        return hands, chances[hands], np.full(len(hands), DECLINE)
-    usual = basic_chart(fresh.rules)[legal, table["row"], fresh.up]
-    for size in range(2, _MOST_CARDS):
-        hitting = np.flatnonzero((table["size"] == size) & (usual == HIT) & (chances > 0))
-        left, after = fresh.shoe - table["cards"][hitting], table["after"][hitting]
-        reached = chances[hitting, None] * left / left.sum(axis=1, keepdims=True)
-        np.add.at(chances, after[after >= 0], reached[after >= 0])
-    concerned = np.isin(table["row"], rows) & (legal >> move & 1 == 1) & (chances > 0)
-    hands = np.flatnonzero(concerned & np.isin(usual, [move, HIT, STAND]))
-    return hands, chances[hands], usual[hands]
+        hands = np.flatnonzero(frequencies)
+        return hands, frequencies[hands], np.full(len(hands), DECLINE)
+    legal = legal_moves_by_hand(analysis.rules, analysis.up)
+    basic_moves = basic_chart(analysis.rules)[legal, all_hands["row"], analysis.up]
+    for size in range(2, _MAX_HAND_CARDS):
+        hits = np.flatnonzero(
+            (all_hands["size"] == size) & (basic_moves == HIT) & (frequencies > 0)
+        )
+        unseen = analysis.shoe - all_hands["cards"][hits]
+        next_hands = all_hands["after"][hits]  # [hand, value - 1]; negative for a bust
+        draws = frequencies[hits, None] * unseen / unseen.sum(axis=1, keepdims=True)
+        np.add.at(frequencies, next_hands[next_hands >= 0], draws[next_hands >= 0])
+    affected = np.isin(all_hands["row"], rows) & (legal >> move & 1 == 1) & (frequencies > 0)
+    hands = np.flatnonzero(affected & np.isin(basic_moves, [move, HIT, STAND]))
+    return hands, frequencies[hands], basic_moves[hands]
 
 
-def _values(analysis: Analysis, hands: Array, move: int) -> Array:
-    """[hand, move], for this move and those that it may replace."""
+def _move_values(analysis: Analysis, hands: Array, move: int) -> Array:
+    """Return the values, [hand, move], of this move and of those that it may replace."""
     values = np.zeros((len(hands), DECLINE + 1))
     if move == INSURE:
         unseen = analysis.shoe - analysis.hands["cards"][hands]
-        values[:, INSURE] = [insurance_gain(each) for each in unseen]
+        values[:, INSURE] = [insurance_gain(cards) for cards in unseen]
         return values
-    first = np.append(hands, analysis.after_split(TEN)) if move == SPLIT else hands
-    analysis.solve(first, legal_moves_by_hand(analysis.rules, analysis.up))
+    to_solve = np.append(hands, analysis.after_split(TEN)) if move == SPLIT else hands
+    analysis.solve(to_solve, legal_moves_by_hand(analysis.rules, analysis.up))
     values[:, : DOUBLE + 1] = analysis.values[hands]
     if move > DOUBLE:
         values[:, move] = [analysis.move_values(hand, 1 << move)[move] for hand in hands.tolist()]
     return values
 
 
-def _true_counts(rules: Rules, unseen: Array) -> tuple[Array, Array]:
-    """The true counts at which each hand is played, [hand, count], and their shares, [count].
+def _true_count_distribution(rules: Rules, unseen: Array) -> tuple[Array, Array]:
+    """Return the true counts at which each hand is played, [hand, count], and their weights.
 
-    `unseen` is the full shoe less each hand. At a depth, the count of the earlier rounds' cards
-    is taken to be normal.
+    `unseen` is the full shoe less each hand. At each depth, the running count of the earlier
+    rounds' cards is taken to be normally distributed.
     """
     cut = cut_card(rules)
-    cards, tags = unseen.sum(axis=1)[:, None, None], (unseen @ _TAGS)[:, None, None]
-    depths = np.arange(0, max(cut, 1), max(cut / _DEPTHS, CARDS_PER_ROUND))[:, None]
+    cards = unseen.sum(axis=1)[:, None, None]
+    unseen_tags = (unseen @ _TAGS)[:, None, None]
+    depths = np.arange(0, max(cut, 1), max(cut / _NUM_DEPTHS, CARDS_PER_ROUND))[:, None]
     dealt = np.minimum(depths, cards - 5)
-    spread = np.sqrt(40 / 52 * dealt * (cards - dealt) / (cards - 1))
-    running = np.rint(tags * dealt / cards + spread * _DEVIATIONS) - tags
-    met = (
-        true_count(running, cards - dealt, cards - dealt, 0).reshape(len(unseen), -1).clip(-15, 15)
-    )
-    shares = np.tile(np.exp(-(_DEVIATIONS**2) / 2), len(depths))
-    unmet = np.broadcast_to(_CANDIDATES + 0.5, (len(unseen), len(_CANDIDATES)))
-    return np.hstack([met, unmet]), np.append(shares / shares.sum(), [_UNMET] * len(_CANDIDATES))
+    stdev = np.sqrt(_TAG_VARIANCE * dealt * (cards - dealt) / (cards - 1))
+    # [hand, depth, z-score]
+    running = np.rint(unseen_tags * dealt / cards + stdev * _Z_SCORES) - unseen_tags
+    counts = true_count(running, cards - dealt, cards - dealt, 0).clip(-15, 15)
+    density = np.tile(np.exp(-(_Z_SCORES**2) / 2), len(depths))
+    tie_breakers = np.tile(_CANDIDATE_INDEXES + 0.5, (len(unseen), 1))
+    weights = np.append(density / density.sum(), [_TIE_BREAK_WEIGHT] * len(_CANDIDATE_INDEXES))
+    return np.hstack([counts.reshape(len(unseen), -1), tie_breakers]), weights

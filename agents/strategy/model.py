@@ -1,6 +1,7 @@
-"""What a strategy is made of.
+"""The parts of a strategy, and their compilation into the lookup tables that agents play by.
 
-Which move a strategy makes. Kernels and agents only look up the tables that are made here.
+A hand is identified by its `row` in a chart, as `bjenv.engine.hands` numbers them. A ranking lists
+the moves of one cell of the chart, best first.
 """
 
 import functools
@@ -22,20 +23,31 @@ from bjenv.game.counting import HI_LO, CountingSystem
 from bjenv.game.rules import Rules
 from bjenv.solver.deals import basic_scores
 
-ROUNDINGS = ("floor", "truncate", "round", "exact", "running")  # in the kernel's order
+ROUNDINGS = ("floor", "truncate", "round", "exact", "running")  # as bjenv.engine.count numbers them
+_ALL_LEGAL_MASKS = range(1 << PLAY_MOVES)
+_STAND_AND_HIT = {STAND, HIT}
 
 
 @dataclass(frozen=True)
 class CountingMethod:
-    """How a player gets from the cards seen to the count that their indexes speak of."""
+    """How a player gets from the cards seen to the count that their indexes refer to.
+
+    Attributes:
+        system: The tags of the cards.
+        true_count: How the true count is rounded, as one of `ROUNDINGS`. With "running", the
+            player uses the running count.
+        deck_estimate: The decks left are estimated to a multiple of this. 0 means exactly.
+        start: The running count after a shuffle, or None for the system's default.
+    """
 
     system: CountingSystem = HI_LO
     true_count: str = "floor"
     deck_estimate: float = 0.0
-    start: float | None = None  # the running count after a shuffle, if it is not the system's
+    start: float | None = None
 
     @classmethod
     def usual(cls, system: CountingSystem) -> "CountingMethod":
+        """Return the default method: the floored true count, or the running count if unbalanced."""
         return cls(system, "running" if system.deck_sum else "floor")
 
     @property
@@ -47,21 +59,26 @@ class CountingMethod:
         return "true count" if self.uses_true_count else "running count"
 
     def first(self, decks: int) -> float:
-        """The running count after a shuffle."""
+        """Return the running count after a shuffle."""
         return self.system.initial_count(decks) if self.start is None else self.start
 
     def running(self, decks: int, unseen: Sequence[int]) -> float:
+        """Return the running count when these cards are still unseen."""
         shift = self.first(decks) - self.system.initial_count(decks)
         return self.system.running_count(unseen) + shift
 
     def of(self, decks: int, unseen: Sequence[int]) -> float:
-        """The count to play by."""
-        return round(float(self.counts_for(decks, np.array([unseen]))[0]), 3)
+        """Return the count that the player plays by when these cards are still unseen."""
+        return round(float(self.estimate_batch(decks, np.array([unseen]))[0]), 3)
 
-    def counts_for(self, decks: int, unseen: Array) -> Array:
-        """For [shoe, value - 1]. Each is a hair high, so that it has reached an equal index."""
-        unseen_by_value, counts = np.zeros((len(unseen), 11)), np.empty(len(unseen))
+    def estimate_batch(self, decks: int, unseen: Array) -> Array:
+        """Return the count to play by for each shoe in `unseen`, [shoe, value - 1].
+
+        Each count is slightly high, so that rounding errors cannot leave it below an equal index.
+        """
+        unseen_by_value = np.zeros((len(unseen), 11))
         unseen_by_value[:, 1:] = unseen
+        counts = np.empty(len(unseen))
         estimate_counts(self.compiled(decks), unseen_by_value, counts)
         return counts
 
@@ -71,11 +88,12 @@ class CountingMethod:
         return rounded_count(exact, ROUNDINGS.index(self.true_count))
 
     def compiled(self, decks: int) -> Array:
-        pivot, drift = self.first(decks) + self.system.deck_sum * decks, 0.0
-        if (
-            self.uses_true_count and self.start is None
-        ):  # the system's own true count, which has no drift
+        """Return the method as an array of one `COUNTING_METHOD` record."""
+        if self.uses_true_count and self.start is None:
+            # This is the system's own true count, which corrects for an unbalanced count's drift.
             pivot, drift = 0.0, self.system.deck_sum
+        else:
+            pivot, drift = self.first(decks) + self.system.deck_sum * decks, 0.0
         rounding = ROUNDINGS.index(self.true_count)
         return np.array(
             [(self.system.tags, pivot, drift, self.deck_estimate, rounding)], COUNTING_METHOD
@@ -84,7 +102,7 @@ class CountingMethod:
 
 @dataclass(frozen=True)
 class Deviation:
-    """Make `move` from the count `low` up and below `high`, where it is legal, and not outside."""
+    """An index play: `move` is made, where it is legal, if and only if `low` <= count < `high`."""
 
     row: int
     up: int
@@ -92,32 +110,38 @@ class Deviation:
     low: float = -math.inf
     high: float = math.inf
 
-    def covers(self, row: int) -> bool:
-        """A total covers a pair too, for when that is not split."""
-        return self.row in (row, total_row(row))
-
-    def holds(self, count: float) -> bool:
-        return self.low <= count < self.high
-
-    @property
-    def indexes(self) -> list[float]:
-        return [index for index in (self.low, self.high) if math.isfinite(index)]
-
-    @property
-    def condition(self) -> str:
-        """Such as "from +2"."""
-        ends = (("from", self.low), ("below", self.high))
-        words = (f"{word} {count_text(index)}" for word, index in ends if math.isfinite(index))
-        return " ".join(words) or "always"
-
     def __str__(self) -> str:
         hand = f"{hand_text(self.row)} v {value_name(self.up)}"
         return f"{hand}: {MOVES[self.move]} {self.condition}"
 
+    @property
+    def indexes(self) -> list[float]:
+        """The finite ends of its range of counts."""
+        return [index for index in (self.low, self.high) if math.isfinite(index)]
+
+    @property
+    def condition(self) -> str:
+        """Its range of counts in words, such as "from +2"."""
+        ends = (("from", self.low), ("below", self.high))
+        words = (f"{word} {count_text(index)}" for word, index in ends if math.isfinite(index))
+        return " ".join(words) or "always"
+
+    def covers(self, row: int) -> bool:
+        """Return whether it is about this hand. A total also covers a pair that is not split."""
+        return self.row in (row, total_row(row))
+
+    def covered_rows(self) -> list[int]:
+        """Return all the rows that it covers."""
+        return [row for row in range(ROWS) if self.covers(row)]
+
+    def applies_at(self, count: float) -> bool:
+        """Return whether the count is in its range."""
+        return self.low <= count < self.high
+
 
 @dataclass(frozen=True)
 class RampStep:
-    """Made from this count up."""
+    """The bet that is made from a count up."""
 
     count: float
     amount: int  # on each spot; 0 sits out
@@ -131,23 +155,31 @@ class RampStep:
 
 @dataclass(frozen=True)
 class ChartCell:
-    """Of a chart: its moves, best first. A pair with none is played as its total."""
+    """One cell of a player's chart."""
 
     row: int
     up: int
-    moves: tuple[int, ...]
-    needs_das: bool = False  # its split stands only where split hands may double
+    moves: tuple[int, ...]  # best first; a pair with none is played as its total
+    needs_das: bool = False  # whether it splits only where split hands may double
 
 
 @dataclass(frozen=True)
 class Strategy:
-    """As it stands, flat basic strategy."""
+    """A complete way to play and bet. The defaults give basic strategy with flat bets.
+
+    Attributes:
+        counting: How the player counts.
+        chart: The cells that replace those of basic strategy.
+        deviations: The index plays.
+        insure: The count from which insurance is taken, or None for never.
+        bets: The ramp, by ascending count. Its first step also covers all lower counts.
+    """
 
     counting: CountingMethod = CountingMethod()
-    chart: tuple[ChartCell, ...] = ()  # the cells that it leaves out are basic strategy's
+    chart: tuple[ChartCell, ...] = ()
     deviations: tuple[Deviation, ...] = ()
-    insure: float | None = None  # from this count up
-    bets: tuple[RampStep, ...] = ()  # by ascending count; the first covers all below it too
+    insure: float | None = None
+    bets: tuple[RampStep, ...] = ()
 
     @property
     def uses_count(self) -> bool:
@@ -162,16 +194,100 @@ class Strategy:
         return max((bet.spots for bet in self.bets), default=1)
 
     def bet_at(self, count: float) -> RampStep:
+        """Return the ramp's step for a count."""
         return next((bet for bet in reversed(self.bets) if count >= bet.count), self.bets[0])
 
 
+@functools.lru_cache(maxsize=32)
+def compile_strategy(strategy: Strategy, rules: Rules) -> Array:
+    """Return an array of one `POLICY` record. It is cached, so copy it before simulating."""
+    policies = np.zeros(1, POLICY)
+    policy = policies[0]
+    policy["kind"] = CHART
+    policy["bets_by_count"] = bool(strategy.bets)
+    policy["counting_method"] = strategy.counting.compiled(rules.decks)[0]
+    policy["insure_from"] = math.inf if strategy.insure is None else strategy.insure
+    policy["indexes"] = math.inf
+
+    # Without index plays, each cell has the legal move with the lowest rank.
+    rankings = move_rankings(strategy.chart, rules)
+    ranks = rankings.argsort(axis=-1)  # [row, up, move]
+    is_legal = np.array(_ALL_LEGAL_MASKS)[:, None, None, None] >> np.arange(PLAY_MOVES) & 1
+    policy["chart"][0] = np.where(is_legal, ranks, PLAY_MOVES).argmin(axis=-1)
+
+    plays = strategy.deviations
+    for row, up in {(row, play.up) for play in plays for row in play.covered_rows()}:
+        indexes, moves = moves_by_count(rankings[row, up], plays, row, up, _ALL_LEGAL_MASKS)
+        policy["index_count"][row, up] = len(indexes)
+        policy["indexes"][row, up, : len(indexes)] = indexes
+        policy["chart"][: len(moves), :, row, up] = moves
+    return policies
+
+
+@functools.lru_cache(maxsize=64)
+def move_rankings(chart: tuple[ChartCell, ...], rules: Rules) -> Array:
+    """Return every cell's ranking, [row, up, rank]. Basic strategy fills the chart's gaps."""
+    basic = np.argsort(-basic_scores(rules), axis=-1, kind="stable")
+    rankings = basic.copy()
+    # Totals come first, because a pair falls back on its total if the chart has changed that.
+    for cell in sorted(chart, key=lambda cell: cell.row):
+        total = (total_row(cell.row), cell.up)
+        follows_total = cell.row > PAIR_ROWS and (rankings[total] != basic[total]).any()
+        ranking = (rankings[total] if follows_total else basic[cell.row, cell.up]).tolist()
+        preferred = list(cell.moves)
+        if cell.needs_das and not rule_queries.doubles_after_split(rules):
+            preferred.remove(SPLIT)
+        if not preferred:
+            preferred = [move for move in ranking if move != SPLIT]
+        legal = rule_queries.opening_moves(rules, cell.row, cell.up)
+        if not _starts_with(ranking, preferred, legal):
+            ranking = preferred + [move for move in ranking if move not in preferred]
+        rankings[cell.row, cell.up] = ranking
+    return rankings
+
+
+def moves_by_count(
+    ranking: Array, plays: Iterable[Deviation], row: int, up: int, legal_masks: Sequence[int]
+) -> tuple[list[float], list[list[int]]]:
+    """Return a cell's indexes in ascending order, and its moves, [indexes reached, legal mask]."""
+    cell_plays = deviations_for(plays, row, up)
+    indexes = sorted({index for play in cell_plays for index in play.indexes})
+    best_first = ranking.tolist()
+    moves = [
+        [_choose_move(best_first, cell_plays, row, legal, count) for legal in legal_masks]
+        for count in [-math.inf, *indexes]
+    ]
+    return indexes, moves
+
+
+def deviations_for(plays: Iterable[Deviation], row: int, up: int) -> list[Deviation]:
+    """Return the plays for a cell. A pair's play overrides its total's play for the same move."""
+    covering = [play for play in plays if play.up == up and play.covers(row)]
+    overridden = {play.move for play in covering if play.row == row}
+    if overridden & _STAND_AND_HIT:  # these are two sides of one decision
+        overridden |= _STAND_AND_HIT
+    return [play for play in covering if play.row == row or play.move not in overridden]
+
+
+def competing_move(ranking: list[int], play: Deviation) -> int | None:
+    """Return the double or split that a play to stand or hit replaces, if there is one.
+
+    For example, "9 v 3: hit below -1" chooses between hitting and doubling, not standing.
+    """
+    rivals = (DOUBLE, SPLIT) if play.row > PAIR_ROWS else (DOUBLE,)
+    best_two = [move for move in ranking if move in (STAND, HIT, *rivals)][:2]
+    if play.move not in _STAND_AND_HIT or play.move not in best_two:
+        return None
+    return next((move for move in best_two if move in rivals), None)
+
+
 def total_row(row: int) -> int:
-    """The row of a pair's total. Any other row is itself."""
+    """Return the row of a pair's total. Any other row is returned unchanged."""
     return int(TOTAL[row] + SOFT_ROWS * SOFT[row])
 
 
 def hand_text(row: int) -> str:
-    """As players write it: "16", "A,7" or "8,8"."""
+    """Return a hand as players write it: "16", "A,7" or "8,8"."""
     if row > PAIR_ROWS:
         return ",".join([value_name(row - PAIR_ROWS)] * 2)
     if row <= BUST:
@@ -180,113 +296,48 @@ def hand_text(row: int) -> str:
 
 
 def count_text(count: float) -> str:
+    """Return a count as players write it: "+2", "0" or "-1.5"."""
     return f"{count:+g}" if count else "0"
 
 
-_EVERY_LEGAL = range(1 << PLAY_MOVES)
-_STAND_OR_HIT = {STAND, HIT}
+def _starts_with(ranking: list[int], prefix: list[int], legal: int) -> bool:
+    """Return whether a ranking starts with these moves, if illegal moves are ignored in both."""
+    ranking, prefix = ([move for move in moves if legal >> move & 1] for moves in (ranking, prefix))
+    return ranking[: len(prefix)] == prefix
 
 
-@functools.lru_cache(maxsize=32)
-def compile_strategy(strategy: Strategy, rules: Rules) -> Array:
-    """A POLICY, which is shared: copy it to play by it."""
-    policy = np.zeros(1, POLICY)
-    own, orders = policy[0], move_rankings(strategy.chart, rules)
-    own["kind"], own["bets_by_count"] = CHART, bool(strategy.bets)
-    own["counting_method"] = strategy.counting.compiled(rules.decks)[0]
-    own["insure_from"] = math.inf if strategy.insure is None else strategy.insure
-    legal = np.array(_EVERY_LEGAL)[:, None, None, None] >> np.arange(PLAY_MOVES) & 1
-    own["chart"][0] = np.where(legal, orders.argsort(axis=-1), PLAY_MOVES).argmin(axis=-1)
-    own["indexes"] = math.inf
-    for row, up in {(row, play.up) for play in strategy.deviations for row in rows_of(play)}:
-        indexes, moves = moves_by_count(orders[row, up], strategy.deviations, row, up, _EVERY_LEGAL)
-        own["index_count"][row, up] = len(indexes)
-        own["indexes"][row, up, : len(indexes)] = indexes
-        own["chart"][: len(moves), :, row, up] = moves
-    return policy
-
-
-@functools.lru_cache(maxsize=64)
-def move_rankings(chart: tuple[ChartCell, ...], rules: Rules) -> Array:
-    """[row, up, place]: the moves, best first. Where a chart is silent, basic strategy speaks."""
-    basic = np.argsort(-basic_scores(rules), axis=-1, kind="stable")
-    orders = basic.copy()
-    for cell in sorted(chart, key=lambda cell: cell.row):  # totals before pairs
-        rest, total = basic[cell.row, cell.up], (total_row(cell.row), cell.up)
-        if cell.row > PAIR_ROWS and (orders[total] != basic[total]).any():
-            rest = orders[total]
-        first = list(cell.moves)
-        if cell.needs_das and not rule_queries.doubles_after_split(rules):
-            first.remove(SPLIT)
-        if not first:
-            first = [move for move in rest.tolist() if move != SPLIT]
-        legal = rule_queries.opening_moves(rules, cell.row, cell.up)
-        if not _says_the_same(first, rest.tolist(), legal):
-            rest = np.array([*first, *(move for move in rest if move not in first)])
-        orders[cell.row, cell.up] = rest
-    return orders
-
-
-def _says_the_same(first: list[int], order: list[int], legal: int) -> bool:
-    """Whether an order begins with these moves, as far as the table allows them."""
-    wanted, usual = ([move for move in moves if legal >> move & 1] for moves in (first, order))
-    return usual[: len(wanted)] == wanted
-
-
-def rows_of(play: Deviation) -> list[int]:
-    return list(filter(play.covers, range(ROWS)))
-
-
-def moves_by_count(
-    order: Array, plays: Iterable[Deviation], row: int, up: int, legals: Sequence[int]
-) -> tuple[list[float], list[list[int]]]:
-    """A cell's indexes, and its moves: [indexes reached, each of `legals`]."""
-    own, best_first = deviations_for(plays, row, up), order.tolist()
-    indexes = sorted({index for play in own for index in play.indexes})
-    counts = [-math.inf, *indexes]
-    return indexes, [[_move(best_first, own, row, legal, c) for legal in legals] for c in counts]
-
-
-def deviations_for(plays: Iterable[Deviation], row: int, up: int) -> list[Deviation]:
-    """A pair's own play takes the place of its total's for the same choice."""
-    covering = [play for play in plays if play.up == up and play.covers(row)]
-    own = {max(play.move, HIT) for play in covering if play.row == row}
-    return [play for play in covering if play.row == row or max(play.move, HIT) not in own]
-
-
-def _move(order: list[int], plays: list[Deviation], row: int, legal: int, count: float) -> int:
-    """Plays bar moves from the chart's `order`, and add their own. docs/strategies.md says how."""
-    made, barred = set(), set()
+def _choose_move(
+    ranking: list[int], plays: list[Deviation], row: int, legal: int, count: float
+) -> int:
+    """Combine a cell's ranking with its plays, as "Plays" in docs/strategies.md describes."""
+    called_for, barred = set(), set()
     for play in plays:
-        other = competing_move(order, play)
-        if play.holds(count):
-            made.add(play.move)
-            barred.add(other)
+        rival = competing_move(ranking, play)
+        if play.applies_at(count):
+            called_for.add(play.move)
+            if rival is not None:
+                barred.add(rival)
             if play.row > PAIR_ROWS and play.move != SURRENDER:
                 barred.add(SPLIT)
-        elif other is not None:
-            if legal >> other & 1:
+        elif rival is not None:
+            if legal >> rival & 1:
                 barred.add(play.move)
-        elif play.move != HIT or not _can_only_improve(row):
+        elif not (play.move == HIT and _hit_cannot_hurt(row)):
             barred.add(play.move)
-    if barred >= _STAND_OR_HIT:  # between a play to hit and one to stand
-        barred -= _STAND_OR_HIT
-    possible = [move for move in order if legal >> move & 1] or [STAND]
-    charts = next((move for move in possible if move not in barred - made), possible[0])
+    if barred >= _STAND_AND_HIT:  # the count lies between a play to hit and a play to stand
+        barred -= _STAND_AND_HIT
+    barred -= called_for
+
+    legal_moves = [move for move in ranking if legal >> move & 1] or [STAND]
+    chart_move = next((move for move in legal_moves if move not in barred), legal_moves[0])
     for move in (SURRENDER, SPLIT, DOUBLE):
-        if move in possible and (move in made or move == charts):
+        if move in legal_moves and (move in called_for or move == chart_move):
             return move
-    return next((move for move in (STAND, HIT) if move in made and move in possible), charts)
+    for move in (STAND, HIT):
+        if move in legal_moves and move in called_for:
+            return move
+    return chart_move
 
 
-def competing_move(order: list[int], play: Deviation) -> int | None:
-    """The double or split that a play to stand or hit is really about, as in "9 v 3: hit"."""
-    rivals = (DOUBLE, SPLIT) if play.row > PAIR_ROWS else (DOUBLE,)
-    best_two = [move for move in order if move in (STAND, HIT, *rivals)][:2]
-    if play.move not in _STAND_OR_HIT or play.move not in best_two:
-        return None
-    return next((move for move in best_two if move in rivals), None)
-
-
-def _can_only_improve(row: int) -> bool:
+def _hit_cannot_hurt(row: int) -> bool:
     return bool(TOTAL[row] <= (17 if SOFT[row] else 11))

@@ -1,6 +1,5 @@
-"""What a player should know about a strategy at one table."""
+"""Warnings about a strategy at one table, such as an index play that can never be made there."""
 
-import itertools
 import math
 
 import numpy as np
@@ -13,7 +12,6 @@ from agents.strategy.model import (
     hand_text,
     move_rankings,
     moves_by_count,
-    rows_of,
 )
 from agents.strategy.notation import ROWS_BY_KIND
 from bjenv.engine.hands import PAIR_ROWS, TOTAL
@@ -24,21 +22,23 @@ from bjenv.game.rules import Rules
 from bjenv.game.shoes import cut_card, shuffles_every_round
 from bjenv.game.situation import full_shoe
 
-# Every row with a choice in it, but those that only a pair makes.
-_NEEDED = [*ROWS_BY_KIND["hard"][1:-1], *ROWS_BY_KIND["soft"][1:-1], *ROWS_BY_KIND["pair"]]
-_LONGEST_ROUND = 20  # cards, near enough
+# The rows of a complete chart. It needs no 21, and no hard 4 or soft 12, which only pairs make.
+_EXPECTED_ROWS = [*ROWS_BY_KIND["hard"][1:-1], *ROWS_BY_KIND["soft"][1:-1], *ROWS_BY_KIND["pair"]]
+_MAX_ROUND_CARDS = 20  # roughly the most that one round uses
 
 
 def strategy_notes(file: StrategyFile, rules: Rules) -> list[str]:
-    strategy, notes = file.strategy, list(file.notes)
+    """Return what a player should be told before using a strategy file at this table."""
+    strategy = file.strategy
+    notes = list(file.notes)
     if file.rules and file.rules != rules:
         notes.append(f"it was made for other rules ({file.rules})")
-    if strategy.chart and (missing := _left_out(strategy)):
+    if strategy.chart and (missing := _describe_missing_rows(strategy)):
         notes.append(f"basic strategy fills in what its chart leaves out: {missing}")
-    reach = _reach(strategy, rules)
+    count_range = _count_range(strategy, rules)
     for play in strategy.deviations:
-        if cause := _why_never(strategy, play, rules, reach):
-            notes.append(f'"{play}" can never happen at this table: {cause}')
+        if reason := _why_unreachable(strategy, play, rules, count_range):
+            notes.append(f'"{play}" can never happen at this table: {reason}')
     if strategy.insure is not None and not rule_queries.offers_insurance(rules):
         notes.append(f"insurance from {count_text(strategy.insure)} can never happen at this table")
     if len(strategy.bets) > 1 and shuffles_every_round(rules):
@@ -46,46 +46,50 @@ def strategy_notes(file: StrategyFile, rules: Rules) -> list[str]:
     return [f"{file.name}: {note}" for note in notes]
 
 
-def _left_out(strategy: Strategy) -> str:
-    given = {cell.row for cell in strategy.chart}
-    missing = [row for row in _NEEDED if row not in given]
-    runs = (
-        [row for _, row in run]
-        for _, run in itertools.groupby(enumerate(missing), lambda each: each[1] - each[0])
+def _describe_missing_rows(strategy: Strategy) -> str:
+    """Return the rows that the chart lacks, as in "9 to 10; 12; A,2 to A,6"."""
+    missing = set(_EXPECTED_ROWS) - {cell.row for cell in strategy.chart}
+    starts = sorted(row for row in missing if row - 1 not in missing)
+    ends = sorted(row for row in missing if row + 1 not in missing)
+    return "; ".join(
+        hand_text(start) if start == end else f"{hand_text(start)} to {hand_text(end)}"
+        for start, end in zip(starts, ends, strict=True)
     )
-    return "; ".join(" to ".join(map(hand_text, sorted({run[0], run[-1]}))) for run in runs)
 
 
-def _reach(strategy: Strategy, rules: Rules) -> tuple[float, float]:
-    """The lowest and the highest count that the cards dealt from one shoe could make."""
-    tags, full = np.array(strategy.counting.system.tags), full_shoe(rules)
-    values = np.repeat(np.arange(10), full)[np.repeat(tags, full).argsort()]
-    depth = min(cut_card(rules) + _LONGEST_ROUND, len(values) - 1)
-    gone = [np.eye(10)[order[:depth]].cumsum(axis=0) for order in (values, values[::-1])]
-    counts = strategy.counting.counts_for(rules.decks, full - np.concatenate(gone))
+def _count_range(strategy: Strategy, rules: Rules) -> tuple[float, float]:
+    """Return the lowest and the highest count, which come from a shoe that is sorted by tag."""
+    tags = np.array(strategy.counting.system.tags)
+    full = full_shoe(rules)
+    cards = np.repeat(np.arange(10), full)[np.repeat(tags, full).argsort()]
+    depth = min(cut_card(rules) + _MAX_ROUND_CARDS, len(cards) - 1)
+    dealt = [np.eye(10)[order[:depth]].cumsum(axis=0) for order in (cards, cards[::-1])]
+    counts = strategy.counting.estimate_batch(rules.decks, full - np.concatenate(dealt))
     return float(counts.min()), float(counts.max())
 
 
-def _why_never(
-    strategy: Strategy, play: Deviation, rules: Rules, reach: tuple[float, float]
+def _why_unreachable(
+    strategy: Strategy, play: Deviation, rules: Rules, count_range: tuple[float, float]
 ) -> str | None:
-    hands = {row: _legal_moves(rules, row, play.up) for row in rows_of(play)}
-    if not any(legal >> play.move & 1 for each in hands.values() for legal in each):
+    masks_by_row = {row: _legal_masks(rules, row, play.up) for row in play.covered_rows()}
+    if not any(legal >> play.move & 1 for masks in masks_by_row.values() for legal in masks):
         return f"that hand cannot {MOVES[play.move]}"
-    if play.low > reach[1] or play.high <= reach[0]:
+    min_count, max_count = count_range
+    if play.low > max_count or play.high <= min_count:
         return f"the {strategy.counting.name} never gets there"
-    orders = move_rankings(strategy.chart, rules)
-    for row, legals in hands.items():
-        indexes, moves = moves_by_count(
-            orders[row, play.up], strategy.deviations, row, play.up, legals
-        )
-        for count, made in zip([-math.inf, *indexes], moves, strict=True):
-            if play.holds(count) and play.move in made:
+    rankings = move_rankings(strategy.chart, rules)
+    for row, masks in masks_by_row.items():
+        ranking = rankings[row, play.up]
+        indexes, moves = moves_by_count(ranking, strategy.deviations, row, play.up, masks)
+        for count, moves_at_count in zip([-math.inf, *indexes], moves, strict=True):
+            if play.applies_at(count) and play.move in moves_at_count:
                 return None
     return "another move always comes first"
 
 
-def _legal_moves(rules: Rules, row: int, up: int) -> list[int]:
-    """As dealt, after a split, and with more cards."""
-    dealt = [rule_queries.opening_moves(rules, row, up, hands) for hands in (1, 2)]
-    return dealt if row > PAIR_ROWS or TOTAL[row] < 6 else [*dealt, int(later_moves(row))]
+def _legal_masks(rules: Rules, row: int, up: int) -> list[int]:
+    """Return a hand's legal moves as it is dealt, after a split, and with three cards or more."""
+    masks = [rule_queries.opening_moves(rules, row, up, hands) for hands in (1, 2)]
+    if row <= PAIR_ROWS and TOTAL[row] >= 6:  # three cards can make this total
+        masks.append(int(later_moves(row)))
+    return masks
