@@ -1,4 +1,4 @@
-"""What a strategy gives up against the advisor."""
+"""How much less a strategy wins than the advisor, and which of its moves cost the most."""
 
 from dataclasses import dataclass
 
@@ -6,58 +6,79 @@ import numpy as np
 
 from agents.evaluation.charts import cell_name
 from agents.evaluation.results import Evaluation
-from agents.planning.sampling import DecisionSample, Sampler, ramp_candidates, round_amounts
+from agents.planning.sampling import (
+    INSURANCE_ROW,
+    DecisionSample,
+    Sampler,
+    ramp_candidates,
+    round_amounts,
+)
 from agents.strategy.agent import StrategyAgent
 from bjenv.game.actions import MOVES
 from bjenv.game.money import smallest_nonzero_bet
 
-_CHOICE_ROUNDS, _ODDS_ROUNDS = 500_000, 3_000_000
-_COSTLIEST = 6
+_CHOICE_ROUNDS = 500_000  # to sample the strategy's decisions
+_ODDS_ROUNDS = 3_000_000  # to measure the advisor's edges
+_MOVES_LISTED = 6
 
 
 @dataclass(frozen=True)
 class CostlyMove:
-    hand: str  # such as "hard 16 v 10"
+    """A move of the strategy where the advisor would make another."""
+
+    hand: str  # such as "hard 16 v 10", or "insurance"
     move: str
     advisor_move: str
-    cost: float  # in a round
+    cost: float  # per round, by the advisor's values
 
 
 @dataclass(frozen=True)
 class AdvisorGap:
-    """Amounts are for a round, in the strategy's own money."""
+    """A comparison with the advisor. Amounts are per round, in the units of the strategy's bets.
 
-    advisor_mean: float  # within the same limits, and with no larger swings
-    moves: float  # what the advisor's moves would add to the strategy's own bets
+    Attributes:
+        advisor_mean: The advisor's mean win, within the same bet limits and with no more variance.
+        moves: What the strategy would gain from the advisor's moves, with its own bets.
+        costliest: The moves that account for most of that, the costliest first.
+    """
+
+    advisor_mean: float
+    moves: float
     costliest: tuple[CostlyMove, ...]
 
 
 def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = None) -> AdvisorGap:
-    """`result` is the agent's own evaluation."""
-    strategy, surveyor = agent.strategy, Sampler(agent.rules, result.seed, result.others, workers)
-    choices = surveyor.choices(agent, strategy.counting, _CHOICE_ROUNDS, strategy.max_spots)
-    costs = _costs(choices)
-    stakes = [bet.amount * bet.spots for bet in strategy.bets] or [smallest_nonzero_bet(agent.bets)]
-    amounts = ([0] if 0 in stakes else []) + round_amounts(
-        smallest_nonzero_bet(stakes), max(stakes)
-    )
-    every = list(ramp_candidates(surveyor.advisors_odds(_ODDS_ROUNDS), amounts))
-    # Even with the same bets, its moves make the swings a little larger.
-    allowed = max(result.stdev**2, min((each.variance for each in every), default=0))
-    best = max((each.mean for each in every if each.variance <= allowed), default=0.0)
-    moves = sum(each.cost for each in costs)
-    return AdvisorGap(max(best, result.mean + moves), moves, tuple(costs[:_COSTLIEST]))
+    """Compare a strategy with the advisor, given the strategy's own evaluation."""
+    strategy = agent.strategy
+    sampler = Sampler(agent.rules, result.seed, result.others, workers)
+    sample = sampler.decisions(agent, strategy.counting, _CHOICE_ROUNDS, strategy.max_spots)
+    costly_moves = _costly_moves(sample)
+    total_cost = sum(move.cost for move in costly_moves)
+
+    bets = [bet.amount * bet.spots for bet in strategy.bets] or [smallest_nonzero_bet(agent.bets)]
+    amounts = round_amounts(smallest_nonzero_bet(bets), max(bets))
+    if 0 in bets:
+        amounts.insert(0, 0)
+    ramps = list(ramp_candidates(sampler.advisor_edges(_ODDS_ROUNDS), amounts))
+    # The advisor's moves add a little variance even with the same bets, so its safest ramp is
+    # always allowed.
+    max_variance = max(result.stdev**2, min((ramp.variance for ramp in ramps), default=0))
+    best_mean = max((ramp.mean for ramp in ramps if ramp.variance <= max_variance), default=0.0)
+    advisor_mean = max(best_mean, result.mean + total_cost)
+    return AdvisorGap(advisor_mean, total_cost, tuple(costly_moves[:_MOVES_LISTED]))
 
 
-def _costs(choices: DecisionSample) -> list[CostlyMove]:
-    """The costliest first."""
-    best, each = choices.values.argmax(axis=1), np.arange(len(choices.moves))
-    lost = (choices.values[each, best] - choices.values[each, choices.moves]) * choices.bets
-    lines = np.stack([choices.rows, choices.ups, choices.moves, best], axis=1)[lost > 0]
-    kinds, places = np.unique(lines, axis=0, return_inverse=True)
-    sums = np.bincount(places.ravel(), lost[lost > 0]) / choices.rounds
-    costs = (
-        CostlyMove(cell_name(row, up) if row else "insurance", MOVES[made], MOVES[better], cost)
-        for (row, up, made, better), cost in zip(kinds.tolist(), sums.tolist(), strict=True)
-    )
-    return sorted(costs, key=lambda costly: -costly.cost)
+def _costly_moves(sample: DecisionSample) -> list[CostlyMove]:
+    """Sum the losses by hand, up card and move, and return them with the costliest first."""
+    best_moves = sample.values.argmax(axis=1)
+    move_values = sample.values[np.arange(len(sample.moves)), sample.moves]
+    losses = (sample.values.max(axis=1) - move_values) * sample.bets
+    is_mistake = losses > 0
+    mistakes = np.stack([sample.rows, sample.ups, sample.moves, best_moves], axis=1)[is_mistake]
+    groups, inverse = np.unique(mistakes, axis=0, return_inverse=True)
+    costs = np.bincount(inverse.ravel(), losses[is_mistake]) / sample.rounds
+    costly_moves = []
+    for (row, up, move, best_move), cost in zip(groups.tolist(), costs.tolist(), strict=True):
+        hand = "insurance" if row == INSURANCE_ROW else cell_name(row, up)
+        costly_moves.append(CostlyMove(hand, MOVES[move], MOVES[best_move], cost))
+    return sorted(costly_moves, key=lambda move: -move.cost)

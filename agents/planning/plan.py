@@ -1,8 +1,8 @@
-"""A strategy for one table and count, distilled from the advisor.
+"""Distilling the advisor into index plays and a bet ramp, for one table and counting system.
 
-Choosing the index plays that are worth most.
-
-A play is worth the advisor's gain from its moves, times the bet, over the choices that were met.
+The index plays are chosen greedily. A play's gain is the change that its moves make to the
+advisor's values, times the bet, summed over a sample of decisions. While they are chosen, insurance
+is treated as one more index play.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.planning.sampling import (
+    INSURANCE_ROW,
     DecisionSample,
     EdgeTable,
     RampCandidate,
@@ -39,18 +40,35 @@ from bjenv.engine.state import DECLINE, DOUBLE, INSURE, SPLIT, STAND, SURRENDER
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
 
-_CHOICE_ROUNDS, _FIRST_ROUNDS, _ODDS_ROUNDS = 1_000_000, 1_000_000, 8_000_000
+_CHOICE_ROUNDS = 1_000_000  # to sample decisions
+_FIRST_PASS_ROUNDS = 1_000_000  # to measure the edge at each count, without index plays
+_ODDS_ROUNDS = 8_000_000  # to measure it again, with them
 _QUICK_ROUNDS, _QUICK_PLAYS = 300_000, 22
-# Of a round's standard deviation: about three errors of the mean, so that the risk holds.
-_CAUTION = 1.2e-4
+# A ramp's mean is lowered by this many standard deviations of a round before its risk is computed.
+# That is about three standard errors, so that the risk holds on fresh shoes too.
+_SAFETY_MARGIN = 1.2e-4
+# A play that gains less than this share of the average bet per round is not worth remembering.
+_MIN_GAIN = 1e-7
+# A round that is sat out weighs this share of the average bet, so that an index is right there too.
+_SAT_OUT_WEIGHT = 0.01
 
 
 @dataclass(frozen=True)
 class BetLimits:
+    """The constraints on a plan's bet ramp.
+
+    Attributes:
+        min_bet: The smallest bet, other than sitting out.
+        max_bet: The largest bet.
+        bankroll: With one, the ramp wins the most within `risk`. Without, it has the best SCORE.
+        risk: The acceptable probability of ever losing the bankroll.
+        sit_out: Whether the ramp may bet 0.
+    """
+
     min_bet: int
     max_bet: int
-    bankroll: float | None = None  # without one, the ramp has the best SCORE
-    risk: float = 0.135  # of ever losing the bankroll
+    bankroll: float | None = None
+    risk: float = 0.135
     sit_out: bool = False
 
     @property
@@ -58,225 +76,271 @@ class BetLimits:
         return ([0] if self.sit_out else []) + round_amounts(self.min_bet, self.max_bet)
 
     def bankroll_for(self, mean: float, variance: float) -> float:
-        """The least that keeps to the risk."""
+        """Return the smallest bankroll whose risk of ruin is within `risk`."""
         return -math.log(self.risk) * variance / (2 * mean) if mean > 0 else math.inf
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A strategy, and the gain per round from each of its index plays and from insurance."""
+
     strategy: Strategy
-    worths: dict[Deviation, float]  # in a round
+    worths: dict[Deviation, float]
     insurance_worth: float
+
+
+@dataclass(frozen=True)
+class _ScoredDeviation:
+    play: Deviation
+    gain: float  # per round, given the plays that were chosen before it
+
+
+@dataclass(frozen=True)
+class _DecisionGroup:
+    """The sampled decisions that share a row, an up card and their legal moves."""
+
+    row: int
+    legal: int
+    values: Array  # [count, move]: the sum of the advisor's value times the bet, per round
 
 
 def make_plan(
     rules: Rules,
     count: CountingSystem,
-    plays: int,
+    max_plays: int,
     limits: BetLimits,
     *,
     seed: int = 0,
     others: int = 0,
     workers: int | None = None,
 ) -> Plan:
-    """Plays are weighed by the bets, and bets depend on the plays, so each is chosen twice."""
-    surveyor, plain = Sampler(rules, seed, others, workers), Strategy(CountingMethod.usual(count))
-    choices = surveyor.choices(_flat(plain, rules), plain.counting, _CHOICE_ROUNDS)
-    strategy = plain
-    for rounds in (_FIRST_ROUNDS, _ODDS_ROUNDS):
-        odds = surveyor.odds(_flat(strategy, rules), plain.counting, rounds)
-        staking = _best_staking(odds, limits)
-        picks = _best_deviations(rules, choices, _bets_at(choices, odds, staking), plays)
-        strategy = _with_picks(plain, picks)
-    _check_beaten(staking, odds, limits)
+    """Choose the best index plays and bet ramp for a table.
+
+    Raises:
+        InputError: If the table cannot be beaten within the limits.
+    """
+    sampler = Sampler(rules, seed, others, workers)
+    counting = CountingMethod.usual(count)
+    strategy = Strategy(counting)
+    sample = sampler.decisions(_flat_bettor(strategy, rules), counting, _CHOICE_ROUNDS)
+    # The plays are weighted by the bets, and the bets depend on the plays, so there are two passes.
+    for rounds in (_FIRST_PASS_ROUNDS, _ODDS_ROUNDS):
+        table = sampler.edges_by_count(_flat_bettor(strategy, rules), counting, rounds)
+        ramp = _best_ramp(table, limits)
+        chosen = _best_deviations(rules, sample, _decision_bets(sample, table, ramp), max_plays)
+        strategy = _build_strategy(counting, chosen)
+    _check_beatable(ramp, table, limits)
     return Plan(
-        dataclasses.replace(strategy, bets=_ramp(odds, staking)),
-        {pick.play: pick.worth for pick in picks if pick.play.move != INSURE},
-        sum(pick.worth for pick in picks if pick.play.move == INSURE),
+        dataclasses.replace(strategy, bets=_ramp_steps(table, ramp)),
+        {scored.play: scored.gain for scored in chosen if scored.play.move != INSURE},
+        sum(scored.gain for scored in chosen if scored.play.move == INSURE),
     )
 
 
 @functools.lru_cache(maxsize=32)
 def quick_counting_strategy(rules: Rules, count: CountingSystem) -> Strategy:
-    """The plays that a counter with a spread of 1 to 8 should learn first. It takes a second."""
-    surveyor, plain = Sampler(rules), Strategy(CountingMethod.usual(count))
-    choices = surveyor.choices(_flat(plain, rules), plain.counting, _QUICK_ROUNDS)
-    odds = surveyor.odds(_flat(plain, rules), plain.counting, _QUICK_ROUNDS)
-    bets = _bets_at(choices, odds, _best_staking(odds, BetLimits(1, 8)))
-    return _with_picks(plain, _best_deviations(rules, choices, bets, _QUICK_PLAYS))
+    """Return the index plays to learn first with a spread of 1 to 8. It takes about a second."""
+    sampler = Sampler(rules)
+    counting = CountingMethod.usual(count)
+    agent = _flat_bettor(Strategy(counting), rules)
+    sample = sampler.decisions(agent, counting, _QUICK_ROUNDS)
+    table = sampler.edges_by_count(agent, counting, _QUICK_ROUNDS)
+    bets = _decision_bets(sample, table, _best_ramp(table, BetLimits(1, 8)))
+    return _build_strategy(counting, _best_deviations(rules, sample, bets, _QUICK_PLAYS))
 
 
 def rounded_up(bankroll: float) -> int:
-    """To two figures, as no more are known."""
+    """Round a bankroll up to two significant figures, which is all that the estimate supports."""
     step = 10 ** max(len(str(int(bankroll))) - 2, 0)
     return int(math.ceil(bankroll / step) * step)
 
 
-def _flat(strategy: Strategy, rules: Rules) -> StrategyAgent:
+def _flat_bettor(strategy: Strategy, rules: Rules) -> StrategyAgent:
     return StrategyAgent("plan", rules, (1,), strategy)
 
 
-def _needs(staking: RampCandidate, limits: BetLimits) -> float:
-    cautious = staking.mean - _CAUTION * math.sqrt(staking.variance)
-    return limits.bankroll_for(cautious, staking.variance)
+def _build_strategy(counting: CountingMethod, chosen: list[_ScoredDeviation]) -> Strategy:
+    plays = tuple(scored.play for scored in chosen if scored.play.move != INSURE)
+    insure = next((scored.play.low for scored in chosen if scored.play.move == INSURE), None)
+    return Strategy(counting, deviations=plays, insure=insure)
 
 
-def _best_staking(odds: EdgeTable, limits: BetLimits) -> RampCandidate:
-    """If none keeps to the limits, the one that comes nearest."""
-    every = list(ramp_candidates(odds, limits.amounts)) or list(
-        ramp_candidates(odds, [limits.min_bet])
-    )
-    if all(math.isinf(_needs(each, limits)) for each in every):
-        return max(every, key=lambda each: each.mean)
+def _best_ramp(table: EdgeTable, limits: BetLimits) -> RampCandidate:
+    """Return the best ramp within the limits, or else the one that comes nearest to them."""
+    ramps = list(ramp_candidates(table, limits.amounts))
+    if not ramps:  # every candidate would sit out every round
+        ramps = list(ramp_candidates(table, [limits.min_bet]))
+    if all(math.isinf(_safe_bankroll(ramp, limits)) for ramp in ramps):
+        return max(ramps, key=lambda ramp: ramp.mean)
     if limits.bankroll is None:
-        return max(every, key=lambda each: each.merit)
-    if safe := [each for each in every if _needs(each, limits) <= limits.bankroll]:
-        return max(safe, key=lambda each: each.mean)
-    return min(every, key=lambda each: _needs(each, limits))
+        return max(ramps, key=lambda ramp: ramp.sharpe_ratio)
+    if affordable := [ramp for ramp in ramps if _safe_bankroll(ramp, limits) <= limits.bankroll]:
+        return max(affordable, key=lambda ramp: ramp.mean)
+    return min(ramps, key=lambda ramp: _safe_bankroll(ramp, limits))
 
 
-def _check_beaten(staking: RampCandidate, odds: EdgeTable, limits: BetLimits) -> None:
-    bets, needed = f"bets of {limits.min_bet:,} to {limits.max_bet:,}", _needs(staking, limits)
+def _safe_bankroll(ramp: RampCandidate, limits: BetLimits) -> float:
+    """Return the bankroll that a ramp needs, allowing for the error in its mean."""
+    cautious_mean = ramp.mean - _SAFETY_MARGIN * math.sqrt(ramp.variance)
+    return limits.bankroll_for(cautious_mean, ramp.variance)
+
+
+def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) -> None:
+    needed = _safe_bankroll(ramp, limits)
+    problem = f"this table cannot be beaten with bets of {limits.min_bet:,} to {limits.max_bet:,}"
     if math.isinf(needed):
-        best = f"loses {-100 * staking.mean:,.2f} in 100 rounds"
+        outcome = "about breaks even"
+        if ramp.mean < 0:
+            outcome = f"loses {-100 * ramp.mean:,.2f} in 100 rounds"
         remedy = "No count that comes up gives you the edge"
-        if (odds.edges > 0).any():
+        if (table.edges > 0).any():
             remedy = "Try a wider spread" + ("" if limits.sit_out else ", or sitting out")
-        raise InputError(
-            f"this table cannot be beaten with {bets}: the best ramp "
-            f"{best if staking.mean < 0 else 'about breaks even'}. {remedy}"
-        )
+        raise InputError(f"{problem}: the best ramp {outcome}. {remedy}")
     if limits.bankroll is not None and needed > limits.bankroll:
         raise InputError(
-            f"this table cannot be beaten with {bets} and a bankroll of {limits.bankroll:,.0f}: "
+            f"{problem} and a bankroll of {limits.bankroll:,.0f}: "
             f"a risk of {100 * limits.risk:.3g}% needs about {rounded_up(needed):,}"
         )
 
 
-def _bets_at(choices: DecisionSample, odds: EdgeTable, staking: RampCandidate) -> Array:
-    return np.array(staking.bets[np.searchsorted(odds.levels[1:], choices.opening_counts, "right")])
+def _decision_bets(sample: DecisionSample, table: EdgeTable, ramp: RampCandidate) -> Array:
+    """Return what the ramp would have bet on the round of each sampled decision."""
+    return np.array(ramp.bets[np.searchsorted(table.bins[1:], sample.betting_counts, "right")])
 
 
-def _with_picks(plain: Strategy, picks: list["_ScoredDeviation"]) -> Strategy:
-    plays = tuple(pick.play for pick in picks if pick.play.move != INSURE)
-    insure = next((pick.play.low for pick in picks if pick.play.move == INSURE), None)
-    return dataclasses.replace(plain, deviations=plays, insure=insure)
-
-
-def _ramp(odds: EdgeTable, staking: RampCandidate) -> tuple[RampStep, ...]:
-    changes = (np.flatnonzero(np.diff(staking.bets)) + 1).tolist()
-    rising = [RampStep(float(odds.levels[place]), int(staking.bets[place])) for place in changes]
-    return (RampStep(rising[0].count - 1 if rising else 0.0, int(staking.bets[0])), *rising)
-
-
-_TOO_LITTLE = 1e-7  # of the average bet, in a round: not worth remembering
-# Of the average bet. Rounds that are sat out weigh this much, so an index is right for them too.
-_UNPLAYED = 0.01
-
-
-@dataclass(frozen=True)
-class _ScoredDeviation:
-    play: Deviation  # insurance is one too, here
-    worth: float  # in a round, beside the plays that were picked before it
-
-
-@dataclass(frozen=True)
-class _Hand:
-    """The choices with one row, up card and set of legal moves."""
-
-    row: int
-    legal: int
-    worths: Array  # [count, move]
+def _ramp_steps(table: EdgeTable, ramp: RampCandidate) -> tuple[RampStep, ...]:
+    changes = (np.flatnonzero(np.diff(ramp.bets)) + 1).tolist()
+    raises = [RampStep(float(table.bins[i]), int(ramp.bets[i])) for i in changes]
+    lowest = RampStep(raises[0].count - 1 if raises else 0.0, int(ramp.bets[0]))
+    return (lowest, *raises)
 
 
 def _best_deviations(
-    rules: Rules, choices: DecisionSample, bets: Array, most: int
+    rules: Rules, sample: DecisionSample, bets: Array, max_plays: int
 ) -> list[_ScoredDeviation]:
-    """`bets` has each choice's. The best play comes first."""
-    counts, cells = _summed(choices, np.maximum(bets, _UNPLAYED * bets.mean()))
-    orders, picks = move_rankings((), rules), list[_ScoredDeviation]()
-
-    def best_in(cell: tuple[int, int]) -> _ScoredDeviation | None:
-        taken = [pick.play for pick in picks]
-        return _best_pick(cells[cell], cell, counts, orders, taken)
-
-    offers = {cell: best_in(cell) for cell in cells}
-    least = _TOO_LITTLE * float(bets.mean())
-    while len(picks) < most:
-        worths = {cell: offer.worth for cell, offer in offers.items() if offer}
-        cell = max(worths, key=worths.__getitem__, default=None)
-        if cell is None or (offer := offers[cell]) is None or offer.worth <= least:
+    """Choose the plays that gain most, best first. `bets` has the bet of each sampled decision."""
+    counts, groups = _group_decisions(sample, np.maximum(bets, _SAT_OUT_WEIGHT * bets.mean()))
+    rankings = move_rankings((), rules)
+    min_gain = _MIN_GAIN * float(bets.mean())
+    cells = [_CellSearch(total, up, groups[total, up], counts, rankings) for total, up in groups]
+    # A play affects only its own cell, so only that cell is searched again once it is chosen.
+    best_by_cell = {cell: cell.best_new_play() for cell in cells}
+    chosen: list[_ScoredDeviation] = []
+    while len(chosen) < max_plays:
+        candidates = [(cell, best) for cell, best in best_by_cell.items() if best]
+        if not candidates:
             break
-        picks.append(offer)
-        offers[cell] = best_in(cell)
-    return picks
+        cell, best = max(candidates, key=lambda candidate: candidate[1].gain)
+        if best.gain <= min_gain:
+            break
+        chosen.append(best)
+        cell.plays.append(best.play)
+        best_by_cell[cell] = cell.best_new_play()
+    return chosen
 
 
-def _summed(
-    choices: DecisionSample, bets: Array
-) -> tuple[Array, dict[tuple[int, int], list[_Hand]]]:
-    """The whole counts that were met, and the hands by total (0 for insurance) and up card."""
-    counts, places = np.unique(np.floor(choices.counts), return_inverse=True)
-    packed = choices.rows << 16 | choices.ups << 8 | choices.legals
-    kinds, kind_of = np.unique(packed, return_inverse=True)
-    values = np.nan_to_num(choices.values, neginf=0)
-    size, slots = len(kinds) * len(counts), kind_of * len(counts) + places
-    sums = [np.bincount(slots, bets * column, size) / choices.rounds for column in values.T]
-    worths = np.stack(sums, axis=1).reshape(len(kinds), len(counts), -1)
+def _group_decisions(
+    sample: DecisionSample, bets: Array
+) -> tuple[Array, dict[tuple[int, int], list[_DecisionGroup]]]:
+    """Return the whole counts that came up, and the groups by their total's row and up card."""
+    counts, count_index = np.unique(np.floor(sample.counts), return_inverse=True)
+    packed = sample.rows << 16 | sample.ups << 8 | sample.legal  # `unique` is faster in 1-D
+    keys, key_index = np.unique(packed, return_inverse=True)
+    bins = key_index * len(counts) + count_index
+    sums = [
+        np.bincount(bins, bets * move_values, len(keys) * len(counts)) / sample.rounds
+        for move_values in np.nan_to_num(sample.values, neginf=0).T
+    ]
+    values_by_key = np.stack(sums, axis=1).reshape(len(keys), len(counts), -1)
     cells = defaultdict(list)
-    for kind, worth in zip(kinds.tolist(), worths, strict=True):
-        row, up, legal = kind >> 16, kind >> 8 & 255, kind & 255
-        cells[total_row(row), up].append(_Hand(row, legal, worth))
+    for key, values in zip(keys.tolist(), values_by_key, strict=True):
+        row, up, legal = key >> 16, key >> 8 & 255, key & 255
+        cells[total_row(row), up].append(_DecisionGroup(row, legal, values))
     return counts, cells
 
 
-def _best_pick(
-    hands: list[_Hand], cell: tuple[int, int], counts: Array, orders: Array, taken: list[Deviation]
-) -> _ScoredDeviation | None:
-    total, up = cell
+@dataclass(eq=False)
+class _CellSearch:
+    """The search for index plays in one cell: a total, with the pair that makes it, and an up card.
 
-    def worths_with(*more: Deviation) -> Array:
-        """[count]"""
-        sums, plays = np.zeros(len(counts)), [*taken, *more]
-        for hand in hands:
-            if total:
-                order = orders[hand.row, up]
-                indexes, moves = moves_by_count(order, plays, hand.row, up, [hand.legal])
-                made = np.array(moves)[np.searchsorted(indexes, counts, side="right"), 0]
-            else:
-                insures = any(play.move == INSURE and play.low == -math.inf for play in more)
-                made = np.full(len(counts), INSURE if insures else DECLINE)
-            sums += hand.worths[np.arange(len(counts)), made]
-        return sums
+    Attributes:
+        total: The total's row, or `INSURANCE_ROW`.
+        up: The dealer's up card.
+        groups: The sampled decisions in this cell.
+        counts: The whole counts that came up, in ascending order. They are the possible indexes.
+        rankings: Basic strategy's `move_rankings`.
+        plays: The plays that have been chosen for this cell.
+    """
 
-    now, offers = worths_with(), []
-    for play in _candidates(hands, total, up, taken):
-        if play.move == STAND and any(
-            competing_move(orders[h.row, up].tolist(), play) for h in hands
-        ):
-            continue  # it would say what a play to double says
-        inside = worths_with(play) - now
-        outside = worths_with(dataclasses.replace(play, low=math.inf)) - now
-        before = [np.append(0, gains.cumsum()[:-1]) for gains in (inside, outside)]
-        by_index = {"low": inside.sum() - before[0] + before[1]}
-        if play.move != INSURE:
-            by_index["high"] = before[0] + outside.sum() - before[1]
-        for end, worths in by_index.items() if len(counts) > 1 else ():
-            place = 1 + int(worths[1:].argmax())
-            ends = {"low": -math.inf, "high": math.inf, end: float(counts[place]) + 0.0}
-            chosen = dataclasses.replace(play, low=ends["low"], high=ends["high"])
-            offers.append(_ScoredDeviation(chosen, float(worths[place])))
-    return max(offers, key=lambda offer: offer.worth, default=None)
+    total: int
+    up: int
+    groups: list[_DecisionGroup]
+    counts: Array
+    rankings: Array
+    plays: list[Deviation] = dataclasses.field(default_factory=list)
 
+    def best_new_play(self) -> _ScoredDeviation | None:
+        """Return the play, with its best index, that adds most to those already chosen."""
+        if len(self.counts) < 2:
+            return None
+        indexes = self.counts[1:] + 0.0  # never -0.0
+        current = self._values(self.plays)
+        scored = []
+        for play in self._candidates():
+            # A play changes the moves outside its range too, because it bars its move there.
+            never = dataclasses.replace(play, low=math.inf)
+            inside = self._values([*self.plays, play]) - current
+            outside = self._values([*self.plays, never]) - current
+            # Entry i of these is the gain at the counts below indexes[i].
+            inside_below, outside_below = inside.cumsum()[:-1], outside.cumsum()[:-1]
 
-def _candidates(hands: list[_Hand], total: int, up: int, taken: list[Deviation]) -> list[Deviation]:
-    """Plays with no index yet. A hit is where a stand is not, and only a split is for a pair."""
-    plays = [] if total else [Deviation(0, ACE, INSURE)]
-    for move in (SURRENDER, SPLIT, DOUBLE, STAND) if total else ():
-        rows = {hand.row for hand in hands if hand.legal >> move & 1}
-        if move == SPLIT:
-            plays += [Deviation(row, up, move) for row in rows if row > PAIR_ROWS]
-        elif rows:
-            plays.append(Deviation(total, up, move))
-    done = {(play.row, play.up, play.move) for play in taken}
-    return [play for play in plays if (play.row, play.up, play.move) not in done]
+            gains = inside.sum() - inside_below + outside_below
+            from_index = dataclasses.replace(play, low=float(indexes[gains.argmax()]))
+            scored.append(_ScoredDeviation(from_index, float(gains.max())))
+            if play.move != INSURE:
+                gains = inside_below + outside.sum() - outside_below
+                below_index = dataclasses.replace(play, high=float(indexes[gains.argmax()]))
+                scored.append(_ScoredDeviation(below_index, float(gains.max())))
+        return max(scored, key=lambda candidate: candidate.gain, default=None)
+
+    def _candidates(self) -> list[Deviation]:
+        """Return the plays that could be added, with no index yet.
+
+        None is a hit, because a play to stand covers that. Only a split is specific to a pair.
+        """
+        if self.total == INSURANCE_ROW:
+            return [] if self.plays else [Deviation(INSURANCE_ROW, ACE, INSURE)]
+        plays = []
+        for move in (SURRENDER, SPLIT, DOUBLE, STAND):
+            rows = {group.row for group in self.groups if group.legal >> move & 1}
+            if move == SPLIT:
+                plays += [Deviation(row, self.up, move) for row in rows if row > PAIR_ROWS]
+            elif rows:
+                plays.append(Deviation(self.total, self.up, move))
+        chosen = {(play.row, play.move) for play in self.plays}
+        return [
+            play
+            for play in plays
+            if (play.row, play.move) not in chosen and not self._mirrors_a_double(play)
+        ]
+
+    def _mirrors_a_double(self, play: Deviation) -> bool:
+        """Return whether this is a play to stand that a play to double would express as well."""
+        rankings = (self.rankings[group.row, self.up].tolist() for group in self.groups)
+        return any(competing_move(ranking, play) is not None for ranking in rankings)
+
+    def _values(self, plays: list[Deviation]) -> Array:
+        """Return the value of the cell's decisions at each count, if these plays are followed."""
+        values = np.zeros(len(self.counts))
+        for group in self.groups:
+            values += group.values[np.arange(len(self.counts)), self._moves(group, plays)]
+        return values
+
+    def _moves(self, group: _DecisionGroup, plays: list[Deviation]) -> Array:
+        if self.total == INSURANCE_ROW:
+            insures = [any(play.applies_at(count) for play in plays) for count in self.counts]
+            return np.where(insures, INSURE, DECLINE)
+        ranking = self.rankings[group.row, self.up]
+        indexes, moves = moves_by_count(ranking, plays, group.row, self.up, [group.legal])
+        indexes_reached = np.searchsorted(indexes, self.counts, side="right")
+        return np.take(np.ravel(moves), indexes_reached)

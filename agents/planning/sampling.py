@@ -1,6 +1,7 @@
-"""What a player meets at a table: the choices, as the advisor values them, and the rounds.
+"""The simulations that planning rests on, and the bet ramps that their results suggest.
 
-The ramps that are worth choosing among, for a table's odds and limits.
+`Sampler` plays rounds to record a player's decisions, with the advisor's value for each move, and
+to measure the edge at each count. `ramp_candidates` turns those edges into bet ramps.
 """
 
 import functools
@@ -11,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from agents.policies.agent import Agent
-from agents.policies.decisions import new_decisions, to_masks
+from agents.policies.agent import Agent, ramp_thresholds
+from agents.policies.decisions import new_decisions, to_masks, unseen_in
 from agents.registry import load
 from agents.simulator.run import RECORDED_DECISION, Stream, chunk_keys, simulate
 from agents.strategy.agent import basic_policy
@@ -24,115 +25,167 @@ from bjenv.game.counting import HI_LO
 from bjenv.game.rules import Rules
 from bjenv.solver.deals import basic_value_estimates
 
-_Part = TypeVar("_Part")
-_CHUNK = 50_000  # rounds
-_CHOICES_A_SPOT = 3  # in a round; far above any strategy's average
-_EDGE_STEP = 0.001  # the advisor's bets are set for edges this far apart
+INSURANCE_ROW = 0  # stands for the hand in an insurance decision; no real hand has this row
+_CHUNK_ROUNDS = 50_000
+_DECISIONS_PER_SPOT = 3  # the buffer's size for each round, far above any strategy's average
+_EDGE_BIN_WIDTH = 0.001  # for the advisor's estimates of the edge
+_TAIL_QUANTILES = (0.001, 0.999)  # the bins beyond these are too rare to be measured apart
+_NUM_BET_SCALES = 600
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class DecisionSample:
-    """Each array has a line for each choice."""
+    """The decisions that a player made over many rounds. Each array has an entry for each one.
+
+    Attributes:
+        rounds: The number of rounds that were played.
+        rows: The hand's chart row, or `INSURANCE_ROW`.
+        ups: The dealer's up card.
+        legal: The legal moves, as a bit mask.
+        moves: The move that was made.
+        values: The advisor's values, [decision, move]. An illegal move has -inf.
+        counts: The player's count at the decision.
+        bets: The bet on the spot.
+        betting_counts: The player's count before the round was dealt.
+    """
 
     rounds: int
-    rows: Array  # 0 for insurance, whatever the hand
+    rows: Array
     ups: Array
-    legals: Array
-    moves: Array  # that were made
-    values: Array  # [choice, move]; -inf where it is not legal
+    legal: Array
+    moves: Array
+    values: Array
     counts: Array
-    bets: Array  # on that spot
-    opening_counts: Array  # before the round's deal
+    bets: Array
+    betting_counts: Array
 
 
 @dataclass(frozen=True)
 class EdgeTable:
-    """Of flat-bet rounds, by the level before the deal: a count, or the advisor's edge."""
+    """The results of flat bets, binned by the count or the advisor's edge before the deal.
 
-    levels: Array  # ascending; the first and the last hold all beyond
-    shares: Array
+    Attributes:
+        bins: Each bin's lower bound, in ascending order. The outermost bins include the tails.
+        frequencies: The share of the rounds in each bin.
+        edges: The mean win in each bin.
+        mean_squares: The mean of the squared win in each bin.
+    """
+
+    bins: Array
+    frequencies: Array
     edges: Array
-    squares: Array  # the mean square of a round's result
+    mean_squares: Array
+
+
+@dataclass(frozen=True, eq=False)
+class RampCandidate:
+    """A bet for each bin of an `EdgeTable`, and the mean and the variance of a round's win."""
+
+    bets: Array
+    mean: float
+    variance: float
+
+    @property
+    def sharpe_ratio(self) -> float:
+        """The mean over the standard deviation, which ranks ramps as SCORE does."""
+        return self.mean / math.sqrt(self.variance)
 
 
 @dataclass(frozen=True)
 class Sampler:
+    """Plays seeded rounds at one table in the compiled simulator, beside `others` other players."""
+
     rules: Rules
     seed: int = 0
     others: int = 0
     workers: int | None = None
 
-    def choices(
+    def decisions(
         self, agent: Agent, counting: CountingMethod, rounds: int, spots: int = 1
     ) -> DecisionSample:
-        advisor, decks = self._advisor, self.rules.decks
+        """Record the decisions of an agent that plays at most this many spots."""
+        advisor = self._advisor
 
-        def chunk(index: int) -> list[Array]:
-            shoes = np.zeros((_CHUNK, 10), np.int16)
-            met = np.zeros(_CHOICES_A_SPOT * spots * _CHUNK, RECORDED_DECISION)
-            results = self._play(agent, index, None, shoes=shoes, choices=met)
-            met = met[met["legal"] > 0]
-            unseen = met["unseen_by_value"][:, 1:]
+        def play_chunk(index: int) -> list[Array]:
+            shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
+            buffer = np.zeros(_DECISIONS_PER_SPOT * spots * _CHUNK_ROUNDS, RECORDED_DECISION)
+            results = self._simulate(agent, index, None, shoes=shoes, choices=buffer)
+            recorded = buffer[buffer["legal"] > 0]
+            unseen = unseen_in(recorded)
             decisions = new_decisions(unseen)
             for name in ("row", "up", "legal"):
-                decisions[name] = met[name]
+                decisions[name] = recorded[name]
             values = np.where(to_masks(decisions), advisor.move_scores(decisions), -np.inf)
-            return [
-                np.where(met["legal"] >> INSURE & 1, 0, met["row"]).astype(np.int64),
-                *(met[name].astype(np.int64) for name in ("up", "legal", "move")),
+            is_insurance = recorded["legal"] >> INSURE & 1
+            return [  # the arrays of a `DecisionSample`
+                np.where(is_insurance, INSURANCE_ROW, recorded["row"]).astype(np.int64),
+                *(recorded[name].astype(np.int64) for name in ("up", "legal", "move")),
                 values.astype(np.float32),
-                counting.counts_for(decks, unseen),
-                results["bet"][met["round"]],
-                counting.counts_for(decks, shoes)[met["round"]],
+                counting.estimate_batch(self.rules.decks, unseen),
+                results["bet"][recorded["round"]],
+                counting.estimate_batch(self.rules.decks, shoes)[recorded["round"]],
             ]
 
-        parts = self._in_chunks(chunk, rounds)
-        return DecisionSample(len(parts) * _CHUNK, *map(np.concatenate, zip(*parts, strict=True)))
+        chunks = self._run_chunks(play_chunk, rounds)
+        arrays = map(np.concatenate, zip(*chunks, strict=True))
+        return DecisionSample(len(chunks) * _CHUNK_ROUNDS, *arrays)
 
-    def odds(self, agent: Agent, counting: CountingMethod, rounds: int) -> EdgeTable:
-        """By whole counts, for an agent that bets 1."""
-        return self._odds(agent, lambda shoes: counting.counts_for(self.rules.decks, shoes), rounds)
+    def edges_by_count(self, agent: Agent, counting: CountingMethod, rounds: int) -> EdgeTable:
+        """Measure the edge at each whole count, for an agent that always bets 1."""
+        counts = functools.partial(counting.estimate_batch, self.rules.decks)
+        return self._edge_table(agent, counts, rounds)
 
-    def advisors_odds(self, rounds: int) -> EdgeTable:
-        def level(shoes: Array) -> Array:
+    def advisor_edges(self, rounds: int) -> EdgeTable:
+        """Measure the advisor's edge, binned by its own estimate of it."""
+
+        def scaled_estimates(shoes: Array) -> Array:
             edges = self._advisor.edges(shoes)
             assert edges is not None
-            return edges / _EDGE_STEP
+            return edges / _EDGE_BIN_WIDTH
 
-        return self._odds(self._advisor, level, rounds)
+        return self._edge_table(self._advisor, scaled_estimates, rounds)
 
     @functools.cached_property
     def _advisor(self) -> Agent:
         return load("advisor", self.rules, bets=[1])
 
-    def _odds(self, agent: Agent, level_of: Callable[[Array], Array], rounds: int) -> EdgeTable:
+    def _edge_table(self, agent: Agent, key: Callable[[Array], Array], rounds: int) -> EdgeTable:
+        """Bin the rounds by `key` of the unseen cards before the deal, rounded down."""
         estimates = basic_value_estimates(self.rules)
 
-        def chunk(index: int) -> Array:
-            shoes = np.zeros((_CHUNK, 10), np.int16)
-            results = self._play(agent, index, estimates, shoes=shoes)
-            levels, places = np.unique(np.floor(level_of(shoes)), return_inverse=True)
+        def play_chunk(index: int) -> Array:
+            shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
+            results = self._simulate(agent, index, estimates, shoes=shoes)
+            bins, inverse = np.unique(np.floor(key(shoes)), return_inverse=True)
             won = results["won"] / CHIP
-            sums = [np.bincount(places, each) for each in (None, won - results["luck"], won**2)]
-            return np.stack([levels, *sums], axis=1)
+            sums = [np.bincount(inverse, x) for x in (None, won - results["luck"], won**2)]
+            return np.stack([bins, *sums])
 
-        lines = np.concatenate(self._in_chunks(chunk, rounds))
-        # The rarest levels at each end are too few to be measured apart.
-        order = lines[:, 0].argsort()
-        reached = lines[order, 1].cumsum() / lines[:, 1].sum()
-        low, high = lines[order[np.searchsorted(reached, [0.001, 0.999])], 0]
-        levels, places = np.unique(lines[:, 0].clip(low, high), return_inverse=True)
-        met, won, squares = (np.bincount(places, column) for column in lines[:, 1:].T)
-        return EdgeTable(levels, met / met.sum(), won / met, squares / met)
+        # Each of these has an entry for each bin of each chunk.
+        chunk_bins, chunk_rounds, chunk_won, chunk_squares = np.hstack(
+            self._run_chunks(play_chunk, rounds)
+        )
+        order = chunk_bins.argsort()
+        cumulative_share = chunk_rounds[order].cumsum() / chunk_rounds.sum()
+        low, high = chunk_bins[order[np.searchsorted(cumulative_share, _TAIL_QUANTILES)]]
+        bins, inverse = np.unique(chunk_bins.clip(low, high), return_inverse=True)
+        n, won, squares = (
+            np.bincount(inverse, x) for x in (chunk_rounds, chunk_won, chunk_squares)
+        )
+        return EdgeTable(bins, n / n.sum(), won / n, squares / n)
 
-    def _play(self, agent: Agent, index: int, estimates: Array | None, **outputs: Array) -> Array:
-        policy, keys = agent.compiled(), chunk_keys(Stream.SAMPLING, self.seed, index)
+    def _simulate(
+        self, agent: Agent, chunk_index: int, estimates: Array | None, **outputs: Array
+    ) -> Array:
+        policy = agent.compiled()
         assert policy is not None
         return simulate(
             self.rules,
             policy,
-            keys,
-            _CHUNK,
+            chunk_keys(Stream.SAMPLING, self.seed, chunk_index),
+            _CHUNK_ROUNDS,
             agent.bet_ramp(),
             HI_LO,
             estimates,
@@ -141,55 +194,50 @@ class Sampler:
             **outputs,
         )
 
-    def _in_chunks(self, chunk: Callable[[int], _Part], rounds: int) -> list[_Part]:
-        jobs = (functools.partial(chunk, index) for index in range(max(rounds // _CHUNK, 1)))
+    def _run_chunks(self, play_chunk: Callable[[int], _Result], rounds: int) -> list[_Result]:
+        num_chunks = max(rounds // _CHUNK_ROUNDS, 1)
+        jobs = (functools.partial(play_chunk, index) for index in range(num_chunks))
         with open_workers(self.workers, None) as pool:
             return list(pool.run(jobs))
 
 
-_RATES = 600
-
-
-@dataclass(frozen=True, eq=False)
-class RampCandidate:
-    bets: Array  # at each of the odds' levels
-    mean: float
-    variance: float
-
-    @property
-    def merit(self) -> float:
-        """It rises with SCORE."""
-        return self.mean / math.sqrt(self.variance)
-
-
-def round_amounts(least: int, most: int) -> list[int]:
-    """Those that a few chips make: in ones, then fives from 10, twenty-fives from 100..."""
-    amounts = [least]
-    while (last := amounts[-1]) < most:
+def round_amounts(min_bet: int, max_bet: int) -> list[int]:
+    """Return the bets that take few chips: steps of 1, of 5 from 10, of 25 from 100, and so on."""
+    amounts = [min_bet]
+    while amounts[-1] < max_bet:
+        last = amounts[-1]
         power = 10 ** (len(str(last)) - 1)
         step = {1: 1, 10: 5}.get(power, power // 4)
-        amounts.append(min(last - last % step + step, most))
+        amounts.append(min(last - last % step + step, max_bet))
     return amounts
 
 
-def ramp_candidates(odds: EdgeTable, amounts: list[int]) -> Iterator[RampCandidate]:
-    """Each bets the amount nearest to a multiple of the edge, and so wins most for its swings."""
-    ladder, edges = np.array(amounts, float), _rising(odds.edges, odds.shares)
-    for rate in np.geomspace(ladder[ladder > 0][0], ladder[-1] * 1e5, _RATES):
-        bets = ladder[np.searchsorted((ladder[1:] + ladder[:-1]) / 2, rate * edges)]
+def ramp_candidates(table: EdgeTable, amounts: list[int]) -> Iterator[RampCandidate]:
+    """Yield ramps that bet the amount nearest to a multiple of the edge, for many multiples.
+
+    Betting in proportion to the edge gives the highest mean for a given variance.
+    """
+    allowed = np.array(amounts, float)
+    midpoints = ramp_thresholds(allowed, scale=1)
+    edges = _isotonic_regression(table.edges, table.frequencies)  # so that no bet ever steps down
+    for scale in np.geomspace(allowed[allowed > 0][0], allowed[-1] * 1e5, _NUM_BET_SCALES):
+        bets = allowed[np.searchsorted(midpoints, scale * edges)]
         if bets.any():
-            mean = float(odds.shares @ (bets * odds.edges))
-            yield RampCandidate(bets, mean, float(odds.shares @ (bets**2 * odds.squares)) - mean**2)
+            mean = float(table.frequencies @ (bets * table.edges))
+            mean_square = float(table.frequencies @ (bets**2 * table.mean_squares))
+            yield RampCandidate(bets, mean, mean_square - mean**2)
 
 
-def _rising(edges: Array, shares: Array) -> Array:
-    """The nearest edges that never fall: neighbours that do are pooled."""
-    pools: list[tuple[float, float, int]] = []  # edge, share and levels
-    for edge, share in zip(edges.tolist(), shares.tolist(), strict=True):
-        levels = 1
-        while pools and pools[-1][0] > edge:
-            before, weight, more = pools.pop()
-            edge = (before * weight + edge * share) / (weight + share)
-            share, levels = share + weight, levels + more
-        pools.append((edge, share, levels))
-    return np.repeat([pool[0] for pool in pools], [pool[2] for pool in pools])
+def _isotonic_regression(values: Array, weights: Array) -> Array:
+    """Return the nearest non-decreasing sequence, by pooling adjacent violators."""
+    pools: list[tuple[float, float, int]] = []  # the mean, weight and size of each
+    for mean, weight in zip(values.tolist(), weights.tolist(), strict=True):
+        size = 1
+        while pools and pools[-1][0] > mean:
+            last_mean, last_weight, last_size = pools.pop()
+            mean = (last_mean * last_weight + mean * weight) / (last_weight + weight)
+            weight += last_weight
+            size += last_size
+        pools.append((mean, weight, size))
+    means, _, sizes = zip(*pools, strict=True)
+    return np.repeat(means, sizes)
