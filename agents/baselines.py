@@ -1,8 +1,6 @@
-"""A professional's game: basic strategy, the Hi-Lo index plays and a ramp on the true count.
+"""The built-in agents `hilo`, `exact` and `random`, which need no training.
 
-The solver as an agent.
-
-An agent that picks any legal action, each as likely as the next.
+The other baseline, `basic`, is a `StrategyAgent` with the default strategy.
 """
 
 import functools
@@ -31,55 +29,39 @@ from bjenv.game.situation import Situation, full_shoe, typical_hand
 from bjenv.solver.analysis import insurance_gain
 from bjenv.solver.values import perfect_edge, solve_hand
 
+_EDGE_SAMPLE_SHOES = 200_000
+
 
 class HiLoAgent(StrategyAgent):
-    """Its plays are a strategy's. Its ramp is made for whatever bets it is given."""
+    """Basic strategy with the Hi-Lo index plays, and a ramp that is fitted to the allowed bets."""
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         super().__init__(name, rules, bets, hilo_strategy(rules))
         self.min_observe = "count"
 
-    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
-        return type(self)(self.name, rules, bets)
-
     def edges(self, unseen: Array) -> Array:
-        return quadratic_edge(_hilo_edge(self.rules), unseen)
+        return quadratic_edge(_hilo_edge_weights(self.rules), unseen)
+
+    def edge_sample(self) -> Array:
+        return _hilo_edge_sample(self.rules)
 
     def compiled(self) -> Array:
         policy = super().compiled()
-        policy["edge"] = _hilo_edge(self.rules)
+        policy["edge"] = _hilo_edge_weights(self.rules)
         return policy
 
-    def edge_sample(self) -> Array:
-        return edges_by_count(self.rules)
-
-
-def edges_by_count(rules: Rules) -> Array:
-    """The edges that a Hi-Lo counter expects over the rounds of this table."""
-    return edge_quantiles(quadratic_edge(_hilo_edge(rules), typical_shoes(rules, 200_000)))
-
-
-@functools.lru_cache(maxsize=64)
-def _hilo_edge(rules: Rules) -> Array:
-    """The edge as a line in the Hi-Lo true count, through a full shoe and a rich one."""
-    full = full_shoe(rules)
-    rich = full - rules.decks * (np.array(HI_LO.tags) > 0)
-    base, high = (perfect_edge(rules, tuple(shoe.tolist())) for shoe in (full, rich))
-    slope = (high - base) / HI_LO.true_count(rich.tolist())
-    return np.outer(
-        constant_weights(), base * constant_weights() + slope * true_count_weights(HI_LO)
-    )
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets)
 
 
 class ExactAgent(Agent):
-    """Where the unseen cards might run out, it answers from those and the discards together."""
+    """An agent that asks the solver about every decision.
+
+    If the unseen cards might run out during the hand, it solves for them and the discards together.
+    """
 
     scores_are_values = True
     default_rounds = 100
-
-    def _advise(self, situation: Situation) -> Advice:
-        values, _ = solve_hand(self.rules, situation)
-        return Advice(max(values, key=values.__getitem__), values)
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         scores = np.zeros((len(decisions), FIRST_BET))
@@ -99,35 +81,63 @@ class ExactAgent(Agent):
         return np.array([perfect_edge(self.rules, tuple(map(round, shoe))) for shoe in unseen])
 
     def edge_sample(self) -> Array:
-        # Solving thousands of shoes would take minutes, and the best rate is a broad optimum.
-        return edges_by_count(self.rules)
+        # Solving thousands of shoes would take minutes. The Hi-Lo edges are close enough, because
+        # SCORE changes little around the best bet scale.
+        return _hilo_edge_sample(self.rules)
+
+    def _advise(self, situation: Situation) -> Advice:
+        values, _ = solve_hand(self.rules, situation)
+        return Advice(max(values, key=values.__getitem__), values)
 
 
 class RandomAgent(Agent):
+    """An agent that chooses uniformly among the legal actions."""
+
     min_observe = "hand"
 
     def __init__(
         self, name: str, rules: Rules, bets: tuple[int, ...], seed: int | None = None
     ) -> None:
         super().__init__(name, rules, bets)
-        self._seed, self._generator = seed, np.random.default_rng(seed)
-
-    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
-        return type(self)(self.name, rules, bets, self._seed)
-
-    def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
-        return np.array((self._generator.random(masks.shape) * masks).argmax(axis=1))
+        self._seed = seed
+        self._rng = np.random.default_rng(seed)
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
-        return self._generator.random((len(decisions), FIRST_BET))
+        return self._rng.random((len(decisions), FIRST_BET))
 
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
-        return self._generator.choice(self.bets, len(decisions))
+        return self._rng.choice(self.bets, len(decisions))
+
+    def bet_ramp(self) -> Ramp:
+        return Ramp(self._sorted_bets, np.zeros(0))
 
     def compiled(self) -> Array:
         policy = np.zeros(1, POLICY)
         policy["kind"] = RANDOM
         return policy
 
-    def bet_ramp(self) -> Ramp:
-        return Ramp(self._sorted_bets, np.zeros(0))
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets, self._seed)
+
+    def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
+        return np.array((self._rng.random(masks.shape) * masks).argmax(axis=1))
+
+
+def _hilo_edge_sample(rules: Rules) -> Array:
+    """Return quantiles of the edge that a Hi-Lo counter estimates before this table's rounds."""
+    shoes = typical_shoes(rules, _EDGE_SAMPLE_SHOES)
+    return edge_quantiles(quadratic_edge(_hilo_edge_weights(rules), shoes))
+
+
+@functools.lru_cache(maxsize=64)
+def _hilo_edge_weights(rules: Rules) -> Array:
+    """Return weights for `quadratic_edge` that make the edge linear in the Hi-Lo true count.
+
+    The line passes through the exact edges of a full shoe and of one that lacks some low cards.
+    """
+    full = full_shoe(rules)
+    rich = full - rules.decks * (np.array(HI_LO.tags) > 0)
+    full_edge, rich_edge = (perfect_edge(rules, tuple(shoe.tolist())) for shoe in (full, rich))
+    slope = (rich_edge - full_edge) / HI_LO.true_count(rich.tolist())
+    line = full_edge * constant_weights() + slope * true_count_weights(HI_LO)
+    return np.outer(constant_weights(), line)

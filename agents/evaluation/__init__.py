@@ -1,4 +1,1 @@
-"""Measuring agents: returns, regret and charts.
-
-Other rooms may use `contest`, `results`, `charts` and `seating`.
-"""
+"""Measuring agents by their returns, their regret and their strategy charts."""

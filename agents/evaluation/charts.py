@@ -1,4 +1,4 @@
-"""Any agent's strategy chart, read off by asking it."""
+"""Any agent's strategy chart and index plays, found by asking it about each hand."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,23 +25,35 @@ from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.situation import typical_shoe
 
 UP_CARDS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 1)
-SECTIONS = {
+SECTIONS = {  # each maps a total, or a pair's card, to the engine's row number
     "hard": {total: total for total in range(5, 22)},
     "soft": {total: SOFT_ROWS + total for total in range(13, 22)},
     "pairs": {value: PAIR_ROWS + value for value in UP_CARDS},
 }
-LETTERS = "SHDPU"  # by move
-MAX_TRUE_COUNT = 20
-_SCAN = np.arange(-6.0, 10.1, 2)
-_HALVINGS = 6
 _ROWS = [row for section in SECTIONS.values() for row in section.values()]
+_MOVE_LETTERS = "SHDPU"
+_MAX_TRUE_COUNT = 20
+# An index is first located between two of these true counts, and then refined by bisection.
+_COUNT_GRID = np.arange(-6.0, 10.1, 2)
+_BISECTIONS = 6
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Cells by section, then by total or pair value, in the order of `up_cards`.
+    """An agent's strategy chart, as `agents.chart` returns it.
 
-    A cell is S stand, H hit, D double, P split or U surrender, then its fallbacks in lower case.
+    Each row has a cell for each of `up_cards`. A cell's first letter is the move: S to stand, H to
+    hit, D to double, P to split or U to surrender. Its fallbacks follow in lower case, so "Ds"
+    means to double if that is allowed, and otherwise to stand.
+
+    Attributes:
+        agent: The agent's name.
+        rules: The table's rules.
+        true_count: The true count of the shoe that the moves are for.
+        hard: The rows of the hard totals, by total from 5 to 21.
+        soft: The rows of the soft totals, by total from 13 to 21.
+        pairs: The rows of the pairs, by card value from 1 (aces) to 10.
+        up_cards: The dealer's card in each column, with the ace as 1.
     """
 
     agent: str
@@ -53,18 +65,34 @@ class Chart:
     up_cards: tuple[int, ...] = UP_CARDS
 
     def to_dict(self) -> dict[str, Any]:
-        sections = {s: {str(key): row for key, row in getattr(self, s).items()} for s in SECTIONS}
+        """Return the rules, the up cards and the three sections, as `bjenv chart --json` does."""
+        sections = {
+            section: {str(key): cells for key, cells in getattr(self, section).items()}
+            for section in SECTIONS
+        }
         return {"rules": dict(vars(self.rules)), "up_cards": list(self.up_cards), **sections}
 
 
 @dataclass(frozen=True)
 class IndexPlay:
-    hand: str  #: "hard 16", "soft 18", "pair 10" or "insurance"
+    """A move that changes with the true count, as `agents.index_plays` returns it.
+
+    Attributes:
+        hand: The hand, such as "hard 16", "soft 18" or "pair 10", or else "insurance".
+        up: The dealer's up card, with the ace as 1.
+        index: The true count at which the move changes, to one decimal place.
+        at_or_above: The name of the move from the index up.
+        below: The name of the move below the index.
+        later: Whether the play is only for hands of three cards or more, because two cards would
+            double, split or surrender.
+    """
+
+    hand: str
     up: int
-    index: float  #: the true count at which the move changes
+    index: float
     at_or_above: str
     below: str
-    later: bool = False  #: for three cards or more, where two would double, split or surrender
+    later: bool = False
 
 
 def chart(
@@ -74,105 +102,148 @@ def chart(
     true_count: float = 0,
     count: CountLike | None = None,
 ) -> Chart:
-    """An agent's moves on a typical shoe at this true count."""
-    (loaded,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
-    if not (checks.is_number(true_count) and abs(true_count) <= MAX_TRUE_COUNT):
-        raise InputError(f"true_count must be within ±{MAX_TRUE_COUNT}, not {true_count}")
-    return _chart(
-        loaded, float(true_count), lambda cells: _decide(loaded, config.count, cells, true_count)
-    )
+    """Make the chart of an agent's moves on a typical shoe at a true count.
+
+    Args:
+        agent: Anything that `agents.load` takes.
+        rules: The table's rules. The default is the agent's own, or else "standard".
+        true_count: The shoe's true count, from -20 to 20.
+        count: The counting system of `true_count`. The default is the agent's own, or else Hi-Lo.
+
+    Returns:
+        The chart.
+
+    Raises:
+        ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
+
+    Example:
+        >>> agents.chart("basic").hard[12]
+        ['H', 'H', 'S', 'S', 'S', 'H', 'H', 'H', 'H', 'H']
+    """
+    (agent,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
+    if not (checks.is_number(true_count) and abs(true_count) <= _MAX_TRUE_COUNT):
+        raise InputError(f"true_count must be within ±{_MAX_TRUE_COUNT}, not {true_count}")
+
+    def decide(decisions: Array) -> Array:
+        return _decide_at_counts(agent, config.count, decisions, true_count)
+
+    return _build_chart(agent, float(true_count), decide)
 
 
 def chart_for_shoe(agent: Agent, unseen: Sequence[int]) -> Chart:
-    """An agent's moves on these very cards."""
+    """Make the chart of an agent's moves for exactly these unseen cards."""
     (agent,), config = resolve_policies([agent])
 
     def decide(decisions: Array) -> Array:
         unseen_in(decisions)[:] = unseen
         return agent.decide(decisions)
 
-    return _chart(agent, config.count.true_count(unseen), decide)
-
-
-def _chart(agent: Agent, true_count: float, decide: Callable[[Array], Array]) -> Chart:
-    decisions = _cells(agent.rules)
-    cells = np.full(len(decisions), "", object)
-    while (todo := np.flatnonzero(decisions["legal"])).size:
-        moves = decide(decisions[todo])
-        cells[todo] += np.array(list(LETTERS), object)[moves]
-        left = decisions["legal"][todo] & ~(1 << moves)
-        # Published charts fall back from a split straight to hitting or standing.
-        left[moves == SPLIT] &= rulebook.HIT_OR_STAND
-        decisions["legal"][todo] = np.where(moves <= HIT, 0, left)
-    lines = iter(cells.reshape(len(_ROWS), -1))
-    sections = [
-        {key: [cell.capitalize() for cell in next(lines)] for key in section}
-        for section in SECTIONS.values()
-    ]
-    return Chart(agent.name, agent.rules, true_count, *sections)  # type: ignore[arg-type]
+    return _build_chart(agent, config.count.true_count(unseen), decide)
 
 
 def index_plays(
     agent: Any, rules: RulesLike | None = None, *, count: CountLike | None = None
 ) -> list[IndexPlay]:
-    """The moves that change with the true count, between -6 and +10, nearest to 0 first."""
+    """Find the moves of an agent that change with the true count, between -6 and +10.
+
+    Args:
+        agent: Anything that `agents.load` takes.
+        rules: The table's rules. The default is the agent's own, or else "standard".
+        count: The counting system of the indexes. The default is the agent's own, or else Hi-Lo.
+
+    Returns:
+        The index plays, starting with those whose index is nearest to 0. The list is empty for an
+        agent that ignores the count.
+
+    Raises:
+        ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
+    """
     (agent,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
     if isinstance(agent, RandomAgent):
         return []
-    cells = _cells(config.rules)
-    longer = cells[cells["row"] < PAIR_ROWS]
-    longer["size"], longer["legal"] = 3, rulebook.HIT_OR_STAND
+    decisions = _chart_decisions(config.rules)
+    # Where two cards double, split or surrender, only a longer hand shows whether it would hit.
+    longer = decisions[(decisions["row"] < PAIR_ROWS) & (TOTAL[decisions["row"]] < 21)]
+    longer["size"] = 3
+    longer["legal"] = rulebook.HIT_OR_STAND
     if rule_queries.offers_insurance(config.rules):
-        cells = np.concatenate([cells, insurance_decisions(np.zeros((1, 10)))])
-    plays = _changes(cells, agent, config.count)
-    # A choice between hitting and standing is hidden where two cards do neither.
-    shown = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
-    for play in _changes(longer[TOTAL[longer["row"]] < 21], agent, config.count):
-        if (play.hand, play.up, play.at_or_above, play.below) not in shown:
+        decisions = np.concatenate([decisions, insurance_decisions(np.zeros((1, 10)))])
+    plays = _find_index_plays(agent, config.count, decisions)
+    two_card_plays = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
+    for play in _find_index_plays(agent, config.count, longer):
+        if (play.hand, play.up, play.at_or_above, play.below) not in two_card_plays:
             plays.append(play)
     return sorted(plays, key=lambda play: abs(play.index))
 
 
-def _changes(cells: Array, agent: Agent, count: CountingSystem) -> list[IndexPlay]:
-    scan = np.array([_decide(agent, count, cells, true_count) for true_count in _SCAN])
-    steps, changing = np.nonzero(scan[1:] != scan[:-1])
-    low, high, below = _SCAN[steps], _SCAN[steps + 1], scan[steps, changing]
-    for _ in range(_HALVINGS if len(changing) else 0):
-        middle = (low + high) / 2
-        unchanged = _decide(agent, count, cells[changing], middle) == below
-        low, high = np.where(unchanged, middle, low), np.where(unchanged, high, middle)
-    return [
-        IndexPlay(
-            hand="insurance" if cell["phase"] == INSURING else row_name(int(cell["row"])),
-            up=int(cell["up"]),
-            index=round(float(index), 1) or 0.0,  # never -0.0
-            at_or_above=MOVES[after],
-            below=MOVES[before],
-            later=bool(cell["size"] > 2),
-        )
-        for cell, index, after, before in zip(
-            cells[changing], high, scan[steps + 1, changing], below, strict=True
-        )
-    ]
-
-
 def row_name(row: int) -> str:
+    """Return a name such as "hard 16", "soft 18" or "pair 8"."""
     if row > PAIR_ROWS:
         return f"pair {value_name(row - PAIR_ROWS)}"
     return f"soft {row - SOFT_ROWS}" if row > BUST else f"hard {row}"
 
 
 def cell_name(row: int, up: int) -> str:
+    """Return a name such as "hard 16 v 10"."""
     return f"{row_name(row)} v {value_name(up)}"
 
 
-def _decide(
+def _build_chart(agent: Agent, true_count: float, decide: Callable[[Array], Array]) -> Chart:
+    """Ask for each cell's move, and ask again without that move until it is a hit or a stand."""
+    decisions = _chart_decisions(agent.rules)
+    cells = np.full(len(decisions), "", object)
+    while decisions["legal"].any():
+        pending = np.flatnonzero(decisions["legal"])
+        moves = decide(decisions[pending])
+        cells[pending] += np.array(list(_MOVE_LETTERS), object)[moves]
+        fallbacks = decisions["legal"][pending] & ~(1 << moves)
+        # Published charts fall back from a split straight to hitting or standing.
+        fallbacks[moves == SPLIT] &= rulebook.HIT_OR_STAND
+        decisions["legal"][pending] = np.where(moves <= HIT, 0, fallbacks)
+    cells_by_row = dict(zip(_ROWS, cells.reshape(len(_ROWS), -1), strict=True))
+    hard, soft, pairs = (
+        {key: [cell.capitalize() for cell in cells_by_row[row]] for key, row in section.items()}
+        for section in SECTIONS.values()
+    )
+    return Chart(agent.name, agent.rules, true_count, hard, soft, pairs)
+
+
+def _find_index_plays(agent: Agent, count: CountingSystem, decisions: Array) -> list[IndexPlay]:
+    # [true count, decision]
+    moves = np.array([_decide_at_counts(agent, count, decisions, tc) for tc in _COUNT_GRID])
+    steps, columns = np.nonzero(moves[1:] != moves[:-1])
+    if not len(columns):
+        return []
+    changing = decisions[columns]
+    moves_below, moves_above = moves[steps, columns], moves[steps + 1, columns]
+    low, high = _COUNT_GRID[steps], _COUNT_GRID[steps + 1]
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        is_below = _decide_at_counts(agent, count, changing, middle) == moves_below
+        low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+    return [
+        IndexPlay(
+            hand="insurance" if decision["phase"] == INSURING else row_name(int(decision["row"])),
+            up=int(decision["up"]),
+            index=round(float(index), 1) or 0.0,  # never -0.0
+            at_or_above=MOVES[above],
+            below=MOVES[below],
+            later=bool(decision["size"] > 2),
+        )
+        for decision, index, above, below in zip(
+            changing, high, moves_above, moves_below, strict=True
+        )
+    ]
+
+
+def _decide_at_counts(
     agent: Agent, count: CountingSystem, decisions: Array, true_counts: Array | float
 ) -> Array:
-    """On the typical shoes at these true counts."""
+    """Return the agent's moves on typical shoes, which overwrite the decisions' unseen cards."""
     if isinstance(agent, StrategyAgent):
         counting = agent.strategy.counting
-        # The count is the one that it judges, which a typical shoe's decks would blur.
+        # A strategy is given the count itself. From a typical shoe, its rough estimate of the
+        # decks left would shift its indexes.
         if counting.uses_true_count and counting.system == count:
             return agent.moves_at(
                 decisions["row"], decisions["up"], decisions["legal"], true_counts
@@ -181,7 +252,8 @@ def _decide(
     return agent.decide(decisions)
 
 
-def _cells(rules: Rules) -> Array:
+def _chart_decisions(rules: Rules) -> Array:
+    """Return a two-card decision for each cell of a chart, row by row, with no unseen cards."""
     cells = [
         (row, up, rule_queries.opening_moves(rules, row, up)) for row in _ROWS for up in UP_CARDS
     ]

@@ -1,7 +1,7 @@
 """Regret: the exact value that a policy loses to wrong first moves.
 
-Every deal from a shoe is solved and weighted by its chance, so no luck of the cards enters. The
-only sampling error is in which shoes are chosen.
+Every deal from a shoe is solved and weighted by its probability, so the luck of the cards plays no
+part. The only sampling error comes from the choice of shoes.
 """
 
 import math
@@ -23,56 +23,74 @@ from bjenv.game.situation import full_shoe
 from bjenv.solver.deals import DEALS
 from bjenv.solver.values import solve_round
 
-_ROUNDS_APART, _EVEN_SHARE = 5, 0.05
-_RARE_SHOE = 6  # times the mean: about what the worst shoe in a few hundred adds, as weighted
-
-
-def sample_regret_shoes(rules: Rules, count: int, seed: int) -> tuple[Array, Array]:
-    """Shoes at every depth, and the weight of each one's regret in the mean.
-
-    Nearly all regret comes from a few lopsided shoes, so those are drawn more often and weigh
-    less. Where each round has a fresh shoe, one says it all.
-    """
-    if shuffles_every_round(rules):
-        return full_shoe(rules)[None], np.ones(1)
-    pool = typical_shoes(rules, min(max(200 * count, 50_000), 400_000), seed, _ROUNDS_APART)
-    lopsided = (shoe_features(pool)[:, SURPLUSES] ** 2 / PER_DECK[1:]).sum(axis=1)
-    odds = lopsided / lopsided.mean() + _EVEN_SHARE
-    chosen = np.random.default_rng(seed).choice(len(pool), count, p=odds / odds.sum())
-    return pool[chosen], odds.mean() / odds[chosen]
-
-
-def regret_stderr(rules: Rules, regrets: Sequence[float]) -> float | None:
-    """Of the mean of the shoes' weighted regrets.
-
-    Those are skewed: a sample that misses the rare costly shoes has a low mean and a low spread
-    too. So the error allows for one such shoe having been missed.
-    """
-    if shuffles_every_round(rules):
-        return 0.0
-    if (count := len(regrets)) < 2:
-        return None
-    spread = float(np.std(regrets, ddof=1)) / math.sqrt(count)
-    return math.hypot(spread, _RARE_SHOE * float(np.mean(regrets)) / count)
+_POOL_STRIDE = 5  # the rounds between one candidate shoe and the next
+_MIN_IMPORTANCE = 0.05  # lets balanced shoes be drawn too, and bounds their weights
+# The weighted regret of the worst shoe in a few hundred is about this many times the mean.
+_OUTLIER_RATIO = 6
 
 
 @dataclass(frozen=True)
 class FirstDecisions:
+    """The first decision of every deal from one shoe, solved exactly.
+
+    Attributes:
+        decisions: A `DECISION` record for each deal that gives the player a choice.
+        probabilities: The probability of each of those deals.
+        costs: The value lost against the best move, [decision, move]. It is NaN if illegal.
+    """
+
     decisions: Array
-    chances: Array
-    costs: Array  # [decision, move]; NaN if not legal
+    probabilities: Array
+    costs: Array
 
     def regret(self, moves: Array) -> float:
-        return float(self.chances @ self.costs[np.arange(len(moves)), moves])
+        """Return the expected loss per round from making these moves, one for each decision."""
+        return float(self.probabilities @ self.costs[np.arange(len(moves)), moves])
 
 
 def first_decisions(rules: Rules, unseen: Array) -> FirstDecisions:
+    """Solve every deal from a shoe."""
     deals, unseen = solve_round(rules, unseen)
-    ups, openings = np.nonzero((deals.chances > 0) & (np.isfinite(deals.values).sum(axis=2) > 1))
-    values, chances = deals.values[ups, openings], deals.chances[ups, openings]
+    has_choice = np.isfinite(deals.values).sum(axis=2) > 1  # [up - 1, opening hand]
+    ups, openings = np.nonzero((deals.chances > 0) & has_choice)
+    values = deals.values[ups, openings]
     low, high = np.array(DEALS)[openings].T
-    rows, one = OPENING[low, high], np.eye(10)
-    decisions = new_decisions(unseen - one[ups] - one[low - 1] - one[high - 1])
-    decisions["row"], decisions["up"] = rows, ups + 1
+    one_hot = np.eye(10)
+    decisions = new_decisions(unseen - one_hot[ups] - one_hot[low - 1] - one_hot[high - 1])
+    decisions["row"] = OPENING[low, high]
+    decisions["up"] = ups + 1
     decisions["legal"] = np.isfinite(values) @ (1 << np.arange(PLAY_MOVES))
-    return FirstDecisions(decisions, chances, np.nanmax(values, axis=1, keepdims=True) - values)
+    costs = np.nanmax(values, axis=1, keepdims=True) - values
+    return FirstDecisions(decisions, deals.chances[ups, openings], costs)
+
+
+def sample_regret_shoes(rules: Rules, num_shoes: int, seed: int) -> tuple[Array, Array]:
+    """Return shoes from every depth, [shoe, value - 1], and their importance weights.
+
+    Nearly all regret comes from a few shoes that are far from a full shoe's composition, so those
+    are drawn more often and weigh less. A table that shuffles every round has only one shoe.
+    """
+    if shuffles_every_round(rules):
+        return full_shoe(rules)[None], np.ones(1)
+    pool_size = min(max(200 * num_shoes, 50_000), 400_000)
+    pool = typical_shoes(rules, pool_size, seed, _POOL_STRIDE)
+    imbalance = (shoe_features(pool)[:, SURPLUSES] ** 2 / PER_DECK[1:]).sum(axis=1)
+    importance = imbalance / imbalance.mean() + _MIN_IMPORTANCE
+    rng = np.random.default_rng(seed)
+    chosen = rng.choice(len(pool), num_shoes, p=importance / importance.sum())
+    return pool[chosen], importance.mean() / importance[chosen]
+
+
+def regret_stderr(rules: Rules, regrets: Sequence[float]) -> float | None:
+    """Return the standard error of the mean of the shoes' weighted regrets, or None for one shoe.
+
+    Regrets are skewed, so a sample that misses the rare costly shoes has both a low mean and a low
+    variance. The error therefore allows for one such shoe having been missed.
+    """
+    if shuffles_every_round(rules):
+        return 0.0
+    if len(regrets) < 2:
+        return None
+    sample_error = float(np.std(regrets, ddof=1)) / math.sqrt(len(regrets))
+    missed_outlier = _OUTLIER_RATIO * float(np.mean(regrets)) / len(regrets)
+    return math.hypot(sample_error, missed_outlier)

@@ -1,9 +1,4 @@
-"""Trips, put together from stretches of the rounds that were played.
-
-A formula would miss that the big bets come in runs, which decides a short trip.
-
-The figures of an evaluation.
-"""
+"""The results of an evaluation, and the model of a trip that gives its risk of ruin."""
 
 import dataclasses
 import math
@@ -19,67 +14,47 @@ from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.solver.values import edge_off_the_top
 
-MAX_SEGMENTS = 100_000
-_LONGEST_STRETCH = 200  # rounds: several shoes, and no more than a chunk has
-_TRIPS, _POINTS = 20_000, 100
-
-
-def segment_rounds(trip_rounds: int) -> int:
-    return round(trip_rounds / math.ceil(trip_rounds / _LONGEST_STRETCH))
-
-
-def trip_segments(results: Array, trip_rounds: int) -> Array:
-    """[stretch, 2]: what each won in the end, and at its lowest."""
-    size = segment_rounds(trip_rounds)
-    won = results["won"] * (results["bet"] / CHIP)
-    paths = np.resize(won, (max(len(won) // size, 1), size)).cumsum(axis=1)
-    return np.stack([paths[:, -1], paths.min(axis=1)], axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class TripModel:
-    rounds: int  # of each
-    stretches: Array
-    mean: float  # of a round, known better than the stretches know it
-    least_bet: int
-
-    def play(self, bankroll: float) -> tuple[float, Array, Array]:
-        """The share that go broke; some of their rounds; and [trip, each of those]: the chips."""
-        size, generator = segment_rounds(self.rounds), np.random.default_rng(0)
-        drift = self.mean * size - self.stretches[:, 0].mean()
-        ends, lows = (self.stretches + np.array([drift, drift / 2])).T
-        chips = np.full(_TRIPS, float(bankroll))
-        broke, count = chips < self.least_bet, round(self.rounds / size)
-        rounds, paths = [0], [chips]
-        for done in range(1, count + 1):
-            picked = generator.integers(len(ends), size=_TRIPS)
-            broke |= chips + lows[picked] < self.least_bet - 1e-9
-            chips = np.where(broke, 0, chips + ends[picked])
-            if done % math.ceil(count / _POINTS) == 0 or done == count:
-                rounds.append(done * size)
-                paths.append(chips)
-        return float(broke.mean()), np.array(rounds), np.stack(paths, axis=1)
-
-
 COUNT_RANGE = 10  # true counts beyond this share the outermost bins
+MAX_SEGMENTS = 100_000  # the most that a `TripModel` needs to draw from
+_MAX_SEGMENT_ROUNDS = 200  # several shoes, and no more than the smallest chunk
+_TRIPS = 20_000
+_TRIP_POINTS = 100  # the most points at which a trip's chips are recorded, after the start
 
 
 @dataclass(frozen=True)
 class CountResult:
-    """The rounds that began at one true count, rounded down. -10 and 10 hold all beyond."""
+    """The results of the rounds that began at one true count.
+
+    Attributes:
+        true_count: The true count before the deal, rounded down. The results at -10 and 10 include
+            all counts beyond them.
+        rounds: The number of such rounds, including those that were sat out.
+        edge: The mean win per unit bet, or 0 if every round was sat out.
+        stderr: The standard error of `edge`.
+        average_bet: The mean bet per round.
+    """
 
     true_count: int
     rounds: int
-    edge: float  #: won per unit bet; 0 if all were sat out
+    edge: float
     stderr: float
     average_bet: float
 
 
 @dataclass(frozen=True)
 class Difference:
-    """An agent's figures less those of the first in its list, on the same shoes.
+    """An agent's results minus those of the first agent in its list, on the same shoes.
 
-    The errors are None if too few shoes were played to tell them.
+    The standard errors are those of paired differences. They are None if too few shoes were played
+    to estimate them.
+
+    Attributes:
+        mean: The difference in the mean win per round.
+        stderr: The standard error of `mean`.
+        flat_mean: The difference in the mean win with every bet 1.
+        flat_stderr: The standard error of `flat_mean`.
+        score: The difference in SCORE.
+        score_stderr: The standard error of `score`.
     """
 
     mean: float
@@ -92,9 +67,38 @@ class Difference:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """How an agent did. Amounts are in the units of `bets`, per round.
+    """An agent's results, as `agents.evaluate` returns them.
 
-    The means are free of luck unless `raw`. `stdev` and `paths` are those of the real results.
+    Amounts are per round, in the units of `bets`. Unless `raw` is true, a control variate has
+    removed the luck of the cards from the means. `stdev` and `paths` always describe the real
+    results.
+
+    Attributes:
+        agent: The agent's name.
+        rules: The table's rules.
+        bets: The amounts that the agent could bet.
+        seed: The seed of the shoes.
+        rounds: The number of rounds, including those that were sat out.
+        mean: The mean win.
+        stdev: The standard deviation of one round's win.
+        average_bet: The mean bet, over all of the agent's spots.
+        flat_mean: The mean win of the rounds that were played, had every bet been 1.
+        flat_stderr: The standard error of `flat_mean`.
+        by_true_count: A `CountResult` for each true count that came up, in ascending order.
+        illegal_actions: The number of illegal actions, which the environment replaced.
+        path_rounds: The number of rounds that each of `paths` covers.
+        paths: The cumulative winnings at even intervals, for each of up to 200 separate runs.
+        regret: The exact value lost to wrong first moves, per unit bet, or None if it was not
+            measured. It leaves insurance out.
+        regret_stderr: The standard error of `regret`, or None if it is unknown.
+        stderr: The standard error of `mean`. If it is not given, it is computed from `stdev`, as
+            for independent rounds.
+        score_stderr: The standard error of `score`. If it is not given, it follows from `stderr`.
+        raw: Whether the means are plain sample means, with the luck left in.
+        difference: The `Difference` from the first agent of a list, or None for that agent.
+        played_share: The share of the rounds that were played, and not sat out.
+        final_chips: The chips at the end of each episode, if there was a bankroll.
+        others: The number of other players at the table.
     """
 
     agent: str
@@ -105,22 +109,22 @@ class Evaluation:
     mean: float
     stdev: float
     average_bet: float
-    flat_mean: float  #: what the rounds that it played win with every bet 1
+    flat_mean: float
     flat_stderr: float
     by_true_count: tuple[CountResult, ...]
     illegal_actions: int
     path_rounds: int
-    paths: tuple[tuple[float, ...], ...]  #: winnings over separate runs of `path_rounds` rounds
-    regret: float | None = None  #: lost to wrong first moves, per unit bet, by the solver's values
+    paths: tuple[tuple[float, ...], ...]
+    regret: float | None = None
     regret_stderr: float | None = None
-    stderr: float = math.nan  #: of `mean`; left out, it is that of independent real results
+    stderr: float = math.nan
     score_stderr: float = math.nan
     raw: bool = True
     difference: Difference | None = dataclasses.field(default=None, compare=False)
-    played_share: float = 1.0  #: of the rounds; the others were sat out
-    final_chips: tuple[float, ...] = ()  #: of each episode, if there was a bankroll
-    others: int = 0  #: at the table
-    _trips: TripModel | None = dataclasses.field(default=None, compare=False)
+    played_share: float = 1.0
+    final_chips: tuple[float, ...] = ()
+    others: int = 0
+    _trips: "TripModel | None" = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -129,6 +133,12 @@ class Evaluation:
             error = 2e6 * abs(self.mean) * self.stderr / self.stdev**2 if self.stdev else 0.0
             object.__setattr__(self, "score_stderr", error)
 
+    def __repr__(self) -> str:
+        return (
+            f"<{self.agent}: {self.mean:+.5f} ± {self.stderr:.5f} a round, "
+            f"SCORE {self.score:.1f}, over {self.rounds:,} rounds>"
+        )
+
     @property
     def edge_off_the_top(self) -> float:
         """The table's exact edge for a full shoe and best play, per unit bet."""
@@ -136,44 +146,76 @@ class Evaluation:
 
     @property
     def score(self) -> float:
-        """A million times mean² ÷ variance, with the sign of the mean."""
-        return 1e6 * self.mean * abs(self.mean) / self.stdev**2 if self.stdev else 0.0
+        """SCORE, which is a million times mean² ÷ variance, with the sign of the mean."""
+        return compute_score(self.mean, self.stdev**2)
 
     @property
     def n0(self) -> float:
-        """The rounds after which the expected win equals one standard deviation."""
+        """The rounds until the expected win is one standard deviation. It is inf with no edge."""
         return (self.stdev / self.mean) ** 2 if self.mean > 0 else math.inf
 
     @property
     def ruin(self) -> float | None:
-        """The share of episodes that ended unable to bet, if there was a bankroll."""
-        least = smallest_nonzero_bet(self.bets)
-        ruined = [chips < least for chips in self.final_chips]
+        """The share of episodes that ended unable to bet, or None if there was no bankroll."""
+        min_bet = smallest_nonzero_bet(self.bets)
+        ruined = [chips < min_bet for chips in self.final_chips]
         return sum(ruined) / len(ruined) if ruined else None
 
     @property
     def ruin_stderr(self) -> float | None:
+        """The standard error of `ruin`, or None if there was no bankroll."""
         ruin = self.ruin
         return None if ruin is None else math.sqrt(ruin * (1 - ruin) / len(self.final_chips))
 
     def risk_of_ruin(self, bankroll: float) -> float:
-        """The chance of ever losing this many units, by the diffusion formula."""
-        if not bankroll >= 0:
-            raise InputError(f"bankroll must be at least 0, not {bankroll}")
-        if self.mean <= 0 or not self.stdev:
-            return float(self.mean <= 0)
-        return math.exp(-2 * self.mean * bankroll / self.stdev**2)
+        """Estimate the probability of ever losing a bankroll, by the diffusion approximation.
+
+        Args:
+            bankroll: The chips at the start, in the units of `bets`.
+
+        Returns:
+            exp(-2 × mean × bankroll ÷ variance), or 1 if the mean is not positive.
+
+        Raises:
+            ValueError: If the bankroll is negative.
+        """
+        _check_bankroll(bankroll)
+        if self.mean <= 0:
+            return 1.0
+        return math.exp(-2 * self.mean * bankroll / self.stdev**2) if self.stdev else 0.0
 
     def trip_ruin(self, bankroll: float) -> float:
-        """The chance of being left unable to bet within the `trip_rounds` of `evaluate`."""
+        """Estimate the probability of going broke within the `trip_rounds` given to `evaluate`.
+
+        Args:
+            bankroll: The chips at the start of the trip, in the units of `bets`.
+
+        Returns:
+            The share of 20,000 simulated trips in which the chips fall below the smallest bet.
+
+        Raises:
+            ValueError: If the bankroll is negative, or `evaluate` was given no `trip_rounds`.
+        """
         if self._trips is None:
             raise InputError("the risk of a trip needs its length: pass trip_rounds= to evaluate")
-        if not bankroll >= 0:
-            raise InputError(f"bankroll must be at least 0, not {bankroll}")
+        _check_bankroll(bankroll)
         return self._trips.play(bankroll)[0]
 
     def to_dict(self, bankroll: float = 1000, rounds_per_hour: float = 100) -> dict[str, Any]:
-        """The figures, ready for JSON."""
+        """Return the results as `bjenv evaluate --json` prints them.
+
+        Args:
+            bankroll: The bankroll for "risk_of_ruin" and "trip_ruin".
+            rounds_per_hour: The speed of play, for the hourly figures.
+
+        Returns:
+            The attributes and properties other than `paths` and `path_rounds`, the two arguments,
+            "risk_of_ruin", "per_hour", "per_hour_stderr", "stdev_per_hour" and "n0_hours". It has
+            "trip_ruin" if `evaluate` was given `trip_rounds`. An infinite N0 is None.
+
+        Raises:
+            ValueError: If the bankroll is negative.
+        """
         names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
         return {name: getattr(self, name) for name in names} | {
@@ -193,12 +235,75 @@ class Evaluation:
             "by_true_count": [dict(vars(result)) for result in self.by_true_count],
         }
 
-    def __repr__(self) -> str:
-        return (
-            f"<{self.agent}: {self.mean:+.5f} ± {self.stderr:.5f} a round, "
-            f"SCORE {self.score:.1f}, over {self.rounds:,} rounds>"
-        )
+
+@dataclass(frozen=True, eq=False)
+class TripModel:
+    """A block bootstrap of trips, which joins random segments of the rounds that were played.
+
+    A formula would miss that big bets come in runs, and those runs decide a short trip.
+
+    Attributes:
+        rounds: The length of a trip.
+        segments: The output of `trip_segments`.
+        mean: The evaluation's mean win per round, which is more precise than the segments' own.
+        min_bet: A player with fewer chips than this is broke.
+    """
+
+    rounds: int
+    segments: Array
+    mean: float
+    min_bet: int
+
+    def play(self, bankroll: float) -> tuple[float, Array, Array]:
+        """Simulate trips that start with this bankroll.
+
+        Returns:
+            The share of trips that go broke, the round numbers at which the chips were recorded,
+            and those chips, with shape [trip, recorded round].
+        """
+        length = segment_rounds(self.rounds)
+        num_segments = round(self.rounds / length)
+        record_every = math.ceil(num_segments / _TRIP_POINTS)
+        # Shift the segments to have `mean`. On average, a low point comes halfway through one.
+        shift = self.mean * length - self.segments[:, 0].mean()
+        wins, low_points = (self.segments + np.array([shift, shift / 2])).T
+        rng = np.random.default_rng(0)
+        chips = np.full(_TRIPS, float(bankroll))
+        broke = chips < self.min_bet
+        rounds, paths = [0], [chips]
+        for step in range(1, num_segments + 1):
+            drawn = rng.integers(len(wins), size=_TRIPS)
+            broke |= chips + low_points[drawn] < self.min_bet - 1e-9
+            chips = np.where(broke, 0, chips + wins[drawn])
+            if step % record_every == 0 or step == num_segments:
+                rounds.append(step * length)
+                paths.append(chips)
+        return float(broke.mean()), np.array(rounds), np.stack(paths, axis=1)
+
+
+def compute_score(mean: float, variance: float) -> float:
+    """Return SCORE, given the mean and the variance of a round's win."""
+    return 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
 
 
 def trips_of(result: Evaluation) -> TripModel | None:
+    """Return an evaluation's trip model, which is not public, if it has one."""
     return result._trips
+
+
+def segment_rounds(trip_rounds: int) -> int:
+    """Return the length of a segment, such that a whole number of them is about one trip."""
+    return round(trip_rounds / math.ceil(trip_rounds / _MAX_SEGMENT_ROUNDS))
+
+
+def trip_segments(results: Array, trip_rounds: int) -> Array:
+    """Cut rounds into segments, and return each one's final and lowest winnings, [segment, 2]."""
+    length = segment_rounds(trip_rounds)
+    won = results["won"] * (results["bet"] / CHIP)
+    paths = np.resize(won, (max(len(won) // length, 1), length)).cumsum(axis=1)
+    return np.stack([paths[:, -1], paths.min(axis=1)], axis=1)
+
+
+def _check_bankroll(bankroll: float) -> None:
+    if not bankroll >= 0:  # NaN is refused too
+        raise InputError(f"bankroll must be at least 0, not {bankroll}")

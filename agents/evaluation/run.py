@@ -330,7 +330,7 @@ class _Chunk:
             results, illegal = self.play_in_simulator(policy), 0
         sums = chunk_sums(config.rules, results, illegal, seats=config.others + 1)
         if self.trip_rounds:
-            return dataclasses.replace(sums, stretches=trip_segments(results, self.trip_rounds))
+            return dataclasses.replace(sums, segments=trip_segments(results, self.trip_rounds))
         return sums
 
     def play_in_simulator(self, policy: Array) -> Array:

@@ -1,13 +1,14 @@
-"""Sums over a chunk's rounds, by block of shoes and by true count.
+"""An evaluation's statistics and their standard errors, computed in constant memory.
 
 The rounds of one shoe share its edge, so they are not independent, but blocks of whole shoes are.
-Errors come from how blocks differ. Every player of a chunk gets the same shoes in each block.
+As in the method of batch means, the errors come from the variation between blocks. All agents of an
+evaluation are dealt the same shoes in each block.
 
-From chunks' sums to figures and their errors, in constant memory.
-
-Every figure is a function of a few totals, and stays the same if they all double. So its variance
-is the sum over blocks of (slopes · the block's totals)², where the slopes are the function's: the
-delta method. The same holds for a difference between two players, with both players' totals.
+Each statistic is a function of six totals, so the delta method gives its variance as g' C g, where
+g is the function's gradient and C is the covariance of the totals. No statistic changes when all
+the totals are scaled alike, so g is orthogonal to them, and C needs no centring: it is the sum of
+the outer products of the blocks' totals. A difference between two agents is treated in the same
+way, as a function of twelve totals.
 """
 
 import copy
@@ -17,7 +18,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agents.evaluation.results import COUNT_RANGE, CountResult, Difference, Evaluation, TripModel
+from agents.evaluation.results import (
+    COUNT_RANGE,
+    CountResult,
+    Difference,
+    Evaluation,
+    TripModel,
+    compute_score,
+)
 from agents.policies.config import GameConfig
 from bjenv.engine.jit import Array, kernel
 from bjenv.engine.state import CHIP, record
@@ -25,117 +33,91 @@ from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import rounds_per_shoe
 
-BINS, PATH_POINTS = 2 * COUNT_RANGE + 1, 64
-_BLOCKS = 32  # in a chunk, at most; the last takes whatever shoes are left
+_BINS = 2 * COUNT_RANGE + 1  # one for each true count
+_BLOCKS_PER_CHUNK = 32  # at most; the last block takes whatever shoes are left
+# With fewer blocks, the errors are those of independent real results, which can only be too large.
+_MIN_BLOCKS = 10
+_PATH_POINTS, _MAX_PATHS = 64, 200
 
-SUMS = record(  # results are in hundredths, so the real ones add up exactly
+_SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exactly
     rounds="f8",
-    played="f8",  # the others were sat out
+    played="f8",  # the rounds that were not sat out
     bets="f8",
     won="f8",
     won_squared="f8",
-    flat="f8",  # as if every bet had been 1
+    flat="f8",  # the win if every bet had been 1
     flat_squared="f8",
-    luck="f8",
-    flat_luck="f8",
+    luck="f8",  # the control variate of `won`
+    flat_luck="f8",  # the control variate of `flat`
 )
+
+# The totals that the statistics are functions of, as `_totals` orders them.
+_TOTALS = 6
+_ROUNDS, _PLAYED, _LUCK_FREE, _LUCK_FREE_FLAT, _WON, _WON_SQUARED = range(_TOTALS)
+_MEAN, _FLAT_MEAN, _SCORE = range(3)  # the statistics
 
 
 @dataclass(frozen=True)
 class ChunkSums:
-    sums: Array  # [block, bin]
-    path: Array  # the real winnings at even intervals
-    illegal: int
-    final_chips: tuple[float, ...]  # of each episode, if there is a bankroll
-    stretches: Array | None = None  # for trips
+    """All that the statistics need of the rounds that one agent played in one chunk.
+
+    Attributes:
+        sums: `_SUMS` records, with shape [block, true-count bin].
+        path: The real cumulative winnings at even intervals.
+        illegal_actions: The number of illegal actions.
+        final_chips: The chips at the end of each episode, if there is a bankroll.
+        segments: The chunk's segments for a `TripModel`, if it supplies any.
+    """
+
+    sums: Array
+    path: Array
+    illegal_actions: int
+    final_chips: tuple[float, ...]
+    segments: Array | None = None
 
 
 def chunk_sums(
     rules: Rules,
-    rounds: Array,
-    illegal: int = 0,
+    results: Array,
+    illegal_actions: int = 0,
     final_chips: tuple[float, ...] = (),
     seats: int = 1,
 ) -> ChunkSums:
-    """With a bankroll, a whole episode counts as a shoe."""
-    shoes = len(final_chips) or len(rounds) / rounds_per_shoe(rules, seats)
-    shoes_in_a_block = math.ceil(shoes / _BLOCKS)
-    sums, path = np.zeros((_BLOCKS, BINS), SUMS), np.zeros(PATH_POINTS)
-    _add_up(rounds, shoes_in_a_block, sums, path)
-    return ChunkSums(sums, path / CHIP, illegal, final_chips)
-
-
-@kernel
-def _add_up(rounds: Array, shoes_in_a_block: int, sums: Array, path: Array) -> None:
-    total, start, block = 0.0, 0, 0
-    for point in range(len(path)):
-        stop = (point + 1) * len(rounds) // len(path)
-        for result in rounds[start:stop]:
-            if result.shoe >= (block + 1) * shoes_in_a_block and block < len(sums) - 1:
-                block += 1
-            bin_ = sums[block, min(max(result.true_count, -COUNT_RANGE), COUNT_RANGE) + COUNT_RANGE]
-            flat, bet = np.float64(result.won), np.float64(result.bet)
-            luck = np.float64(result.luck) * CHIP
-            if result.spots > 1:
-                flat, luck, bet = flat / result.spots, luck / result.spots, bet * result.spots
-            bin_.rounds += 1
-            bin_.played += result.bet > 0
-            bin_.bets += bet
-            bin_.won += flat * bet
-            bin_.won_squared += (flat * bet) ** 2
-            bin_.flat += flat
-            bin_.flat_squared += flat**2
-            bin_.luck += luck * bet
-            bin_.flat_luck += luck
-            total += flat * bet
-        path[point], start = total, stop
-
-
-_MOST_PATHS = 200
-_FEWEST_BLOCKS = 10  # with fewer, an error is that of the real results, which can only be too large
-_TOTALS = 6  # steady is less luck
-_ROUNDS, _PLAYED, _STEADY, _STEADY_FLAT, _WON, _WON_SQUARED = range(_TOTALS)
+    """Sum a chunk's `ROUND_RESULT` records. With a bankroll, each episode counts as one shoe."""
+    shoes = len(final_chips) or len(results) / rounds_per_shoe(rules, seats)
+    sums = np.zeros((_BLOCKS_PER_CHUNK, _BINS), _SUMS)
+    path = np.zeros(_PATH_POINTS)
+    _sum_rounds(results, math.ceil(shoes / _BLOCKS_PER_CHUNK), sums, path)
+    return ChunkSums(sums, path / CHIP, illegal_actions, final_chips)
 
 
 class Accumulator:
+    """One agent's running sums over the chunks of an evaluation.
+
+    The baseline is the first agent of the evaluation, from which the others' differences are taken.
+    """
+
     def __init__(self) -> None:
-        self.illegal = self.path_rounds = 0
-        self._paths: list[Array] = []
-        self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
-        self._stretches: tuple[Array, ...] = ()  # by chunk
-        self._sums = np.zeros(BINS, SUMS)
+        self._sums = np.zeros(_BINS, _SUMS)
         self._blocks = 0
-        self._products = np.zeros((2 * _TOTALS,) * 2)  # of a block's totals, then the first's
-        self._bin_blocks = np.zeros(BINS)
-        self._bin_products = np.zeros((BINS, _TOTALS, _TOTALS))
+        self._covariance = np.zeros((2 * _TOTALS, 2 * _TOTALS))  # its totals, then the baseline's
+        self._blocks_by_bin = np.zeros(_BINS)
+        self._covariance_by_bin = np.zeros((_BINS, _TOTALS, _TOTALS))
+        self._illegal_actions = 0
+        self._path_rounds = 0
+        self._paths: tuple[Array, ...] = ()
+        self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
+        self._segments: tuple[Array, ...] = ()  # by chunk
 
     @property
     def rounds(self) -> int:
         return int(self._sums["rounds"].sum())
 
-    def plus(self, chunk: ChunkSums, first_players: ChunkSums) -> "Accumulator":
-        more = copy.copy(self)
-        more._add(chunk, first_players)
-        return more
-
-    def _add(self, chunk: ChunkSums, first_players: ChunkSums) -> None:
-        self._sums = (_plain(self._sums) + _plain(chunk.sums).sum(axis=0)).view(SUMS)[:, 0]
-        by_bin = _totals(chunk.sums)
-        both = np.hstack([by_bin.sum(axis=1), _totals(first_players.sums).sum(axis=1)])
-        # Unlike a BLAS product, these add up in one order on any number of threads.
-        self._products = self._products + np.einsum("bi,bj->ij", both, both)
-        self._bin_products = self._bin_products + np.einsum("bci,bcj->cij", by_bin, by_bin)
-        self._blocks += int(np.count_nonzero(both[:, _ROUNDS]))
-        self._bin_blocks = self._bin_blocks + np.count_nonzero(by_bin[..., _PLAYED], axis=0)
-        self.illegal += chunk.illegal
-        if chunk.final_chips:
-            self._final_chips += (chunk.final_chips,)
-        if chunk.stretches is not None:
-            self._stretches += (chunk.stretches,)
-        rounds = int(both[:, _ROUNDS].sum())
-        self.path_rounds = self.path_rounds or rounds
-        if len(self._paths) < _MOST_PATHS and rounds == self.path_rounds:
-            self._paths = [*self._paths, chunk.path]
+    def plus(self, chunk: ChunkSums, baseline_chunk: ChunkSums) -> "Accumulator":
+        """Return a new accumulator that includes a chunk, given the baseline's sums for it too."""
+        updated = copy.copy(self)
+        updated._add(chunk, baseline_chunk)
+        return updated
 
     def evaluation(
         self,
@@ -143,104 +125,181 @@ class Accumulator:
         config: GameConfig,
         seed: int,
         raw: bool,
-        first: "Accumulator",
+        baseline: "Accumulator",
         trip_rounds: int | None = None,
     ) -> Evaluation:
-        whole = _plain(self._sums).sum(axis=0).view(SUMS)[0]
-        figures, slopes = self._figures()
-        errors = _errors(slopes, self._products[:_TOTALS, :_TOTALS])
-        stdev, flat_stdev = _stdev(whole, "won", "rounds"), _stdev(whole, "flat", "played")
-        if raw or self._blocks < _FEWEST_BLOCKS:  # beside all the luck, a shoe's edge is nothing
-            errors = np.array([math.nan, flat_stdev / math.sqrt(whole["played"] or 1), math.nan])
+        """Return the results so far, without the regret."""
+        overall = _as_floats(self._sums).sum(axis=0).view(_SUMS)[0]
+        statistics, gradients = self._statistics()
+        mean = float(statistics[_MEAN])
+        errors = _standard_errors(gradients, self._covariance[:_TOTALS, :_TOTALS])
+        # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
+        if raw or self._blocks < _MIN_BLOCKS:
+            errors[[_MEAN, _SCORE]] = math.nan  # `Evaluation` derives these from `stdev`
+            errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
         trips = None
         if trip_rounds:
-            stretches, least = np.concatenate(self._stretches), smallest_nonzero_bet(config.bets)
-            trips = TripModel(trip_rounds, stretches, float(figures[0]), least)
+            segments = np.concatenate(self._segments)
+            trips = TripModel(trip_rounds, segments, mean, smallest_nonzero_bet(config.bets))
         return Evaluation(
             agent=agent,
             rules=config.rules,
             bets=config.bets,
             seed=seed,
             rounds=self.rounds,
-            mean=float(figures[0]),
-            stderr=float(errors[0]),
-            stdev=stdev,
-            average_bet=float(whole["bets"]) / self.rounds,
-            flat_mean=float(figures[1]),
-            flat_stderr=float(errors[1]),
-            score_stderr=float(errors[2]),
+            mean=mean,
+            stderr=float(errors[_MEAN]),
+            stdev=_stdev(overall["won"], overall["won_squared"], overall["rounds"]),
+            average_bet=float(overall["bets"]) / self.rounds,
+            flat_mean=float(statistics[_FLAT_MEAN]),
+            flat_stderr=float(errors[_FLAT_MEAN]),
+            score_stderr=float(errors[_SCORE]),
             by_true_count=tuple(self._by_true_count(raw)),
-            illegal_actions=self.illegal,
-            path_rounds=self.path_rounds,
+            illegal_actions=self._illegal_actions,
+            path_rounds=self._path_rounds,
             paths=tuple(tuple(path.tolist()) for path in self._paths),
             raw=raw,
-            played_share=float(whole["played"]) / self.rounds,
+            played_share=float(overall["played"]) / self.rounds,
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
-            difference=None if first is self else self._difference(first),
+            difference=None if baseline is self else self._difference(baseline),
             others=config.others,
             _trips=trips,
         )
 
-    def _figures(self) -> tuple[Array, Array]:
-        """The mean, the flat mean and SCORE, and [figure, total]: their slopes."""
+    def _add(self, chunk: ChunkSums, baseline_chunk: ChunkSums) -> None:
+        """Add a chunk. No array is changed in place, because `plus` makes only a shallow copy."""
+        self._sums = (_as_floats(self._sums) + _as_floats(chunk.sums).sum(axis=0)).view(_SUMS)[:, 0]
+        by_bin = _totals(chunk.sums)  # [block, bin, total]
+        paired = np.hstack([by_bin.sum(axis=1), _totals(baseline_chunk.sums).sum(axis=1)])
+        # Unlike a BLAS product, einsum adds in the same order with any number of threads.
+        self._covariance = self._covariance + np.einsum("bi,bj->ij", paired, paired)
+        products_by_bin = np.einsum("bci,bcj->cij", by_bin, by_bin)
+        self._covariance_by_bin = self._covariance_by_bin + products_by_bin
+        self._blocks += int(np.count_nonzero(paired[:, _ROUNDS]))
+        self._blocks_by_bin = self._blocks_by_bin + np.count_nonzero(by_bin[..., _PLAYED], axis=0)
+        self._illegal_actions += chunk.illegal_actions
+        if chunk.final_chips:
+            self._final_chips += (chunk.final_chips,)
+        if chunk.segments is not None:
+            self._segments += (chunk.segments,)
+        rounds = int(paired[:, _ROUNDS].sum())
+        self._path_rounds = self._path_rounds or rounds
+        if len(self._paths) < _MAX_PATHS and rounds == self._path_rounds:
+            self._paths += (chunk.path,)
+
+    def _statistics(self) -> tuple[Array, Array]:
+        """Return the mean, the flat mean and SCORE, and their gradients, [statistic, total]."""
         rounds = self.rounds
         averages = _totals(self._sums).sum(axis=0) / rounds
-        _, played, mean, flat, won, square = averages
+        _, played, mean, flat, won, won_squared = averages
         played = played or 1
-        variance = (square - won**2) * rounds / max(rounds - 1, 1)
-        score = 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
-        slopes = np.zeros((3, _TOTALS))  # at first, by the totals' averages
-        slopes[0, _STEADY] = 1
-        slopes[1, [_STEADY_FLAT, _PLAYED]] = 1 / played, -flat / played**2
+        variance = (won_squared - won**2) * rounds / max(rounds - 1, 1)
+        score = compute_score(mean, variance)
+        # These gradients are with respect to the averages, until they are divided by `rounds`.
+        gradients = np.zeros((3, _TOTALS))
+        gradients[_MEAN, _LUCK_FREE] = 1
+        gradients[_FLAT_MEAN, _LUCK_FREE_FLAT] = 1 / played
+        gradients[_FLAT_MEAN, _PLAYED] = -flat / played**2
         if score:
-            slopes[2, [_STEADY, _WON, _WON_SQUARED]] = 2 / mean, 2 * won / variance, -1 / variance
-            slopes[2] *= score
-        slopes[:, _ROUNDS] = -slopes @ averages
-        return np.array([mean, flat / played, score]), slopes / rounds
+            gradients[_SCORE, _LUCK_FREE] = score * (2 / mean)
+            gradients[_SCORE, _WON] = score * (2 * won / variance)
+            gradients[_SCORE, _WON_SQUARED] = score * (-1 / variance)
+        gradients[:, _ROUNDS] = -gradients @ averages  # which makes them orthogonal to the totals
+        return np.array([mean, flat / played, score]), gradients / rounds
 
-    def _difference(self, first: "Accumulator") -> Difference:
-        (ours, our_slopes), (theirs, their_slopes) = self._figures(), first._figures()
-        mean, flat, score = (ours - theirs).tolist()
-        errors = _errors(np.hstack([our_slopes, -their_slopes]), self._products).tolist()
-        if self._blocks < _FEWEST_BLOCKS:
-            errors = [None] * 3
-        return Difference(mean, errors[0], flat, errors[1], score, errors[2])
+    def _difference(self, baseline: "Accumulator") -> Difference:
+        statistics, gradients = self._statistics()
+        baseline_statistics, baseline_gradients = baseline._statistics()
+        mean, flat_mean, score = (statistics - baseline_statistics).tolist()
+        if self._blocks < _MIN_BLOCKS:
+            return Difference(mean, None, flat_mean, None, score, None)
+        paired_gradients = np.hstack([gradients, -baseline_gradients])
+        errors = _standard_errors(paired_gradients, self._covariance).tolist()
+        return Difference(mean, errors[_MEAN], flat_mean, errors[_FLAT_MEAN], score, errors[_SCORE])
 
     def _by_true_count(self, raw: bool) -> list[CountResult]:
         results = []
-        for place in np.flatnonzero(self._sums["rounds"]).tolist():
-            sums = self._sums[place]
-            rounds, played = int(sums["rounds"]), int(sums["played"]) or 1
-            edge = float(_totals(sums)[_STEADY_FLAT]) / played
-            error = _stdev(sums, "flat", "played") / math.sqrt(played)
-            if not raw and self._bin_blocks[place] >= _FEWEST_BLOCKS:
-                slopes = np.zeros((1, _TOTALS))
-                slopes[0, [_PLAYED, _STEADY_FLAT]] = -edge / played, 1 / played
-                error = float(_errors(slopes, self._bin_products[place])[0])
-            bet = float(sums["bets"]) / rounds
-            results.append(CountResult(place - COUNT_RANGE, rounds, edge, error, bet))
+        for index in np.flatnonzero(self._sums["rounds"]).tolist():
+            sums = self._sums[index]
+            rounds = int(sums["rounds"])
+            played = int(sums["played"]) or 1
+            edge = float(_totals(sums)[_LUCK_FREE_FLAT]) / played
+            if raw or self._blocks_by_bin[index] < _MIN_BLOCKS:
+                error = _independent_flat_stderr(sums)
+            else:
+                gradient = np.zeros(_TOTALS)
+                gradient[_LUCK_FREE_FLAT] = 1 / played
+                gradient[_PLAYED] = -edge / played
+                error = float(_standard_errors(gradient[None], self._covariance_by_bin[index])[0])
+            average_bet = float(sums["bets"]) / rounds
+            results.append(CountResult(index - COUNT_RANGE, rounds, edge, error, average_bet))
         return results
 
 
-def _plain(sums: Array) -> Array:
-    """[..., field]"""
+@kernel
+def _sum_rounds(results: Array, shoes_per_block: int, sums: Array, path: Array) -> None:
+    """Add each round to `sums`, [block, bin], and write the cumulative winnings into `path`."""
+    winnings, start, block = 0.0, 0, 0
+    for point in range(len(path)):
+        stop = (point + 1) * len(results) // len(path)
+        for result in results[start:stop]:
+            if result.shoe >= (block + 1) * shoes_per_block and block < len(sums) - 1:
+                block += 1
+            true_count = min(max(result.true_count, -COUNT_RANGE), COUNT_RANGE)
+            cell = sums[block, true_count + COUNT_RANGE]
+            flat = np.float64(result.won)
+            luck = np.float64(result.luck) * CHIP
+            bet = np.float64(result.bet)
+            if result.spots > 1:  # several spots count as one bet of their total
+                flat /= result.spots
+                luck /= result.spots
+                bet *= result.spots
+            cell.rounds += 1
+            cell.played += result.bet > 0
+            cell.bets += bet
+            cell.won += flat * bet
+            cell.won_squared += (flat * bet) ** 2
+            cell.flat += flat
+            cell.flat_squared += flat**2
+            cell.luck += luck * bet
+            cell.flat_luck += luck
+            winnings += flat * bet
+        path[point] = winnings
+        start = stop
+
+
+def _as_floats(sums: Array) -> Array:
+    """View `_SUMS` records as floats, with shape [..., field]."""
     return sums.view(float).reshape(*sums.shape, -1)
 
 
 def _totals(sums: Array) -> Array:
-    """[..., total], in chips."""
-    won, flat = sums["won"], sums["flat"]
-    chips = [(won - sums["luck"]) / CHIP, (flat - sums["flat_luck"]) / CHIP, won / CHIP]
-    return np.stack(
-        [sums["rounds"], sums["played"], *chips, sums["won_squared"] / CHIP**2], axis=-1
-    )
+    """Return the six totals of `_SUMS` records, in chips, with shape [..., total]."""
+    totals = [
+        sums["rounds"],
+        sums["played"],
+        (sums["won"] - sums["luck"]) / CHIP,
+        (sums["flat"] - sums["flat_luck"]) / CHIP,
+        sums["won"] / CHIP,
+        sums["won_squared"] / CHIP**2,
+    ]
+    return np.stack(totals, axis=-1)
 
 
-def _errors(slopes: Array, products: Array) -> Array:
-    return np.array(np.sqrt(np.einsum("fi,ij,fj->f", slopes, products, slopes).clip(0)))
+def _standard_errors(gradients: Array, covariance: Array) -> Array:
+    """Apply the delta method to each row of `gradients`."""
+    variances = np.einsum("fi,ij,fj->f", gradients, covariance, gradients)
+    return np.array(np.sqrt(variances.clip(0)))
 
 
-def _stdev(sums: Array, name: str, over: str) -> float:
-    rounds = sums[over] or 1
-    squares = max(sums[f"{name}_squared"] - sums[name] ** 2 / rounds, 0)
-    return math.sqrt(squares / max(rounds - 1, 1)) / CHIP
+def _independent_flat_stderr(sums: Array) -> float:
+    """Return the standard error of the real flat mean, taking the rounds to be independent."""
+    played = sums["played"] or 1
+    return _stdev(sums["flat"], sums["flat_squared"], played) / math.sqrt(played)
+
+
+def _stdev(total: Array, total_squared: Array, n: Array | int) -> float:
+    """Return the sample standard deviation, in chips, from the sums of `n` wins and squares."""
+    n = n or 1
+    squared_deviations = max(total_squared - total**2 / n, 0)
+    return math.sqrt(squared_deviations / max(n - 1, 1)) / CHIP

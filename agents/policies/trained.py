@@ -1,7 +1,4 @@
-"""Agents that are linear in the shoe's features: the advisors.
-
-Agents that run trained weights, in NumPy.
-"""
+"""Agents that run trained weights in NumPy: the linear advisors, and neural networks."""
 
 import dataclasses
 from pathlib import Path
@@ -30,18 +27,78 @@ from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
 
+_EDGE_SAMPLE_SHOES = 30_000  # few are needed, because SCORE changes little around the best ramp
+
+
+class UnknownRuleError(InputError):
+    """The table sets a rule that did not exist when the weights were trained."""
+
+
+class TrainedAgent(Agent):
+    """An `Agent` that plays by a weights file. Get one from `agents.load` or `agents.train`.
+
+    Attributes:
+        metadata: How the weights were made.
+        curve: The learning curve of their training run.
+        path: The file that they came from.
+    """
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets)
+        if unknown := weights.unknown_rules(rules):
+            raise UnknownRuleError(
+                f"{name} was trained before {unknown[0]} existed, so it cannot play at a table "
+                "that sets it; train an agent for this table"
+            )
+        if "rules" not in weights.game_settings():  # the weights were trained on many rule sets
+            weights = dataclasses.replace(weights, rules=rules)
+        self._weights = weights
+        self.min_observe = weights.observe
+        self.observed_count = weights.count
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The file's header: the rules, algorithm, seed, rounds, command, commit and more.
+
+        docs/formats.md lists the keys. For weights that were trained on many rule sets, "rules"
+        holds those that the agent now plays by.
+        """
+        return self._weights.header()
+
+    @property
+    def curve(self) -> tuple[CurvePoint, ...]:
+        """The learning curve of the training run. It is empty if the file has none."""
+        return self._weights.curve
+
+    @property
+    def path(self) -> Path | None:
+        """The weights file, or None if the weights did not come from a file."""
+        return self._weights.path
+
+    def edge_sample(self) -> Array | None:
+        return self._weights.arrays.get("edge_quantiles")
+
+    def game_settings(self) -> dict[str, Any]:
+        return self._weights.game_settings() | super().game_settings()
+
+    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
+        return type(self)(self.name, rules, bets, self._weights)
+
 
 class LinearAgent(Agent):
+    """An agent whose move values are linear in the shoe's features. A subclass sets `_policy`."""
+
     _policy: LinearPolicy
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
-        policy, features = self._policy, shoe_features(unseen_in(decisions))
-        weights = policy.play[decisions["row"], decisions["up"]]
+        features = shoe_features(unseen_in(decisions))
+        weights = self._policy.play[decisions["row"], decisions["up"]]  # [decision, move, feature]
         scores = np.zeros((len(decisions), FIRST_BET))
         scores[:, :PLAY_MOVES] = np.einsum("dmf,df->dm", weights, features)
+        # The weights of the other moves give their advantage over standing.
         scores[:, HIT:PLAY_MOVES] += scores[:, STAND, None]
-        scores[:, INSURE] = features @ policy.insurance
-        scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # in doubt, decline, as the kernel does
+        scores[:, INSURE] = features @ self._policy.insurance
+        scores[scores[:, INSURE] == 0, INSURE] = -1e-300  # a tie declines, as in the simulator
         return scores
 
     def edges(self, unseen: Array) -> Array:
@@ -51,57 +108,9 @@ class LinearAgent(Agent):
         return self._policy.compiled()
 
 
-_RAMP_SHOES = 30_000  # the best ramp is a broad optimum
-
-
-class UnknownRuleError(InputError):
-    """The table sets a rule that did not exist when the weights were trained."""
-
-
-class TrainedAgent(Agent):
-    """An agent from a weights file."""
-
-    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
-        super().__init__(name, rules, bets)
-        if unknown := weights.unknown_rules(rules):
-            raise UnknownRuleError(
-                f"{name} was trained before {unknown[0]} existed, so it cannot play at a table "
-                "that sets it; train an agent for this table"
-            )
-        if "rules" not in weights.game_settings():  # it learned them all
-            weights = dataclasses.replace(weights, rules=rules)
-        self._weights, self.min_observe, self.observed_count = (
-            weights,
-            weights.observe,
-            weights.count,
-        )
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        """What the file records: rules, algorithm, seed, rounds, command, commit and more."""
-        return self._weights.header()
-
-    @property
-    def curve(self) -> tuple[CurvePoint, ...]:
-        """The learning curve of the run that made it, if the file has one."""
-        return self._weights.curve
-
-    @property
-    def path(self) -> Path | None:
-        """The file that it came from."""
-        return self._weights.path
-
-    def game_settings(self) -> dict[str, Any]:
-        return self._weights.game_settings() | super().game_settings()
-
-    def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
-        return type(self)(self.name, rules, bets, self._weights)
-
-    def edge_sample(self) -> Array | None:
-        return self._weights.arrays.get("edge_quantiles")
-
-
 class Advisor(LinearAgent, TrainedAgent):
+    """A linear policy that was trained for one rule set."""
+
     scores_are_values = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
@@ -112,18 +121,17 @@ class Advisor(LinearAgent, TrainedAgent):
 
 
 class MultiRuleAdvisor(LinearAgent, TrainedAgent):
-    """Its network runs once, for the rules, and gives the weights that it then plays by."""
+    """A linear policy whose weights the multi-rule network computes once, from the rules."""
 
     scores_are_values = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self._policy = linear_policy_for(
-            weights.arrays, encode_inputs(rules, weights.details["inputs"])
-        )
+        inputs = encode_inputs(rules, weights.details["inputs"])
+        self._policy = linear_policy_for(weights.arrays, inputs)
 
     def edge_sample(self) -> Array:
-        return edge_quantiles(self.edges(random_shoes(self.rules, _RAMP_SHOES)))
+        return edge_quantiles(self.edges(random_shoes(self.rules, _EDGE_SAMPLE_SHOES)))
 
 
 class NetworkAgent(TrainedAgent):
@@ -134,48 +142,53 @@ class NetworkAgent(TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         self.scores_are_values = weights.algorithm == "dqn"
-        self._unit = self._min_bet / smallest_nonzero_bet(weights.bets)
-        self._inputs = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
+        # The chips at this table that stand for one chip of the training table.
+        self._money_scale = self._min_bet / smallest_nonzero_bet(weights.bets)
+        self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
         self._activations = activations_in(weights.details, len(weights.layers()))
 
-    def _outputs(self, decisions: Array, observations: Array | None = None) -> Array:
-        weights = self._weights
-        # The count is worked out anew, as the env may report another system than it learned on.
-        bet, chips = smallest_nonzero_bet(weights.bets), weights.details.get("bankroll")
-        signal = to_observations(decisions, weights.count, bet, chips)
-        if observations is not None:
-            signal[:, : obs.AT_RUNNING] = observations[:, : obs.AT_RUNNING]
-            if self._unit != 1:  # it sees money in its own units
-                money = [obs.AT_BET, obs.AT_CHIPS]
-                amounts = np.exp2(signal[:, money] * obs.MONEY_SCALE) - 1
-                signal[:, money] = np.log2(1 + amounts / self._unit) / obs.MONEY_SCALE
-        if max(self._inputs) >= signal.shape[1]:
-            signal = append_rules(signal, self.rules)
-        signal = signal.take(self._inputs, axis=1)
-        for (weight, bias), (name, setting) in zip(
-            weights.layers(), self._activations, strict=True
-        ):
-            signal = ACTIVATIONS[name](signal @ weight.T + bias, setting)
-        return signal
-
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
-        return self._outputs(decisions, observations)[:, :FIRST_BET]
+        return self._forward(decisions, observations)[:, :FIRST_BET]
+
+    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
+        if "edge" in self._weights.arrays:
+            return super().preferred_bets(decisions, observations)
+        best = self._forward(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
+        return np.array(np.array(self._weights.bets)[best] * self._money_scale)
 
     def edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
         return None if edge is None else quadratic_edge(edge, unseen)
 
-    def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
-        if "edge" in self._weights.arrays:
-            return super().preferred_bets(decisions, observations)
-        choices = self._outputs(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
-        return np.array(np.array(self._weights.bets)[choices] * self._unit)
+    def _forward(self, decisions: Array, observations: Array | None) -> Array:
+        x = self._inputs(decisions, observations)
+        layers = zip(self._weights.layers(), self._activations, strict=True)
+        for (weight, bias), (activation, parameter) in layers:
+            x = ACTIVATIONS[activation](x @ weight.T + bias, parameter)
+        return x
+
+    def _inputs(self, decisions: Array, observations: Array | None) -> Array:
+        """Return the observations as the network saw them in training."""
+        weights = self._weights
+        # The counts are recomputed, as the env may report another system than the network's.
+        bet = smallest_nonzero_bet(weights.bets)
+        inputs = to_observations(decisions, weights.count, bet, weights.details.get("bankroll"))
+        if observations is not None:
+            inputs[:, : obs.AT_RUNNING] = observations[:, : obs.AT_RUNNING]
+            if self._money_scale != 1:
+                money = [obs.AT_BET, obs.AT_CHIPS]
+                amounts = np.exp2(inputs[:, money] * obs.MONEY_SCALE) - 1
+                inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
+        if max(self._input_columns) >= inputs.shape[1]:
+            inputs = append_rules(inputs, self.rules)
+        return inputs.take(self._input_columns, axis=1)
 
 
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:
-    kinds: dict[str, type[TrainedAgent]] = {
+    """Build the kind of agent that runs these weights."""
+    classes: dict[str, type[TrainedAgent]] = {
         "linear": Advisor,
         MULTI_RULE_MODEL: MultiRuleAdvisor,
         "network": NetworkAgent,
     }
-    return kinds[weights.model](name, rules, bets, weights)
+    return classes[weights.model](name, rules, bets, weights)
