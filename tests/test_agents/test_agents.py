@@ -1,3 +1,5 @@
+"""The built-in agents: their actions, advice and charts."""
+
 import dataclasses
 
 import gymnasium as gym
@@ -9,21 +11,25 @@ import agents
 from bjenv import PRESETS, solver
 from bjenv.game.actions import MOVES
 
-RICH, POOR = [12, 8, 8, 8, 8, 8, 12, 12, 12, 52], [8, 14, 14, 14, 14, 14, 12, 12, 12, 36]
+# Unseen cards with a high and a low count.
+RICH = [12, 8, 8, 8, 8, 8, 12, 12, 12, 52]
+POOR = [8, 14, 14, 14, 14, 14, 12, 12, 12, 36]
 
 
 @pytest.mark.parametrize("name", agents.NAMES)
 def test_predict_is_legal_and_agrees_with_advise(name):
-    agent, env = agents.load(name, seed=0), gym.make(ENV, episode="shoe", count="zen", strict=True)
+    agent = agents.load(name, seed=0)
+    env = gym.make(ENV, episode="shoe", count="zen", strict=True)
     observation, _ = env.reset(seed=1)
     for _ in range(40 if name == "exact" else 100):
-        action, view = agent.predict(observation, action_masks=env.action_masks())[0], env.view()
+        action, _ = agent.predict(observation, action_masks=env.action_masks())
+        view = env.view()
         if name != "random":
             assert agent.predict(observation[None])[0].tolist() == [action]
             if view.phase == "play":
                 hands = len(view.players[0].hands)
-                at = (view.hand.cards, view.dealer.cards[0], view.shoe.unseen)
-                assert agent.advise(*at, hands=hands).action == MOVES[action]
+                situation = (view.hand.cards, view.dealer.cards[0], view.shoe.unseen)
+                assert agent.advise(*situation, hands=hands).action == MOVES[action]
             elif view.phase == "bet":
                 assert agent.advise_bet(view.shoe.unseen).bet == env.bets[action - 7]
         observation, _, terminated, _, _ = env.step(action)
@@ -31,7 +37,7 @@ def test_predict_is_legal_and_agrees_with_advise(name):
 
 
 @pytest.mark.parametrize("name", ["advisor", "advisor-hilo", "hilo", "exact", "ppo"])
-def test_counters_follow_the_shoe(name):
+def test_counting_agents_respond_to_the_unseen_cards(name):
     agent = agents.load(name)
     assert [agent.advise([10, 6], 10, shoe).action for shoe in (RICH, POOR)] == ["stand", "hit"]
     assert [agent.advise_insurance(shoe).action for shoe in (RICH, POOR)] == ["insure", "decline"]
@@ -46,7 +52,8 @@ def test_the_advisors_estimates_are_near_the_exact_values():
 
 
 def test_a_bet_is_sized_to_the_bankroll():
-    agent, limits = agents.load("advisor"), {"min_bet": 10, "max_bet": 500}
+    agent = agents.load("advisor")
+    limits = {"min_bet": 10, "max_bet": 500}
     small, large = (agent.advise_bet(RICH, chips, **limits) for chips in (1000, 10_000))
     assert small.bet == round(1000 * small.edge / 1.3)
     assert large.bet == pytest.approx(10 * small.bet, abs=5)
@@ -57,7 +64,7 @@ def test_a_bet_is_sized_to_the_bankroll():
         agent.advise_bet(RICH, 9, **limits)
 
 
-def test_exact_answers_from_the_discards_too_when_the_shoe_is_short():
+def test_exact_includes_the_discards_when_the_shoe_is_short():
     assert agents.load("exact").advise([10, 6], 6, [0, 2] + [0] * 8).action == "stand"
 
 
@@ -77,7 +84,7 @@ def test_basic_strategy_is_derived_for_the_rules():
 
 @pytest.mark.parametrize("name", ["advisor", "advisor-hilo"])
 @pytest.mark.parametrize("preset", PRESETS)
-def test_shipped_weights_say_how_they_were_made(name, preset):
+def test_shipped_weights_record_their_training(name, preset):
     metadata = agents.load(name, preset).metadata
     assert metadata["rules"] == dataclasses.asdict(PRESETS[preset])
     assert metadata["command"].startswith("python train.py")
@@ -85,7 +92,7 @@ def test_shipped_weights_say_how_they_were_made(name, preset):
     assert metadata["rounds"] >= 20_000_000
 
 
-def test_loading_for_other_rules_says_so():
+def test_loading_for_other_rules_warns():
     with pytest.warns(agents.RulesMismatchWarning, match="trained on other rules"):
         agents.load("ppo", {"decks": 8})
     trained = agents.train("pot", rounds=1000).path
@@ -109,7 +116,8 @@ def test_wrong_observations_and_masks_are_explained():
 
 @pytest.mark.parametrize("name", agents.NAMES)
 def test_a_mask_cannot_allow_what_the_hand_does_not(name):
-    agent, env = agents.load(name, seed=0), gym.make(ENV, strict=True)
+    agent = agents.load(name, seed=0)
+    env = gym.make(ENV, strict=True)
     observation, _ = env.reset(seed=0, options={"cards": "10 A 6 7"})
     for _ in range(3):  # a bet, insurance and a move
         action, _ = agent.predict(observation, action_masks=np.ones(15, bool))

@@ -1,3 +1,5 @@
+"""`agents.evaluate`: its returns, errors, regret and risk of ruin."""
+
 import dataclasses
 import json
 import math
@@ -24,15 +26,17 @@ from bjenv.game.counting import HI_LO
 @example(Rules.of("SD ENHC ES"), 2)
 @example(Rules.of("SD OBO LS"), 3)
 @given(any_rules, seeds)
-def test_the_fast_loop_settles_the_same_shoes_as_the_engine(rules, seed):
-    agent, keys = Whimsical(rules, seed, (seed % 2, 2, 5)), np.array([seed, 0], np.uint64)
-    estimates, config = random_estimates(seed), GameConfig(rules, agent.bets, HI_LO)
-    fast = simulated(agent, keys, 1500, estimates)
-    slow, illegal = _Chunk(agent, config, keys, 1500, estimates).play_shoes_in_env()
-    assert ((fast["luck"] != 0) == (fast["bet"] > 0)).mean() > 0.99
+def test_the_simulator_and_the_env_give_the_same_results(rules, seed):
+    agent = Whimsical(rules, seed, (seed % 2, 2, 5))
+    keys = np.array([seed, 0], np.uint64)
+    estimates = random_estimates(seed)
+    config = GameConfig(rules, agent.bets, HI_LO)
+    compiled = simulated(agent, keys, 1500, estimates)
+    in_env, illegal = _Chunk(agent, config, keys, 1500, estimates).play_shoes_in_env()
+    assert ((compiled["luck"] != 0) == (compiled["bet"] > 0)).mean() > 0.99
     fields = ["won", "bet", "true_count", "shoe"]
-    assert simulated(agent, keys, 1500, None)[fields].tolist() == fast[fields].tolist()
-    assert (fast.tolist(), illegal) == (slow.tolist(), 0)
+    assert simulated(agent, keys, 1500, None)[fields].tolist() == compiled[fields].tolist()
+    assert (compiled.tolist(), illegal) == (in_env.tolist(), 0)
 
 
 @pytest.mark.parametrize("name", ["basic", "hilo", "advisor"])
@@ -40,45 +44,46 @@ def test_an_object_with_predict_is_dealt_the_same_shoes(name):
     class Wrapped:
         predict = agents.load(name).predict
 
-    ours, theirs = agents.evaluate([name, Wrapped()], rounds=2000, regret_shoes=2)
-    assert dataclasses.replace(theirs, agent=name) == ours
+    built_in, external = agents.evaluate([name, Wrapped()], rounds=2000, regret_shoes=2)
+    assert dataclasses.replace(external, agent=name) == built_in
 
 
-def test_plain_functions_and_their_illegal_actions():
+def test_functions_are_evaluated_and_their_illegal_actions_counted():
     def like_the_dealer(observation, mask):
         if not mask[Action.HIT]:
             return int(np.flatnonzero(mask)[-1])
         return "hit" if observation[OBSERVATION_NAMES.index("total")] < 16.5 / 21 else "stand"
 
-    dealer, stander = agents.evaluate(
+    dealer, always_stands = agents.evaluate(
         [like_the_dealer, lambda _: 0], rounds=30_000, bets=[1], regret_shoes=3
     )
     assert (dealer.agent, dealer.illegal_actions) == ("like_the_dealer", 0)
-    # The known cost of aping the dealer, which is given to a tenth of a point.
+    # The known cost of mimicking the dealer, which is given to a tenth of a point.
     assert abs(dealer.mean + 0.057) < 4 * dealer.stderr + 0.001
-    assert stander.illegal_actions >= 30_000
-    assert stander.regret > dealer.regret > 0.01
+    assert always_stands.illegal_actions >= 30_000
+    assert always_stands.regret > dealer.regret > 0.01
     with pytest.raises(ValueError, match="outside 0 to 14"):
         agents.evaluate(lambda _: 99, rounds=10)
 
 
-def test_the_figures_of_a_few_known_rounds():
-    rounds = [(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)]
-    rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in rounds]
-    sums = chunk_sums(Rules(), np.array(rounds, ROUND_RESULT))  # it won 1, -1, 6 and -2
-    tally = Accumulator().plus(sums, sums)
-    result = tally.evaluation("known", GameConfig(Rules(), (1, 2, 4), HI_LO), 0, True, tally)
+def test_the_statistics_of_a_few_known_rounds():
+    outcomes = [(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)]
+    rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in outcomes]
+    sums = chunk_sums(Rules(), np.array(rounds, ROUND_RESULT))  # the wins are 1, -1, 6 and -2
+    accumulator = Accumulator().plus(sums, sums)
+    config = GameConfig(Rules(), (1, 2, 4), HI_LO)
+    result = accumulator.evaluation("known", config, seed=0, raw=True, baseline=accumulator)
     assert (result.mean, result.average_bet, result.flat_mean) == (1, 2, 0.125)
     assert (result.stdev, result.stderr) == pytest.approx((3.559026, 1.779513))
     assert (result.score, result.n0) == pytest.approx((78_947.37, 12.66667))
     assert result.risk_of_ruin(19) == pytest.approx(math.exp(-3))
 
 
-def test_the_figures_add_up():
+def test_results_by_count_and_paths_add_up_to_the_totals():
     result = agents.evaluate("advisor", rounds=2_000_000, regret_shoes=0, raw=True)
-    assert sum(each.rounds for each in result.by_true_count) == 2_000_000
+    assert sum(row.rounds for row in result.by_true_count) == 2_000_000
     assert sum(path[-1] for path in result.paths) == pytest.approx(result.mean * 2e6)
-    bets = {each.true_count: each.average_bet for each in result.by_true_count}
+    bets = {row.true_count: row.average_bet for row in result.by_true_count}
     assert bets[-3] < 1.05 < bets[2] < 7 < bets[6]
 
 
@@ -86,8 +91,9 @@ def test_the_figures_add_up():
     ("rules", "edge"), [({}, 0.427), ({"hit_soft_17": True, "max_hands": 1}, 1.202)]
 )
 def test_house_edges_from_hoppes_simulations(rules, edge):
+    """The tolerance is 3.5 standard errors, plus the error of his own figure."""
     result = agents.evaluate("basic", rules, 5_000_000, regret_shoes=0)
-    assert abs(100 * result.mean + edge) < 350 * result.stderr + 0.001  # 3.5 errors, and his own
+    assert abs(100 * result.mean + edge) < 350 * result.stderr + 0.001
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -100,7 +106,7 @@ def test_exact_has_no_regret():
     assert agents.evaluate("exact", rounds=20, bets=[1], regret_shoes=1).regret < 1e-12
 
 
-def test_ctrl_c_keeps_the_figures_so_far():
+def test_ctrl_c_keeps_the_results_so_far():
     def interrupt(stage, done, total):
         if done > 500_000:
             raise KeyboardInterrupt
@@ -111,20 +117,20 @@ def test_ctrl_c_keeps_the_figures_so_far():
 
 
 @pytest.mark.parametrize("rounds", [1000, 37])
-def test_illegal_actions_are_those_of_the_rounds_that_count(rounds):
-    def only_bets_wrongly(observation, mask):
+def test_illegal_actions_are_counted_only_in_the_reported_rounds(rounds):
+    def never_bets_legally(observation, mask):
         return Action.DECLINE if mask[Action.DECLINE] else Action.STAND
 
-    result = agents.evaluate(only_bets_wrongly, rounds=rounds, regret_shoes=0)
+    result = agents.evaluate(never_bets_legally, rounds=rounds, regret_shoes=0)
     assert result.illegal_actions == rounds
 
 
 @pytest.mark.parametrize("name", ["advisor", "hilo", "ppo"])
 def test_a_wide_spread_still_raises_the_bet(name):
     shoe = [12, 8, 8, 8, 8, 8, 12, 12, 12, 52]
-    for top in (100, 10_000, 10**9):
-        agent = agents.load(name, bets=(1, top))
-        assert (agent.advise_bet().bet, agent.advise_bet(shoe).bet) == (1, top)
+    for max_bet in (100, 10_000, 10**9):
+        agent = agents.load(name, bets=(1, max_bet))
+        assert (agent.advise_bet().bet, agent.advise_bet(shoe).bet) == (1, max_bet)
 
 
 def test_bets_that_look_like_a_ramp_get_a_warning():
@@ -132,33 +138,33 @@ def test_bets_that_look_like_a_ramp_get_a_warning():
         agents.evaluate("hilo", rounds=10, bets=[15, 15, 15, 60, 120], regret_shoes=0)
 
 
-def test_a_file_brings_its_own_bets_and_count(bjenv):
+def test_a_file_supplies_the_default_bets_and_count(bjenv):
     path = RELEASED / "exported.safetensors"
     quick = {"rounds": 3000, "regret_shoes": 0}
-    spelt_out = agents.evaluate(["hilo", path], bets=(1, 10), count="zen", **quick)
-    assert agents.evaluate(["hilo", path], **quick) == spelt_out
-    assert agents.evaluate(["hilo", path], count="hi-lo", **quick) != spelt_out
+    explicit = agents.evaluate(["hilo", path], bets=(1, 10), count="zen", **quick)
+    assert agents.evaluate(["hilo", path], **quick) == explicit
+    assert agents.evaluate(["hilo", path], count="hi-lo", **quick) != explicit
     printed = bjenv("evaluate", "hilo", path, "--rounds", 3000, "--regret-shoes", 0, "--json")
-    assert json.loads(printed) == [result.to_dict() for result in spelt_out]
+    assert json.loads(printed) == [result.to_dict() for result in explicit]
 
 
-def test_a_low_regret_has_an_error_bar_that_reaches_the_truth():
-    """0.087% ± 0.001 comes from 3,000 shoes. This seed's 40 are unusually mild."""
+def test_the_error_bar_of_an_underestimated_regret_covers_the_true_value():
+    """3,000 shoes give a regret of 0.087% ± 0.001. This seed's 40 give an unusually low one."""
     result = agents.evaluate("hilo", rounds=1, seed=6)
     assert result.regret < 0.0007 < 0.00087 < result.regret + 2.5 * result.regret_stderr
 
 
 def test_regrets_error_bar_covers_skewed_samples():
-    """A normal mean is over two errors low 2.3% of the time. 4% is five standard errors more."""
-    samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed as regrets
+    """A normal z-score is below -2 in 2.3% of samples. 4% is five standard errors above that."""
+    samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed like regrets
     errors = np.array([regret.regret_stderr(Rules(), sample) for sample in samples])
-    misses = (samples.mean(axis=1) - math.exp(0.32)) / errors
-    assert (misses < -2).mean() < 0.04
-    assert misses.std() > 0.6  # nor is it needlessly wide
+    z_scores = (samples.mean(axis=1) - math.exp(0.32)) / errors
+    assert (z_scores < -2).mean() < 0.04
+    assert z_scores.std() > 0.6  # the error bar is not needlessly wide
 
 
 def test_sitting_out():
-    """The flat return is that of the rounds played, so it is the good shoes'."""
+    """The flat return covers only the rounds that were played, which are the favourable ones."""
     results = agents.evaluate(["hilo", "basic"], rounds=10**6, bets=range(9), regret_shoes=0)
     wonging, basic = results
     assert 0.15 < wonging.played_share < 0.4
@@ -167,20 +173,28 @@ def test_sitting_out():
     assert (basic.played_share, basic.average_bet) == (1, 1)
     assert agents.load("advisor", bets=[0, 5]).advise_bet().bet == 0
     assert agents.load("advisor", bets=[0, 5]).advise_bet(min_bet=10, max_bet=50).bet == 10
-    nobody = agents.evaluate("advisor", "pot", 1000, bets=[0, 1], regret_shoes=0)
-    assert (nobody.played_share, nobody.mean, nobody.flat_mean, nobody.score) == (0, 0, 0, 0)
+    never_plays = agents.evaluate("advisor", "pot", 1000, bets=[0, 1], regret_shoes=0)
+    assert (
+        never_plays.played_share,
+        never_plays.mean,
+        never_plays.flat_mean,
+        never_plays.score,
+    ) == (0, 0, 0, 0)
 
 
 def test_measured_ruin_agrees_with_the_envs_own_episodes():
-    """Within 4 standard errors."""
+    """The tolerance is four standard errors of the difference."""
     options = {"episode": "bankroll", "bankroll": 10, "max_rounds": 60}
     result = agents.evaluate("advisor", rounds=240_000, regret_shoes=0, **options)
-    envs, agent = gym.make_vec(ENV, 4000, **options), agents.load("advisor")
-    seen, live, ruined = envs.reset(seed=0)[0], np.ones(4000, bool), 0
-    while live.any():
-        seen, _, terminated, truncated, _ = envs.step(agent.predict(seen)[0])
-        ruined += (terminated & live).sum()
-        live &= ~(terminated | truncated)
+    agent = agents.load("advisor")
+    envs = gym.make_vec(ENV, 4000, **options)
+    obs, _ = envs.reset(seed=0)
+    active = np.ones(4000, bool)
+    ruined = 0
+    while active.any():
+        obs, _, terminated, truncated, _ = envs.step(agent.predict(obs)[0])
+        ruined += (terminated & active).sum()
+        active &= ~(terminated | truncated)
     assert len(result.final_chips) == 4000
     assert 0.2 < result.ruin == np.mean(np.array(result.final_chips) < 1)
     assert abs(result.ruin - ruined / 4000) < 4 * math.sqrt(2) * result.ruin_stderr
@@ -191,7 +205,7 @@ def test_measured_ruin_agrees_with_the_envs_own_episodes():
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"),
+    ("options", "message"),
     [
         ({"episode": "bankroll"}, "pass bankroll="),
         ({"max_rounds": 5}, "pass bankroll="),
@@ -199,6 +213,6 @@ def test_measured_ruin_agrees_with_the_envs_own_episodes():
         ({"bankroll": 2, "bets": [5]}, "bankroll must be"),
     ],
 )
-def test_a_bankroll_is_honoured_or_refused(options, cause):
-    with pytest.raises(ValueError, match=cause):
+def test_inconsistent_bankroll_options_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
         agents.evaluate("basic", **options)

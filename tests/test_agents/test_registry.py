@@ -1,4 +1,4 @@
-"""No file is used unless it is asked for."""
+"""Finding agents by name. A user's file is loaded only when it is asked for."""
 
 import pytest
 from support import SHIPPED
@@ -9,17 +9,17 @@ from bjenv.checks import InputError
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_toy_run_changes_nothing(bjenv, damaged):
+def test_training_does_not_replace_a_built_in_agent(bjenv, damaged):
     path = agents.train(Rules(decks=8), rounds=1000).path
     if damaged:
         path.write_bytes(b"junk")
     assert agents.load("advisor", "8D").path == SHIPPED / "advisor.safetensors"
     for agent in ("advisor", "basic"):
-        words = ("--decks", 8, "--cards", "10 6 2 10 10", "--agent", agent)
-        assert f"{agent} suggests" in bjenv("play", *words, keys="\n")
+        args = ("--decks", 8, "--cards", "10 6 2 10 10", "--agent", agent)
+        assert f"{agent} suggests" in bjenv("play", *args, keys="\n")
 
 
-def test_latest_is_the_last_file_written_wherever_that_was(bjenv, tmp_path, monkeypatch):
+def test_latest_is_the_last_file_written_in_any_folder(bjenv, tmp_path, monkeypatch):
     assert "none has been trained" in bjenv("play", "--agent", "latest", status=2)
     first = agents.train("vegas", rounds=2000).path
     assert agents.load("latest").path == first
@@ -36,7 +36,7 @@ def test_latest_is_the_last_file_written_wherever_that_was(bjenv, tmp_path, monk
     assert agents.load("latest").path == first
 
 
-def test_a_data_folder_that_cannot_be_written_costs_no_weights(home, tmp_path):
+def test_weights_are_saved_even_if_the_data_folder_is_unwritable(home, tmp_path):
     home.touch()
     with pytest.warns(UserWarning, match="'latest' cannot be set"):
         assert agents.train(rounds=1000, out=tmp_path / "mine.safetensors").path.exists()

@@ -1,4 +1,4 @@
-"""Researchers' own networks and tables: each works, or is refused at once with the reason."""
+"""External policies, such as networks and Q-tables, either work or are refused with a reason."""
 
 import json
 
@@ -21,9 +21,9 @@ from bjenv.wrappers import Tabular
 QUICK = {"rounds": 3000, "regret_shoes": 0}
 
 
-def network(*middle, entries=67, actions=15):
+def network(*middle, inputs=67, actions=15):
     torch.manual_seed(0)
-    net = nn.Sequential(nn.Linear(entries, 24), *middle, nn.Linear(24, actions))
+    net = nn.Sequential(nn.Linear(inputs, 24), *middle, nn.Linear(24, actions))
     for parameter in net.parameters():
         nn.init.normal_(parameter, std=0.5)
     return net
@@ -34,13 +34,13 @@ def network(*middle, entries=67, actions=15):
     [
         network(nn.ReLU(), nn.Dropout(0.5)),
         network(nn.GELU(), nn.Linear(24, 24, bias=False), nn.Sequential(nn.LeakyReLU(0.3))),
-        network(nn.GELU("tanh"), nn.Linear(24, 24), nn.ELU(2), entries=54),
-        network(nn.SiLU(), nn.Linear(24, 24), nn.Linear(24, 24), nn.Sigmoid(), entries=57),
-        network(nn.Softplus(2), nn.Linear(24, 24), nn.Mish(), entries=87).double(),
+        network(nn.GELU("tanh"), nn.Linear(24, 24), nn.ELU(2), inputs=54),
+        network(nn.SiLU(), nn.Linear(24, 24), nn.Linear(24, 24), nn.Sigmoid(), inputs=57),
+        network(nn.Softplus(2), nn.Linear(24, 24), nn.Mish(), inputs=87).double(),
         nn.Sequential(nn.Flatten(), network(nn.Tanh()), nn.Softmax(dim=1)),
     ],
 )
-def test_a_torch_module_is_evaluated_and_exported_alike(net, tmp_path):
+def test_a_torch_module_and_its_export_give_the_same_results(net, tmp_path):
     direct = agents.evaluate(net, "vegas", **QUICK)
     path = agents.export(net, tmp_path / "net.safetensors", "vegas")
     exported = agents.evaluate(path, "vegas", **QUICK)
@@ -50,72 +50,79 @@ def test_a_torch_module_is_evaluated_and_exported_alike(net, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "evaluating", "exporting"),
+    ("model", "evaluate_error", "export_error"),
     [
         (network(nn.ReLU(), actions=8), "pass the bets", "pass the bets"),
-        (network(nn.ReLU(), entries=60), "pass the observe", "60 inputs"),
+        (network(nn.ReLU(), inputs=60), "pass the observe", "60 inputs"),
         (network(nn.LayerNorm(24)), None, "LayerNorm"),
-        (network(nn.ReLU(), entries=65), None, "no memory"),
+        (network(nn.ReLU(), inputs=65), None, "no memory"),
         (nn.GRU(67, 15), "needs a method predict", "no Sequential"),
         (nn.Linear, "is a class", "no Sequential"),
         (np.zeros((32, 11, 2, 2)), r"env\.policy", "no Sequential"),
     ],
 )
-def test_what_cannot_be_scored_or_exported_says_why(model, evaluating, exporting, tmp_path):
-    if evaluating:
-        with pytest.raises(InputError, match=evaluating):
+def test_a_model_that_cannot_be_evaluated_or_exported_gets_the_reason(
+    model, evaluate_error, export_error, tmp_path
+):
+    if evaluate_error:
+        with pytest.raises(InputError, match=evaluate_error):
             agents.evaluate(model, **QUICK)
     else:
         assert agents.evaluate(model, **QUICK).rounds == 3000
-    with pytest.raises(InputError, match=exporting):
+    with pytest.raises(InputError, match=export_error):
         agents.export(model, tmp_path / "net.safetensors", "standard")
     assert not list(tmp_path.glob("*.safetensors"))
 
 
-class Remembers:
-    """It counts by its memory, and checks that against what the table shows."""
+class RecurrentPolicy:
+    """Plays basic strategy. Its state is the number of cards left, which it checks at each step."""
 
     def __init__(self):
-        self.basic, self.calls, self.shoes = agents.load("basic"), 0, 0
+        self.basic = agents.load("basic")
+        self.shoes = 0
 
-    def predict(self, seen, state=None, episode_start=None):
-        cards = np.rint(seen[:, 56] * 416)
+    def predict(self, obs, state=None, episode_start=None):
+        cards = np.rint(obs[:, 56] * 416)
         if state is None:
             assert episode_start.all()
         else:
-            assert (cards <= state)[~episode_start].all()  # the row is the same table
+            assert (cards <= state)[~episode_start].all()  # each row is still the same env
             assert (cards[episode_start] == 312).all()
         self.shoes += episode_start.sum()
-        return self.basic.predict(seen)[0], cards
+        return self.basic.predict(obs)[0], cards
 
 
 @pytest.mark.parametrize("options", [{}, {"bankroll": 1000, "max_rounds": 150}])
-def test_a_memory_follows_its_table_and_starts_anew_with_each_shoe(options):
-    policy = Remembers()
-    theirs, ours = agents.evaluate([policy, "basic"], rounds=30_000, regret_shoes=1, **options)
-    assert (theirs.mean, theirs.regret) == (ours.mean, None)
-    assert ours.regret is not None
-    assert 650 < policy.shoes < 900  # of about 44 rounds
-    for ask in (agents.chart, lambda it: agents.evaluate(it, regret_shoes=5)):
+def test_recurrent_state_follows_its_env_and_resets_with_each_shoe(options):
+    policy = RecurrentPolicy()
+    recurrent, basic = agents.evaluate([policy, "basic"], rounds=30_000, regret_shoes=1, **options)
+    assert (recurrent.mean, recurrent.regret) == (basic.mean, None)
+    assert basic.regret is not None
+    assert 650 < policy.shoes < 900  # a shoe lasts about 44 rounds
+    for query in (agents.chart, lambda agent: agents.evaluate(agent, regret_shoes=5)):
         with pytest.raises(InputError, match="from its memory"):
-            ask(policy)
+            query(policy)
 
 
-def test_a_policy_that_keeps_its_own_memory_gets_no_regret():
-    class Secretive:
-        def predict(self, seen, episode_start):
-            return np.zeros(len(seen), int)
+def test_a_policy_with_internal_state_gets_no_regret():
+    class StatefulPolicy:
+        def predict(self, obs, episode_start):
+            return np.zeros(len(obs), int)
 
-    assert agents.evaluate(Secretive(), rounds=100).regret is None
+    assert agents.evaluate(StatefulPolicy(), rounds=100).regret is None
 
 
 def test_recurrent_ppo(tmp_path):
     env = BlackjackVecEnv(4, observe="cards", episode="shoe", rules="2D")
     model = RecurrentPPO("MlpLstmPolicy", env, seed=0, policy_kwargs={"lstm_hidden_size": 8})
-    states, predict = [], model.predict
-    model.predict = lambda seen, state, episode_start: (
-        states.append(state) or predict(seen, state, episode_start)
-    )
+    states = []
+    predict = model.predict
+
+    def recording_predict(obs, state, episode_start):
+        states.append(state)
+        return predict(obs, state, episode_start)
+
+    model.predict = recording_predict
     result = agents.evaluate(model, rounds=500)
     assert (result.rules, result.regret) == (Rules(decks=2), None)
     assert sum(state is not None for state in states) > 0.8 * len(states)
@@ -127,15 +134,16 @@ def test_a_model_keeps_its_bankroll(tmp_path, bjenv):
     env = BlackjackVecEnv(4, episode="bankroll", bankroll=30, max_rounds=50)
     model = PPO("MlpPolicy", env, n_steps=16, seed=0).learn(64)
     path = agents.export(model, tmp_path / "careful.safetensors")
-    for entrant in (model, path, agents.load(path)):
-        assert len(agents.evaluate(entrant, **QUICK).final_chips) == 60
-    (shown,) = json.loads(bjenv("evaluate", path, "--rounds", 100, "--regret-shoes", 0, "--json"))
-    assert (shown["bankroll"], len(shown["final_chips"])) == (30, 2)
+    for agent in (model, path, agents.load(path)):
+        assert len(agents.evaluate(agent, **QUICK).final_chips) == 60
+    (printed,) = json.loads(bjenv("evaluate", path, "--rounds", 100, "--regret-shoes", 0, "--json"))
+    assert (printed["bankroll"], len(printed["final_chips"])) == (30, 2)
     with pytest.warns(agents.RulesMismatchWarning, match="other bankroll"):
         assert agents.evaluate(model, episode="round", **QUICK).ruin is None
     model.save(tmp_path / "model.zip")
+    loaded = PPO.load(tmp_path / "model.zip")
     with pytest.raises(InputError, match="trained with a bankroll"):
-        agents.evaluate(loaded := PPO.load(tmp_path / "model.zip"))
+        agents.evaluate(loaded)
     assert agents.evaluate(loaded, bankroll=30, **QUICK).ruin is not None
 
 
@@ -148,19 +156,24 @@ def test_stacked_frames_are_refused():
 
 
 @pytest.mark.parametrize(("table", "true_counts"), [("simple", 0), ("2D LS", 2)])
-def test_a_table_of_values_plays_as_it_did_on_its_env(table, true_counts):
+def test_a_tabular_policy_plays_as_it_did_on_its_env(table, true_counts):
     env = Tabular(gym.make(ENV, rules=table), bet=2, true_counts=true_counts)
     shape = [space.n for space in (*env.observation_space, env.action_space)]
-    values, twin = np.random.default_rng(0).random(shape), gym.make(ENV, rules=table)
-    agent, won = agents.load(env.policy(values)), np.zeros(2)
+    values = np.random.default_rng(0).random(shape)
+    agent = agents.load(env.policy(values))
+    unwrapped = gym.make(ENV, rules=table)
+    won = np.zeros(2)
     for episode in range(300):
-        (state, info), over = env.reset(seed=None if episode else 0), False
-        while not over:
-            state, reward, over, _, info = env.step((values[state] * info["action_mask"]).argmax())
+        seed = None if episode else 0
+        state, info = env.reset(seed=seed)
+        done = False
+        while not done:
+            state, reward, done, _, info = env.step((values[state] * info["action_mask"]).argmax())
             won[0] += reward
-        (seen, _), over = twin.reset(seed=None if episode else 0), False
-        while not over:
-            seen, reward, over, _, _ = twin.step(agent.predict(seen)[0])
+        obs, _ = unwrapped.reset(seed=seed)
+        done = False
+        while not done:
+            obs, reward, done, _, _ = unwrapped.step(agent.predict(obs)[0])
             won[1] += reward
         assert won[0] == won[1]
     result = agents.evaluate(env.policy({}), **QUICK)
@@ -168,40 +181,41 @@ def test_a_table_of_values_plays_as_it_did_on_its_env(table, true_counts):
 
 
 @pytest.mark.parametrize("name", ["advisor-hilo", "hilo"])
-def test_a_counter_needs_only_the_count(name):
-    agent, generator = agents.load(name, "2D"), np.random.default_rng(0)
+def test_a_hi_lo_agent_needs_only_the_count_observation(name):
+    agent = agents.load(name, "2D")
+    rng = np.random.default_rng(0)
     envs = gym.make_vec(ENV, 500, rules="2D", episode="shoe", show_rules=True)
-    seen, infos = envs.reset(seed=0)
+    obs, infos = envs.reset(seed=0)
     for _ in range(40):
-        assert agent.predict(seen[:, :57])[0].tolist() == agent.predict(seen)[0].tolist()
-        seen, *_, infos = envs.step(legal_action(infos["action_mask"], generator))
+        assert agent.predict(obs[:, :57])[0].tolist() == agent.predict(obs)[0].tolist()
+        obs, *_, infos = envs.step(legal_action(infos["action_mask"], rng))
     assert len({PHASES[phase] for phase in infos["phase"]}) > 2
     with pytest.raises(InputError, match="observe='count'"):
-        agent.predict(seen[:, :54])
+        agent.predict(obs[:, :54])
 
 
-MINE = """
+USER_MODULE = """
 import dataclasses
 import numpy as np
 from neighbour import LIMIT
 
 @dataclasses.dataclass
-class Forgetful:
+class Recurrent:
     calls: "int" = 0
-    def predict(self, seen, state=None):
-        return np.zeros(len(seen), int), 1
+    def predict(self, obs, state=None):
+        return np.zeros(len(obs), int), 1
 
-def timid(seen, mask):
-    return 9 if mask[9] else "hit" if mask[1] and seen[22] * 21 < LIMIT else "stand"
+def timid(obs, mask):
+    return 9 if mask[9] else "hit" if mask[1] and obs[22] * 21 < LIMIT else "stand"
 
-lstm = Forgetful()
+lstm = Recurrent()
 """
 
 
 @pytest.fixture
-def mine(tmp_path, monkeypatch):
-    (tmp_path / "my agents.py").write_text(MINE)
-    (tmp_path / "my_module.py").write_text(MINE)
+def user_file(tmp_path, monkeypatch):
+    (tmp_path / "my agents.py").write_text(USER_MODULE)
+    (tmp_path / "my_module.py").write_text(USER_MODULE)
     (tmp_path / "neighbour.py").write_text("LIMIT = 11.5")
     (tmp_path / "broken.py").write_text("import no_such_package")
     (tmp_path / "typo.py").write_text("\ndef (")
@@ -209,24 +223,25 @@ def mine(tmp_path, monkeypatch):
     return "my agents.py"
 
 
-def test_an_object_of_ones_own_works_in_every_command(bjenv, mine, tmp_path):
-    timid, report = f"{mine}:timid", tmp_path / "report.html"
+def test_an_object_reference_works_in_every_command(bjenv, user_file, tmp_path):
+    timid = f"{user_file}:timid"
+    report = tmp_path / "report.html"
     assert agents.load("my_module:timid").advise("10 2", 10).action == "stand"
     assert agents.load(timid).advise_insurance().action == "decline"
     assert "timid would hit" in bjenv("advise", "--hand", "6,5", "--up", 6, "--agent", timid)
     assert json.loads(bjenv("chart", timid, "--json"))["hard"]["11"] == ["H"] * 10
-    words = ("--players", f"Ana,bot:{timid}", "--agent", timid, "--cards", "10 10 7 6 6 10")
-    out = bjenv("play", *words, "--rounds", 1, keys="\n\n")
+    args = ("--players", f"Ana,bot:{timid}", "--agent", timid, "--cards", "10 10 7 6 6 10")
+    out = bjenv("play", *args, "--rounds", 1, keys="\n\n")
     assert "timid suggests: stand" in out
-    assert "9,970" in out  # each bet 3 times the least, and lost
-    words = (timid, f"{mine}:lstm", "--rounds", 500, "--json", "--report", report)
-    first, second = json.loads(bjenv("evaluate", *words))
+    assert "9,970" in out  # each player bet three times the minimum, and lost
+    args = (timid, f"{user_file}:lstm", "--rounds", 500, "--json", "--report", report)
+    first, second = json.loads(bjenv("evaluate", *args))
     assert (first["agent"], first["average_bet"], second["regret"]) == ("timid", 3, None)
     assert "lstm" in report.read_text()
 
 
 @pytest.mark.parametrize(
-    ("agent", "cause"),
+    ("agent", "message"),
     [
         ("my agents.py", "say which object"),
         ("my agents.py:timmid", "did you mean 'timid'"),
@@ -238,5 +253,5 @@ def test_an_object_of_ones_own_works_in_every_command(bjenv, mine, tmp_path):
         ("typo.py:x", "line 2"),
     ],
 )
-def test_a_bad_object_gets_one_line(bjenv, mine, agent, cause):
-    assert cause in bjenv("play", "--agent", agent, status=2)
+def test_a_bad_object_reference_is_explained(bjenv, user_file, agent, message):
+    assert message in bjenv("play", "--agent", agent, status=2)
