@@ -1,12 +1,17 @@
-"""The network that serves any table, in NumPy. From the rules, it makes a linear policy's weights.
+"""The multi-rule network in NumPy: a hypernetwork from a table's rules to a linear policy.
 
-Each *part* of the policy has a small perceptron, which turns the rules into a few *traits* for each
-of its *heads*. A head's *cells* then mix those traits into their weights. For the play, a head is a
-move against an up card, and its cells are the hands: most rules touch few heads.
+The input is a vector of rule features. Each part of the policy (play, insurance and edge) then has
+a network of its own:
 
-A table as numbers, for a network.
+1. A small multilayer perceptron maps the rule features to an embedding for each of the part's
+   heads. An embedding's first entry is always 1, and serves as a bias.
+2. The linear layer `mix` maps a head's embedding to the coefficients of each of its cells.
+3. The fixed matrix `basis` maps those coefficients to weights on the shoe's features. Its columns
+   are the directions in feature space that the agent is allowed to observe.
 
-They are the rulebook's answers, so a rule that makes no difference at a table changes no number.
+For the play, a head is a move against an up card, and its cells are the player's hands. This suits
+the rules, most of which affect few heads. The other parts have one head with one cell.
+`agents.training.multi_rule` has the same network in torch, and trains it.
 """
 
 import functools
@@ -27,97 +32,108 @@ from bjenv.game.cards import Card
 from bjenv.game.rules import Rules, rules_namespace
 from bjenv.game.shoes import cut_card, round_depths, shuffles_every_round
 
-# Those in which a hand can have a choice. Hard 4 and soft 12 are always pairs.
-DECISION_ROWS = [*range(5, 21), *range(SOFT_ROWS + 13, SOFT_ROWS + 21), *range(PAIR_ROWS + 1, ROWS)]
+EMBEDDING_KEY = "traits"  # the name that stored files give the embedding layer
+
+# The rows in which a hand can have a choice of moves. Hard 4 and soft 12 are always pairs.
+_DECISION_ROWS = [
+    *range(5, 21),
+    *range(SOFT_ROWS + 13, SOFT_ROWS + 21),
+    *range(PAIR_ROWS + 1, ROWS),
+]
+_MIN_UNSEEN_CARDS = 13  # the rule features treat a shorter shoe as having this many cards
 
 
 @dataclass(frozen=True)
 class OutputShape:
+    """The shape of the weights that one part of the network outputs."""
+
     heads: int
     cells: int
     features: int
 
 
 OUTPUT_SHAPES = {
-    "play": OutputShape(10 * PLAY_MOVES, len(DECISION_ROWS), FEATURES),
+    "play": OutputShape(10 * PLAY_MOVES, len(_DECISION_ROWS), FEATURES),
     "insurance": OutputShape(1, 1, FEATURES),
     "edge": OutputShape(1, 1, len(UPPER_TRIANGLE[0])),
 }
 
 
-def array_shapes(arrays: Mapping[str, Array], inputs: int) -> dict[str, tuple[int, ...]]:
-    """What the arrays' shapes must be, given the sizes that a network may choose."""
-    shapes: dict[str, tuple[int, ...]] = {}
-    for name, part in OUTPUT_SHAPES.items():
-        width = arrays[f"{name}.first.bias"].size
-        *_, traits, directions = arrays[f"{name}.mix"].shape
-        outputs = part.heads * (traits - 1)  # the first trait is always 1
-        shapes |= {
-            f"{name}.first.weight": (width, inputs),
-            f"{name}.first.bias": (width,),
-            f"{name}.second.weight": (width, width),
-            f"{name}.second.bias": (width,),
-            f"{name}.traits.weight": (outputs, width),
-            f"{name}.traits.bias": (outputs,),
-            f"{name}.mix": (part.heads, part.cells, traits, directions),
-            f"{name}.basis": (part.features, directions),  # the combinations that it may see
-        }
-    return shapes
-
-
-def encode_inputs(rules: Rules, names: Sequence[str]) -> Array:
-    numbers = rule_features(rules)
-    return np.array([2 * numbers[name] - 1 for name in names], np.float32)
-
-
-def part_weights(arrays: Mapping[str, Array], part: str, inputs: Array) -> Array:
-    """[head, cell, feature], at one table."""
-
-    def layer(name: str, signal: Array) -> Array:
-        return np.array(arrays[f"{part}.{name}.weight"] @ signal + arrays[f"{part}.{name}.bias"])
-
-    mix = arrays[f"{part}.mix"]
-    hidden = _silu(layer("first", inputs))
-    hidden += _silu(layer("second", hidden))
-    traits = np.insert(layer("traits", hidden).reshape(len(mix), -1), 0, 1, axis=1)
-    mixed = (traits[:, None, None] @ mix)[:, :, 0]
-    return np.array(mixed.astype(np.float64) @ arrays[f"{part}.basis"].T)
-
-
 def linear_policy_for(arrays: Mapping[str, Array], inputs: Array) -> LinearPolicy:
+    """Run the network on one table's `encode_inputs`, and return the policy for that table."""
     weights = {part: part_weights(arrays, part, inputs) for part in OUTPUT_SHAPES}
-    play, edge = np.zeros(LINEAR_SHAPES["play"]), np.zeros(LINEAR_SHAPES["edge"])
-    by_up = weights["play"].reshape(10, PLAY_MOVES, len(DECISION_ROWS), FEATURES)
-    play[DECISION_ROWS, 1:] = by_up.transpose(2, 0, 1, 3)
+    play = np.zeros(LINEAR_SHAPES["play"])
+    by_up_card = weights["play"].reshape(10, PLAY_MOVES, len(_DECISION_ROWS), FEATURES)
+    play[_DECISION_ROWS, 1:] = by_up_card.transpose(2, 0, 1, 3)
+    edge = np.zeros(LINEAR_SHAPES["edge"])
     edge[UPPER_TRIANGLE] = weights["edge"][0, 0]
     return LinearPolicy(play, weights["insurance"][0, 0], edge)
 
 
-def by_head(play: Array) -> Array:
-    """[head, cell, ...], from [row, up, move, ...]."""
-    chosen = np.moveaxis(play[DECISION_ROWS, 1:], 0, 2)
-    return chosen.reshape(-1, *chosen.shape[2:])
+def part_weights(arrays: Mapping[str, Array], part: str, inputs: Array) -> Array:
+    """Run one part of the network on one table's inputs. The result is [head, cell, feature]."""
+
+    def linear(layer: str, x: Array) -> Array:
+        return np.array(arrays[f"{part}.{layer}.weight"] @ x + arrays[f"{part}.{layer}.bias"])
+
+    mix = arrays[f"{part}.mix"]  # [head, cell, embedding entry, direction]
+    hidden = _silu(linear("first", inputs))
+    hidden += _silu(linear("second", hidden))
+    embeddings = linear(EMBEDDING_KEY, hidden).reshape(len(mix), -1)
+    embeddings = np.insert(embeddings, 0, 1, axis=1)
+    coefficients = (embeddings[:, None, None] @ mix)[:, :, 0]
+    return np.array(coefficients.astype(np.float64) @ arrays[f"{part}.basis"].T)
 
 
-def _silu(signal: Array) -> Array:
-    return np.array(signal * (1 + np.tanh(signal / 2)) / 2)
+def array_shapes(arrays: Mapping[str, Array], input_size: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape that each array must have. The free sizes are read from the arrays."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for part, output in OUTPUT_SHAPES.items():
+        width = arrays[f"{part}.first.bias"].size
+        *_, embedding_size, directions = arrays[f"{part}.mix"].shape
+        embedding_outputs = output.heads * (embedding_size - 1)
+        shapes |= {
+            f"{part}.first.weight": (width, input_size),
+            f"{part}.first.bias": (width,),
+            f"{part}.second.weight": (width, width),
+            f"{part}.second.bias": (width,),
+            f"{part}.{EMBEDDING_KEY}.weight": (embedding_outputs, width),
+            f"{part}.{EMBEDDING_KEY}.bias": (embedding_outputs,),
+            f"{part}.mix": (output.heads, output.cells, embedding_size, directions),
+            f"{part}.basis": (output.features, directions),
+        }
+    return shapes
 
 
-_FEWEST_CARDS = 13  # a shoe counts as no shorter than this
+def group_by_head(play: Array) -> Array:
+    """Rearrange an array from [row, up, move, ...] to [head, cell, ...]."""
+    by_up_card = np.moveaxis(play[_DECISION_ROWS, 1:], 0, 2)
+    return by_up_card.reshape(-1, *by_up_card.shape[2:])
+
+
+def encode_inputs(rules: Rules, names: Sequence[str]) -> Array:
+    """Return the named rule features as the network's input, scaled to about −1 to 1."""
+    features = rule_features(rules)
+    return np.array([2 * features[name] - 1 for name in names], np.float32)
 
 
 @functools.lru_cache(maxsize=256)
 def rule_features(rules: Rules) -> Mapping[str, float]:
-    """By name. Each is about 0 to 1."""
-    return _shoe_rule_features(rules) | {
-        name: float(value) for name, value in _play_rule_features(rules).items()
-    }
+    """Describe a table by named numbers, each from about 0 to 1. Weights files store the names.
+
+    The numbers come from queries to the rulebook, so a rule that has no effect at this table
+    changes none of them.
+    """
+    play_features = {name: float(value) for name, value in _play_rule_features(rules).items()}
+    return _shoe_rule_features(rules) | play_features
 
 
 def _shoe_rule_features(rules: Rules) -> dict[str, float]:
     size = 52 * rules.decks
-    unseen = np.maximum(size - round_depths(rules) - 3, _FEWEST_CARDS)  # at a first decision
-    # How far the unseen cards stray from a full shoe's shares: a sample's standard deviation.
+    # The number of unseen cards at the first decision of each round in a shoe.
+    unseen = np.maximum(size - round_depths(rules) - 3, _MIN_UNSEEN_CARDS)
+    # The spread is how far the unseen cards' proportions vary from a full shoe's: the standard
+    # deviation of a sample drawn without replacement.
     spread = math.sqrt(np.mean((size - unseen) / unseen) / (size - 1))
     return {
         "one_over_decks": 1 / rules.decks,
@@ -130,33 +146,40 @@ def _shoe_rule_features(rules: Rules) -> dict[str, float]:
 def _play_rule_features(rules: Rules) -> dict[str, float]:
     record = rules_namespace(rules)
 
-    def may(move: int, row: int, up: int = TEN, hands: int = 1, aces: bool = False) -> bool:
+    def is_legal(move: int, row: int, up: int = TEN, hands: int = 1, aces: bool = False) -> bool:
         return bool(rule_queries.opening_moves(rules, row, up, hands, aces) >> move & 1)
 
-    eights, naturals = PAIR_ROWS + 8, rule_queries.has_naturals(rules)
-    splits, surrenders = may(SPLIT, eights), may(SURRENDER, 16)
-    peeks, returns = rulebook.peeked_card(record, TEN), rulebook.refund_card(record, TEN)
+    eights = PAIR_ROWS + 8
+    has_naturals = rule_queries.has_naturals(rules)
+    can_split = is_legal(SPLIT, eights)
+    can_surrender = is_legal(SURRENDER, 16)
+    peeks = bool(rulebook.peeked_card(record, TEN))
+    refunds_added_bets = bool(rulebook.refund_card(record, TEN))
     return {
         "hit_soft_17": rulebook.dealer_draws(record, SOFT_ROWS + 17),
         "ties_lose": rulebook.payoff(record, 17, 17) < 0,
-        "naturals": naturals,
-        "blackjack_bonus": naturals * (rulebook.payoff(record, NATURAL, 17) / CHIP - 1),
-        "peek": bool(peeks),
-        "natural_takes_all": naturals and not peeks and not returns,
+        "naturals": has_naturals,
+        "blackjack_bonus": has_naturals * (rulebook.payoff(record, NATURAL, 17) / CHIP - 1),
+        "peek": peeks,
+        "natural_takes_all": has_naturals and not peeks and not refunds_added_bets,
         "insurance": rule_queries.offers_insurance(rules),
-        "double_10": may(DOUBLE, 10),
-        "double_9": may(DOUBLE, 9),
-        "double_any": may(DOUBLE, 8),
-        "double_after_split": splits and may(DOUBLE, 10, hands=2),
-        "split": splits,
-        "split_to_3": may(SPLIT, eights, hands=2),
-        "split_to_4": may(SPLIT, eights, hands=3),
-        "split_by_rank": splits and not rule_queries.is_pair(rules, Card("K"), Card("Q")),
-        "resplit_aces": may(SPLIT, PAIR_ROWS + ACE, hands=2, aces=True),
-        "hit_split_aces": splits and may(HIT, SOFT_ROWS + 13, hands=2, aces=True),
-        "surrender": surrenders,
-        "surrender_to_ace": may(SURRENDER, 16, up=ACE),
+        "double_10": is_legal(DOUBLE, 10),
+        "double_9": is_legal(DOUBLE, 9),
+        "double_any": is_legal(DOUBLE, 8),
+        "double_after_split": can_split and is_legal(DOUBLE, 10, hands=2),
+        "split": can_split,
+        "split_to_3": is_legal(SPLIT, eights, hands=2),
+        "split_to_4": is_legal(SPLIT, eights, hands=3),
+        "split_by_rank": can_split and not rule_queries.is_pair(rules, Card("K"), Card("Q")),
+        "resplit_aces": is_legal(SPLIT, PAIR_ROWS + ACE, hands=2, aces=True),
+        "hit_split_aces": can_split and is_legal(HIT, SOFT_ROWS + 13, hands=2, aces=True),
+        "surrender": can_surrender,
+        "surrender_to_ace": is_legal(SURRENDER, 16, up=ACE),
         "surrender_early": (
-            naturals and surrenders and rulebook.surrender_payoff(record, NATURAL) > -CHIP
+            has_naturals and can_surrender and rulebook.surrender_payoff(record, NATURAL) > -CHIP
         ),
     }
+
+
+def _silu(x: Array) -> Array:
+    return np.array(x * (1 + np.tanh(x / 2)) / 2)

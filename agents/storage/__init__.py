@@ -1,4 +1,4 @@
-"""Users' files: where they go, how they are written, and the weights format.
+"""Users' files: where they are kept, how they are written, and the weights format.
 
-Other rooms may use every module here. `files` loads without Numba.
+Other subpackages may import any module here. `files` loads without Numba.
 """

@@ -1,6 +1,7 @@
-"""Named arrays with a versioned JSON header, in a safetensors file. No pickle is involved.
+"""The container of weights files and checkpoints, and the learning curve that both hold.
 
-A run's learning curve, which its checkpoint and its weights keep.
+An archive is a safetensors file: named arrays, with a versioned JSON header that includes a
+checksum. Reading one never unpickles anything.
 """
 
 import hashlib
@@ -14,54 +15,117 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from pydantic_core import core_schema
 
 from agents.storage.files import write_atomically
-from bjenv import checks
+from agents.storage.schema import converted
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
-MAX_BYTES = 64 << 20
+_MAX_BYTES = 64 << 20
+_PREFIX_BYTES = 9  # a safetensors file begins with an 8-byte length and the "{" of its index
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """One point of a learning curve: the policy's return during one stage of training.
+
+    Attributes:
+        rounds: The number of rounds played by the end of the stage.
+        mean: The mean return of a round, for a flat bet of one unit.
+        stderr: The standard error of that mean, treating the stage's samples as independent.
+    """
+
+    rounds: int
+    mean: float
+    stderr: float
+
+
+_NUMBER = core_schema.float_schema(strict=True, ge=-math.inf)  # the bound rules out NaN
+_CURVE_POINT = core_schema.tuple_schema(
+    [
+        core_schema.chain_schema([_NUMBER, core_schema.int_schema(ge=1)]),  # rounds
+        _NUMBER,  # mean
+        core_schema.float_schema(strict=True, ge=0, allow_inf_nan=False),  # stderr
+    ]
+)
+CURVE_SCHEMA = converted(
+    lambda points: tuple(CurvePoint(*point) for point in points),
+    core_schema.chain_schema([converted(list), core_schema.list_schema(_CURVE_POINT)]),
+)
+
+
+def curve_to_json(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
+    """Return a curve in the form that `CURVE_SCHEMA` reads."""
+    return [[point.rounds, point.mean, point.stderr] for point in curve]
 
 
 def write_archive(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> None:
+    """Write an archive atomically. `kind` is "weights" or "checkpoint"."""
     fields = {"format": kind, "version": version, **header}
     tensors = {name: np.array(array, order="C") for name, array in arrays.items()}
     text = json.dumps(fields | {"checksum": _checksum(fields, tensors)})
     content = safetensors.numpy.save(tensors, {"bjenv": text})
-    if len(content) > MAX_BYTES:
-        raise InputError(f"a {kind} file may hold at most {MAX_BYTES >> 20} MB")
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"a {kind} file may hold at most {_MAX_BYTES >> 20} MB")
     write_atomically(path, content)
 
 
-def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_archive(
+    path: Path, kind: str, max_version: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return an archive's header and arrays.
+
+    Raises:
+        InputError: If the file is missing, damaged, of another kind or of a newer version.
+    """
+    _check_file(path, kind)
+    try:
+        with safetensors.safe_open(path, "numpy") as archive:
+            header = json.loads((archive.metadata() or {}).get("bjenv", "{}"))
+            _check_format(path, header, kind, max_version)
+            arrays = {name: archive.get_tensor(name) for name in archive.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError, RecursionError):
+        raise InputError(f"{path} is truncated or damaged") from None
+    if "checksum" in header:  # the files of bjenv 0.1 have none
+        stored_checksum = header.pop("checksum")
+        if stored_checksum != _checksum(header, arrays):
+            raise InputError(f"{path} is damaged: its contents do not match its checksum")
+    return header, arrays
+
+
+def _check_file(path: Path, kind: str) -> None:
+    """Refuse what is plainly not an archive, with a better message than safetensors would give."""
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"no such file: {path}")
-    if (size := path.stat().st_size) > MAX_BYTES:
+    size = path.stat().st_size
+    if size > _MAX_BYTES:
         raise InputError(
-            f"{path} has {size >> 20:,} MB; a {kind} file has at most {MAX_BYTES >> 20}"
+            f"{path} has {size >> 20:,} MB; a {kind} file has at most {_MAX_BYTES >> 20}"
         )
     with path.open("rb") as file:
-        start = file.read(9)
-    if start.startswith(b"PK"):
+        prefix = file.read(_PREFIX_BYTES)
+    if prefix.startswith(b"PK"):
         raise InputError(
             f"{path} is a zip file, not a {kind} file. Stable-Baselines3's files hold pickles: "
             "if you trust this one, load it in Python and pass it to agents.export"
         )
-    if not start.endswith(b"{") or len(start) < 9:
+    if len(prefix) < _PREFIX_BYTES or not prefix.endswith(b"{"):
         raise InputError(f"{path} is not a bjenv {kind} file" + ("" if size else ": it is empty"))
-    try:
-        with safetensors.safe_open(path, "numpy") as archive:
-            header = json.loads((archive.metadata() or {}).get("bjenv", "{}"))
-            _check_header(path, header, kind, version)
-            arrays = {name: archive.get_tensor(name) for name in archive.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError, RecursionError):
-        raise InputError(f"{path} is truncated or damaged") from None
-    # The first release wrote none.
-    if "checksum" in header and header.pop("checksum") != _checksum(header, arrays):
-        raise InputError(f"{path} is damaged: its contents do not match its checksum")
-    return header, arrays
+
+
+def _check_format(path: Path, header: Any, kind: str, max_version: int) -> None:
+    found = header.get("format") if isinstance(header, dict) else None
+    if found != kind:
+        hint = f": it is a {found}" if found == "checkpoint" else ""
+        raise InputError(f"{path} is not a bjenv {kind} file{hint}")
+    if header.get("version") > max_version:
+        raise InputError(
+            f"{path} has format version {header['version']}, and this bjenv reads up to "
+            f"{max_version}; upgrade bjenv"
+        )
 
 
 def _checksum(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
@@ -69,38 +133,3 @@ def _checksum(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
     return digest.hexdigest()
-
-
-def _check_header(path: Path, header: Any, kind: str, version: int) -> None:
-    found = header.get("format") if isinstance(header, dict) else None
-    if found != kind:
-        other = f": it is a {found}" if found == "checkpoint" else ""
-        raise InputError(f"{path} is not a bjenv {kind} file{other}")
-    if header.get("version") > version:
-        raise InputError(
-            f"{path} has format version {header['version']}, and this bjenv reads up to "
-            f"{version}; upgrade bjenv"
-        )
-
-
-@dataclass(frozen=True)
-class CurvePoint:
-    """The flat-bet return of the policy as it was during one stage of training."""
-
-    rounds: int  # played by the end of the stage
-    mean: float
-    stderr: float
-
-
-def curve_to_json(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
-    return [[point.rounds, point.mean, point.stderr] for point in curve]
-
-
-def curve_from_json(points: Any) -> tuple[CurvePoint, ...]:
-    return tuple(_point(*point) for point in points)
-
-
-def _point(rounds: Any, mean: Any, stderr: Any) -> CurvePoint:
-    if not (checks.is_number(mean) and checks.is_number(stderr) and 0 <= stderr < math.inf):
-        raise InputError("its curve must hold numbers")
-    return CurvePoint(checks.integer("each stage's rounds", rounds, 1), mean, stderr)

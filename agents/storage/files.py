@@ -1,8 +1,7 @@
-"""Where users' files go, and writing them so that a failure never destroys an earlier one.
+"""The locations of users' files, and safe ways to write them.
 
-Where weights files are.
-
-Tables as files that spreadsheets open safely.
+A write that fails never destroys an earlier file. Commands that must start quickly import this
+module, so it must not load Numba.
 """
 
 import contextlib
@@ -24,23 +23,74 @@ from bjenv.checks import InputError
 from bjenv.game.rules import Rules
 
 WEIGHTS_SUFFIX = ".safetensors"
+ANY_RULES = "any"  # given in place of rules, it trains the multi-rule network
+
+_SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
+_FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
 def data_folder() -> Path:
+    """Return the folder for saved play and trained agents."""
     home = os.environ.get("BJENV_HOME")
     return Path(home).expanduser() if home else platformdirs.user_data_path("bjenv", False)
 
 
+def shipped_file(name: str) -> Path:
+    """Return the weights file of a built-in agent."""
+    return _SHIPPED_FOLDER / f"{name}{WEIGHTS_SUFFIX}"
+
+
+def latest_file() -> Path:
+    """Return the weights file that training wrote last."""
+    pointer = _latest_pointer()
+    if pointer.exists():
+        path = Path(os.fsdecode(pointer.read_bytes().rstrip(b"\r\n").replace(b"\0", b"")))
+        if not path.is_file():
+            raise InputError(f"the latest agent was written to {path}, and is no longer there")
+        return path
+    if found := list(pointer.parent.glob(f"*{WEIGHTS_SUFFIX}")):  # bjenv 0.1 wrote no pointer
+        return max(found, key=lambda path: path.stat().st_mtime)
+    raise InputError("there is no latest agent, as none has been trained yet")
+
+
+def set_latest(path: Path) -> None:
+    """Make this file the agent "latest". A failure only warns, as the weights are already saved."""
+    try:
+        write_atomically(_latest_pointer(), os.fsencode(path.resolve()))
+    except OSError as error:
+        warnings.warn(f"the agent 'latest' cannot be set to {path}: {error}", stacklevel=1)
+
+
+def default_files(name: str, rules: Rules | str) -> Iterator[Path]:
+    """Yield the default paths for an agent's weights, in the order that training tries them."""
+    stem = _default_stem(name, rules)
+    yield Path(f"{stem}{WEIGHTS_SUFFIX}")
+    for number in itertools.count(2):
+        yield Path(f"{stem}-{number}{WEIGHTS_SUFFIX}")
+
+
+def existing_files(name: str, rules: Rules | str, suffix: str) -> list[Path]:
+    """Return the files that training has written at an agent's default paths, newest first."""
+    stem = _default_stem(name, rules)
+    return sorted(stem.parent.glob(f"{stem.name}*{suffix}"), key=lambda path: -path.stat().st_mtime)
+
+
+def companion_file(path: Path, suffix: str) -> Path:
+    """Return the path of the checkpoint, report or other file that goes with a weights file."""
+    return path.with_name(path.name.removesuffix(WEIGHTS_SUFFIX) + suffix)
+
+
 def check_writable(path: Path, size: int = 1 << 20) -> None:
-    """Raise now if a file of this size could not be written here later."""
+    """Raise `InputError` now if a file of `size` bytes could not be written to this path later."""
     try:
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise InputError(f"cannot write {path}: it is read-only, or not an ordinary file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        # On Windows, `tempfile` would try a denied folder again and again.
-        (probe := _draft_for(path)).touch(exist_ok=False)
+        # `tempfile` is of no use here: on Windows, it keeps retrying in a read-only folder.
+        probe = _temporary_sibling(path)
+        probe.touch(exist_ok=False)
         probe.unlink()
         free = shutil.disk_usage(path.parent).free
     except FileExistsError:
@@ -55,32 +105,33 @@ def check_writable(path: Path, size: int = 1 << 20) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    target = path.resolve()  # through a link, so that the link stays one
-    draft = _draft_for(target)
+    """Write a file completely, or else leave the earlier one as it was."""
+    target = path.resolve()  # a symbolic link is followed, not replaced
+    temporary = _temporary_sibling(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        os.replace(temporary, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
 
 
 @contextlib.contextmanager
 def try_lock(path: Path) -> Iterator[bool]:
-    """Keep other runs from a file that is yet to be written. Yields False if one has it already.
+    """Lock a path, which need not exist yet, and yield whether the lock was free.
 
-    The system lifts the claim of a process that is killed.
+    The operating system releases the lock if the process is killed.
     """
     import filelock
 
-    marker = path.with_name(f".{path.name}.lock")
-    lock = filelock.FileLock(marker)
+    lock_file = path.with_name(f".{path.name}.lock")
+    lock = filelock.FileLock(lock_file)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -89,81 +140,39 @@ def try_lock(path: Path) -> Iterator[bool]:
     try:
         yield True
     finally:
-        with contextlib.suppress(OSError):  # Windows keeps an open file
-            marker.unlink()
+        with contextlib.suppress(OSError):  # Windows cannot delete an open file
+            lock_file.unlink()
         lock.release()
 
 
-def _draft_for(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(6)}.part")
+def csv_bytes(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    """Return a CSV file that a spreadsheet opens safely.
+
+    Text that is not all ASCII gets a byte-order mark, which makes Excel read it as UTF-8.
+    """
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(headings)
+    writer.writerows(map(_escape_formula, row) for row in rows)
+    text = buffer.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
-ANY_RULES = "any"  # in place of rules, for a run that learns them all
-_SHIPPED = Path(__file__).parents[1] / "weights"
+def _escape_formula(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + cell if isinstance(cell, str) and cell.startswith(_FORMULA_PREFIXES) else cell
 
 
-def shipped_file(name: str) -> Path:
-    return _SHIPPED / f"{name}{WEIGHTS_SUFFIX}"
-
-
-def set_latest(path: Path) -> None:
-    try:
-        write_atomically(_latest_note(), os.fsencode(path.resolve()))
-    except OSError as error:  # the weights themselves are safe
-        warnings.warn(f"the agent 'latest' cannot be set to {path}: {error}", stacklevel=1)
-
-
-def latest_file() -> Path:
-    """The weights that training wrote last."""
-    if (note := _latest_note()).exists():
-        path = Path(os.fsdecode(note.read_bytes().rstrip(b"\r\n").replace(b"\0", b"")))
-        if not path.is_file():
-            raise InputError(f"the latest agent was written to {path}, and is no longer there")
-        return path
-    if found := list(note.parent.glob(f"*{WEIGHTS_SUFFIX}")):  # bjenv 0.1 kept no note
-        return max(found, key=lambda path: path.stat().st_mtime)
-    raise InputError("there is no latest agent, as none has been trained yet")
-
-
-def existing_files(name: str, rules: Rules | str, suffix: str = WEIGHTS_SUFFIX) -> list[Path]:
-    """What training has written for this agent and table in the data folder, latest first."""
-    stem = _stem(name, rules)
-    return sorted(stem.parent.glob(f"{stem.name}*{suffix}"), key=lambda path: -path.stat().st_mtime)
-
-
-def default_files(name: str, rules: Rules | str) -> Iterator[Path]:
-    """The names that training tries in turn."""
-    stem = _stem(name, rules)
-    yield Path(f"{stem}{WEIGHTS_SUFFIX}")
-    for number in itertools.count(2):
-        yield Path(f"{stem}-{number}{WEIGHTS_SUFFIX}")
-
-
-def companion_file(path: Path, suffix: str) -> Path:
-    """The checkpoint, report or other file that goes with a weights file."""
-    return path.with_name(path.name.removesuffix(WEIGHTS_SUFFIX) + suffix)
-
-
-def _stem(name: str, rules: Rules | str) -> Path:
+def _default_stem(name: str, rules: Rules | str) -> Path:
     preset = rules if isinstance(rules, str) else rules.preset
     label = preset or hashlib.sha256(str(rules).encode()).hexdigest()[:8]
     return data_folder() / "agents" / f"{name}-{label}"
 
 
-def _latest_note() -> Path:
+def _latest_pointer() -> Path:
+    """Return the text file that holds the path of the latest weights."""
     return data_folder() / "agents" / "latest.txt"
 
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def csv_bytes(headings: Sequence[str], lines: Iterable[Sequence[Any]]) -> bytes:
-    """Text that looks like a formula gets an apostrophe. The BOM makes Excel read UTF-8."""
-    writer = csv.writer(content := io.StringIO())
-    writer.writerow(headings)
-    writer.writerows(
-        ["'" + c if isinstance(c, str) and c.startswith(_FORMULA_STARTS) else c for c in line]
-        for line in lines
-    )
-    text = content.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+def _temporary_sibling(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(6)}.part")

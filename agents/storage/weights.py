@@ -1,7 +1,4 @@
-"""The weights format, as docs/formats.md describes it.
-
-The activations that a network in a weights file may have, as torch defines them.
-"""
+"""The weights format, which docs/formats.md describes, and the activations that it may name."""
 
 import copy
 import dataclasses
@@ -13,15 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import core_schema
+from pydantic_core.core_schema import CoreSchema
 
 from agents.multi_rule_network import array_shapes, rule_features
 from agents.simulator.policy import LINEAR_SHAPES
 from agents.storage.archive import (
+    CURVE_SCHEMA,
     CurvePoint,
-    curve_from_json,
     curve_to_json,
     read_archive,
     write_archive,
+)
+from agents.storage.schema import (
+    ANY_VALUE,
+    COUNTING_SYSTEM_SCHEMA,
+    converted,
+    json_object,
+    reporting_damage,
+    validate,
 )
 from bjenv import checks
 from bjenv.checks import InputError
@@ -33,34 +40,98 @@ from bjenv.game.counting import CountingSystem
 from bjenv.game.money import MAX_BANKROLL, checked_bets
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 
-VERSION = 2
-MULTI_RULE_MODEL = "any-table"
-MODELS = ("linear", "network", MULTI_RULE_MODEL)
+_VERSION = 2
+MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule network
 NETWORK_INPUTS = ObservationLayout("shoe", show_rules=True).names  # a network may read any of these
-QUANTILES = 1024  # of the edge
+QUANTILES = 1024  # the length of the array `edge_quantiles`
+
+Activation = tuple[str, float]  # a name in `ACTIVATIONS`, and its parameter or 0
+IDENTITY: Activation = ("identity", 0.0)
+# Torch's activation functions in NumPy. Each takes the input and one parameter.
+ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
+    "identity": lambda x, _: x,
+    "relu": lambda x, _: np.maximum(x, 0),
+    "leakyrelu": lambda x, slope: np.where(x > 0, x, slope * x),
+    "elu": lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
+    "tanh": lambda x, _: np.tanh(x),
+    "sigmoid": lambda x, _: _sigmoid(x),
+    "silu": lambda x, _: x * _sigmoid(x),
+    "gelu": lambda x, _: x * _normal_cdf(x),
+    "gelu-tanh": lambda x, _: x * _sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
+    "softplus": lambda x, beta: np.logaddexp(0, beta * x) / beta,
+    "mish": lambda x, _: x * np.tanh(np.logaddexp(0, x)),
+}
+
+
+def _checked_rounds(rounds: Any) -> Any:
+    checks.integer("rounds", rounds or 0, 0)  # an exported model records none
+    return rounds
+
+
+_NAMES_SCHEMA = converted(lambda names: tuple(map(str, names)))
+# The required keys of the header, in the order that they are written. Those that only record how
+# the weights were made may hold any value, so that an odd one does not make good weights unusable.
+_HEADER_FIELDS: dict[str, CoreSchema] = {
+    "model": core_schema.literal_schema(["linear", "network", MULTI_RULE_MODEL]),
+    "algorithm": ANY_VALUE,
+    "rules": converted(Rules.of),
+    "observe": core_schema.literal_schema(list(obs.SIZES)),
+    "observation_names": _NAMES_SCHEMA,
+    "count": COUNTING_SYSTEM_SCHEMA,
+    "bets": converted(checked_bets),
+    "seed": ANY_VALUE,
+    "rounds": converted(_checked_rounds),
+    "command": ANY_VALUE,
+    "commit": ANY_VALUE,
+    "details": ANY_VALUE,  # its schema depends on the model: see `_details_schema`
+}
+_HEADER_SCHEMA = json_object(_HEADER_FIELDS, optional={"curve": CURVE_SCHEMA})
 
 
 @dataclass(frozen=True)
 class Weights:
+    """The contents of a weights file.
+
+    Attributes:
+        model: "linear", "network" or `MULTI_RULE_MODEL`, which decides what `arrays` holds.
+        algorithm: The name of the algorithm that trained it.
+        rules: The rules that it was trained on. For a model of many rule sets, they are only the
+            default table.
+        observe: The `observe` option that it plays from.
+        observation_names: A network's inputs, in the order of its first layer's columns.
+        count: The counting system of the true count that it observes.
+        bets: The amounts that it was trained to bet.
+        seed: The seed of its training, if known.
+        rounds: The number of rounds that it was trained on, if known.
+        command: The command or call that made it.
+        commit: The commit of the code that made it, if known.
+        details: Whatever else the model needs or the algorithm records.
+        arrays: The parameters, by name.
+        curve: The learning curve.
+        path: The file that it was read from.
+        known_rules: The names of the rules that existed when it was trained.
+    """
+
     model: str
     algorithm: str
-    rules: Rules  # that it learned; if it learned all, those that it plays unless told otherwise
+    rules: Rules
     observe: str
-    observation_names: tuple[str, ...]  # a network's inputs, in its own order
+    observation_names: tuple[str, ...]
     count: CountingSystem
     bets: tuple[int, ...]
     seed: int | None
     rounds: int | None
     command: str
     commit: str | None
-    details: dict[str, Any]  # what else the algorithm records
+    details: dict[str, Any]
     arrays: dict[str, Array]
     curve: tuple[CurvePoint, ...] = ()
-    path: Path | None = None  # that it was read from
-    known_rules: frozenset[str] = frozenset(RULE_SPECS)  # the rules that existed at its training
+    path: Path | None = None
+    known_rules: frozenset[str] = frozenset(RULE_SPECS)
 
     def header(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _HEADER} | {
+        """Return a new copy of the file's header, without its format, version and checksum."""
+        return {name: getattr(self, name) for name in _HEADER_FIELDS} | {
             "rules": dataclasses.asdict(self.rules),
             "count": dataclasses.asdict(self.count),
             "details": copy.deepcopy(self.details),
@@ -68,13 +139,15 @@ class Weights:
         }
 
     def game_settings(self) -> dict[str, Any]:
-        """What it learned under, as far as that ties it down."""
-        own: dict[str, Any] = {"bets": self.bets, "count": self.count}
-        if self.model != MULTI_RULE_MODEL and not set(self.observation_names) & set(RULE_NAMES):
-            own["rules"] = self.rules
+        """Return the training settings that the agent needs at play time."""
+        settings: dict[str, Any] = {"bets": self.bets, "count": self.count}
+        observes_rules = not set(self.observation_names).isdisjoint(RULE_NAMES)
+        if self.model != MULTI_RULE_MODEL and not observes_rules:
+            settings["rules"] = self.rules
         if self.model == "network":
-            own |= {n: self.details[n] for n in ("bankroll", "max_rounds") if n in self.details}
-        return own
+            names = ("bankroll", "max_rounds")
+            settings |= {name: self.details[name] for name in names if name in self.details}
+        return settings
 
     def unknown_rules(self, rules: Rules) -> list[str]:
         """Return what this table sets that did not exist when these weights were trained."""
@@ -87,46 +160,95 @@ class Weights:
         return unknown
 
     def layers(self) -> list[tuple[Array, Array]]:
+        """Return the weight and the bias of each layer of a "network" model."""
         count = sum(name.endswith(".bias") for name in self.arrays)
-        return [(self.arrays[f"{n}.weight"], self.arrays[f"{n}.bias"]) for n in range(count)]
+        return [(self.arrays[f"{i}.weight"], self.arrays[f"{i}.bias"]) for i in range(count)]
 
     def save(self, path: Path) -> None:
+        """Write the file, with its arrays in single precision."""
         arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        write_archive(path, "weights", VERSION, self.header(), arrays)
-
-
-_HEADER = [
-    f.name
-    for f in dataclasses.fields(Weights)
-    if f.name not in ("arrays", "curve", "path", "known_rules")
-]
+        write_archive(path, "weights", _VERSION, self.header(), arrays)
 
 
 def read_weights(path: Path) -> Weights:
-    header, arrays = read_archive(path, "weights", VERSION)
-    try:
-        fields = {name: header[name] for name in _HEADER}
-        fields["rules"] = Rules.of(fields["rules"])
-        fields["count"] = CountingSystem(**fields["count"])
-        fields["bets"] = checked_bets(fields["bets"])
-        fields["observation_names"] = tuple(map(str, fields["observation_names"]))
-        curve = curve_from_json(header.get("curve", []))
-        weights = Weights(
-            **fields, arrays=arrays, curve=curve, path=path, known_rules=frozenset(header["rules"])
-        )
-        checks.one_of("observe", weights.observe, obs.SIZES)
-        checks.integer("rounds", weights.rounds or 0, 0)
+    """Read and validate a weights file.
+
+    Raises:
+        InputError: If the file is missing or damaged, or needs a newer bjenv.
+    """
+    header, arrays = read_archive(path, "weights", _VERSION)
+    with reporting_damage(path):
+        fields = validate(_HEADER_SCHEMA, header)
+        known_rules = frozenset(header["rules"])
+        weights = Weights(**fields, arrays=arrays, path=path, known_rules=known_rules)
+        validate(json_object({"details": _details_schema(weights)}), header)
         _check_arrays(weights)
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}") from None
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
     if unknown := _unknown_inputs(weights):
         raise InputError(
             f"{path} reads {checks.short_repr(unknown[0])}, which is not in this bjenv's "
             "observation layout; upgrade bjenv"
         )
     return weights
+
+
+def activations_in(details: dict[str, Any], layer_count: int) -> list[Activation]:
+    """Return the activation that follows each layer of a network, from its valid `details`."""
+    if "activations" in details:
+        return [(name, float(parameter)) for name, parameter in details["activations"]]
+    return [(details["activation"], 0.0)] * (layer_count - 1) + [IDENTITY]
+
+
+def current_commit() -> str | None:
+    """Return this checkout's commit, with "-dirty" if it has changes, or None in an install."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        result = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return result.stdout.strip() or None
+
+
+def _details_schema(weights: Weights) -> CoreSchema:
+    if weights.model == "linear":
+        return ANY_VALUE
+    if weights.model == MULTI_RULE_MODEL:
+        return json_object({"inputs": _NAMES_SCHEMA})
+    # A network lists an activation for each layer, or names one for all its hidden layers.
+    name = core_schema.literal_schema(list(ACTIVATIONS))
+    required: dict[str, CoreSchema] = {"activation": name}
+    if isinstance(weights.details, dict) and "activations" in weights.details:
+        pair = core_schema.tuple_schema([name, converted(float)])
+        count = len(weights.layers())
+        required = {
+            "activations": core_schema.list_schema(pair, min_length=count, max_length=count)
+        }
+    bankroll = converted(lambda chips: checks.hundredths("bankroll", chips, 1, MAX_BANKROLL))
+    return json_object(required, optional={"bankroll": bankroll})
+
+
+def _check_arrays(weights: Weights) -> None:
+    for name, shape in _expected_shapes(weights).items():
+        if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
+            raise InputError(f"{name} must hold finite numbers in the shape {shape}")
+
+
+def _expected_shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    if weights.model == "linear":
+        shapes |= LINEAR_SHAPES
+    elif weights.model == MULTI_RULE_MODEL:
+        shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
+    else:
+        hidden = [len(bias) for _, bias in weights.layers()[:-1]]
+        widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
+        for i, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+            shapes |= {f"{i}.weight": (outputs, inputs), f"{i}.bias": (outputs,)}
+    if "edge" in weights.arrays:
+        shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
+    return shapes
 
 
 def _unknown_inputs(weights: Weights) -> list[str]:
@@ -138,75 +260,13 @@ def _unknown_inputs(weights: Weights) -> list[str]:
     return []
 
 
-def _check_arrays(weights: Weights) -> None:
-    shapes: dict[str, tuple[int, ...]] = {}
-    if checks.one_of("model", weights.model, MODELS) == "linear":
-        shapes |= LINEAR_SHAPES
-    elif weights.model == MULTI_RULE_MODEL:
-        shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
-    else:
-        activations_in(weights.details, len(weights.layers()))
-        if "bankroll" in weights.details:
-            checks.hundredths("bankroll", weights.details["bankroll"], 1, MAX_BANKROLL)
-        hidden = [len(bias) for _, bias in weights.layers()[:-1]]
-        widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
-        for n, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-            shapes |= {f"{n}.weight": (outputs, inputs), f"{n}.bias": (outputs,)}
-    if "edge" in weights.arrays:
-        shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
-    for name, shape in shapes.items():
-        if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
-            raise InputError(f"{name} must hold finite numbers in the shape {shape}")
-
-
-def current_commit() -> str | None:
-    """The commit of this checkout, with "-dirty" if it has changes. None in an install."""
-    root = Path(__file__).parents[2]
-    if not (root / ".git").exists():
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    try:
-        done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.strip() or None
-
-
-Activation = tuple[str, float]  # its name, and its one setting if it has any
-
-
 def _sigmoid(x: Array) -> Array:
     return np.array((1 + np.tanh(x / 2)) / 2)
 
 
-def _normal_share(x: Array) -> Array:
-    """Below x. Abramowitz and Stegun's 26.2.17, good to 1e-7; NumPy has no erf."""
+def _normal_cdf(x: Array) -> Array:
+    """NumPy has no erf, so this is Abramowitz and Stegun's formula 26.2.17, good to 1e-7."""
     t = 1 / (1 + 0.2316419 * np.abs(x))
-    terms = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530, 0]
-    tail = np.exp(-x * x / 2) / np.sqrt(2 * np.pi) * np.polyval(terms, t)
+    coefficients = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530, 0]
+    tail = np.exp(-x * x / 2) / np.sqrt(2 * np.pi) * np.polyval(coefficients, t)
     return np.array(np.where(x < 0, tail, 1 - tail))
-
-
-ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
-    "identity": lambda x, _: x,
-    "relu": lambda x, _: np.maximum(x, 0),
-    "leakyrelu": lambda x, slope: np.where(x > 0, x, slope * x),
-    "elu": lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0))),
-    "tanh": lambda x, _: np.tanh(x),
-    "sigmoid": lambda x, _: _sigmoid(x),
-    "silu": lambda x, _: x * _sigmoid(x),
-    "gelu": lambda x, _: x * _normal_share(x),
-    "gelu-tanh": lambda x, _: x * _sigmoid(np.sqrt(8 / np.pi) * (x + 0.044715 * x**3)),
-    "softplus": lambda x, beta: np.logaddexp(0, beta * x) / beta,
-    "mish": lambda x, _: x * np.tanh(np.logaddexp(0, x)),
-}
-
-
-def activations_in(details: dict[str, Any], layers: int) -> list[Activation]:
-    """The one after each layer. Version 1 names one for all but the last."""
-    if "activations" not in details:
-        usual = checks.one_of("activation", details["activation"], ACTIVATIONS)
-        return [(usual, 0.0)] * (layers - 1) + [("identity", 0.0)]
-    listed = details["activations"]
-    checks.integer("the number of activations", len(listed), layers, layers)
-    return [(checks.one_of("activation", name, ACTIVATIONS), float(at)) for name, at in listed]

@@ -1,4 +1,5 @@
-"""The learners. They see only the rounds that they are dealt: none can import the solver.
+"""Training: the learners, the loop that runs them, and the export of users' own models.
 
-Other rooms may use `run`, `settings`, `tuning`, `random_tables` and `export`.
+`run` has the training loop, and `learner` says how to add an algorithm. A learner sees only the
+rounds that it is dealt: an import contract keeps this subpackage from the solver.
 """

@@ -1,12 +1,9 @@
-"""The checkpoint format, as docs/formats.md describes it.
-
-Where a run writes, and what it starts from.
-"""
+"""Checkpoints, whose format docs/formats.md describes, and the files that a run starts from."""
 
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from agents.storage.archive import (
+    CURVE_SCHEMA,
     CurvePoint,
-    curve_from_json,
     curve_to_json,
     read_archive,
     write_archive,
@@ -28,123 +25,154 @@ from agents.storage.files import (
     existing_files,
     try_lock,
 )
+from agents.storage.schema import converted, json_object, reporting_damage, validate
 from agents.storage.weights import read_weights
-from agents.training.config import TrainingConfig
+from agents.training.config import CONFIG_SCHEMA, HYPERPARAMETERS_KEY, TrainingConfig
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
-VERSION = 2
-UNFINISHED, FINISHED = ".checkpoint", ".state"  # suffixes
+CHECKPOINT_SUFFIX = ".checkpoint"  # an unfinished run
+FINAL_STATE_SUFFIX = ".state"  # a finished run's last checkpoint, from which it can be extended
+
+_VERSION = 2
+_HEADER_SCHEMA = json_object(
+    {"settings": CONFIG_SCHEMA, "command": converted(str), "curve": CURVE_SCHEMA}
+)
+_DISK_BYTES_NEEDED = 80 << 20  # two checkpoints, the weights and the report, with room to spare
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A run between two stages."""
+    """A training run as it stands between two stages.
 
-    settings: TrainingConfig
+    Attributes:
+        config: The run's configuration.
+        command: The command that started the run, followed by any that extended it.
+        curve: The learning curve so far.
+        state: The learner's `state_dict`. It is empty before the first stage ends.
+    """
+
+    config: TrainingConfig
     command: str
     curve: tuple[CurvePoint, ...] = ()
-    state: dict[str, Array] = field(default_factory=dict)  # the learner's
+    state: dict[str, Array] = field(default_factory=dict)
 
     @property
-    def done(self) -> int:
+    def rounds_done(self) -> int:
         return self.curve[-1].rounds if self.curve else 0
 
     def save(self, path: Path) -> None:
+        """Write the checkpoint atomically."""
         header = {
-            "settings": self.settings.to_json(),
+            "settings": self.config.to_json(),
             "command": self.command,
             "curve": curve_to_json(self.curve),
         }
-        write_archive(path, "checkpoint", VERSION, header, self.state)
+        write_archive(path, "checkpoint", _VERSION, header, self.state)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    header, state = read_archive(path, "checkpoint", VERSION)
-    try:
-        curve = curve_from_json(header["curve"])
-        if bool(curve) != bool(state):
-            raise InputError("its curve and its arrays do not go together")
+    """Read and validate a checkpoint. The learner checks the names and shapes of its arrays."""
+    header, state = read_archive(path, "checkpoint", _VERSION)
+    with reporting_damage(path):
+        fields = validate(_HEADER_SCHEMA, header)
+        if bool(fields["curve"]) != bool(state):
+            raise InputError("it must have both a curve and arrays, or neither")
         if not all(np.isfinite(array).all() for array in state.values()):
             raise InputError("its arrays must hold finite numbers")
-        return Checkpoint(
-            TrainingConfig.from_json(header["settings"]), str(header["command"]), curve, state
-        )
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}") from None
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-
-
-_DISK_NEEDED = 80 << 20  # two checkpoints, the weights and the report, with room to spare
+    return Checkpoint(fields["settings"], fields["command"], fields["curve"], state)
 
 
 @contextlib.contextmanager
 def locked_output_file(
     out: str | os.PathLike[str] | None,
-    settings: TrainingConfig,
-    asked: dict[str, Any],
+    config: TrainingConfig,
+    requested: dict[str, Any],
     resume: bool,
 ) -> Iterator[Path]:
-    """The weights file, which no other run may take meanwhile. A new run's default one is new."""
-    paths: Iterable[Path] = [Path(out).expanduser()] if out else []
-    if resume and not out:
-        paths = _earlier_runs(settings, asked)
-    must_be_new = not paths
-    for path in paths or default_files(settings.agent_name, settings.rules):
+    """Choose a run's weights file, and lock it against other runs.
+
+    Args:
+        out: The file that the caller named. Without one, a new run gets the first unused default
+            file, and a resumed run gets the default file of an earlier run.
+        config: The config that gives the default files their names.
+        requested: The fields of the config that the caller set.
+        resume: Whether the run is resumed.
+    """
+    chosen = None
+    if out:
+        chosen = Path(out).expanduser()
+    elif resume:
+        chosen = _find_run_to_resume(config, requested)
+    must_be_new = chosen is None
+    for path in [chosen] if chosen else default_files(config.agent_name, config.rules):
         if must_be_new and path.exists():
             continue
-        check_writable(path, _DISK_NEEDED)
-        with try_lock(path.resolve()) as claimed:
-            if claimed and not (must_be_new and path.exists()):  # another may just have finished
+        check_writable(path, _DISK_BYTES_NEEDED)
+        with try_lock(path.resolve()) as locked:
+            # Another run may have written the file since the check above.
+            if locked and not (must_be_new and path.exists()):
                 yield path
                 return
     raise InputError(f"another run is training {path}; wait for it, or give this one its own --out")
 
 
-def new_run(path: Path, settings: TrainingConfig, command: str) -> Checkpoint:
-    if (checkpoint := companion_file(path, UNFINISHED)).exists():
+def new_run(path: Path, config: TrainingConfig, command: str) -> Checkpoint:
+    """Return the empty checkpoint of a new run, unless an unfinished run has this weights file."""
+    checkpoint = companion_file(path, CHECKPOINT_SUFFIX)
+    if checkpoint.exists():
         raise InputError(f"{checkpoint} holds an unfinished run: go on with --resume, or delete it")
-    return Checkpoint(settings, command)
+    return Checkpoint(config, command)
 
 
-def resumed_run(path: Path, asked: dict[str, Any], command: str = "") -> Checkpoint:
-    """More rounds than the run was given extend it, finished or not."""
-    finished = not companion_file(path, UNFINISHED).exists()
-    source = companion_file(path, FINISHED if finished else UNFINISHED)
+def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Checkpoint:
+    """Return the checkpoint from which to resume the run that has this weights file.
+
+    Args:
+        path: The weights file.
+        requested: The fields of the config that the caller set. Each must match the checkpoint,
+            except that a larger `rounds` extends the run, whether it has finished or not.
+        command: The command to record if the run is extended.
+    """
+    checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
+    finished = not checkpoint_path.exists()
+    source = companion_file(path, FINAL_STATE_SUFFIX) if finished else checkpoint_path
     if finished and not (source.exists() and path.exists()):
-        lack = f", and extending {path.name} needs {source.name}" if path.exists() else ""
-        raise InputError(f"nothing to resume: there is no {companion_file(path, UNFINISHED)}{lack}")
+        hint = f", and extending {path.name} needs {source.name}" if path.exists() else ""
+        raise InputError(f"nothing to resume: there is no {checkpoint_path}{hint}")
     saved = read_checkpoint(source)
     if finished and read_weights(path).curve != saved.curve:
         raise InputError(f"{source} is not from the run that made {path.name}")
-    extends = asked.get("rounds", 0) > max(saved.settings.rounds, saved.done)
-    for name, value in asked.items():
-        if value != (was := getattr(saved.settings, name)) and not (name == "rounds" and extends):
-            raise InputError(f"{source} was made with {name} {was}, not {value}")
+
+    extends = requested.get("rounds", 0) > max(saved.config.rounds, saved.rounds_done)
+    for name, value in requested.items():
+        saved_value = getattr(saved.config, name)
+        if value != saved_value and not (name == "rounds" and extends):
+            key = HYPERPARAMETERS_KEY if name == "hyperparameters" else name
+            raise InputError(f"{source} was made with {key} {saved_value}, not {value}")
     if extends:
-        settings = dataclasses.replace(saved.settings, rounds=asked["rounds"])
-        return dataclasses.replace(saved, settings=settings, command=f"{saved.command}; {command}")
+        config = dataclasses.replace(saved.config, rounds=requested["rounds"])
+        return dataclasses.replace(saved, config=config, command=f"{saved.command}; {command}")
     if finished:
         raise InputError(
-            f"nothing to resume: {path} has finished its {saved.done:,} rounds; "
+            f"nothing to resume: {path} has finished its {saved.rounds_done:,} rounds; "
             "to extend it, give more --rounds"
         )
     return saved
 
 
-def _earlier_runs(settings: TrainingConfig, asked: dict[str, Any]) -> list[Path]:
-    """The default file to resume, if any: unfinished before finished, and the latest first.
+def _find_run_to_resume(config: TrainingConfig, requested: dict[str, Any]) -> Path | None:
+    """Search the default files: unfinished runs before finished ones, and the newest first.
 
-    If none suits what is asked, it is the first, which then says why not.
+    If none matches the request, the first is returned, so that resuming it reports the mismatch.
     """
-    found = [
-        state.with_suffix(WEIGHTS_SUFFIX)
-        for suffix in (UNFINISHED, FINISHED)
-        for state in existing_files(settings.agent_name, settings.rules, suffix)
+    candidates = [
+        checkpoint.with_suffix(WEIGHTS_SUFFIX)
+        for suffix in (CHECKPOINT_SUFFIX, FINAL_STATE_SUFFIX)
+        for checkpoint in existing_files(config.agent_name, config.rules, suffix)
     ]
-    for path in found:
+    for path in candidates:
         with contextlib.suppress(InputError):
-            resumed_run(path, asked)
-            return [path]
-    return found[:1]
+            resumed_run(path, requested)
+            return path
+    return candidates[0] if candidates else None

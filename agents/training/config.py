@@ -1,100 +1,111 @@
-"""What a training run is asked to do, and what every learner offers.
-
-PPO's and DQN's settings. The defaults suit a game that is mostly luck.
-"""
+"""The configuration of a training run, and the form in which a checkpoint stores it."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from agents.storage.archive import CurvePoint
 from agents.storage.files import ANY_RULES
-from agents.training.hyperparameters import checked_hyperparameters, hyperparameters_for
-from agents.workers import Workers
+from agents.storage.schema import ANY_VALUE, COUNTING_SYSTEM_SCHEMA, converted, json_object
+from agents.training.hyperparameters import checked_hyperparameters, resolve_hyperparameters
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
 from bjenv.envs import observation as obs
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules, RulesLike
 
+# The algorithms, with the default length of a run of each.
 DEFAULT_ROUNDS = {"rollout": 20_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
 MULTI_RULE_ROUNDS = 1_500_000_000
-MIN_ROUNDS, MAX_ROUNDS = 1_000, 10**12
+_MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
+
+# The names that checkpoints and weights files use for these things. They cannot change.
+HYPERPARAMETERS_KEY = "tuning"
+STATE_VALUES_KEY = "worths"
+ROLLOUTS_KEY = "replays"
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """These fix the result: the same settings train the same weights."""
+    """Everything that determines a run's result: the same config trains the same weights.
+
+    Attributes:
+        algo: A key of `DEFAULT_ROUNDS`.
+        rules: The table to train on, or `ANY_RULES` for the multi-rule network.
+        observe: "shoe" for the unseen cards, "count" for the true count alone, "hand" for neither.
+        count: The counting system of that true count.
+        rounds: The length of the run.
+        seed: The seed of all its randomness.
+        hyperparameters: Those that the caller set, for PPO or DQN.
+    """
 
     algo: str
-    rules: Rules | str  # or ANY
-    observe: str  # "shoe": the unseen cards; "count": the true count alone; "hand": neither
+    rules: Rules | str
+    observe: str
     count: CountingSystem
     rounds: int
     seed: int
-    tuning: dict[str, Any] = dataclasses.field(default_factory=dict)  # what differs from the usual
+    hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         checks.one_of("algo", self.algo, DEFAULT_ROUNDS)
         checks.one_of("observe", self.observe, obs.SIZES)
-        checks.integer("rounds", self.rounds, MIN_ROUNDS, MAX_ROUNDS)
+        checks.integer("rounds", self.rounds, _MIN_ROUNDS, _MAX_ROUNDS)
         checks.integer("seed", self.seed, 0)
         if self.rules == ANY_RULES and self.algo != "rollout":
             raise InputError(
                 f"only the rollout learner learns any rules; {self.algo} needs a table"
             )
-        if self.tuning:
-            hyperparameters_for(self.algo, self.rounds, self.tuning)
+        if self.hyperparameters:  # this raises if they do not suit the algorithm
+            resolve_hyperparameters(self.algo, self.rounds, self.hyperparameters)
 
     @property
     def table(self) -> Rules:
-        """Where its agent sits unless told otherwise."""
+        """The trained agent's default rules. For the multi-rule network, the standard ones."""
         return self.rules if isinstance(self.rules, Rules) else Rules()
 
     @property
     def agent_name(self) -> str:
+        """The start of the default file name, such as "advisor-hilo" or "ppo"."""
         name = "advisor" if self.algo == "rollout" else self.algo
-        seen = {
+        suffixes = {
             "shoe": "",
             "hand": "-hand",
             "count": "-" + self.count.name.replace("hi-lo", "hilo"),
         }
-        return name + seen[self.observe]
+        return name + suffixes[self.observe]
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "TrainingConfig":
-        parts: dict[str, Any] = {
-            "rules": rules_to_learn(fields["rules"]),
-            "count": CountingSystem(**fields["count"]),
-            "tuning": checked_hyperparameters(fields.get("tuning", {})),
-        }
-        return cls(**(fields | parts))
+        """Return the config in the form that `CONFIG_SCHEMA` reads."""
+        fields = dataclasses.asdict(self)
+        fields[HYPERPARAMETERS_KEY] = fields.pop("hyperparameters")
+        return fields
 
 
-def rules_to_learn(rules: RulesLike) -> Rules | str:
-    return (
-        ANY_RULES
-        if isinstance(rules, str) and rules.strip().lower() == ANY_RULES
-        else Rules.of(rules)
-    )
+def rules_or_any(rules: RulesLike) -> Rules | str:
+    """Convert rules as `Rules.of` does, but return `ANY_RULES` for the word "any"."""
+    if isinstance(rules, str) and rules.strip().lower() == ANY_RULES:
+        return ANY_RULES
+    return Rules.of(rules)
 
 
-class Learner(Protocol):
-    """A run is a series of stages, and may be saved between any two."""
+def _config_from_json(fields: dict[str, Any]) -> TrainingConfig:
+    hyperparameters = fields.pop(HYPERPARAMETERS_KEY, {})
+    return TrainingConfig(**fields, hyperparameters=hyperparameters)
 
-    def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
-        """Go on from `done` rounds for a while, reporting the rounds played so far."""
 
-    def state(self) -> dict[str, Array]: ...
-
-    def restore(self, state: dict[str, Array]) -> None: ...
-
-    def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
-        """The weights file's model, arrays and details."""
-
-    def close(self) -> None: ...
+# `TrainingConfig` itself checks the fields that may hold any value here.
+CONFIG_SCHEMA = converted(
+    _config_from_json,
+    json_object(
+        {
+            "algo": ANY_VALUE,
+            "rules": converted(rules_or_any),
+            "observe": ANY_VALUE,
+            "count": COUNTING_SYSTEM_SCHEMA,
+            "rounds": ANY_VALUE,
+            "seed": ANY_VALUE,
+        },
+        optional={HYPERPARAMETERS_KEY: converted(checked_hyperparameters)},
+        extra="forbid",
+    ),
+)

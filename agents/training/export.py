@@ -1,4 +1,7 @@
-"""From a torch network or a Stable-Baselines3 model to a weights file that runs without torch."""
+"""The export of a torch network or a Stable-Baselines3 model to a weights file.
+
+Layers are recognised by the names of their classes, so this module does not import torch.
+"""
 
 import os
 import warnings
@@ -11,7 +14,14 @@ import numpy as np
 from agents.policies.config import GameConfig
 from agents.policies.external import ExternalAgent, env_settings
 from agents.storage.files import check_writable
-from agents.storage.weights import ACTIVATIONS, Activation, Weights, activations_in, current_commit
+from agents.storage.weights import (
+    ACTIVATIONS,
+    IDENTITY,
+    Activation,
+    Weights,
+    activations_in,
+    current_commit,
+)
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
@@ -19,8 +29,8 @@ from bjenv.envs.observation import ObservationLayout
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 
-_NONE: Activation = ("identity", 0.0)
-_INSTEAD = "It can still be given to agents.evaluate, or to a command as FILE.py:NAME"
+_NO_OP_LAYERS = ("Identity", "Dropout", "Flatten")  # these change nothing at inference time
+_ALTERNATIVE = "It can still be given to agents.evaluate, or to a command as FILE.py:NAME"
 
 
 def export(
@@ -32,30 +42,52 @@ def export(
     *,
     bankroll: float | None = None,
 ) -> Path:
-    """Write a `torch.nn.Sequential`, or an `MlpPolicy` model of PPO, A2C or DQN, as bjenv weights.
+    """Write a model as a bjenv weights file, which runs without torch.
 
-    `rules`, `bets` and `count` are read from the model's env, if it has one and they are left out.
-    So is the `bankroll` that it was trained with, which its evaluation then has too.
+    `rules`, `bets`, `count` and `bankroll` default to those of the model's env, if it has one.
+
+    Args:
+        model: A `torch.nn.Sequential` from observations to action scores, or an `MlpPolicy` model
+            of PPO, MaskablePPO, A2C or DQN. docs/training.md lists the layers that it may have.
+        path: The file to write.
+        rules: The rules that the model was trained on.
+        bets: The amounts that its bet actions stand for.
+        count: The counting system of the counts that it observes.
+        bankroll: The bankroll that it was trained with, which its evaluations then use too.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        ValueError: If the model is recurrent, has an unsupported layer, was trained on
+            `VecNormalize`'s observations or does not fit the env's observations and actions, or
+            if the file cannot be written.
+
+    Warns:
+        UserWarning: If the rules are neither given nor known from the model.
     """
     arrays, details = network_arrays(model)
-    normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
-    if normaliser is not None and normaliser.norm_obs:
+    vec_normalize = getattr(model, "get_vec_normalize_env", lambda: None)()
+    if vec_normalize is not None and vec_normalize.norm_obs:
         raise InputError("cannot export a model that was trained on VecNormalize's observations")
+    trained_with = env_settings(model)
     config = GameConfig.resolve(
-        [own := env_settings(model)], rules=rules, bets=bets, count=count, bankroll=bankroll
+        [trained_with], rules=rules, bets=bets, count=count, bankroll=bankroll
     )
     layout = ExternalAgent(model, config).layout
-    _check_ends(arrays, layout, config)
-    if rules is None and "rules" not in own and not layout.show_rules:
-        message = (
-            f"the model has no one table, so it is recorded for {config.rules} and {config.count}"
+    _check_loadable(arrays, layout, config)
+    if rules is None and "rules" not in trained_with and not layout.show_rules:
+        warnings.warn(
+            "the model does not tell which table it was trained on, so it is recorded for "
+            f"{config.rules} and {config.count}; pass rules= and count= if that is wrong",
+            stacklevel=2,
         )
-        warnings.warn(f"{message}; pass rules= and count= if that is wrong", stacklevel=2)
     if config.bankroll is not None:
         details |= {"bankroll": config.bankroll, "max_rounds": config.max_rounds}
     if hasattr(model, "num_timesteps"):
         details["steps"] = int(model.num_timesteps)
-    check_writable(target := Path(path).expanduser())
+    target = Path(path).expanduser()
+    check_writable(target)
     Weights(
         model="network",
         algorithm=type(model).__name__.lower(),
@@ -74,82 +106,91 @@ def export(
     return target
 
 
-def _check_ends(arrays: dict[str, Array], layout: ObservationLayout, config: GameConfig) -> None:
-    """That the file will open again."""
-    first, *_, last = arrays.values()
-    if layout.view == "cards":
-        raise InputError("cannot export a model of observe='cards': a weights file has no memory")
-    if first.shape[1] != len(layout.names):
-        raise InputError(f"cannot export a model of {first.shape[1]} inputs, as no observation has")
-    if len(last) != FIRST_BET + len(config.bets):
-        raise InputError(
-            f"the model scores {len(last)} actions, but there are {FIRST_BET} moves and "
-            f"{len(config.bets)} bets; pass the bets that it was trained with"
-        )
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise InputError("cannot export a model whose weights are not all finite")
-
-
-def action_layers(model: Any) -> list[Any]:
-    """The torch modules that lead from an observation to the scores of the actions."""
-    policy, kind = getattr(model, "policy", None), type(model).__name__
-    if _is_sequence(model):
-        return list(model)
-    if hasattr(policy, "lstm_actor"):
-        raise InputError(f"cannot export {kind}: a weights file has no memory. {_INSTEAD}")
-    if hasattr(policy, "mlp_extractor"):
-        extractor = model.policy.pi_features_extractor
-        layers = [*model.policy.mlp_extractor.policy_net, model.policy.action_net]
-    elif hasattr(policy, "q_net"):
-        extractor, layers = model.q_net.features_extractor, list(model.q_net.q_net)
-    else:
-        raise InputError(f"cannot export {kind}: it is no Sequential, PPO, A2C or DQN. {_INSTEAD}")
-    if type(extractor).__name__ != "FlattenExtractor":
-        raise InputError(f"cannot export a policy with a {type(extractor).__name__}")
-    return layers
-
-
 def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
-    modules = list(_flattened(action_layers(model)))
+    """Return the arrays of a model's weights file, and the `details` that name its activations."""
+    modules = list(_flatten(action_layers(model)))
     if modules and type(modules[-1]).__name__ in ("Softmax", "LogSoftmax"):
-        modules.pop()  # they keep the best action the best
+        modules.pop()  # neither changes which action is best
     arrays: dict[str, Array] = {}
-    activations: list[Activation] = []
+    activations: list[Activation] = []  # one for each Linear layer
     for module in modules:
-        if type(module).__name__ == "Linear":
-            place, weight = len(activations), module.weight.detach().cpu().float().numpy()
-            bias = module.weight[:, 0] * 0 if module.bias is None else module.bias
-            arrays[f"{place}.weight"] = weight
-            arrays[f"{place}.bias"] = bias.detach().cpu().float().numpy()
-            activations.append(_NONE)
-            continue
-        activation = _activation(module)
-        if activations[-1:] != [_NONE]:
-            raise InputError(
-                f"cannot export a {type(module).__name__} that follows no Linear layer"
-            )
-        activations[-1] = activation
+        kind = type(module).__name__
+        if kind == "Linear":
+            index = len(activations)
+            weight = _to_numpy(module.weight)
+            has_bias = module.bias is not None
+            arrays[f"{index}.weight"] = weight
+            arrays[f"{index}.bias"] = _to_numpy(module.bias) if has_bias else 0 * weight[:, 0]
+            activations.append(IDENTITY)
+        else:
+            activation = _activation(module)
+            if not activations or activations[-1] != IDENTITY:
+                raise InputError(f"cannot export a {kind} that follows no Linear layer")
+            activations[-1] = activation
     if not arrays:
         raise InputError("cannot export a model without a Linear layer")
-    # Programs may read the one `activation` that the first release's files had.
+    # Version 1's single `activation` is written where it is enough, as users' programs may read it.
     details: dict[str, Any] = {"activation": activations[0][0] if len(activations) > 1 else "relu"}
     if activations != activations_in(details, len(activations)):
         details = {"activations": activations}
     return arrays, details
 
 
-def _is_sequence(module: Any) -> bool:
-    """A subclass with a `forward` of its own could do anything."""
-    return (
-        getattr(getattr(type(module), "forward", None), "__qualname__", "") == "Sequential.forward"
-    )
+def action_layers(model: Any) -> list[Any]:
+    """Return the torch modules that lead from an observation to the scores of the actions."""
+    if _is_sequential(model):
+        return list(model)
+    kind = type(model).__name__
+    policy: Any = getattr(model, "policy", None)
+    if hasattr(policy, "lstm_actor"):
+        raise InputError(f"cannot export {kind}: a weights file has no memory. {_ALTERNATIVE}")
+    if hasattr(policy, "mlp_extractor"):
+        extractor = policy.pi_features_extractor
+        layers = [*policy.mlp_extractor.policy_net, policy.action_net]
+    elif hasattr(policy, "q_net"):
+        extractor = model.q_net.features_extractor
+        layers = list(model.q_net.q_net)
+    else:
+        raise InputError(
+            f"cannot export {kind}: it is not a Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
+        )
+    if type(extractor).__name__ != "FlattenExtractor":
+        raise InputError(f"cannot export a policy with a {type(extractor).__name__}")
+    return layers
 
 
-def _flattened(modules: Iterable[Any]) -> Iterator[Any]:
+def _check_loadable(
+    arrays: dict[str, Array], layout: ObservationLayout, config: GameConfig
+) -> None:
+    """Refuse a model whose weights file could not be read back."""
+    first_weight, *_, last_bias = arrays.values()
+    input_size = first_weight.shape[1]
+    if layout.view == "cards":
+        raise InputError("cannot export a model of observe='cards': a weights file has no memory")
+    if input_size != len(layout.names):
+        raise InputError(
+            f"cannot export a model of {input_size} inputs, as no observation has that size"
+        )
+    if len(last_bias) != FIRST_BET + len(config.bets):
+        raise InputError(
+            f"the model scores {len(last_bias)} actions, but there are {FIRST_BET} moves and "
+            f"{len(config.bets)} bets; pass the bets that it was trained with"
+        )
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise InputError("cannot export a model whose weights are not all finite")
+
+
+def _is_sequential(module: Any) -> bool:
+    """A subclass of `Sequential` that overrides `forward` does not count: it could do anything."""
+    forward = getattr(type(module), "forward", None)
+    return getattr(forward, "__qualname__", "") == "Sequential.forward"
+
+
+def _flatten(modules: Iterable[Any]) -> Iterator[Any]:
     for module in modules:
-        if _is_sequence(module):
-            yield from _flattened(module)
-        elif type(module).__name__ not in ("Identity", "Dropout", "Flatten"):  # idle in play
+        if _is_sequential(module):
+            yield from _flatten(module)
+        elif type(module).__name__ not in _NO_OP_LAYERS:
             yield module
 
 
@@ -158,11 +199,13 @@ def _activation(module: Any) -> Activation:
     name = "gelu-tanh" if getattr(module, "approximate", "") == "tanh" else kind.lower()
     if name not in ACTIVATIONS:
         raise InputError(
-            f"cannot export a {kind} layer, only Linear ones and activations. {_INSTEAD}"
+            f"cannot export a {kind} layer, only Linear ones and activations. {_ALTERNATIVE}"
         )
-    settings = (
-        getattr(module, each)
-        for each in ("negative_slope", "alpha", "beta")
-        if hasattr(module, each)
-    )
-    return name, float(next(settings, 0))
+    for parameter in ("negative_slope", "alpha", "beta"):
+        if hasattr(module, parameter):
+            return name, float(getattr(module, parameter))
+    return name, 0.0
+
+
+def _to_numpy(tensor: Any) -> Array:
+    return np.asarray(tensor.detach().cpu().float().numpy())

@@ -1,13 +1,13 @@
-"""One part of the network for any table, in torch, and how it learns from tables' sums.
+"""The learner of the multi-rule network, which `agents.multi_rule_network` describes.
 
-agents/simulator/any_table.py describes it, and runs it in NumPy. The loss is the squared error of
-the weights' predictions over all the replays, which the sums give exactly. Adam alone would not
-reach the 0.0005 of a bet that close calls need. So it trains the perceptron, while the last layer,
-in which the loss is quadratic, takes Newton steps.
+It is the default learner's policy iteration, with a hypernetwork in place of ridge regression at
+one table. Each stage draws new tables at random, and collects rollouts at each with the policy that
+the network gives for it. The loss is the squared error over all those rollouts, which their Gram
+matrices and moments give exactly.
 
-The learner for all tables at once: the default learner's replays, at tables drawn at random.
-
-Drawing tables at random.
+Adam alone would not reach the precision that close decisions need, about 0.0005 of a bet. So it
+trains only the perceptron that makes the embeddings. The loss is quadratic in the last layer,
+`mix`, which therefore takes Newton steps.
 """
 
 import dataclasses
@@ -21,6 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from agents.multi_rule_network import (
+    EMBEDDING_KEY,
     OUTPUT_SHAPES,
     OutputShape,
     encode_inputs,
@@ -31,281 +32,348 @@ from agents.multi_rule_network import (
 from agents.simulator.run import Stream, chunk_keys
 from agents.storage.archive import CurvePoint
 from agents.storage.weights import MULTI_RULE_MODEL
-from agents.training.config import TrainingConfig
+from agents.training.config import ROLLOUTS_KEY, STATE_VALUES_KEY, TrainingConfig
 from agents.training.rollout import (
     TableSums,
+    collect_table_sums,
     edge_ridge,
+    observable_basis,
     play_ridge,
-    product_basis,
-    table_sums,
-    visible_basis,
+    quadratic_basis,
 )
 from agents.workers import Workers
 from bjenv.engine.jit import Array
 from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, NumberRule, Rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
-_BATCH = 32  # tables
-_DAMPING = 1e-5  # well above the rounding in the sums, which are single precision
+
+@dataclass(frozen=True)
+class _PartConfig:
+    width: int
+    embedding_size: int
+    adam_steps: int  # in a stage of `_MAX_TABLES` tables
+
+
+# A fourth part predicts the state values for the control variate. The weights file leaves it out.
+_PART_SHAPES = OUTPUT_SHAPES | {STATE_VALUES_KEY: OutputShape(1, ESTIMATE_COUNT, 1)}
+_PART_CONFIGS = {
+    "play": _PartConfig(128, 24, 300),
+    "insurance": _PartConfig(32, 4, 100),
+    "edge": _PartConfig(64, 12, 1500),
+    STATE_VALUES_KEY: _PartConfig(64, 24, 200),
+}
+_INPUT_NAMES = tuple(rule_features(Rules()))
+
+# Short stages improve the untrained policy quickly. Each is longer than the last, up to a limit.
+_FIRST_STAGE_FRACTION, _MAX_STAGE_FRACTION = 1 / 3000, 0.04  # of the run's rounds
+_STAGE_GROWTH = 0.45
+_MIN_STAGE_ROUNDS, _MAX_STAGE_ROUNDS = 100_000, 200_000_000
+_MAX_TABLES = 400  # in one stage, as the sums of all its tables are held in memory
+_ROUNDS_PER_TABLE = 5000  # a stage has one table for this many rounds, up to `_MAX_TABLES`
+_CURVE_FRACTION = 0.05  # of each stage is played at the standard table, for the learning curve
+
+_LEARNING_RATE = 2e-3
+_BATCH_TABLES = 32
+_FULL_STEP_STAGES = 14  # after these, the Newton steps shrink, so that `mix` averages over stages
+_DAMPING = 1e-5  # well above the rounding error of the sums, which are in single precision
+# The rule feature "spread" at which a table's weight in the loss is halved. Where the shoe varies
+# widely, values are far from linear, and their large errors would dominate the loss. Regret is
+# also measured relative to basic strategy's, which grows with the squared spread too.
+_HALF_WEIGHT_SPREAD = 0.3
+
+# Tables with few decks are the hardest to learn, and those with six are the most common.
+_DECK_CHOICES = [1, 1, 1, 2, 2, 3, 4, 5, 6, 6, 7, 8, 8]
+_CONTINUOUS_SHUFFLE_PROBABILITY = 0.08
 
 
 @dataclass(frozen=True)
-class Experience:
-    """One stage's tables, for one part. The sums are weighted already."""
+class _StageData:
+    """One part's training data from the tables of one stage, already weighted by table."""
 
-    inputs: Tensor  # [table, number]
+    inputs: Tensor  # [table, rule feature]
     grams: Tensor  # [head, table, cell, direction, direction]
     moments: Tensor  # [head, table, cell, direction]
 
 
-class PartNetwork(nn.Module):
-    mix: Tensor
-    basis: Tensor
-
-    def __init__(
-        self, part: OutputShape, inputs: int, width: int, traits: int, basis: Array
-    ) -> None:
-        super().__init__()
-        self.first, self.second = nn.Linear(inputs, width), nn.Linear(width, width)
-        self.traits = nn.Linear(width, part.heads * (traits - 1))
-        self.register_buffer("mix", torch.zeros(part.heads, part.cells, traits, basis.shape[1]))
-        self.register_buffer("basis", torch.tensor(basis, dtype=torch.float32))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[table, head, trait]."""
-        hidden = nn.functional.silu(self.first(inputs))
-        hidden = hidden + nn.functional.silu(self.second(hidden))
-        traits = self.traits(hidden).unflatten(1, (len(self.mix), -1))
-        return nn.functional.pad(traits, (1, 0), value=1.0)
-
-    def learn_traits(self, seen: Experience, steps: int, rate: float) -> None:
-        """With the mix fixed, each table's loss is a small quadratic in its traits."""
-        squares, pulls = [], []
-        for mix, grams, moments in zip(self.mix, seen.grams, seen.moments, strict=True):
-            weighted = torch.einsum("tcfg,ckg->tkcf", grams, mix)
-            squares.append(weighted.flatten(2) @ mix.transpose(1, 2).flatten(0, 1))
-            pulls.append(torch.einsum("tcf,ckf->tk", moments, mix))
-        square, pull = torch.stack(squares, dim=1), torch.stack(pulls, dim=1)
-        optimizer = torch.optim.Adam(self.parameters(), betas=(0.9, 0.99))
-        for step in range(steps):
-            # Up from 0 while Adam finds its scales, and down to 0 to settle.
-            optimizer.param_groups[0]["lr"] = rate * min(10 * (step + 1), steps - step) / steps
-            tables = torch.randint(len(seen.inputs), (_BATCH,))
-            traits = self(seen.inputs[tables])
-            slope = (square[tables] @ traits.detach()[..., None])[..., 0] - pull[tables]
-            optimizer.zero_grad()
-            traits.backward(slope)
-            optimizer.step()
-
-    @torch.no_grad()
-    def learn_mix(self, seen: Experience, ridge: Array, share: float) -> None:
-        """Go this share of the way to the best mix for these tables."""
-        traits = self(seen.inputs).transpose(0, 1)
-        penalty = torch.tensor(ridge).clamp(min=1).repeat(traits.shape[-1])
-        for mix, own, grams, moments in zip(
-            self.mix, traits, seen.grams, seen.moments, strict=True
-        ):
-            step = _newton_step(
-                mix.double(), own.double(), grams.double(), moments.double(), penalty
-            )
-            mix += share * step
-
-
-def _newton_step(
-    mix: Tensor, traits: Tensor, grams: Tensor, moments: Tensor, penalty: Tensor
-) -> Tensor:
-    """For one head. Indices are t for table, c for cell, k for trait and f for direction."""
-    cells, count, directions = mix.shape
-    errors = moments - (grams @ torch.einsum("tk,ckf->tcf", traits, mix)[..., None])[..., 0]
-    pull = torch.einsum("tk,tcf->ckf", traits, errors).flatten(1) - penalty * mix.flatten(1)
-    pairs = (traits[:, :, None] * traits[:, None]).flatten(1)
-    curvature = (pairs.T @ grams.flatten(1)).view(count, count, cells, directions, directions)
-    curvature = curvature.permute(2, 0, 3, 1, 4).reshape(cells, count * directions, -1)
-    diagonal = curvature.diagonal(dim1=1, dim2=2)
-    diagonal += _DAMPING * diagonal + penalty
-    return torch.cholesky_solve(pull[..., None], torch.linalg.cholesky(curvature)).view_as(mix)
-
-
-@dataclass(frozen=True)
-class _Size:
-    width: int
-    traits: int
-    steps: int  # of Adam, in a stage of the most tables
-
-
-# The worths make the learner's guesses (see RolloutLearner), and are not needed once it is done.
-_PARTS = OUTPUT_SHAPES | {"worths": OutputShape(1, ESTIMATE_COUNT, 1)}
-_SIZES = {
-    "play": _Size(128, 24, 300),
-    "insurance": _Size(32, 4, 100),
-    "edge": _Size(64, 12, 1500),
-    "worths": _Size(64, 24, 200),
-}
-_INPUTS = tuple(rule_features(Rules()))
-
-# Short stages mend a blank policy. Each is longer than the last, up to a share of the run.
-_FIRST_SHARE, _GROWTH, _LONGEST_SHARE = 1 / 3000, 0.45, 0.04
-_SHORTEST, _LONGEST = 100_000, 200_000_000  # rounds
-_MOST_TABLES, _FEWEST_ROUNDS = 400, 5000  # in a stage, whose sums are all in memory; at a table
-_CURVE_SHARE = 0.05  # of a stage is played at the standard table, for the learning curve
-_SHORT_STAGES = 14  # after these, the mix is an average over stages
-_LEARNING_RATE = 2e-3
-# A loose shoe's values are far from linear, so its errors are large and would drown the others'.
-# Regret is judged beside basic strategy's, which grows with the squared spread too.
-_CALM_SPREAD = 0.3
-
-
 class MultiRuleLearner:
-    def __init__(self, settings: TrainingConfig) -> None:
-        self.settings, self.stages, self.replays, self.tables = settings, 0, 0, 0
-        self._threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # sums then add up in one order, whatever the cores
-        basis = visible_basis(settings.observe, settings.count)
-        self.bases = dict(zip(_PARTS, (basis, basis, product_basis(basis), np.eye(1)), strict=True))
-        ridges = (play_ridge(basis), play_ridge(basis), edge_ridge(basis), np.ones(1))
-        self.ridges = dict(zip(_PARTS, ridges, strict=True))
-        self._build({name: (size.width, size.traits) for name, size in _SIZES.items()})
+    """The `Learner` of one network for every table."""
 
-    def _build(self, sizes: dict[str, tuple[int, int]]) -> None:
+    def __init__(self, config: TrainingConfig) -> None:
+        self.config = config
+        self.stage_count = 0
+        self.rollout_count = 0
+        self.table_count = 0
+        self._previous_threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # results then do not depend on the number of cores
+        basis = observable_basis(config.observe, config.count)
+        self.bases = {
+            "play": basis,
+            "insurance": basis,
+            "edge": quadratic_basis(basis),
+            STATE_VALUES_KEY: np.eye(1),
+        }
+        self.ridges = {
+            "play": play_ridge(basis),
+            "insurance": play_ridge(basis),
+            "edge": edge_ridge(basis),
+            STATE_VALUES_KEY: np.ones(1),
+        }
+        self._build_network(_PART_CONFIGS)
+
+    def train_stage(
+        self, rounds_done: int, workers: Workers, report: Callable[[int], None]
+    ) -> CurvePoint:
+        rounds = _stage_rounds(rounds_done, self.config.rounds)
+        table_seed, torch_seed = chunk_keys(Stream.TRAINING, self.config.seed, rounds_done)
+        rng = np.random.default_rng(table_seed)
+        table_count = min(rounds // _ROUNDS_PER_TABLE + 1, _MAX_TABLES)
+        tables = [Rules(), *(training_rules(rng) for _ in range(table_count))]
+        data, curve_point = self._collect_stage(tables, rounds_done, rounds, workers, report)
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(int(chunk_keys(Stream.TRAINING, self.settings.seed)[1]))
-            self.parts = {
-                name: PartNetwork(part, len(_INPUTS), *sizes[name], self.bases[name])
-                for name, part in _PARTS.items()
-            }
-        self.network = torch.nn.ModuleDict(self.parts)
+            torch.manual_seed(int(torch_seed))
+            self._fit(data, table_count, progress=rounds_done / self.config.rounds)
+        self.stage_count += 1
+        self.table_count += table_count
+        return dataclasses.replace(curve_point, rounds=rounds_done + rounds)
 
-    def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
-        total, keys = self.settings.rounds, chunk_keys(Stream.TRAINING, self.settings.seed, done)
-        wanted = min(_FIRST_SHARE * total + _GROWTH * done, _LONGEST_SHARE * total, _LONGEST)
-        rounds = max(round(wanted), _SHORTEST)
-        if total - done < 1.5 * rounds:  # a small rest would make a noisy last step
-            rounds = total - done
-        generator = np.random.default_rng(keys[0])
-        count = min(rounds // _FEWEST_ROUNDS + 1, _MOST_TABLES)
-        tables = [Rules(), *(training_rules(generator) for _ in range(count))]
-        ends = np.ceil(rounds * np.linspace(_CURVE_SHARE, 1, len(tables))).astype(np.int64)
-        seen, at_standard = self._play(tables, done, ends.tolist(), workers, report)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(int(keys[1]))
-            self._learn(seen, count / _MOST_TABLES, done / total)
-        self.stages, self.tables = self.stages + 1, self.tables + count
-        return dataclasses.replace(at_standard, rounds=done + rounds)
+    def state_dict(self) -> dict[str, Array]:
+        counts = np.array([self.stage_count, self.rollout_count, self.table_count])
+        return self._arrays() | {"counts": counts}
 
-    def _play(
-        self,
-        tables: list[Rules],
-        done: int,
-        ends: list[int],
-        workers: Workers,
-        report: Callable[[int], None],
-    ) -> tuple[dict[str, Experience], CurvePoint]:
-        inputs, arrays = (
-            np.array([encode_inputs(rules, _INPUTS) for rules in tables]),
-            self._arrays(),
-        )
-        jobs = (
-            functools.partial(
-                table_sums,
-                rules,
-                linear_policy_for(arrays, inputs[place]),
-                part_weights(arrays, "worths", inputs[place]).ravel(),
-                self.bases,
-                chunk_keys(Stream.TRAINING, self.settings.seed, done, place),
-                rounds,
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        self.stage_count, self.rollout_count, self.table_count = state["counts"].tolist()
+        # A run keeps the sizes that it began with, even if the defaults have changed since.
+        saved_configs = {
+            part: dataclasses.replace(
+                default,
+                width=len(state[f"{part}.first.bias"]),
+                embedding_size=state[f"{part}.mix"].shape[2],
             )
-            for place, (rules, rounds) in enumerate(
-                zip(tables, np.diff([0, *ends]).tolist(), strict=True)
-            )
+            for part, default in _PART_CONFIGS.items()
+        }
+        self._build_network(saved_configs)
+        self.network.load_state_dict(
+            {name: torch.tensor(state[_stored_name(name)]) for name in self.network.state_dict()}
         )
-        seen = {name: self._blank(name, inputs) for name in _PARTS}
-        returned = []
-        for place, sums in enumerate(workers.run(jobs)):
-            _keep(seen, place, tables[place], sums)
-            self.replays += sums.replays
-            returned.append(sums.returned)
-            report(done + ends[place])
-        return seen, returned[0]
-
-    def _blank(self, name: str, inputs: Array) -> Experience:
-        part, directions = _PARTS[name], self.bases[name].shape[1]
-        shape = (part.heads, len(inputs), part.cells, directions)
-        return Experience(torch.tensor(inputs), torch.zeros(*shape, directions), torch.zeros(shape))
-
-    def _learn(self, seen: dict[str, Experience], fullness: float, progress: float) -> None:
-        rate = _LEARNING_RATE * min(1.15 * (1 - progress), 1) ** 2
-        share = 1 / (1 + max(self.stages - _SHORT_STAGES, 0) / 2)
-        for name, part in self.parts.items():
-            if self.stages:  # at first the mix is 0, and the traits have no effect
-                part.learn_traits(seen[name], round(_SIZES[name].steps * fullness), rate)
-            part.learn_mix(seen[name], self.ridges[name], share)
-
-    def _arrays(self) -> dict[str, Array]:
-        return {name: array.numpy().copy() for name, array in self.network.state_dict().items()}
-
-    def state(self) -> dict[str, Array]:
-        return self._arrays() | {"counts": np.array([self.stages, self.replays, self.tables])}
-
-    def restore(self, state: dict[str, Array]) -> None:
-        self.stages, self.replays, self.tables = state["counts"].tolist()
-        # A run keeps the sizes that it began with.
-        self._build(
-            {n: (len(state[f"{n}.first.bias"]), state[f"{n}.mix"].shape[2]) for n in _PARTS}
-        )
-        self.network.load_state_dict({name: torch.tensor(state[name]) for name in self._arrays()})
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         arrays = {
-            name: a for name, a in self._arrays().items() if name.split(".")[0] in OUTPUT_SHAPES
+            name: array
+            for name, array in self._arrays().items()
+            if name.split(".")[0] in OUTPUT_SHAPES
         }
-        details = {"inputs": list(_INPUTS), "replays": self.replays, "tables": self.tables}
+        details = {
+            "inputs": list(_INPUT_NAMES),
+            ROLLOUTS_KEY: self.rollout_count,
+            "tables": self.table_count,
+        }
         return MULTI_RULE_MODEL, arrays, details
 
     def close(self) -> None:
-        torch.set_num_threads(self._threads)
+        torch.set_num_threads(self._previous_threads)
+
+    def _build_network(self, configs: dict[str, _PartConfig]) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(int(chunk_keys(Stream.TRAINING, self.config.seed)[1]))
+            self.parts = {
+                part: _PartNetwork(shape, configs[part], self.bases[part])
+                for part, shape in _PART_SHAPES.items()
+            }
+        self.network = nn.ModuleDict(self.parts)
+
+    def _arrays(self) -> dict[str, Array]:
+        tensors = self.network.state_dict()
+        return {_stored_name(name): tensor.numpy().copy() for name, tensor in tensors.items()}
+
+    def _collect_stage(
+        self,
+        tables: list[Rules],
+        rounds_done: int,
+        rounds: int,
+        workers: Workers,
+        report: Callable[[int], None],
+    ) -> tuple[dict[str, _StageData], CurvePoint]:
+        """Play at each table. Return each part's data, and the first table's curve point."""
+        ends = np.ceil(rounds * np.linspace(_CURVE_FRACTION, 1, len(tables))).astype(np.int64)
+        table_rounds = np.diff(ends, prepend=0)
+        inputs = np.array([encode_inputs(rules, _INPUT_NAMES) for rules in tables])
+        arrays = self._arrays()
+        jobs = (
+            functools.partial(
+                collect_table_sums,
+                rules,
+                linear_policy_for(arrays, inputs[i]),
+                part_weights(arrays, STATE_VALUES_KEY, inputs[i]).ravel(),
+                self.bases,
+                chunk_keys(Stream.TRAINING, self.config.seed, rounds_done, i),
+                int(table_rounds[i]),
+            )
+            for i, rules in enumerate(tables)
+        )
+        data = {part: self._empty_data(part, inputs) for part in _PART_SHAPES}
+        curve_points = []
+        for i, sums in enumerate(workers.run(jobs)):
+            _store_weighted_sums(data, i, tables[i], sums)
+            self.rollout_count += sums.rollout_count
+            curve_points.append(sums.curve_point)
+            report(rounds_done + int(ends[i]))
+        return data, curve_points[0]
+
+    def _empty_data(self, part: str, inputs: Array) -> _StageData:
+        output = _PART_SHAPES[part]
+        directions = self.bases[part].shape[1]
+        shape = (output.heads, len(inputs), output.cells, directions)
+        return _StageData(torch.tensor(inputs), torch.zeros(*shape, directions), torch.zeros(shape))
+
+    def _fit(self, data: dict[str, _StageData], table_count: int, progress: float) -> None:
+        learning_rate = _LEARNING_RATE * min(1.15 * (1 - progress), 1) ** 2
+        step_size = 1 / (1 + max(self.stage_count - _FULL_STEP_STAGES, 0) / 2)
+        for part, network in self.parts.items():
+            if self.stage_count:  # in the first stage `mix` is 0, so embeddings have no gradient
+                steps = round(_PART_CONFIGS[part].adam_steps * (table_count / _MAX_TABLES))
+                network.fit_embeddings(data[part], steps, learning_rate)
+            network.fit_mix(data[part], self.ridges[part], step_size)
 
 
-def _keep(seen: dict[str, Experience], place: int, rules: Rules, sums: TableSums) -> None:
-    weight = 3 / (
-        1 + (rule_features(rules)["spread"] / _CALM_SPREAD) ** 2
-    )  # about 1 at most tables
-    for name, experience in seen.items():
-        experience.grams[:, place] = torch.tensor(weight * sums.grams[name])
-        experience.moments[:, place] = torch.tensor(weight * sums.moments[name])
+class _PartNetwork(nn.Module):
+    """One part of the multi-rule network.
+
+    In the subscripts of `einsum`, t is a table, c a cell, k an entry of the embedding, and f and g
+    are directions.
+    """
+
+    mix: Tensor  # [head, cell, embedding entry, direction]
+    basis: Tensor  # [feature, direction]
+
+    def __init__(self, output: OutputShape, config: _PartConfig, basis: Array) -> None:
+        super().__init__()
+        self.first = nn.Linear(len(_INPUT_NAMES), config.width)
+        self.second = nn.Linear(config.width, config.width)
+        self.embedding = nn.Linear(config.width, output.heads * (config.embedding_size - 1))
+        mix = torch.zeros(output.heads, output.cells, config.embedding_size, basis.shape[1])
+        self.register_buffer("mix", mix)
+        self.register_buffer("basis", torch.tensor(basis, dtype=torch.float32))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Return the embeddings, with shape [table, head, embedding entry]."""
+        hidden = nn.functional.silu(self.first(inputs))
+        hidden = hidden + nn.functional.silu(self.second(hidden))
+        embeddings = self.embedding(hidden).unflatten(1, (len(self.mix), -1))
+        return nn.functional.pad(embeddings, (1, 0), value=1.0)
+
+    def fit_embeddings(self, data: _StageData, steps: int, learning_rate: float) -> None:
+        """Train the perceptron with Adam, while `mix` is fixed."""
+        hessians, moments = self._embedding_losses(data)
+        optimizer = torch.optim.Adam(self.parameters(), betas=(0.9, 0.99))
+        for step in range(steps):
+            # The rate warms up while Adam estimates its moments, and then decays linearly to 0.
+            ramp = min(10 * (step + 1), steps - step)
+            optimizer.param_groups[0]["lr"] = learning_rate * ramp / steps
+            batch = torch.randint(len(data.inputs), (_BATCH_TABLES,))
+            embeddings = self(data.inputs[batch])
+            gradient = (hessians[batch] @ embeddings.detach()[..., None])[..., 0] - moments[batch]
+            optimizer.zero_grad()
+            embeddings.backward(gradient)
+            optimizer.step()
+
+    @torch.no_grad()
+    def fit_mix(self, data: _StageData, ridge: Array, step_size: float) -> None:
+        """Move `mix` by this fraction of the way to its optimum for the current embeddings."""
+        embeddings = self(data.inputs)
+        penalty = torch.tensor(ridge).clamp(min=1).repeat(embeddings.shape[-1])
+        for head, mix in enumerate(self.mix):
+            mix += step_size * _newton_step(
+                mix.double(),
+                embeddings[:, head].double(),
+                data.grams[head].double(),
+                data.moments[head].double(),
+                penalty,
+            )
+
+    def _embedding_losses(self, data: _StageData) -> tuple[Tensor, Tensor]:
+        """Reduce the loss of each table and head to eᵀHe / 2 − mᵀe, where e is the embedding.
+
+        Returns:
+            H, with shape [table, head, entry, entry], and m, with shape [table, head, entry].
+        """
+        hessians, projected_moments = [], []
+        for mix, grams, moments in zip(self.mix, data.grams, data.moments, strict=True):
+            weighted = torch.einsum("tcfg,ckg->tkcf", grams, mix)
+            hessians.append(weighted.flatten(2) @ mix.transpose(1, 2).flatten(0, 1))
+            projected_moments.append(torch.einsum("tcf,ckf->tk", moments, mix))
+        return torch.stack(hessians, dim=1), torch.stack(projected_moments, dim=1)
 
 
-_DECKS = [1, 1, 1, 2, 2, 3, 4, 5, 6, 6, 7, 8, 8]  # few decks are the hardest, and six the commonest
-_ALWAYS_SHUFFLED = 0.08  # a share of the tables
+def training_rules(rng: np.random.Generator) -> Rules:
+    """Draw a table to train on. Any valid one can come up, but common rules are more likely."""
+    drawn = uniform_rules(rng)
+    change_probability = rng.choice([0.5, 1])  # a rule that is not changed keeps its default
+    fields = {name: value for name, value in drawn.items() if rng.random() < change_probability}
+    fields["decks"] = int(rng.choice(_DECK_CHOICES))
+    shuffles_continuously = rng.random() < _CONTINUOUS_SHUFFLE_PROBABILITY
+    fields["penetration"] = 0 if shuffles_continuously else drawn["penetration"]
+    return Rules(**fields)
 
 
-def uniform_rules(generator: np.random.Generator) -> dict[str, Any]:
-    """A value for each field, with every valid one as likely as any other."""
-    # The shipped advisors were trained on tables that were drawn in this order.
+def uniform_rules(rng: np.random.Generator) -> dict[str, Any]:
+    """Draw a value for each rule, uniformly from its valid values."""
+    # The order of the draws is part of what a seed means, and the shipped advisors used this one.
     fields: dict[str, Any] = {}
     for name, spec in RULE_SPECS.items():
         if isinstance(spec, BooleanRule):
-            fields[name] = bool(generator.integers(2))
+            fields[name] = bool(rng.integers(2))
     for name, spec in RULE_SPECS.items():
         if isinstance(spec, ChoiceRule):
-            fields[name] = str(generator.choice(list(spec.choices)))
+            fields[name] = str(rng.choice(list(spec.choices)))
     for name, spec in RULE_SPECS.items():
         if isinstance(spec, NumberRule):
-            fields[name] = _uniform_number(spec, generator)
+            fields[name] = _uniform_number(spec, rng)
     return fields
 
 
-def _uniform_number(spec: NumberRule, generator: np.random.Generator) -> float:
+def _uniform_number(spec: NumberRule, rng: np.random.Generator) -> float:
     if isinstance(spec.default, int):
-        return int(generator.integers(spec.low, int(spec.high) + 1))
+        return int(rng.integers(spec.low, int(spec.high) + 1))
     if spec.in_hundredths:
-        return int(generator.integers(100 * spec.low, int(100 * spec.high) + 1)) / 100
-    return generator.uniform(spec.low, spec.high)
+        return int(rng.integers(100 * spec.low, int(100 * spec.high) + 1)) / 100
+    return rng.uniform(spec.low, spec.high)
 
 
-def training_rules(generator: np.random.Generator) -> Rules:
-    """Any table may come, and those that casinos have come more often."""
-    drawn, oddness = uniform_rules(generator), generator.choice([0.5, 1])
-    fields = {name: value for name, value in drawn.items() if generator.random() < oddness}
-    fields["decks"] = int(generator.choice(_DECKS))
-    fields["penetration"] = 0 if generator.random() < _ALWAYS_SHUFFLED else drawn["penetration"]
-    return Rules(**fields)
+def _stage_rounds(rounds_done: int, total_rounds: int) -> int:
+    scheduled = _FIRST_STAGE_FRACTION * total_rounds + _STAGE_GROWTH * rounds_done
+    capped = min(scheduled, _MAX_STAGE_FRACTION * total_rounds, _MAX_STAGE_ROUNDS)
+    rounds = max(round(capped), _MIN_STAGE_ROUNDS)
+    remaining = total_rounds - rounds_done
+    # A small remainder joins this stage, as on its own it would make a noisy last update.
+    return remaining if remaining < 1.5 * rounds else rounds
+
+
+def _store_weighted_sums(
+    data: dict[str, _StageData], index: int, rules: Rules, sums: TableSums
+) -> None:
+    relative_spread = rule_features(rules)["spread"] / _HALF_WEIGHT_SPREAD
+    weight = 3 / (1 + relative_spread**2)  # about 1 at most tables
+    for part, part_data in data.items():
+        part_data.grams[:, index] = torch.tensor(weight * sums.grams[part])
+        part_data.moments[:, index] = torch.tensor(weight * sums.moments[part])
+
+
+def _newton_step(
+    mix: Tensor, embeddings: Tensor, grams: Tensor, moments: Tensor, penalty: Tensor
+) -> Tensor:
+    """Return the damped Newton step for one head's `mix`. Each cell is a separate problem."""
+    cells, size, directions = mix.shape
+    coefficients = torch.einsum("tk,ckf->tcf", embeddings, mix)
+    residuals = moments - (grams @ coefficients[..., None])[..., 0]
+    descent = torch.einsum("tk,tcf->ckf", embeddings, residuals).flatten(1)
+    descent = descent - penalty * mix.flatten(1)
+    outer_products = (embeddings[:, :, None] * embeddings[:, None]).flatten(1)
+    hessian = (outer_products.T @ grams.flatten(1)).view(size, size, cells, directions, directions)
+    hessian = hessian.permute(2, 0, 3, 1, 4).reshape(cells, size * directions, -1)
+    diagonal = hessian.diagonal(dim1=1, dim2=2)
+    diagonal += _DAMPING * diagonal + penalty
+    return torch.cholesky_solve(descent[..., None], torch.linalg.cholesky(hessian)).view_as(mix)
+
+
+def _stored_name(parameter_name: str) -> str:
+    return parameter_name.replace(".embedding.", f".{EMBEDDING_KEY}.")

@@ -1,14 +1,20 @@
-"""The default learner: policy iteration on luck-free replays.
+"""The default learner: approximate policy iteration with Monte Carlo rollouts.
 
-Fitting a linear policy by least squares.
+Each stage does three things:
 
-Each move's value is linear in the shoe's features. The round's edge is quadratic, as a player who
-adapts gains from a lopsided shoe of any kind.
+1. Policy evaluation. `agents.training.rollout_kernel` samples the returns of the current policy.
+2. Policy improvement. Ridge regression, solved from the rollouts' Gram matrices, fits each move's
+   value as a linear function of the shoe's features. The next policy is greedy on that fit. The
+   round's edge is fitted as a quadratic, because a player who adapts gains from an unbalanced shoe
+   of any kind.
+3. An update of the state values, from which the next stage's control variate is built. They start
+   at 0, and poor ones add variance but no bias.
 
-Playing at one table with the network's policy. It needs no torch, and so neither do workers.
+The multi-rule learner's job for one table is here too, so that its workers need no torch.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.multi_rule_network import by_head
+from agents.multi_rule_network import group_by_head
 from agents.policies.agent import edge_quantiles
 from agents.simulator.policy import (
     BIAS,
@@ -30,8 +36,8 @@ from agents.simulator.policy import (
 )
 from agents.simulator.run import Stream, chunk_keys, sample_shoes, seeded_table
 from agents.storage.archive import CurvePoint
-from agents.training.config import TrainingConfig
-from agents.training.rollout_kernel import EXPERIENCE, ROLLOUT_STATE, collect_rollouts
+from agents.training.config import ROLLOUTS_KEY, STATE_VALUES_KEY, TrainingConfig
+from agents.training.rollout_kernel import ROLLOUT_STATE, ROLLOUT_SUMS, collect_rollouts
 from agents.workers import Workers
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array, Record
@@ -41,222 +47,259 @@ from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT, as_record, estimates_from_values
 
-# Short stages mend a blank policy quickly, and soon forget what worse policies won. The long
-# stages that follow play nearly alike, so they pool all their data.
-_SHORT_STAGES = 0.0004 * 1.4 ** np.arange(12)  # shares of the run
+# Short stages improve the untrained policy quickly, and discount the data of earlier, worse
+# policies. The long stages that follow have nearly the same policy, so they pool all their data.
+_SHORT_STAGE_FRACTIONS = 0.0004 * 1.4 ** np.arange(12)  # of the run's rounds
+_SHORT_STAGE_DECAY = 0.2
 _LONG_STAGES = 12
-_KEPT_FROM_A_SHORT_STAGE = 0.2
-_CHUNK_ROUNDS = 1 << 18
-_WARM_UPS, _WARM_UP_ROUNDS = 10, 20_000
-_SUMS = [name for name in EXPERIENCE.names or () if name.endswith(("_gram", "_moment"))]
+_MAX_CHUNK_ROUNDS = 1 << 18  # a chunk is the job of one worker
+_EDGE_SAMPLE_ROUNDS = 500_000
+_WARM_UP_PASSES, _WARM_UP_ROUNDS = 10, 20_000  # for a checkpoint that has no state values
+_REGRESSION_SUMS = [f"{part}_{kind}" for part in LINEAR_SHAPES for kind in ("gram", "moment")]
 
-
-def collect(
-    rules: Rules, policy: LinearPolicy, estimates: Array, keys: Array, rounds: int
-) -> tuple[Array, Array]:
-    """One chunk's sums: its experience, and [2, guess], each guess's uses and their averages."""
-    experience, replay, used = np.zeros(1, EXPERIENCE), np.zeros(1, ROLLOUT_STATE), estimates.copy()
-    replay["shoe"]["random"] = keys[1]
-    table = seeded_table(rules, keys[0])
-    collect_rollouts(table, policy.compiled(), as_record(used), replay, experience, rounds)
-    return experience.view(np.float64), np.array([used["uses"], used["sum_of_means"] / LUCK_UNIT])
-
-
-def curve_point(rounds: int, experience: Record) -> CurvePoint:
-    samples = max(experience["samples"], 1)
-    mean = experience["returns"] / samples
-    variance = max(experience["returns_squared"] / samples - mean**2, 0)
-    return CurvePoint(rounds, float(mean), math.sqrt(variance / samples))
-
-
-def learned_estimates(rules: Rules, policy: LinearPolicy, worths: Array) -> Array:
-    scores = policy.play[..., BIAS].copy()  # in an ordinary shoe
-    scores[..., STAND] = 0
-    return estimates_from_values(rules, scores, worths)
-
-
-def _go_together(gram: Array, moment: Array) -> bool:
-    """Finds most zeroed stretches in a checkpoint that has no checksum."""
-    replays, blank = gram[..., 0, 0].ravel(), ~np.ravel(moment.any(axis=-1))
-    # Wins and losses may cancel in one well-tried cell, but not in six running.
-    cancelled = blank[replays >= 20].tobytes()
-    return bool(
-        np.allclose(gram, gram.swapaxes(-1, -2), rtol=1e-6, atol=1e-3)
-        and blank[replays == 0].all()
-        and np.ones(6, bool).tobytes() not in cancelled
-    )
+# Each ridge penalty is the variance of a round's return over the prior variance of a weight.
+_INTERCEPT_RIDGE = 1e-3
+_PLAY_RIDGE = 100.0
+_EDGE_RIDGES = np.array([_INTERCEPT_RIDGE, 1.5e3, 1e5])  # [the term's degree]
 
 
 class RolloutLearner:
-    """Beside its policy it learns `worths`: what its rounds were worth before each kind of card.
+    """The `Learner` of a linear policy for one table."""
 
-    Those make its guesses, and so take the luck out of the next stage. They start at 0.
-    """
+    def __init__(self, config: TrainingConfig) -> None:
+        self.config = config
+        self.basis = observable_basis(config.observe, config.count)
+        self.sums = {name: np.zeros(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS}
+        self.policy = _fit_policy(self.sums, self.basis)
+        self.state_values = np.zeros(ESTIMATE_COUNT)  # a round's value before a card is dealt
+        self.rollout_count = 0
+        long_fraction = (1 - _SHORT_STAGE_FRACTIONS.sum()) / _LONG_STAGES
+        fractions = [*_SHORT_STAGE_FRACTIONS, *[long_fraction] * _LONG_STAGES]
+        self.stage_ends = np.unique(np.rint(np.cumsum(fractions) * config.rounds)).astype(np.int64)
 
-    def __init__(self, settings: TrainingConfig) -> None:
-        self.settings = settings
-        self.basis = visible_basis(settings.observe, settings.count)
-        self.sums = {name: np.zeros(EXPERIENCE[name].shape) for name in _SUMS}
-        self.policy = fit_policy(self.sums, self.basis)
-        self.worths, self.replays = np.zeros(ESTIMATE_COUNT), 0
-        shares = [*_SHORT_STAGES, *[(1 - _SHORT_STAGES.sum()) / _LONG_STAGES] * _LONG_STAGES]
-        self.ends = np.unique(np.rint(np.cumsum(shares) * settings.rounds)).astype(np.int64)
+    def train_stage(
+        self, rounds_done: int, workers: Workers, report: Callable[[int], None]
+    ) -> CurvePoint:
+        end = int(self.stage_ends[self.stage_ends > rounds_done][0])
+        new_sums, value_sums = self._collect_stage(rounds_done, end, workers, report)
+        is_early = rounds_done <= _SHORT_STAGE_FRACTIONS.sum() * self.config.rounds + 1
+        decay = _SHORT_STAGE_DECAY if is_early else 1
+        self.sums = {name: decay * self.sums[name] + new_sums[name] for name in _REGRESSION_SUMS}
+        self.rollout_count += int(new_sums["rollouts"])
+        self.policy = _fit_policy(self.sums, self.basis)
+        self._update_state_values(value_sums)
+        return _curve_point(end, new_sums)
 
-    def stage(self, done: int, workers: Workers, report: Callable[[int], None]) -> CurvePoint:
-        settings, estimates = self.settings, self._estimates_now()
-        end = int(self.ends[self.ends > done][0])
-        chunks = 2 * math.ceil((end - done) / _CHUNK_ROUNDS / 2)
-        cuts = [done + (end - done) * part // chunks for part in range(chunks + 1)]
-        jobs = (
-            functools.partial(
-                collect,
-                settings.table,
-                self.policy,
-                estimates,
-                chunk_keys(Stream.TRAINING, settings.seed, done, part),
-                cuts[part + 1] - cuts[part],
-            )
-            for part in range(chunks)
-        )
-        total, uses = np.zeros(1, EXPERIENCE).view(np.float64), np.zeros((2, ESTIMATE_COUNT))
-        for cut, (experience, used) in zip(cuts[1:], workers.run(jobs), strict=True):
-            total += experience
-            uses += used
-            report(cut)
-        new = total.view(EXPERIENCE)[0]
-        kept = _KEPT_FROM_A_SHORT_STAGE if done <= _SHORT_STAGES.sum() * settings.rounds + 1 else 1
-        self.sums = {name: kept * self.sums[name] + new[name] for name in _SUMS}
-        self.replays += int(new["replays"])
-        self.policy = fit_policy(self.sums, self.basis)
-        self._learn_worths(uses)
-        return curve_point(end, new)
+    def state_dict(self) -> dict[str, Array]:
+        return self.sums | {
+            STATE_VALUES_KEY: self.state_values,
+            ROLLOUTS_KEY: np.array([self.rollout_count]),
+        }
 
-    def _estimates_now(self) -> Array:
-        return learned_estimates(self.settings.table, self.policy, self.worths)
-
-    def _learn_worths(self, uses: Array) -> None:
-        met, averages = uses
-        self.worths = np.where(met, averages / np.maximum(met, 1), self.worths)
-
-    def state(self) -> dict[str, Array]:
-        return self.sums | {"worths": self.worths, "replays": np.array([self.replays])}
-
-    def restore(self, state: dict[str, Array]) -> None:
-        self.sums = {name: state[name].reshape(EXPERIENCE[name].shape) for name in _SUMS}
-        self.replays = int(state["replays"][0])
-        self.policy = fit_policy(self.sums, self.basis)
-        if "worths" in state:
-            self.worths = state["worths"].reshape(ESTIMATE_COUNT)
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        self.sums = {
+            name: state[name].reshape(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS
+        }
+        self.rollout_count = int(state[ROLLOUTS_KEY][0])
+        self.policy = _fit_policy(self.sums, self.basis)
+        if STATE_VALUES_KEY in state:
+            self.state_values = state[STATE_VALUES_KEY].reshape(ESTIMATE_COUNT)
         else:
-            self._take_up_version_1()
-
-    def _take_up_version_1(self) -> None:
-        """Such a checkpoint has no worths, and may have no checksum."""
-        for part in LINEAR_SHAPES:
-            if not _go_together(self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]):
-                raise InputError(f"its sums for the {part} are not sums over any rounds")
-        for turn in range(_WARM_UPS):
-            keys = chunk_keys(Stream.TRAINING, self.settings.seed, turn)
-            rules, estimates = self.settings.table, self._estimates_now()
-            self._learn_worths(collect(rules, self.policy, estimates, keys, _WARM_UP_ROUNDS)[1])
+            self._upgrade_from_version_1()
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
-        policy = self.policy
-        shoes = sample_shoes(self.settings.table, policy.compiled(), 500_000, self.settings.seed)
-        quantiles = edge_quantiles(quadratic_edge(policy.edge, shoes))
-        return "linear", vars(policy) | {"edge_quantiles": quantiles}, {"replays": self.replays}
+        config = self.config
+        shoes = sample_shoes(config.table, self.policy.compiled(), _EDGE_SAMPLE_ROUNDS, config.seed)
+        quantiles = edge_quantiles(quadratic_edge(self.policy.edge, shoes))
+        arrays = vars(self.policy) | {"edge_quantiles": quantiles}
+        return "linear", arrays, {ROLLOUTS_KEY: self.rollout_count}
 
     def close(self) -> None:
-        """There is nothing to release."""
+        pass
 
+    def _collect_stage(
+        self, start: int, end: int, workers: Workers, report: Callable[[int], None]
+    ) -> tuple[Record, Array]:
+        """Play the rounds from `start` to `end` in chunks, and add up what `_collect` returns."""
+        estimates = _value_estimates(self.config.table, self.policy, self.state_values)
+        chunk_count = 2 * math.ceil((end - start) / _MAX_CHUNK_ROUNDS / 2)
+        bounds = [start + (end - start) * i // chunk_count for i in range(chunk_count + 1)]
+        jobs = (
+            functools.partial(
+                _collect,
+                self.config.table,
+                self.policy,
+                estimates,
+                chunk_keys(Stream.TRAINING, self.config.seed, start, i),
+                chunk_end - chunk_start,
+            )
+            for i, (chunk_start, chunk_end) in enumerate(itertools.pairwise(bounds))
+        )
+        sums = np.zeros(1, ROLLOUT_SUMS).view(np.float64)
+        value_sums = np.zeros((2, ESTIMATE_COUNT))
+        results = workers.run(jobs)
+        for chunk_end, (chunk_sums, chunk_value_sums) in zip(bounds[1:], results, strict=True):
+            sums += chunk_sums
+            value_sums += chunk_value_sums
+            report(chunk_end)
+        return sums.view(ROLLOUT_SUMS)[0], value_sums
 
-# Ridge penalties, in rounds: a round's variance over the square of a weight's plausible size.
-_CONSTANT_RIDGE, _PLAY_RIDGE = 1e-3, 100.0
-_EDGE_RIDGES = np.array([_CONSTANT_RIDGE, 1.5e3, 1e5])  # by degree
+    def _update_state_values(self, value_sums: Array) -> None:
+        """Set the value of each visited state to the mean of its one-step backups."""
+        visits, totals = value_sums
+        self.state_values = np.where(visits, totals / np.maximum(visits, 1), self.state_values)
 
-
-def visible_basis(observe: str, count: CountingSystem) -> Array:
-    """[feature, direction]: the combinations of the shoe's features that an agent may use."""
-    if observe == "shoe":
-        return np.eye(FEATURES)
-    directions = [constant_weights()]
-    if observe == "count" and (true_count := true_count_weights(count)).any():
-        directions.append(true_count / np.linalg.norm(true_count))
-    return np.transpose(directions)
-
-
-def fit_policy(sums: dict[str, Array], basis: Array) -> LinearPolicy:
-    ridge = play_ridge(basis)
-    return LinearPolicy(
-        play=_least_squares(sums["play_gram"], sums["play_moment"], basis, ridge),
-        insurance=_least_squares(sums["insurance_gram"], sums["insurance_moment"], basis, ridge),
-        edge=_fit_edge(sums["edge_gram"], sums["edge_moment"], basis),
-    )
-
-
-def fit_linear_edge(gram: Array, moment: Array, basis: Array) -> Array:
-    """The edge's weights on the features themselves."""
-    return _least_squares(gram, moment, basis, _EDGE_RIDGES[np.arange(basis.shape[1]).clip(0, 1)])
-
-
-def product_basis(basis: Array) -> Array:
-    """[product of two features, direction]: the edge's terms, given the visible combinations."""
-    firsts, seconds = np.triu_indices(basis.shape[1])
-    products = np.einsum("ip,jp->pij", basis[:, firsts], basis[:, seconds])
-    return np.array((products + np.triu(products.swapaxes(1, 2), 1))[:, *UPPER_TRIANGLE].T)
-
-
-def play_ridge(basis: Array) -> Array:
-    return np.where(np.arange(basis.shape[1]), _PLAY_RIDGE, _CONSTANT_RIDGE)
-
-
-def edge_ridge(basis: Array) -> Array:
-    """For each direction of its `product_basis`."""
-    return np.array(_EDGE_RIDGES[np.count_nonzero(np.triu_indices(basis.shape[1]), axis=0)])
-
-
-def _fit_edge(gram: Array, moment: Array, basis: Array) -> Array:
-    """The edge's upper triangle, from sums over the products of pairs of features."""
-    edge = np.zeros((FEATURES, FEATURES))
-    edge[UPPER_TRIANGLE] = _least_squares(gram, moment, product_basis(basis), edge_ridge(basis))
-    return edge
-
-
-def _least_squares(gram: Array, moment: Array, basis: Array, ridge: Array) -> Array:
-    left = basis.T @ gram @ basis + np.diag(ridge)
-    return np.array(np.linalg.solve(left, (moment @ basis)[..., None])[..., 0] @ basis.T)
+    def _upgrade_from_version_1(self) -> None:
+        """Check a checkpoint that may have no checksum, and learn the state values it lacks."""
+        for part in LINEAR_SHAPES:
+            if not _sums_are_consistent(self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]):
+                raise InputError(f"its least-squares sums for the {part} are inconsistent")
+        rules = self.config.table
+        for i in range(_WARM_UP_PASSES):
+            keys = chunk_keys(Stream.TRAINING, self.config.seed, i)
+            estimates = _value_estimates(rules, self.policy, self.state_values)
+            _, value_sums = _collect(rules, self.policy, estimates, keys, _WARM_UP_ROUNDS)
+            self._update_state_values(value_sums)
 
 
 @dataclass(frozen=True)
 class TableSums:
-    """A table's least-squares sums, which are a complete loss for any weights there."""
+    """The rollouts at one table, arranged for the parts of the multi-rule network.
 
-    grams: dict[str, Array]  # by part: [head, cell, direction, direction]
-    moments: dict[str, Array]  # by part: [head, cell, direction]
-    replays: int
-    returned: CurvePoint
+    The Gram matrices and moments give the squared error of any weights at that table, up to a
+    constant.
+    """
+
+    grams: dict[str, Array]  # for each part, [head, cell, direction, direction]
+    moments: dict[str, Array]  # for each part, [head, cell, direction]
+    rollout_count: int
+    curve_point: CurvePoint
 
 
-def table_sums(
+def collect_table_sums(
     rules: Rules,
     policy: LinearPolicy,
-    worths: Array,
+    state_values: Array,
     bases: Mapping[str, Array],
     keys: Array,
     rounds: int,
 ) -> TableSums:
-    experience, (met, averages) = collect(
-        rules, policy, learned_estimates(rules, policy, worths), keys, rounds
-    )
-    sums = experience.view(EXPERIENCE)[0]
+    """Play rounds at one table, and project the sums onto the basis of each part."""
+    estimates = _value_estimates(rules, policy, state_values)
+    flat_sums, (visits, totals) = _collect(rules, policy, estimates, keys, rounds)
+    sums = flat_sums.view(ROLLOUT_SUMS)[0]
     parts = {
-        "play": (by_head(sums["play_gram"]), by_head(sums["play_moment"])),
+        "play": (group_by_head(sums["play_gram"]), group_by_head(sums["play_moment"])),
         "insurance": (sums["insurance_gram"][None, None], sums["insurance_moment"][None, None]),
         "edge": (sums["edge_gram"][None, None], sums["edge_moment"][None, None]),
-        "worths": (met[None, :, None, None], averages[None, :, None]),
+        # A state's mean value is a regression on one constant feature.
+        STATE_VALUES_KEY: (visits[None, :, None, None], totals[None, :, None]),
     }
     grams, moments = {}, {}
-    for name, (gram, moment) in parts.items():
-        grams[name] = (bases[name].T @ gram @ bases[name]).astype(np.float32)
-        moments[name] = (moment @ bases[name]).astype(np.float32)
-    return TableSums(grams, moments, int(sums["replays"]), curve_point(rounds, sums))
+    for part, (gram, moment) in parts.items():
+        grams[part] = (bases[part].T @ gram @ bases[part]).astype(np.float32)
+        moments[part] = (moment @ bases[part]).astype(np.float32)
+    return TableSums(grams, moments, int(sums["rollouts"]), _curve_point(rounds, sums))
+
+
+def observable_basis(observe: str, count: CountingSystem) -> Array:
+    """Return a basis, [feature, direction], of the shoe's features that an agent may observe.
+
+    The first direction is the constant feature. A fit within this basis depends on nothing else
+    about the shoe than `observe` allows.
+    """
+    if observe == "shoe":
+        return np.eye(FEATURES)
+    directions = [constant_weights()]
+    true_count = true_count_weights(count)
+    if observe == "count" and true_count.any():
+        directions.append(true_count / np.linalg.norm(true_count))
+    return np.transpose(directions)
+
+
+def quadratic_basis(basis: Array) -> Array:
+    """Return the products of pairs of directions, as [product of two features, direction]."""
+    firsts, seconds = np.triu_indices(basis.shape[1])
+    products = np.einsum("ip,jp->pij", basis[:, firsts], basis[:, seconds])
+    folded = products + np.triu(products.swapaxes(1, 2), 1)  # entry (j, i) is added to (i, j)
+    return np.array(folded[:, *UPPER_TRIANGLE].T)
+
+
+def play_ridge(basis: Array) -> Array:
+    """Return the ridge penalty of each direction, for the play and for insurance."""
+    return np.where(np.arange(basis.shape[1]) == 0, _INTERCEPT_RIDGE, _PLAY_RIDGE)
+
+
+def edge_ridge(basis: Array) -> Array:
+    """Return the ridge penalty of each direction of `quadratic_basis(basis)`."""
+    degrees = np.count_nonzero(np.triu_indices(basis.shape[1]), axis=0)
+    return np.array(_EDGE_RIDGES[degrees])
+
+
+def fit_linear_edge(gram: Array, moment: Array, basis: Array) -> Array:
+    """Fit the edge as a linear function of the shoe's features, and return its weights."""
+    degrees = np.arange(basis.shape[1]).clip(0, 1)
+    return _ridge_regression(gram, moment, basis, _EDGE_RIDGES[degrees])
+
+
+def _fit_policy(sums: dict[str, Array], basis: Array) -> LinearPolicy:
+    ridge = play_ridge(basis)
+    play = _ridge_regression(sums["play_gram"], sums["play_moment"], basis, ridge)
+    insurance = _ridge_regression(sums["insurance_gram"], sums["insurance_moment"], basis, ridge)
+    edge = np.zeros((FEATURES, FEATURES))
+    edge[UPPER_TRIANGLE] = _ridge_regression(
+        sums["edge_gram"], sums["edge_moment"], quadratic_basis(basis), edge_ridge(basis)
+    )
+    return LinearPolicy(play, insurance, edge)
+
+
+def _ridge_regression(gram: Array, moment: Array, basis: Array, ridge: Array) -> Array:
+    """Solve a batch of normal equations within a basis, and return weights on the features."""
+    penalized_gram = basis.T @ gram @ basis + np.diag(ridge)
+    coefficients = np.linalg.solve(penalized_gram, (moment @ basis)[..., None])[..., 0]
+    return np.array(coefficients @ basis.T)
+
+
+def _collect(
+    rules: Rules, policy: LinearPolicy, estimates: Array, keys: Array, rounds: int
+) -> tuple[Array, Array]:
+    """Play one chunk of rounds, with its rollouts.
+
+    Returns:
+        A `ROLLOUT_SUMS` record, viewed as floats so that chunks can be added up, and the value
+        sums, with shape [2, state]. Those are each state's number of visits, and the total of its
+        one-step backups: the value after the next card, averaged by that card's true odds.
+    """
+    sums = np.zeros(1, ROLLOUT_SUMS)
+    rollout_state = np.zeros(1, ROLLOUT_STATE)
+    rollout_state["shoe"]["random"] = keys[1]
+    estimates = estimates.copy()  # the kernel accumulates the value sums in it
+    table = seeded_table(rules, keys[0])
+    collect_rollouts(table, policy.compiled(), as_record(estimates), rollout_state, sums, rounds)
+    value_sums = np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
+    return sums.view(np.float64), value_sums
+
+
+def _value_estimates(rules: Rules, policy: LinearPolicy, state_values: Array) -> Array:
+    """Build the control variate's value estimates, for the policy's moves in an average shoe."""
+    gains = policy.play[..., BIAS].copy()
+    gains[..., STAND] = 0
+    return estimates_from_values(rules, gains, state_values)
+
+
+def _curve_point(rounds: int, sums: Record) -> CurvePoint:
+    count = max(sums["return_count"], 1)
+    mean = sums["return_sum"] / count
+    variance = max(sums["return_square_sum"] / count - mean**2, 0)
+    return CurvePoint(rounds, float(mean), math.sqrt(variance / count))
+
+
+def _sums_are_consistent(gram: Array, moment: Array) -> bool:
+    """Return whether these could be real sums. This detects most blocks of zeroed bytes."""
+    sample_counts = gram[..., BIAS, BIAS].ravel()
+    has_zero_moment = ~np.ravel(moment.any(axis=-1))
+    is_symmetric = np.allclose(gram, gram.swapaxes(-1, -2), rtol=1e-6, atol=1e-3)
+    unvisited_are_zero = has_zero_moment[sample_counts == 0].all()
+    # Wins and losses may cancel exactly in one well-sampled cell, but not in six in a row.
+    has_run_of_zeros = bytes([True] * 6) in has_zero_moment[sample_counts >= 20].tobytes()
+    return bool(is_symmetric and unvisited_are_zero and not has_run_of_zeros)

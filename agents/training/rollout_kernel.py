@@ -1,8 +1,11 @@
-"""Luck-free replays: the experience that the default learner learns from.
+"""The compiled loop that collects the default learner's Monte Carlo rollouts.
 
-The engine deals real shoes to the current policy. At a decision, the dealer reshuffles a copy of
-the unseen cards, and every legal move is played out on it. The learner keeps only what it saw and
-what it won, less the luck of the cards by its own guesses.
+The engine deals real shoes to the current policy. At a decision, a copy of the unseen cards is
+reshuffled, and every legal move is played out on the same cards (common random numbers). The luck
+of each card, which is the control variate of `bjenv.engine.luck`, is subtracted from the return.
+
+No sample is stored. Each is added to the normal equations of a least-squares fit, as a Gram matrix
+XᵀX and a moment vector Xᵀy, where X holds the features of the shoe that the player saw.
 """
 
 from agents.simulator.playout import ROUND_STATE, finish_round, play_move, play_round
@@ -26,203 +29,232 @@ from bjenv.engine.state import (
     record,
 )
 
-PRODUCTS = FEATURES * (FEATURES + 1) // 2
+_PRODUCTS = FEATURES * (FEATURES + 1) // 2  # the edge is fitted on the products of two features
 
-# Replays go where the best two moves look close. That sharpens the fit where it decides the move.
-MOST_REPLAYS, FEWEST_REPLAYS, CLOSE_GAP = 8.0, 0.05, 0.025  # a fraction is a chance of one
-RARE_FACTOR = 3  # soft hands and pairs come seldom, and have as many weights to learn
-EDGE_EVERY, EDGE_REPLAYS = 12, 4
-# The sums count plain results. One that is free of luck tells as much as about this many.
-WEIGHT = 100
+# A decision gets more rollouts the closer its best two moves look, which makes the fit most precise
+# where it decides the move. These are expected numbers of rollouts, so they may be fractions.
+_MIN_ROLLOUTS = 0.05
+_MAX_EXTRA_ROLLOUTS = 8.0
+_CLOSE_GAP = 0.025  # in bets; at this gap, a decision gets a quarter of the extra rollouts
+_RARE_HAND_FACTOR = 3  # soft hands and pairs are rare, but have as many weights to learn
 
-EXPERIENCE = record(  # sums for least squares: features x features, and features x result
-    play_gram=("f8", (ROWS, 11, PLAY_MOVES, FEATURES, FEATURES)),
+_EDGE_INTERVAL = 12  # one round in this many is rolled out from before the deal
+_EDGE_ROLLOUTS = 4
+# The sums are in units of raw returns, as the ridge penalties are. A return with its luck
+# subtracted is about as informative as this many raw ones.
+_SAMPLE_WEIGHT = 100
+
+ROLLOUT_SUMS = record(  # checkpoints store the Gram matrices and moments under these names
+    play_gram=("f8", (ROWS, 11, PLAY_MOVES, FEATURES, FEATURES)),  # [row, up, move, ...]
     play_moment=("f8", (ROWS, 11, PLAY_MOVES, FEATURES)),
     insurance_gram=("f8", (FEATURES, FEATURES)),
     insurance_moment=("f8", FEATURES),
-    edge_gram=("f8", (PRODUCTS, PRODUCTS)),
-    edge_moment=("f8", PRODUCTS),
-    replays="f8",
-    samples="f8",  # of the policy's return, for the learning curve
-    returns="f8",
-    returns_squared="f8",
+    edge_gram=("f8", (_PRODUCTS, _PRODUCTS)),
+    edge_moment=("f8", _PRODUCTS),
+    rollouts="f8",
+    # Samples of the policy's return for a whole round, for the learning curve.
+    return_count="f8",
+    return_sum="f8",
+    return_square_sum="f8",
 )
 
-MARK = record(dealt="u2", end="u2", unseen_by_value=("u2", 11))  # a point to rewind a shoe to
+_SHOE_POSITION = record(dealt="u2", end="u2", unseen_by_value=("u2", 11))
 
-ROLLOUT_STATE = record(
-    shoe=SHOE,  # the copy that replays are dealt from
-    state=ROUND_STATE,
-    decision=MARK,
-    after_hole=MARK,
+ROLLOUT_STATE = record(  # scratch space, as a kernel cannot allocate
+    shoe=SHOE,  # the copy that rollouts are dealt from
+    round_state=ROUND_STATE,
+    at_decision=_SHOE_POSITION,
+    after_hole_card=_SHOE_POSITION,
     features=("f8", FEATURES),
-    products=("f8", PRODUCTS),
-    won=("f8", PLAY_MOVES),
+    products=("f8", _PRODUCTS),
+    returns=("f8", PLAY_MOVES),  # [move], summed over the rollouts of one decision
 )
 
 
 @kernel
 def collect_rollouts(
-    tables: Array,
-    policies: Array,
+    tables: Array,  # [1]
+    policies: Array,  # [1]
     estimates: Record,
-    replays: Array,
-    experiences: Array,
+    rollout_states: Array,  # [1]
+    rollout_sums: Array,  # [1]
     rounds: int,
 ) -> None:
-    table, policy, replay, experience = tables[0], policies[0], replays[0], experiences[0]
+    """Play rounds with a linear policy, and add the rollouts from them to `rollout_sums`."""
+    table = tables[0]
+    policy = policies[0]
+    rollout = rollout_states[0]
+    sums = rollout_sums[0]
     seat = table.seats[0]
     for index in range(rounds):
         engine.open_round(table)
-        if index % EDGE_EVERY == 0:
-            _replay_round(table, policy, estimates, replay, experience)
+        if index % _EDGE_INTERVAL == 0:
+            _roll_out_round(table, policy, estimates, rollout, sums)
         engine.place_bet(seat, CHIP)
         engine.deal(table, None)
         while table.phase != SETTLED:
             if table.phase == INSURING:
-                _replay_insurance(table, policy, estimates, replay, experience)
+                _roll_out_insurance(table, policy, estimates, rollout, sums)
                 move = INSURE if insures(policy, table.shoe) else DECLINE
             else:
-                legal, hand = as_int64(table.moves), seat.hands[table.active_hand]
+                legal = as_int64(table.moves)
+                hand = seat.hands[table.active_hand]
                 up = value_of(table.dealer.cards[0])
-                move, lead = best_move(policy, table.shoe, hand.row, up, legal)
-                times = _replays_for(replay, hand.row, lead)
-                # A resplit has fewer hands to grow into, so it is no sample of a first split.
-                if times and (seat.hand_count == 1 or not legal >> SPLIT & 1):
-                    _replay_moves(table, policy, estimates, replay, experience, times)
+                move, gap = best_move(policy, table.shoe, hand.row, up, legal)
+                count = _rollout_count(rollout, hand.row, gap)
+                # A hand that may be resplit is skipped. Fewer further splits are open to it, so it
+                # would bias the value of a first split.
+                if count and (seat.hand_count == 1 or not legal >> SPLIT & 1):
+                    _roll_out_moves(table, policy, estimates, rollout, sums, count)
             engine.make_move(table, move, None)
 
 
 @inlined
-def _replays_for(replay: Record, row: int, lead: float) -> int:
-    mean = FEWEST_REPLAYS + MOST_REPLAYS / (1 + (lead / CLOSE_GAP) ** 2) ** 2
-    if row > BUST:
-        mean *= RARE_FACTOR
-    return int(mean + random_below(random_bits(replay.shoe), 1 << 16) / (1 << 16))
+def _rollout_count(rollout: Record, row: int, gap: float) -> int:
+    """Draw the number of rollouts for a decision whose best move leads the next by `gap`."""
+    mean = _MIN_ROLLOUTS + _MAX_EXTRA_ROLLOUTS / (1 + (gap / _CLOSE_GAP) ** 2) ** 2
+    if row > BUST:  # the rows of soft hands and pairs
+        mean *= _RARE_HAND_FACTOR
+    uniform = random_below(random_bits(rollout.shoe), 1 << 16) / (1 << 16)
+    return int(mean + uniform)
 
 
 @helper
-def _replay_moves(
-    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record, times: int
+def _roll_out_moves(
+    table: Record, policy: Record, estimates: Record, rollout: Record, sums: Record, count: int
 ) -> None:
-    _copy_shoe(table, policy, replay)
-    shoe, rules, state, legal = replay.shoe, table.rules, replay.state, as_int64(table.moves)
-    hand, up = table.seats[0].hands[table.active_hand], value_of(table.dealer.cards[0])
-    first, row = hand.cards[0], hand.row
+    """Sample the value of standing, and each other legal move's gain over standing."""
+    _copy_shoe(table, policy, rollout)
+    shoe = rollout.shoe
+    state = rollout.round_state
+    rules = table.rules
+    legal = as_int64(table.moves)
+    hand = table.seats[0].hands[table.active_hand]
+    first_card = hand.cards[0]
+    row = hand.row
+    up = value_of(table.dealer.cards[0])
     for move in range(PLAY_MOVES):
-        replay.won[move] = 0
-    for _ in range(times):
-        _deal_hole_card(replay, rules, up)
+        rollout.returns[move] = 0
+    for _ in range(count):
+        _reshuffle_and_deal_hole_card(rollout, rules, up)
         for move in range(PLAY_MOVES):
             if legal >> move & 1:
-                _rewind(shoe, replay.after_hole)  # each move meets the same cards
+                _rewind(shoe, rollout.after_hole_card)  # every move is dealt the same cards
                 state.luck = 0
-                total = play_move(shoe, rules, policy, estimates, state, first, row, up, move)
+                total = play_move(shoe, rules, policy, estimates, state, first_card, row, up, move)
                 won = finish_round(shoe, rules, estimates, state, up, move, total, False)
-                replay.won[move] += won / CHIP - state.luck / LUCK_UNIT
+                rollout.returns[move] += won / CHIP - state.luck / LUCK_UNIT
     for move in range(PLAY_MOVES):
         if legal >> move & 1:
-            gain = replay.won[move] - (0 if move == STAND else replay.won[STAND])
-            gram, moment = (
-                experience.play_gram[row, up, move],
-                experience.play_moment[row, up, move],
-            )
-            _add_sample(gram, moment, replay.features, times, gain)
-    experience.replays += times
+            gain = rollout.returns[move] - (0 if move == STAND else rollout.returns[STAND])
+            gram = sums.play_gram[row, up, move]
+            moment = sums.play_moment[row, up, move]
+            _add_samples(gram, moment, rollout.features, count, gain)
+    sums.rollouts += count
 
 
 @inlined
-def _deal_hole_card(replay: Record, rules: Record, up: int) -> None:
-    """Reshuffle, and take a hole card if the dealer has one."""
-    for _ in range(1000):  # a deal that the peek would have ended is dealt again
-        _reshuffle(replay)
-        replay.state.hole = draw(replay.shoe) if rulebook.has_hole_card(rules) else NO_CARD
-        second = OPENING[up, value_of(replay.state.hole)]
-        if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, second)):
+def _reshuffle_and_deal_hole_card(rollout: Record, rules: Record, up: int) -> None:
+    # This is rejection sampling: a deal that the dealer's peek would have ended is dealt again.
+    for _ in range(1000):
+        _reshuffle(rollout)
+        rollout.round_state.hole = draw(rollout.shoe) if rulebook.has_hole_card(rules) else NO_CARD
+        dealer_row = OPENING[up, value_of(rollout.round_state.hole)]
+        if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, dealer_row)):
             break
-    _mark(replay.shoe, replay.after_hole)
+    _save_position(rollout.shoe, rollout.after_hole_card)
 
 
 @helper
-def _replay_insurance(
-    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record
+def _roll_out_insurance(
+    table: Record, policy: Record, estimates: Record, rollout: Record, sums: Record
 ) -> None:
-    _copy_shoe(table, policy, replay)
-    _reshuffle(replay)
-    card = draw(replay.shoe)
-    dealer = rulebook.opening_total(table.rules, OPENING[ACE, value_of(card)])
-    won = rulebook.insurance_payoff(dealer) / CHIP
-    won -= luck.card_luck(luck.insurance_estimate(estimates), replay.shoe, card) / LUCK_UNIT
-    _add_sample(experience.insurance_gram, experience.insurance_moment, replay.features, 1, won)
-    experience.replays += 1
+    """Sample the return of the insurance bet."""
+    _copy_shoe(table, policy, rollout)
+    _reshuffle(rollout)
+    card = draw(rollout.shoe)
+    dealer_total = rulebook.opening_total(table.rules, OPENING[ACE, value_of(card)])
+    won = rulebook.insurance_payoff(dealer_total) / CHIP
+    won -= luck.card_luck(luck.insurance_estimate(estimates), rollout.shoe, card) / LUCK_UNIT
+    _add_samples(sums.insurance_gram, sums.insurance_moment, rollout.features, 1, won)
+    sums.rollouts += 1
 
 
 @helper
-def _replay_round(
-    table: Record, policy: Record, estimates: Record, replay: Record, experience: Record
+def _roll_out_round(
+    table: Record, policy: Record, estimates: Record, rollout: Record, sums: Record
 ) -> None:
-    _copy_shoe(table, policy, replay)
+    """Sample the return of a whole round, for the edge and the learning curve."""
+    _copy_shoe(table, policy, rollout)
     won = 0.0
-    for _ in range(EDGE_REPLAYS):
-        _reshuffle(replay)
-        won += play_round(replay.shoe, table.rules, policy, estimates, replay.state) / CHIP
-        won -= replay.state.luck / LUCK_UNIT
-    place = 0
-    for first in range(FEATURES):
-        for second in range(first, FEATURES):
-            replay.products[place] = replay.features[first] * replay.features[second]
-            place += 1
-    _add_sample(experience.edge_gram, experience.edge_moment, replay.products, EDGE_REPLAYS, won)
-    experience.replays += EDGE_REPLAYS
-    experience.samples += 1
-    experience.returns += won / EDGE_REPLAYS
-    experience.returns_squared += (won / EDGE_REPLAYS) ** 2
+    for _ in range(_EDGE_ROLLOUTS):
+        _reshuffle(rollout)
+        won += play_round(rollout.shoe, table.rules, policy, estimates, rollout.round_state) / CHIP
+        won -= rollout.round_state.luck / LUCK_UNIT
+    index = 0
+    for i in range(FEATURES):
+        for j in range(i, FEATURES):
+            rollout.products[index] = rollout.features[i] * rollout.features[j]
+            index += 1
+    _add_samples(sums.edge_gram, sums.edge_moment, rollout.products, _EDGE_ROLLOUTS, won)
+    sums.rollouts += _EDGE_ROLLOUTS
+    sums.return_count += 1
+    sums.return_sum += won / _EDGE_ROLLOUTS
+    sums.return_square_sum += (won / _EDGE_ROLLOUTS) ** 2
 
 
 @inlined
-def _add_sample(gram: Array, moment: Array, features: Array, times: int, won: float) -> None:
-    for first in range(len(features)):
-        moment[first] += WEIGHT * features[first] * won
-        weight = WEIGHT * features[first] * times
-        for second in range(len(features)):
-            gram[first, second] += weight * features[second]
+def _add_samples(gram: Array, moment: Array, features: Array, count: int, total: float) -> None:
+    """Add `count` samples that share their features, and whose targets add up to `total`."""
+    for i in range(len(features)):
+        moment[i] += _SAMPLE_WEIGHT * features[i] * total
+        weight = _SAMPLE_WEIGHT * features[i] * count
+        for j in range(len(features)):
+            gram[i, j] += weight * features[j]
 
 
 @helper
-def _copy_shoe(table: Record, policy: Record, replay: Record) -> None:
-    """Copy the shoe with the hole card put back, and note what the player sees of it."""
-    real, shoe = table.shoe, replay.shoe
-    source, target = real.cards, shoe.cards
-    for place in range(real.end):
-        target[place] = source[place]
+def _copy_shoe(table: Record, policy: Record, rollout: Record) -> None:
+    """Copy the table's shoe with the hole card put back, and the features that the player sees."""
+    original = table.shoe
+    shoe = rollout.shoe
+    source, target = original.cards, shoe.cards
+    for index in range(original.end):
+        target[index] = source[index]
     for value in range(1, 11):
-        shoe.unseen_by_value[value] = real.unseen_by_value[value]
-    shoe.size, shoe.round_start, shoe.end = real.size, real.round_start, real.end
-    shoe.dealt = real.dealt
+        shoe.unseen_by_value[value] = original.unseen_by_value[value]
+    shoe.size = original.size
+    shoe.round_start = original.round_start
+    shoe.end = original.end
+    shoe.dealt = original.dealt
     if table.hole:
         shoe.dealt -= 1
         shoe.cards[shoe.dealt] = table.hole
-    _mark(shoe, replay.decision)
-    update_features(policy, real)
+    _save_position(shoe, rollout.at_decision)
+    update_features(policy, original)
     for index in range(FEATURES):
-        replay.features[index] = policy.features[index]
+        rollout.features[index] = policy.features[index]
 
 
 @inlined
-def _mark(shoe: Record, mark: Record) -> None:
-    mark.dealt, mark.end = shoe.dealt, shoe.end
+def _save_position(shoe: Record, position: Record) -> None:
+    position.dealt = shoe.dealt
+    position.end = shoe.end
     for value in range(1, 11):
-        mark.unseen_by_value[value] = shoe.unseen_by_value[value]
+        position.unseen_by_value[value] = shoe.unseen_by_value[value]
 
 
 @inlined
-def _rewind(shoe: Record, mark: Record) -> None:
-    shoe.dealt, shoe.end, shoe.ready = mark.dealt, mark.end, min(shoe.ready, mark.end)
+def _rewind(shoe: Record, position: Record) -> None:
+    shoe.dealt = position.dealt
+    shoe.end = position.end
+    shoe.ready = min(shoe.ready, position.end)
     for value in range(1, 11):
-        shoe.unseen_by_value[value] = mark.unseen_by_value[value]
+        shoe.unseen_by_value[value] = position.unseen_by_value[value]
 
 
 @inlined
-def _reshuffle(replay: Record) -> None:
-    _rewind(replay.shoe, replay.decision)
-    replay.shoe.ready = replay.shoe.dealt
+def _reshuffle(rollout: Record) -> None:
+    """Rewind to the decision. The shoe shuffles lazily, so its cards need only be marked for it."""
+    _rewind(rollout.shoe, rollout.at_decision)
+    rollout.shoe.ready = rollout.shoe.dealt

@@ -1,5 +1,6 @@
-"""A training run from start to finish: stages, checkpoints and the weights file."""
+"""The training loop: it runs a learner's stages, saves checkpoints and writes the weights file."""
 
+import contextlib
 import dataclasses
 import os
 import time
@@ -13,35 +14,36 @@ from agents.storage.archive import CurvePoint
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file, set_latest
 from agents.storage.weights import Weights, current_commit, read_weights
 from agents.training.checkpoint import (
-    FINISHED,
-    UNFINISHED,
+    CHECKPOINT_SUFFIX,
+    FINAL_STATE_SUFFIX,
     Checkpoint,
     locked_output_file,
     new_run,
     resumed_run,
 )
-from agents.training.config import (
-    DEFAULT_ROUNDS,
-    MULTI_RULE_ROUNDS,
-    Learner,
-    TrainingConfig,
-    rules_to_learn,
-)
+from agents.training.config import DEFAULT_ROUNDS, MULTI_RULE_ROUNDS, TrainingConfig, rules_or_any
 from agents.training.hyperparameters import checked_hyperparameters
-from agents.workers import ClusterLostError, Progress, open_workers
+from agents.training.learner import Learner, create_learner
+from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.envs.observation import NAMES_OF
-from bjenv.game.counting import CountingSystem, CountLike
+from bjenv.game.counting import HI_LO, CountingSystem, CountLike
 from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import Rules, RulesLike
 
-_CHECKPOINT_SECONDS = 20  # between saves, in case the process is killed
+_CHECKPOINT_SECONDS = 20  # the minimum time between saves, in case the process is killed
 
 
 @dataclass(frozen=True)
 class Training:
-    """A finished run."""
+    """The result of `agents.train`.
+
+    Attributes:
+        agent: The trained agent.
+        path: Its weights file.
+        curve: The learning curve, with one point for each stage of the run.
+    """
 
     agent: TrainedAgent
     path: Path
@@ -49,11 +51,19 @@ class Training:
 
 
 class TrainingInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `train`. `resume=True` goes on from `checkpoint`."""
+    """Raised by `agents.train` on Ctrl-C, once it has saved a checkpoint.
+
+    Repeat the call with `resume=True` to continue.
+
+    Attributes:
+        checkpoint: The checkpoint file.
+        rounds: The number of rounds that the checkpoint has learned from.
+    """
 
     def __init__(self, checkpoint: Path, rounds: int) -> None:
         super().__init__()
-        self.checkpoint, self.rounds = checkpoint, rounds
+        self.checkpoint = checkpoint
+        self.rounds = rounds
 
 
 def train(
@@ -70,126 +80,166 @@ def train(
     cluster: Any = None,
     progress: Progress | None = None,
     command: str | None = None,
+    hyperparameters: Mapping[str, Any] | None = None,
     tuning: Mapping[str, Any] | None = None,
 ) -> Training:
-    """Train an agent from a blank policy, and write its weights. See docs/training.md.
+    """Train an agent from scratch, and write its weights file. See docs/training.md.
 
-    `rules="any"` trains one network for every table, in torch.
+    Args:
+        rules: The table to train on. The default is "standard". "any" trains one network for
+            every table, which needs torch.
+        algo: "rollout" (the default), "ppo" or "dqn".
+        observe: What the agent sees besides the hand: "shoe" (the default) for the unseen cards,
+            "count" for the true count alone, or "hand" for neither.
+        count: The counting system of that true count. The default is Hi-Lo.
+        rounds: The number of rounds to learn from. The default is 20 million for "rollout", 50
+            million for "ppo", 30 million for "dqn" and 1.5 billion for the rules "any".
+        seed: The seed, by default 0. On one machine, it gives the same weights for any `workers`.
+        out: The weights file. The default is a new file in the data folder.
+        resume: Whether to continue from a checkpoint. The arguments that are left out are then the
+            checkpoint's, and a larger `rounds` extends the run, even a finished one.
+        workers: The number of threads or local Dask workers. The default is one for each core.
+        cluster: "local", a Dask scheduler's address or a `distributed.Client`, for "rollout" only.
+        progress: A function that is called with a label, the rounds played and the total rounds.
+        command: The command to record in the weights file. The default describes this call.
+        hyperparameters: Changes to PPO's or DQN's defaults, such as `{"learning_rate": 1e-3}`.
+        tuning: An alias of `hyperparameters`.
 
-    What is left out is the checkpoint's when resuming, and else: the standard rules, "rollout",
-    "shoe", Hi-Lo, the algorithm's usual rounds and seed 0. With `resume`, more `rounds` extend
-    a run. `tuning` changes PPO's or DQN's settings, and `command` is recorded in the file.
+    Returns:
+        The trained agent, its weights file and its learning curve.
+
+    Raises:
+        ValueError: If an argument is invalid or contradicts the checkpoint, both `hyperparameters`
+            and `tuning` are given, the file cannot be written, or there is nothing to resume.
+        ImportError: If the algorithm or the cluster needs an extra that is not installed.
+        TrainingInterrupted: On Ctrl-C, after a checkpoint is saved.
+        ClusterLostError: If the Dask scheduler stops, after a checkpoint is saved.
+
+    Example:
+        >>> training = agents.train("vegas", rounds=1_000_000)
+        >>> training.agent.advise([10, 10], 6).action
+        'stand'
     """
-    asked = {
+    if tuning is not None:
+        if hyperparameters is not None:
+            raise InputError("give hyperparameters or its alias tuning, not both")
+        hyperparameters = tuning
+    arguments = {
         "algo": algo,
-        "rules": None if rules is None else rules_to_learn(rules),
+        "rules": None if rules is None else rules_or_any(rules),
         "observe": observe,
         "count": None if count is None else CountingSystem.of(count),
         "rounds": None if rounds is None else checks.integer("rounds", rounds, 1),
         "seed": None if seed is None else checks.integer("seed", seed, 0),
-        "tuning": checked_hyperparameters(tuning) if tuning else None,
+        "hyperparameters": checked_hyperparameters(hyperparameters) if hyperparameters else None,
     }
-    asked = {name: value for name, value in asked.items() if value is not None}
-    settings = _settings(asked | {"tuning": {}} if resume else asked)
-    command = command or _call_text(asked | {"resume": True} if resume else asked)
-    with locked_output_file(out, settings, asked, resume) as path:
-        start = resumed_run(path, asked, command) if resume else new_run(path, settings, command)
-        return _Run(path, start).finish(workers, cluster, progress or (lambda *_: None))
+    requested = {name: value for name, value in arguments.items() if value is not None}
+    # For a resumed run, this config only locates the checkpoint. The hyperparameters are left out
+    # of it, because they cannot be checked until the checkpoint has told which algorithm it is.
+    config = _config_with_defaults(requested | {"hyperparameters": {}} if resume else requested)
+    command = command or _describe_call(requested, resume, used_alias=tuning is not None)
+    with locked_output_file(out, config, requested, resume) as path:
+        start = resumed_run(path, requested, command) if resume else new_run(path, config, command)
+        return _TrainingRun(path, start, progress).run(workers, cluster)
 
 
-def _settings(asked: dict[str, Any]) -> TrainingConfig:
-    algo = checks.one_of("algo", asked.get("algo", "rollout"), DEFAULT_ROUNDS)
-    rounds = MULTI_RULE_ROUNDS if asked.get("rules") == ANY_RULES else DEFAULT_ROUNDS[algo]
-    usual = TrainingConfig(algo, Rules(), "shoe", CountingSystem.of("hi-lo"), rounds, 0)
-    return dataclasses.replace(usual, **asked)
+class _TrainingRun:
+    """A run from its starting checkpoint to its weights file."""
 
+    def __init__(self, path: Path, start: Checkpoint, progress: Progress | None) -> None:
+        self.path = path
+        self.config = start.config
+        self.progress = progress
+        self.checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
+        # Each stage replaces this in one assignment, so Ctrl-C never finds it half updated.
+        self.checkpoint = start
 
-class _Run:
-    def __init__(self, path: Path, start: Checkpoint) -> None:
-        self.path, self.settings = path, start.settings
-        self.checkpoint = companion_file(path, UNFINISHED)
-        # Replaced as a whole after each stage, so that Ctrl-C never catches it half changed.
-        self.saved = start
-
-    def finish(self, workers: int | None, cluster: Any, report: Progress) -> Training:
-        settings, commit = self.settings, current_commit()
-        if cluster is not None and settings.algo != "rollout":
-            raise InputError(f"only the rollout learner runs on a cluster, not {settings.algo}")
+    def run(self, workers: int | None, cluster: Any) -> Training:
+        """Train to the end. If that is cut short, save a checkpoint of the last complete stage."""
+        commit = current_commit()  # the checkout may change during a long run
+        if cluster is not None and self.config.algo != "rollout":
+            raise InputError(f"only the rollout learner runs on a cluster, not {self.config.algo}")
         try:
-            model, arrays, details = self._learn(workers, cluster, report)
+            with contextlib.closing(create_learner(self.config, self.path)) as learner:
+                self._restore(learner)
+                with open_workers(workers, cluster) as pool:
+                    self._train_stages(learner, pool)
+                weights = self._learned_weights(learner, commit)
         except KeyboardInterrupt:
-            self.saved.save(self.checkpoint)
-            raise TrainingInterrupted(self.checkpoint, self.saved.done) from None
-        except ClusterLostError as lost:
-            self.saved.save(self.checkpoint)
-            raise ClusterLostError(f"{lost}; --resume goes on from {self.checkpoint}") from None
-        Weights(
+            self.checkpoint.save(self.checkpoint_path)
+            raise TrainingInterrupted(self.checkpoint_path, self.checkpoint.rounds_done) from None
+        except ClusterLostError as error:
+            self.checkpoint.save(self.checkpoint_path)
+            message = f"{error}; --resume goes on from {self.checkpoint_path}"
+            raise ClusterLostError(message) from None
+        return self._finish(weights)
+
+    def _restore(self, learner: Learner) -> None:
+        if not self.checkpoint.state:
+            return
+        try:
+            learner.load_state_dict(self.checkpoint.state)
+        except (LookupError, RuntimeError, ValueError) as error:
+            raise InputError(f"{self.checkpoint_path} is damaged: {error}") from None
+
+    def _train_stages(self, learner: Learner, workers: Workers) -> None:
+        last_save = time.monotonic()
+        self._report(self.checkpoint.rounds_done)
+        while self.checkpoint.rounds_done < self.config.rounds:
+            point = learner.train_stage(self.checkpoint.rounds_done, workers, self._report)
+            self.checkpoint = dataclasses.replace(
+                self.checkpoint, curve=(*self.checkpoint.curve, point), state=learner.state_dict()
+            )
+            if time.monotonic() - last_save > _CHECKPOINT_SECONDS:
+                self.checkpoint.save(self.checkpoint_path)
+                last_save = time.monotonic()
+
+    def _report(self, rounds_done: int) -> None:
+        if self.progress:
+            self.progress("Training", rounds_done, self.config.rounds)
+
+    def _learned_weights(self, learner: Learner, commit: str | None) -> Weights:
+        model, arrays, details = learner.result()
+        return Weights(
             model=model,
-            algorithm=settings.algo,
-            rules=settings.table,
-            observe=settings.observe,
-            observation_names=NAMES_OF[settings.observe],
-            count=settings.count,
+            algorithm=self.config.algo,
+            rules=self.config.table,
+            observe=self.config.observe,
+            observation_names=NAMES_OF[self.config.observe],
+            count=self.config.count,
             bets=DEFAULT_BETS,
-            seed=settings.seed,
-            rounds=self.saved.done,
-            command=self.saved.command,
+            seed=self.config.seed,
+            rounds=self.checkpoint.rounds_done,
+            command=self.checkpoint.command,
             commit=commit,
             details=details,
             arrays=arrays,
-            curve=self.saved.curve,
-        ).save(self.path)
-        weights = read_weights(self.path)  # the checkpoint goes only once these are known good
-        self.saved.save(companion_file(self.path, FINISHED))
-        self.checkpoint.unlink(missing_ok=True)
-        set_latest(self.path)
-        name = self.path.name.removesuffix(WEIGHTS_SUFFIX)
-        agent = trained_agent(name, settings.table, weights.bets, weights)
-        return Training(agent, self.path, self.saved.curve)
-
-    def _learn(
-        self, workers: int | None, cluster: Any, report: Progress
-    ) -> tuple[str, dict[str, Any], dict[str, Any]]:
-        total = self.settings.rounds
-        learner, last_save = self._learner(), time.monotonic()
-        try:
-            if self.saved.state:
-                try:
-                    learner.restore(self.saved.state)
-                except (LookupError, RuntimeError, ValueError) as error:
-                    raise InputError(f"{self.checkpoint} is damaged: {error}") from None
-            with open_workers(workers, cluster) as pool:
-                report("Training", self.saved.done, total)
-                while self.saved.done < total:
-                    point = learner.stage(
-                        self.saved.done, pool, lambda n: report("Training", n, total)
-                    )
-                    curve = (*self.saved.curve, point)
-                    self.saved = dataclasses.replace(self.saved, curve=curve, state=learner.state())
-                    if time.monotonic() - last_save > _CHECKPOINT_SECONDS:
-                        self.saved.save(self.checkpoint)
-                        last_save = time.monotonic()
-            return learner.result()
-        finally:
-            learner.close()
-
-    def _learner(self) -> Learner:
-        if self.settings.rules == ANY_RULES:
-            checks.require_extra("train", "training for any rules", "torch")
-            from agents.training.multi_rule import MultiRuleLearner
-
-            return MultiRuleLearner(self.settings)
-        if self.settings.algo == "rollout":
-            from agents.training.rollout import RolloutLearner
-
-            return RolloutLearner(self.settings)
-        checks.require_extra("train", self.settings.algo, "torch", "sb3_contrib", "tensorboard")
-        from agents.training.sb3 import Sb3Learner
-
-        return Sb3Learner(
-            self.settings, companion_file(self.path, ".zip"), companion_file(self.path, "-logs")
+            curve=self.checkpoint.curve,
         )
 
+    def _finish(self, weights: Weights) -> Training:
+        weights.save(self.path)
+        # The checkpoint is deleted only once the weights are known to be readable.
+        saved = read_weights(self.path)
+        self.checkpoint.save(companion_file(self.path, FINAL_STATE_SUFFIX))
+        self.checkpoint_path.unlink(missing_ok=True)
+        set_latest(self.path)
+        name = self.path.name.removesuffix(WEIGHTS_SUFFIX)
+        agent = trained_agent(name, self.config.table, saved.bets, saved)
+        return Training(agent, self.path, self.checkpoint.curve)
 
-def _call_text(asked: dict[str, Any]) -> str:
-    return f"agents.train({', '.join(f'{name}={value!r}' for name, value in asked.items())})"
+
+def _config_with_defaults(requested: dict[str, Any]) -> TrainingConfig:
+    algo = checks.one_of("algo", requested.get("algo", "rollout"), DEFAULT_ROUNDS)
+    rounds = MULTI_RULE_ROUNDS if requested.get("rules") == ANY_RULES else DEFAULT_ROUNDS[algo]
+    defaults = TrainingConfig(algo, Rules(), observe="shoe", count=HI_LO, rounds=rounds, seed=0)
+    return dataclasses.replace(defaults, **requested)
+
+
+def _describe_call(requested: dict[str, Any], resume: bool, used_alias: bool) -> str:
+    keywords = dict(requested)
+    if used_alias and "hyperparameters" in keywords:
+        keywords["tuning"] = keywords.pop("hyperparameters")
+    if resume:
+        keywords["resume"] = True
+    return f"agents.train({', '.join(f'{name}={value!r}' for name, value in keywords.items())})"

@@ -1,4 +1,4 @@
-"""`bjenv train`."""
+"""The command `bjenv train`, which trains an agent, evaluates it and writes its report."""
 
 import shlex
 from argparse import Namespace
@@ -16,28 +16,25 @@ from bjenv.game.rules import RULE_SPECS, describe_rules
 
 
 def run(arguments: Namespace) -> int:
+    """Run the command, and return its exit status."""
     try:
         training = _train(arguments)
-    except agents.TrainingInterrupted as stopped:
-        words = [word for word in arguments.argv[1:] if word != "--resume"]
-        if not arguments.out:  # other runs may be unfinished too
-            words += ["--out", str(stopped.checkpoint.with_suffix(WEIGHTS_SUFFIX))]
-        console.note(f"\nStopped after {stopped.rounds:,} rounds. Checkpoint: {stopped.checkpoint}")
-        console.note(f"Go on with: {command_line('train', *words, '--resume')}")
+    except agents.TrainingInterrupted as interrupt:
+        _show_how_to_resume(arguments, interrupt)
         return INTERRUPTED
-    path, status = training.path, 0
+    path = training.path
     print(f"Wrote {path}")
     if training.agent.metadata["model"] == "network":
         print(f"Stable-Baselines3 model: {companion_file(path, '.zip')}")
         print(f"TensorBoard logs: {companion_file(path, '-logs')}")
+    status = 0
     try:
         _judge(training, arguments.workers)
     except KeyboardInterrupt:
-        again = command_line(
-            "evaluate", str(path), "basic", "--report", str(companion_file(path, ".html"))
-        )
+        report = companion_file(path, ".html")
+        command = command_line("evaluate", str(path), "basic", "--report", str(report))
         console.note(
-            f"\nInterrupted. The agent and its learning curve are saved; to judge it: {again}"
+            f"\nInterrupted. The agent and its learning curve are saved; to judge it: {command}"
         )
         status = INTERRUPTED
     print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
@@ -45,58 +42,72 @@ def run(arguments: Namespace) -> int:
 
 
 def _train(arguments: Namespace) -> agents.Training:
-    passed = ("algo", "observe", "rounds", "seed", "out", "resume", "workers", "cluster")
-    changes = {name: value for name in HYPERPARAMETER_HELP if (value := getattr(arguments, name))}
-    rules = _rules_to_learn(arguments)
-    with console.progress_bar() as bar:
+    flags = vars(arguments)
+    hyperparameters = {name: flags[name] for name in HYPERPARAMETER_HELP if flags[name]}
+    rules = _rules_or_any(arguments)
+    is_full_multi_rule_run = rules == ANY_RULES and arguments.rounds is None
+    with console.progress_bar() as update_bar:
 
-        def progress(stage: str, done: int, total: int) -> None:
-            if (
-                rules == ANY_RULES and not done and arguments.rounds is None
-            ):  # the bar would guess hours
+        def progress(label: str, done: int, total: int) -> None:
+            # From this run's slow first stages, the progress bar would predict hours.
+            if is_full_multi_rule_run and done == 0:
                 console.note("This takes 15 to 20 minutes on two cores. It starts slowly.")
-            bar(stage, done, total)
+            update_bar(label, done, total)
 
         return agents.train(
             rules,
+            algo=arguments.algo,
+            observe=arguments.observe,
             count=options.given_count(arguments),
-            tuning=changes,
+            rounds=arguments.rounds,
+            seed=arguments.seed,
+            out=arguments.out,
+            resume=arguments.resume,
+            workers=arguments.workers,
+            cluster=arguments.cluster,
             progress=progress,
             command=shlex.join(["python", "train.py", *arguments.argv[1:]]),
-            **{name: getattr(arguments, name) for name in passed},
+            hyperparameters=hyperparameters,
         )
 
 
-def _rules_to_learn(arguments: Namespace) -> Rules | str | None:
+def _rules_or_any(arguments: Namespace) -> Rules | str | None:
     if parsing.normalize(arguments.rules or "") != ANY_RULES:
         return options.given_rules(arguments)
-    for name in RULE_SPECS:
-        if getattr(arguments, name):
-            raise InputError(
-                f"{flag_of(name)} cannot go with --rules any, which learns every table"
-            )
+    if given := [name for name in RULE_SPECS if getattr(arguments, name)]:
+        raise InputError(
+            f"{flag_of(given[0])} cannot go with --rules any, which learns every table"
+        )
     return ANY_RULES
 
 
+def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrupted) -> None:
+    words = [word for word in arguments.argv[1:] if word != "--resume"]
+    if not arguments.out:  # the file is named, because other runs may be unfinished too
+        words += ["--out", str(interrupt.checkpoint.with_suffix(WEIGHTS_SUFFIX))]
+    console.note(f"\nStopped after {interrupt.rounds:,} rounds. Checkpoint: {interrupt.checkpoint}")
+    console.note(f"Go on with: {command_line('train', *words, '--resume')}")
+
+
 def _judge(training: agents.Training, workers: int | None) -> None:
+    """Evaluate the trained agent beside basic strategy, and write the report."""
     players = [training.agent, agents.load("basic", training.agent.rules)]
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
         results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
-    mine, basic = results
-    print(f"\nRules: {describe_rules(mine.rules)}.")
-    print(f"Over {mine.rounds:,} fresh rounds, less their luck (± one standard error):")
-    print(f"  flat bets    {figures.flat(mine)} a round; basic strategy: {figures.flat(basic)}")
-    print(f"  bets 1 to 8  {figures.mean(mine)} units a round, SCORE {figures.score(mine)}")
-    print(f"  regret       {figures.regret(mine)}; basic strategy: {figures.regret(basic)}\n")
+    trained, basic = results
+    print(f"\nRules: {describe_rules(trained.rules)}.")
+    print(f"Over {trained.rounds:,} new rounds, with their luck taken out (± one standard error):")
+    print(f"  flat bets    {figures.flat(trained)} a round; basic strategy: {figures.flat(basic)}")
+    print(f"  bets 1 to 8  {figures.mean(trained)} units a round, SCORE {figures.score(trained)}")
+    print(f"  regret       {figures.regret(trained)}; basic strategy: {figures.regret(basic)}\n")
     try:
         checks.require_extra("plots", "it", "matplotlib", "jinja2")
-    except checks.MissingExtraError as missing:
-        print(f"The report is skipped, as {missing}")
+    except checks.MissingExtraError as error:
+        print(f"The report is skipped, as {error}")
         return
     from bjapp.reports import page
 
-    page.write_report(
-        report := companion_file(training.path, ".html"), [(players, results)], trained=True
-    )
+    report = companion_file(training.path, ".html")
+    page.write_report(report, [(players, results)], trained=True)
     print(f"Report: {report}")

@@ -1,6 +1,7 @@
-"""Weights and checkpoints: what is refused, and that nothing is lost."""
+"""Weights files and checkpoints: damaged ones are refused, and no run's work is lost."""
 
 import json
+import math
 import struct
 
 import numpy as np
@@ -16,38 +17,8 @@ from agents.training.checkpoint import read_checkpoint
 from bjenv.checks import InputError
 from bjenv.game.rules import RULE_SPECS, Rules
 
-
-def test_bad_weights_files_are_refused(tmp_path):
-    good, path = RELEASED / "rollout.safetensors", tmp_path / "bad.safetensors"
-    header, arrays = read_archive(good, "weights", 1)
-
-    def refusal():
-        with pytest.raises(InputError, match="bad.safetensors") as caught:  # noqa: RUF043
-            agents.load(path)
-        return str(caught.value)
-
-    assert "no such file" in refusal()
-    for content, cause in [
-        (b"", "empty"),
-        (good.read_bytes()[:-10], "truncated"),
-        (b"PK\x03\x04 a zip", "pickles"),
-        (b"\x80\x04 a pickle", "not a bjenv weights file"),
-        (struct.pack("<Q", 2) + b"{}", "not a bjenv weights file"),
-    ]:
-        path.write_bytes(content)
-        assert cause in refusal()
-    for fields, tensors, cause in [
-        ({"version": 3}, {}, "upgrade bjenv"),
-        ({"rules": {"decks": 11}}, {}, "decks"),
-        ({}, {"play": np.zeros(3, np.float32)}, "shape"),
-        ({}, {"edge": arrays["edge"] * np.nan}, "finite"),
-    ]:
-        write_archive(path, "weights", 1, header | fields, arrays | tensors)
-        assert cause in refusal()
-    with path.open("wb") as file:
-        file.truncate(1 << 30)
-    assert "at most 64" in refusal()
-
+LINEAR_FILE = RELEASED / "rollout.safetensors"
+NETWORK_FILE = SHIPPED / "ppo.safetensors"
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=8),
@@ -58,14 +29,98 @@ json_values = st.recursive(
 )
 
 
-KINDS = [RELEASED / "rollout.safetensors", SHIPPED / "ppo.safetensors", ANY_TABLE_FILE]
+def zero_a_block(path, fraction):
+    """Zero 4 kB of a file, from the first non-zero byte after this fraction of its length."""
+    content = bytearray(path.read_bytes())
+    start = int(len(content) * fraction)
+    start += next(offset for offset, byte in enumerate(content[start:]) if byte)
+    content[start : start + 4096] = bytes(len(content[start : start + 4096]))
+    path.write_bytes(content)
 
 
-@given(st.sampled_from(KINDS), st.data())
+def interrupted_run(**options):
+    """Interrupt a short run halfway, and return its checkpoint."""
+    with pytest.raises(agents.TrainingInterrupted) as stopped:
+        agents.train(rounds=4000, progress=stop_at(0.5), **options)
+    return stopped.value.checkpoint
+
+
+def test_bad_weights_files_are_refused(tmp_path):
+    path = tmp_path / "bad.safetensors"
+    header, arrays = read_archive(LINEAR_FILE, "weights", 1)
+
+    def load_error():
+        with pytest.raises(InputError, match="bad.safetensors") as caught:  # noqa: RUF043
+            agents.load(path)
+        return str(caught.value)
+
+    assert "no such file" in load_error()
+    for content, cause in [
+        (b"", "empty"),
+        (LINEAR_FILE.read_bytes()[:-10], "truncated"),
+        (b"PK\x03\x04 a zip", "pickles"),
+        (b"\x80\x04 a pickle", "not a bjenv weights file"),
+        (struct.pack("<Q", 2) + b"{}", "not a bjenv weights file"),
+    ]:
+        path.write_bytes(content)
+        assert cause in load_error()
+    for fields, tensors, cause in [
+        ({"version": 3}, {}, "upgrade bjenv"),
+        ({"rules": {"decks": 11}}, {}, "decks"),
+        ({}, {"play": np.zeros(3, np.float32)}, "shape"),
+        ({}, {"edge": arrays["edge"] * np.nan}, "finite"),
+    ]:
+        write_archive(path, "weights", 1, header | fields, arrays | tensors)
+        assert cause in load_error()
+    with path.open("wb") as file:
+        file.truncate(1 << 30)
+    assert "at most 64" in load_error()
+
+
+@pytest.mark.parametrize(
+    ("source", "fields", "cause"),
+    [
+        (LINEAR_FILE, {"model": "tree"}, "model is 'tree'"),
+        (LINEAR_FILE, {"observe": "cards"}, "observe is 'cards'"),
+        (LINEAR_FILE, {"observation_names": 5}, "in observation_names, "),
+        (LINEAR_FILE, {"count": {"name": "zen"}}, "count lacks 'tags'"),
+        (LINEAR_FILE, {"count": {"name": "zen", "tags": [1]}}, "in count, count needs ten tags"),
+        (LINEAR_FILE, {"bets": [0]}, "in bets, "),
+        (LINEAR_FILE, {"rounds": -1}, "in rounds, "),
+        (LINEAR_FILE, {"curve": [[1, 0, 0], [2.5, 0, 0]]}, "curve[1][0] is 2.5"),
+        (LINEAR_FILE, {"curve": [[1, math.nan, 0]]}, "curve[0][1] is nan"),
+        (LINEAR_FILE, {"curve": [[1, 0, -1]]}, "curve[0][2] is -1"),
+        (NETWORK_FILE, {"details": {}}, "details lacks 'activation'"),
+        (NETWORK_FILE, {"details": {"activation": "step"}}, "details.activation is 'step'"),
+        (NETWORK_FILE, {"details": {"activations": [["relu", 0]]}}, "details.activations is"),
+        (NETWORK_FILE, {"details": {"activation": "relu", "bankroll": 0}}, "in details.bankroll, "),
+    ],
+)
+def test_a_bad_header_is_refused_in_one_line_that_names_the_field(tmp_path, source, fields, cause):
+    header, arrays = read_archive(source, "weights", 2)
+    path = tmp_path / "bad.safetensors"
+    write_archive(path, "weights", 2, header | fields, arrays)
+    with pytest.raises(InputError) as caught:
+        agents.load(path)
+    assert str(caught.value).startswith(f"{path} is damaged: {cause}")
+    assert "\n" not in str(caught.value)
+
+
+def test_odd_values_in_the_record_of_training_are_kept(tmp_path):
+    header, arrays = read_archive(LINEAR_FILE, "weights", 1)
+    odd = {"seed": "none", "rounds": 1e6, "command": None, "commit": 7, "details": []}
+    path = tmp_path / "odd.safetensors"
+    write_archive(path, "weights", 1, header | odd | {"author": "Ana"}, arrays)
+    metadata = agents.load(path).metadata
+    assert json.dumps({key: metadata[key] for key in odd}) == json.dumps(odd)
+
+
+@given(st.sampled_from([LINEAR_FILE, NETWORK_FILE, ANY_TABLE_FILE]), st.data())
 def test_any_header_loads_or_is_refused(tmp_path, source, data):
     header, arrays = read_archive(source, "weights", 2)
     header[data.draw(st.sampled_from(list(header)))] = data.draw(json_values)
-    write_archive(path := tmp_path / "odd.safetensors", "weights", 1, header, arrays)
+    path = tmp_path / "odd.safetensors"
+    write_archive(path, "weights", 1, header, arrays)
     try:
         agent = agents.load(path)
     except InputError as error:
@@ -77,26 +132,30 @@ def test_any_header_loads_or_is_refused(tmp_path, source, data):
 
 
 def test_weights_find_their_inputs_by_name(tmp_path):
-    """Here the file lacks the last entry, as all do once one is appended, and has another order."""
-    header, arrays = read_archive(SHIPPED / "ppo.safetensors", "weights", 1)
-    names, first, path = header["observation_names"], arrays["0.weight"], tmp_path / "a.safetensors"
+    """The file has another order, and lacks the last entry, as all will once one is appended."""
+    header, arrays = read_archive(NETWORK_FILE, "weights", 1)
+    names = header["observation_names"]
+    first = arrays["0.weight"]
+    path = tmp_path / "a.safetensors"
 
-    def played(names, first):
-        fields, tensors = {"observation_names": names}, {"0.weight": first}
+    def evaluate(input_names, first_weight):
+        fields = {"observation_names": input_names}
+        tensors = {"0.weight": first_weight}
         write_archive(path, "weights", 1, header | fields, arrays | tensors)
         return agents.evaluate(path, rounds=2000, regret_shoes=0)
 
     first[:, -1] = 0
-    assert played(names[-2::-1], first[:, -2::-1]) == played(names, first)
+    assert evaluate(names[-2::-1], first[:, -2::-1]) == evaluate(names, first)
     with pytest.raises(InputError, match=r"reads 'mood'.*upgrade bjenv"):
-        played([*names[:-1], "mood"], first)
-    header, arrays = read_archive(linear := RELEASED / "rollout.safetensors", "weights", 1)
+        evaluate([*names[:-1], "mood"], first)
+    header, arrays = read_archive(LINEAR_FILE, "weights", 1)
     write_archive(path, "weights", 1, header | {"observation_names": names[:-1]}, arrays)
-    assert agents.load(path).advise("K 6", 10) == agents.load(linear).advise("K 6", 10)
+    assert agents.load(path).advise("K 6", 10) == agents.load(LINEAR_FILE).advise("K 6", 10)
 
 
-def test_a_damaged_network_for_any_table_is_refused(tmp_path):
-    (header, arrays), path = read_archive(ANY_TABLE_FILE, "weights", 2), tmp_path / "a.safetensors"
+def test_a_damaged_multi_rule_network_is_refused(tmp_path):
+    header, arrays = read_archive(ANY_TABLE_FILE, "weights", 2)
+    path = tmp_path / "a.safetensors"
     inputs = header["details"]["inputs"]
     for details, tensors, cause in [
         ({"inputs": [*inputs[:-1], "five_card_charlie"]}, {}, "five_card_charlie.*upgrade bjenv"),
@@ -110,34 +169,21 @@ def test_a_damaged_network_for_any_table_is_refused(tmp_path):
             agents.load(path)
 
 
-def zero_some(path, share):
-    content = bytearray(path.read_bytes())
-    start = int(len(content) * share)
-    start += next(place for place, byte in enumerate(content[start:]) if byte)
-    content[start : start + 4096] = bytes(len(content[start : start + 4096]))
-    path.write_bytes(content)
-
-
 @pytest.mark.parametrize("shipped", sorted(SHIPPED.iterdir()), ids=lambda path: path.stem)
 def test_weights_with_zeroed_bytes_are_refused(shipped, tmp_path):
-    (path := tmp_path / shipped.name).write_bytes(shipped.read_bytes())
-    zero_some(path, 0.4)
+    path = tmp_path / shipped.name
+    path.write_bytes(shipped.read_bytes())
+    zero_a_block(path, 0.4)
     with pytest.raises(InputError, match="checksum"):
         agents.load(path)
 
 
-def interrupted(**options):
-    with pytest.raises(agents.TrainingInterrupted) as stopped:
-        agents.train(rounds=4000, progress=stop_at(0.5), **options)
-    return stopped.value.checkpoint
-
-
-@pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.95])
+@pytest.mark.parametrize("fraction", [0.02, 0.3, 0.6, 0.95])
 @pytest.mark.parametrize("released", [False, True])
-def test_a_checkpoint_with_zeroed_bytes_is_refused_and_kept(tmp_path, released, share):
+def test_a_checkpoint_with_zeroed_bytes_is_refused_and_kept(tmp_path, released, fraction):
     out = tmp_path / "rollout.safetensors"
-    checkpoint = unpack("rollout.checkpoint", tmp_path) if released else interrupted(out=out)
-    zero_some(checkpoint, share)
+    checkpoint = unpack("rollout.checkpoint", tmp_path) if released else interrupted_run(out=out)
+    zero_a_block(checkpoint, fraction)
     with pytest.raises(InputError, match="is damaged"):
         agents.train(out=out, resume=True)
     assert list(tmp_path.iterdir()) == [checkpoint]
@@ -153,27 +199,63 @@ def test_a_checkpoint_with_a_bad_curve_is_refused(bjenv, tmp_path, curve):
     assert "damaged" in bjenv("train", "--resume", "--out", tmp_path / "rollout", status=2)
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"seed": -1}, "in settings, seed must be"),
+        ({"rules": {"decks": 11}}, "in settings.rules, decks"),
+        ({"tuning": {"layers": [0]}}, "in settings.tuning, each of layers"),
+        ({"a\nb": 1}, r"settings has the unknown key 'a\nb'"),
+    ],
+)
+def test_a_checkpoint_with_a_bad_config_is_refused_by_field(tmp_path, settings, cause):
+    checkpoint = unpack("rollout.checkpoint", tmp_path)
+    header, arrays = read_archive(checkpoint, "checkpoint", 1)
+    header["settings"] |= settings
+    write_archive(checkpoint, "checkpoint", 1, header, arrays)
+    with pytest.raises(InputError) as caught:
+        read_checkpoint(checkpoint)
+    assert str(caught.value).startswith(f"{checkpoint} is damaged: {cause}")
+
+
+@pytest.mark.parametrize("keyword", ["hyperparameters", "tuning"])
+def test_hyperparameters_are_stored_under_one_key_whichever_name_is_used(keyword):
+    checkpoint = interrupted_run(algo="ppo", **{keyword: {"layers": [4]}})
+    header, _ = read_archive(checkpoint, "checkpoint", 2)
+    assert header["settings"]["tuning"] == {"layers": [4]}
+    agent = agents.train(algo="ppo", resume=True, hyperparameters={"layers": [4]}).agent
+    assert agent.metadata["details"]["tuning"]["layers"] == [4]
+    assert f"{keyword}={{'layers': (4,)}}" in agent.metadata["command"]
+
+
+def test_hyperparameters_and_its_alias_cannot_both_be_given():
+    with pytest.raises(InputError, match="hyperparameters or its alias tuning, not both"):
+        agents.train(algo="ppo", rounds=1000, hyperparameters={"layers": [4]}, tuning={})
+
+
 @given(st.data())
 def test_any_checkpoint_header_is_read_or_refused(tmp_path, data):
     header, _ = read_archive(unpack("rollout.checkpoint", tmp_path), "checkpoint", 1)
     part = data.draw(st.sampled_from([header, header["settings"]]))
     part[data.draw(st.sampled_from(list(part)))] = data.draw(json_values)
-    write_archive(path := tmp_path / "odd", "checkpoint", 1, header, {"sums": np.zeros(1)})
+    path = tmp_path / "odd"
+    write_archive(path, "checkpoint", 1, header, {"sums": np.zeros(1)})
     try:
-        assert read_checkpoint(path).done == 1482
+        assert read_checkpoint(path).rounds_done == 1482
     except InputError as error:
         assert "odd" in str(error)  # noqa: PT017
 
 
 def test_a_checkpoint_stays_until_the_weights_read_back(tmp_path, monkeypatch):
-    checkpoint = interrupted(out=(out := tmp_path / "agent.safetensors"))
+    out = tmp_path / "agent.safetensors"
+    checkpoint = interrupted_run(out=out)
     monkeypatch.setattr("agents.storage.archive.write_atomically", lambda path, _: path.touch())
     with pytest.raises(InputError, match="empty"):
         agents.train(out=out, resume=True)
     assert checkpoint.exists()
 
 
-def test_two_runs_at_once_keep_apart(home):
+def test_simultaneous_runs_get_separate_files(home):
     others = []
 
     def start_another(stage, done, total):
@@ -189,10 +271,8 @@ def test_two_runs_at_once_keep_apart(home):
 
 
 def test_each_of_two_unfinished_runs_is_found_again():
-    second = []
-
     def start_another(stage, done, total):
-        second.append(interrupted(seed=2))
+        interrupted_run(seed=2)
         raise KeyboardInterrupt
 
     with pytest.raises(agents.TrainingInterrupted):
@@ -205,8 +285,10 @@ def test_each_of_two_unfinished_runs_is_found_again():
 def test_weights_refuse_a_rule_that_is_newer_than_they_are(source, tmp_path):
     header, arrays = read_archive(source, "weights", 2)
     del header["rules"]["ties"]
-    write_archive(path := tmp_path / "old.safetensors", "weights", 2, header, arrays)
-    agent, ties_lose = agents.load(path), {**header["rules"], "ties": "lose"}
+    path = tmp_path / "old.safetensors"
+    write_archive(path, "weights", 2, header, arrays)
+    agent = agents.load(path)
+    ties_lose = {**header["rules"], "ties": "lose"}
     assert agent.advise("10 10", 6).action == agents.load(source).advise("10 10", 6).action
     for old in (path, agent):
         with pytest.raises(InputError, match="old was trained before ties existed"):
@@ -217,7 +299,8 @@ def test_a_multi_rule_network_refuses_a_value_that_it_has_no_input_for(tmp_path)
     header, arrays = read_archive(SHIPPED / "advisor.safetensors", "weights", 2)
     assert header["details"]["inputs"].pop() == "surrender_early"
     arrays |= {name: a[:, :-1] for name, a in arrays.items() if name.endswith("first.weight")}
-    write_archive(path := tmp_path / "old.safetensors", "weights", 2, header, arrays)
+    path = tmp_path / "old.safetensors"
+    write_archive(path, "weights", 2, header, arrays)
     assert agents.load(path, "LS").rules.surrender == "late"
     with pytest.raises(InputError, match="before surrender_early existed"):
         agents.load(path, "ES")

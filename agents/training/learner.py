@@ -1,0 +1,85 @@
+"""The interface between the training loop and an algorithm, and the choice of algorithm.
+
+To add an algorithm:
+
+1. Write a class with the methods of `Learner`.
+2. Return it from `create_learner`.
+3. Add its name to `DEFAULT_ROUNDS` in `agents.training.config`, and to the choices of `--algo` in
+   `bjapp.cli.arguments`.
+
+The training loop then gives it checkpoints, resuming, a progress bar and a weights file.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from agents.storage.archive import CurvePoint
+from agents.storage.files import ANY_RULES, companion_file
+from agents.training.config import TrainingConfig
+from agents.workers import Workers
+from bjenv import checks
+from bjenv.engine.jit import Array
+
+
+class Learner(Protocol):
+    """A training algorithm, which runs as a series of stages.
+
+    The training loop calls `load_state_dict` if it is resuming. It then calls `train_stage` and
+    `state_dict` in turn until the config's rounds have been played, and `result` after that. It
+    always calls `close`.
+
+    A resumed run must give the same weights as an uninterrupted one. So a stage may depend only on
+    the config, `rounds_done` and what `state_dict` saves, and must take its seeds from the first
+    two. It must not depend on the number of workers.
+    """
+
+    def train_stage(
+        self, rounds_done: int, workers: Workers, report: Callable[[int], None]
+    ) -> CurvePoint:
+        """Play and learn from some more rounds. The learner chooses how many.
+
+        Args:
+            rounds_done: The number of rounds that earlier stages played.
+            workers: The threads or cluster on which to run jobs, if the learner has any.
+            report: Takes the run's total of rounds so far, for the progress bar.
+
+        Returns:
+            The stage's point of the learning curve. Its `rounds` must exceed `rounds_done`.
+        """
+
+    def state_dict(self) -> dict[str, Array]:
+        """Return all that is needed to resume, as finite arrays that no later stage modifies."""
+
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        """Restore a `state_dict`, which an earlier release may have saved.
+
+        A `LookupError`, `RuntimeError` or `ValueError` is reported as a damaged checkpoint.
+        """
+
+    def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
+        """Return the `model`, `arrays` and `details` of the `Weights` that it has learned."""
+
+    def close(self) -> None:
+        """Release any resources, and restore any global settings that the learner changed."""
+
+
+def create_learner(config: TrainingConfig, weights_path: Path) -> Learner:
+    """Return a new learner for a run. Any further files that it writes go beside the weights.
+
+    Each learner is imported only when it is chosen, as some need packages from the `train` extra.
+    """
+    if config.rules == ANY_RULES:
+        checks.require_extra("train", "training for any rules", "torch")
+        from agents.training.multi_rule import MultiRuleLearner
+
+        return MultiRuleLearner(config)
+    if config.algo in ("ppo", "dqn"):
+        checks.require_extra("train", config.algo, "torch", "sb3_contrib", "tensorboard")
+        from agents.training.sb3 import Sb3Learner
+
+        model_path = companion_file(weights_path, ".zip")
+        return Sb3Learner(config, model_path, log_folder=companion_file(weights_path, "-logs"))
+    from agents.training.rollout import RolloutLearner
+
+    return RolloutLearner(config)
