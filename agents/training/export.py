@@ -152,7 +152,7 @@ def action_layers(model: Any) -> list[Any]:
         layers = list(model.q_net.q_net)
     else:
         raise InputError(
-            f"cannot export {kind}: it is not a Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
+            f"cannot export {kind}: it is no Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
         )
     if type(extractor).__name__ != "FlattenExtractor":
         raise InputError(f"cannot export a policy with a {type(extractor).__name__}")
