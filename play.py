@@ -1,4 +1,4 @@
-"""The same as `bjenv play`."""
+"""Run `bjenv play` from the checkout."""
 
 import sys
 

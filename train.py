@@ -1,4 +1,4 @@
-"""The same as `bjenv train`."""
+"""Run `bjenv train` from the checkout."""
 
 import sys
 

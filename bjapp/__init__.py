@@ -1,1 +1,1 @@
-"""What people see. This package is private: its only public face is the `bjenv` command."""
+"""The game, the coach and the reports. The only public interface is the `bjenv` command."""

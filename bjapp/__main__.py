@@ -1,3 +1,5 @@
+"""`python -m bjapp`, which is the same as `bjenv`."""
+
 import sys
 
 from bjapp.cli import main

@@ -1,8 +1,9 @@
-"""The command line's commands and flags."""
+"""The flags of every command, and the parsing of the command line."""
 
 import argparse
 import re
-from collections.abc import Callable, Sequence
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 from agents.training.hyperparameters import HYPERPARAMETER_HELP, INTEGER_HYPERPARAMETERS
@@ -14,190 +15,121 @@ from bjenv.checks import InputError
 from bjenv.game.money import read_bets
 from bjenv.game.rules import RULE_SPECS, BooleanRule
 
-_SWITCHES = {name for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)}
+_BOOLEAN_RULE_FLAGS = {
+    flag_of(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
+}
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-        self._groups: dict[str, Any] = {}
+def parse(argv: Sequence[str]) -> Namespace:
+    """Parse a command line. The result has the flags' values, the `command` and the `argv`."""
+    if not argv or argv[0] == "help":
+        argv = [*argv[1:2], "--help"]
+    if argv[0].startswith("-"):
+        _top_level_parser().parse_known_args(argv)  # exits after --help or --version
+        raise InputError(f"a command comes first: {', '.join(_COMMANDS)}")
+    # There are no subparsers, because argparse cannot intermix their positionals with flags.
+    command = checks.match_name("command", argv[0], _COMMANDS)
+    description, add_arguments = _COMMANDS[command]
+    parser = _Parser(prog=f"bjenv {command}", description=description, allow_abbrev=False)
+    add_arguments(parser)
+    _add_shared_arguments(parser)
+    parser.set_defaults(command=command, argv=list(argv))
+    words = _normalize_flags(argv[1:], allow_sweep=command == "evaluate")
+    args, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
+        raise InputError(f"unknown argument {parsing.quoted(unknown[0])}{hint}")
+    return args
+
+
+class _Parser(ArgumentParser):
+    """A parser that raises an `InputError` instead of printing its usage and exiting."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument "))
 
-    def flag(
-        self, name: str, text: str, read: Callable[[str], Any] = str, group: str = "", **more: Any
-    ) -> None:
-        def checked(value: str) -> Any:
-            try:
-                return read(value)
-            except InputError as error:
-                raise argparse.ArgumentTypeError(str(error)) from None
-            except (TypeError, ValueError) as error:  # argparse would blame the user for these
-                raise RuntimeError(f"reading {name} failed") from error
 
-        name, _, metavar = name.partition(" ")
-        if more.get("default") is not None:
-            text += f" (default: {more['default']})"
-        self._group(group).add_argument(
-            name, type=checked, metavar=metavar, help=text.replace("%", "%%"), **more
-        )
+class _AppendBoolean(BooleanOptionalAction):
+    """A `--flag` and `--no-flag` pair that keeps every value in a list, as a sweep needs."""
 
-    def choice(self, name: str, text: str, choices: Sequence[str], **more: Any) -> None:
-        def read(value: str) -> str:
-            return checks.match_name(name.strip("-"), value, choices)
-
-        self.flag(f"{name} {'|'.join(choices)}", text, read, **more)
-
-    def switch(self, name: str, text: str) -> None:
-        self.add_argument(name, action="store_true", help=text)
-
-    def toggle(self, name: str, text: str, group: str) -> None:
-        """A switch that is None unless it, or its opposite, is given."""
-        opposite, own = f"--no-{name[2:]}", self._group(group)
-        own.add_argument(name, action="store_true", default=None, help=f"{text} (or {opposite})")
-        dest = name[2:].replace("-", "_")
-        own.add_argument(opposite, action="store_false", dest=dest, help=argparse.SUPPRESS)
-
-    def _group(self, title: str) -> Any:
-        if title and title not in self._groups:
-            self._groups[title] = self.add_argument_group(title)
-        return self._groups.get(title, self)
+    def __call__(self, parser: Any, namespace: Namespace, *args: Any, **kwargs: Any) -> None:
+        earlier = getattr(namespace, self.dest) or []
+        super().__call__(parser, namespace, *args, **kwargs)
+        setattr(namespace, self.dest, [*earlier, getattr(namespace, self.dest)])
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
-    if not argv or argv[0] == "help":
-        argv = [*argv[1:2], "--help"]
-    if argv[0].startswith("-"):
-        listing = "\n".join(f"  {name:10}{text}" for name, (text, _) in _COMMANDS.items())
-        top = Parser(
-            prog="bjenv",
-            usage="bjenv COMMAND [options]",
-            description=f"Blackjack: play it, learn it, solve it.\n\ncommands:\n{listing}",
-            epilog="Each command has its own --help.",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        top.add_argument("--version", action="version", version=f"bjenv {__version__}")
-        top.parse_known_args(argv)
-        raise InputError(f"a command comes first: {', '.join(_COMMANDS)}")
-    command = checks.match_name("command", argv[0], _COMMANDS)
-    parser = Parser(prog=f"bjenv {command}", description=_COMMANDS[command][0])
-    _COMMANDS[command][1](parser)
-    _shared(parser)
-    arguments, unknown = parser.parse_known_intermixed_args(_regular(argv[1:]))
-    if unknown:
-        hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
-        raise InputError(f"unknown argument {parsing.quoted(unknown[0])}{hint}")
-    arguments.command, arguments.argv = command, list(argv)
-    return arguments
+def _normalize_flags(argv: Sequence[str], allow_sweep: bool) -> list[str]:
+    """Rewrite the spellings that argparse does not accept.
+
+    `--Hit_Soft_17` becomes `--hit-soft-17`. `--peek no` and `--peek=no` become `--no-peek`, and in
+    a sweep `--peek=yes,no` becomes both flags. A negative value such as -1/2 is joined to its flag.
+    """
+    remaining, words = list(argv), []
+    while remaining:
+        word = remaining.pop(0)
+        if not word.startswith("--"):
+            words.append(word)
+            continue
+        flag, equals, value = word.partition("=")
+        flag = flag.lower().replace("_", "-")
+        if not equals and remaining and _is_value(flag, remaining[0]):
+            equals, value = "=", remaining.pop(0)
+        if equals and flag in _BOOLEAN_RULE_FLAGS:
+            answers = value.split(",") if allow_sweep else [value]
+            words += [_boolean_flag(flag, answer) for answer in answers]
+        else:
+            words.append(flag + equals + value)
+    return words
 
 
-def _regular(argv: Sequence[str]) -> list[str]:
-    """Spell flags one way, and join each to a value that argparse would not see as its own."""
-    words, regular = list(argv), []
-    while words:
-        word = words.pop(0)
-        name, equals, value = word.partition("=")
-        if name.startswith("--"):
-            name = name.lower().replace("_", "-")
-            word = name + equals + value
-            if not equals and name[2:].replace("-", "_") in _SWITCHES:
-                given = words and parsing.normalize(words[0]) in parsing.YES + parsing.NO
-                word += "=" + (words.pop(0) if given else "yes")
-            elif not equals and words and re.match(r"-[\d.]", words[0]):
-                word += "=" + words.pop(0)
-        regular.append(word)
-    return regular
+def _is_value(flag: str, next_word: str) -> bool:
+    """Return whether the next word is this flag's value, in a form that argparse would miss."""
+    if flag in _BOOLEAN_RULE_FLAGS:
+        return parsing.normalize(next_word) in parsing.YES + parsing.NO
+    return bool(re.match(r"-[\d.]", next_word))
 
 
-def _shared(parser: Parser) -> None:
-    parser.flag("--seed N", "makes the run repeatable", _natural_number)
-    parser.flag("--count NAME|TAGS", "counting system, or ten tags, ace first (default: hi-lo)")
-    rules = parser.add_argument_group("rules", "Flags change the table of --rules.")
-    forms = f'{", ".join(PRESETS)}, a table such as "6D H17 DAS LS", or a TOML file'
-    rules.add_argument("--rules", metavar="NAME|TABLE|FILE", help=forms)
-    for name, spec in RULE_SPECS.items():
-        text, switch = spec.help, name in _SWITCHES
-        if switch:
-            text += f" (or --no-{flag_of(name)[2:]})"
-        value = "[yes|no]" if switch else "VALUE"
-        rules.add_argument(
-            flag_of(name), action="append", metavar=value, help=text.replace("%", "%%")
-        )
-        if switch:
-            opposite: dict[str, Any] = {"dest": name, "const": "no", "help": argparse.SUPPRESS}
-            rules.add_argument(f"--no-{flag_of(name)[2:]}", action="append_const", **opposite)
+def _boolean_flag(flag: str, answer: str) -> str:
+    if parsing.normalize(answer) not in parsing.YES + parsing.NO:
+        raise InputError(f"{flag}: expected yes or no, not {parsing.quoted(answer)}")
+    return flag if parsing.yes_or_no(answer) else flag.replace("--", "--no-")
 
 
-def _natural_number(text: str) -> int:
-    return checks.integer("it", parsing.integer(text), 0)
+def _argument_type(convert: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Wrap a converter for `type=`, so that argparse shows the message of its `InputError`."""
+
+    def converted(text: str) -> Any:
+        try:
+            return convert(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        except (TypeError, ValueError) as error:  # argparse would report this bug as bad input
+            raise RuntimeError(f"converting {text!r} failed") from error
+
+    return converted
 
 
-def _positive(text: str) -> int:
-    return checks.integer("it", parsing.integer(text), 1)
+def _integer(minimum: int) -> Callable[[str], Any]:
+    return _argument_type(lambda text: checks.integer("it", parsing.integer(text), minimum))
 
 
-def _enough_for_an_error_bar(text: str) -> int:
-    return checks.integer("it", parsing.integer(text), 2)
+def _choices(kind: str, choices: Collection[str]) -> dict[str, Any]:
+    """Return the `type` and `choices` of an argument that ignores case and suggests corrections."""
+    convert = _argument_type(lambda text: checks.match_name(kind, text, choices))
+    return {"type": convert, "choices": choices}
 
 
-def _level(parser: Parser, **more: Any) -> None:
-    text = "what the coach holds you to: basic strategy at first, or your own strategy file"
-    parser.flag(f"--level {'|'.join(LEVELS)}|FILE.toml", text, **more)
-
-
-def _play(parser: Parser) -> None:
-    parser.flag(
-        "--agent NAME|FILE", "who advises; latest is the last one trained (default: advisor)"
-    )
-    parser.flag("--bankroll CHIPS", "chips to start with (default: 10,000)", parsing.amount)
-    parser.flag("--min-bet CHIPS", "the smallest bet (default: 10)", _positive)
-    parser.flag("--max-bet CHIPS", "the largest bet (default: 500)", _positive)
-    parser.flag("--profile NAME", "whose saved chips to play with", player_name)
-    parser.flag("--players NAMES", "up to seven people and agents, such as Ana,Ben,bot:basic")
-    parser.flag("--cards CARDS", "put these on top of the shoe; like --seed, it is practice")
-    kept = "kept with your profile, as the rules and the count are"
-    parser.toggle("--beginner", "basic strategy only: flat bets, no count and no jargon", kept)
-    _level(parser, group=kept)
-    parser.choice(
-        "--hints", "before each move (at first), after a mistake or never", HINTS, group=kept
-    )
-    parser.toggle("--hide-count", "keep the count yourself; the coach asks now and then", kept)
-    parser.switch("--watch", "let the agent play")
-    parser.flag("--rounds N", "leave after this many rounds", _positive)
-    parser.switch("--web", "play in the browser")
-    parser.flag("--host ADDRESS", "where the web table listens (default: 127.0.0.1)")
-    parser.flag("--port N", "its port; 0 takes a free one (default: 8021)", _natural_number)
-    parser.switch("--no-browser", "only print the web table's link")
-
-
-def _parallel(parser: Parser) -> None:
-    parser.flag("--workers N", "threads, or local Dask workers (default: every core)", _positive)
-    parser.flag("--cluster ADDRESS|local", "run on Dask")
-
-
-def _train(parser: Parser) -> None:
-    parser.epilog = "--rules any trains one network for every table. It needs torch."
-    parser.choice("--algo", "the learner (default: rollout)", ["rollout", "ppo", "dqn"])
-    parser.choice("--observe", "what it sees (default: shoe)", ["shoe", "count", "hand"])
-    parser.flag("--rounds N", "rounds to learn from, such as 20M", _positive)
-    parser.flag("--out FILE", "the weights file (default: in your data folder)")
-    parser.switch("--resume", "go on with an interrupted run, or with more --rounds extend any")
-    _parallel(parser)
-    for name, text in HYPERPARAMETER_HELP.items():
-        read = _positive if name in INTEGER_HYPERPARAMETERS else parsing.numbers
-        parser.flag(f"{flag_of(name)} VALUE", text, read, group="settings of ppo and dqn")
-
-
+@_argument_type
 def _hours(text: str) -> float:
     hours = parsing.ratio(re.sub(r" ?h(ours?|rs?)?$", "", parsing.normalize(text)))
-    if ":" in text or hours <= 0:
+    if ":" in text or hours <= 0:  # 1:30 would be read as a ratio
         raise InputError(
             f"it must be a number above 0, such as 8 or 7.5, not {parsing.quoted(text)}"
         )
     return hours
 
 
+@_argument_type
 def _risk(text: str) -> float:
     risk = parsing.ratio(text)
     if not 0 < risk < 1:
@@ -207,86 +139,190 @@ def _risk(text: str) -> float:
     return risk
 
 
-def _casino(parser: Parser) -> None:
-    parser.flag("--others N", "basic-strategy players, who act first", _natural_number, default=0)
-    parser.flag("--rounds-per-hour N", "with those sat out", _positive, default=100)
+_positive = _integer(1)
+_amount = _argument_type(parsing.amount)
+_numbers = _argument_type(parsing.numbers)
+_bets = _argument_type(read_bets)
+_name = _argument_type(player_name)
 
 
-def _plan(parser: Parser) -> None:
-    parser.flag("--out FILE.toml", "the strategy file to write (default: print it)")
-    parser.flag("--plays N", "index plays to learn, with insurance", _natural_number, default=20)
-    parser.flag("--min-bet AMOUNT", "the smallest bet (default: 10)", _positive)
-    parser.flag("--max-bet AMOUNT", "the largest bet (default: 8 times that)", _positive)
-    parser.flag("--bankroll AMOUNT", "to win most with (default: plan the best SCORE)", _positive)
-    parser.flag("--risk SHARE", "of ever losing it all", _risk, default="13.5%")
-    parser.switch("--sit-out", "watch, and do not bet, while the count is poor")
-    _casino(parser)
-    parser.flag("--workers N", "threads (default: every core)", _positive)
+def _top_level_parser() -> ArgumentParser:
+    listing = "\n".join(f"  {name:10}{summary}" for name, (summary, _) in _COMMANDS.items())
+    parser = _Parser(
+        prog="bjenv",
+        usage="bjenv COMMAND [options]",
+        description=f"Blackjack: play it, learn it, solve it.\n\ncommands:\n{listing}",
+        epilog="Each command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"bjenv {__version__}")
+    return parser
 
 
-def _evaluate(parser: Parser) -> None:
+def _add_shared_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seed", type=_integer(0), metavar="N", help="random seed, to make the run repeatable")
+    add("--count", metavar="NAME|TAGS", help="counting system, or tags, ace first (default: hi-lo)")
+
+    add = parser.add_argument_group("rules", "A rule's own flag overrides --rules.").add_argument
+    forms = f'{", ".join(PRESETS)}, shorthand such as "6D H17 DAS LS", or a TOML file'
+    add("--rules", metavar="NAME|TABLE|FILE", help=forms)
+    for name, spec in RULE_SPECS.items():
+        help_text = spec.help.replace("%", "%%")
+        if isinstance(spec, BooleanRule):
+            add(flag_of(name), action=_AppendBoolean, help=help_text)
+        else:
+            add(flag_of(name), action="append", metavar="VALUE", help=help_text)
+
+
+def _add_level(add: Callable[..., Any]) -> None:
+    help_text = "the strategy that the coach grades you against (basic for a new profile)"
+    add("--level", metavar="|".join([*LEVELS, "FILE.toml"]), help=help_text)
+
+
+def _add_workers(add: Callable[..., Any]) -> None:
+    help_text = "number of threads or local Dask workers (default: one per core)"
+    add("--workers", type=_positive, metavar="N", help=help_text)
+    add("--cluster", metavar="ADDRESS|local", help="run on a Dask cluster")
+
+
+def _add_table_conditions(add: Callable[..., Any]) -> None:
+    help_text = "other players, who act first and use basic strategy (default: %(default)s)"
+    add("--others", type=_integer(0), default=0, metavar="N", help=help_text)
+    help_text = "rounds dealt per hour, including those you sit out (default: %(default)s)"
+    add("--rounds-per-hour", type=_positive, default=100, metavar="N", help=help_text)
+
+
+def _add_play_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    help_text = "the agent that gives hints; latest is the last one trained (default: advisor)"
+    add("--agent", metavar="NAME|FILE", help=help_text)
+    add("--bankroll", type=_amount, metavar="CHIPS", help="chips to start with (default: 10,000)")
+    add("--min-bet", type=_positive, metavar="CHIPS", help="the smallest bet (default: 10)")
+    add("--max-bet", type=_positive, metavar="CHIPS", help="the largest bet (default: 500)")
+    add("--profile", type=_name, metavar="NAME", help="the saved profile to play as")
+    add("--players", metavar="NAMES", help="up to seven people and bots, such as Ana,Ben,bot:basic")
+    add("--cards", help="deal these cards first; as with --seed, the game is not saved")
+    add("--watch", action="store_true", help="watch the agent play")
+    add("--rounds", type=_positive, metavar="N", help="stop after this many rounds")
+    add("--web", action="store_true", help="play in the browser")
+    add("--host", metavar="ADDRESS", help="the web server's address (default: 127.0.0.1)")
+    add("--port", type=_integer(0), metavar="N", help="its port, or 0 for any (default: 8021)")
+    add("--no-browser", action="store_true", help="print the link without opening a browser")
+
+    description = "These settings are saved in your profile, as are the rules and the count."
+    add = parser.add_argument_group("coaching", description).add_argument
+    add("--beginner", action=BooleanOptionalAction, help="basic strategy, flat bets and no count")
+    _add_level(add)
+    help_text = "show hints before each move (for a new profile), after a mistake, or never"
+    add("--hints", **_choices("hints", HINTS), help=help_text)
+    add("--hide-count", action=BooleanOptionalAction, help="keep the count yourself, with quizzes")
+
+
+def _add_train_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "--rules any trains one network for all rules. It needs torch."
+    add = parser.add_argument
+    algorithms = _choices("algo", ["rollout", "ppo", "dqn"])
+    add("--algo", **algorithms, help="the learning algorithm (default: rollout)")
+    observations = _choices("observe", ["shoe", "count", "hand"])
+    add("--observe", **observations, help="what the agent observes (default: shoe)")
+    add("--rounds", type=_positive, metavar="N", help="rounds to train for, such as 20M")
+    add("--out", metavar="FILE", help="the weights file to write (default: in your data folder)")
+    add("--resume", action="store_true", help="continue a run, or extend it to more --rounds")
+    _add_workers(add)
+
+    add = parser.add_argument_group("hyperparameters of ppo and dqn").add_argument
+    for name, help_text in HYPERPARAMETER_HELP.items():
+        convert = _positive if name in INTEGER_HYPERPARAMETERS else _numbers
+        add(flag_of(name), type=convert, metavar="VALUE", help=help_text.replace("%", "%%"))
+
+
+def _add_evaluate_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
-    parser.flag(
-        "agents AGENT",
-        "names, weights or strategy files, or FILE.py:NAME (default: advisor hilo basic)",
-        nargs="*",
+    add = parser.add_argument
+    help_text = "a name, a weights or strategy file, or FILE.py:NAME (default: advisor hilo basic)"
+    add("agents", nargs="*", metavar="AGENT", help=help_text)
+    # A standard error needs at least two rounds.
+    add("--rounds", type=_integer(2), metavar="N", help="rounds for each agent, such as 1e9")
+    help_text = "the allowed bets; 1 means flat betting (default: those in the file, or 1-8)"
+    add("--bets", type=_bets, metavar="LIST", help=help_text)
+    help_text = "the bankroll for the risk of ruin (default: 1,000)"
+    add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
+    add("--hours", type=_hours, metavar="N", help="also give the risk of ruin on a trip this long")
+    _add_table_conditions(add)
+    help_text = "measure ruin by playing each bankroll for up to this many rounds"
+    add("--max-rounds", type=_positive, metavar="N", help=help_text)
+    help_text = "number of shoes on which to measure regret; 0 skips it"
+    add("--regret-shoes", type=_integer(0), metavar="N", help=help_text)
+    add("--raw", action="store_true", help="give raw means, which include the luck of the cards")
+    add("--report", metavar="FILE.html", help="write a report with charts")
+    add("--json", action="store_true", help="print the results as JSON")
+    _add_workers(add)
+
+
+def _add_plan_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", metavar="FILE.toml", help="the strategy file to write (default: print it)")
+    help_text = "number of index plays, counting insurance (default: %(default)s)"
+    add("--plays", type=_integer(0), default=20, metavar="N", help=help_text)
+    add("--min-bet", type=_positive, metavar="AMOUNT", help="the smallest bet (default: 10)")
+    add("--max-bet", type=_positive, metavar="AMOUNT", help="the largest (default: 8 x min-bet)")
+    help_text = "maximise the winnings for this bankroll (default: maximise SCORE)"
+    add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
+    help_text = "the acceptable risk of losing the whole bankroll (default: %(default)s)"
+    add("--risk", type=_risk, default="13.5%", metavar="SHARE", help=help_text)
+    add("--sit-out", action="store_true", help="do not bet while the count is poor")
+    _add_table_conditions(add)
+    add("--workers", type=_positive, metavar="N", help="number of threads (default: one per core)")
+
+
+def _add_advise_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    cards: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "CARDS"}
+    add("--hand", **cards, required=True, help="your cards, such as A,7")
+    add("--up", required=True, metavar="CARD", help="the dealer's up card")
+    add("--seen", **cards, help="other cards seen since the shuffle")
+    add("--hands", type=_positive, default=1, metavar="N", help="hands after a split (default: 1)")
+    add("--agent", metavar="NAME|FILE", help="also show this agent's move")
+    add("--json", action="store_true", help="print the move and the values as JSON")
+
+
+def _add_chart_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("agent", nargs="?", default="basic", metavar="AGENT", help="name or file (default: basic)")
+    help_text = "show the moves at this true count (default: a strategy's own chart, or 0)"
+    add("--true-count", type=_argument_type(parsing.ratio), metavar="N", help=help_text)
+    add("--out", metavar="FILE", help="write a one-page card as .pdf or .png, or the chart as .csv")
+    add("--json", action="store_true", help="print the chart as JSON")
+
+
+def _add_drill_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    drills = _choices("drill", DRILLS)
+    add("drill", **drills, nargs="?", default="hands", help="what to practise (default: hands)")
+    add("--profile", type=_name, metavar="NAME", help="the profile whose weak hands to practise")
+    _add_level(add)
+    add(
+        "--questions", type=_positive, default=20, metavar="N", help="how many to ask (default: 20)"
     )
-    parser.flag("--rounds N", "rounds for each agent, such as 1e9", _enough_for_an_error_bar)
-    parser.flag(
-        "--bets LIST", "amounts allowed; 1 is flat (default: a file's own, or 1-8)", read_bets
-    )
-    parser.flag("--bankroll AMOUNT", "for the risk of ruin (default: 1,000)", _positive)
-    parser.flag("--hours N", "also give the risk of going broke on a trip this long", _hours)
-    _casino(parser)
-    parser.flag("--max-rounds N", "measure ruin: play each bankroll for so many rounds", _positive)
-    parser.flag("--regret-shoes N", "shoes to solve for the regret; 0 skips it", _natural_number)
-    parser.switch("--raw", "give the plain tally, with the luck of the cards left in")
-    parser.flag("--report FILE.html", "write a page with charts")
-    parser.switch("--json", "print the figures as JSON")
-    _parallel(parser)
 
 
-def _advise(parser: Parser) -> None:
-    cards: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    parser.flag("--hand CARDS", "your cards, such as A,7", required=True, **cards)
-    parser.flag("--up CARD", "the dealer's up card", required=True)
-    parser.flag("--seen CARDS", "other cards seen since the shuffle", **cards)
-    parser.flag("--hands N", "your hands, after a split", _positive, default=1)
-    parser.flag("--agent NAME|FILE", "also ask this agent")
-    parser.switch("--json", "print the move and the values as JSON")
+def _add_stats_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--profile", type=_name, metavar="NAME", help="show only this profile (default: all)")
+    add("--out", metavar="FILE", help="export every round as .csv or .json")
+    add("--json", action="store_true", help="print the summary as JSON")
 
 
-def _chart(parser: Parser) -> None:
-    parser.flag("agent AGENT", "a name or a file", nargs="?", default="basic")
-    parser.flag(
-        "--true-count N",
-        "the chart at this true count (default: a strategy's own, or 0)",
-        parsing.ratio,
-    )
-    parser.flag("--out FILE", "a card of one page as .pdf or .png, or the chart as .csv")
-    parser.switch("--json", "print the chart as JSON")
-
-
-def _drill(parser: Parser) -> None:
-    parser.choice("drill", "what to practise", list(DRILLS), nargs="?", default="hands")
-    parser.flag("--profile NAME", "whose weak hands to bring back", player_name)
-    _level(parser)
-    parser.flag("--questions N", "how many", _positive, default=20)
-
-
-def _stats(parser: Parser) -> None:
-    parser.flag("--profile NAME", "one player (default: all)", player_name)
-    parser.flag("--out FILE", "export every round as .csv or .json")
-    parser.switch("--json", "print the summary as JSON")
-
-
-_COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
-    "play": ("Play with a coach, in the terminal or the browser.", _play),
-    "train": ("Train an agent from nothing.", _train),
-    "evaluate": ("Measure agents on the same shoes.", _evaluate),
-    "plan": ("Make a strategy file for a table, a count and a bankroll.", _plan),
-    "advise": ("Give the best move and the exact value of each choice.", _advise),
-    "chart": ("Print an agent's chart, index plays and ramp, or save them as a card.", _chart),
-    "drill": ("Practise hands and counting.", _drill),
-    "stats": ("Show and export saved play.", _stats),
+# Each command's description, and the function that adds its arguments.
+_COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
+    "play": ("Play with a coach, in the terminal or the browser.", _add_play_arguments),
+    "train": ("Train an agent from scratch.", _add_train_arguments),
+    "evaluate": ("Compare agents on the same shoes.", _add_evaluate_arguments),
+    "plan": ("Make a strategy file for a table, a count and a bankroll.", _add_plan_arguments),
+    "advise": ("Give the best move and the exact value of each choice.", _add_advise_arguments),
+    "chart": ("Print or save an agent's chart, index plays and bet ramp.", _add_chart_arguments),
+    "drill": ("Practise hands and counting.", _add_drill_arguments),
+    "stats": ("Show and export your saved results.", _add_stats_arguments),
 }

@@ -1,7 +1,4 @@
-"""The options that every command shares, read into rules and a counting system.
-
-Commands, spelt as this user would type them.
-"""
+"""Helpers that the commands share: reading the common flags, and suggesting commands to run."""
 
 import itertools
 import math
@@ -9,7 +6,9 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import bjenv
 from agents.storage.files import check_writable
@@ -18,68 +17,84 @@ from bjenv.checks import InputError
 from bjenv.game import rules_input
 from bjenv.game.rules import RULE_SPECS
 
-MAX_SWEEP = 200
+_MAX_SWEEP_SIZE = 200
+_SCRIPTS = ("play.py", "train.py")
 
 
-def given_rules(arguments: Namespace) -> Rules | None:
-    """None if the command line says nothing about the rules."""
-    flags = {name: values[-1] for name in RULE_SPECS if (values := getattr(arguments, name))}
-    if arguments.rules is None and not flags:
-        return None
-    base = Rules() if arguments.rules is None else rules_input.read_rules(arguments.rules)
-    return rules_input.with_changes(base, flags)
+def given_rules(args: Namespace) -> Rules | None:
+    """Return the rules that the flags set, or None. The last value of a repeated flag is used."""
+    changes = {name: values[-1] for name, values in _rule_flags(args).items()}
+    return _build_rules(args.rules, changes)
 
 
-def swept_rules(arguments: Namespace) -> list[Rules | None]:
-    """A table for each combination, where flags list several values."""
-    lists = {
-        name: [[part] for value in values for part in value.split(",")]
-        for name in RULE_SPECS
-        if (values := getattr(arguments, name))
+def swept_rules(args: Namespace) -> list[Rules | None]:
+    """Return the rules for each combination of the values that the rule flags list."""
+    grid = {
+        name: [item for value in values for item in str(value).split(",")]
+        for name, values in _rule_flags(args).items()
     }
-    if (size := math.prod(map(len, lists.values()))) > MAX_SWEEP:
-        raise InputError(f"a sweep may have at most {MAX_SWEEP} tables, not {size:,}")
-    tables = (
-        given_rules(Namespace(**vars(arguments) | dict(zip(lists, values, strict=True))))
-        for values in itertools.product(*lists.values())
-    )
-    return list(dict.fromkeys(tables))
+    size = math.prod(len(values) for values in grid.values())
+    if size > _MAX_SWEEP_SIZE:
+        raise InputError(f"a sweep may have at most {_MAX_SWEEP_SIZE} tables, not {size:,}")
+    rule_sets = [
+        _build_rules(args.rules, dict(zip(grid, combination, strict=True)))
+        for combination in itertools.product(*grid.values())
+    ]
+    return list(dict.fromkeys(rule_sets))
 
 
-def given_count(arguments: Namespace) -> "bjenv.CountingSystem | None":
-    if arguments.count is None:
+def given_count(args: Namespace) -> "bjenv.CountingSystem | None":
+    """Return the counting system of `--count`, or None if the flag is absent."""
+    if args.count is None:
         return None
-    from bjenv.game.counting import read_count  # which loads Numba
+    from bjenv.game.counting import read_count  # imported late, because it loads Numba
 
-    return read_count(arguments.count)
+    return read_count(args.count)
 
 
-def output_file(text: str, *suffixes: str) -> Path:
-    """A file to write later, checked now."""
-    path = Path(os.path.expanduser(text))
+def output_file(name: str, *suffixes: str) -> Path:
+    """Return the path of an output file, after checking its suffix and that it can be written."""
+    path = Path(os.path.expanduser(name))
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
     check_writable(path)
     return path
 
 
-def flag_of(rule: str) -> str:
-    return "--" + rule.replace("_", "-")
+def flag_of(name: str) -> str:
+    """Return the flag for a rule or a hyperparameter, such as `--hit-soft-17`."""
+    return "--" + name.replace("_", "-")
 
 
-def command_line(command: str, *words: str) -> str:
-    """A command as this user would type it: a script in the checkout, and else `bjenv`."""
+def command_line(command: str, *arguments: str) -> str:
+    """Return a command to suggest. It avoids `bjenv` if the user ran a script in the checkout."""
     script = Path(sys.argv[0])
-    start = ["bjenv", command]
-    if script.name in ("play.py", "train.py"):
-        python = Path(sys.executable)
-        on_path = str(python.parent) in os.environ.get("PATH", "").split(os.pathsep)
-        near = python.relative_to(Path.cwd()) if python.is_relative_to(Path.cwd()) else python
-        start = ["python" if on_path else str(near)]
-        has_script = command in ("play", "train")
-        start += (
-            [str(script.with_name(f"{command}.py"))] if has_script else ["-m", "bjapp", command]
-        )
+    if script.name not in _SCRIPTS:
+        words = ["bjenv", command, *arguments]
+    elif f"{command}.py" in _SCRIPTS:
+        words = [_python_command(), str(script.with_name(f"{command}.py")), *arguments]
+    else:
+        words = [_python_command(), "-m", "bjapp", command, *arguments]
     if os.name == "nt":
-        return " ".join(f'"{word}"' if " " in word else word for word in [*start, *words])
-    return shlex.join([*start, *words])
+        return " ".join(f'"{word}"' if " " in word else word for word in words)
+    return shlex.join(words)
+
+
+def _python_command() -> str:
+    """Return the shortest way to start the running interpreter."""
+    python = Path(sys.executable)
+    if str(python.parent) in os.environ.get("PATH", "").split(os.pathsep):
+        return "python"
+    return str(python.relative_to(Path.cwd()) if python.is_relative_to(Path.cwd()) else python)
+
+
+def _rule_flags(args: Namespace) -> dict[str, list[Any]]:
+    """Return the values of each rule flag that was given, by the rule's name."""
+    return {name: getattr(args, name) for name in RULE_SPECS if getattr(args, name)}
+
+
+def _build_rules(base: str | None, changes: Mapping[str, Any]) -> Rules | None:
+    if base is None and not changes:
+        return None
+    rules = Rules() if base is None else rules_input.read_rules(base)
+    return rules_input.with_changes(rules, changes)

@@ -1,3 +1,5 @@
+"""Parsing what people type: numbers, bets, cards, names, rules files and flags."""
+
 import contextlib
 import dataclasses
 import json
@@ -20,8 +22,8 @@ from bjenv.game.counting import read_count
 from bjenv.game.money import bets_text, read_bets
 from bjenv.game.rules import RULE_SPECS, describe_rules
 
-SAMPLE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
-SAMPLE_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
+RULES_FILE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
+EXPECTED_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=1.2, peek=False)
 PARSERS = [
     parsing.integer,
     parsing.ratio,
@@ -72,12 +74,12 @@ PARSERS = [
         (player_name, "  Jose\u0301   [b] ", "José [b]"),
     ],
 )
-def test_what_people_type(read, text, value):
+def test_accepted_spellings(read, text, value):
     assert read(text) == value
 
 
 @pytest.mark.parametrize(
-    ("read", "text", "cause"),
+    ("read", "text", "message"),
     [
         (parsing.integer, "1.000", "ambiguous"),
         (parsing.integer, "1,5", "ambiguous"),
@@ -90,82 +92,82 @@ def test_what_people_type(read, text, value):
         (player_name, "a\x1b[2J", "control"),
     ],
 )
-def test_what_cannot_be_read_names_the_cause(read, text, cause):
-    with pytest.raises(ValueError, match=cause):
+def test_an_error_says_what_is_wrong(read, text, message):
+    with pytest.raises(ValueError, match=message):
         read(text)
 
 
 @given(st.integers(0, 10**15), st.sampled_from(["{}", "{:,}", "${:,}", " {:_} ", "{}.0"]))
-def test_whole_numbers_survive_their_spelling(number, spelling):
+def test_integers_round_trip(number, spelling):
     assert parsing.integer(spelling.format(number)) == number
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1), st.sampled_from([",", ", ", " ", ";"]))
-def test_bets_survive_their_spelling(bets, mark):
-    assert read_bets(mark.join(map(str, bets))) == tuple(bets)
+def test_bets_round_trip(bets, separator):
+    assert read_bets(separator.join(map(str, bets))) == tuple(bets)
 
 
 @given(st.sets(st.integers(1, 10**9), min_size=1), st.sampled_from([",", ", ", " ", ";"]))
-def test_bets_in_dollars_survive_their_thousands(bets, mark):
+def test_dollar_bets_with_thousands_separators_round_trip(bets, separator):
     assume(len(bets) > 1 or max(bets) < 10**6)
-    assert read_bets(mark.join(f"${bet:,}" for bet in sorted(bets))) == tuple(sorted(bets))
+    text = separator.join(f"${bet:,}" for bet in sorted(bets))
+    assert read_bets(text) == tuple(sorted(bets))
 
 
 @given(st.integers(1, 10**6), st.integers(1, 10**9))
-def test_any_rising_range_of_bets_fits(least, more):
-    bets = read_bets(f"{least}-{least + more}")
-    assert (bets[0], bets[-1], len(bets) <= 1000) == (least, least + more, True)
+def test_a_range_of_bets_keeps_its_ends_and_has_at_most_1000_amounts(low, width):
+    bets = read_bets(f"{low}-{low + width}")
+    assert (bets[0], bets[-1]) == (low, low + width)
+    assert len(bets) <= 1000
     assert list(bets) == sorted(set(bets))
 
 
 @given(st.lists(st.builds(Card, st.sampled_from(RANKS), st.sampled_from(["", *SUITS]))))
-def test_cards_survive_their_spelling(cards):
+def test_cards_round_trip(cards):
     assert parse_cards(", ".join(map(str, cards)).lower()) == cards
 
 
 @given(st.text() | st.text("0123456789.,:/%$e-+kM …", max_size=12))
-def test_no_text_raises_anything_but_a_refusal(text):
+def test_any_text_parses_or_raises_input_error(text):
     for read in [*PARSERS, parse_cards, parse_message]:
         with contextlib.suppress(InputError):
             assert read(text) is not None
 
 
 @given(st.binary() | st.text().map(lambda text: ("decks = " + text).encode()))
-def test_no_file_raises_anything_but_a_refusal(content):
+def test_any_rules_file_parses_or_raises_input_error(content):
     with contextlib.suppress(InputError):
         assert isinstance(rules_input.parse_rules_file(content), Rules)
 
 
 @given(any_rules)
-def test_rules_survive_files_and_flags(rules):
+def test_rules_round_trip_through_files_and_flags(rules):
     text = "".join(f"{name} = {json.dumps(value)}\n" for name, value in vars(rules).items())
     assert rules_input.parse_rules_file(text.encode()) == rules
     assert rules_input.parse_rules_file(text.upper().encode("utf-16")) == rules
-    parsed = arguments.parse(
-        ["play", *(f"{flag_of(name)}={value}" for name, value in vars(rules).items())]
-    )
-    assert (options.given_rules(parsed) or Rules()) == rules
+    flags = [f"{flag_of(name)}={value}" for name, value in vars(rules).items()]
+    assert options.given_rules(arguments.parse(["play", *flags])) == rules
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        SAMPLE.encode("utf-8-sig"),
-        SAMPLE.replace("\n", "\r\n").encode(),
-        SAMPLE.replace("\n", "\r").encode(),
-        SAMPLE.title().encode(),
-        SAMPLE.replace(" ", "\u00a0").replace("\n", " \t\n  ").encode(),
-        SAMPLE.replace('"6:5"', "6:5").replace("false", "no").encode(),
-        SAMPLE.replace('"vegas"', "“vegas”").encode("cp1252"),
-        ("version = 1\n[rules]\n" + SAMPLE).encode(),
+        RULES_FILE.encode("utf-8-sig"),
+        RULES_FILE.replace("\n", "\r\n").encode(),
+        RULES_FILE.replace("\n", "\r").encode(),
+        RULES_FILE.title().encode(),
+        RULES_FILE.replace(" ", "\u00a0").replace("\n", " \t\n  ").encode(),
+        RULES_FILE.replace('"6:5"', "6:5").replace("false", "no").encode(),
+        RULES_FILE.replace('"vegas"', "“vegas”").encode("cp1252"),
+        ("version = 1\n[rules]\n" + RULES_FILE).encode(),
     ],
 )
-def test_rules_files_as_people_save_them(content):
-    assert rules_input.parse_rules_file(content) == SAMPLE_RULES
+def test_rules_files_in_any_encoding_and_loose_syntax(content):
+    assert rules_input.parse_rules_file(content) == EXPECTED_RULES
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("text", "message"),
     [
         ("deks = 2", "did you mean 'decks'"),
         ("decks = 2\nDecks = 3", "set twice"),
@@ -178,16 +180,25 @@ def test_rules_files_as_people_save_them(content):
         ("# nothing", "no rule"),
     ],
 )
-def test_bad_rules_files(text, cause):
-    with pytest.raises(InputError, match=cause):
+def test_bad_rules_files(text, message):
+    with pytest.raises(InputError, match=message):
         rules_input.parse_rules_file(text.encode())
 
 
 def test_every_rule_has_a_flag():
     assert set(RULE_SPECS) <= set(vars(arguments.parse(["evaluate"])))
-    parsed = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
-    assert parsed.agents == ["basic", "hilo"]
-    assert options.given_rules(parsed) == Rules(hit_soft_17=True, peek=False)
+
+
+def test_a_boolean_rule_takes_the_next_word_only_if_it_is_yes_or_no():
+    args = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
+    assert args.agents == ["basic", "hilo"]
+    assert options.given_rules(args) == Rules(hit_soft_17=True, peek=False)
+
+
+@pytest.mark.parametrize("flags", ["--peek=yes,no", "--peek --no-peek", "--peek on --peek=off"])
+def test_several_values_of_a_boolean_rule_make_a_sweep(flags):
+    args = arguments.parse(["evaluate", *flags.split()])
+    assert options.swept_rules(args) == [Rules(peek=True), Rules(peek=False)]
 
 
 @pytest.mark.parametrize(
@@ -203,40 +214,40 @@ def test_every_rule_has_a_flag():
         (2, "0,5 decks cut", 0.75),
     ],
 )
-def test_a_penetration_in_decks(decks, text, share):
+def test_penetration_in_decks_or_cards(decks, text, share):
     rules = rules_input.with_changes(Rules(), {"penetration": text, "decks": str(decks)})
     assert rules == Rules(decks, share)
 
 
-def test_a_penetration_that_could_go_either_way_asks():
+def test_an_ambiguous_or_impossible_penetration_is_an_error():
     with pytest.raises(InputError, match=r"'1.5 decks dealt' \(25%.*'1.5 decks cut off' \(75%.*\?"):
         rules_input.with_changes(Rules(), {"penetration": "1.5 decks"})
     with pytest.raises(InputError, match="does not fit a shoe of 6"):
         rules_input.with_changes(Rules(), {"penetration": "7 decks"})
 
 
-def test_shorthand_and_files_are_told_apart(tmp_path, monkeypatch):
+def test_shorthand_is_distinguished_from_file_names(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert rules_input.read_rules("8D 6.5/8") == Rules(8, 0.8125)
-    for text, cause in [
+    for text, message in [
         ("8D 6.5/8 XYZ", "'XYZ'"),
         ("6D.toml", "cannot read"),
         ("tables/6D", "cannot read"),
         ("./6D", "cannot read"),
     ]:
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError, match=message):
             rules_input.read_rules(text)
-    (tmp_path / "6D").write_text("decks = 5")  # the first release read such a file
+    (tmp_path / "6D").write_text("decks = 5")  # an existing file takes precedence over shorthand
     assert rules_input.read_rules("6D") == Rules(decks=5)
 
 
 @pytest.mark.parametrize("text", ["early-10", "Early 10", "early_10", "ES10"])
-def test_early_10_as_people_type_it(text):
+def test_spellings_of_early_10_surrender(text):
     assert rules_input.with_changes(Rules(), {"surrender": text}).surrender == "early-10"
 
 
 @given(any_rules)
-def test_every_table_can_be_read_back(rules):
+def test_any_rules_can_be_described(rules):
     text = describe_rules(rules)
     assert ("early" in text) == ("early" in rules.surrender)
     assert f"{rules.decks} deck" in text
@@ -250,7 +261,7 @@ def test_every_table_can_be_read_back(rules):
         *("\u0410na", "Ana\u3164", "A na", "Mari0n", "\u039carion"),
     ],
 )
-def test_a_name_that_could_mislead_is_refused(name):
+def test_a_misleading_name_is_refused(name):
     with pytest.raises(ValueError, match=r"dealer's|visible|for agents|too much like"):
         check_new_name(player_name(name), ["Ana", "Marion"])
 
@@ -258,5 +269,5 @@ def test_a_name_that_could_mislead_is_refused(name):
 @pytest.mark.parametrize(
     "name", ["Anna", "Marlon", "Aña", "Анна", "小明", "Dealer Dan", "Robot", "👩\u200d🚀"]
 )
-def test_other_names_are_welcome(name):
+def test_other_names_are_accepted(name):
     assert check_new_name(player_name(name), ["Ana", "Marion"]) is None
