@@ -1,14 +1,15 @@
-"""`bjenv advise`."""
+"""`bjenv advise`: solve one decision exactly."""
 
 import json
 from argparse import Namespace
+from typing import Any
 
 from rich.text import Text
 
 import agents
 from bjapp.cli import options
 from bjapp.terminal import console
-from bjenv import Rules, parse_cards, solver
+from bjenv import Card, Rules, parse_cards, solver
 from bjenv.game import rule_queries
 from bjenv.game.cards import hand_total, parse_card
 from bjenv.game.counting import HI_LO
@@ -16,36 +17,52 @@ from bjenv.game.rules import describe_rules
 from bjenv.game.situation import checked_unseen
 
 
-def run(arguments: Namespace) -> int:
-    rules, count = options.given_rules(arguments), options.given_count(arguments) or HI_LO
-    agent = arguments.agent and agents.load(arguments.agent, rules, seed=arguments.seed)
+def run(args: Namespace) -> int:
+    """Print the best move and the value of each legal move."""
+    rules = options.given_rules(args)
+    count = options.given_count(args) or HI_LO
+    agent = agents.load(args.agent, rules, seed=args.seed) if args.agent else None
     rules = agent.rules if agent else rules or Rules()
-    hand, seen = (parse_cards(" ".join(cards or [])) for cards in (arguments.hand, arguments.seen))
-    up = parse_card(arguments.up)
+    hand = parse_cards(" ".join(args.hand))
+    seen = parse_cards(" ".join(args.seen or []))
+    up = parse_card(args.up)
     unseen = checked_unseen(rules, None, [card.value for card in (*hand, up, *seen)])
-    values = solver.action_values(rules, hand, up, unseen, hands=arguments.hands)
-    best = max(values, key=values.__getitem__)
-    answer = {"action": best, "values": values, "true_count": count.true_count(unseen.tolist())}
+
+    values = solver.action_values(rules, hand, up, unseen, hands=args.hands)
+    advice = {
+        "action": max(values, key=lambda move: values[move]),
+        "values": values,
+        "true_count": count.true_count(unseen.tolist()),
+    }
     if agent:
-        answer["agent_action"] = agent.advise(hand, up, unseen, hands=arguments.hands).action
-    if rule_queries.offers_insurance(rules, up.value) and len(hand) == 2 and arguments.hands == 1:
-        answer["insurance"] = solver.insurance_value(rules, unseen)
-    if arguments.json:
-        print(json.dumps(answer, indent=2))
-        return 0
-    screen, (total, soft) = console.new_console(), hand_total(card.value for card in hand)
+        advice["agent_action"] = agent.advise(hand, up, unseen, hands=args.hands).action
+    if rule_queries.offers_insurance(rules, up.value) and len(hand) == 2 and args.hands == 1:
+        advice["insurance"] = solver.insurance_value(rules, unseen)
+
+    if args.json:
+        print(json.dumps(advice, indent=2))
+    else:
+        _print_advice(advice, rules, hand, up, agent)
+    return 0
+
+
+def _print_advice(
+    advice: dict[str, Any], rules: Rules, hand: list[Card], up: Card, agent: agents.Agent | None
+) -> None:
+    screen = console.new_console()
+    total, soft = hand_total(card.value for card in hand)
     screen.print(
         f"{' '.join(map(str, hand))} ({'soft' if soft else 'hard'} {total}) against {up}, "
-        f"true count {answer['true_count']:+.1f}:",
-        Text(best, "bold green"),
+        f"true count {advice['true_count']:+.1f}:",
+        Text(advice["action"], "bold green"),
     )
-    for move, value in sorted(values.items(), key=lambda item: -item[1]):
-        screen.print(f"  {move:10}{value:+.4f}", style="bold" if move == best else "")
+    for move, value in sorted(advice["values"].items(), key=lambda item: -item[1]):
+        screen.print(f"  {move:10}{value:+.4f}", style="bold" if move == advice["action"] else "")
     screen.print(
         f"Exact expected wins for each chip bet. Rules: {describe_rules(rules)}.", style="dim"
     )
-    if isinstance(gain := answer.get("insurance"), float):
-        screen.print(f"Insurance: {'take it' if gain > 0 else 'decline'} ({gain:+.4f}).")
+    if "insurance" in advice:
+        value = advice["insurance"]
+        screen.print(f"Insurance: {'take it' if value > 0 else 'decline'} ({value:+.4f}).")
     if agent:
-        screen.print(f"{agent.name} would {answer['agent_action']}.")
-    return 0
+        screen.print(f"{agent.name} would {advice['agent_action']}.")

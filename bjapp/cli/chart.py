@@ -1,4 +1,4 @@
-"""`bjenv chart`."""
+"""`bjenv chart`: show an agent's strategy."""
 
 import json
 from argparse import Namespace
@@ -8,46 +8,48 @@ import agents
 from agents.storage.files import write_atomically
 from bjapp.cli import options
 from bjapp.reports import charts, figures
-from bjapp.reports.charts import StrategyCard, chart_csv, strategy_card
+from bjapp.reports.charts import StrategyCard
 from bjapp.terminal import console, drawing
 from bjenv import checks
 from bjenv.game.rules import describe_rules
 
 
-def run(arguments: Namespace) -> int:
-    count = options.given_count(arguments)
-    agent = agents.load(arguments.agent, options.given_rules(arguments), seed=arguments.seed)
-    out = arguments.out and options.output_file(arguments.out, ".pdf", ".png", ".csv")
-    chart = agents.chart(agent, true_count=arguments.true_count or 0, count=count)
+def run(args: Namespace) -> int:
+    """Print the agent's chart, index plays and bet ramp, or write them to a file."""
+    count = options.given_count(args)
+    agent = agents.load(args.agent, options.given_rules(args), seed=args.seed)
+    out = options.output_file(args.out, ".pdf", ".png", ".csv") if args.out else None
+    chart = agents.chart(agent, true_count=args.true_count or 0, count=count)
     if out:
-        _write(out, strategy_card(agent, arguments.true_count, count))
-    if arguments.json:
+        _write_card(out, charts.strategy_card(agent, args.true_count, count))
+    if args.json:
         print(json.dumps(chart.to_dict()))
     elif not out:
-        _show(strategy_card(agent, arguments.true_count, count))
+        _print_card(charts.strategy_card(agent, args.true_count, count))
     return 0
 
 
-def _write(out: Path, card: StrategyCard) -> None:
-    if (kind := out.suffix.lower()[1:]) == "csv":
-        write_atomically(out, chart_csv(card))
+def _write_card(path: Path, card: StrategyCard) -> None:
+    file_format = path.suffix.lower().removeprefix(".")
+    if file_format == "csv":
+        write_atomically(path, charts.chart_csv(card))
     else:
-        checks.require_extra("plots", f"a {kind.upper()} card", "matplotlib")
+        checks.require_extra("plots", f"a {file_format.upper()} card", "matplotlib")
         from bjapp.reports.printing import render_card
 
-        write_atomically(out, render_card(card, kind))
-    console.note(f"Wrote {out}")
+        write_atomically(path, render_card(card, file_format))
+    console.note(f"Wrote {path}")
 
 
-def _show(card: StrategyCard) -> None:
-    screen, strategy = console.new_console(), card.strategy
+def _print_card(card: StrategyCard) -> None:
+    screen = console.new_console()
     screen.print(f"{card.title}. Rules: {describe_rules(card.rules)}.", style="bold")
-    screen.print(figures.off_the_top(card.rules) + "\n")
-    for line in drawing.grid_lines(charts.condensed(card.sections), screen.width):
+    screen.print(figures.off_the_top_text(card.rules) + "\n")
+    for line in drawing.grid_lines(charts.merge_equal_rows(card.sections), screen.width):
         screen.print(line)
     screen.print(f"\n{card.legend}\n", style="dim")
-    counting = charts.counting_text(strategy.counting, card.rules)
-    for part in drawing.play_lists(
-        counting, charts.play_lines(strategy), charts.ramp_lines(strategy)
-    ):
-        screen.print(part)
+    counting = charts.counting_text(card.strategy.counting, card.rules)
+    plays = charts.index_play_lines(card.strategy)
+    ramp = charts.ramp_rows(card.strategy)
+    for block in drawing.play_lists(counting, plays, ramp):
+        screen.print(block)

@@ -1,4 +1,4 @@
-"""`bjenv drill`."""
+"""`bjenv drill`: practise hands and counting."""
 
 import contextlib
 from argparse import Namespace
@@ -18,26 +18,29 @@ from bjenv import Rules
 from bjenv.game.counting import HI_LO
 
 
-def run(arguments: Namespace) -> int:
-    overrides, name = read_overrides(arguments), arguments.profile or DEFAULT_PROFILE
-    with contextlib.closing(Store(store_path() if arguments.seed is None else None)) as store:
-        if not (profile := store.find(name)):
+def run(args: Namespace) -> int:
+    """Run a drill in the terminal. With `--seed`, no profile is read or saved."""
+    overrides = read_overrides(args)
+    name = args.profile or DEFAULT_PROFILE
+    with contextlib.closing(Store(store_path() if args.seed is None else None)) as store:
+        profile = store.find(name)
+        if not profile:
             check_new_name(name, ())
             profile = store.open_profile(name, TableSettings().starting_chips)
         preferences = load_preferences(store, profile)
         coaching = overrides.apply_to(preferences)
-        coach = Coach(
-            overrides.rules or preferences.rules or Rules(),
-            overrides.count or preferences.count or HI_LO,
-        )
-        taught = Coaching(
-            coaching.level, own=coaching.own
-        )  # hints and a hidden count are the game's
-        notes = overrides.reminder(preferences, coach.rules, coach.count, taught)
-        for note in notes + (
-            strategy_notes(coaching.strategy_file, coach.rules) if coaching.strategy_file else []
-        ):
+        rules = overrides.rules or preferences.rules or Rules()
+        count = overrides.count or preferences.count or HI_LO
+        coach = Coach(rules, count)
+
+        # Hints and a hidden count apply only to the game, so the reminder leaves them out.
+        level_only = Coaching(coaching.level, own=coaching.own)
+        notes = overrides.reminder(preferences, rules, count, level_only)
+        if coaching.strategy_file:
+            notes += strategy_notes(coaching.strategy_file, rules)
+        for note in notes:
             console.note(note)
-        drill = Drill(arguments.drill, coach, coaching, store, profile.id, arguments.seed)
-        run_drill(drill, arguments.questions, lambda: store.priorities(profile.id))
+
+        drill = Drill(args.drill, coach, coaching, store, profile.id, args.seed)
+        run_drill(drill, args.questions, lambda: store.priorities(profile.id))
     return 0

@@ -1,4 +1,4 @@
-"""`bjenv evaluate`."""
+"""`bjenv evaluate`: compare agents under one set of rules, or over a sweep of rules."""
 
 import functools
 import json
@@ -24,168 +24,189 @@ from bjenv import CountingSystem, Rules, checks
 from bjenv.game.money import bets_text
 from bjenv.game.rules import describe_rules
 
-_USUAL_AGENTS = ("advisor", "hilo", "basic")
-_USUAL_BANKROLL, _USUAL_HOURS = 1000, 100
-_COUNT_CELL = 19  # characters, with its padding
+_DEFAULT_AGENTS = ("advisor", "hilo", "basic")
+_DEFAULT_BANKROLL = 1000
+_DEFAULT_TRIP_HOURS = 100
+_COUNT_CELL_WIDTH = 19  # in characters, with padding
+
+_Setup = tuple[list[Agent], GameConfig]  # the agents and the game, for one rule set
+_Run = tuple[list[Agent], list[Evaluation]]  # the agents and their results, for one rule set
+_EarlyStop = agents.EvaluationInterrupted | agents.ClusterLostError
 
 
-def run(arguments: Namespace) -> int:
-    tables, count = options.swept_rules(arguments), options.given_count(arguments)
-    report = arguments.report and options.output_file(arguments.report, ".html", ".htm")
+def run(args: Namespace) -> int:
+    """Evaluate the agents and print the results. If it stops early, print the partial results."""
+    rule_sets = options.swept_rules(args)
+    count = options.given_count(args)
+    report = options.output_file(args.report, ".html", ".htm") if args.report else None
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
-    names, seed = arguments.agents or _USUAL_AGENTS, arguments.seed or 0
-    lineups = [_line_up(names, rules, count, arguments) for rules in tables]
-    # What is measured, or else what the formula is given.
-    bankroll = arguments.bankroll or round(lineups[0][1].bankroll or _USUAL_BANKROLL)
-    money_options = MoneyOptions(bankroll, arguments.rounds_per_hour, arguments.hours)
-    files = {n for n, name in enumerate(names) if len(lineups) == 1 and _is_strategy(name)}
-    # A strategy's report has a fan of trips, even if their length is not given.
-    fanned = report and files and lineups[0][1].bankroll is None
-    hours = money_options.hours or (_USUAL_HOURS if fanned else None)
-    done: list[tuple[list[Agent], list[Evaluation]]] = []
-    stopped: agents.EvaluationInterrupted | agents.ClusterLostError | None = None
-    with open_workers(arguments.workers, arguments.cluster) as pool, console.progress_bar() as bar:
-        for place, (seated, config) in enumerate(lineups, 1):
-            label = f"Table {place} of {len(lineups)}: " if len(lineups) > 1 else ""
-            try:
-                results = agents.evaluate(
-                    seated,
-                    rounds=arguments.rounds,
-                    seed=seed,
-                    cluster=pool,
-                    regret_shoes=arguments.regret_shoes,
-                    count=config.count,
-                    raw=arguments.raw,
-                    others=config.others,
-                    trip_rounds=hours and max(round(hours * money_options.rounds_per_hour), 1),
-                    bankroll=config.bankroll,
-                    max_rounds=None if config.bankroll is None else config.max_rounds,
-                    progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
-                )
-            except (agents.EvaluationInterrupted, agents.ClusterLostError) as early:
-                results, stopped = early.results, early
-            if results:
-                done.append((seated[: len(results)], results))
-            if stopped:
-                break
-    advisor_gaps = {} if stopped else _shortfalls(*done[0], files, arguments.workers)
-    results = [result for _, each in done for result in each]
-    if results and arguments.json:
-        print(json.dumps(_as_json(results, money_options, advisor_gaps), indent=2))
+    names = args.agents or _DEFAULT_AGENTS
+    setups = [_resolve_agents(names, rules, count, args) for rules in rule_sets]
+    _, config = setups[0]
+    # Ruin is measured if the episodes have a bankroll. Otherwise this one goes into the formula.
+    bankroll = args.bankroll or round(config.bankroll or _DEFAULT_BANKROLL)
+    money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours)
+
+    # Strategy files are compared with the advisor, except in a sweep.
+    file_indexes = [i for i, name in enumerate(names) if len(setups) == 1 and _is_strategy(name)]
+    hours = args.hours
+    if not hours and report and file_indexes and config.bankroll is None:
+        hours = _DEFAULT_TRIP_HOURS  # the report on a strategy file always plots trips
+    trip_rounds = max(round(hours * args.rounds_per_hour), 1) if hours else None
+
+    runs, early_stop = _evaluate_all(setups, trip_rounds, args)
+    gaps = {} if early_stop else _advisor_gaps(runs[0], file_indexes, args.workers)
+    results = [result for _, run_results in runs for result in run_results]
+    if results and args.json:
+        print(json.dumps(_json_objects(results, money, gaps), indent=2))
     elif results:
-        _show(results, money_options, advisor_gaps, sweep=len(done) > 1)
-    if done and report:
+        _print_results(results, money, gaps, is_sweep=len(runs) > 1)
+    if results and report:
         from bjapp.reports import page
 
-        page.write_report(report, done, money_options, advisor_gaps)
+        page.write_report(report, runs, money, gaps)
         console.note(f"Report: {report}")
-    so_far = "; these are the figures so far" if done else ""
-    if isinstance(stopped, agents.ClusterLostError):
-        raise agents.ClusterLostError(f"{stopped}{so_far}")
-    if stopped:
-        console.note(f"Interrupted{so_far}.")
-    return INTERRUPTED if stopped else 0
+
+    if not early_stop:
+        return 0
+    so_far = "; these are the figures so far" if results else ""
+    if isinstance(early_stop, agents.ClusterLostError):
+        raise agents.ClusterLostError(f"{early_stop}{so_far}")
+    console.note(f"Interrupted{so_far}.")
+    return INTERRUPTED
 
 
-def _line_up(
-    names: Sequence[str], rules: Rules | None, count: CountingSystem | None, arguments: Namespace
-) -> tuple[list[Agent], GameConfig]:
-    """Bankrolls are played out with --max-rounds, or for an agent that was trained with one."""
-    seat = functools.partial(
+def _resolve_agents(
+    names: Sequence[str], rules: Rules | None, count: CountingSystem | None, args: Namespace
+) -> _Setup:
+    """Load the agents for one rule set.
+
+    Episodes have a bankroll only with `--max-rounds`, or if an agent was trained with one.
+    """
+    resolve = functools.partial(
         resolve_policies,
         names,
         rules=rules,
-        bets=arguments.bets,
+        bets=args.bets,
         count=count,
-        seed=arguments.seed or 0,
-        others=arguments.others,
+        seed=args.seed or 0,
+        others=args.others,
     )
-    if arguments.max_rounds:
-        return seat(bankroll=arguments.bankroll or _USUAL_BANKROLL, max_rounds=arguments.max_rounds)
-    players, config = seat()
-    if config.bankroll is not None and arguments.bankroll:
-        return seat(bankroll=arguments.bankroll)
-    return players, config
+    if args.max_rounds:
+        return resolve(bankroll=args.bankroll or _DEFAULT_BANKROLL, max_rounds=args.max_rounds)
+    policies, config = resolve()
+    if config.bankroll is not None and args.bankroll:
+        return resolve(bankroll=args.bankroll)
+    return policies, config
 
 
 def _is_strategy(name: str) -> bool:
     return not is_object_reference(name) and is_strategy_file(Path(name))
 
 
-def _shortfalls(
-    seated: list[Agent], results: list[Evaluation], files: set[int], workers: int | None
-) -> dict[int, AdvisorGap]:
+def _evaluate_all(
+    setups: Sequence[_Setup], trip_rounds: int | None, args: Namespace
+) -> tuple[list[_Run], _EarlyStop | None]:
+    """Return the results for each rule set, and the exception that cut them short, if any."""
+    runs: list[_Run] = []
+    with open_workers(args.workers, args.cluster) as pool, console.progress_bar() as bar:
+        for number, (policies, config) in enumerate(setups, 1):
+            label = f"Table {number} of {len(setups)}: " if len(setups) > 1 else ""
+            try:
+                results = agents.evaluate(
+                    policies,
+                    rounds=args.rounds,
+                    seed=args.seed or 0,
+                    cluster=pool,
+                    regret_shoes=args.regret_shoes,
+                    count=config.count,
+                    raw=args.raw,
+                    others=config.others,
+                    trip_rounds=trip_rounds,
+                    bankroll=config.bankroll,
+                    max_rounds=None if config.bankroll is None else config.max_rounds,
+                    progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
+                )
+            except (agents.EvaluationInterrupted, agents.ClusterLostError) as error:
+                if error.results:
+                    runs.append((policies[: len(error.results)], error.results))
+                return runs, error
+            runs.append((policies, results))
+    return runs, None
+
+
+def _advisor_gaps(run: _Run, indexes: list[int], workers: int | None) -> dict[int, AdvisorGap]:
     return {
-        place: advisor_gap(agent, result, workers)
-        for place, (agent, result) in enumerate(zip(seated, results, strict=True))
-        if place in files and isinstance(agent, StrategyAgent)
+        index: advisor_gap(agent, result, workers)
+        for index, (agent, result) in enumerate(zip(*run, strict=True))
+        if index in indexes and isinstance(agent, StrategyAgent)
     }
 
 
-def _as_json(
-    results: list[Evaluation], money_options: MoneyOptions, advisor_gaps: dict[int, AdvisorGap]
+def _json_objects(
+    results: list[Evaluation], money: MoneyOptions, gaps: dict[int, AdvisorGap]
 ) -> list[dict[str, Any]]:
-    objects = [
-        result.to_dict(money_options.bankroll, money_options.rounds_per_hour) for result in results
-    ]
-    for place, short in advisor_gaps.items():
-        objects[place]["against_advisor"] = figures.advisor_gap_dict(
-            results[place], short, money_options
-        )
-    for each in objects:
-        if money_options.hours:
-            each["hours"] = money_options.hours
-        else:  # only the report's fan had a trip
-            each.pop("trip_ruin", None)
+    objects = []
+    for index, result in enumerate(results):
+        fields = result.to_dict(money.bankroll, money.rounds_per_hour)
+        if index in gaps:
+            fields["against_advisor"] = figures.advisor_gap_dict(result, gaps[index], money)
+        if money.hours:
+            fields["hours"] = money.hours
+        else:  # any trips were simulated only for the report's plot
+            fields.pop("trip_ruin", None)
+        objects.append(fields)
     return objects
 
 
-def _show(
-    results: list[Evaluation],
-    money_options: MoneyOptions,
-    advisor_gaps: dict[int, AdvisorGap],
-    sweep: bool,
+def _print_results(
+    results: list[Evaluation], money: MoneyOptions, gaps: dict[int, AdvisorGap], is_sweep: bool
 ) -> None:
-    screen, first = console.new_console(), results[0]
+    screen = console.new_console()
+    first = results[0]
     bets = "; ".join(dict.fromkeys(bets_text(result.bets) for result in results))
-    about = f"{first.rounds:,} rounds each" if sweep else f"Rules: {describe_rules(first.rules)}"
-    screen.print(f"{about}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
-    screen.print(figures.method(first))
-    if sweep:
-        screen.print(console.table(*figures.sweep_table(results, money_options)))
+    title = f"{first.rounds:,} rounds each" if is_sweep else f"Rules: {describe_rules(first.rules)}"
+    screen.print(f"{title}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
+    screen.print(figures.method_text(first))
+    if is_sweep:
+        screen.print(console.table(*figures.sweep_table(results, money)))
         return
-    screen.print(figures.off_the_top(first.rules))
-    lines = figures.comparison(results, money_options, first.agent)
-    label, *cells = (max(map(len, column)) + 2 for column in zip(*lines, strict=True))
-    side_by_side = max((screen.width - label) // max(*cells, _COUNT_CELL), 1)
-    for group in (results[n : n + side_by_side] for n in range(0, len(results), side_by_side)):
+    screen.print(figures.off_the_top_text(first.rules))
+
+    # Agents that do not fit side by side go into further tables.
+    rows = figures.comparison_rows(results, money, first.agent)
+    label_width, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    per_table = max((screen.width - label_width) // max(*widths, _COUNT_CELL_WIDTH), 1)
+    for start in range(0, len(results), per_table):
+        group = results[start : start + per_table]
         names = [result.agent for result in group]
-        lines = figures.comparison(group, money_options, first.agent)
-        screen.print(console.table(["", *names], lines))
-        screen.print(console.table(["True count (share)", *names], _by_count(group)))
+        rows = figures.comparison_rows(group, money, first.agent)
+        screen.print(console.table(["", *names], rows))
+        screen.print(console.table(["True count (share)", *names], _true_count_rows(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
-    for place, short in advisor_gaps.items():
-        screen.print("\n" + figures.advisor_gap_text(results[place], short, money_options))
-        screen.print(console.table(*figures.costliest_table(short, money_options)))
+
+    for index, gap in gaps.items():
+        screen.print("\n" + figures.advisor_gap_text(results[index], gap, money))
+        screen.print(console.table(*figures.costliest_moves_table(gap, money)))
 
 
-def _by_count(results: list[Evaluation]) -> list[list[str]]:
-    bins = [{each.true_count: each for each in result.by_true_count} for result in results]
-    lines = []
-    for count in sorted(set().union(*bins)):
-        share = bins[0][count].rounds / results[0].rounds if count in bins[0] else 0
+def _true_count_rows(results: list[Evaluation]) -> list[list[str]]:
+    """Return a row for each true count. Its share of the rounds is the first agent's."""
+    columns = [{b.true_count: b for b in result.by_true_count} for result in results]
+    rows = []
+    for count in sorted(set().union(*columns)):
+        share = columns[0][count].rounds / results[0].rounds if count in columns[0] else 0
         label = {-COUNT_RANGE: "up to ", COUNT_RANGE: "from "}.get(count, "") + f"{count:+d}"
-        lines.append(
-            [f"{label:>9} ({share:5.1%})", *(_count_cell(each.get(count)) for each in bins)]
-        )
-    return lines
+        cells = [_true_count_cell(column.get(count)) for column in columns]
+        rows.append([f"{label:>9} ({share:5.1%})", *cells])
+    return rows
 
 
-def _count_cell(at: CountResult | None) -> str:
-    if at is None:
+def _true_count_cell(result: CountResult | None) -> str:
+    if result is None:
         return "-"
-    if not at.average_bet:
+    if not result.average_bet:
         return "sat out"
-    error = max(100 * at.stderr, 0.01)  # rounded up, where it would show as 0
-    return f"{100 * at.edge:+.2f} ± {error:.2f} ×{at.average_bet:.1f}"
+    error = max(100 * result.stderr, 0.01)  # a smaller error would show as 0
+    return f"{100 * result.edge:+.2f} ± {error:.2f} ×{result.average_bet:.1f}"

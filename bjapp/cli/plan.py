@@ -1,4 +1,4 @@
-"""`bjenv plan`."""
+"""`bjenv plan`: make a strategy file for given rules, bet limits and a bankroll."""
 
 import shlex
 from argparse import Namespace
@@ -15,7 +15,6 @@ from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import strategy_text
 from agents.strategy.model import count_text
 from bjapp.cli import options
-from bjapp.cli.options import command_line
 from bjapp.reports import charts, figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
@@ -26,95 +25,95 @@ from bjenv.game.money import MAX_BET
 from bjenv.game.rules import describe_rules
 from bjenv.game.table import MAX_SEATS
 
-_USUAL_BET, _USUAL_SPREAD = 10, 8
-_MOST_PLAYS = 200
-_ROUNDS = 10_000_000  # on which the plan is measured
+_DEFAULT_MIN_BET = 10
+_DEFAULT_SPREAD = 8
+_MAX_INDEX_PLAYS = 200
+_EVALUATION_ROUNDS = 10_000_000
 
 
-def run(arguments: Namespace) -> int:
-    rules, count = (
-        options.given_rules(arguments) or Rules(),
-        options.given_count(arguments) or HI_LO,
-    )
-    limits, plays = _limits(arguments), checks.integer("--plays", arguments.plays, 0, _MOST_PLAYS)
-    out = arguments.out and options.output_file(arguments.out, ".toml")
-    others = checks.integer("--others", arguments.others, 0, MAX_SEATS - 1)
-    seed, workers = arguments.seed or 0, arguments.workers
+def run(args: Namespace) -> int:
+    """Plan a strategy, evaluate it on fresh rounds, and write it out with a summary."""
+    rules = options.given_rules(args) or Rules()
+    count = options.given_count(args) or HI_LO
+    limits = _bet_limits(args)
+    plays = checks.integer("--plays", args.plays, 0, _MAX_INDEX_PLAYS)
+    out = options.output_file(args.out, ".toml") if args.out else None
+    others = checks.integer("--others", args.others, 0, MAX_SEATS - 1)
+    seed = args.seed or 0
+
     with console.progress_bar() as progress:
         progress("Planning", 0, 1)
-        plan = make_plan(rules, count, plays, limits, seed=seed, others=others, workers=workers)
-        agent = StrategyAgent(
-            out.stem if out else "the plan", rules, plan.strategy.amounts, plan.strategy
+        plan = make_plan(
+            rules, count, plays, limits, seed=seed, others=others, workers=args.workers
         )
+        name = out.stem if out else "the plan"
+        agent = StrategyAgent(name, rules, plan.strategy.amounts, plan.strategy)
         result = agents.evaluate(
             agent,
-            rounds=_ROUNDS,
+            rounds=_EVALUATION_ROUNDS,
             seed=seed,
-            workers=workers,
+            workers=args.workers,
             others=others,
             regret_shoes=0,
             progress=progress,
         )
-        short = advisor_gap(agent, result, workers)
-    if result.mean <= 0:  # its edge was within the survey's error
+        gap = advisor_gap(agent, result, args.workers)
+    if result.mean <= 0:  # the edge that the planner found was within its sampling error
         raise InputError(
             "this table cannot be beaten within these limits: the best ramp breaks even"
         )
-    needed = limits.bankroll_for(result.mean, result.stdev**2)
-    money_options = MoneyOptions(
-        arguments.bankroll or rounded_up(needed), arguments.rounds_per_hour
-    )
-    remarks = {
-        play: f"adds {money_options.hourly(worth, False)} an hour"
-        for play, worth in plan.worths.items()
-    }
-    about = f"Made by: bjenv {shlex.join(arguments.argv)}"
-    text = strategy_text(plan.strategy, rules, remarks, about)
+
+    bankroll = args.bankroll or rounded_up(limits.bankroll_for(result.mean, result.stdev**2))
+    money = MoneyOptions(bankroll, args.rounds_per_hour)
+    comments = {play: f"adds {money.hourly(gain)} an hour" for play, gain in plan.worths.items()}
+    header = f"Made by: bjenv {shlex.join(args.argv)}"
+    text = strategy_text(plan.strategy, rules, comments, header)
     if out:
         write_atomically(out, text.encode())
     else:
         print(text)
+
+    # Without --out, standard output holds only the strategy, so that it can be redirected.
     screen = console.new_console(stderr=not out)
-    _show(screen, plan, result, money_options)
-    screen.print(figures.advisor_gap_text(result, short, money_options))
-    if arguments.bankroll is None:
+    _print_summary(screen, plan, result, money)
+    screen.print(figures.advisor_gap_text(result, gap, money))
+    if args.bankroll is None:
         screen.print(
             f"This ramp has the best SCORE, and a risk of {100 * limits.risk:.3g}% needs "
-            f"a bankroll of {money_options.bankroll:,}. Give --bankroll for one that suits yours."
+            f"a bankroll of {bankroll:,}. Give --bankroll for a ramp that suits your bankroll."
         )
     if out:
-        _say_what_next(screen, out)
+        _print_next_steps(screen, out)
     return 0
 
 
-def _limits(arguments: Namespace) -> BetLimits:
-    least = arguments.min_bet or min(_USUAL_BET, arguments.max_bet or _USUAL_BET)
-    most = arguments.max_bet or _USUAL_SPREAD * least
-    if least > checks.integer("the largest bet", most, 1, MAX_BET):
+def _bet_limits(args: Namespace) -> BetLimits:
+    min_bet = args.min_bet or min(_DEFAULT_MIN_BET, args.max_bet or _DEFAULT_MIN_BET)
+    max_bet = args.max_bet or _DEFAULT_SPREAD * min_bet
+    checks.integer("the largest bet", max_bet, 1, MAX_BET)
+    if min_bet > max_bet:
         raise InputError("--min-bet is above --max-bet")
-    return BetLimits(least, most, arguments.bankroll, arguments.risk, arguments.sit_out)
+    return BetLimits(min_bet, max_bet, args.bankroll, args.risk, args.sit_out)
 
 
-def _show(screen: Console, plan: Plan, result: Evaluation, money_options: MoneyOptions) -> None:
-    strategy, rules = plan.strategy, result.rules
-    screen.print(f"Rules: {describe_rules(rules)}.{figures.other_players_text(result)}")
-    screen.print(f"Play by the {charts.counting_text(strategy.counting, rules)}.")
-    worths = {str(play): worth for play, worth in plan.worths.items()}
+def _print_summary(screen: Console, plan: Plan, result: Evaluation, money: MoneyOptions) -> None:
+    strategy = plan.strategy
+    screen.print(f"Rules: {describe_rules(result.rules)}.{figures.other_players_text(result)}")
+    screen.print(f"Play by the {charts.counting_text(strategy.counting, result.rules)}.")
+    gains = {str(play): gain for play, gain in plan.worths.items()}
     if strategy.insure is not None:
-        worths[f"insure from {count_text(strategy.insure)}"] = plan.insurance_worth
-    if worths:
-        ranked = sorted(worths.items(), key=lambda each: -each[1])
-        lines = [[play, money_options.hourly(worth, False)] for play, worth in ranked]
-        screen.print(console.table(["Play", "Adds an hour"], lines))
-    screen.print(console.table(["Count", "Bet"], list(map(list, charts.ramp_lines(strategy)))))
-    lines = [*figures.money_lines([result], money_options), ["SCORE", figures.score(result)]]
-    screen.print(console.table([f"Over {result.rounds:,} fresh rounds", "± one error"], lines))
+        gains[f"insure from {count_text(strategy.insure)}"] = plan.insurance_worth
+    if gains:
+        ranked = sorted(gains.items(), key=lambda item: -item[1])
+        rows = [[play, money.hourly(gain)] for play, gain in ranked]
+        screen.print(console.table(["Play", "Gain per hour"], rows))
+    screen.print(console.table(["Count", "Bet"], [list(row) for row in charts.ramp_rows(strategy)]))
+    rows = [*figures.money_rows([result], money), ["SCORE", figures.score(result)]]
+    screen.print(console.table([f"Over {result.rounds:,} fresh rounds", "± std. error"], rows))
 
 
-def _say_what_next(screen: Console, out: Path) -> None:
-    screen.print(f"\nWrote {out}. To print its card, and to be held to it:")
-    screen.print(
-        f"  {command_line('chart', str(out), '--out', str(out.with_suffix('.pdf')))}",
-        soft_wrap=True,
-    )
-    screen.print(f"  {command_line('play', '--level', str(out))}", soft_wrap=True)
+def _print_next_steps(screen: Console, path: Path) -> None:
+    chart = options.command_line("chart", str(path), "--out", str(path.with_suffix(".pdf")))
+    play = options.command_line("play", "--level", str(path))
+    screen.print(f"\nWrote {path}. To print its card, and to practise it with the coach:")
+    screen.print(f"  {chart}\n  {play}", soft_wrap=True)

@@ -1,4 +1,4 @@
-"""`bjenv stats`."""
+"""`bjenv stats`: show and export the saved results of play and drills."""
 
 import contextlib
 from argparse import Namespace
@@ -10,89 +10,104 @@ from rich.console import Console
 
 from agents.storage.files import csv_bytes, write_atomically
 from bjapp.cli import options
-from bjapp.cli.options import command_line
 from bjapp.coach.settings import DRILLS
 from bjapp.storage import stats
-from bjapp.storage.store import Store, store_path
+from bjapp.storage.store import Profile, Store, store_path
 from bjapp.terminal import console
 from bjenv import checks
 from bjenv.checks import InputError
 
+_RESULT_HEADINGS = ["Rounds", "Accuracy", "Result", "Skill", "Luck"]
 
-def run(arguments: Namespace) -> int:
-    rules = str(given) if (given := options.given_rules(arguments)) else None
-    out = arguments.out and options.output_file(arguments.out, ".csv", ".json")
+
+def run(args: Namespace) -> int:
+    """Print a summary of each profile, or export its rounds. Rule flags select the rounds."""
+    rules = options.given_rules(args)
+    rules_filter = str(rules) if rules else None
+    out = options.output_file(args.out, ".csv", ".json") if args.out else None
     path = store_path() if store_path().exists() else None
     with contextlib.closing(Store(path, read_only=True)) as store:
-        profiles = sorted(store.profiles(), key=lambda profile: profile.id)
-        if arguments.profile:
-            if not (chosen := store.find(arguments.profile)):
-                hint = checks.did_you_mean(arguments.profile, [each.name for each in profiles])
-                raise InputError(f"there is no profile named {arguments.profile!r}{hint}")
-            profiles = [chosen]
-        summaries = [stats.summary(store, profile, rules) for profile in profiles]
-        summaries = [each for each in summaries if each["rounds"] or each["drills"]] or summaries
+        profiles = _select_profiles(store, args.profile)
+        summaries = [stats.summary(store, profile, rules_filter) for profile in profiles]
         if out:
-            _export(out, [row for each in profiles for row in stats.history(store, each, rules)])
-    if arguments.json:
-        print(simplejson.dumps(summaries, indent=2))  # it writes a Decimal exactly
+            histories = (stats.history(store, profile, rules_filter) for profile in profiles)
+            _export(out, [row for history in histories for row in history])
+    # Profiles with no results are left out, unless there are no others.
+    summaries = [s for s in summaries if s["rounds"] or s["drills"]] or summaries
+    if args.json:
+        print(simplejson.dumps(summaries, indent=2))  # unlike json, it writes a Decimal exactly
     elif not summaries:
-        print(f"No saved play yet. Start with: {command_line('play')}")
+        print(f"No saved play yet. Start with: {options.command_line('play')}")
     elif not out:
-        _show(console.new_console(), summaries)
+        _print_summaries(console.new_console(), summaries)
     return 0
+
+
+def _select_profiles(store: Store, name: str | None) -> list[Profile]:
+    profiles = sorted(store.profiles(), key=lambda profile: profile.id)
+    if not name:
+        return profiles
+    if found := store.find(name):
+        return [found]
+    hint = checks.did_you_mean(name, [profile.name for profile in profiles])
+    raise InputError(f"there is no profile named {name!r}{hint}")
 
 
 def _export(path: Path, rounds: list[dict[str, Any]]) -> None:
     if path.suffix.lower() == ".json":
         content = simplejson.dumps({"version": 1, "rounds": rounds}, ensure_ascii=False).encode()
     else:
-        lines = ((row | {"decisions": _moves(row["decisions"])}).values() for row in rounds)
-        content = csv_bytes(stats.ROUND_COLUMNS, map(list, lines))
+        rows = (row | {"decisions": _decisions_text(row["decisions"])} for row in rounds)
+        content = csv_bytes(stats.ROUND_COLUMNS, (list(row.values()) for row in rows))
     write_atomically(path, content)
     console.note(f"Wrote {len(rounds):,} rounds to {path}")
 
 
-def _moves(decisions: list[dict[str, Any]]) -> str:
-    moves = []
-    for each in decisions:
-        correction = f" (not {each['right_move']})" if each["mistake"] else ""
-        moves.append(f"{each['cell']}: {each['move']}{correction}")
-    return "; ".join(moves)
+def _decisions_text(decisions: list[dict[str, Any]]) -> str:
+    parts = []
+    for decision in decisions:
+        correction = f" (not {decision['right_move']})" if decision["mistake"] else ""
+        parts.append(f"{decision['cell']}: {decision['move']}{correction}")
+    return "; ".join(parts)
 
 
-def _show(screen: Console, summaries: list[dict[str, Any]]) -> None:
-    headings = ["Rounds", "Accuracy", "Result", "Skill", "Luck"]
-    lines = [[each["profile"], f"{each['chips']:,.2f}", *_cells(each)] for each in summaries]
-    screen.print(console.table(["Profile", "Chips", *headings], lines))
+def _print_summaries(screen: Console, summaries: list[dict[str, Any]]) -> None:
+    rows = [[s["profile"], f"{s['chips']:,.2f}", *_result_cells(s)] for s in summaries]
+    screen.print(console.table(["Profile", "Chips", *_RESULT_HEADINGS], rows))
     if len(summaries) > 1:
         screen.print(
             "For one player's progress, weakest hands and drills, add --profile NAME.", style="dim"
         )
         return
-    if progress := summaries[0]["progress"]:
-        lines = [[each["until"][:16].replace("T", " "), *_cells(each)] for each in progress]
-        screen.print(console.table(["Progress, until", *headings], lines))
-    if weakest := summaries[0]["weakest"]:
-        lines = [
-            [each["hand"], each["right_move"], f"{each['mistakes']:,}", f"{each['cost']:,.2f}"]
-            for each in weakest
+    (summary,) = summaries
+    if summary["progress"]:
+        rows = [_progress_row(period) for period in summary["progress"]]
+        screen.print(console.table(["Progress, until", *_RESULT_HEADINGS], rows))
+    if summary["weakest"]:
+        rows = [
+            [hand["hand"], hand["right_move"], f"{hand['mistakes']:,}", f"{hand['cost']:,.2f}"]
+            for hand in summary["weakest"]
         ]
-        screen.print(console.table(["Weakest hands", "Right move", "Mistakes", "Cost"], lines))
-    if drills := summaries[0]["drills"]:
-        screen.print(
-            console.table(["Drill", "Asked", "Right", "Lately"], list(map(_drill, drills)))
-        )
+        screen.print(console.table(["Weakest hands", "Right move", "Mistakes", "Cost"], rows))
+    if summary["drills"]:
+        rows = [_drill_row(drill) for drill in summary["drills"]]
+        screen.print(console.table(["Drill", "Asked", "Right", "Lately"], rows))
     screen.print("Skill is what your bets and moves were worth; luck is the rest.", style="dim")
 
 
-def _cells(figures: dict[str, Any]) -> list[str]:
-    accuracy = "-" if figures["accuracy"] is None else f"{figures['accuracy']:.1%}"
-    money = (f"{figures[name]:+,.2f}" for name in ("won", "skill", "luck"))
-    return [f"{figures['rounds']:,}", accuracy, *money]
+def _result_cells(results: dict[str, Any]) -> list[str]:
+    accuracy = "-" if results["accuracy"] is None else f"{results['accuracy']:.1%}"
+    amounts = [f"{results[key]:+,.2f}" for key in ("won", "skill", "luck")]
+    return [f"{results['rounds']:,}", accuracy, *amounts]
 
 
-def _drill(each: dict[str, Any]) -> list[str]:
-    title, share = DRILLS.get(each["drill"], each["drill"]), each["right"] / each["asked"]
-    lately = f"{each['latest_right']} of {each['latest_asked']}"
-    return [title, f"{each['asked']:,}", f"{share:.0%}", lately]
+def _progress_row(period: dict[str, Any]) -> list[str]:
+    until = period["until"][:16].replace("T", " ")  # an ISO timestamp, cut to the minute
+    return [until, *_result_cells(period)]
+
+
+def _drill_row(drill: dict[str, Any]) -> list[str]:
+    title = DRILLS.get(drill["drill"], drill["drill"])
+    accuracy = drill["right"] / drill["asked"]
+    recent = f"{drill['latest_right']} of {drill['latest_asked']}"
+    return [title, f"{drill['asked']:,}", f"{accuracy:.0%}", recent]

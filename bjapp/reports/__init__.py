@@ -1,1 +1,1 @@
-"""Figures, charts, pages and exports, for any screen or file. Other rooms may use every module."""
+"""Strategy charts, evaluation tables, HTML reports and printable cards, for every front end."""

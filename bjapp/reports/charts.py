@@ -1,8 +1,7 @@
-"""Strategy charts, marked up for any medium.
+"""Strategy charts, index plays and bet ramps, prepared for display.
 
-All that a player needs of an agent at the table: its chart, index plays and ramp.
-
-The chart that a player is held to, for the game's two screens.
+The terminal, the web page, HTML reports and printed cards all draw from these structures.
+`strategy_card` describes an agent, and `level_chart` the strategy that a player is graded against.
 """
 
 import dataclasses
@@ -37,274 +36,291 @@ from bjenv.game.situation import full_shoe
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
 LETTERS = {"stand": "S", "hit": "H", "double": "D", "split": "P", "surrender": "R"}
-COLOURS = {"S": "#f3dd8a", "H": "#eceff1", "D": "#8fd3a8", "P": "#9cc7f2", "R": "#f2a7a0"}
-DIFFERS, INDEXED = "* differs from basic strategy.", "* has an index play."
-_AS_DECIDED = ("surrender", "split", "double", "stand", "hit")
-_ROWS = {row_name(row): row for section in SECTIONS.values() for row in section.values()}
+_COLOURS = {"S": "#f3dd8a", "H": "#eceff1", "D": "#8fd3a8", "P": "#9cc7f2", "R": "#f2a7a0"}
+_DIFFERS_LEGEND = "* differs from basic strategy."
+_INDEX_LEGEND = "* has an index play."
+_BEGINNER_HEADINGS = {"hard": "Total", "soft": "With ace", "pairs": "Pair"}
+_ROUNDING_TEXT = {
+    "floor": ", rounded down",
+    "truncate": ", rounded towards 0",
+    "round": ", rounded to the nearest",
+}
+# The order in which a player considers the moves.
+_DECISION_ORDER = ("surrender", "split", "double", "stand", "hit")
+_ROWS_BY_NAME = {row_name(row): row for section in SECTIONS.values() for row in section.values()}
 
 
 @dataclass(frozen=True)
 class DisplayCell:
+    """A chart cell, such as "Dh": the move's letter, then its fallbacks in lower case."""
+
     text: str
     starred: bool = False
 
     @property
     def marked(self) -> str:
+        """The text, followed by a star if the cell has one."""
         return f"{self.text}*" if self.starred else self.text
 
     @property
     def colour(self) -> str:
-        return COLOURS[self.text[0]]
+        return _COLOURS[self.text[0]]
 
 
 @dataclass(frozen=True)
 class DisplayRow:
+    """A chart row, with a cell for each up card."""
+
     label: str
-    hands: tuple[str, ...]  # such as "hard 16"
+    hands: tuple[str, ...]  # the hands that it covers, such as "hard 16"
     cells: tuple[DisplayCell, ...]
 
 
-Sections = dict[str, list[DisplayRow]]
-
-
-def chart_legend(rules: Rules) -> str:
-    moves = move_names(rule_queries.possible_moves(rules))
-    letters = ", ".join(f"{LETTERS[move]} {move}" for move in moves)
-    falls_back = {"double", "surrender"} & set(moves)
-    return letters + ("; a small letter is the move if you cannot." if falls_back else ".")
-
-
-def chart_sections(chart: Chart) -> Sections:
-    """Starred where the first move is not basic strategy's."""
-    basic = agents.chart("basic", chart.rules)
-    return _sections(
-        chart,
-        lambda name, key, n: getattr(basic, name)[key][n][0] != getattr(chart, name)[key][n][0],
-    )
-
-
-def shoe_sections(agent: Agent, unseen: Sequence[int]) -> Sections:
-    return chart_sections(chart_for_shoe(agent, unseen))
-
-
-@functools.lru_cache(maxsize=128)
-def strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
-    """Its chart alone, starred where an index play can change the move."""
-    plain = dataclasses.replace(strategy, deviations=(), bets=())
-    chart = agents.chart(StrategyAgent("", rules, (1,), plain))
-    indexed = {(play.row, play.up) for play in strategy.deviations}
-    return _sections(chart, lambda name, key, n: (SECTIONS[name][key], UP_CARDS[n]) in indexed)
-
-
-def _sections(chart: Chart, is_starred: Callable[[str, int, int], bool]) -> Sections:
-    return {
-        name: [
-            DisplayRow(
-                hand_text(SECTIONS[name][key]).replace("10", "T") if name != "hard" else str(key),
-                (row_name(SECTIONS[name][key]),),
-                tuple(
-                    DisplayCell(_as_keyed(c), is_starred(name, key, n)) for n, c in enumerate(cells)
-                ),
-            )
-            for key, cells in getattr(chart, name).items()
-        ]
-        for name in SECTIONS
-    }
-
-
-def _as_keyed(cell: str) -> str:
-    """With the game's letters. A split has no fallback, as most charts mean more by Ph."""
-    text = cell.replace("U", "R").replace("u", "r")
-    return text[: text.lower().index("p") + 1] if "p" in text.lower() else text
-
-
-def condensed(full: Sections) -> Sections:
-    """Neighbouring lines that are alike become one."""
-    return {
-        name: [
-            _merged(list(run), lines)
-            for _, run in itertools.groupby(lines, key=lambda line: line.cells)
-        ]
-        for name, lines in full.items()
-    }
-
-
-def _merged(run: list[DisplayRow], section: list[DisplayRow]) -> DisplayRow:
-    first, last = run[0], run[-1]
-    label = first.label
-    if len(run) > 1:
-        label += "+" if last is section[-1] and last.label != "A,A" else f"-{last.label}"
-    return DisplayRow(label, tuple(line.hands[0] for line in run), first.cells)
-
-
-def in_order(plays: Iterable[Deviation]) -> list[Deviation]:
-    """As they are learned: by the move, then down the chart and across it."""
-    order = [MOVES.index(move) for move in _AS_DECIDED]
-    return sorted(plays, key=lambda p: (order.index(p.move), -p.row, UP_CARDS.index(p.up)))
-
-
-def play_lines(strategy: Strategy) -> list[str]:
-    insurance = [] if strategy.insure is None else [f"insure from {count_text(strategy.insure)}"]
-    return insurance + [str(play) for play in in_order(strategy.deviations)]
-
-
-def ramp_lines(strategy: Strategy) -> list[tuple[str, str]]:
-    """The counts, and the bet at them."""
-    if len(bets := strategy.bets) < 2:
-        return [("every round", str(bet)) for bet in bets]
-    first = (f"below {count_text(bets[1].count)}", str(bets[0]))
-    return [first, *((f"from {count_text(bet.count)}", str(bet)) for bet in bets[1:])]
-
-
-def counting_text(counting: CountingMethod, rules: Rules) -> str:
-    """How the count of the indexes is arrived at."""
-    rounding = {
-        "floor": ", rounded down",
-        "truncate": ", rounded towards 0",
-        "round": ", rounded to the nearest",
-    }
-    text = f"{counting.system.name} {counting.name}{rounding.get(counting.true_count, '')}"
-    if counting.deck_estimate:
-        text += f", with the decks judged to the nearest {counting.deck_estimate:g}"
-    if first := counting.first(rules.decks):
-        text += f", starting at {count_text(first)}"
-    return text
-
-
-def written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
-    """The one that it follows, unless its indexes are wanted in another count."""
-    if not isinstance(agent, StrategyAgent):
-        return None
-    strategy = agent.strategy
-    return (
-        None if strategy.uses_count and count not in (None, strategy.counting.system) else strategy
-    )
-
-
-def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
-    """A strategy's own plays, or else those found by asking, with whole-number indexes."""
-    if own := written_strategy(agent, count):
-        return own
-    _, config = resolve_policies([agent], count=count)
-    plays, insure = dict[tuple[int, int, int], Deviation](), None
-    for found in agents.index_plays(agent, count=count):
-        if found.hand == "insurance":
-            insure = float(round(found.index))
-        else:
-            play = _as_play(found)
-            plays.setdefault((play.row, play.up, play.move), play)
-    # A total covers its pair, so "5,5 v 10" need not repeat "10 v 10".
-    distinct = tuple(
-        play
-        for play in plays.values()
-        if (total := total_row(play.row)) == play.row
-        or dataclasses.replace(play, row=total) not in plays.values()
-    )
-    return Strategy(CountingMethod(config.count), deviations=distinct, insure=insure)
-
-
-def _as_play(found: IndexPlay) -> Deviation:
-    """Named for the move that is decided first."""
-    move, index = min(found.at_or_above, found.below, key=_AS_DECIDED.index), round(found.index)
-    ends = (index, math.inf) if move == found.at_or_above else (-math.inf, index)
-    return Deviation(_ROWS[found.hand], found.up, MOVES.index(move), *ends)
+Sections = dict[str, list[DisplayRow]]  # a chart's rows, by the name of their section
 
 
 @dataclass(frozen=True)
 class StrategyCard:
+    """Everything that a player needs in order to play like an agent."""
+
     title: str
     rules: Rules
     sections: Sections
     legend: str
-    strategy: Strategy  # for its count, plays and bets
-
-
-def strategy_card(
-    agent: Agent, true_count: float | None, count: CountingSystem | None = None
-) -> StrategyCard:
-    """A strategy has a chart of its own. Any other agent's is read off at a true count."""
-    rules, strategy, legend = (
-        agent.rules,
-        inferred_strategy(agent, count),
-        chart_legend(agent.rules),
-    )
-    if written_strategy(agent, count) and true_count is None:
-        title = "Basic strategy" if agent.name == "basic" else agent.name
-        legend += f" {INDEXED}" if strategy.deviations else ""
-        return StrategyCard(title, rules, strategy_sections(strategy, rules), legend, strategy)
-    chart = agents.chart(agent, true_count=true_count or 0, count=count)
-    title = f"{agent.name} at true count {count_text(chart.true_count)}"
-    return StrategyCard(title, rules, chart_sections(chart), f"{legend} {DIFFERS}", strategy)
-
-
-def chart_csv(card: StrategyCard) -> bytes:
-    """It reads back as a strategy's chart, or by itself as a strategy with flat bets."""
-    lines: list[list[object]] = [
-        [name, _key(line.hands[0]), *(cell.text for cell in line.cells)]
-        for name, section in card.sections.items()
-        for line in section
-    ]
-    if plays := play_lines(card.strategy):
-        for name, value in counting_settings(card.strategy.counting).items():
-            text = " ".join(map(str, value)) if isinstance(value, list) else value
-            lines.append([name, text])
-        lines += [["play", play] for play in plays]
-    width = 2 + len(UP_NAMES)
-    padded = (line + [""] * (width - len(line)) for line in lines)
-    return csv_bytes(["section", "hand", *UP_NAMES], padded)
-
-
-def _key(hand: str) -> str:
-    return hand.split()[1].replace("A", "1")
-
-
-_PLAIN_SECTIONS = {"hard": "Total", "soft": "With ace", "pairs": "Pair"}
+    strategy: Strategy  # supplies the counting method, the index plays and the bets
 
 
 @dataclass(frozen=True)
 class LevelChart:
+    """The chart that the game shows for a coaching level. Its sections are keyed by heading."""
+
     title: str
-    sections: Sections  # by heading
+    sections: Sections
     legend: str
     counting: str = ""
     plays: Sequence[str] = ()
     ramp: Sequence[tuple[str, str]] = ()
 
 
+def strategy_card(
+    agent: Agent, true_count: float | None = None, count: CountingSystem | None = None
+) -> StrategyCard:
+    """Return an agent's card.
+
+    Args:
+        agent: The agent to describe.
+        true_count: The count at which to chart its moves. By default, an agent that follows a
+            written strategy shows that strategy's chart, and any other is charted at 0.
+        count: The counting system for the true count and the indexes. It defaults to the agent's.
+    """
+    rules = agent.rules
+    legend = _legend(rules)
+    written = _written_strategy(agent, count)
+    strategy = written or _infer_strategy(agent, count)
+    if written and true_count is None:
+        title = "Basic strategy" if agent.name == "basic" else agent.name
+        if strategy.deviations:
+            legend += f" {_INDEX_LEGEND}"
+        return StrategyCard(title, rules, _strategy_sections(strategy, rules), legend, strategy)
+    chart = agents.chart(agent, true_count=true_count or 0, count=count)
+    title = f"{agent.name} at true count {count_text(chart.true_count)}"
+    legend += f" {_DIFFERS_LEGEND}"
+    return StrategyCard(title, rules, _sections_against_basic(chart), legend, strategy)
+
+
 def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> LevelChart:
-    """Only the chart of perfect play depends on the unseen cards."""
-    reference_agent, rules, legend = (
-        coach.reference_agent(coaching),
-        coach.rules,
-        chart_legend(coach.rules),
-    )
-    if not isinstance(reference_agent, StrategyAgent):
-        # The advisor fills a chart at once, and the hand in play is always the solver's.
-        shown = coaching.shows_count and any(unseen)
-        grid = shoe_sections(coach.advisor, unseen if shown else full_shoe(rules).tolist())
-        title = f"Best play on {'the unseen cards' if shown else 'a full shoe'}"
-        return LevelChart(title, _headed(grid, coaching), f"{legend} {DIFFERS}")
-    strategy = reference_agent.strategy
-    grid = _headed(strategy_sections(strategy, rules), coaching)
-    title = "Basic strategy"
+    """Return the chart for a player's level. Only the "perfect" level depends on `unseen`."""
+    agent = coach.reference_agent(coaching)
+    rules = coach.rules
+    legend = _legend(rules)
+    if not isinstance(agent, StrategyAgent):
+        # The solver is too slow for a whole chart, so the advisor fills it in. The game still
+        # shows the solver's move for the current hand.
+        uses_unseen = coaching.shows_count and any(unseen)
+        chart = chart_for_shoe(coach.advisor, unseen if uses_unseen else full_shoe(rules).tolist())
+        title = f"Best play on {'the unseen cards' if uses_unseen else 'a full shoe'}"
+        sections = _with_headings(_sections_against_basic(chart), coaching)
+        return LevelChart(title, sections, f"{legend} {_DIFFERS_LEGEND}")
+
+    strategy = agent.strategy
     if coaching.beginner:
         title = "Your hand at the left, the dealer's card above"
     elif coaching.strategy_file:
-        title = f"Your strategy: {reference_agent.name}"
-    elif strategy.uses_count:
-        title += ", with index plays"
+        title = f"Your strategy: {agent.name}"
+    else:
+        title = "Basic strategy, with index plays" if strategy.uses_count else "Basic strategy"
     return LevelChart(
         title,
-        grid,
-        f"{legend} {INDEXED}" if strategy.deviations else legend,
+        _with_headings(_strategy_sections(strategy, rules), coaching),
+        f"{legend} {_INDEX_LEGEND}" if strategy.deviations else legend,
         counting_text(strategy.counting, rules) if strategy.uses_count else "",
-        play_lines(strategy),
-        ramp_lines(strategy),
+        index_play_lines(strategy),
+        ramp_rows(strategy),
     )
 
 
-def _headed(sections: Sections, coaching: Coaching) -> Sections:
+def chart_csv(card: StrategyCard) -> bytes:
+    """Return a card as CSV, which loads as a strategy file's chart or as a flat-bet strategy."""
+    rows: list[list[object]] = []
+    for name, section in card.sections.items():
+        for row in section:
+            total_or_pair = row.hands[0].split()[1].replace("A", "1")
+            rows.append([name, total_or_pair, *(cell.text for cell in row.cells)])
+    if plays := index_play_lines(card.strategy):
+        for name, value in counting_settings(card.strategy.counting).items():
+            rows.append([name, " ".join(map(str, value)) if isinstance(value, list) else value])
+        rows += [["play", play] for play in plays]
+    header = ["section", "hand", *UP_NAMES]
+    return csv_bytes(header, (row + [""] * (len(header) - len(row)) for row in rows))
+
+
+def merge_equal_rows(sections: Sections) -> Sections:
+    """Merge neighbouring rows that have the same cells into one, such as "13-16" or "17+"."""
+    merged: Sections = {}
+    for name, rows in sections.items():
+        groups = itertools.groupby(rows, key=lambda row: row.cells)
+        merged[name] = [_merge_rows(list(group), rows[-1]) for _, group in groups]
+    return merged
+
+
+def sorted_deviations(deviations: Iterable[Deviation]) -> list[Deviation]:
+    """Sort index plays as players learn them: by move, then by hand, then by up card."""
+
+    def key(play: Deviation) -> tuple[int, int, int]:
+        return _DECISION_ORDER.index(MOVES[play.move]), -play.row, UP_CARDS.index(play.up)
+
+    return sorted(deviations, key=key)
+
+
+def index_play_lines(strategy: Strategy) -> list[str]:
+    """Return a line of text for each index play, with insurance first."""
+    insurance = [] if strategy.insure is None else [f"insure from {count_text(strategy.insure)}"]
+    return insurance + [str(play) for play in sorted_deviations(strategy.deviations)]
+
+
+def ramp_rows(strategy: Strategy) -> list[tuple[str, str]]:
+    """Return the counts and the bet for each step of the bet ramp, such as ("from +2", "60")."""
+    steps = strategy.bets
+    if len(steps) < 2:
+        return [("every round", str(step)) for step in steps]
+    first = (f"below {count_text(steps[1].count)}", str(steps[0]))
+    return [first, *((f"from {count_text(step.count)}", str(step)) for step in steps[1:])]
+
+
+def counting_text(counting: CountingMethod, rules: Rules) -> str:
+    """Describe the count that the indexes refer to, such as "hi-lo true count, rounded down"."""
+    text = f"{counting.system.name} {counting.name}{_ROUNDING_TEXT.get(counting.true_count, '')}"
+    if counting.deck_estimate:
+        text += f", with the decks estimated to the nearest {counting.deck_estimate:g}"
+    if initial_count := counting.first(rules.decks):
+        text += f", starting at {count_text(initial_count)}"
+    return text
+
+
+def _legend(rules: Rules) -> str:
+    moves = move_names(rule_queries.possible_moves(rules))
+    letters = ", ".join(f"{LETTERS[move]} {move}" for move in moves)
+    has_fallbacks = "double" in moves or "surrender" in moves
+    return letters + ("; a small letter is the move if you cannot." if has_fallbacks else ".")
+
+
+def _sections_against_basic(chart: Chart) -> Sections:
+    """Return a chart's rows, starred where the first move differs from basic strategy's."""
+    basic = agents.chart("basic", chart.rules)
+
+    def differs(section: str, key: int, column: int) -> bool:
+        move, basic_move = (getattr(c, section)[key][column][0] for c in (chart, basic))
+        return bool(move != basic_move)
+
+    return _sections(chart, differs)
+
+
+@functools.lru_cache(maxsize=128)
+def _strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
+    """Return the rows of a strategy's base chart, starred where an index play can apply."""
+    base_strategy = dataclasses.replace(strategy, deviations=(), bets=())
+    chart = agents.chart(StrategyAgent("", rules, (1,), base_strategy))
+    indexed_cells = {(play.row, play.up) for play in strategy.deviations}
+
+    def has_index(section: str, key: int, column: int) -> bool:
+        return (SECTIONS[section][key], UP_CARDS[column]) in indexed_cells
+
+    return _sections(chart, has_index)
+
+
+def _sections(chart: Chart, is_starred: Callable[[str, int, int], bool]) -> Sections:
+    sections: Sections = {section: [] for section in SECTIONS}
+    for section, rows in sections.items():
+        for key, texts in getattr(chart, section).items():
+            row = SECTIONS[section][key]
+            label = str(key) if section == "hard" else hand_text(row).replace("10", "T")
+            cells = tuple(
+                DisplayCell(_display_text(text), is_starred(section, key, column))
+                for column, text in enumerate(texts)
+            )
+            rows.append(DisplayRow(label, (row_name(row),), cells))
+    return sections
+
+
+def _display_text(cell: str) -> str:
+    """Spell a cell with the game's keys, in which surrender is R instead of U.
+
+    A split's fallback is dropped, because on most published charts "Ph" means "split only if
+    doubling after a split is allowed".
+    """
+    text = cell.replace("U", "R").replace("u", "r")
+    return text[: text.lower().index("p") + 1] if "p" in text.lower() else text
+
+
+def _merge_rows(rows: list[DisplayRow], last_in_section: DisplayRow) -> DisplayRow:
+    first, last = rows[0], rows[-1]
+    label = first.label
+    if len(rows) > 1:
+        label += "+" if last is last_in_section and last.label != "A,A" else f"-{last.label}"
+    return DisplayRow(label, tuple(row.hands[0] for row in rows), first.cells)
+
+
+def _with_headings(sections: Sections, coaching: Coaching) -> Sections:
     return {
-        _PLAIN_SECTIONS[name] if coaching.beginner else name.capitalize(): lines
-        for name, lines in condensed(sections).items()
+        _BEGINNER_HEADINGS[name] if coaching.beginner else name.capitalize(): rows
+        for name, rows in merge_equal_rows(sections).items()
     }
+
+
+def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
+    """Return the strategy that the agent follows, unless its indexes are for another count."""
+    if not isinstance(agent, StrategyAgent):
+        return None
+    strategy = agent.strategy
+    if strategy.uses_count and count not in (None, strategy.counting.system):
+        return None
+    return strategy
+
+
+def _infer_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
+    """Find an agent's index plays by querying it, and round the indexes to whole numbers."""
+    _, config = resolve_policies([agent], count=count)
+    plays: dict[tuple[int, int, int], Deviation] = {}
+    insure = None
+    for index_play in agents.index_plays(agent, count=count):
+        if index_play.hand == "insurance":
+            insure = float(round(index_play.index))
+        else:
+            play = _to_deviation(index_play)
+            plays.setdefault((play.row, play.up, play.move), play)
+
+    def repeats_total(play: Deviation) -> bool:
+        """A total covers its pair, so "5,5 v 10" need not repeat "10 v 10"."""
+        total = total_row(play.row)
+        return total != play.row and dataclasses.replace(play, row=total) in plays.values()
+
+    deviations = tuple(play for play in plays.values() if not repeats_total(play))
+    return Strategy(CountingMethod(config.count), deviations=deviations, insure=insure)
+
+
+def _to_deviation(play: IndexPlay) -> Deviation:
+    """Express an index play in terms of whichever of its two moves a player considers first."""
+    move = min(play.at_or_above, play.below, key=_DECISION_ORDER.index)
+    index = round(play.index)
+    low, high = (index, math.inf) if move == play.at_or_above else (-math.inf, index)
+    return Deviation(_ROWS_BY_NAME[play.hand], play.up, MOVES.index(move), low, high)

@@ -1,7 +1,4 @@
-"""An evaluation in a player's own money, and by the hour.
-
-An evaluation's figures as text, for the terminal and for reports.
-"""
+"""An evaluation's statistics as text and tables, for the terminal and for HTML reports."""
 
 import math
 from collections.abc import Sequence
@@ -16,116 +13,160 @@ from bjenv import Rules
 from bjenv.game.rules import RULE_SPECS
 from bjenv.solver.values import edge_off_the_top
 
+_Rows = list[list[str]]
+_Table = tuple[list[str], _Rows]  # the headings and the rows
+
 
 @dataclass(frozen=True)
 class MoneyOptions:
+    """The player's bankroll and pace, which turn results per round into hourly figures and risk."""
+
     bankroll: int = 1000
     rounds_per_hour: int = 100
-    hours: float | None = None  # of a trip
+    hours: float | None = None  # the length of a trip
 
-    def hourly(self, amount: float, signed: bool = True) -> str:
-        """Of an amount for each round."""
-        return format(amount * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
+    def hourly(self, per_round: float, *, signed: bool = False) -> str:
+        """Format an amount per round as an amount per hour."""
+        return format(per_round * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
 
 
-def money_lines(results: Sequence[Evaluation], money_options: MoneyOptions) -> list[list[str]]:
-    """A line for each figure: its name, and a cell for each result."""
-    pace, bankroll = money_options.rounds_per_hour, money_options.bankroll
+def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline: str) -> _Rows:
+    """Return a row for each statistic, with its name and then a cell for each result.
+
+    `baseline` is the name of the agent that the results' differences are measured against.
+    """
+    rows = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
+    for name, to_text in (("Flat-bet return", flat), ("Won per round", mean), ("SCORE", score)):
+        rows.append([name, *map(to_text, results)])
+        if any(r.difference for r in results):
+            differences = (to_text(r.difference) if r.difference else "" for r in results)
+            rows.append([f"  against {baseline}", *differences])
+    rows += [
+        ["Std. deviation", *(f"{r.stdev:.3f}" for r in results)],
+        ["Average bet", *(f"{r.average_bet:.3f}" for r in results)],
+        ["N0 (rounds)", *(f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results)],
+        ["Regret", *map(regret, results)],
+        *money_rows(results, money),
+    ]
+    if episodes := len(results[0].final_chips):
+        rows.append([f"Ruined, of {episodes:,}", *map(_measured_ruin, results)])
+        for percentile in (5, 50, 95):
+            cells = (f"{np.percentile(r.final_chips, percentile):,.1f}" for r in results)
+            rows.append([f"Final chips, {percentile}th percentile", *cells])
+    if any(r.illegal_actions for r in results):
+        rows.append(["Illegal actions", *(f"{r.illegal_actions:,}" for r in results)])
+    return rows
+
+
+def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
+    """Return the rows of `comparison_rows` that give hourly figures and the risk of ruin."""
+    pace = money.rounds_per_hour
+    bankroll = money.bankroll
 
     def winnings(result: Evaluation) -> str:
-        return f"{money_options.hourly(result.mean)} ± {max(result.stderr * pace, 0.01):,.2f}"
+        error = max(result.stderr * pace, 0.01)  # a smaller error would show as 0
+        return f"{money.hourly(result.mean, signed=True)} ± {error:,.2f}"
 
-    lines = {
-        f"Winnings an hour ({pace:,} rounds)": map(winnings, results),
-        "Std. deviation an hour": (f"{r.stdev * math.sqrt(pace):,.1f}" for r in results),
-        "N0 (hours)": (f"{r.n0 / pace:,.0f}" if r.mean > 0 else "never" for r in results),
-        "Rounds played": (f"{r.played_share:.1%}" for r in results),
-        f"Ruin ever, from {bankroll:,}": (f"{r.risk_of_ruin(bankroll):.1%}" for r in results),
-    }
-    if money_options.hours:
-        lines[f"Ruin in {money_options.hours:g} hours"] = (
-            f"{r.trip_ruin(bankroll):.1%}" for r in results
-        )
-    return [[name, *cells] for name, cells in lines.items()]
+    rows = [
+        [f"Won per hour ({pace:,} rounds)", *map(winnings, results)],
+        ["Std. deviation per hour", *(f"{r.stdev * math.sqrt(pace):,.1f}" for r in results)],
+        ["N0 (hours)", *(f"{r.n0 / pace:,.0f}" if r.mean > 0 else "never" for r in results)],
+        ["Rounds played", *(f"{r.played_share:.1%}" for r in results)],
+        [f"Risk of ruin from {bankroll:,}", *(f"{r.risk_of_ruin(bankroll):.1%}" for r in results)],
+    ]
+    if money.hours:
+        risks = (f"{r.trip_ruin(bankroll):.1%}" for r in results)
+        rows.append([f"Ruin in {money.hours:g} hours", *risks])
+    return rows
 
 
-def advisor_gap_text(result: Evaluation, short: AdvisorGap, money_options: MoneyOptions) -> str:
-    advisor = money_options.hourly(short.advisor_mean)
-    gap, moves = (
-        money_options.hourly(x, False) for x in (short.advisor_mean - result.mean, short.moves)
-    )
+def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
+    """Return a table with a row for each rule set and agent."""
+    swept = swept_rule_names(results)
+    headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]
+    if money.hours:
+        headings.append("Trip ruin")
+    if results[0].final_chips:
+        headings.append("Ruined")
+    rows = []
+    for r in results:
+        rule_cells = [
+            *(str(getattr(r.rules, name)) for name in swept),
+            f"{r.edge_off_the_top:+.3%}",
+        ]
+        hourly = money.hourly(r.mean, signed=True)
+        row = [*rule_cells, r.agent, flat(r), score(r), regret(r), hourly]
+        if money.hours:
+            row.append(f"{r.trip_ruin(money.bankroll):.1%}")
+        if r.final_chips:
+            row.append(_measured_ruin(r))
+        rows.append(row)
+        if r.difference:
+            indent = [""] * len(rule_cells)
+            row = [*indent, "against the first", flat(r.difference), score(r.difference)]
+            rows.append(row + [""] * (len(headings) - len(row)))
+    return headings, rows
+
+
+def swept_rule_names(results: Sequence[Evaluation]) -> list[str]:
+    """Return the names of the rules whose values differ between the results."""
+    return [name for name in RULE_SPECS if len({getattr(r.rules, name) for r in results}) > 1]
+
+
+def advisor_gap_text(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -> str:
+    """Describe how much less a strategy wins than the advisor would."""
+    advisor_wins = money.hourly(gap.advisor_mean, signed=True)
+    total_gap = money.hourly(gap.advisor_mean - result.mean)
     keeps = ""
     if result.mean > 0:
-        keeps = f"keeps about {result.mean / short.advisor_mean:.0%} of its winnings, and "
+        keeps = f"keeps about {result.mean / gap.advisor_mean:.0%} of those winnings, and "
     return (
-        f"Within the same limits and swings, the advisor would make about {advisor} an hour. "
-        f"So {result.agent} {keeps}gives up {gap} an hour, {moves} of that by its moves."
+        f"With the same bet limits and no more variance, the advisor would win about "
+        f"{advisor_wins} an hour. So {result.agent} {keeps}gives up {total_gap} an hour, "
+        f"of which {money.hourly(gap.moves)} is due to its moves."
     )
 
 
-def costliest_table(
-    short: AdvisorGap, money_options: MoneyOptions
-) -> tuple[list[str], list[list[str]]]:
-    """The headings, and the lines."""
-    lines = [
-        [c.hand, c.move, c.advisor_move, money_options.hourly(c.cost, False)]
-        for c in short.costliest
-    ]
-    return ["Costliest differences", "Yours", "The advisor's, at times", "An hour"], lines
+def costliest_moves_table(gap: AdvisorGap, money: MoneyOptions) -> _Table:
+    """Return a table of the hands on which a strategy loses most against the advisor."""
+    rows = [[c.hand, c.move, c.advisor_move, money.hourly(c.cost)] for c in gap.costliest]
+    return ["Costliest differences", "Your move", "Advisor's, in some shoes", "Per hour"], rows
 
 
-def advisor_gap_dict(
-    result: Evaluation, short: AdvisorGap, money_options: MoneyOptions
-) -> dict[str, Any]:
-    pace = money_options.rounds_per_hour
+def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -> dict[str, Any]:
+    """Return the gap to the advisor in the form that `evaluate --json` prints."""
+    pace = money.rounds_per_hour
     return {
-        "advisor_per_hour": short.advisor_mean * pace,
-        "given_up_per_hour": (short.advisor_mean - result.mean) * pace,
-        "by_moves_per_hour": short.moves * pace,
+        "advisor_per_hour": gap.advisor_mean * pace,
+        "given_up_per_hour": (gap.advisor_mean - result.mean) * pace,
+        "by_moves_per_hour": gap.moves * pace,
         "costliest": [
             {"hand": c.hand, "move": c.move, "advisor": c.advisor_move, "per_hour": c.cost * pace}
-            for c in short.costliest
+            for c in gap.costliest
         ],
     }
 
 
 def flat(result: Evaluation | Difference) -> str:
+    """Format the flat-bet return in percent, with its standard error."""
     error = None if result.flat_stderr is None else 100 * result.flat_stderr
-    return _with_error(100 * result.flat_mean, error, 3, unit="%")
+    return _with_error(100 * result.flat_mean, error, decimals=3, unit="%")
 
 
 def mean(result: Evaluation | Difference) -> str:
-    return _with_error(result.mean, result.stderr, 5)
+    """Format the mean win per round, with its standard error."""
+    return _with_error(result.mean, result.stderr, decimals=5)
 
 
 def score(result: Evaluation | Difference) -> str:
-    text = _with_error(result.score, result.score_stderr, 1 if abs(result.score) < 1000 else 0)
+    """Format the SCORE, with its standard error. Only a difference gets a plus sign."""
+    decimals = 1 if abs(result.score) < 1000 else 0
+    text = _with_error(result.score, result.score_stderr, decimals)
     return text if isinstance(result, Difference) else text.removeprefix("+")
 
 
-def _with_error(value: float, error: float | None, decimals: int, unit: str = "") -> str:
-    """With more decimals, up to two, where the error would show as 0."""
-    if error:
-        decimals = min(max(decimals, -math.floor(math.log10(error))), decimals + 2)
-    return f"{value:+,.{decimals}f}{unit} ± " + ("?" if error is None else f"{error:,.{decimals}f}")
-
-
-def method(result: Evaluation) -> str:
-    luck = "Means are plain tallies" if result.raw else "Means are free of the cards' luck"
-    return f"{luck}; ± is one standard error."
-
-
-def other_players_text(result: Evaluation) -> str:
-    return {0: "", 1: " With one other player."}.get(
-        result.others, f" With {result.others} other players."
-    )
-
-
-def off_the_top(rules: Rules) -> str:
-    return f"Exact edge off the top, with best play: {edge_off_the_top(rules):+.3%}."
-
-
 def regret(result: Evaluation) -> str:
+    """Format the regret in percent, with its standard error."""
     if result.regret is None:
         return "not measured"
     decimals = 5 if result.regret < 1e-4 else 3
@@ -133,59 +174,34 @@ def regret(result: Evaluation) -> str:
     return f"{result.regret:.{decimals}%} ± {error}"
 
 
-def ruined(result: Evaluation) -> str:
+def method_text(result: Evaluation) -> str:
+    """Return a sentence that says how the means and their errors are to be read."""
+    luck = "include" if result.raw else "are free of"
+    return f"Means {luck} the cards' luck; ± is one standard error."
+
+
+def other_players_text(result: Evaluation) -> str:
+    """Return a sentence on the other players, with a leading space, or "" if there are none."""
+    if not result.others:
+        return ""
+    if result.others == 1:
+        return " With one other player."
+    return f" With {result.others} other players."
+
+
+def off_the_top_text(rules: Rules) -> str:
+    """Return a sentence that gives the exact edge in the first round after a shuffle."""
+    return f"Exact edge off the top, with best play: {edge_off_the_top(rules):+.3%}."
+
+
+def _measured_ruin(result: Evaluation) -> str:
     return f"{result.ruin or 0:.1%} ± {100 * (result.ruin_stderr or 0):.1f}"
 
 
-def comparison(
-    results: Sequence[Evaluation], money_options: MoneyOptions, first: str
-) -> list[list[str]]:
-    """A line for each figure: its name, and a cell for each result. `first` is the first agent."""
-    lines = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
-    for name, text in (("Flat-bet return", flat), ("Won a round", mean), ("SCORE", score)):
-        lines.append([name, *map(text, results)])
-        if any(r.difference for r in results):
-            gaps = (text(r.difference) if r.difference else "" for r in results)
-            lines.append([f"  against {first}", *gaps])
-    others = {
-        "Std. deviation": [f"{r.stdev:.3f}" for r in results],
-        "Average bet": [f"{r.average_bet:.3f}" for r in results],
-        "N0 (rounds)": [f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results],
-        "Regret": [regret(r) for r in results],
-    }
-    others |= {name: cells for name, *cells in money_lines(results, money_options)}
-    if results[0].final_chips:
-        others[f"Ruined, of {len(results[0].final_chips):,}"] = [ruined(r) for r in results]
-        for share in (5, 50, 95):
-            chips = (np.percentile(r.final_chips, share) for r in results)
-            others[f"Final chips, {share}th percentile"] = [f"{each:,.1f}" for each in chips]
-    if any(r.illegal_actions for r in results):
-        others["Illegal actions"] = [f"{r.illegal_actions:,}" for r in results]
-    return lines + [[name, *cells] for name, cells in others.items()]
-
-
-def swept_fields(tables: Sequence[Rules]) -> list[str]:
-    return [name for name in RULE_SPECS if len({getattr(rules, name) for rules in tables}) > 1]
-
-
-def sweep_table(
-    results: Sequence[Evaluation], money_options: MoneyOptions
-) -> tuple[list[str], list[list[str]]]:
-    """The headings, and a line for each table and agent."""
-    fields = swept_fields([result.rules for result in results])
-    headings = [*fields, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "An hour"]
-    headings += ["Trip's ruin"] if money_options.hours else []
-    headings += ["Ruined"] if results[0].final_chips else []
-    lines = []
-    for r in results:
-        table = [str(getattr(r.rules, name)) for name in fields] + [f"{r.edge_off_the_top:+.3%}"]
-        ruin = [ruined(r)] if r.final_chips else []
-        ruin += [f"{r.trip_ruin(money_options.bankroll):.1%}"] if money_options.hours else []
-        lines.append(
-            [*table, r.agent, flat(r), score(r), regret(r), money_options.hourly(r.mean), *ruin]
-        )
-        if r.difference:
-            blank = [""] * len(table)
-            gaps = [*blank, "against the first", flat(r.difference), score(r.difference)]
-            lines.append(gaps + [""] * (len(headings) - len(gaps)))
-    return headings, lines
+def _with_error(value: float, error: float | None, decimals: int, unit: str = "") -> str:
+    """Format "value ± error", with up to two more decimals if the error would show as 0."""
+    if error:
+        needed = -math.floor(math.log10(error))
+        decimals = min(max(decimals, needed), decimals + 2)
+    error_text = "?" if error is None else f"{error:,.{decimals}f}"
+    return f"{value:+,.{decimals}f}{unit} ± {error_text}"

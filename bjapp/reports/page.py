@@ -1,6 +1,6 @@
-"""One self-contained HTML page for an evaluation, a sweep or a training run.
+"""The HTML report of an evaluation, a sweep or a training run.
 
-The reports' figures, drawn by Matplotlib.
+A report is one self-contained file, rendered from page.html with Matplotlib's plots embedded.
 """
 
 import base64
@@ -23,185 +23,202 @@ from agents.policies.external import NeedsHistoryError
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
 from bjapp.reports import charts, figures
-from bjapp.reports.charts import strategy_card
-from bjapp.reports.figures import MoneyOptions, swept_fields
+from bjapp.reports.figures import MoneyOptions
 from bjenv.game.money import bets_text
 from bjenv.game.rules import describe_rules
 
-_USUAL_PURSE = MoneyOptions()
+_DEFAULT_MONEY = MoneyOptions()
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS = "osD^vPX"
+_SAMPLE_PATHS = 20  # the number of single bankroll paths drawn over the percentile bands
 
 
 def write_report(
     path: Path,
-    tables: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
-    money_options: MoneyOptions = _USUAL_PURSE,
+    runs: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
+    money: MoneyOptions = _DEFAULT_MONEY,
     advisor_gaps: Mapping[int, AdvisorGap] = {},
     trained: bool = False,
 ) -> None:
-    """`shortfalls` go by the agent's place. `trained` says that it closes a training run."""
-    players, results = tables[0]
+    """Write a report.
+
+    Args:
+        path: The file to write.
+        runs: The agents and their results for each rule set. Several rule sets make a sweep.
+        money: The bankroll and the pace for the hourly figures and the risk of ruin.
+        advisor_gaps: Each strategy's gap to the advisor, by the agent's index.
+        trained: Whether this is the report at the end of a training run.
+    """
+    policies, results = runs[0]
     first = results[0]
-    parts: dict[str, Any] = {
+    context: dict[str, Any] = {
         "first": first,
         "rules": describe_rules(first.rules),
         "bets": bets_text(first.bets),
         "trained": trained,
-        "method": figures.other_players_text(first) + " " + figures.method(first),
-        "off_the_top": figures.off_the_top(first.rules),
+        "method": f"{figures.other_players_text(first)} {figures.method_text(first)}",
+        "off_the_top": figures.off_the_top_text(first.rules),
     }
-    if len(tables) > 1:
-        everything = [result for _, each in tables for result in each]
-        parts |= {
-            "sweep": figures.sweep_table(everything, money_options),
-            "sweep_plot": _plot_sweep(everything),
+    if len(runs) > 1:
+        all_results = [result for _, run_results in runs for result in run_results]
+        context |= {
+            "sweep": figures.sweep_table(all_results, money),
+            "sweep_plot": _plot_sweep(all_results),
         }
     else:
-        parts |= {
+        context |= {
             "results": results,
-            "comparison": figures.comparison(results, money_options, first.agent),
-            "curves": {
-                player.name: _plot_learning_curve(player.curve, results[-1])
-                for player in players
-                if isinstance(player, TrainedAgent)
-                and player.curve
-                and (trained or player.name not in agents.NAMES)
+            "comparison": figures.comparison_rows(results, money, first.agent),
+            "learning_curves": {
+                agent.name: _plot_learning_curve(agent.curve, baseline=results[-1])
+                for agent in policies
+                if isinstance(agent, TrainedAgent)
+                and agent.curve
+                and (trained or agent.name not in agents.NAMES)
             },
-            "by_count": _plot_by_true_count(results),
-            "fans": _plot_bankrolls(results, money_options),
-            "trips": trips_of(first) and f"trips from a bankroll of {money_options.bankroll:,}",
-            "shortfalls": [
+            "advisor_gaps": [
                 (
-                    figures.advisor_gap_text(results[place], each, money_options),
-                    figures.costliest_table(each, money_options),
+                    figures.advisor_gap_text(results[index], gap, money),
+                    figures.costliest_moves_table(gap, money),
                 )
-                for place, each in advisor_gaps.items()
+                for index, gap in advisor_gaps.items()
             ],
-            "strategies": [chart for player in players if (chart := _strategy(player))],
+            "true_count_plot": _plot_by_true_count(results),
+            "bankroll_plot": _plot_bankrolls(results, money),
+            "has_trips": trips_of(first) is not None,
+            "bankroll": money.bankroll,
+            "cards": [card for card in map(_card_context, policies) if card],
+            "up_names": charts.UP_NAMES,
         }
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    html = template.render(parts, ups=charts.UP_NAMES)
-    write_atomically(path, html.encode(errors="replace"))
+    write_atomically(path, template.render(context).encode(errors="replace"))
 
 
-def _strategy(agent: Agent) -> dict[str, Any] | None:
+def _card_context(agent: Agent) -> dict[str, Any] | None:
+    """Return the template's variables for an agent's card, or None if it cannot be charted."""
     try:
-        card = strategy_card(agent, None)
+        card = charts.strategy_card(agent)
     except NeedsHistoryError:
         return None
     return vars(card) | {
         "counting": charts.counting_text(card.strategy.counting, card.rules),
-        "plays": charts.play_lines(card.strategy),
-        "ramp": charts.ramp_lines(card.strategy),
+        "plays": charts.index_play_lines(card.strategy),
+        "ramp": charts.ramp_rows(card.strategy),
     }
 
 
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
-_MARKERS = "osD^vPX"
-
-
 def _plot_by_true_count(results: Sequence[Evaluation]) -> str:
-    figure, (edges, bets) = _figure(2)
-    for place, result in enumerate(results):
+    figure, (edge_axes, bet_axes) = _new_figure(2)
+    for index, result in enumerate(results):
+        style = _line_style(index, result.agent)
         bins = result.by_true_count
-        played, look = [b for b in bins if b.average_bet], _look(place, result.agent)
-        counts, errors = [b.true_count for b in played], [100 * b.stderr for b in played]
-        edges.errorbar(counts, [100 * b.edge for b in played], errors, **look)
-        bets.errorbar([b.true_count for b in bins], [b.average_bet for b in bins], **look)
-    edges.axhline(0, color="#444", linewidth=0.8)
-    for axes, label in ((edges, "Edge (% of the bet)"), (bets, "Average bet")):
-        axes.set(
-            xlabel="True count before the deal, rounded down; ±10 hold all beyond", ylabel=label
-        )
+        played = [b for b in bins if b.average_bet]
+        edges = [100 * b.edge for b in played]
+        errors = [100 * b.stderr for b in played]
+        edge_axes.errorbar([b.true_count for b in played], edges, errors, **style)
+        bet_axes.errorbar([b.true_count for b in bins], [b.average_bet for b in bins], **style)
+    edge_axes.axhline(0, color="#444", linewidth=0.8)
+    xlabel = "True count before the deal, rounded down and clipped to ±10"
+    for axes, ylabel in ((edge_axes, "Edge (% of the bet)"), (bet_axes, "Average bet")):
+        axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(edges)
-    return _embedded(figure)
+    _add_legend(edge_axes)
+    return _to_data_url(figure)
 
 
-def _plot_bankrolls(results: Sequence[Evaluation], money_options: MoneyOptions) -> str:
-    """Of trips, where the results know of any, and else of winnings over long runs."""
-    figure, panels = _figure(len(results), share=True)
-    for place, (axes, result) in enumerate(zip(panels, results, strict=True)):
+def _plot_bankrolls(results: Sequence[Evaluation], money: MoneyOptions) -> str:
+    """Plot each agent's bankroll over trips if they were simulated, or else its total winnings."""
+    figure, panels = _new_figure(len(results), sharey=True)
+    for index, (axes, result) in enumerate(zip(panels, results, strict=True)):
         if trips := trips_of(result):
-            _, rounds, paths = trips.play(money_options.bankroll)
-            along, labels = rounds / money_options.rounds_per_hour, ("Hours", "Bankroll")
+            _, rounds, paths = trips.play(money.bankroll)  # paths: [trip, time]
+            x = rounds / money.rounds_per_hour
+            xlabel, ylabel = "Hours", "Bankroll"
         else:
-            paths, labels = np.pad(np.array(result.paths), [(0, 0), (1, 0)]), ("Rounds", "Won")
-            along = np.linspace(0, result.path_rounds, paths.shape[1])
+            paths = np.pad(np.array(result.paths), [(0, 0), (1, 0)])  # each path starts at 0
+            x = np.linspace(0, result.path_rounds, paths.shape[1])
+            xlabel, ylabel = "Rounds", "Won"
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        colour = _COLOURS[place % 7]
+        colour = _COLOURS[index % len(_COLOURS)]
         for band in ([5, 95], [25, 75]):
             low, high = np.percentile(paths, band, axis=0)
-            axes.fill_between(along, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(along, paths[:20].T, color=colour, alpha=0.3, linewidth=0.6)
-        axes.plot(along, np.median(paths, axis=0), color=colour, linewidth=2.2)
+            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(x, paths[:_SAMPLE_PATHS].T, color=colour, alpha=0.3, linewidth=0.6)
+        axes.plot(x, np.median(paths, axis=0), color=colour, linewidth=2.2)
         axes.axhline(paths[0, 0], color="#444", linewidth=0.8)
-        axes.set_title(_literal(result.agent))
-        axes.set(xlabel=labels[0], ylabel="" if place else labels[1])
+        axes.set_title(_escape_label(result.agent))
+        axes.set(xlabel=xlabel, ylabel=ylabel if index == 0 else "")
         axes.yaxis.set_major_formatter("{x:,.0f}")
-    return _embedded(figure)
+    return _to_data_url(figure)
 
 
-def _plot_learning_curve(curve: Sequence[CurvePoint], basic: Evaluation) -> str:
-    figure, panels = _figure(2)
-    for axes, points in zip(panels, (curve, curve[len(curve) // 2 :]), strict=True):
-        rounds, errors = [p.rounds for p in points], [100 * p.stderr for p in points]
-        axes.errorbar(rounds, [100 * p.mean for p in points], errors, **_look(0, "the learner"))
-        axes.axhline(100 * basic.flat_mean, color=_COLOURS[1], linestyle="--", label=basic.agent)
+def _plot_learning_curve(curve: Sequence[CurvePoint], baseline: Evaluation) -> str:
+    figure, (full_axes, late_axes) = _new_figure(2)
+    for axes, points in ((full_axes, curve), (late_axes, curve[len(curve) // 2 :])):
+        means = [100 * p.mean for p in points]
+        errors = [100 * p.stderr for p in points]
+        axes.errorbar([p.rounds for p in points], means, errors, **_line_style(0, "the learner"))
+        axes.axhline(100 * baseline.flat_mean, color=_COLOURS[1], ls="--", label=baseline.agent)
         axes.set(xlabel="Rounds of training", ylabel="Flat-bet return (%)")
-    panels[0].set(xscale="log", title="The whole run")
-    panels[1].set(title="The later stages")
-    panels[1].xaxis.set_major_formatter(EngFormatter(sep=""))
-    _legend(panels[0])
-    return _embedded(figure)
+    full_axes.set(xscale="log", title="The whole run")
+    late_axes.set(title="The later stages")
+    late_axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _add_legend(full_axes)
+    return _to_data_url(figure)
 
 
 def _plot_sweep(results: Sequence[Evaluation]) -> str:
-    """The first swept rule runs along the axis; each agent and other value has a line."""
-    across, *others = swept_fields([result.rules for result in results])
+    """Plot against the first swept rule, with a line for each agent and value of the others."""
+    x_rule, *other_rules = figures.swept_rule_names(results)
     lines: dict[str, list[Evaluation]] = {}
     for result in results:
-        label = ", ".join([result.agent, *(f"{n} {getattr(result.rules, n)}" for n in others)])
-        lines.setdefault(label, []).append(result)
-    figure, (returns, scores) = _figure(2)
-    for place, (label, line) in enumerate(lines.items()):
-        line.sort(key=lambda result: getattr(result.rules, across))
-        values = [getattr(result.rules, across) for result in line]
-        x, look = [str(v) if isinstance(v, bool) else v for v in values], _look(place, label)
-        flat, errors = [100 * r.flat_mean for r in line], [100 * r.flat_stderr for r in line]
-        returns.errorbar(x, flat, errors, **look)
-        scores.errorbar(x, [r.score for r in line], [r.score_stderr for r in line], **look)
-    returns.set(xlabel=across, ylabel="Flat-bet return (%)")
-    scores.set(xlabel=across, ylabel="SCORE")
-    _legend(scores)
-    return _embedded(figure)
+        settings = [f"{name} {getattr(result.rules, name)}" for name in other_rules]
+        lines.setdefault(", ".join([result.agent, *settings]), []).append(result)
+    figure, (return_axes, score_axes) = _new_figure(2)
+    for index, (label, line) in enumerate(lines.items()):
+        style = _line_style(index, label)
+        line.sort(key=lambda result: getattr(result.rules, x_rule))
+        values = [getattr(result.rules, x_rule) for result in line]
+        x = [str(value) if isinstance(value, bool) else value for value in values]
+        returns = [100 * r.flat_mean for r in line]
+        return_axes.errorbar(x, returns, [100 * r.flat_stderr for r in line], **style)
+        score_axes.errorbar(x, [r.score for r in line], [r.score_stderr for r in line], **style)
+    return_axes.set(xlabel=x_rule, ylabel="Flat-bet return (%)")
+    score_axes.set(xlabel=x_rule, ylabel="SCORE")
+    _add_legend(score_axes)
+    return _to_data_url(figure)
 
 
-def _figure(panels: int, share: bool = False) -> tuple[Figure, list[Axes]]:
+def _new_figure(columns: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     figure = Figure((11, 3.8), layout="constrained")
-    row = list(figure.subplots(1, panels, sharey=share, squeeze=False)[0])
-    for axes in row:
+    panels = list(figure.subplots(1, columns, sharey=sharey, squeeze=False)[0])
+    for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#e6e6e6")
         axes.set_axisbelow(True)
-    return figure, row
+    return figure, panels
 
 
-def _look(place: int, label: str) -> dict[str, Any]:
-    marker = _MARKERS[(place + place // 7) % 7]
-    return {"color": _COLOURS[place % 7], "marker": marker, "ms": 4, "label": _literal(label)}
+def _line_style(index: int, label: str) -> dict[str, Any]:
+    """Return a line's options. When the colours repeat, they are paired with other markers."""
+    cycle, colour_index = divmod(index, len(_COLOURS))
+    marker = _MARKERS[(index + cycle) % len(_MARKERS)]
+    label = _escape_label(label)
+    return {"color": _COLOURS[colour_index], "marker": marker, "markersize": 4, "label": label}
 
 
-def _legend(axes: Axes) -> None:
+def _add_legend(axes: Axes) -> None:
     axes.legend(frameon=False, fontsize="small")
 
 
-def _literal(text: str) -> str:
-    """Matplotlib reads $...$ as mathematics, and drops a label that begins with _."""
+def _escape_label(text: str) -> str:
+    """Stop Matplotlib from reading $...$ as mathematics, or hiding a label that starts with _."""
     escaped = text.replace("$", r"\$")
     return f" {escaped}" if text.startswith("_") else escaped
 
 
-def _embedded(figure: Figure) -> str:
-    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+def _to_data_url(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

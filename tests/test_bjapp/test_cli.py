@@ -1,3 +1,5 @@
+"""The commands of `bjenv`: their output, their errors and their exit statuses."""
+
 import json
 import re
 import shlex
@@ -14,11 +16,11 @@ import agents
 from bjapp.cli import main
 from bjenv import solver
 
-QUICK = ("--rounds", "50k", "--regret-shoes", "2")
+SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
 
 
 @pytest.mark.parametrize(
-    ("command", "cause"),
+    ("command", "message"),
     [
         ("ply", "did you mean 'play'"),
         ("play --deks 2", "did you mean '--decks'"),
@@ -26,6 +28,10 @@ QUICK = ("--rounds", "50k", "--regret-shoes", "2")
         ("play --rules missing.toml", "No such file"),
         ("play --agent adviser", "did you mean 'advisor'"),
         ("play --decks 9", "from 1 to 8"),
+        ("play --peek=maybe", "--peek: expected yes or no"),
+        ("chart --peek=yes,no", "--peek: expected yes or no"),
+        ("play --hints sometimes", "choose from before, after, off"),
+        ("play --beginner --hide-count", "cannot go with --hide-count"),
         ("play --bankroll 5", "cannot cover"),
         ("play --bankroll 1e30", "bankroll must be"),
         ("play --min-bet 50 --max-bet 20", "above --max-bet"),
@@ -62,49 +68,50 @@ QUICK = ("--rounds", "50k", "--regret-shoes", "2")
         ("stats --profile Nobody", "no profile"),
     ],
 )
-def test_bad_input_exits_2_with_one_line(bjenv, command, cause):
-    assert cause in bjenv(*shlex.split(command), status=2)
+def test_bad_input_exits_2_with_one_line(bjenv, command, message):
+    assert message in bjenv(*shlex.split(command), status=2)
 
 
 @pytest.mark.parametrize(
-    ("place", "command"),
+    ("function", "command"),
     [
         ("bjenv.solver.action_values", "advise --hand A,7 --up 9"),
         ("bjenv.parsing.amount", "evaluate --rounds 5"),
         ("bjapp.game.game.Game.bet", "play --seed 1"),
     ],
 )
-def test_a_fault_of_ours_is_not_called_the_users(bjenv, monkeypatch, place, command):
-    monkeypatch.setattr(place, lambda *_, **__: int("ours"))
+def test_a_bug_is_not_reported_as_bad_input(bjenv, monkeypatch, function, command):
+    monkeypatch.setattr(function, lambda *_, **__: int("a bug"))
     with pytest.raises((ValueError, RuntimeError)) as caught:
         bjenv(*command.split(), keys="10\n")
-    assert "ours" in str(caught.value.__cause__ or caught.value)
+    assert "a bug" in str(caught.value.__cause__ or caught.value)
 
 
-def test_bets_are_printed_back_briefly(bjenv, capsys):
+def test_bets_are_summarised_in_the_output(bjenv, capsys):
     words = ("evaluate", "hilo", "--rounds", "100", "--regret-shoes", "0", "--bets")
     assert "Bets: 25 to 500." in bjenv(*words, "25-500")
     assert "Bets: 15 to 2000 in steps of 5." in bjenv(*words, "15-2000")
     assert main([*words, "15 15 15 60 120"]) == 0
     out, err = capsys.readouterr()
-    assert ("Bets: 15, 60, 120." in out, err.count("not a ramp")) == (True, 1)
+    assert "Bets: 15, 60, 120." in out
+    assert err.count("not a ramp") == 1
 
 
-def test_a_port_in_use(bjenv):
+def test_a_port_in_use_is_an_error(bjenv):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in bjenv("play", "--web", "--port", taken.getsockname()[1], status=2)
 
 
 @pytest.mark.parametrize(
-    "command", ["play", "train", "evaluate", "advise", "chart", "drill", "stats"]
+    "command", ["play", "train", "evaluate", "advise", "chart", "drill", "stats", "plan"]
 )
-def test_help(bjenv, capsys, command):
-    with pytest.raises(SystemExit, match="0"):
+def test_help_lists_the_rule_flags(bjenv, capsys, command):
+    with pytest.raises(SystemExit, match=r"^0$"):
         bjenv(command, "--help")
-    assert "--hit-soft-17" in capsys.readouterr().out
+    assert "--hit-soft-17, --no-hit-soft-17" in capsys.readouterr().out
 
 
-def test_advise(bjenv):
+def test_advise_gives_the_solvers_values(bjenv):
     words = ("advise", "--hand", "A,7", "--up", "9", "--seen", "K 5 5")
     answer = json.loads(bjenv(*words, "--json"))
     unseen = [23, 24, 24, 24, 22, 24, 23, 24, 23, 95]
@@ -113,7 +120,7 @@ def test_advise(bjenv):
     assert re.search(r"soft 18.*: hit\n", bjenv(*words))
 
 
-def test_chart(bjenv, tmp_path):
+def test_chart_prints_and_writes_every_format(bjenv, tmp_path):
     low, high = (
         json.loads(bjenv("chart", "hilo", "--true-count", n, "--json")) for n in (-2, "+4")
     )
@@ -126,36 +133,36 @@ def test_chart(bjenv, tmp_path):
     assert Image.open(tmp_path / "chart.png").width > 1000
 
 
-def test_evaluate(bjenv, tmp_path):
-    weights = tmp_path / "<b>$x_$.safetensors"
+def test_evaluate_prints_json_and_tables_and_writes_a_report(bjenv, tmp_path):
+    weights = tmp_path / "<b>$x_$.safetensors"  # a name that HTML and Matplotlib must escape
     agents.train("vegas", rounds=50_000, out=weights)
     report = tmp_path / "report.html"
-    mine, basic = json.loads(
-        bjenv("evaluate", weights, "basic", *QUICK, "--json", "--report", report)
+    trained, basic = json.loads(
+        bjenv("evaluate", weights, "basic", *SHORT_RUN, "--json", "--report", report)
     )
     assert (basic["agent"], basic["rounds"], basic["average_bet"]) == ("basic", 50_000, 1)
     assert basic["rules"]["surrender"] == "late"
-    assert mine["score"] == pytest.approx(
-        1e6 * mine["mean"] * abs(mine["mean"]) / mine["stdev"] ** 2
+    assert trained["score"] == pytest.approx(
+        1e6 * trained["mean"] * abs(trained["mean"]) / trained["stdev"] ** 2
     )
     page = report.read_text()
     assert "&lt;b&gt;$x_$" in page
-    assert 'class="differs"' in page
+    assert 'class="starred"' in page
     assert not re.search(r"<b>|https?:", page)
-    shown = bjenv("evaluate", *QUICK)
-    assert re.search(r"luck.*top.*-0\.403%.*against advisor.*Regret.*True count", shown, re.DOTALL)
-    (plain,) = json.loads(bjenv("evaluate", "basic", *QUICK, "--raw", "--json"))
-    assert plain["raw"] > basic["raw"]
-    assert plain["stderr"] > 5 * basic["stderr"]
+    out = bjenv("evaluate", *SHORT_RUN)
+    assert re.search(r"luck.*top.*-0\.403%.*against advisor.*Regret.*True count", out, re.DOTALL)
+    (raw,) = json.loads(bjenv("evaluate", "basic", *SHORT_RUN, "--raw", "--json"))
+    assert (raw["raw"], basic["raw"]) == (True, False)
+    assert raw["stderr"] > 5 * basic["stderr"]
 
 
-def test_the_table_by_count_holds_every_round(bjenv):
-    shown = bjenv("evaluate", "basic", "--rules", "double-deck", *QUICK)
-    shares = re.findall(r"[-+]\d+ \( ?([\d.]+)%\)", shown)
+def test_the_true_count_table_covers_every_round(bjenv):
+    out = bjenv("evaluate", "basic", "--rules", "double-deck", *SHORT_RUN)
+    shares = re.findall(r"[-+]\d+ \( ?([\d.]+)%\)", out)
     assert (len(shares), sum(map(float, shares))) == (21, pytest.approx(100, abs=0.5))
 
 
-def test_ctrl_c_in_the_closing_evaluation_loses_nothing(bjenv, capsys, monkeypatch, home):
+def test_ctrl_c_in_the_evaluation_after_training_keeps_the_agent(bjenv, capsys, monkeypatch, home):
     def interrupt(*_, **__):
         raise agents.EvaluationInterrupted([])
 
@@ -164,12 +171,12 @@ def test_ctrl_c_in_the_closing_evaluation_loses_nothing(bjenv, capsys, monkeypat
         assert main(["train", "--rounds", "2000"]) == 130
     out, err = capsys.readouterr()
     assert "Play with it" in out
-    bjenv(*shlex.split(err.split("to judge it: ")[1])[1:], *QUICK)
+    bjenv(*shlex.split(err.split("to judge it: ")[1])[1:], *SHORT_RUN)
     assert "Learning curve" in (home / "agents/advisor-standard.html").read_text()
 
 
-def test_a_sweep_on_a_local_cluster(bjenv, tmp_path):
-    words = ("evaluate", "basic", "--decks", "1,6", "--penetration", "50%,0.75", *QUICK)
+def test_a_sweep_gives_the_same_table_on_a_local_cluster(bjenv, tmp_path):
+    words = ("evaluate", "basic", "--decks", "1,6", "--penetration", "50%,0.75", *SHORT_RUN)
     table = bjenv(*words, "--report", tmp_path / "sweep.html")
     assert re.findall(r"(\d) +(0\.\d+) +\S+% +basic", table) == [
         (d, p) for d in "16" for p in ("0.5", "0.75")
@@ -178,7 +185,7 @@ def test_a_sweep_on_a_local_cluster(bjenv, tmp_path):
     assert bjenv(*words, "--cluster", "local", "--workers", "1") == table
 
 
-def test_train_ends_with_figures_a_file_and_a_command(bjenv, home):
+def test_train_prints_results_writes_a_report_and_suggests_a_command(bjenv, home):
     out = bjenv("train", "--rounds", "20k", "--rules", "simple")
     assert re.search(r"flat bets +-\d\.\d+% ± 0\.\d+", out)
     assert "Learning curve" in (home / "agents/advisor-simple.html").read_text()
@@ -191,7 +198,7 @@ def test_train_ends_with_figures_a_file_and_a_command(bjenv, home):
     ("command", "ending"),
     [("train --rounds 1e9", "Go on with: .* --resume"), ("evaluate basic --rounds 1e12", "SCORE")],
 )
-def test_a_progress_bar_and_ctrl_c(command, ending, monkeypatch):
+def test_a_long_run_shows_progress_and_stops_on_ctrl_c(command, ending, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     child = pexpect.spawn(
         f"{sys.executable} -m bjapp {command}", cwd=ROOT, encoding="utf-8", timeout=300
@@ -214,7 +221,7 @@ def test_a_progress_bar_and_ctrl_c(command, ending, monkeypatch):
         "train --rounds 1000",
     ],
 )
-def test_shorthand_is_read_back_in_full(bjenv, command):
+def test_shorthand_rules_are_printed_in_full(bjenv, command):
     out = bjenv(*command.split(), "--rules", "2D H17 NDAS ENHC ES10", "--penetration", "1.5 decks")
     text = " ".join(re.sub("[╭─╮│░╰╯]", "", out).split())
     assert "2 decks, 75% dealt, dealer hits soft 17, blackjack pays 3 to 2" in text
@@ -222,16 +229,16 @@ def test_shorthand_is_read_back_in_full(bjenv, command):
 
 
 def test_charts_follow_early_surrender(bjenv):
-    def cells(table, total):
-        return json.loads(bjenv("chart", "--rules", table, "--json"))["hard"][str(total)][-2:]
+    def cells(rules, total):
+        return json.loads(bjenv("chart", "--rules", rules, "--json"))["hard"][str(total)][-2:]
 
-    # Against 10 and ace, as Wizard of Odds charts it.
+    # The cells against a 10 and an ace match the charts of the Wizard of Odds.
     assert [cells("ES", total) for total in (6, 14, 17)] == [["H", "Uh"], ["Uh"] * 2, ["S", "Us"]]
     assert cells("ES10", 14) == ["Uh", "H"]
-    assert [cells(table, 11)[0] for table in ("ENHC", "OBO")] == ["H", "Dh"]
+    assert [cells(rules, 11)[0] for rules in ("ENHC", "OBO")] == ["H", "Dh"]
 
 
-def test_measured_ruin_and_sitting_out(bjenv):
+def test_evaluate_reports_measured_ruin_and_rounds_sat_out(bjenv):
     words = ("--bankroll", 20, "--max-rounds", 100, "--rounds", "20k", "--regret-shoes", 0)
     out = bjenv("evaluate", "hilo", "basic", "--bets", "0-8", *words)
     assert re.search(r"Rounds played +\d\d\.\d% +100\.0%", out)

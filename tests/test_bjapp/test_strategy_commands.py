@@ -1,4 +1,4 @@
-"""`plan`, and strategy files in the other commands."""
+"""`bjenv plan`, and the use of strategy files in the other commands."""
 
 import json
 import re
@@ -10,34 +10,34 @@ from support import STRATEGY
 
 
 @pytest.fixture(autouse=True)
-def quick_plans(monkeypatch):
+def shorter_simulations(monkeypatch):
     monkeypatch.setattr("agents.planning.plan._ODDS_ROUNDS", 2_000_000)
     monkeypatch.setattr("agents.planning.plan._CHOICE_ROUNDS", 300_000)
     monkeypatch.setattr("agents.planning.advisor_gap._ODDS_ROUNDS", 500_000)
-    monkeypatch.setattr("bjapp.cli.plan._ROUNDS", 2_000_000)
+    monkeypatch.setattr("bjapp.cli.plan._EVALUATION_ROUNDS", 2_000_000)
 
 
 def test_a_plan_keeps_to_its_limits_and_its_risk(bjenv, tmp_path):
     limits = ("--min-bet", "$15", "--max-bet", 300, "--bankroll", "8k", "--risk", "5%", "--sit-out")
-    out = bjenv(
-        "plan", "--rules", "2D H17", *limits, "--plays", 8, "--out", path := tmp_path / "p.toml"
-    )
+    path = tmp_path / "p.toml"
+    out = bjenv("plan", "--rules", "2D H17", *limits, "--plays", 8, "--out", path)
     file = tomllib.loads(path.read_text())
-    assert (len(file["plays"]), file["plays"][0][:19]) == (7, "16 v 10: stand from")
+    assert len(file["plays"]) == 7  # the eighth is insurance
+    assert file["plays"][0].startswith("16 v 10: stand from")
     assert all(abs(int(play.split()[-1])) <= 6 for play in file["plays"])
     assert all(bet == 0 or (15 <= bet <= 300 and bet % 5 == 0) for bet in file["bets"].values())
-    assert len(re.findall(r"(from|below) [-+]?\d +\d\.\d\d", out)) == 8  # what each adds
+    assert len(re.findall(r"(from|below) [-+]?\d +\d\.\d\d", out)) == 8  # each play's gain
     assert 50 < int(re.search(r"keeps about (\d+)%", " ".join(out.split()))[1]) < 90
     (result,) = json.loads(
         bjenv("evaluate", path, "--bankroll", 8000, "--regret-shoes", 0, "--json")
     )
-    assert result["rules"]["decks"] == 2  # the file's own
+    assert result["rules"]["decks"] == 2  # the rules come from the file
     assert 0.03 < result["risk_of_ruin"] < 0.055  # its standard error is 0.001
     assert 0.2 < result["played_share"] < 0.6
 
 
 @pytest.mark.parametrize(
-    ("flags", "words"),
+    ("flags", "pattern"),
     [
         (["--rules", "CSM"], "cannot be beaten.*No count"),
         (["--max-bet", 10], "cannot be beaten with bets of 10 to 10.*wider spread"),
@@ -45,47 +45,48 @@ def test_a_plan_keeps_to_its_limits_and_its_risk(bjenv, tmp_path):
         (["--risk", 5], "such as 5%"),
     ],
 )
-def test_a_table_that_cannot_be_beaten_gets_no_plan(bjenv, tmp_path, flags, words):
-    assert re.search(words, bjenv("plan", *flags, "--out", tmp_path / "p.toml", status=2))
+def test_a_table_that_cannot_be_beaten_gets_no_plan(bjenv, tmp_path, flags, pattern):
+    assert re.search(pattern, bjenv("plan", *flags, "--out", tmp_path / "p.toml", status=2))
     assert not (tmp_path / "p.toml").exists()
 
 
-def test_evaluate_speaks_in_money_and_hours(bjenv, tmp_path):
+def test_evaluate_gives_hourly_figures_and_trip_risk(bjenv, tmp_path):
     flags = ("--rounds", "300k", "--regret-shoes", 0, "--others", 2, "--rounds-per-hour", 64)
     flags += ("--hours", "7.5", "--bankroll", "$1,500", "--rules", "vegas")
-    mine, basic = json.loads(bjenv("evaluate", STRATEGY, "basic", *flags, "--json"))
-    assert (mine["per_hour"], mine["stdev_per_hour"]) == (64 * mine["mean"], 8 * mine["stdev"])
-    assert (mine["bets"], basic["average_bet"], mine["others"]) == ([0, 15, 60, 100], 15, 2)
-    assert 0.01 < mine["trip_ruin"] < mine["risk_of_ruin"]
-    assert (
-        0
-        < mine["against_advisor"]["by_moves_per_hour"]
-        <= mine["against_advisor"]["given_up_per_hour"] + 1e-9
-    )
-    out = bjenv("evaluate", STRATEGY, *flags, "--report", report := tmp_path / "r.html")
-    for text in (out, report.read_text("utf-8")):
+    result, basic = json.loads(bjenv("evaluate", STRATEGY, "basic", *flags, "--json"))
+    assert result["per_hour"] == 64 * result["mean"]
+    assert result["stdev_per_hour"] == 8 * result["stdev"]
+    assert (result["bets"], basic["average_bet"], result["others"]) == ([0, 15, 60, 100], 15, 2)
+    assert 0.01 < result["trip_ruin"] < result["risk_of_ruin"]
+    gap = result["against_advisor"]
+    assert 0 < gap["by_moves_per_hour"] <= gap["given_up_per_hour"] + 1e-9
+    report = tmp_path / "r.html"
+    out = bjenv("evaluate", STRATEGY, *flags, "--report", report)
+    html = report.read_text("utf-8")
+    for text in (out, html):
         assert re.search(r"N0 \(hours\).*Ruin in 7.5 hours.*Costliest differences", text, re.DOTALL)
-    assert "trips from a bankroll of 1,500" in text
+    assert "trips from a bankroll of 1,500" in html
+    assert re.search(r"index plays, by the hi-lo.*A,8 v 6: double.*Bets: below", html, re.DOTALL)
     assert "makes its own bets" in bjenv("evaluate", STRATEGY, "--bets", "1-8", status=2)
 
 
 def test_a_strategy_is_an_agent_in_every_command(bjenv):
-    table = ("--rules", "vegas")
+    rules = ("--rules", "vegas")
     advice = bjenv(
-        "advise", *table, "--hand", "10 2 4", "--up", "K", "--seen", "2 3", "--agent", STRATEGY
+        "advise", *rules, "--hand", "10 2 4", "--up", "K", "--seen", "2 3", "--agent", STRATEGY
     )
     assert "strategy-1 would stand" in advice
     assert re.search(
-        r"A,8 v 6: double from \+3.*from \+4: 2 × 100", bjenv("chart", STRATEGY, *table), re.DOTALL
+        r"A,8 v 6: double from \+3.*from \+4: 2 × 100", bjenv("chart", STRATEGY, *rules), re.DOTALL
     )
     seats = ("--players", f"bot:{STRATEGY},bot:basic")
-    assert "bot:strategy-1: " in bjenv("play", *table, *seats, "--rounds", 20, "--seed", 1)
-    assert "strategy-1 suggests: bet 15" in bjenv("play", *table, "--agent", STRATEGY)
-    assert "The hi-lo true count is" in bjenv("drill", "index", *table, "--level", STRATEGY)
+    assert "bot:strategy-1: " in bjenv("play", *rules, *seats, "--rounds", 20, "--seed", 1)
+    assert "strategy-1 suggests: bet 15" in bjenv("play", *rules, "--agent", STRATEGY)
+    assert "The hi-lo true count is" in bjenv("drill", "index", *rules, "--level", STRATEGY)
 
 
 @pytest.mark.parametrize("agent", ["basic", STRATEGY, "advisor-hilo"])
-def test_a_card_is_one_page_with_its_margins_clear(bjenv, tmp_path, agent):
+def test_a_card_fits_one_page_within_its_margins(bjenv, tmp_path, agent):
     for name in ("card.pdf", "card.png"):
         bjenv("chart", agent, "--rules", "vegas", "--out", tmp_path / name)
     assert len(re.findall(rb"/Type /Page\b", (tmp_path / "card.pdf").read_bytes())) == 1
