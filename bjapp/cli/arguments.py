@@ -267,7 +267,8 @@ def _add_plan_arguments(parser: ArgumentParser) -> None:
     help_text = "number of index plays, counting insurance (default: %(default)s)"
     add("--plays", type=_integer(0), default=20, metavar="N", help=help_text)
     add("--min-bet", type=_positive, metavar="AMOUNT", help="the smallest bet (default: 10)")
-    add("--max-bet", type=_positive, metavar="AMOUNT", help="the largest (default: 8 x min-bet)")
+    help_text = "the largest bet (default: 8 times the smallest)"
+    add("--max-bet", type=_positive, metavar="AMOUNT", help=help_text)
     help_text = "maximise the winnings for this bankroll (default: maximise SCORE)"
     add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
     help_text = "the acceptable risk of losing the whole bankroll (default: %(default)s)"
@@ -303,9 +304,8 @@ def _add_drill_arguments(parser: ArgumentParser) -> None:
     add("drill", **drills, nargs="?", default="hands", help="what to practise (default: hands)")
     add("--profile", type=_name, metavar="NAME", help="the profile whose weak hands to practise")
     _add_level(add)
-    add(
-        "--questions", type=_positive, default=20, metavar="N", help="how many to ask (default: 20)"
-    )
+    help_text = "number of questions (default: %(default)s)"
+    add("--questions", type=_positive, default=20, metavar="N", help=help_text)
 
 
 def _add_stats_arguments(parser: ArgumentParser) -> None:
