@@ -1,1 +1,1 @@
-"""Advice, judgement, review and drills, with no screen code. Other rooms may use every module."""
+"""Hints, grading and drills, independent of any user interface."""

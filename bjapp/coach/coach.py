@@ -1,6 +1,7 @@
-"""The coach: who suggests, which strategy a player is held to, and why each move is right.
+"""The coach, which suggests bets and moves and explains them.
 
-A decision on the table: its exact values, and the reason for whichever move is advised.
+Two agents serve each player. The hint agent makes the suggestions. The reference agent plays the
+player's level, and the grades, the chart and the drills follow it.
 """
 
 import functools
@@ -31,77 +32,90 @@ from bjenv.game.shoes import shuffles_every_round
 from bjenv.game.situation import Situation, checked_situation, count_values, full_shoe
 from bjenv.solver.values import solve_hand
 
+_TOSS_UP = 0.01  # Two moves whose values differ by less than this share of the bet are a toss-up.
+
+_cached_strategy_agent = functools.lru_cache(maxsize=64)(strategy_agent)
+
 
 class Coach:
+    """The coach for one rule set and counting system. It keeps no state about any player.
+
+    Args:
+        rules: The table's rules.
+        count: The counting system that the players use.
+        agent: The default hint agent. Without one, the trained advisor gives the hints.
+    """
+
     def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
-        """Without an `agent`, the advisor advises."""
         self.rules, self.count, self.chosen = rules, count, agent
-        self.exact, self.advisor = agents.load("exact", rules), agents.load("advisor", rules)
-        self.basic = _strategy_agent("basic", rules)
-        self._edge_judge = agents.load(self.advisor, bets=[1])  # one bet needs no ramp
+        self.exact = agents.load("exact", rules)
+        self.advisor = agents.load("advisor", rules)
+        self.basic = _load_strategy_agent("basic", rules)
         self.agent = agent or self.advisor
         self.counting_helps = not shuffles_every_round(rules)
+        # With a single bet, the advisor estimates the edge without first fitting a bet ramp.
+        self._edge_estimator = agents.load(self.advisor, bets=[1])
 
     @functools.cached_property
     def counter(self) -> StrategyAgent:
-        """Hi-Lo has its published plays. Another count gets the best that the advisor finds."""
+        """The agent of the "count" level: Hi-Lo's published index plays, or else planned ones."""
         if self.count == HI_LO:
-            return _strategy_agent("hilo", self.rules)
+            return _load_strategy_agent("hilo", self.rules)
         strategy = quick_counting_strategy(self.rules, self.count)
         return StrategyAgent(self.count.name, self.rules, (1,), strategy)
 
     def reference_agent(self, coaching: Coaching) -> Agent:
-        """Whose moves the marking, the chart and the drills follow."""
+        """Return the agent that this player is graded against."""
         if coaching.strategy_file:
-            return _own_agent(coaching.strategy_file, self.rules)
+            return _cached_strategy_agent(coaching.strategy_file, self.rules)
         if coaching.level == "count":
             return self.counter
         return self.exact if coaching.level == "perfect" else self.basic
 
     def hint_agent(self, coaching: Coaching) -> Agent:
-        """Who suggests."""
+        """Return the agent that suggests this player's bets and moves."""
         if coaching.beginner or (coaching.strategy_file and not self.chosen):
             return self.reference_agent(coaching)
         return self.agent
 
     def counting(self, coaching: Coaching) -> CountingMethod:
-        """How this player counts: as their own strategy does, if they have one."""
-        hint_agent = self.hint_agent(coaching)
+        """Return this player's counting method, which follows any written strategy in use."""
         if coaching.strategy_file:
             return coaching.strategy_file.strategy.counting
-        if (
-            isinstance(hint_agent, StrategyAgent)
-            and hint_agent.strategy.counting.system == self.count
-        ):
-            return hint_agent.strategy.counting
+        agent = self.hint_agent(coaching)
+        if isinstance(agent, StrategyAgent) and agent.strategy.counting.system == self.count:
+            return agent.strategy.counting
         return CountingMethod.usual(self.count)
 
     def edge(self, view: TableView) -> float:
-        """What the next round is worth to a perfect player, per unit bet: a quick estimate."""
-        return self._edge_judge.advise_bet(view.shoe.unseen).edge or 0.0
+        """Estimate a perfect player's expected win per unit bet in the next round."""
+        return self._edge_estimator.advise_bet(view.shoe.unseen).edge or 0.0
 
     def bet_hint(
         self,
         agent: Agent,
         view: TableView,
         chips: Decimal,
-        least: int,
-        most: int,
-        hidden: bool = False,
+        min_bet: int,
+        max_bet: int,
+        hide_count: bool = False,
     ) -> BetHint:
+        """Return the agent's bet for a player with these chips, and the reason for it."""
         unseen = view.shoe.unseen
-        advice = agent.advise_bet(unseen, chips, min_bet=least, max_bet=most)
+        advice = agent.advise_bet(unseen, chips, min_bet=min_bet, max_bet=max_bet)
         amount = advice.bet or 0
         if not (isinstance(agent, StrategyAgent) and agent.strategy.bets):
-            return BetHint(agent.name, amount, reasons.explain_bet(advice.edge, amount, least))
+            return BetHint(agent.name, amount, reasons.explain_bet(advice.edge, amount, min_bet))
         counting = agent.strategy.counting
-        bet = agent.strategy.bet_at(count := counting.of(self.rules.decks, unseen))
-        where = (
-            "this count" if hidden else f"a {counting.name} of {reasons.floored_count_text(count)}"
-        )
-        reason = f"the ramp says {bet} at {where}"
+        count = counting.of(self.rules.decks, unseen)
+        bet = agent.strategy.bet_at(count)
         if len(agent.strategy.bets) == 1:
             reason = f"the strategy always bets {bet}"
+        elif hide_count:
+            reason = f"the ramp says {bet} at this count"
+        else:
+            shown_count = reasons.floored_count_text(count)
+            reason = f"the ramp says {bet} at a {counting.name} of {shown_count}"
         if bet.spots > 1:
             reason += ", and this game has one spot"
         elif bet.amount != amount:
@@ -109,159 +123,169 @@ class Coach:
         return BetHint(agent.name, amount, reason)
 
     def hint(self, view: TableView, coaching: Coaching, hint_agent: Agent | None = None) -> Hint:
+        """Analyse the pending decision. `hint_agent` replaces the player's default one."""
         assert view.turn is not None
         assert view.hand is not None
-        hint_agent, reference_agent = (
-            hint_agent or self.hint_agent(coaching),
-            self.reference_agent(coaching),
-        )
-        kind = _InsuranceDecision if view.phase == "insurance" else _HandDecision
-        case = kind(self.rules, view, coaching, self.basic)
-        best = max(case.values, key=case.values.__getitem__)
-        suggestion, right = (
-            best if agent is self.exact else suggested_move(agent, view)
-            for agent in (hint_agent, reference_agent)
-        )
-        why = {right: case.reason(reference_agent, right)}
-        if suggestion != right or isinstance(hint_agent, StrategyAgent):
-            why[suggestion] = case.reason(hint_agent, suggestion)
+        hint_agent = hint_agent or self.hint_agent(coaching)
+        reference_agent = self.reference_agent(coaching)
+        decision_type = _InsuranceDecision if view.phase == "insurance" else _HandDecision
+        decision = decision_type(self, view, coaching)
+        suggestion = decision.move_by(hint_agent)
+        right_move = decision.move_by(reference_agent)
+        explanations = {right_move: decision.explain(reference_agent, right_move)}
+        if suggestion != right_move or isinstance(hint_agent, StrategyAgent):
+            explanations[suggestion] = decision.explain(hint_agent, suggestion)
         return Hint(
             coaching=coaching,
+            cell=decision.cell,
+            situation=decision.description,
             cards=" ".join(map(str, view.hand.cards)),
             bet=view.players[view.turn].bet,
             true_count=view.shoe.true_count,
             hint_agent=hint_agent.name,
             suggestion=suggestion,
-            right=right,
-            reasons=why,
-            values=case.values,
-            **case.facts(),
+            right=right_move,
+            reasons=explanations,
+            values=decision.values,
+            bust=decision.bust,
+            dealer_bust=decision.dealer_bust,
         )
 
 
-def _strategy_agent(name: str, rules: Rules) -> StrategyAgent:
+class _Decision:
+    """A pending decision, with its exact values. No explanation reveals a hidden count."""
+
+    cell: str
+    description: str
+    values: dict[str, float]
+    bust: float | None = None
+    dealer_bust: float | None = None
+
+    def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
+        self.coach, self.rules, self.view, self.coaching = coach, coach.rules, view, coaching
+
+    def move_by(self, agent: Agent) -> str:
+        """Return the agent's move. The solver's is read from `values`, to avoid solving twice."""
+        if agent is self.coach.exact:
+            return max(self.values, key=self.values.__getitem__)
+        return suggested_move(agent, self.view)
+
+    def _explain_index(self, agent: StrategyAgent, deviation: Deviation) -> str:
+        counting = agent.strategy.counting
+        count = counting.of(self.rules.decks, self.view.shoe.unseen)
+        shown_count = count if self.coaching.shows_count else None
+        return reasons.explain_index(counting, shown_count, deviation)
+
+    def _fresh_shoe(self) -> NDArray[np.int64]:
+        """Return the counts of a full shoe, less the player's hand and the up card."""
+        assert self.view.hand is not None
+        dealt = (*self.view.hand.cards, *self.view.dealer.cards)
+        return np.array(full_shoe(self.rules) - count_values(card.value for card in dealt))
+
+
+class _InsuranceDecision(_Decision):
+    cell = description = "insurance"
+
+    def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
+        super().__init__(coach, view, coaching)
+        self.values = dict(coach.exact.advise_insurance(view.shoe.unseen).values)
+
+    def explain(self, agent: Agent, move: str) -> str:
+        if isinstance(agent, StrategyAgent) and agent.strategy.insure is not None:
+            return self._explain_index(agent, Deviation(0, 1, Action.INSURE, agent.strategy.insure))
+        if move == "insure" and self.values["insure"] <= 0:
+            is_close = self.values["insure"] > -_TOSS_UP
+            return "it is a toss-up" if is_close else f"that is {agent.name}'s own choice"
+        unseen = np.array(self.view.shoe.unseen)
+        if not (self.coaching.shows_count and unseen.any()):
+            unseen = self._fresh_shoe()
+        return reasons.explain_insurance(unseen, move, self.coaching.shows_count)
+
+
+class _HandDecision(_Decision):
+    def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
+        super().__init__(coach, view, coaching)
+        rules = coach.rules
+        situation = checked_situation(rules, **_advise_arguments(view))
+        self.basic_move = suggested_move(coach.basic, view)
+        self.values, unseen = solve_hand(rules, situation, _cards_on_table(view))
+        if coaching.shows_count:
+            self.odds = HandOdds.from_values(rules, replace(situation, unseen=unseen), self.values)
+        else:
+            self.odds = solve_odds(rules, replace(situation, unseen=self._fresh_shoe()))
+        self.cell = cell_name(situation.row, situation.up)
+        self.description = describe_for_beginner(situation) if coaching.beginner else self.cell
+        self.bust = self.odds.bust
+        self.dealer_bust = self.odds.dealer["bust"]
+
+    def explain(self, agent: Agent, move: str) -> str:
+        basic_move = self.basic_move
+        if isinstance(agent, StrategyAgent):
+            if deviation := deciding_deviation(agent, self.odds.situation, move):
+                return self._explain_index(agent, deviation)
+            if move != basic_move:
+                return f"{agent.name}'s chart says so, where the usual move is {basic_move}"
+        if move == basic_move:
+            return reasons.explain_move(self.odds, move, self.coaching.beginner)
+        gain = self.values[move] - self.values[basic_move]
+        if gain < -_TOSS_UP:
+            return f"that is {agent.name}'s own choice, where the usual move is {basic_move}"
+        if gain <= 0:
+            return f"it is a toss-up with the usual {basic_move}"
+        if not self.coaching.shows_count:
+            return f"the cards already seen tip it from the usual {basic_move}"
+        return reasons.explain_composition(self.rules, self.odds, move, basic_move)
+
+
+def suggested_move(agent: Agent, view: TableView) -> str:
+    """Return the agent's move for the pending decision."""
+    if view.phase == "insurance":
+        return agent.advise_insurance(view.shoe.unseen).action
+    return agent.advise(**_advise_arguments(view)).action
+
+
+def deciding_deviation(
+    agent: StrategyAgent, situation: Situation, move: str | None = None
+) -> Deviation | None:
+    """Return the index play that decides this hand, if any. One that makes `move` is preferred."""
+    row, up = situation.row, situation.up
+    deviations = deviations_for(agent.strategy.deviations, row, up)
+    counts = [-math.inf, *(index for deviation in deviations for index in deviation.indexes)]
+    moves = {agent.move_at(row, up, situation.legal, count) for count in counts}
+    deciding = [
+        deviation
+        for deviation in deviations
+        if deviation.move in moves and (len(moves) > 1 or not deviation.indexes)
+    ]
+    return max(deciding, key=lambda d: (MOVES[d.move] == move, d.move), default=None)
+
+
+def solve_odds(rules: Rules, situation: Situation) -> HandOdds:
+    """Solve a hand and return its odds."""
+    values, unseen = solve_hand(rules, situation)
+    return HandOdds.from_values(rules, replace(situation, unseen=unseen), values)
+
+
+def describe_for_beginner(situation: Situation) -> str:
+    """Name a hand by its cards, as in "A and 7 against a 9"."""
+    cards = [value_name(value) for value in situation.hand]
+    up = {1: "an ace", 8: "an 8"}.get(situation.up, f"a {situation.up}")
+    return f"{', '.join(cards[:-1])} and {cards[-1]} against {up}"
+
+
+def _load_strategy_agent(name: str, rules: Rules) -> StrategyAgent:
     agent = agents.load(name, rules)
     assert isinstance(agent, StrategyAgent)
     return agent
 
 
-_own_agent = functools.lru_cache(maxsize=64)(strategy_agent)
-
-
-_TOSS_UP = 0.01  # bets
-
-
-class _Decision:
-    """A decision on the table. While a player is not shown the count, no reason gives it away."""
-
-    values: dict[str, float]
-
-    def __init__(self, rules: Rules, view: TableView, coaching: Coaching, basic: Agent) -> None:
-        self.rules, self.view, self.coaching = rules, view, coaching
-        self.usual = suggested_move(basic, view)
-
-    def by_the_index(self, agent: StrategyAgent, play: Deviation) -> str:
-        counting = agent.strategy.counting
-        count = counting.of(self.rules.decks, self.view.shoe.unseen)
-        return reasons.explain_index(counting, count if self.coaching.shows_count else None, play)
-
-    def fresh_shoe(self) -> NDArray[np.int64]:
-        assert self.view.hand is not None
-        shown = (*self.view.hand.cards, *self.view.dealer.cards)
-        return np.array(full_shoe(self.rules) - count_values(card.value for card in shown))
-
-
-class _InsuranceDecision(_Decision):
-    def __init__(self, rules: Rules, view: TableView, coaching: Coaching, basic: Agent) -> None:
-        super().__init__(rules, view, coaching, basic)
-        self.values = dict(agents.load("exact", rules).advise_insurance(view.shoe.unseen).values)
-
-    def facts(self) -> dict[str, Any]:
-        return {"cell": "insurance", "situation": "insurance", "bust": None, "dealer_bust": None}
-
-    def reason(self, agent: Agent, move: str) -> str:
-        if isinstance(agent, StrategyAgent) and (index := agent.strategy.insure) is not None:
-            return self.by_the_index(agent, Deviation(0, 1, Action.INSURE, index))
-        if move == "insure" and self.values["insure"] <= 0:
-            close = self.values["insure"] > -_TOSS_UP
-            return "it is a toss-up" if close else f"that is {agent.name}'s own choice"
-        unseen, exactly = np.array(self.view.shoe.unseen), self.coaching.shows_count
-        pool = unseen if exactly and unseen.any() else self.fresh_shoe()
-        return reasons.explain_insurance(pool, move, exactly)
-
-
-class _HandDecision(_Decision):
-    def __init__(self, rules: Rules, view: TableView, coaching: Coaching, basic: Agent) -> None:
-        super().__init__(rules, view, coaching, basic)
-        at = checked_situation(self.rules, **_question(view))
-        self.values, pool = solve_hand(self.rules, at, _on_table(view))
-        self.odds = HandOdds.of(self.rules, replace(at, unseen=pool), self.values)
-        if not coaching.shows_count:
-            self.odds = fresh_odds(self.rules, replace(at, unseen=self.fresh_shoe()))
-
-    def facts(self) -> dict[str, Any]:
-        at = self.odds.at
-        cell = cell_name(at.row, at.up)
-        return {
-            "cell": cell,
-            "situation": plain_situation(at) if self.coaching.beginner else cell,
-            "bust": self.odds.bust,
-            "dealer_bust": self.odds.dealer["bust"],
-        }
-
-    def reason(self, agent: Agent, move: str) -> str:
-        at, usual = self.odds.at, self.usual
-        if isinstance(agent, StrategyAgent):
-            if play := deciding_deviation(agent, at, move):
-                return self.by_the_index(agent, play)
-            if move != usual:
-                return f"{agent.name}'s chart says so, where the usual move is {usual}"
-        if move == usual:
-            return reasons.explain_move(self.odds, move, self.coaching.beginner)
-        lead = self.values[move] - self.values[usual]
-        if lead < -_TOSS_UP:
-            return f"that is {agent.name}'s own choice, where the usual move is {usual}"
-        if lead <= 0:
-            return f"it is a toss-up with the usual {usual}"
-        if not self.coaching.shows_count:
-            return f"the cards already seen tip it from the usual {usual}"
-        return reasons.explain_composition(self.rules, self.odds, move, usual)
-
-
-def deciding_deviation(agent: StrategyAgent, at: Situation, move: str) -> Deviation | None:
-    """The index play that settles this hand, if its move depends on the count at all."""
-    plays = deviations_for(agent.strategy.deviations, at.row, at.up)
-    counts = [-math.inf, *(index for play in plays for index in play.indexes)]
-    made = {agent.move_at(at.row, at.up, at.legal, count) for count in counts}
-    deciding = [play for play in plays if play.move in made and (len(made) > 1 or not play.indexes)]
-    return max(deciding, key=lambda play: (MOVES[play.move] == move, play.move), default=None)
-
-
-def fresh_odds(rules: Rules, at: Situation) -> HandOdds:
-    values, pool = solve_hand(rules, at)
-    return HandOdds.of(rules, replace(at, unseen=pool), values)
-
-
-def plain_situation(at: Situation) -> str:
-    """Such as "A and 7 against a 9"."""
-    cards = [value_name(value) for value in at.hand]
-    up = {1: "an ace", 8: "an 8"}.get(at.up, f"a {at.up}")
-    return f"{', '.join(cards[:-1])} and {cards[-1]} against {up}"
-
-
-def suggested_move(agent: Agent, view: TableView) -> str:
-    if view.phase == "insurance":
-        return agent.advise_insurance(view.shoe.unseen).action
-    return agent.advise(**_question(view)).action
-
-
-def _on_table(view: TableView) -> NDArray[np.int64]:
+def _cards_on_table(view: TableView) -> NDArray[np.int64]:
     hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
     return count_values(card.value for hand in hands for card in hand.cards)
 
 
-def _question(view: TableView) -> dict[str, Any]:
-    """The decision on the table, as agents and the solver are asked about one."""
+def _advise_arguments(view: TableView) -> dict[str, Any]:
+    """Return the pending decision as arguments for `Agent.advise` or `checked_situation`."""
     assert view.turn is not None
     assert view.hand is not None
     return {

@@ -1,6 +1,8 @@
-"""A drill's question, and those that are about counting.
+"""Drills on moves, index plays and counting.
 
-Drills. What the player got wrong comes back more often, the more so if it was costly.
+Each question is about an item, such as "hard 16 v 10". A mistake raises the item's practice
+priority, the more so if it was costly, and items with a high priority are asked more often.
+Profiles store the names of the items, so those must not change.
 """
 
 import functools
@@ -9,14 +11,15 @@ import math
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, count_text
 from bjapp.coach import reasons
-from bjapp.coach.coach import Coach, deciding_deviation, fresh_odds, plain_situation
+from bjapp.coach.coach import Coach, deciding_deviation, describe_for_beginner, solve_odds
 from bjapp.coach.grading import NEGLIGIBLE_COST
-from bjapp.coach.settings import DRILLS, HAND_DRILLS, Coaching
+from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, Coaching
 from bjapp.storage.store import Store, StoreWriter
 from bjenv import Action, Card, parsing
 from bjenv.checks import InputError
@@ -25,9 +28,19 @@ from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import RANKS, SUITS, value_name
 from bjenv.game.situation import Situation, checked_situation, row_of
 
-_CARDS_TO_COUNT, _SECONDS_A_CARD, _SECONDS_TO_TYPE = 10, 1.0, 2.0
-_NEAR = 0.15  # a true count with decimals may be this far off
-ROUNDING = {
+# The chart rows that are always drilled. Any other hand, and insurance, is drilled only while its
+# priority is above `_MIN_PRIORITY`.
+_CORE_ROWS = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
+_MIN_PRIORITY = 0.1
+_PRIORITY_WEIGHT = 15  # An item's sampling weight is 1 + this * its priority.
+_INSURANCE = "insurance"
+_INDEX_PREFIX = "index "
+_JUST_BELOW = 0.01  # subtracted from an index to get a count that has not reached it
+_CARDS_TO_COUNT = 10
+_SECONDS_PER_CARD = 1.0
+_SECONDS_TO_TYPE = 2.0
+_TRUE_COUNT_TOLERANCE = 0.15  # for an answer with decimals
+_ROUNDING_HELP = {
     "exact": "Round either way",
     "floor": "Round down",
     "truncate": "Round towards 0",
@@ -37,317 +50,343 @@ ROUNDING = {
 
 @dataclass(frozen=True)
 class Question:
+    """A drill question. Its repr leaves out the fields that give the answer away."""
+
     item: str
     prompt: str
     cards: tuple[Card, ...] = ()
     up: Card | None = None
-    choices: tuple[str, ...] = ()  # none: the answer is a number
-    seconds: float | None = None  # the time allowed
+    choices: tuple[str, ...] = ()  # empty if the answer is a number
+    seconds: float | None = None  # the time limit
     answer: str | float = field(default="", repr=False)
-    also_right: tuple[str | float, ...] = field(default=(), repr=False)
-    within: float = field(default=1e-6, repr=False)  # of a number's `answer`
-    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # of moves, in bets
+    other_answers: tuple[str | float, ...] = field(default=(), repr=False)  # also accepted
+    tolerance: float = field(default=1e-6, repr=False)  # for a numeric answer
+    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # by move, per unit bet
     explanation: str = field(default="", repr=False)
-
-
-def _running_count_question(
-    counting: CountingMethod, decks: int, chance: random.Random
-) -> Question:
-    system = counting.system
-    start = round(counting.first(decks) / 2) + chance.randint(-5, 5)
-    deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
-    cards = tuple(chance.sample(deck, _CARDS_TO_COUNT))
-    tags = [system.tags[card.value - 1] for card in cards]
-    steps = " ".join(map(count_text, tags))
-    return Question(
-        "running count",
-        f"The {system.name} count was {start:+d}. What is it now?",
-        cards,
-        seconds=_CARDS_TO_COUNT * _SECONDS_A_CARD + _SECONDS_TO_TYPE,
-        answer=start + sum(tags),
-        explanation=f"From {start:+d}, {steps} makes {start + sum(tags):+g}.",
-    )
-
-
-def _true_count_question(rounding: str, decks: int, chance: random.Random) -> Question:
-    """With "exact", the player may also round either way."""
-    left = chance.randint(1, 2 * decks) / 2
-    running = chance.randint(-round(4 * left), round(7 * left))
-    exact = CountingMethod(true_count="exact").from_running(running, left)
-    explanation = f"{running:+d} / {left:g} = {exact:+.1f}"
-    answer, wholes = exact, (math.floor(exact), math.ceil(exact))
-    if strict := rounding != "exact":
-        answer = CountingMethod(true_count=rounding).from_running(running, left)
-        explanation += f", which your strategy takes as {count_text(answer)}"
-    return Question(
-        "true count",
-        f"The running count is {running:+d}, with {left:g} decks left. The true count?",
-        answer=answer,
-        also_right=() if strict else wholes,
-        within=1e-6 if strict else _NEAR,
-        explanation=explanation + ".",
-    )
-
-
-_DEBT_WEIGHT = 15
-# Other hands are asked only once they have been played wrongly.
-_TAUGHT = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
-_INSURANCE = "insurance"
 
 
 @dataclass(frozen=True)
 class AnswerResult:
+    """Whether an answer was correct, and the feedback to show."""
+
     correct: bool
     text: str
 
 
+class _DealtHand(NamedTuple):
+    cards: tuple[Card, ...]
+    up: Card
+    situation: Situation
+
+
 class Drill:
-    """It follows the strategy that the player is held to."""
+    """A series of questions of one kind from `DRILLS`, on the player's reference strategy."""
 
     def __init__(
         self,
         kind: str,
         coach: Coach,
         coaching: Coaching,
-        store: StoreWriter,
+        writer: StoreWriter,
         profile: int,
         seed: int | None = None,
     ) -> None:
         self.kind, self.title, self.rules = kind, DRILLS[kind], coach.rules
-        self.counting, self._coaching = coach.counting(coaching), coaching
-        self._rounding = self.counting.true_count if coaching.strategy_file else "exact"
-        if kind == "true-count" and not self.counting.uses_true_count:
-            name = self.counting.system.name
+        self.asked = self.correct = 0
+        self._coach, self._coaching = coach, coaching
+        self._writer, self._profile = writer, profile
+        self._counting = coach.counting(coaching)
+        if kind == "true-count" and not self._counting.uses_true_count:
+            name = self._counting.system.name
             raise InputError(
                 f"{name} is played by the running count here, as unbalanced counts are"
             )
-        self._coach, self._reference_agent = coach, coach.reference_agent(coaching)
+        self._rounding = self._counting.true_count if coaching.strategy_file else "exact"
+        self._reference_agent = coach.reference_agent(coaching)
         if kind == "index" and not coaching.strategy_file:
             self._reference_agent = coach.counter
-        self.asked = self.correct = 0
-        self._store, self._profile, self._random = store, profile, random.Random(seed)
-        self._last = ""
+        self._rng = random.Random(seed)
+        self._previous_item = ""
 
     def suits(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
-        """Whether it still asks what this player is learning."""
-        now, then = ((c.level, c.strategy_file, c.beginner) for c in (coaching, self._coaching))
-        return (coach.rules, profile, now) == (self.rules, self._profile, then)
+        """Return whether the drill was made for these rules, this level and this profile."""
+        return (
+            coach.rules == self.rules
+            and profile == self._profile
+            and coaching.level == self._coaching.level
+            and coaching.strategy_file == self._coaching.strategy_file
+            and coaching.beginner == self._coaching.beginner
+        )
 
     def ask(self, priorities: Mapping[str, float]) -> Question:
-        """`debts` is how much practice each item is owed."""
-        if self.kind in HAND_DRILLS:
-            return self._hand(priorities)
+        """Return a new question, given the practice priority of each item."""
         if self.kind == "index":
-            return self._index_play(priorities)
+            return self._index_question(priorities)
         if self.kind == "count":
-            return _running_count_question(self.counting, self.rules.decks, self._random)
-        return _true_count_question(self._rounding, self.rules.decks, self._random)
+            return _running_count_question(self._counting, self.rules.decks, self._rng)
+        if self.kind == "true-count":
+            return _true_count_question(self._rounding, self.rules.decks, self._rng)
+        return self._hand_question(priorities)
 
     def help(self) -> str:
+        """Return the instructions for answering."""
         if self.kind == "count":
-            return (
-                f"Add each card's tag to the count. {reasons.tags_text(self.counting.system.tags)}."
-            )
+            tags = reasons.tags_text(self._counting.system.tags)
+            return f"Add each card's tag to the count. {tags}."
         if self.kind == "true-count":
-            return f"Divide the running count by the decks left. {ROUNDING[self._rounding]}."
-        store = "" if self._coaching.strategy_file else " Books differ by one on a few indexes."
-        return "Type the letter or the name of a move." + (store if self.kind == "index" else "")
+            return f"Divide the running count by the decks left. {_ROUNDING_HELP[self._rounding]}."
+        text = "Type the letter or the name of a move."
+        if self.kind == "index" and not self._coaching.strategy_file:
+            text += " Books differ by one on a few indexes."
+        return text
 
     def mark(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
-        """A reply that cannot be read raises, and costs nothing."""
-        text, cost = question.explanation, question.costs.get(reply, 0.0)
-        if not question.choices:
-            number = parsing.ratio(reply)
-            correct = abs(number - float(question.answer)) <= question.within
-            correct = correct or number in question.also_right
-        elif reply in question.choices:
-            correct = reply in (question.answer, *question.also_right)
-        else:
-            raise InputError(f"choose from {', '.join(question.choices)}")
-        if cost >= 0.0005 and not correct:
+        """Grade and save an answer. An unreadable reply raises InputError, and is not counted."""
+        correct = _is_correct(question, reply)
+        outcome = "Right." if correct else "No."
+        text = question.explanation
+        cost = question.costs.get(reply, 0.0)
+        if cost >= 0.0005 and not correct:  # A smaller cost would be shown as 0.0%.
             text += f" To {reply} costs {cost:.1%} of the bet."
         if question.seconds:
             text += f" You took {seconds:.1f} of {question.seconds:.0f} seconds."
-        late = correct and seconds > (question.seconds or seconds)
-        correct = correct and not late
+            if correct and seconds > question.seconds:
+                correct, outcome = False, "Too slow."
 
         def save(store: Store) -> None:
             store.record_answer(self._profile, self.kind, question.item, correct)
             if question.choices:
                 store.update_priority(self._profile, question.item, None if correct else cost)
-            if correct and question.item.startswith("index "):
-                store.update_priority(self._profile, _cell_of(question.item), None)
+            if correct and question.item.startswith(_INDEX_PREFIX):
+                store.update_priority(self._profile, _item_cell(question.item), None)
 
-        self._store.write(save)
+        self._writer.write(save)
         self.asked += 1
         self.correct += correct
-        return AnswerResult(
-            correct, f"{'Right.' if correct else 'Too slow.' if late else 'No.'} {text}"
-        )
+        return AnswerResult(correct, f"{outcome} {text}")
 
-    def _pick(self, items: list[str], priorities: Mapping[str, float]) -> str:
-        items = [item for item in items if item != self._last] or items
-        owed = (sum(priorities.get(name, 0) for name in {item, _cell_of(item)}) for item in items)
-        self._last = self._random.choices(items, [1 + _DEBT_WEIGHT * each for each in owed])[0]
-        return self._last
+    def _sample_item(self, items: list[str], priorities: Mapping[str, float]) -> str:
+        """Draw an item by priority, and avoid asking the same one twice in a row."""
+        items = [item for item in items if item != self._previous_item] or items
+        weights = []
+        for item in items:
+            priority = sum(priorities.get(name, 0) for name in {item, _item_cell(item)})
+            weights.append(1 + _PRIORITY_WEIGHT * priority)
+        self._previous_item = self._rng.choices(items, weights)[0]
+        return self._previous_item
 
-    def _hand(self, priorities: Mapping[str, float]) -> Question:
-        sections = list(_TAUGHT) if self.kind == "hands" else [self.kind]
+    def _hand_question(self, priorities: Mapping[str, float]) -> Question:
+        missed = {item for item, priority in priorities.items() if priority > _MIN_PRIORITY}
+        sections = list(_CORE_ROWS) if self.kind == "hands" else [self.kind]
         cells = {
             cell_name(row, up): (row, up)
             for section in sections
             for key, row in SECTIONS[section].items()
             for up in UP_CARDS
-            if key in _TAUGHT[section] or priorities.get(cell_name(row, up), 0) > 0.1
+            if key in _CORE_ROWS[section] or cell_name(row, up) in missed
         }
-        insurance = priorities.get(_INSURANCE, 0) > 0.1 and rule_queries.offers_insurance(
-            self.rules
-        )
-        item = self._pick(
-            [*cells, *([_INSURANCE] if insurance and len(sections) > 1 else [])], priorities
-        )
+        items = list(cells)
+        offers_insurance = rule_queries.offers_insurance(self.rules)
+        if self.kind == "hands" and offers_insurance and _INSURANCE in missed:
+            items.append(_INSURANCE)
+        item = self._sample_item(items, priorities)
         if item == _INSURANCE:
-            return self._insurance()
-        cards, up, at = self._deal(*cells[item])
-        if isinstance(self._reference_agent, StrategyAgent):
-            play = deciding_deviation(self._reference_agent, at, "")
-            if play and play.indexes:
-                return self._at_a_count(item, play, cards, up, at, move_names(at.legal))
-        return self._by_the_chart(item, cards, up, at)
+            return self._insurance_question()
+        hand = self._deal(*cells[item])
+        agent = self._reference_agent
+        if isinstance(agent, StrategyAgent):
+            deviation = deciding_deviation(agent, hand.situation)
+            if deviation and deviation.indexes:
+                choices = move_names(hand.situation.legal)
+                return self._deviation_question(agent, item, deviation, hand, choices)
+        return self._chart_question(item, hand)
 
-    def _by_the_chart(
-        self, item: str, cards: tuple[Card, ...], up: Card, at: Situation
-    ) -> Question:
-        coaching, odds = self._coaching, fresh_odds(self.rules, at)
-        move, usual = (
-            each.advise(cards, up).action for each in (self._reference_agent, self._coach.basic)
-        )
-        costs = {other: max(odds.values[move] - value, 0) for other, value in odds.values.items()}
-        name = plain_situation(at) if coaching.beginner else item
-        whose = {"perfect": "Perfect play", "own": coaching.level_name}.get(coaching.level)
-        explanation = f"{whose or 'Basic strategy'} for {name} is to {move}"
-        if move == usual:
-            explanation += f": {reasons.explain_move(odds, move, coaching.beginner)}"
-        perfect = coaching.level == "perfect"
+    def _chart_question(self, item: str, hand: _DealtHand) -> Question:
+        coaching = self._coaching
+        odds = solve_odds(self.rules, hand.situation)
+        answer = self._reference_agent.advise(hand.cards, hand.up).action
+        costs = {move: max(odds.values[answer] - value, 0) for move, value in odds.values.items()}
+        name = describe_for_beginner(hand.situation) if coaching.beginner else item
+        strategy_names = {"perfect": "Perfect play", CUSTOM_LEVEL: coaching.level_name}
+        strategy_name = strategy_names.get(coaching.level) or "Basic strategy"
+        explanation = f"{strategy_name} for {name} is to {answer}"
+        if answer == self._coach.basic.advise(hand.cards, hand.up).action:
+            explanation += f": {reasons.explain_move(odds, answer, coaching.beginner)}"
+        is_perfect = coaching.level == "perfect"
+        near_ties = (move for move in costs if move != answer and costs[move] <= NEGLIGIBLE_COST)
         return Question(
             item,
-            f"What do you do with {name}{', off the top' if perfect else ''}?",
-            cards,
-            up,
-            move_names(at.legal),
-            answer=move,
-            also_right=tuple(
-                m for m in costs if perfect and m != move and costs[m] <= NEGLIGIBLE_COST
-            ),
+            f"What do you do with {name}{', off the top' if is_perfect else ''}?",
+            hand.cards,
+            hand.up,
+            move_names(hand.situation.legal),
+            answer=answer,
+            other_answers=tuple(near_ties) if is_perfect else (),
             costs=costs,
             explanation=explanation + ".",
         )
 
-    def _index_play(self, priorities: Mapping[str, float]) -> Question:
-        reference_agent = self._reference_agent
-        assert isinstance(reference_agent, StrategyAgent)
-        plays = {
-            _index_item(play): (play, size)
-            for play in reference_agent.strategy.deviations
-            if (size := self._cards_to_show(reference_agent, play))
-        }
-        insures = reference_agent.strategy.insure is not None and rule_queries.offers_insurance(
-            self.rules
-        )
-        if not (items := [*plays, *([_INSURANCE] if insures else [])]):
-            raise InputError(f"{reference_agent.name} has no index play for these rules")
-        if (item := self._pick(items, priorities)) == _INSURANCE:
-            return self._insurance()
-        play, size = plays[item]
-        return self._at_a_count(item, play, *self._deal(play.row, play.up, size))
+    def _index_question(self, priorities: Mapping[str, float]) -> Question:
+        agent = self._reference_agent
+        assert isinstance(agent, StrategyAgent)
+        deviations = {}
+        for deviation in agent.strategy.deviations:
+            if size := self._hand_size(agent, deviation):
+                deviations[_index_item(deviation)] = deviation, size
+        items = list(deviations)
+        if agent.strategy.insure is not None and rule_queries.offers_insurance(self.rules):
+            items.append(_INSURANCE)
+        if not items:
+            raise InputError(f"{agent.name} has no index play for these rules")
+        item = self._sample_item(items, priorities)
+        if item == _INSURANCE:
+            return self._insurance_question()
+        deviation, size = deviations[item]
+        hand = self._deal(deviation.row, deviation.up, size)
+        return self._deviation_question(agent, item, deviation, hand)
 
-    def _cards_to_show(self, reference_agent: StrategyAgent, play: Deviation) -> int | None:
-        """Three, where two would be surrendered or doubled whatever the count."""
+    def _hand_size(self, agent: StrategyAgent, deviation: Deviation) -> int | None:
+        """Return the fewest cards with which the index play matters, or None if it never does.
+
+        That is three if a hand of two cards would be surrendered or doubled at every count.
+        """
+        counts = [count for index in deviation.indexes for count in (index - _JUST_BELOW, index)]
         for size in (2, 3):
-            if hands := _hands(play.row, size):
-                at = checked_situation(self.rules, hands[0], play.up)
-                counts = (count for index in play.indexes for count in (index - 0.01, index))
-                made = {reference_agent.move_at(at.row, at.up, at.legal, count) for count in counts}
-                if play.move in made and len(made) > 1:
+            if hands := _hands_in_row(deviation.row, size):
+                situation = checked_situation(self.rules, hands[0], deviation.up)
+                moves = {_move_at_count(agent, situation, count) for count in counts}
+                if MOVES[deviation.move] in moves and len(moves) > 1:
                     return size
         return None
 
-    def _at_a_count(
+    def _deviation_question(
         self,
+        agent: StrategyAgent,
         item: str,
-        play: Deviation,
-        cards: tuple[Card, ...],
-        up: Card,
-        at: Situation,
+        deviation: Deviation,
+        hand: _DealtHand,
         choices: tuple[str, ...] = (),
     ) -> Question:
-        reference_agent, name = self._reference_agent, cell_name(at.row, at.up)
-        assert isinstance(reference_agent, StrategyAgent)
-        index = self._random.choice(play.indexes)
-        count = math.ceil(index) + self._random.randint(-3, 2)
-        answer, above, below = (
-            MOVES[reference_agent.move_at(at.row, at.up, at.legal, each)]
-            for each in (count, index, index - 0.01)
-        )
-        rule = f"For {name}, {above} from {count_text(index)} up, and else {below}."
+        name = cell_name(hand.situation.row, hand.situation.up)
+        index = self._rng.choice(deviation.indexes)
+        count = self._count_near(index)
+        answer = _move_at_count(agent, hand.situation, count)
+        above = _move_at_count(agent, hand.situation, index)
+        below = _move_at_count(agent, hand.situation, index - _JUST_BELOW)
+        if answer in (above, below):
+            explanation = f"For {name}, {above} from {count_text(index)} up, and else {below}."
+        else:
+            explanation = f"At {count:+d}, {answer} comes first."
         return Question(
             item,
-            self._prompt_at(reference_agent, count, name),
-            cards,
-            up,
+            _prompt_with_count(agent, count, name),
+            hand.cards,
+            hand.up,
             choices or tuple(move for move in MOVES if move in (answer, above, below)),
             answer=answer,
-            explanation=rule
-            if answer in (above, below)
-            else f"At {count:+d}, {answer} comes first.",
+            explanation=explanation,
         )
 
-    def _insurance(self) -> Question:
-        cards, up, at = self._deal(self._random.randint(12, 19), 1)
-        reference_agent, choices = self._reference_agent, ("insure", "decline")
-        if (
-            not isinstance(reference_agent, StrategyAgent)
-            or (index := reference_agent.strategy.insure) is None
-        ):
-            why = f"Decline: {reasons.explain_insurance(at.unseen, 'decline', True)}."
+    def _insurance_question(self) -> Question:
+        hand = self._deal(self._rng.randint(12, 19), up=1)
+        agent = self._reference_agent
+        if isinstance(agent, StrategyAgent) and agent.strategy.insure is not None:
+            index = agent.strategy.insure
+            count = self._count_near(index)
+            prompt = _prompt_with_count(agent, count, _INSURANCE)
+            answer = "insure" if count >= index else "decline"
+            explanation = f"For insurance, insure from {count_text(index)} up, and else decline."
+        else:
             prompt = "Do you take insurance?"
-            return Question(
-                _INSURANCE, prompt, cards, up, choices, None, "decline", explanation=why
-            )
-        count = math.ceil(index) + self._random.randint(-3, 2)
+            answer = "decline"
+            reason = reasons.explain_insurance(hand.situation.unseen, answer, shows_count=True)
+            explanation = f"Decline: {reason}."
+        choices = ("insure", "decline")
         return Question(
-            _INSURANCE,
-            self._prompt_at(reference_agent, count, _INSURANCE),
-            cards,
-            up,
-            choices,
-            answer="insure" if count >= index else "decline",
-            explanation=f"For insurance, insure from {count_text(index)} up, and else decline.",
+            _INSURANCE, prompt, hand.cards, hand.up, choices, answer=answer, explanation=explanation
         )
 
-    def _prompt_at(self, reference_agent: StrategyAgent, count: int, name: str) -> str:
-        counting = reference_agent.strategy.counting
-        return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
+    def _count_near(self, index: float) -> int:
+        """Draw a count that is as likely to be below the index as to have reached it."""
+        return math.ceil(index) + self._rng.randint(-3, 2)
 
-    def _deal(self, row: int, up: int, size: int = 2) -> tuple[tuple[Card, ...], Card, Situation]:
-        """Cards that make this row, the up card, and the decision that they are."""
-        hand = self._random.choice(_hands(row, size) or _hands(row, 3))
-        suits = self._random.sample(SUITS, len(hand) + 1)
-        *cards, shown = (Card(value_name(v), s) for v, s in zip((*hand, up), suits, strict=True))
-        return tuple(cards), shown, checked_situation(self.rules, cards, shown)
+    def _deal(self, row: int, up: int, size: int = 2) -> _DealtHand:
+        """Deal a random hand in a chart row. It has three cards if `size` cannot make the row."""
+        values = (*self._rng.choice(_hands_in_row(row, size) or _hands_in_row(row, 3)), up)
+        suits = self._rng.sample(SUITS, len(values))
+        *cards, up_card = map(Card, map(value_name, values), suits)
+        return _DealtHand(tuple(cards), up_card, checked_situation(self.rules, cards, up_card))
+
+
+def _running_count_question(counting: CountingMethod, decks: int, rng: random.Random) -> Question:
+    system = counting.system
+    start = round(counting.first(decks) / 2) + rng.randint(-5, 5)
+    deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
+    cards = tuple(rng.sample(deck, _CARDS_TO_COUNT))
+    tags = [system.tags[card.value - 1] for card in cards]
+    answer = start + sum(tags)
+    return Question(
+        "running count",
+        f"The {system.name} count was {start:+d}. What is it now?",
+        cards,
+        seconds=_CARDS_TO_COUNT * _SECONDS_PER_CARD + _SECONDS_TO_TYPE,
+        answer=answer,
+        explanation=f"From {start:+d}, {' '.join(map(count_text, tags))} makes {answer:+g}.",
+    )
+
+
+def _true_count_question(rounding: str, decks: int, rng: random.Random) -> Question:
+    """Ask for a true count. If `rounding` is "exact", the player may also round either way."""
+    decks_left = rng.randint(1, 2 * decks) / 2
+    running = rng.randint(-round(4 * decks_left), round(7 * decks_left))
+    exact = CountingMethod(true_count="exact").from_running(running, decks_left)
+    item = "true count"
+    prompt = f"The running count is {running:+d}, with {decks_left:g} decks left. The true count?"
+    division = f"{running:+d} / {decks_left:g} = {exact:+.1f}"
+    if rounding == "exact":
+        return Question(
+            item,
+            prompt,
+            answer=exact,
+            other_answers=(math.floor(exact), math.ceil(exact)),
+            tolerance=_TRUE_COUNT_TOLERANCE,
+            explanation=f"{division}.",
+        )
+    rounded = CountingMethod(true_count=rounding).from_running(running, decks_left)
+    explanation = f"{division}, which your strategy takes as {count_text(rounded)}."
+    return Question(item, prompt, answer=rounded, explanation=explanation)
+
+
+def _is_correct(question: Question, reply: str) -> bool:
+    if not question.choices:
+        number = parsing.ratio(reply)
+        is_close = abs(number - float(question.answer)) <= question.tolerance
+        return is_close or number in question.other_answers
+    if reply not in question.choices:
+        raise InputError(f"choose from {', '.join(question.choices)}")
+    return reply in (question.answer, *question.other_answers)
+
+
+def _move_at_count(agent: StrategyAgent, situation: Situation, count: float) -> str:
+    return MOVES[agent.move_at(situation.row, situation.up, situation.legal, count)]
+
+
+def _prompt_with_count(agent: StrategyAgent, count: int, name: str) -> str:
+    counting = agent.strategy.counting
+    return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
 
 
 @functools.cache
-def _hands(row: int, size: int) -> list[tuple[int, ...]]:
+def _hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
     return [hand for hand in itertools.product(range(1, 11), repeat=size) if row_of(hand) == row]
 
 
-def _index_item(play: Deviation) -> str:
-    """The name under which mistakes in an index play are saved."""
-    name = f"index {cell_name(play.row, play.up)}"
-    return f"{name}, surrender" if play.move == Action.SURRENDER else name
+def _index_item(deviation: Deviation) -> str:
+    """Return the name of an index play's item, such as "index hard 15 v 9, surrender"."""
+    name = _INDEX_PREFIX + cell_name(deviation.row, deviation.up)
+    return f"{name}, surrender" if deviation.move == Action.SURRENDER else name
 
 
-def _cell_of(item: str) -> str:
-    """The name under which the same hand is saved, when it is misplayed in a game."""
-    return item.removeprefix("index ").split(",")[0]
+def _item_cell(item: str) -> str:
+    """Return an item's chart cell, under which a game saves the mistakes on that hand."""
+    return item.removeprefix(_INDEX_PREFIX).split(",")[0]

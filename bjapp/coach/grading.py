@@ -1,7 +1,4 @@
-"""What the coach knows about a decision, and the judgement of the player's choice.
-
-One player's sitting: accuracy, the costliest mistakes, and luck apart from skill.
-"""
+"""The coach's hints, the grades of a player's choices, and the review of a session."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,49 +6,73 @@ from decimal import Decimal
 
 from bjapp.coach.settings import Coaching
 
-NEGLIGIBLE_COST = 0.001  # bets; no level but a player's own calls such a loss a mistake
-_EXCUSED = 0.02  # bets; up to this, following the suggestion is no mistake
+# At the built-in levels, a move is a mistake if it loses more than this share of the bet.
+NEGLIGIBLE_COST = 0.001
+# The tolerance is wider for a move that the coach suggested.
+_SUGGESTION_TOLERANCE = 0.02
+_MAX_COSTLIEST = 3
 
 
 @dataclass(frozen=True)
 class Hint:
-    """For one player's coaching, from the cards that the player has seen."""
+    """The coach's analysis of one decision, based only on the cards that the player has seen.
+
+    Attributes:
+        coaching: The settings of the player whom it is for.
+        cell: The chart cell, such as "hard 16 v 10", or "insurance".
+        situation: The cell as it is shown to this player. A beginner gets the cards instead.
+        cards: The cards of the hand.
+        bet: The player's initial bet.
+        true_count: The true count at the decision.
+        hint_agent: The name of the agent that makes the suggestion.
+        suggestion: The hint agent's move.
+        right: The reference agent's move, which the player is graded against.
+        reasons: The explanations of those two moves, by move.
+        values: The exact expected win per unit bet of each legal move.
+        bust: The probability of busting on the next card. It is None for insurance.
+        dealer_bust: The probability that the dealer busts. It is None for insurance.
+    """
 
     coaching: Coaching
-    cell: str  # such as "hard 16 v 10"
-    situation: str  # the same, in words for this player
+    cell: str
+    situation: str
     cards: str
     bet: int
     true_count: float
-    hint_agent: str  # who suggests
+    hint_agent: str
     suggestion: str
-    right: str  # the level's move
-    reasons: Mapping[str, str]  # for those two
-    values: Mapping[str, float]  # exact, per unit bet
-    bust: float | None  # on the next card
+    right: str
+    reasons: Mapping[str, str]
+    values: Mapping[str, float]
+    bust: float | None
     dealer_bust: float | None
 
     @property
     def overruled(self) -> bool:
-        """Whether the suggestion would be marked wrong: only then is a second opinion due."""
-        return self.is_mistake(self.suggestion, excused=True)
+        """Whether following the suggestion would be graded as a mistake."""
+        return self.is_mistake(self.suggestion, was_suggested=True)
 
     @property
     def default(self) -> str:
-        """What Enter plays."""
+        """The move that Enter plays."""
         return self.right if self.overruled else self.suggestion
 
-    def is_mistake(self, move: str, excused: bool) -> bool:
-        """A player's own strategy is kept to the letter. At a level, better play is right too."""
+    def is_mistake(self, move: str, was_suggested: bool) -> bool:
+        """Return whether the move is a mistake.
+
+        A strategy file must be followed exactly. At a built-in level, any move that is nearly as
+        good as the reference agent's, or better, is right too.
+        """
         if self.coaching.strategy_file:
             return move != self.right
-        return self.values[self.right] - self.values[move] > (
-            _EXCUSED if excused else NEGLIGIBLE_COST
-        )
+        tolerance = _SUGGESTION_TOLERANCE if was_suggested else NEGLIGIBLE_COST
+        return self.values[self.right] - self.values[move] > tolerance
 
 
 @dataclass(frozen=True)
 class BetHint:
+    """A suggested bet, with the name of the agent that suggests it and the reason."""
+
     hint_agent: str
     amount: int
     reason: str
@@ -59,7 +80,9 @@ class BetHint:
 
 @dataclass(frozen=True)
 class Grade:
-    cell: str  # or "bet"
+    """The grade of one move or bet."""
+
+    cell: str  # a chart cell, "insurance" or "bet"
     situation: str
     cards: str
     true_count: float
@@ -68,49 +91,24 @@ class Grade:
     right_move: str
     reason: str
     mistake: bool
-    cost: float  # chips lost against the right move, on average
-    regret: float = 0.0  # chips lost against perfect play, on average
+    cost: float  # the expected loss in chips, against the right move
+    regret: float = 0.0  # the expected loss in chips, against perfect play
 
     def __str__(self) -> str:
         text = f"{self.situation}: {self.right_move}, not {self.move}"
         return f"{text}; that cost {self.cost:,.2f} chips" if self.cost >= 0.005 else text
 
 
-def grade_move(hint: Hint, move: str) -> Grade:
-    values, coaching = hint.values, hint.coaching
-    mistake = hint.is_mistake(move, move == hint.suggestion and coaching.hints == "before")
-    return Grade(
-        cell=hint.cell,
-        situation=hint.situation,
-        cards=hint.cards,
-        true_count=hint.true_count,
-        level=coaching.level,
-        move=move,
-        right_move=hint.right,
-        reason=hint.reasons[hint.right],
-        mistake=mistake,
-        cost=max(values[hint.right] - values[move], 0) * hint.bet if mistake else 0.0,
-        regret=(max(values.values()) - values[move]) * hint.bet,
-    )
-
-
-def grade_bet(right: BetHint, bet: int, edge: float, true_count: float, level: str) -> Grade:
-    made, wanted = (f"bet {amount:,}" if amount else "sit out" for amount in (bet, right.amount))
-    cost = max((right.amount - bet) * edge, 0)
-    return Grade(
-        "bet", "the bet", "", true_count, level, made, wanted, right.reason, made != wanted, cost
-    )
-
-
-_COSTLIEST = 3
-
-
 class Review:
-    """Skill is what the bets and moves were worth: each bet times its edge, less the regret."""
+    """One player's totals for a session, with the result divided into skill and luck.
+
+    Skill is the expected result: each bet times the shoe's edge, less the regret of each move.
+    """
 
     def __init__(self) -> None:
         self.rounds = self.decisions = self.mistakes = 0
-        self.result, self.skill, self.cost = Decimal(0), 0.0, 0.0
+        self.result = Decimal(0)
+        self.skill = self.cost = 0.0
         self.costliest: list[Grade] = []
 
     @property
@@ -122,13 +120,56 @@ class Review:
         return 1 - self.mistakes / self.decisions if self.decisions else None
 
     def add_round(self, won: Decimal, expected: float) -> None:
+        """Add a round's actual and expected results."""
         self.rounds += 1
         self.result += won
         self.skill += expected
 
     def add_decisions(self, grades: Sequence[Grade]) -> None:
+        """Add a round's grades, and keep the costliest mistakes so far."""
         mistakes = [grade for grade in grades if grade.mistake]
         self.decisions += len(grades)
         self.mistakes += len(mistakes)
         self.cost += sum(grade.cost for grade in mistakes)
-        self.costliest = sorted(self.costliest + mistakes, key=lambda v: -v.cost)[:_COSTLIEST]
+        by_cost = sorted(self.costliest + mistakes, key=lambda grade: -grade.cost)
+        self.costliest = by_cost[:_MAX_COSTLIEST]
+
+
+def grade_move(hint: Hint, move: str) -> Grade:
+    """Grade the move that the player made at the hint's decision."""
+    values = hint.values
+    was_suggested = move == hint.suggestion and hint.coaching.hints == "before"
+    mistake = hint.is_mistake(move, was_suggested)
+    return Grade(
+        cell=hint.cell,
+        situation=hint.situation,
+        cards=hint.cards,
+        true_count=hint.true_count,
+        level=hint.coaching.level,
+        move=move,
+        right_move=hint.right,
+        reason=hint.reasons[hint.right],
+        mistake=mistake,
+        cost=max(values[hint.right] - values[move], 0) * hint.bet if mistake else 0.0,
+        regret=(max(values.values()) - values[move]) * hint.bet,
+    )
+
+
+def grade_bet(reference: BetHint, bet: int, edge: float, true_count: float, level: str) -> Grade:
+    """Grade a bet against the reference agent's bet."""
+    return Grade(
+        cell="bet",
+        situation="the bet",
+        cards="",
+        true_count=true_count,
+        level=level,
+        move=_bet_text(bet),
+        right_move=_bet_text(reference.amount),
+        reason=reference.reason,
+        mistake=bet != reference.amount,
+        cost=max((reference.amount - bet) * edge, 0),
+    )
+
+
+def _bet_text(amount: int) -> str:
+    return f"bet {amount:,}" if amount else "sit out"

@@ -1,14 +1,15 @@
-"""What a player asks of the coach."""
+"""A player's coaching settings, and the names of the levels, keys and drills."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:  # it would load Numba
+if TYPE_CHECKING:  # Importing it at run time would load Numba.
     from agents.strategy.files import StrategyFile
 
-LEVELS = ("basic", "count", "perfect")
-CUSTOM_LEVEL = "own"  # the player's strategy file
+DEFAULT_LEVEL = "basic"
+LEVELS = (DEFAULT_LEVEL, "count", "perfect")
+CUSTOM_LEVEL = "own"  # the name under which profiles store the level of a strategy file
 HINTS = ("before", "after", "off")
 KEYS = {
     "hit": "h",
@@ -28,25 +29,37 @@ DRILLS = {
     "count": "Running count",
     "true-count": "True count",
 }
-HAND_DRILLS = ("hands", "hard", "soft", "pairs")  # the others need a count
 
 
 @dataclass(frozen=True, eq=False)
 class CustomStrategy:
+    """A player's strategy file, with the `source` that `load_custom_strategy` reloads it from."""
+
     file: "StrategyFile"
-    source: Mapping[str, Any]  # its path, or else the files themselves, to be read again
+    source: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Coaching:
-    level: str = LEVELS[0]
-    hints: str = HINTS[0]
+    """How one player is coached.
+
+    Attributes:
+        level: What the player is graded against: one of `LEVELS`, or `CUSTOM_LEVEL`.
+        hints: When advice is shown: "before" each move, "after" a mistake, or "off".
+        hide_count: Whether the player keeps the count unaided, and is quizzed on it.
+        beginner: Whether the game uses basic strategy, no count and no jargon.
+        own: The player's strategy file. It stays loaded while another level is selected.
+    """
+
+    level: str = DEFAULT_LEVEL
+    hints: str = "before"
     hide_count: bool = False
     beginner: bool = False
     own: CustomStrategy | None = None
 
     @property
     def strategy_file(self) -> "StrategyFile | None":
+        """The player's strategy file, if it is the selected level."""
         return self.own.file if self.own and self.level == CUSTOM_LEVEL else None
 
     @property
@@ -58,9 +71,13 @@ class Coaching:
         return not (self.hide_count or self.beginner)
 
     def changed(self, **changes: Any) -> "Coaching":
-        """A beginner has basic strategy and no count, so asking for more ends that."""
+        """Return a copy with these changes.
+
+        Beginner mode excludes the higher levels and the hidden count, so turning one on turns the
+        other off.
+        """
         if changes.get("beginner"):
-            changes |= {"level": LEVELS[0], "hide_count": False}
-        elif changes.get("level", LEVELS[0]) != LEVELS[0] or changes.get("hide_count"):
+            changes |= {"level": DEFAULT_LEVEL, "hide_count": False}
+        elif changes.get("level", DEFAULT_LEVEL) != DEFAULT_LEVEL or changes.get("hide_count"):
             changes["beginner"] = False
         return replace(self, **changes)

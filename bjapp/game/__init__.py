@@ -1,1 +1,1 @@
-"""A sitting at one table, with no screen code. Other rooms may use every module here."""
+"""A game session and the players' preferences, independent of any user interface."""

@@ -1,10 +1,7 @@
-"""A table's limits, and the chips that it gives a new player.
+"""A game session at one table, which the terminal and the web page both drive.
 
-Who sits at a place: a person with a coach, or an agent.
-
-A sitting at one table: people, agents, the coach and saved play. Every screen drives this.
-
-A settled round, as saved play keeps it.
+`Game` wraps a `bjenv.Table`. It seats people and agents, has the coach grade the people, and saves
+each settled round to their profiles.
 """
 
 import dataclasses
@@ -31,17 +28,20 @@ from bjenv import PRESETS, HandView, PlayerView, Rules, Table, TableView, checks
 from bjenv.checks import InputError
 from bjenv.game.money import CHIP, MAX_BANKROLL, MAX_BET, to_chips
 
+_DEFAULT_LIMITS = (10, 500)
+_QUIZ_PROBABILITY = 0.25  # per round, while the count is hidden
+
 
 @dataclass(frozen=True)
 class TableSettings:
-    """What the command line says about a table. Limits that it leaves out follow the rules."""
+    """The command line's settings for a table."""
 
     bankroll: Decimal = Decimal(10_000)
     min_bet: int | None = None
     max_bet: int | None = None
     seed: int | None = None
     cards: str | None = None
-    amounts: tuple[int, ...] = ()  # that strategies at the table bet
+    amounts: tuple[int, ...] = ()  # the bets of the written strategies in use at the table
 
     @property
     def practice(self) -> bool:
@@ -49,343 +49,43 @@ class TableSettings:
 
     @property
     def starting_chips(self) -> int:
+        """The bankroll in hundredths of a chip, as the store keeps it."""
         return checks.hundredths("bankroll", self.bankroll, 0, MAX_BANKROLL)
 
     def limits(self, rules: Rules) -> tuple[int, int]:
-        least, most = (1, MAX_BET) if rules == PRESETS["pot"] else (10, 500)
-        stakes = [amount for amount in self.amounts if amount]
-        least, most = min([least, *stakes]), max([most, *stakes])
-        least = self.min_bet or min(least, self.max_bet or least)
-        return least, self.max_bet or max(most, least)
+        """Return the smallest and largest bet. The defaults widen to fit the strategies' bets."""
+        defaults = (1, MAX_BET) if rules == PRESETS["pot"] else _DEFAULT_LIMITS
+        bets = [*defaults, *(amount for amount in self.amounts if amount)]
+        low, high = min(bets), max(bets)
+        min_bet = self.min_bet or min(low, self.max_bet or low)
+        return min_bet, self.max_bet or max(high, min_bet)
 
 
 @dataclass(eq=False)
 class Seat:
+    """A player at the table: either a person, who has a `profile`, or a `bot`."""
+
     name: str
-    profile: int | None = None  # a person's
+    profile: int | None = None
     bot: Agent | None = None
     coaching: Coaching = field(default_factory=Coaching)
     review: Review = field(default_factory=Review)
-    grades: list[Grade] = field(default_factory=list)  # of the latest round
+    grades: list[Grade] = field(default_factory=list)  # from the latest round
     last_bet: int | None = None
-    watching: bool = False  # has chosen to sit the coming round out
-    quiz_due: bool = False
+    watching: bool = False  # whether the player has chosen to sit out the next round
+    quiz_due: bool = False  # whether the coach is asking for the running count
 
     @classmethod
     def for_bot(cls, agent: Agent, taken: Collection[str]) -> "Seat":
-        plain = BOT_PREFIX + agent.name
-        names = itertools.chain([plain], (f"{plain} {number}" for number in itertools.count(2)))
+        """Return a seat for an agent, with a number after its name if that name is taken."""
+        base = BOT_PREFIX + agent.name
+        names = itertools.chain([base], (f"{base} {number}" for number in itertools.count(2)))
         return cls(next(name for name in names if name not in taken), bot=agent)
 
     @property
     def feedback(self) -> list[Grade]:
-        """The latest round's mistakes, unless the player wants no hints."""
-        return [v for v in self.grades if v.mistake and self.coaching.hints != "off"]
-
-
-_QUIZ_CHANCE = 0.25
-
-
-class Game:
-    """A settled round is saved at once and the table cleared; `shown` keeps its cards in sight."""
-
-    def __init__(
-        self, coach: Coach, store: StoreWriter, table_settings: TableSettings, places: int
-    ) -> None:
-        self.coach, self.store, self.table_settings, self.rules = (
-            coach,
-            store,
-            table_settings,
-            coach.rules,
-        )
-        least, most = table_settings.limits(self.rules)
-        self.table = Table(
-            self.rules,
-            [""] * places,
-            bankroll=0,
-            min_bet=least,
-            max_bet=most,
-            count=coach.count,
-            seed=table_settings.seed,
-            cards=table_settings.cards,
-        )
-        if table_settings.starting_chips < least * CHIP:
-            raise InputError(
-                f"a bankroll of {table_settings.bankroll} cannot cover the smallest bet, {least}"
-            )
-        self.seats: list[Seat | None] = [None] * places
-        self.dealt_to = list(self.seats)  # who held the cards that are `shown`
-        self.last: TableView | None = None
-        self.rounds, self.shuffled = 0, False
-        self.edge = coach.edge(self.view)  # before the deal
-        self._count_at_deal = 0.0
-        self._hint: Hint | None = None
-        self._noted_stakes: dict[int, int] = {}  # by profile
-        self._random = random.Random(table_settings.seed)
-
-    @property
-    def view(self) -> TableView:
-        return self.table.view()
-
-    @property
-    def shown(self) -> TableView:
-        """The round in play, or else the last one with the shoe as it is now."""
-        if self.view.phase != "bet" or self.last is None:
-            return self.view
-        return dataclasses.replace(self.last, shoe=self.view.shoe)
-
-    @property
-    def seat_to_move(self) -> Seat | None:
-        return None if self.view.turn is None else self.seats[self.view.turn]
-
-    def seated(self) -> list[tuple[int, Seat]]:
-        return [(place, seat) for place, seat in enumerate(self.seats) if seat]
-
-    def sit(self, place: int, seat: Seat | None) -> None:
-        """Fill a place or empty it. A bet that is not yet dealt to goes back."""
-        if self.view.phase == "bet":
-            self.table.bet(0, place)
-        self.table.sit(
-            place, seat.name if seat else "", self.table_settings.bankroll if seat else 0
-        )
-        self.seats[place] = seat
-        if seat:
-            seat.watching = seat.quiz_due = False
-        self._read_chips(place)
-
-    def rename(self, place: int, name: str) -> None:
-        """A bet that is placed stays."""
-        seat, bet = self._seat_at(place), self.view.players[place].bet
-        seat.name = name
-        if self.view.phase == "bet":
-            self.table.bet(0, place)
-            self._read_chips(place)
-            self.table.bet(bet if bet <= self.chips(place) else 0, place)
-
-    def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
-        seat.coaching, self._hint = coaching, None
-        seat.quiz_due &= coaching.hide_count
-        if seat.profile:
-            save_preferences(self.store, seat.profile, coaching=coaching)
-
-    def counting(self, seat: Seat | None) -> CountingMethod | None:
-        """None where there is no count to keep."""
-        coaching = seat.coaching if seat else Coaching()
-        keeps_one = self.coach.counting_helps and not coaching.beginner
-        return self.coach.counting(coaching) if keeps_one else None
-
-    def true_count(self, counting: CountingMethod) -> str | None:
-        """Before the player's own rounding."""
-        if not counting.uses_true_count:
-            return None
-        exact = dataclasses.replace(counting, true_count="exact")
-        return reasons.floored_count_text(exact.of(self.rules.decks, self.view.shoe.unseen))
-
-    def notes_on_strategy(self, seat: Seat) -> list[str]:
-        """What of a player's own strategy does not fit this game."""
-        if not (file := seat.coaching.strategy_file):
-            return []
-        notes, least, most = (
-            strategy_notes(file, self.rules),
-            self.table.min_bet,
-            self.table.max_bet,
-        )
-        if file.strategy.max_spots > 1:
-            notes.append("This game has one spot for each player: bet one spot's amount")
-        if any(amount and not least <= amount <= most for amount in file.strategy.amounts):
-            notes.append(f"Your ramp is held within this table's limits, {least:,} to {most:,}")
-        return [f"{note}." for note in notes]
-
-    def chips(self, place: int) -> Decimal:
-        """What the player can bet, counting a bet that is not yet dealt to."""
-        player = self.view.players[place]
-        return (player.chips or Decimal(0)) + (player.staked if self.view.phase == "bet" else 0)
-
-    def is_broke(self, place: int) -> bool:
-        return self.view.phase == "bet" and self.chips(place) < self.table.min_bet
-
-    def max_bet_for(self, place: int) -> int:
-        return min(self.table.max_bet, int(self.chips(place)))
-
-    def start_again(self, place: int) -> None:
-        seat = self.seats[place]
-        if not (seat and seat.profile and self.is_broke(place)):
-            raise InputError("only a player who is out of chips can start again")
-        profile, chips, least = (
-            seat.profile,
-            self.table_settings.starting_chips,
-            self.table.min_bet * CHIP,
-        )
-        paid = {profile: chips - self.store.chips(profile)}
-        self.store.write(lambda store: store.restart(profile, chips, least), paid)
-        self._read_chips(place)
-
-    def bet_hint(self, place: int) -> BetHint | None:
-        """For a person, unless it is not wanted, or would give a hidden count away."""
-        coaching = self._seat_at(place).coaching
-        if coaching.hints != "before" or (coaching.hide_count and self.coach.counting_helps):
-            return None
-        return self._bet_of(self.coach.hint_agent(coaching), place)
-
-    def default_bet(self, place: int) -> int:
-        """The player's last, as far as it is still possible."""
-        least = self.table.min_bet
-        return min(max(self._seat_at(place).last_bet or least, least), self.max_bet_for(place))
-
-    def read_bet(self, place: int, text: str) -> int:
-        """As a player types it."""
-        least, most = self.table.min_bet, self.max_bet_for(place)
-        reply = parsing.normalize(text).removeprefix("bet").strip()
-        words = {"min": least, "max": most, "all": most, "all in": most, "sit out": 0, "watch": 0}
-        amount = words[reply] if reply in words else parsing.integer(reply)
-        if amount and not least <= amount <= most:
-            raise InputError(f"the bet must be from {least:,} to {most:,}, or 0 to watch")
-        return amount
-
-    def bet(self, place: int, amount: int) -> None:
-        """0 sits the round out, and watches it."""
-        if not self.view.players[place].staked:
-            self._read_chips(place)
-        self.table.bet(amount, place)
-        seat = self._seat_at(place)
-        seat.last_bet, seat.watching = amount or seat.last_bet, not amount
-
-    def take_back(self, place: int) -> None:
-        self.table.bet(0, place)
-        self._seat_at(place).watching = False
-
-    def deal(self) -> None:
-        """The agents bet, and the cards go out: to a stand-in, if everybody watches."""
-        for place, seat in self.seated():
-            if seat.bot and not self.is_broke(place):
-                self.bet(place, self._bet_of(seat.bot, place).amount)
-        watcher = next((place for place, seat in self.seated() if seat.watching), 0)
-        for place, seat in self.seated():
-            seat.grades = self._judge_bet(place, seat)
-            seat.watching = seat.quiz_due = False
-        self._count_at_deal, self.shuffled = self.view.shoe.true_count, False
-        self.dealt_to = list(self.seats)
-        if any(player.bet for player in self.view.players):
-            self.table.deal()
-        else:
-            self.table.watch(watcher)
-        self._moved()
-
-    def hint(self) -> Hint:
-        """For the person whose turn it is."""
-        assert self.seat_to_move is not None
-        if self._hint is None:
-            self._hint = self.coach.hint(self.view, self.seat_to_move.coaching)
-        return self._hint
-
-    def play(self, move: str) -> None:
-        """A person's own move, which the coach judges."""
-        seat, hint = self.seat_to_move, self.hint()
-        assert seat is not None
-        self.table.play(move)
-        seat.grades.append(grade_move(hint, move))
-        self._moved()
-
-    def autoplay(self) -> None:
-        """An agent's move or, for a person who has left or stalled, stand."""
-        seat, view = self.seat_to_move, self.view
-        move = "decline" if view.phase == "insurance" else "stand"
-        if seat and seat.bot:
-            move = suggested_move(seat.bot, view)
-        self.table.play(move)
-        self._moved()
-
-    def finish_round(self) -> None:
-        while self.seat_to_move:
-            self.autoplay()
-
-    def answer_quiz(self, seat: Seat, answer: float | None) -> str:
-        """None skips it."""
-        counting = self.coach.counting(seat.coaching)
-        seat.quiz_due, running = False, counting.running(self.rules.decks, self.view.shoe.unseen)
-        if answer is None:
-            return f"The running count is {count_text(running)}."
-        grade = "Right:" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}:"
-        return f"{grade} the running count is {count_text(running)}."
-
-    def solve_ahead(self) -> Callable[[], object] | None:
-        """The slow part of the next bets, if an agent solves the shoe. It may run in a thread."""
-        players = [self.coach.agent, *(seat.bot for _, seat in self.seated())]
-        if self.view.phase == "bet" and any(isinstance(each, ExactAgent) for each in players):
-            return functools.partial(self.coach.exact.advise_bet, self.view.shoe.unseen)
-        return None
-
-    def _seat_at(self, place: int) -> Seat:
-        seat = self.seats[place]
-        assert seat is not None
-        return seat
-
-    def _bet_of(self, agent: Agent, place: int) -> BetHint:
-        limits = self.table.min_bet, self.table.max_bet
-        hidden = self._seat_at(place).coaching.hide_count
-        return self.coach.bet_hint(agent, self.view, self.chips(place), *limits, hidden)
-
-    def _judge_bet(self, place: int, seat: Seat) -> list[Grade]:
-        """Only a player's own strategy says what to bet."""
-        bet, file = self.view.players[place].bet, seat.coaching.strategy_file
-        if seat.bot or not (file and file.strategy.bets and (bet or seat.watching)):
-            return []
-        right = self._bet_of(self.coach.reference_agent(seat.coaching), place)
-        return [grade_bet(right, bet, self.edge, self.view.shoe.true_count, seat.coaching.level)]
-
-    def _moved(self) -> None:
-        self._hint = None
-        if self.view.phase != "settled":
-            self._note_stakes()
-            return
-        self.last, self._noted_stakes, played = self.view, {}, []
-        for place, seat in self.seated():
-            player = self.last.players[place]
-            seat.review.add_decisions(seat.grades)
-            if player.bet:
-                expected = player.bet * self.edge - sum(each.regret for each in seat.grades)
-                seat.review.add_round(player.won, expected)
-                if seat.profile:
-                    played.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
-        _save_rounds(self.store, played, self.rules, self.last.dealer, self._count_at_deal)
-        self._clear_table()
-
-    def _note_stakes(self) -> None:
-        stakes = {
-            seat.profile: int(staked * CHIP)
-            for place, seat in self.seated()
-            if seat.profile and (staked := self.view.players[place].staked)
-        }
-        if stakes != self._noted_stakes:
-            self._noted_stakes = stakes
-            self.store.write(
-                lambda store: store.record_open_stakes(stakes), dict.fromkeys(stakes, 0)
-            )
-
-    def _clear_table(self) -> None:
-        self.rounds += 1
-        self.shuffled = self.view.shoe.shuffle_due
-        self.table.next_round()
-        self.edge = self.coach.edge(self.view)
-        for place, seat in self.seated():
-            self._read_chips(place)
-            asks = self._random.random() < _QUIZ_CHANCE
-            seat.quiz_due = asks and seat.coaching.hide_count and not self.shuffled
-
-    def _read_chips(self, place: int) -> None:
-        """The store has the last word, as another game may be playing the same profile."""
-        seat = self.seats[place]
-        if seat and seat.profile:
-            chips = min(max(self.store.chips(seat.profile), 0), MAX_BANKROLL * CHIP)
-            self.table.sit(place, seat.name, to_chips(chips))
-
-
-def warm_up(coach: Coach) -> None:
-    """Play a made-up hand, so that compiling and loading come before the first prompt."""
-    table = Table(coach.rules, seed=0, cards="8 6 8 10")
-    table.bet(1)
-    table.deal()
-    table.play(coach.hint(table.view(), Coaching()).right)
+        """The latest round's mistakes, unless hints are off."""
+        return [grade for grade in self.grades if grade.mistake and self.coaching.hints != "off"]
 
 
 @dataclass(frozen=True)
@@ -396,28 +96,364 @@ class _PlayedRound:
     grades: tuple[Grade, ...]
 
 
+class Game:
+    """A session at one table. An `index` argument is a position in `seats`.
+
+    A round is saved and the table is cleared as soon as the round is settled. `shown` keeps its
+    cards on the screen until the next deal.
+
+    Attributes:
+        seats: The player in each seat, or None for an empty one.
+        dealt_to: `seats` as it was at the latest deal.
+        last: The view of the latest settled round.
+        rounds: The number of settled rounds.
+        shuffled: Whether the shoe has been shuffled since the latest round.
+        edge: The player's estimated edge before the deal.
+    """
+
+    def __init__(
+        self, coach: Coach, store: StoreWriter, table_settings: TableSettings, n_seats: int
+    ) -> None:
+        self.coach, self.store, self.table_settings = coach, store, table_settings
+        self.rules = coach.rules
+        min_bet, max_bet = table_settings.limits(self.rules)
+        self.table = Table(
+            self.rules,
+            [""] * n_seats,
+            bankroll=0,
+            min_bet=min_bet,
+            max_bet=max_bet,
+            count=coach.count,
+            seed=table_settings.seed,
+            cards=table_settings.cards,
+        )
+        if table_settings.starting_chips < min_bet * CHIP:
+            raise InputError(
+                f"a bankroll of {table_settings.bankroll} cannot cover the smallest bet, {min_bet}"
+            )
+        self.seats: list[Seat | None] = [None] * n_seats
+        self.dealt_to = list(self.seats)
+        self.last: TableView | None = None
+        self.rounds = 0
+        self.shuffled = False
+        self.edge = coach.edge(self.view)
+        self._count_at_deal = 0.0
+        self._hint: Hint | None = None
+        self._saved_stakes: dict[int, int] = {}  # by profile
+        self._rng = random.Random(table_settings.seed)
+
+    @property
+    def view(self) -> TableView:
+        return self.table.view()
+
+    @property
+    def shown(self) -> TableView:
+        """The view to display: the round in play, or else the last one with the current shoe."""
+        if self.view.phase != "bet" or self.last is None:
+            return self.view
+        return dataclasses.replace(self.last, shoe=self.view.shoe)
+
+    @property
+    def seat_to_move(self) -> Seat | None:
+        return None if self.view.turn is None else self.seats[self.view.turn]
+
+    def seated(self) -> list[tuple[int, Seat]]:
+        """Return the occupied seats with their indexes."""
+        return [(index, seat) for index, seat in enumerate(self.seats) if seat]
+
+    def sit(self, index: int, seat: Seat | None) -> None:
+        """Seat a player, or empty the seat. A bet that awaits the deal is returned."""
+        if self.view.phase == "bet":
+            self.table.bet(0, index)
+        if seat:
+            self.table.sit(index, seat.name, self.table_settings.bankroll)
+            seat.watching = seat.quiz_due = False
+        else:
+            self.table.sit(index, "", 0)
+        self.seats[index] = seat
+        self._reload_chips(index)
+
+    def rename(self, index: int, name: str) -> None:
+        """Rename a player. A bet that awaits the deal stays, if the chips still cover it."""
+        self._seat_at(index).name = name
+        if self.view.phase == "bet":
+            bet = self.view.players[index].bet
+            self.table.bet(0, index)
+            self._reload_chips(index)
+            self.table.bet(bet if bet <= self.chips(index) else 0, index)
+
+    def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
+        """Apply new coaching settings, and save them to the player's profile."""
+        seat.coaching = coaching
+        seat.quiz_due &= coaching.hide_count
+        self._hint = None
+        if seat.profile:
+            save_preferences(self.store, seat.profile, coaching=coaching)
+
+    def counting(self, seat: Seat | None) -> CountingMethod | None:
+        """Return the player's counting method, or None if there is no count to keep."""
+        coaching = seat.coaching if seat else Coaching()
+        keeps_count = self.coach.counting_helps and not coaching.beginner
+        return self.coach.counting(coaching) if keeps_count else None
+
+    def true_count(self, counting: CountingMethod) -> str | None:
+        """Format the true count before the method rounds it, or return None if it uses none."""
+        if not counting.uses_true_count:
+            return None
+        exact = dataclasses.replace(counting, true_count="exact")
+        return reasons.floored_count_text(exact.of(self.rules.decks, self.view.shoe.unseen))
+
+    def notes_on_strategy(self, seat: Seat) -> list[str]:
+        """Return notes on the parts of a player's strategy file that do not fit this table."""
+        file = seat.coaching.strategy_file
+        if not file:
+            return []
+        notes = strategy_notes(file, self.rules)
+        low, high = self.table.min_bet, self.table.max_bet
+        if file.strategy.max_spots > 1:
+            notes.append("This game has one spot for each player: bet one spot's amount")
+        if any(amount and not low <= amount <= high for amount in file.strategy.amounts):
+            notes.append(f"Your ramp is held within this table's limits, {low:,} to {high:,}")
+        return [f"{note}." for note in notes]
+
+    def chips(self, index: int) -> Decimal:
+        """Return the player's chips, including a bet that awaits the deal."""
+        player = self.view.players[index]
+        return (player.chips or Decimal(0)) + (player.staked if self.view.phase == "bet" else 0)
+
+    def is_broke(self, index: int) -> bool:
+        """Return whether bets are open and the player cannot cover the smallest one."""
+        return self.view.phase == "bet" and self.chips(index) < self.table.min_bet
+
+    def max_bet_for(self, index: int) -> int:
+        """Return the largest bet that the table and the player's chips allow."""
+        return min(self.table.max_bet, int(self.chips(index)))
+
+    def start_again(self, index: int) -> None:
+        """Give the starting bankroll to a person who is broke."""
+        seat = self.seats[index]
+        if not (seat and seat.profile and self.is_broke(index)):
+            raise InputError("only a player who is out of chips can start again")
+        profile = seat.profile
+        chips = self.table_settings.starting_chips
+        min_bet = self.table.min_bet * CHIP
+        chip_changes = {profile: chips - self.store.chips(profile)}
+        self.store.write(lambda store: store.restart(profile, chips, min_bet), chip_changes)
+        self._reload_chips(index)
+
+    def bet_hint(self, index: int) -> BetHint | None:
+        """Suggest a bet, unless the player wants no suggestions or it would reveal the count."""
+        coaching = self._seat_at(index).coaching
+        if coaching.hints != "before" or (coaching.hide_count and self.coach.counting_helps):
+            return None
+        return self._agent_bet(self.coach.hint_agent(coaching), index)
+
+    def default_bet(self, index: int) -> int:
+        """Return the player's previous bet, clipped to what is allowed now."""
+        previous = self._seat_at(index).last_bet or 0
+        return min(max(previous, self.table.min_bet), self.max_bet_for(index))
+
+    def read_bet(self, index: int, text: str) -> int:
+        """Parse and check a typed bet, such as "25", "max" or "sit out"."""
+        low, high = self.table.min_bet, self.max_bet_for(index)
+        reply = parsing.normalize(text).removeprefix("bet").strip()
+        words = {"min": low, "max": high, "all": high, "all in": high, "sit out": 0, "watch": 0}
+        amount = words[reply] if reply in words else parsing.integer(reply)
+        if amount and not low <= amount <= high:
+            raise InputError(f"the bet must be from {low:,} to {high:,}, or 0 to watch")
+        return amount
+
+    def bet(self, index: int, amount: int) -> None:
+        """Place a bet. With 0, the player watches the round."""
+        if not self.view.players[index].staked:
+            self._reload_chips(index)
+        self.table.bet(amount, index)
+        seat = self._seat_at(index)
+        seat.last_bet = amount or seat.last_bet
+        seat.watching = not amount
+
+    def take_back(self, index: int) -> None:
+        """Withdraw a bet, or the choice to watch."""
+        self.table.bet(0, index)
+        self._seat_at(index).watching = False
+
+    def deal(self) -> None:
+        """Place the agents' bets and deal. If nobody bets, a stand-in takes the cards."""
+        for index, seat in self.seated():
+            if seat.bot and not self.is_broke(index):
+                self.bet(index, self._agent_bet(seat.bot, index).amount)
+        watcher = next((index for index, seat in self.seated() if seat.watching), 0)
+        for index, seat in self.seated():
+            seat.grades = self._grade_bet(index, seat)
+            seat.watching = seat.quiz_due = False
+        self._count_at_deal = self.view.shoe.true_count
+        self.shuffled = False
+        self.dealt_to = list(self.seats)
+        if any(player.bet for player in self.view.players):
+            self.table.deal()
+        else:
+            self.table.watch(watcher)
+        self._after_step()
+
+    def hint(self) -> Hint:
+        """Return the hint for the person whose turn it is."""
+        assert self.seat_to_move is not None
+        if self._hint is None:
+            self._hint = self.coach.hint(self.view, self.seat_to_move.coaching)
+        return self._hint
+
+    def play(self, move: str) -> None:
+        """Make and grade the move of the person whose turn it is."""
+        seat = self.seat_to_move
+        assert seat is not None
+        hint = self.hint()
+        self.table.play(move)
+        seat.grades.append(grade_move(hint, move))
+        self._after_step()
+
+    def autoplay(self) -> None:
+        """Make an agent's move. For a person who has left or timed out, stand or decline."""
+        seat = self.seat_to_move
+        if seat and seat.bot:
+            move = suggested_move(seat.bot, self.view)
+        else:
+            move = "decline" if self.view.phase == "insurance" else "stand"
+        self.table.play(move)
+        self._after_step()
+
+    def finish_round(self) -> None:
+        """Play all open hands automatically, so that the round is settled."""
+        while self.seat_to_move:
+            self.autoplay()
+
+    def answer_quiz(self, seat: Seat, answer: float | None) -> str:
+        """Return the feedback on a player's running count. An answer of None skips the quiz."""
+        seat.quiz_due = False
+        counting = self.coach.counting(seat.coaching)
+        running = counting.running(self.rules.decks, self.view.shoe.unseen)
+        if answer is None:
+            return f"The running count is {count_text(running)}."
+        outcome = "Right" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}"
+        return f"{outcome}: the running count is {count_text(running)}."
+
+    def solve_ahead(self) -> Callable[[], object] | None:
+        """Return a job that solves the shoe ahead of the bets, if an agent will need that.
+
+        The job is slow, and may run in another thread.
+        """
+        agents = [self.coach.agent, *(seat.bot for _, seat in self.seated())]
+        if self.view.phase == "bet" and any(isinstance(agent, ExactAgent) for agent in agents):
+            return functools.partial(self.coach.exact.advise_bet, self.view.shoe.unseen)
+        return None
+
+    def _seat_at(self, index: int) -> Seat:
+        seat = self.seats[index]
+        assert seat is not None
+        return seat
+
+    def _agent_bet(self, agent: Agent, index: int) -> BetHint:
+        limits = self.table.min_bet, self.table.max_bet
+        hide_count = self._seat_at(index).coaching.hide_count
+        return self.coach.bet_hint(agent, self.view, self.chips(index), *limits, hide_count)
+
+    def _grade_bet(self, index: int, seat: Seat) -> list[Grade]:
+        """Grade a person's bet if their strategy file has a bet ramp. No other level has one."""
+        bet = self.view.players[index].bet
+        file = seat.coaching.strategy_file
+        if seat.bot or not (file and file.strategy.bets and (bet or seat.watching)):
+            return []
+        reference = self._agent_bet(self.coach.reference_agent(seat.coaching), index)
+        true_count = self.view.shoe.true_count
+        return [grade_bet(reference, bet, self.edge, true_count, seat.coaching.level)]
+
+    def _after_step(self) -> None:
+        """Save what a deal or a move has changed, and start the next round if this one is over."""
+        self._hint = None
+        if self.view.phase == "settled":
+            self._record_round()
+            self._start_next_round()
+        else:
+            self._save_open_stakes()
+
+    def _save_open_stakes(self) -> None:
+        stakes = {}
+        for index, seat in self.seated():
+            staked = self.view.players[index].staked
+            if seat.profile and staked:
+                stakes[seat.profile] = int(staked * CHIP)
+        if stakes != self._saved_stakes:
+            self._saved_stakes = stakes
+            chip_changes = dict.fromkeys(stakes, 0)
+            self.store.write(lambda store: store.record_open_stakes(stakes), chip_changes)
+
+    def _record_round(self) -> None:
+        """Add the settled round to each player's review, and to each person's profile."""
+        self.last = self.view
+        self._saved_stakes = {}
+        rounds = []
+        for index, seat in self.seated():
+            player = self.last.players[index]
+            seat.review.add_decisions(seat.grades)
+            if player.bet:
+                expected = player.bet * self.edge - sum(grade.regret for grade in seat.grades)
+                seat.review.add_round(player.won, expected)
+                if seat.profile:
+                    rounds.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
+        if rounds:
+            _save_rounds(self.store, rounds, self.rules, self.last.dealer, self._count_at_deal)
+
+    def _start_next_round(self) -> None:
+        self.rounds += 1
+        self.shuffled = self.view.shoe.shuffle_due
+        self.table.next_round()
+        self.edge = self.coach.edge(self.view)
+        for index, seat in self.seated():
+            self._reload_chips(index)
+            is_drawn = self._rng.random() < _QUIZ_PROBABILITY
+            seat.quiz_due = is_drawn and seat.coaching.hide_count and not self.shuffled
+
+    def _reload_chips(self, index: int) -> None:
+        """Read a person's chips from the store, as another game may be using the same profile."""
+        seat = self.seats[index]
+        if seat and seat.profile:
+            chips = min(max(self.store.chips(seat.profile), 0), MAX_BANKROLL * CHIP)
+            self.table.sit(index, seat.name, to_chips(chips))
+
+
+def warm_up(coach: Coach) -> None:
+    """Play a dummy hand, so that compiling and loading happen before the first prompt."""
+    table = Table(coach.rules, seed=0, cards="8 6 8 10")
+    table.bet(1)
+    table.deal()
+    table.play(coach.hint(table.view(), Coaching()).right)
+
+
 def _save_rounds(
-    store: StoreWriter,
-    played: Sequence[_PlayedRound],
+    writer: StoreWriter,
+    rounds: Sequence[_PlayedRound],
     rules: Rules,
     dealer: HandView,
     true_count: float,
 ) -> None:
-    """Everybody's, in one step."""
-    shared = {"rules": str(rules), "true_count": round(true_count, 2), "dealer": _cards(dealer)}
+    """Save every person's part of a settled round in one transaction."""
+    shared = {
+        "rules": str(rules),
+        "true_count": round(true_count, 2),
+        "dealer": _cards_text(dealer),
+    }
 
     def save(store: Store) -> None:
-        for each in played:
-            store.record(each.profile, shared | _round_row(each), list(map(_row, each.grades)))
-            for grade in each.grades:
-                cost = grade.cost / each.player.bet if grade.mistake else None
-                store.update_priority(each.profile, grade.cell, cost)
+        for played in rounds:
+            decisions = [_decision_row(grade) for grade in played.grades]
+            store.record_round(played.profile, shared | _round_row(played), decisions)
+            for grade in played.grades:
+                cost = grade.cost / played.player.bet if grade.mistake else None
+                store.update_priority(played.profile, grade.cell, cost)
 
-    if played:
-        store.write(save, {each.profile: int(each.player.won * CHIP) for each in played})
+    writer.write(save, {played.profile: int(played.player.won * CHIP) for played in rounds})
 
 
-def _cards(hand: HandView) -> str:
+def _cards_text(hand: HandView) -> str:
     return " ".join(map(str, hand.cards))
 
 
@@ -425,7 +461,7 @@ def _round_row(played: _PlayedRound) -> dict[str, Any]:
     player = played.player
     return {
         "bet": player.bet * CHIP,
-        "hands": " | ".join(map(_cards, player.hands)),
+        "hands": " | ".join(map(_cards_text, player.hands)),
         "won": int(player.won * CHIP),
         "expected": played.expected * CHIP,
         "decisions": len(played.grades),
@@ -433,7 +469,7 @@ def _round_row(played: _PlayedRound) -> dict[str, Any]:
     }
 
 
-def _row(grade: Grade) -> dict[str, Any]:
+def _decision_row(grade: Grade) -> dict[str, Any]:
     return {
         "cell": grade.cell,
         "cards": grade.cards,

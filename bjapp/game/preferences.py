@@ -1,4 +1,4 @@
-"""What a profile remembers: its table, its count and its coaching."""
+"""The rules, count and coaching that a profile saves, and the flags that override them."""
 
 import base64
 import dataclasses
@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from agents.strategy.files import is_strategy_file, parse_strategy, read_strategy
-from bjapp.coach.settings import CUSTOM_LEVEL, HINTS, LEVELS, Coaching, CustomStrategy
+from bjapp.coach.settings import (
+    CUSTOM_LEVEL,
+    DEFAULT_LEVEL,
+    HINTS,
+    LEVELS,
+    Coaching,
+    CustomStrategy,
+)
 from bjapp.game.wording import chips_text
 from bjapp.storage.store import Profile, Store, StoreWriter
 from bjenv import CountingSystem, Rules, checks
@@ -23,79 +30,107 @@ _HINTS_TEXT = {"after": "hints after a mistake", "off": "no hints"}
 
 @dataclass(frozen=True)
 class Preferences:
+    """A profile's saved preferences. A field is None if it was never saved or cannot be loaded."""
+
     rules: Rules | None = None
     count: CountingSystem | None = None
     coaching: Coaching | None = None
-    notes: tuple[str, ...] = ()  # on what could not be brought back
-    is_new: bool = True  # has chosen nothing, and played no round
+    notes: tuple[str, ...] = ()  # messages about the preferences that could not be loaded
+    is_new: bool = True  # whether the profile has neither chosen its coaching nor played a round
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """What was asked for at this start. It goes before what is remembered."""
+    """The command-line options that take precedence over a profile's preferences."""
 
     rules: Rules | None = None
     count: CountingSystem | None = None
-    coaching: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # changes to it
+    coaching: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # fields of `Coaching`
 
     def apply_to(self, preferences: Preferences) -> Coaching:
+        """Return the saved coaching with the overrides applied."""
         coaching = (preferences.coaching or Coaching()).changed(**self.coaching)
-        if self.count and (file := coaching.strategy_file):
-            own = file.strategy.counting.system
-            if own.tags != self.count.tags:
+        if self.count and coaching.strategy_file:
+            system = coaching.strategy_file.strategy.counting.system
+            if system.tags != self.count.tags:
                 raise InputError(
-                    f"the level {file.name} counts {own}, so it cannot go with --count {self.count}"
+                    f"the level {coaching.level_name} counts {system}, "
+                    f"so it cannot go with --count {self.count}"
                 )
         return coaching
 
-    def keep(self, store: StoreWriter, profile: int, coaching: Coaching) -> None:
-        asked = coaching if self.coaching else None
-        save_preferences(store, profile, rules=self.rules, count=self.count, coaching=asked)
+    def keep(self, writer: StoreWriter, profile: int, coaching: Coaching) -> None:
+        """Save the overrides to a profile. `coaching` is the result of `apply_to`."""
+        changed = coaching if self.coaching else None
+        save_preferences(writer, profile, rules=self.rules, count=self.count, coaching=changed)
 
     def reminder(
         self, preferences: Preferences, rules: Rules, count: CountingSystem, coaching: Coaching
     ) -> list[str]:
-        """Of what is in force, the part that is there only because it was remembered."""
-        kept_rules = not self.rules and rules == preferences.rules and rules != Rules()
-        kept_count = not self.count and count == preferences.count and count != HI_LO
-        kept = {
-            "rules": kept_rules and f"the rules ({rules})",
-            "count": kept_count and f"the count {count}",
-            "beginner": coaching.beginner and "the beginner's game",
-            "level": coaching.level != LEVELS[0] and f"level {coaching.level_name}",
+        """Return the loading notes, and a line on the non-default settings that were restored."""
+        restored = []
+        if not self.rules and rules == preferences.rules and rules != Rules():
+            restored.append(f"the rules ({rules})")
+        if not self.count and count == preferences.count and count != HI_LO:
+            restored.append(f"the count {count}")
+        coaching_texts = {
+            "beginner": "the beginner's game" if coaching.beginner else None,
+            "level": f"level {coaching.level_name}" if coaching.level != DEFAULT_LEVEL else None,
             "hints": _HINTS_TEXT.get(coaching.hints),
-            "hide_count": coaching.hide_count and "the count hidden",
+            "hide_count": "the count hidden" if coaching.hide_count else None,
         }
-        parts = [text for name, text in kept.items() if text and name not in self.coaching]
-        return [*preferences.notes, *([f"As you left it: {', '.join(parts)}."] if parts else [])]
+        for name, text in coaching_texts.items():
+            if text and name not in self.coaching:
+                restored.append(text)
+        notes = list(preferences.notes)
+        if restored:
+            notes.append(f"As you left it: {', '.join(restored)}.")
+        return notes
 
 
 def load_preferences(store: Store, profile: Profile | None) -> Preferences:
-    saved, read, notes = store.settings(profile.id) if profile else {}, dict[str, Any](), []
-    for name, reader in _READERS.items():
-        try:
-            if name in saved:
-                read[name] = reader(json.loads(saved[name]))
-        except (ValueError, TypeError, KeyError) as error:  # such as a file that has moved
-            notes.append(f"Your saved {name} is not used: {error}.")
-    coaching = read.get("coaching")
-    if coaching and coaching.level == CUSTOM_LEVEL and not read.get("strategy"):
-        coaching = dataclasses.replace(coaching, level=LEVELS[0])
-    elif not coaching or coaching.level != CUSTOM_LEVEL:
-        notes = [note for note in notes if not note.startswith("Your saved strategy")]
-    coaching = coaching and dataclasses.replace(coaching, own=read.get("strategy"))
-    is_new = not (coaching or (profile and store.has_played(profile.id)))
-    return Preferences(read.get("rules"), read.get("count"), coaching, tuple(notes), is_new)
+    """Load a profile's preferences. One that cannot be loaded is skipped with a note."""
+    if not profile:
+        return Preferences()
+    saved = store.settings(profile.id)
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "rules": Rules.of,
+        "count": lambda count: CountingSystem(count["name"], count["tags"]),
+        "coaching": _parse_coaching,
+        "strategy": load_custom_strategy,
+    }
+    loaded, notes = {}, {}
+    for name, parse in parsers.items():
+        if name in saved:
+            try:
+                loaded[name] = parse(json.loads(saved[name]))
+            except (ValueError, TypeError, KeyError) as error:  # such as a missing file
+                notes[name] = f"Your saved {name} is not used: {error}."
+    coaching = loaded.get("coaching")
+    if not coaching or coaching.level != CUSTOM_LEVEL:
+        notes.pop("strategy", None)  # The strategy file is not in use, so it is not missed.
+    elif "strategy" not in loaded:
+        coaching = dataclasses.replace(coaching, level=DEFAULT_LEVEL)
+    if coaching:
+        coaching = dataclasses.replace(coaching, own=loaded.get("strategy"))
+    return Preferences(
+        rules=loaded.get("rules"),
+        count=loaded.get("count"),
+        coaching=coaching,
+        notes=tuple(notes.values()),
+        is_new=not (coaching or store.has_played(profile.id)),
+    )
 
 
 def save_preferences(
-    store: StoreWriter,
+    writer: StoreWriter,
     profile: int,
     *,
     rules: Rules | None = None,
     count: CountingSystem | None = None,
     coaching: Coaching | None = None,
 ) -> None:
+    """Save the given preferences as JSON, and leave the profile's others unchanged."""
     settings: dict[str, Any] = {}
     if rules:
         settings["rules"] = non_default_rules(rules)
@@ -103,64 +138,70 @@ def save_preferences(
         settings["count"] = {"name": count.name, "tags": count.tags}
     if coaching:
         settings["coaching"] = {
-            name: value for name, value in vars(coaching).items() if name != "own"
+            "level": coaching.level,
+            "hints": coaching.hints,
+            "hide_count": coaching.hide_count,
+            "beginner": coaching.beginner,
         }
-    if coaching and coaching.own:
-        settings["strategy"] = coaching.own.source
-    if texts := {name: json.dumps(value) for name, value in settings.items()}:
-        store.write(lambda store: store.save_settings(profile, texts), {profile: 0})
+        if coaching.own:
+            settings["strategy"] = coaching.own.source
+    if settings:
+        encoded = {name: json.dumps(value) for name, value in settings.items()}
+        writer.write(lambda store: store.save_settings(profile, encoded), {profile: 0})
 
 
 def refund_notes(store: Store, profile: int, whose: str = "Your") -> list[str]:
-    if not (returned := store.take_refunded_stakes(profile)):
+    """Return a note on the stakes refunded from interrupted rounds. Each is reported only once."""
+    refund = store.take_refunded_stakes(profile)
+    if not refund:
         return []
-    stake = chips_text(to_chips(returned))
+    stake = chips_text(to_chips(refund))
     return [f"{whose} last round was cut short, so its stake of {stake} came back."]
 
 
 def level_changes(level: str) -> dict[str, Any]:
-    """The changes to a player's coaching for a level's name, or a strategy file's."""
+    """Return the fields of `Coaching` that select a level, given its name or a strategy file."""
     if is_strategy_file(Path(level)):
         return {"level": CUSTOM_LEVEL, "own": load_custom_strategy({"path": level})}
     try:
         return {"level": checks.match_name("level", level, LEVELS)}
     except InputError as error:
-        also = "" if str(error).endswith("?") else ", or name a strategy file: FILE.toml"
-        raise InputError(f"{error}{also}") from None
+        hint = "" if str(error).endswith("?") else ", or name a strategy file: FILE.toml"
+        raise InputError(f"{error}{hint}") from None
 
 
 def load_custom_strategy(source: Mapping[str, Any]) -> CustomStrategy:
-    """From a `path`, or from `files`: names and their bytes in base 64, the strategy first."""
+    """Load a strategy file from disk or from an upload.
+
+    Args:
+        source: Either `{"path": path}` or `{"files": {name: content in Base64}}`. The first of the
+            files is the strategy, and the others are charts that it names.
+    """
     if "path" in source:
         path = Path(source["path"]).expanduser()
         return CustomStrategy(read_strategy(path), {"path": str(path.absolute())})
     files: dict[str, str] = source["files"]
 
-    def content_of(name: str) -> bytes:
-        """Only what was sent: a page never names a file of the server's."""
-        wanted = name.replace("\\", "/").rsplit("/")[-1].lower()
-        if (found := next((each for each in files if each.lower() == wanted), None)) is None:
-            raise InputError(f"choose {checks.short_repr(wanted)} together with the strategy file")
+    def read_upload(name: str) -> bytes:
+        # Only the uploads are searched, so that a browser cannot name a file on the server.
+        basename = name.replace("\\", "/").rsplit("/")[-1].lower()
+        match = next((uploaded for uploaded in files if uploaded.lower() == basename), None)
+        if match is None:
+            raise InputError(
+                f"choose {checks.short_repr(basename)} together with the strategy file"
+            )
         try:
-            return base64.b64decode(files[found], validate=True)
+            return base64.b64decode(files[match], validate=True)
         except ValueError:
-            raise InputError(f"{checks.short_repr(found)} did not arrive whole") from None
+            raise InputError(f"{checks.short_repr(match)} did not arrive whole") from None
 
-    return CustomStrategy(parse_strategy(next(iter(files)), content_of), source)
+    return CustomStrategy(parse_strategy(next(iter(files)), read_upload), source)
 
 
-def _coaching(saved: Mapping[str, Any]) -> Coaching:
+def _parse_coaching(saved: Mapping[str, Any]) -> Coaching:
     return Coaching(
         checks.one_of("level", saved["level"], [*LEVELS, CUSTOM_LEVEL]),
         checks.one_of("hints", saved["hints"], HINTS),
         checks.boolean("hide_count", saved["hide_count"]),
         checks.boolean("beginner", saved["beginner"]),
     )
-
-
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "rules": Rules.of,
-    "count": lambda saved: CountingSystem(saved["name"], saved["tags"]),
-    "coaching": _coaching,
-    "strategy": load_custom_strategy,
-}

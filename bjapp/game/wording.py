@@ -1,4 +1,4 @@
-"""The table in words, for both screens. A beginner gets plain ones."""
+"""Text that the terminal and the web page share. Beginners get it without jargon."""
 
 from decimal import Decimal
 
@@ -24,75 +24,86 @@ MEANINGS = {
     "insure": "bet half as much again that the dealer has blackjack",
     "decline": "no insurance",
 }
-_PLAIN_OUTCOMES = {"push": "tie", "bust": "over 21", "surrender": "gave up"}
+_BEGINNER_OUTCOMES = {"push": "tie", "bust": "over 21", "surrender": "gave up"}
+_LEVEL_TEXTS = {"basic": "basic strategy", "count": "the count", "perfect": "perfect play"}
 
 
 def chips_text(amount: Decimal | float, signed: bool = False) -> str:
-    """Whole amounts without decimals."""
+    """Format an amount of chips, with decimals only if it is not whole."""
     return format(amount, "+,.2f" if signed else ",.2f").removesuffix(".00")
 
 
 def capitalize(text: str) -> str:
+    """Capitalise the first letter. Unlike `str.capitalize`, leave the others unchanged."""
     return text[:1].upper() + text[1:]
 
 
 def moves_at(rules: Rules) -> list[str]:
-    """Those that some hand can make at this table, in the order of their buttons."""
+    """Return the moves that these rules ever allow, in the order of their buttons."""
     possible = move_names(rule_queries.possible_moves(rules))
     insurance = ("insure", "decline") if rule_queries.offers_insurance(rules) else ()
     return [move for move in MEANINGS if move in possible + insurance]
 
 
 def hand_label(hand: HandView, beginner: bool, finished: bool) -> str:
+    """Return a hand's total. A beginner sees an unfinished soft 17 as "7 or 17"."""
     if not (beginner and hand.label.startswith("soft")):
         return hand.label
     return str(hand.total) if finished else f"{hand.total - 10} or {hand.total}"
 
 
 def outcome_label(hand: HandView, beginner: bool) -> str:
+    """Return a hand's outcome, or "" if it is not yet known."""
     outcome = hand.outcome or ("bust" if hand.total > 21 else "")
-    return _PLAIN_OUTCOMES.get(outcome, outcome) if beginner else outcome
+    return _BEGINNER_OUTCOMES.get(outcome, outcome) if beginner else outcome
 
 
-def result_text(player: PlayerView, you: bool = True) -> str:
-    """Such as "You win 25" or "Breaks even: the hand -100, insurance +100"."""
+def result_text(player: PlayerView, second_person: bool = True) -> str:
+    """Describe a result, as in "You win 25" or "Breaks even: the hand -100, insurance +100"."""
     if player.hands[0].outcome == "void":
         return "The cards ran out, so the round is void"
     verb = "break" if not player.won else "win" if player.won > 0 else "lose"
-    text = f"You {verb}" if you else f"{capitalize(verb)}s"
+    text = f"You {verb}" if second_person else f"{capitalize(verb)}s"
     text += f" {chips_text(abs(player.won))}" if player.won else " even"
     if player.insurance:
-        hands = player.won - insurance_won(player)
-        own = chips_text(hands, signed=True) if hands else "0"
-        text += f": the hand {own}, insurance {chips_text(insurance_won(player), signed=True)}"
+        insurance = insurance_won(player)
+        hands_won = player.won - insurance
+        hands_text = chips_text(hands_won, signed=True) if hands_won else "0"
+        text += f": the hand {hands_text}, insurance {chips_text(insurance, signed=True)}"
     return text
 
 
 def insurance_won(player: PlayerView) -> Decimal:
+    """Return the net result of the player's insurance bet."""
     return player.won - sum(hand.won for hand in player.hands)
 
 
 def insurance_question(bet: int) -> str:
+    """Return the offer of insurance on a bet."""
     return f"Insurance for {chips_text(bet / 2)}? It wins {bet:,} if the dealer has blackjack."
 
 
 def round_summary(player: PlayerView, dealer: HandView) -> str:
-    """For a player who may not have seen it end."""
+    """Summarise a round for a player who may not have seen it end."""
     hands = " and ".join(hand.label for hand in player.hands)
     return f"Your last hand was {hands}, and the dealer had {dealer.label}. {result_text(player)}."
 
 
 def second_opinion(hint: Hint) -> str | None:
+    """Return the reference agent's advice, if the suggestion would be graded as a mistake."""
     if not hint.overruled:
         return None
-    return f"But {_level_text(hint.coaching)} says {hint.right}: {hint.reasons[hint.right]}."
+    level = _LEVEL_TEXTS.get(hint.coaching.level, "your strategy")
+    return f"But {level} says {hint.right}: {hint.reasons[hint.right]}."
 
 
 def mistake_lines(grade: Grade) -> tuple[str, str]:
+    """Return a sentence that names a mistake, and one that explains the right move."""
     return f"{grade}.", f"{capitalize(grade.reason)}."
 
 
 def bust_text(hint: Hint) -> str | None:
+    """Describe the player's and the dealer's chances to bust, or return None for insurance."""
     if hint.bust is None:
         return None
     bust = "go over 21" if hint.coaching.beginner else "bust"
@@ -100,31 +111,27 @@ def bust_text(hint: Hint) -> str | None:
 
 
 def count_start(counting: CountingMethod, rules: Rules) -> str:
+    """Say where the running count starts."""
     first = count_text(counting.first(rules.decks))
     return f"{counting.system.name} starts at {first} after a shuffle"
 
 
 def glossary(rules: Rules, coaching: Coaching, counting: CountingMethod | None) -> dict[str, str]:
-    """The words on this player's screen. `counting` is None where no count is kept."""
-    words = {"blackjack": "an ace and a ten as the first two cards"}
-    if not rule_queries.has_naturals(rules):
-        words = {}
+    """Define the terms on this player's screen. `counting` is None if no count is kept."""
+    terms = {}
+    if rule_queries.has_naturals(rules):
+        terms["blackjack"] = "an ace and a ten as the first two cards"
     if coaching.beginner:
-        return words | {"7 or 17": "the ace can count as 1 or as 11, whichever is better"}
-    words |= {
+        return terms | {"7 or 17": "the ace can count as 1 or as 11, whichever is better"}
+    terms |= {
         "soft, hard": "with an ace that counts 11, and without",
         "bust, push": "over 21, and a tie",
         "pot, shoe": "all stakes with the dealer's match, and the cards to come",
+        "edge, favours": "who wins on average, and what share of the bet",
     }
-    words["edge, favours"] = "who wins on average, and what share of the bet"
     if counting:
-        first = count_text(counting.first(rules.decks))
-        words["running count"] = f"from {first}, add {tags_text(counting.system.tags)}"
-    if counting and counting.uses_true_count:
-        words["true count"] = "the running count for each deck left"
-    return words
-
-
-def _level_text(coaching: Coaching) -> str:
-    levels = {"basic": "basic strategy", "count": "the count", "perfect": "perfect play"}
-    return levels.get(coaching.level, "your strategy")
+        start = count_text(counting.first(rules.decks))
+        terms["running count"] = f"from {start}, add {tags_text(counting.system.tags)}"
+        if counting.uses_true_count:
+            terms["true count"] = "the running count for each deck left"
+    return terms

@@ -1,1 +1,1 @@
-"""Saved play, and what it adds up to. Other rooms may use every module here."""
+"""Saved play: the SQLite store of profiles and rounds, and the statistics drawn from it."""

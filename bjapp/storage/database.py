@@ -1,4 +1,4 @@
-"""The SQLite file of saved play: opening it, checking it, and saying what is wrong with it."""
+"""The SQLite file behind the store: its schema, upgrades, integrity checks and error messages."""
 
 import contextlib
 import os
@@ -11,10 +11,11 @@ from typing import Any
 
 from bjenv.checks import InputError
 
-VERSION = 2
+_VERSION = 2
 _APPLICATION_ID = 0x626A656E  # "bjen"
 _WAIT_SECONDS = 20
-_FIRST_SCHEMA = """
+# The column `practice.debt` holds what the code calls a practice priority.
+_V1_SCHEMA = """
 CREATE TABLE profiles (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_key TEXT NOT NULL UNIQUE,
     chips INTEGER NOT NULL, restarts INTEGER NOT NULL DEFAULT 0, owner TEXT, used_at REAL NOT NULL
@@ -36,8 +37,9 @@ CREATE TABLE practice (
     PRIMARY KEY (profile_id, item)
 )
 """
-# Version 2 only adds tables, so a store that must not be written can have them as temporary ones.
-_ADDED = {
+_V1_TABLES = ("profiles", "rounds", "decisions", "practice")
+# Version 2 only adds tables, so a read-only version 1 store can get them as temporary tables.
+_V2_TABLES = {
     "settings": "profile_id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
     "PRIMARY KEY (profile_id, name)",
     "former_names": "name_key TEXT PRIMARY KEY, profile_id INTEGER NOT NULL",
@@ -46,12 +48,13 @@ _ADDED = {
     "stakes": "profile_id INTEGER NOT NULL, game TEXT NOT NULL, chips INTEGER NOT NULL, "
     "PRIMARY KEY (profile_id, game)",
 }
-# SQLite stores any value in any column, and sorts numbers before text before bytes. Comparing is
-# three times as fast as asking for the type.
-_SOUND = {"INTEGER": "{} < 1e19", "REAL": "{} < 1e30", "TEXT": "{} < x''"}
-_SOUND_TIME = "{} BETWEEN 0 AND 1e11"
+# SQLite allows a value of any type in any column. It sorts numbers before text and text before
+# blobs, so a comparison can check the type, three times as fast as `typeof` does.
+_TYPE_CHECKS = {"INTEGER": "{} < 1e19", "REAL": "{} < 1e30", "TEXT": "{} < x''"}
+_TIME_CHECK = "{} BETWEEN 0 AND 1e11"
 _DAMAGED = "is damaged ({}), and was left as it is; move it away"
-_TROUBLES = {  # by SQLite's primary result code; any other means damage
+# The keys are SQLite's primary result codes. Any other code is reported as damage.
+_ERROR_DESCRIPTIONS = {
     sqlite3.SQLITE_BUSY: "is locked by another program; close that and try again",
     sqlite3.SQLITE_READONLY: "is read-only; make it and its folder writable",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened; check its permissions and its folder's",
@@ -61,146 +64,161 @@ _TROUBLES = {  # by SQLite's primary result code; any other means damage
 
 
 class StoreError(InputError):
-    """The store cannot be used. It has been left as it is."""
+    """The store cannot be used, and has been left unchanged.
 
-    def __init__(self, text: str, problem: str = "cannot be used") -> None:
-        super().__init__(text)
-        self.error_text = problem  # without the file's path, which is not for guests
+    Attributes:
+        error_text: A short form, such as "is read-only". It omits the file's path, so the web
+            server may show it to guests.
+    """
+
+    def __init__(self, message: str, error_text: str = "cannot be used") -> None:
+        super().__init__(message)
+        self.error_text = error_text
 
 
 class Database:
-    """Every commit goes into the file itself, so a copy of that one file is always whole."""
+    """A checked connection to the file at `path`, or to an in-memory database if that is None.
+
+    It uses no write-ahead log, so a copy of that one file holds every commit. SQLite's errors are
+    raised as `StoreError`.
+    """
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self.path = path
         if path and not read_only:
             path.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as opened, self._reporting():
-            source = _readable(path, opened) if path and read_only else path
+        with contextlib.ExitStack() as resources, self._translate_errors():
+            source = _readable_path(path, resources) if path and read_only else path
             self._db = sqlite3.connect(
                 source or ":memory:",
                 timeout=_WAIT_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
             )
-            opened.callback(self._db.close)
-            self._create_if_blank()
-            self._check(source)
+            resources.callback(self._db.close)
+            self._create_if_empty()
+            self._check_integrity(source)
             if path and not read_only:
                 self._prepare_to_write()
-            elif self._pragma("user_version") < VERSION:
-                self._add_tables("TEMPORARY TABLE")
-            self._opened = opened.pop_all()
+            elif self._pragma("user_version") < _VERSION:
+                self._add_v2_tables("TEMPORARY TABLE")
+            self._resources = resources.pop_all()
 
     def close(self) -> None:
-        self._opened.close()
+        """Close the connection, and release any lock or temporary copy."""
+        self._resources.close()
 
     def set_busy_timeout(self, seconds: float) -> None:
-        """For another program's lock."""
+        """Set how long to wait for another program's lock."""
         self.query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        with self._reporting():
+        """Run one statement and return all of its rows."""
+        with self._translate_errors():
             return self._db.execute(sql, values).fetchall()
 
     def insert(self, table: str, row: Mapping[str, Any]) -> int | None:
-        """Call it in `transaction`."""
+        """Insert a row and return its id. Call this inside `transaction`."""
         sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         return self._db.execute(sql, tuple(row.values())).lastrowid
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
+        """Take the write lock, and commit on exit or roll back on an exception."""
         self.query("BEGIN IMMEDIATE")
-        with self._reporting(), self._db:
+        with self._translate_errors(), self._db:
             yield
 
-    def _create_if_blank(self) -> None:
-        if self._is_blank():
+    def _create_if_empty(self) -> None:
+        if self._is_empty():
             with self.transaction():
-                if self._is_blank():  # another game may have got here first
-                    for statement in _FIRST_SCHEMA.split(";"):
+                if self._is_empty():  # Another process may have created the schema meanwhile.
+                    for statement in _V1_SCHEMA.split(";"):
                         self.query(statement)
-                    self._add_tables()
+                    self._add_v2_tables()
                     self.query(f"PRAGMA application_id = {_APPLICATION_ID}")
-                    self.query(f"PRAGMA user_version = {VERSION}")
+                    self.query(f"PRAGMA user_version = {_VERSION}")
 
-    def _add_tables(self, kind: str = "TABLE") -> None:
-        for name, columns in _ADDED.items():
+    def _add_v2_tables(self, kind: str = "TABLE") -> None:
+        for name, columns in _V2_TABLES.items():
             self.query(f"CREATE {kind} IF NOT EXISTS {name} ({columns})")
 
-    def _is_blank(self) -> bool:
+    def _is_empty(self) -> bool:
         sql = "SELECT (SELECT count(*) FROM sqlite_master) + user_version FROM pragma_user_version"
         return not self.query(sql)[0][0]
 
     def _pragma(self, name: str) -> Any:
         return self.query(f"PRAGMA {name}")[0][0]
 
-    def _check(self, file: Path | None) -> None:
+    def _check_integrity(self, file: Path | None) -> None:
         if self._pragma("application_id") != _APPLICATION_ID:
-            raise self._refusal("is not a bjenv store, and was left as it is; move it away")
-        if (version := self._pragma("user_version")) > VERSION:
+            raise self._error("is not a bjenv store, and was left as it is; move it away")
+        version = self._pragma("user_version")
+        if version > _VERSION:
             raise StoreError(
                 f"{self.path} is from a newer bjenv (schema version {version}); upgrade bjenv"
             )
-        # SQLite reads the missing end of a page as zeros, and says nothing.
+        # SQLite silently reads the missing end of a truncated page as zeros.
         if file and file.stat().st_size % self._pragma("page_size"):
-            raise self._refusal(_DAMAGED.format("its end is missing"))
+            raise self._error(_DAMAGED.format("its end is missing"))
         if self._pragma("quick_check(1)") != "ok":
-            raise self._refusal(_DAMAGED.format("it fails SQLite's own check"))
-        for table in (
-            "profiles",
-            "rounds",
-            "decisions",
-            "practice",
-            *(_ADDED if version > 1 else ()),
-        ):
-            if self.query(f"SELECT 1 FROM {table} WHERE NOT ({self._soundness(table)}) LIMIT 1"):
-                raise self._refusal(_DAMAGED.format(f"{table} holds a value of the wrong kind"))
+            raise self._error(_DAMAGED.format("it fails SQLite's own check"))
+        tables = [*_V1_TABLES, *_V2_TABLES] if version > 1 else _V1_TABLES
+        for table in tables:
+            if self.query(
+                f"SELECT 1 FROM {table} WHERE NOT ({self._validity_condition(table)}) LIMIT 1"
+            ):
+                raise self._error(_DAMAGED.format(f"{table} holds a value of the wrong kind"))
 
-    def _soundness(self, table: str) -> str:
+    def _validity_condition(self, table: str) -> str:
+        """Return an SQL condition that holds for a row whose values have their columns' types."""
         columns = self.query("SELECT name, type FROM pragma_table_info(?)", table)
-        tests = (
-            (_SOUND_TIME if name == "time" else _SOUND[kind]).format(f'"{name}"')
+        conditions = (
+            (_TIME_CHECK if name == "time" else _TYPE_CHECKS[kind]).format(f'"{name}"')
             for name, kind in columns
-            if kind in _SOUND and name.isidentifier()
+            if kind in _TYPE_CHECKS and name.isidentifier()
         )
-        return " AND ".join(tests)
+        return " AND ".join(conditions)
 
     def _prepare_to_write(self) -> None:
-        # The first release kept a write-ahead log beside the file; this folds one in. While
-        # another game has the file open that must wait, and the log is as safe meanwhile.
+        # A version 1 store has a write-ahead log, which this merges into the file. That fails
+        # while another game has the file open, and the log can safely stay until a later start.
         if self._pragma("journal_mode") == "wal":
             with contextlib.suppress(sqlite3.OperationalError):
                 self._db.execute("PRAGMA journal_mode = DELETE")
-        if self._pragma("user_version") < VERSION:
+        if self._pragma("user_version") < _VERSION:
             with self.transaction():
-                self._add_tables()
-                self.query(f"PRAGMA user_version = {VERSION}")
-        # A write that is taken back finds a read-only store before a round is played.
+                self._add_v2_tables()
+                self.query(f"PRAGMA user_version = {_VERSION}")
+        # A trial write detects a read-only store before any round is played.
         self.query("BEGIN IMMEDIATE")
-        self.query(f"PRAGMA user_version = {VERSION}")
+        self.query(f"PRAGMA user_version = {_VERSION}")
         self.query("ROLLBACK")
 
-    def _refusal(self, problem: str) -> StoreError:
-        text = f"the saved play in {self.path} {problem}, or practise with --seed"
-        return StoreError(text, problem.split(";")[0])
+    def _error(self, description: str) -> StoreError:
+        """Build the error for a description of the form "what is wrong; what to do"."""
+        message = f"the saved play in {self.path} {description}, or practise with --seed"
+        return StoreError(message, description.split(";")[0])
 
     @contextlib.contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.ProgrammingError:
             raise
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            raise self._refusal(_TROUBLES.get(code, _DAMAGED).format(error)) from None
+            raise self._error(_ERROR_DESCRIPTIONS.get(code, _DAMAGED).format(error)) from None
 
 
-def _readable(path: Path, opened: contextlib.ExitStack) -> Path:
-    """The file or, where SQLite could not recover a killed game's journal in place, a copy."""
+def _readable_path(path: Path, resources: contextlib.ExitStack) -> Path:
+    """Return the path, or that of a temporary copy if the file or its folder is read-only.
+
+    SQLite needs write access to recover from the journal that a killed game leaves behind.
+    """
     if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
         return path
-    folder = Path(opened.enter_context(tempfile.TemporaryDirectory()))
+    folder = Path(resources.enter_context(tempfile.TemporaryDirectory()))
     for name in (path.name, f"{path.name}-wal", f"{path.name}-journal"):
         if path.with_name(name).exists():
             shutil.copyfile(path.with_name(name), folder / name)

@@ -1,7 +1,8 @@
-"""Saved play, in SQLite. Money is in hundredths of a chip.
+"""The store of saved play: profiles, rounds, preferences and drill answers.
 
-Chips change only when a round is settled, in the transaction that records it. So a killed game
-loses no settled round and gets its open stake back, and two games can share a profile.
+Amounts are in hundredths of a chip. A bet changes a profile's chips only when its round is settled,
+in the transaction that records the round. A killed game therefore loses no settled round and no
+open stake, and two games can share a profile.
 """
 
 import secrets
@@ -20,57 +21,66 @@ DEFAULT_PROFILE = "Player"
 
 @dataclass(frozen=True)
 class Profile:
+    """A player's saved name and balance. Other code refers to a profile by its `id`."""
+
     id: int
     name: str
     chips: int
     restarts: int
-    owner: str | None  # a digest of the secret of the browser that plays it
-
-
-def store_path() -> Path:
-    return data_folder() / "play.sqlite3"
+    owner: str | None  # a hash of the secret of the browser that owns the profile
 
 
 class StoreWriter(Protocol):
-    """What a game needs of saved play: a `Store`, or a `Scribe` that writes to one."""
+    """What a game needs in order to save play. `Store` and `WriteQueue` both implement it."""
 
-    def chips(self, profile: int) -> int: ...
+    def chips(self, profile: int) -> int:
+        """Return a profile's balance."""
 
-    def write(self, change: Callable[["Store"], object], paid: Mapping[int, int] = {}) -> None:
-        """Make a change whole or not at all. `paid` is what it adds to each profile's chips."""
+    def write(
+        self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
+    ) -> None:
+        """Apply a change atomically.
+
+        Args:
+            change: A function that writes to the store.
+            chip_changes: What the change adds to each profile's balance. An entry of 0 marks a
+                profile that is affected in another way, so that a queue can wait for its writes.
+        """
 
 
 class Store(Database):
-    """Without a path it lives in memory, for practice."""
+    """The queries on saved play. Without a path the store is in memory, as for practice games."""
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         super().__init__(path, read_only=read_only)
-        self._game = secrets.token_hex(6)
+        self._game_id = secrets.token_hex(6)
         if path and not read_only:
-            self._opened.enter_context(try_lock(path.with_name(f"game-{self._game}")))
+            # Other processes test this lock to learn whether the game is still running.
+            self._resources.enter_context(try_lock(path.with_name(f"game-{self._game_id}")))
 
-    def write(self, change: Callable[["Store"], object], paid: Mapping[int, int] = {}) -> None:
+    def write(
+        self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
+    ) -> None:
         with self.transaction():
             change(self)
 
     def profiles(self, where: str = "1", *values: Any) -> list[Profile]:
-        """The most recently used comes first."""
+        """Return the profiles that match an SQL condition, the most recently used first."""
         columns = "id, name, chips, restarts, owner"
         sql = f"SELECT {columns} FROM profiles WHERE {where} ORDER BY used_at DESC"
         return [Profile(*row) for row in self.query(sql, *values)]
 
     def find(self, name: str) -> Profile | None:
-        """By its name, or by one that it had before."""
-        former = "id IN (SELECT profile_id FROM former_names WHERE name_key = ?)"
-        found = self.profiles("name_key = ?", name_key(name)) or self.profiles(
-            former, name_key(name)
-        )
+        """Return the profile that has this name, or else one that used to have it."""
+        key = name_key(name)
+        by_former_name = "id IN (SELECT profile_id FROM former_names WHERE name_key = ?)"
+        found = self.profiles("name_key = ?", key) or self.profiles(by_former_name, key)
         return found[0] if found else None
 
     def open_profile(self, name: str, chips: int, owner: str | None = None) -> Profile:
-        """The profile of this name. It gets these chips if it has not yet played a round."""
-        if known := self.find(name):
-            name = known.name
+        """Find or create a profile. It is given these chips if it has not yet played a round."""
+        if existing := self.find(name):
+            name = existing.name
         self.query(
             "INSERT INTO profiles (name, name_key, chips, owner, used_at) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (name_key) DO UPDATE "
@@ -86,7 +96,7 @@ class Store(Database):
         return self.profiles("name_key = ?", name_key(name))[0]
 
     def rename(self, profile: int, name: str, keep_former: bool) -> None:
-        """A former name still finds the profile, as a command line may go on using it."""
+        """Rename a profile. With `keep_former`, commands that use the old name keep working."""
         with self.transaction():
             if keep_former:
                 sql = "REPLACE INTO former_names SELECT name_key, id FROM profiles WHERE id = ?"
@@ -95,75 +105,71 @@ class Store(Database):
             self.query(sql, name, name_key(name), profile)
 
     def has_played(self, profile: int) -> bool:
+        """Return whether the profile has any saved round."""
         return bool(self.query("SELECT 1 FROM rounds WHERE profile_id = ? LIMIT 1", profile))
 
-    def transfer_owner(self, owner: str, to: str) -> None:
-        self.query("UPDATE profiles SET owner = ? WHERE owner = ?", to, owner)
+    def transfer_owner(self, old_owner: str, new_owner: str) -> None:
+        """Give all of one browser's profiles to another."""
+        self.query("UPDATE profiles SET owner = ? WHERE owner = ?", new_owner, old_owner)
 
     def settings(self, profile: int) -> dict[str, str]:
+        """Return a profile's settings, as JSON text by name."""
         return dict(self.query("SELECT name, value FROM settings WHERE profile_id = ?", profile))
 
     def save_settings(self, profile: int, settings: Mapping[str, str]) -> None:
+        """Add or replace some of a profile's settings."""
         for name, value in settings.items():
             self.query("REPLACE INTO settings VALUES (?, ?, ?)", profile, name, value)
 
     def record_open_stakes(self, stakes: Mapping[int, int]) -> None:
-        """By profile. They are kept only to tell the players, if this game ends in mid-round."""
+        """Record each profile's stake, only so as to report it if this game ends in mid-round."""
         for profile, chips in stakes.items():
-            self.query("REPLACE INTO stakes VALUES (?, ?, ?)", profile, self._game, chips)
+            self.query("REPLACE INTO stakes VALUES (?, ?, ?)", profile, self._game_id, chips)
 
     def take_refunded_stakes(self, profile: int) -> int:
-        """Those of games that have ended in mid-round. Each is reported once."""
-        running, returned = self._running_games(), 0
-        for game, chips in self.query(
-            "SELECT game, chips FROM stakes WHERE profile_id = ?", profile
-        ):
+        """Delete the profile's stakes in games that ended in mid-round, and return their sum."""
+        running = self._running_games()
+        stakes = self.query("SELECT game, chips FROM stakes WHERE profile_id = ?", profile)
+        refund = 0
+        for game, chips in stakes:
             if game not in running:
-                self._drop_stake(profile, game)
-                returned += chips
-        return returned
-
-    def _drop_stake(self, profile: int, game: str) -> None:
-        self.query("DELETE FROM stakes WHERE profile_id = ? AND game = ?", profile, game)
-
-    def _running_games(self) -> set[str]:
-        """Taking the claim of a game that was killed also clears it away."""
-        running = {self._game}
-        for marker in self.path.parent.glob(".game-*.lock") if self.path else ():
-            if (game := marker.stem.removeprefix(".game-")) not in running:
-                with try_lock(marker.with_name(f"game-{game}")) as ended:
-                    running |= set() if ended else {game}
-        return running
+                self._delete_stake(profile, game)
+                refund += chips
+        return refund
 
     def chips(self, profile: int) -> int:
         return int(self.query("SELECT chips FROM profiles WHERE id = ?", profile)[0][0])
 
     def restart(self, profile: int, chips: int, if_below: int) -> None:
-        """Another game may have won the profile new chips meanwhile, and then it keeps those."""
+        """Reset a ruined profile's chips, unless another game has since raised its balance."""
         sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ? AND chips < ?"
         self.query(sql, chips, profile, if_below)
 
-    def record(
-        self, profile: int, round_: Mapping[str, Any], decisions: Sequence[Mapping[str, Any]]
+    def record_round(
+        self, profile: int, row: Mapping[str, Any], decisions: Sequence[Mapping[str, Any]]
     ) -> None:
-        """Add a settled round and its decisions, and pay the profile. Call it in `transaction`."""
-        self.query("UPDATE profiles SET chips = chips + ? WHERE id = ?", round_["won"], profile)
-        self._drop_stake(profile, self._game)
-        own = {"profile_id": profile, "time": time.time(), "chips": self.chips(profile)}
-        round_id = self.insert("rounds", {**round_, **own})
+        """Add a settled round and its decisions, and pay out. Call this inside `transaction`."""
+        self.query("UPDATE profiles SET chips = chips + ? WHERE id = ?", row["won"], profile)
+        self._delete_stake(profile, self._game_id)
+        row = {**row, "profile_id": profile, "time": time.time(), "chips": self.chips(profile)}
+        round_id = self.insert("rounds", row)
         for decision in decisions:
             self.insert("decisions", {**decision, "round_id": round_id})
 
     def record_answer(self, profile: int, drill: str, item: str, correct: bool) -> None:
+        """Add a drill answer. Call this inside `transaction`."""
         answer = {"time": time.time(), "drill": drill, "item": item, "correct": correct}
         self.insert("answers", {"profile_id": profile, **answer})
 
     def priorities(self, profile: int) -> dict[str, float]:
-        """How much practice each drill item is owed."""
+        """Return the practice priority of each drill item that the profile has got wrong."""
         return dict(self.query("SELECT item, debt FROM practice WHERE profile_id = ?", profile))
 
     def update_priority(self, profile: int, item: str, cost: float | None) -> None:
-        """A mistake adds to an item's debt, the more for its cost in bets; no mistake halves it."""
+        """Raise an item's practice priority after a mistake, or halve it after a right answer.
+
+        `cost` is the mistake's expected loss per unit bet, or None for a right answer.
+        """
         if cost is None:
             sql = "UPDATE practice SET debt = debt / 2 WHERE profile_id = ? AND item = ?"
             self.query(sql, profile, item)
@@ -176,6 +182,27 @@ class Store(Database):
                 1 + 5 * cost,
             )
 
+    def _delete_stake(self, profile: int, game: str) -> None:
+        self.query("DELETE FROM stakes WHERE profile_id = ? AND game = ?", profile, game)
+
+    def _running_games(self) -> set[str]:
+        """Return the ids of the running games. Testing a killed game's lock deletes its file."""
+        running = {self._game_id}
+        lock_files = self.path.parent.glob(".game-*.lock") if self.path else ()
+        for lock_file in lock_files:
+            game = lock_file.stem.removeprefix(".game-")
+            if game not in running:
+                with try_lock(lock_file.with_name(f"game-{game}")) as acquired:
+                    if not acquired:
+                        running.add(game)
+        return running
+
+
+def store_path() -> Path:
+    """Return the path of the user's store."""
+    return data_folder() / "play.sqlite3"
+
 
 def name_key(name: str) -> str:
+    """Return the case-insensitive form by which names are compared."""
     return unicodedata.normalize("NFKC", name).casefold()

@@ -1,6 +1,7 @@
-"""Saved play for a server, whose tables must never wait for the disk or for a lock."""
+"""Background writes to the store, so that the web server never blocks on the disk or a lock."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,105 +11,123 @@ from bjapp.storage.database import StoreError
 from bjapp.storage.store import Profile, Store
 from bjenv.checks import InputError
 
-_Answer = TypeVar("_Answer")
-_LOCK_SECONDS, _RETRY_SECONDS, _PATIENCE_SECONDS = 1.5, 0.5, 0.25
+_T = TypeVar("_T")
+_LOCK_SECONDS = 1.5  # how long one attempt waits for another program's lock
+_RETRY_SECONDS = 0.5
+_FLUSH_SECONDS = 0.25  # how long a player waits for their writes to reach the disk
 
 
 @dataclass(frozen=True, eq=False)
 class _QueuedWrite:
     change: Callable[[Store], object]
-    paid: Mapping[int, int]
+    chip_changes: Mapping[int, int]
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class WriteQueue:
-    """Writes in order, in one thread. What cannot be written yet counts, and is tried again."""
+    """A `StoreWriter` that applies writes in order, in one background thread.
 
-    def __init__(self, store: Store, on_trouble: Callable[[], None]) -> None:
-        self._store, self._on_trouble = store, on_trouble
-        self.error_text: str | None = None  # such as "is locked by another program"
-        self._thread = ThreadPoolExecutor(1)
-        self._waiting: list[_QueuedWrite] = []
-        self._saved_chips: dict[int, int] = {}
-        self._writer: asyncio.Task[None] | None = None
+    A failed write stays queued and is retried. Balances include queued writes.
+
+    Args:
+        store: The store, which from now on must be used only through this queue.
+        on_error_change: Called whenever `error_text` changes.
+
+    Attributes:
+        error_text: Why writes are failing, such as "is locked by another program", or None.
+    """
+
+    def __init__(self, store: Store, on_error_change: Callable[[], None]) -> None:
+        self._store, self._on_error_change = store, on_error_change
+        self.error_text: str | None = None
+        self._executor = ThreadPoolExecutor(1)
+        self._pending: list[_QueuedWrite] = []
+        self._saved_chips: dict[int, int] = {}  # by profile, without the pending writes
+        self._task: asyncio.Task[None] | None = None
         store.set_busy_timeout(_LOCK_SECONDS)
 
     def follow(self, profile: Profile) -> None:
-        """Call it before asking for a profile's chips."""
-        is_changing = any(profile.id in entry.paid for entry in self._waiting)
-        if not (is_changing and profile.id in self._saved_chips):
+        """Start tracking a profile's balance. Call this before `chips`."""
+        has_pending = any(profile.id in entry.chip_changes for entry in self._pending)
+        if not (has_pending and profile.id in self._saved_chips):
             self._saved_chips[profile.id] = profile.chips
 
     def chips(self, profile: int) -> int:
-        return self._saved_chips[profile] + sum(e.paid.get(profile, 0) for e in self._waiting)
+        pending = sum(entry.chip_changes.get(profile, 0) for entry in self._pending)
+        return self._saved_chips[profile] + pending
 
-    def write(self, change: Callable[[Store], object], paid: Mapping[int, int] = {}) -> None:
-        self._waiting.append(_QueuedWrite(change, paid))
-        if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all())
+    def write(
+        self, change: Callable[[Store], object], chip_changes: Mapping[int, int] = {}
+    ) -> None:
+        self._pending.append(_QueuedWrite(change, chip_changes))
+        if not self._task or self._task.done():
+            self._task = asyncio.create_task(self._write_pending())
 
     async def refresh(self, profile: int) -> None:
-        """Learn of what another game has done to a profile's chips."""
+        """Reload a profile's balance, which another game may have changed."""
         if not self.error_text:
             self.write(lambda store: None, {profile: 0})
             await self.wait_for_writes(profile)
 
     async def wait_for_writes(self, profile: int | None) -> None:
-        """Give a profile's changes a moment to reach the disk, so that what is shown is safe."""
-        own = [entry for entry in self._waiting if profile in entry.paid]
-        if own and not self.error_text:
-            await _within(_PATIENCE_SECONDS, own[-1].done)
+        """Wait briefly for a profile's writes, so that the player is shown what has been saved."""
+        writes = [entry for entry in self._pending if profile in entry.chip_changes]
+        if writes and not self.error_text:
+            await _wait_at_most(_FLUSH_SECONDS, writes[-1].done)
 
-    async def ask(self, question: Callable[[Store], _Answer]) -> _Answer:
-        """After all that is waiting to be written."""
-        if self._waiting and not self.error_text:
-            await _within(2 * _LOCK_SECONDS, self._waiting[-1].done)
-        problem = self.error_text
-        if not problem:
+    async def ask(self, query: Callable[[Store], _T]) -> _T:
+        """Run a function on the store after the pending writes, and return its result.
+
+        Raises:
+            InputError: If the store cannot be used at present.
+        """
+        if self._pending and not self.error_text:
+            await _wait_at_most(2 * _LOCK_SECONDS, self._pending[-1].done)
+        error_text = self.error_text
+        if not error_text:
             try:
-                return await asyncio.wrap_future(self._thread.submit(question, self._store))
+                return await asyncio.wrap_future(self._executor.submit(query, self._store))
             except StoreError as error:
-                problem = error.error_text
-        raise InputError(f"the saved play {problem}; try again in a moment")
+                error_text = error.error_text
+        raise InputError(f"the saved play {error_text}; try again in a moment")
 
     async def close(self, seconds: float) -> bool:
-        """Whether everything was written in time."""
-        if self._waiting:
-            await _within(seconds, self._waiting[-1].done)
-        if self._writer:
-            self._writer.cancel()
-        self._thread.shutdown()
-        return not self._waiting
+        """Wait up to `seconds` for the pending writes, stop, and return whether all were saved."""
+        if self._pending:
+            await _wait_at_most(seconds, self._pending[-1].done)
+        if self._task:
+            self._task.cancel()
+        self._executor.shutdown()
+        return not self._pending
 
-    async def _write_all(self) -> None:
-        while batch := list(self._waiting):
+    async def _write_pending(self) -> None:
+        while batch := list(self._pending):
             try:
-                self._saved_chips |= await asyncio.wrap_future(
-                    self._thread.submit(self._commit, batch)
-                )
+                balances = await asyncio.wrap_future(self._executor.submit(self._commit, batch))
             except StoreError as error:
-                self._set_trouble(error.error_text)
+                self._set_error(error.error_text)
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            del self._waiting[: len(batch)]
+            self._saved_chips |= balances
+            del self._pending[: len(batch)]
             for entry in batch:
                 entry.done.set()
-            self._set_trouble(None)
+            self._set_error(None)
 
     def _commit(self, batch: list[_QueuedWrite]) -> dict[int, int]:
+        """Apply a batch in one transaction, and return the balances of the affected profiles."""
         with self._store.transaction():
             for entry in batch:
                 entry.change(self._store)
-            return {each: self._store.chips(each) for entry in batch for each in entry.paid}
+            profiles = {profile for entry in batch for profile in entry.chip_changes}
+            return {profile: self._store.chips(profile) for profile in profiles}
 
-    def _set_trouble(self, problem: str | None) -> None:
-        if problem != self.error_text:
-            self.error_text = problem
-            self._on_trouble()
+    def _set_error(self, error_text: str | None) -> None:
+        if error_text != self.error_text:
+            self.error_text = error_text
+            self._on_error_change()
 
 
-async def _within(seconds: float, event: asyncio.Event) -> None:
-    try:
+async def _wait_at_most(seconds: float, event: asyncio.Event) -> None:
+    with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
-    except TimeoutError:
-        return

@@ -1,4 +1,1 @@
-"""The game and the drills in a terminal.
-
-Other rooms may use `console`, `charting`, `sitting` and `drilling`.
-"""
+"""The terminal interface of the game and the drills, and console helpers for the commands."""

@@ -1,6 +1,6 @@
-"""Writing to terminals of every kind. Results go to standard output, progress to standard error.
+"""Terminal input and output that work with any encoding, and with pipes.
 
-Asking, and reading the answer.
+Results go to standard output, and notes and progress go to standard error.
 """
 
 import codecs
@@ -22,103 +22,9 @@ from bjapp.coach.settings import KEYS
 from bjenv import checks, parsing
 from bjenv.checks import InputError
 
-_PLAIN = dict(zip("♠♥♦♣╭╮╰╯─━│░▒█▶·−×…●²⁶", "shdc++++--|./#>--x.o26", strict=True)) | {"±": "+/-"}
-_LOG_SECONDS = 15  # between progress lines, where there is no terminal to draw a bar on
-
-
-def prepare_streams() -> None:
-    """Whatever an encoding lacks is spelt in ASCII, and no input is undecodable."""
-    codecs.register_error("bjenv", _spell_plainly)
-    # Python writes UTF-8 in the C locale, which is how a terminal says that it has none.
-    plain = os.environ.get("LC_ALL") in ("C", "POSIX") and "PYTHONIOENCODING" not in os.environ
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="ascii" if plain else None, errors="bjenv")
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        with contextlib.suppress(io.UnsupportedOperation):
-            sys.stdin.reconfigure(errors="replace")
-
-
-def _spell_plainly(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    spelt = (
-        _PLAIN.get(char) or unicodedata.normalize("NFKD", char).encode("ascii", "ignore").decode()
-        for char in error.object[error.start : error.end]
-    )
-    return "".join(text or "?" for text in spelt), error.end
-
-
-def new_console(stderr: bool = False) -> Console:
-    """Markup is off, so names and file names are always just text."""
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not console.is_terminal and "COLUMNS" not in os.environ:
-        console.width = 120
-    return console
-
-
-def table(headings: list[str], lines: list[list[str]]) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, heading in enumerate(headings):
-        grid.add_column(heading, justify="right" if place else "left", overflow="fold")
-    for line in lines:
-        grid.add_row(*line)
-    return grid
-
-
-def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def compile_notice() -> contextlib.AbstractContextManager[Any]:
-    """Says so if Numba compiles. A command that has not loaded Numba is spared its import."""
-    if "numba" not in sys.modules:
-        return contextlib.nullcontext()
-    from numba.core import event
-
-    class Notice(event.Listener):
-        told = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.told:
-                self.told = True
-                note("First start: compiling the engine. This takes up to a minute, once.")
-
-        def on_end(self, _: Any) -> None:
-            """Only the start is news."""
-
-    notice: contextlib.AbstractContextManager[Any]
-    notice = event.install_listener("numba:compile", Notice())
-    return notice
-
-
-@contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar with the time left, or now and then a line if standard error is a file."""
-    from rich import progress
-
-    columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
-    more: list[Any] = [progress.TaskProgressColumn(), progress.TimeRemainingColumn(), "left"]
-    console = new_console(stderr=True)
-    bar = progress.Progress(
-        *columns, *more, console=console, transient=True, disable=not console.is_interactive
-    )
-    task, logged = bar.add_task("Starting", total=None), time.monotonic()
-
-    def report(stage: str, done: int, total: int) -> None:
-        nonlocal logged
-        if stage != bar.tasks[0].description:
-            bar.reset(task, description=stage, total=total, completed=done)
-        bar.update(task, completed=done, total=total)
-        left = bar.tasks[0].time_remaining
-        if bar.disable and left is not None and time.monotonic() - logged > _LOG_SECONDS:
-            logged = time.monotonic()
-            note(f"{stage} {done / total:.0%}, {left // 60:.0f}:{left % 60:02.0f} left")
-
-    with contextlib.nullcontext() if bar.disable else bar:
-        yield report
-
-
-_SAYINGS = {
+HELP_WORDS = ("?", "help")
+_QUIT_WORDS = ("q", "quit", "exit")
+_MOVE_SYNONYMS = {
     "hit": ("hit me", "card", "twist", "draw"),
     "stand": ("stay", "stick", "hold", "st"),
     "double": ("dd", "double down", "dbl"),
@@ -127,16 +33,114 @@ _SAYINGS = {
     "insure": ("yes", "insurance", "even money"),
     "decline": ("no", "no insurance", "no thanks"),
 }
-_WORDS = {word: move for move, words in _SAYINGS.items() for word in (*words, KEYS[move])}
-QUIT_WORDS, HELP_WORDS = ("q", "quit", "exit"), ("?", "help")
+_MOVES_BY_WORD = {
+    word: move for move, words in _MOVE_SYNONYMS.items() for word in (*words, KEYS[move])
+}
+_ASCII_FALLBACKS = dict(zip("♠♥♦♣╭╮╰╯─━│░▒█▶·−×…●²⁶", "shdc++++--|./#>--x.o26", strict=True))
+_ASCII_FALLBACKS["±"] = "+/-"
+_LOG_SECONDS = 15  # the interval between progress lines when a bar cannot be drawn
 
 
 class Quit(Exception):
-    """The player has left: by q, Ctrl-C or the end of the input."""
+    """The player has quit with q or Ctrl-C, or the input has ended."""
+
+
+def prepare_streams() -> None:
+    """Make output fall back to ASCII where it cannot be encoded, and input never fail to decode."""
+    codecs.register_error("bjenv", _replace_with_ascii)
+    # Python writes UTF-8 even in the C locale, but a terminal in that locale may not support it.
+    ascii_only = os.environ.get("LC_ALL") in ("C", "POSIX") and "PYTHONIOENCODING" not in os.environ
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="ascii" if ascii_only else None, errors="bjenv")
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        with contextlib.suppress(io.UnsupportedOperation):
+            sys.stdin.reconfigure(errors="replace")
+
+
+def new_console(stderr: bool = False) -> Console:
+    """Return a Rich console with markup off, so that names and paths are printed literally."""
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal and "COLUMNS" not in os.environ:
+        console.width = 120
+    return console
+
+
+def table(headings: list[str], rows: list[list[str]]) -> Table:
+    """Return a table with its first column aligned left and the others aligned right."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for i, heading in enumerate(headings):
+        grid.add_column(heading, justify="right" if i else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+def note(text: str) -> None:
+    """Print a line to standard error."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def compile_notice() -> contextlib.AbstractContextManager[Any]:
+    """Return a context that prints a note if Numba starts compiling. It never loads Numba."""
+    if "numba" not in sys.modules:
+        return contextlib.nullcontext()
+    from numba.core import event
+
+    class CompileListener(event.Listener):
+        printed = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.printed:
+                self.printed = True
+                note("First start: compiling the engine. This takes up to a minute, once.")
+
+        def on_end(self, _: Any) -> None:
+            """Do nothing. `Listener` requires this method."""
+
+    context: contextlib.AbstractContextManager[Any]
+    context = event.install_listener("numba:compile", CompileListener())
+    return context
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a `report(stage, done, total)` function that shows progress and the time left.
+
+    It draws a bar on a terminal, and otherwise prints an occasional line.
+    """
+    from rich import progress
+
+    console = new_console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        "left",
+        console=console,
+        transient=True,
+        disable=not console.is_interactive,
+    )
+    task = bar.add_task("Starting", total=None)
+    logged_at = time.monotonic()
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal logged_at
+        if stage != bar.tasks[0].description:
+            bar.reset(task, description=stage, total=total, completed=done)
+        bar.update(task, completed=done, total=total)
+        left = bar.tasks[0].time_remaining
+        if bar.disable and left is not None and time.monotonic() - logged_at > _LOG_SECONDS:
+            logged_at = time.monotonic()
+            note(f"{stage} {done / total:.0%}, {left // 60:.0f}:{left % 60:02.0f} left")
+
+    with contextlib.nullcontext() if bar.disable else bar:
+        yield report
 
 
 def ask(console: Console, prompt: Text | str) -> str:
-    """The line as it was typed."""
+    """Show a prompt and return the stripped reply, or raise Quit."""
     try:
         console.print(prompt, end="", soft_wrap=True)
         line = sys.stdin.readline() if sys.stdin else ""
@@ -144,14 +148,15 @@ def ask(console: Console, prompt: Text | str) -> str:
         line = ""
     if not line or not sys.stdin.isatty():
         console.print()
-    if not line or parsing.normalize(line) in QUIT_WORDS:
+    if not line or parsing.normalize(line) in _QUIT_WORDS:
         raise Quit
     return line.strip()
 
 
-def read_move(reply: str, legal: Sequence[str]) -> str:
-    said = reply.rstrip(".!").removesuffix("please").strip(", ")
-    move = _WORDS.get(said, said)
+def parse_move(reply: str, legal: Sequence[str]) -> str:
+    """Return the legal move that a key, name or synonym stands for, or raise InputError."""
+    word = reply.rstrip(".!").removesuffix("please").strip(", ")
+    move = _MOVES_BY_WORD.get(word, word)
     if move in legal:
         return move
     if move in KEYS:
@@ -163,5 +168,16 @@ def read_move(reply: str, legal: Sequence[str]) -> str:
 
 
 def key_hints(legal: Sequence[str]) -> Text:
+    """List the legal moves with their keys, as in "h hit  s stand"."""
     parts = (Text.assemble((KEYS[move], "bold cyan"), f" {move}") for move in KEYS if move in legal)
     return Text("  ").join(parts)
+
+
+def _replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
+    """Replace the characters that a stream cannot encode. This is a codec error handler."""
+    assert isinstance(error, UnicodeEncodeError)
+    replacement = ""
+    for char in error.object[error.start : error.end]:
+        unaccented = unicodedata.normalize("NFKD", char).encode("ascii", "ignore").decode()
+        replacement += _ASCII_FALLBACKS.get(char) or unaccented or "?"
+    return replacement, error.end

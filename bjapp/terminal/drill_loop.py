@@ -1,4 +1,4 @@
-"""A drill in a terminal."""
+"""The terminal interface of the drills."""
 
 import contextlib
 import time
@@ -10,7 +10,7 @@ from rich.text import Text
 from bjapp.coach.drills import Drill, Question
 from bjapp.storage.database import StoreError
 from bjapp.terminal import drawing
-from bjapp.terminal.console import HELP_WORDS, Quit, ask, key_hints, new_console, read_move
+from bjapp.terminal.console import HELP_WORDS, Quit, ask, key_hints, new_console, parse_move
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD
 from bjenv import parsing
 from bjenv.checks import InputError
@@ -18,6 +18,7 @@ from bjenv.game.rules import describe_rules
 
 
 def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str, float]]) -> None:
+    """Ask up to `questions` questions. `priorities` returns the current practice priorities."""
     console = new_console()
     console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
     console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)
@@ -28,7 +29,7 @@ def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str
                 ask(console, f"\nYou have {question.seconds:.0f} seconds. Enter to start > ")
             console.print(f"\n{number} of {questions}. {question.prompt}")
             _show_cards(console, question)
-            _take_answer(console, drill, question)
+            _ask_answer(console, drill, question)
     share = f" ({drill.correct / drill.asked:.0%})" if drill.asked else ""
     console.print(f"\n{drill.correct} of {drill.asked} right{share}.", style="bold")
 
@@ -45,7 +46,7 @@ def _show_cards(console: Console, question: Question) -> None:
         console.print(line)
 
 
-def _take_answer(console: Console, drill: Drill, question: Question) -> None:
+def _ask_answer(console: Console, drill: Drill, question: Question) -> None:
     start = time.monotonic()
     while True:
         reply = parsing.normalize(ask(console, key_hints(question.choices) + " > "))
@@ -54,12 +55,12 @@ def _take_answer(console: Console, drill: Drill, question: Question) -> None:
             continue
         try:
             if question.choices:
-                reply = read_move(reply, question.choices)
-            marking = drill.mark(question, reply, time.monotonic() - start)
-        except StoreError:
+                reply = parse_move(reply, question.choices)
+            result = drill.mark(question, reply, time.monotonic() - start)
+        except StoreError:  # This kind of InputError is not fixed by asking again.
             raise
         except InputError as error:
             console.print(parsing.as_sentence(error), style=ACCENT)
         else:
-            console.print(marking.text, style=GOOD if marking.correct else BAD)
+            console.print(result.text, style=GOOD if result.correct else BAD)
             return

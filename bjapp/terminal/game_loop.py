@@ -1,19 +1,15 @@
-"""The game's loop in a terminal.
-
-What a player may type at any prompt, besides the answer.
-"""
+"""The terminal game: its loop of prompts, and the commands that work at every prompt."""
 
 import contextlib
-import dataclasses
 import itertools
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.text import Text
 
 from bjapp.coach.grading import BetHint
@@ -25,33 +21,52 @@ from bjapp.game.wording import chips_text
 from bjapp.storage.database import StoreError
 from bjapp.terminal import console, screen
 from bjapp.terminal.console import Quit, new_console
-from bjapp.terminal.screen import ACCENT, BAD, DIM
+from bjapp.terminal.screen import ACCENT, BAD, DIM, INFO
 from bjenv import IllegalMoveError, checks, parsing
 from bjenv.checks import InputError
 
-_Answer = TypeVar("_Answer")
-_BOT_SECONDS, _WATCH_SECONDS = 0.35, 1.1
-_WIDEST = 100
+_T = TypeVar("_T")
+_BOT_SECONDS = 0.35  # the pause before an agent's move
+_WATCH_SECONDS = 1.1  # the pause between screens when only agents play
+_MAX_WIDTH = 100
+_PIPED_HEIGHT = 100  # Output that is not interactive need not fit on a screen.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class _Prompt:
-    prompt: Text
-    default: str | None = None  # what Enter means
-    lines: Sequence[Text] = ()
+    text: Text
+    default: str | None = None  # what Enter does, as it is shown to the player
+    lines: Sequence[Text] = ()  # shown between the table and the prompt
+
+
+@dataclass(frozen=True)
+class _CommandResult:
+    page: Sequence[RenderableType] = ()  # shown in place of the table
+    notes: Sequence[str] = ()
+    explain: bool = False  # whether the player has typed "why"
 
 
 class TerminalGame:
-    def __init__(self, game: Game, notes: list[str], rounds: int | None = None) -> None:
-        self.game, self.rounds = game, rounds
+    """A `Game` played at one keyboard, or watched if only agents are seated.
+
+    Args:
+        game: The game, with its players already seated.
+        notes: Messages to show under the first screen.
+        max_rounds: The number of rounds after which to stop, if any.
+    """
+
+    def __init__(self, game: Game, notes: list[str], max_rounds: int | None = None) -> None:
+        self.game, self.max_rounds = game, max_rounds
         self.console = new_console()
-        self.people = [(place, seat) for place, seat in game.seated() if not seat.bot]
-        self.notes = [Text(note, "cyan") for note in notes]  # shown once
-        self.live = self.console.is_interactive and bool(sys.stdin) and sys.stdin.isatty()
-        self._left = threading.Event()
-        self._own_bets: set[Seat] = set()  # who have typed a bet, which Enter then repeats
+        self.people = [(index, seat) for index, seat in game.seated() if not seat.bot]
+        self.notes = [Text(note, INFO) for note in notes]  # The next screen shows and clears these.
+        self.interactive = self.console.is_interactive and bool(sys.stdin) and sys.stdin.isatty()
+        self._quit_requested = threading.Event()
+        # For players who have typed a bet, Enter repeats it instead of following the suggestion.
+        self._manual_bettors: set[Seat] = set()
 
     def run(self) -> None:
+        """Play until the game ends or the player quits, settle any open round, and review."""
         game = self.game
         with contextlib.suppress(Quit, KeyboardInterrupt):
             if self.people:
@@ -63,202 +78,215 @@ class TerminalGame:
             game.finish_round()
             self._draw(None, [Text("The open hands stand, and the round is settled.")])
         self.console.print()
-        for place, seat in game.seated():
-            if not (seat.bot and self.people):
-                for line in screen.review_lines(seat, chips_text(game.chips(place))):
-                    self.console.print(line)
+        for index, seat in self.people or game.seated():
+            for line in screen.review_lines(seat, chips_text(game.chips(index))):
+                self.console.print(line)
 
     def _play_rounds(self) -> None:
-        game, out = self.game, set()
-        while game.rounds != self.rounds:
-            for place, seat in self.people:
-                if (
-                    place not in out
-                    and game.is_broke(place)
-                    and not self._starts_again(place, seat)
-                ):
-                    out.add(place)
-                if len(out) == len(self.people):
-                    raise Quit
-                if place not in out:
-                    self._take_bet(place, seat)
-            if not any(seat.watching or game.view.players[p].bet for p, seat in self.people):
-                continue
-            game.deal()
-            while mover := game.seat_to_move:
-                if mover.bot:
-                    if self.live:
-                        self._draw(None, [])
-                        time.sleep(_BOT_SECONDS)
-                    game.autoplay()
-                else:
-                    self._take_move(mover)
-
-    def _starts_again(self, place: int, seat: Seat) -> bool:
         game = self.game
-        over = (
-            f"Game over: {seat.name}'s chips cannot cover the smallest bet, {game.table.min_bet:,}."
-        )
-        prompt = f"Start again with {chips_text(game.table_settings.bankroll)} chips? y/n"
-        again = self._ask(
-            seat, lambda _: _Prompt(Text(prompt), None, [Text(over, BAD)]), parsing.yes_or_no
-        )
-        if again:
-            game.start_again(place)
-        return again
+        playing = list(self.people)
+        while game.rounds != self.max_rounds:
+            for index, seat in list(playing):
+                if game.is_broke(index) and not self._offer_restart(index, seat):
+                    playing.remove((index, seat))
+                else:
+                    self._ask_bet(index, seat)
+            if not playing:
+                raise Quit
+            if any(seat.watching or game.view.players[index].bet for index, seat in self.people):
+                self._play_round()
 
-    def _quiz(self, seat: Seat) -> None:
-        question = _Prompt(Text(f"{self._who(seat)}What is the running count?"), "skip")
-        answer = self._ask(seat, lambda _: question, lambda r: parsing.ratio(r) if r else None)
-        self.notes.append(Text(self.game.answer_quiz(seat, answer), "cyan"))
+    def _play_round(self) -> None:
+        self.game.deal()
+        while seat := self.game.seat_to_move:
+            if seat.bot:
+                if self.interactive:
+                    self._draw(None, [])
+                    time.sleep(_BOT_SECONDS)
+                self.game.autoplay()
+            else:
+                self._ask_move(seat)
 
-    def _take_bet(self, place: int, seat: Seat) -> None:
-        game, alone = self.game, len(self.people) == 1
+    def _offer_restart(self, index: int, seat: Seat) -> bool:
+        """Offer a new bankroll to a player who is broke, and return whether they took it."""
+        game = self.game
+        min_bet = game.table.min_bet
+        message = f"Game over: {seat.name}'s chips cannot cover the smallest bet, {min_bet:,}."
+        question = f"Start again with {chips_text(game.table_settings.bankroll)} chips? y/n"
+        prompt = _Prompt(Text(question), lines=[Text(message, BAD)])
+        accepted = self._ask(seat, lambda _: prompt, parsing.yes_or_no)
+        if accepted:
+            game.start_again(index)
+        return accepted
+
+    def _ask_count(self, seat: Seat) -> None:
+        prompt = _Prompt(Text(f"{self._name_prefix(seat)}What is the running count?"), "skip")
+        answer = self._ask(seat, lambda _: prompt, lambda r: parsing.ratio(r) if r else None)
+        self.notes.append(Text(self.game.answer_quiz(seat, answer), INFO))
+
+    def _ask_bet(self, index: int, seat: Seat) -> None:
+        game = self.game
+        asks_to_continue = game.rounds > 0 and len(self.people) == 1
         if seat.quiz_due:
-            self._quiz(seat)
+            self._ask_count(seat)
 
-        def hint() -> BetHint | None:
-            hidden = any(each.coaching.hide_count for _, each in self.people)  # on this one screen
-            return None if hidden and game.coach.counting_helps else game.bet_hint(place)
-
-        def default() -> int:
-            suggested = None if seat in self._own_bets else hint()
-            return suggested.amount if suggested else game.default_bet(place)
-
-        def show(explain: bool) -> _Prompt:
+        def make_prompt(explain: bool) -> _Prompt:
             lines = []
             if game.shuffled and game.coach.counting_helps:
-                lines.append(Text("The cards have been shuffled.", "cyan"))
-            if suggested := hint():
-                lines += screen.bet_lines(suggested, seat.coaching.beginner)
-                if suggested.amount != default():
-                    lines[-2].append("   (auto follows the suggestions)", DIM)
+                lines.append(Text("The cards have been shuffled.", INFO))
+            if hint := self._bet_hint(index):
+                suggestion, reason = screen.bet_lines(hint, seat.coaching.beginner)
+                if hint.amount != self._default_bet(index, seat):
+                    suggestion.append("   (auto follows the suggestions)", DIM)
+                lines += [suggestion, reason]
             elif explain:
-                lines.append(
-                    Text("No bet is suggested with hints off or the count hidden.", "cyan")
-                )
-            again = "Play again? " if game.rounds and alone else ""
-            prompt = (
-                f"{self._who(seat)}{again}Bet {game.table.min_bet:,} to {game.max_bet_for(place):,}"
-            )
-            return _Prompt(Text(prompt), f"{default():,}", lines)
+                lines.append(Text("No bet is suggested with hints off or the count hidden.", INFO))
+            prefix = "Play again? " if asks_to_continue else self._name_prefix(seat)
+            text = f"{prefix}Bet {game.table.min_bet:,} to {game.max_bet_for(index):,}"
+            return _Prompt(Text(text), f"{self._default_bet(index, seat):,}", lines)
 
-        def read(reply: str) -> None:
-            if reply in ("n", "no") and game.rounds and alone:
+        def place_bet(reply: str) -> None:
+            if reply in ("n", "no") and asks_to_continue:
                 raise Quit
             if reply == "auto":
-                self._own_bets.discard(seat)
+                self._manual_bettors.discard(seat)
             if reply in ("", "y", "yes", "auto"):
-                amount = default()
+                amount = self._default_bet(index, seat)
             elif reply in KEYS or reply in KEYS.values():
                 raise InputError("no hand is in play: type a bet, or just Enter")
-            elif amount := game.read_bet(place, reply):
-                self._own_bets.add(seat)
+            else:
+                amount = game.read_bet(index, reply)
+                if amount:
+                    self._manual_bettors.add(seat)
             try:
-                game.bet(place, amount)
+                game.bet(index, amount)
             except IllegalMoveError:
                 self.notes.append(Text("Another game has just lost those chips.", ACCENT))
 
-        self._ask(seat, show, read)
+        self._ask(seat, make_prompt, place_bet)
 
-    def _take_move(self, seat: Seat) -> None:
-        game, legal = self.game, self.game.view.legal_moves
+    def _bet_hint(self, index: int) -> BetHint | None:
+        # The players share a screen, so a hint for one would reveal the count to all.
+        hide_count = any(seat.coaching.hide_count for _, seat in self.people)
+        return None if hide_count and self.game.coach.counting_helps else self.game.bet_hint(index)
 
-        def show(explain: bool) -> _Prompt:
-            hint, lines = game.hint(), []
+    def _default_bet(self, index: int, seat: Seat) -> int:
+        hint = None if seat in self._manual_bettors else self._bet_hint(index)
+        return hint.amount if hint else self.game.default_bet(index)
+
+    def _ask_move(self, seat: Seat) -> None:
+        game = self.game
+        legal = game.view.legal_moves
+
+        def make_prompt(explain: bool) -> _Prompt:
+            hint = game.hint()
+            suggests = seat.coaching.hints == "before"
+            lines = []
             if "insure" in legal:
                 lines.append(Text(wording.insurance_question(hint.bet), ACCENT))
-            if explain or _advised(seat):
-                lines += screen.why_lines(hint) if explain else screen.hint_lines(hint)
-            default = KEYS[hint.default] if _advised(seat) else None
+            if explain:
+                lines += screen.why_lines(hint)
+            elif suggests:
+                lines += screen.hint_lines(hint)
+            default = KEYS[hint.default] if suggests else None
             return _Prompt(console.key_hints(legal), default, lines)
 
-        def read(reply: str) -> str:
-            if not reply and _advised(seat):
+        def parse(reply: str) -> str:
+            if not reply and seat.coaching.hints == "before":
                 return game.hint().default
-            return console.read_move(reply, legal)
+            return console.parse_move(reply, legal)
 
-        game.play(self._ask(seat, show, read))
+        game.play(self._ask(seat, make_prompt, parse))
 
     def _ask(
-        self,
-        seat: Seat,
-        show: Callable[[bool], _Prompt],
-        read: Callable[[str], _Answer],
-    ) -> _Answer:
-        """Ask until the answer can be read. `show` is told whether the player has asked why."""
-        outcome = _CommandResult()
+        self, seat: Seat, make_prompt: Callable[[bool], _Prompt], handle: Callable[[str], _T]
+    ) -> _T:
+        """Prompt until the player gives a valid reply, and run any commands typed meanwhile.
+
+        Args:
+            seat: The player to ask.
+            make_prompt: Builds the prompt, given whether the player has typed "why". It is called
+                before each attempt, because a command may have changed the coaching.
+            handle: Turns a reply into the result, or raises InputError to ask again.
+        """
+        result = _CommandResult()
         while True:
-            question, paged = show(outcome.explain), bool(outcome.page)
-            self.notes += [Text(note, "cyan") for note in outcome.notes]
-            if paged:
+            prompt = make_prompt(result.explain)
+            shows_page = bool(result.page)
+            self.notes += [Text(note, INFO) for note in result.notes]
+            if shows_page:
                 self._clear()
-                for part in outcome.page:
+                for part in result.page:
                     self.console.print(part)
             else:
-                self._draw(seat, list(question.lines))
-            prompt = question.prompt + _tail("back" if paged else question.default)
-            line, outcome = console.ask(self.console, prompt), _CommandResult()
-            if paged and not line:
+                self._draw(seat, prompt.lines)
+            suffix = _prompt_suffix("back" if shows_page else prompt.default)
+            line = console.ask(self.console, prompt.text + suffix)
+            result = _CommandResult()
+            if shows_page and not line:
                 continue
             try:
-                if not (done := _run_command(self.game, seat, line, self.console.width)):
-                    return read(parsing.normalize(line))
-                outcome = done
-            except StoreError:
+                command_result = _run_command(self.game, seat, line, self.console.width)
+                if command_result is None:
+                    return handle(parsing.normalize(line))
+                result = command_result
+            except StoreError:  # This kind of InputError is not fixed by asking again.
                 raise
             except InputError as error:
                 self.notes.append(Text(parsing.as_sentence(error), ACCENT))
 
     def _watch(self) -> None:
         game = self.game
-        if self.live:
+        if self.interactive:
             threading.Thread(target=self._wait_for_quit, daemon=True).start()
-        while game.rounds != self.rounds:
-            if all(game.is_broke(place) for place, _ in game.seated()):
+        while game.rounds != self.max_rounds:
+            if all(game.is_broke(index) for index, _ in game.seated()):
                 self.notes.append(Text("Game over: the chips cannot cover a bet.", BAD))
                 return
             game.deal()
             while seat := game.seat_to_move:
                 hint = game.coach.hint(game.view, Coaching(), seat.bot)
-                self._pause(screen.hint_lines(hint))
+                self._draw_and_pause(screen.hint_lines(hint))
                 game.autoplay()
-            self._pause([])
-            if not self.live and self.rounds is None:
+            self._draw_and_pause([])
+            if not self.interactive and self.max_rounds is None:
                 console.ask(self.console, "Enter for the next round, q to quit > ")
 
-    def _pause(self, lines: list[Text]) -> None:
+    def _draw_and_pause(self, lines: list[Text]) -> None:
         self._draw(None, lines)
-        if self.live:
+        if self.interactive:
             self.console.print("Watching. q and Enter to quit > ", style=DIM, end="")
-            if self._left.wait(_WATCH_SECONDS):
+            if self._quit_requested.wait(_WATCH_SECONDS):
                 raise Quit
 
     def _wait_for_quit(self) -> None:
-        # Unbuffered: a thread that holds the buffer's lock would block the interpreter's exit.
+        # The read is unbuffered, because a thread that holds the buffer's lock blocks the exit.
         with open(sys.stdin.fileno(), "rb", 0, closefd=False) as keyboard:
-            while (line := keyboard.read(256)) and b"q" not in line.lower():
-                continue
-        self._left.set()
+            while line := keyboard.read(256):
+                if b"q" in line.lower():
+                    break
+        self._quit_requested.set()
 
-    def _draw(self, viewer: Seat | None, lines: list[Text]) -> None:
-        game, width = self.game, min(self.console.width, _WIDEST)
-        named = len(self.people) > 1
+    def _draw(self, viewer: Seat | None, lines: Sequence[Text]) -> None:
+        """Draw the table, then as many of the latest mistakes as fit, `lines` and the notes."""
+        width = min(self.console.width, _MAX_WIDTH)
         mistakes = [
-            _wrapped(self.console, each, width)
+            self._wrap(mistake, width)
             for _, seat in self.people
-            for each in screen.mistake_lines(seat, named)
+            for mistake in screen.mistake_lines(seat, show_name=len(self.people) > 1)
         ]
-        lines = _wrapped(self.console, lines, width)
-        below = len(lines) + len(_wrapped(self.console, self.notes, self.console.width))
-        room = self.console.height - 1 - below if self.live else 100
-        table = screen.table_lines(game, viewer, width, room - sum(map(len, mistakes[-1:])))
-        while len(mistakes) > 1 and sum(map(len, mistakes)) > room - len(table):
+        lines = self._wrap(lines, width)
+        footer_height = len(lines) + len(self._wrap(self.notes, self.console.width)) + 1
+        height = self.console.height - footer_height if self.interactive else _PIPED_HEIGHT
+        last_mistake_height = len(mistakes[-1]) if mistakes else 0
+        table = screen.table_lines(self.game, viewer, width, height - last_mistake_height)
+        spare_height = height - len(table)
+        while len(mistakes) > 1 and sum(map(len, mistakes)) > spare_height:
             del mistakes[0]
-        told = list(itertools.chain(*mistakes))
+        feedback = list(itertools.chain(*mistakes))
+        gap = [Text()] if spare_height > len(feedback) else []
         self._clear()
-        gap = [Text()] if room - len(table) > len(told) else []
-        for line in table + gap + told + lines:
+        for line in [*table, *gap, *feedback, *lines]:
             line.rstrip()
             self.console.print(line, no_wrap=True, overflow="ellipsis")
         for note in self.notes:
@@ -266,40 +294,26 @@ class TerminalGame:
         self.notes = []
 
     def _clear(self) -> None:
-        if self.live:
+        if self.interactive:
             self.console.clear()
         else:
             self.console.print()
 
-    def _who(self, seat: Seat) -> str:
+    def _wrap(self, lines: Sequence[Text], width: int) -> list[Text]:
+        return [part for line in lines for part in line.wrap(self.console, width)]
+
+    def _name_prefix(self, seat: Seat) -> str:
         return f"{seat.name}: " if len(self.people) > 1 else ""
 
 
-def _wrapped(console: Console, lines: list[Text], width: int) -> list[Text]:
-    return [part for line in lines for part in line.wrap(console, width)]
-
-
-def _advised(seat: Seat) -> bool:
-    return seat.coaching.hints == "before"
-
-
-def _tail(default: str | None) -> Text:
-    return Text.assemble(
-        ("  ? help  q quit  ", DIM), f"Enter = {default} " if default else "", "> "
-    )
-
-
-@dataclass(frozen=True)
-class _CommandResult:
-    page: list[RenderableType] = field(default_factory=list)  # shown in place of the table
-    notes: list[str] = field(default_factory=list)
-    explain: bool = False
+def _prompt_suffix(default: str | None) -> Text:
+    enter = f"Enter = {default} " if default else ""
+    return Text.assemble(("  ? help  q quit  ", DIM), enter, "> ")
 
 
 def _run_command(game: Game, seat: Seat, line: str, width: int) -> _CommandResult | None:
-    """None if the line is no command."""
-    reply, now = parsing.normalize(line), seat.coaching
-    word, _, choice = reply.partition(" ")
+    """Run a command such as "chart" or "hints off". Return None if the line is not a command."""
+    reply = parsing.normalize(line)
     if reply in console.HELP_WORDS:
         return _CommandResult(screen.help_page(game, seat))
     if reply == "chart":
@@ -310,17 +324,21 @@ def _run_command(game: Game, seat: Seat, line: str, width: int) -> _CommandResul
         return _CommandResult(explain=True)
     if reply == "count" and not game.coach.counting_helps:
         return _CommandResult(notes=[wording.NO_COUNT])
+    command, _, argument = reply.partition(" ")
+    coaching = seat.coaching
     if reply == "count":
-        changed = now.changed(hide_count=not (now.hide_count or now.beginner), beginner=False)
-    elif word == "beginner":
-        changed = now.changed(beginner=parsing.yes_or_no(choice) if choice else not now.beginner)
-    elif word == "hints":
-        changed = now.changed(hints=checks.one_of(word, choice, HINTS))
-    elif word == "level":
-        if not choice:
+        coaching = coaching.changed(hide_count=coaching.shows_count, beginner=False)
+    elif command == "beginner":
+        beginner = parsing.yes_or_no(argument) if argument else not coaching.beginner
+        coaching = coaching.changed(beginner=beginner)
+    elif command == "hints":
+        coaching = coaching.changed(hints=checks.one_of(command, argument, HINTS))
+    elif command == "level":
+        if not argument:
             raise InputError("say which level: basic, count, perfect or a strategy file")
-        changed = now.changed(**level_changes(line.split(maxsplit=1)[1].strip("\"'")))
+        level = line.split(maxsplit=1)[1].strip("\"'")  # A file name must keep its case.
+        coaching = coaching.changed(**level_changes(level))
     else:
         return None
-    game.change_coaching(seat, changed)
-    return _CommandResult(notes=game.notes_on_strategy(seat) if word == "level" else [])
+    game.change_coaching(seat, coaching)
+    return _CommandResult(notes=game.notes_on_strategy(seat) if command == "level" else [])

@@ -1,6 +1,7 @@
-"""The table on a terminal of 80 by 24 or more. It draws only what the players may see.
+"""The game's screens as lines of styled text: the table, the coach's advice and the help pages.
 
-The coach's words, as lines for a terminal.
+They are laid out for a terminal of at least 80 by 24. They are drawn from table views, which hold
+only what the players may see.
 """
 
 import textwrap
@@ -20,163 +21,269 @@ from bjapp.terminal import drawing
 from bjenv import HandView, PlayerView, TableView
 from bjenv.game.rules import describe_rules
 
-ACCENT, GOOD, BAD, DIM = "bold yellow", "bold green", "bold red", "dim"
-_SHOE_BAR, _NAME, _BACKS = 8, 13, 12
+ACCENT = "bold yellow"
+GOOD = "bold green"
+BAD = "bold red"
+INFO = "cyan"
+DIM = "dim"
+_SHOE_BAR_WIDTH = 8
+_NAME_WIDTH = 13
+_CARD_BACKS_WIDTH = 12
+_MAX_HAND_WIDTH = 48
+# Whether a hand's cards are shown, and the width of its label. The first layout that fits is used,
+# so split hands lose their cards first and then their outcomes.
+_SEAT_LAYOUTS = ((True, 30), (False, 18), (False, 6))
 
 
-def table_lines(game: Game, viewer: Seat | None, width: int, room: int) -> list[Text]:
-    """The header and the cards, in `room` lines if that can be done."""
-    view, people = game.shown, [seat for _, seat in game.seated() if not seat.bot]
+def table_lines(game: Game, viewer: Seat | None, width: int, height: int) -> list[Text]:
+    """Draw the header and the cards, within `height` lines if possible."""
+    people = [seat for _, seat in game.seated() if not seat.bot]
     viewer = viewer or next(iter(people), None)
-    plain = bool(viewer and viewer.coaching.beginner)
-    draw = _one_seat if len(game.seats) == 1 else _many_seats
-    body, header = draw(game, view, width, plain), [_title(game, viewer, width)]
-    if not plain:
-        header.append(_count(game, viewer, any(seat.coaching.hide_count for seat in people)))
-    if len(body) + 3 < room:
+    beginner = bool(viewer and viewer.coaching.beginner)
+    draw_body = _single_seat_lines if len(game.seats) == 1 else _multi_seat_lines
+    body = draw_body(game, game.shown, width, beginner)
+    header = [_title_line(game, viewer, width)]
+    if not beginner:
+        header.append(_count_line(game, viewer, any(seat.coaching.hide_count for seat in people)))
+    if len(body) + 3 < height:
         header.append(Text())
     return header + body
 
 
-def _title(game: Game, viewer: Seat | None, width: int) -> Text:
+def hint_lines(hint: Hint) -> list[Text]:
+    """Show the suggested move, its reason, and any second opinion."""
+    reason = hint.reasons[hint.suggestion]
+    lines = _suggestion_lines(hint.hint_agent, hint.suggestion, reason, hint.coaching.beginner)
+    if opinion := wording.second_opinion(hint):
+        lines.append(Text(opinion, ACCENT))
+    return lines
+
+
+def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
+    """Show the suggested bet and its reason."""
+    bet = f"bet {hint.amount:,}" if hint.amount else "sit out (0)"
+    return _suggestion_lines(hint.hint_agent, bet, hint.reason, beginner)
+
+
+def why_lines(hint: Hint) -> list[Text]:
+    """Show each move's value and the chances to bust, after the hint, as hints may be off."""
+    values = Text("On average: ", DIM)
+    for move, value in sorted(hint.values.items(), key=lambda item: -item[1]):
+        values.append(f" {move} {value * hint.bet:+,.2f} ", "not dim")
+    lines = [*hint_lines(hint), values]
+    if odds := wording.bust_text(hint):
+        lines.append(Text(odds, DIM))
+    return lines
+
+
+def mistake_lines(seat: Seat, show_name: bool) -> list[list[Text]]:
+    """Return two lines for each mistake of the latest round: the mistake and the reason."""
+    label = Text(seat.name if show_name else "Mistake", BAD)
+    label.truncate(12, overflow="ellipsis")
+    return [
+        [Text.assemble(label, f": {mistake}"), Text(reason, INFO)]
+        for mistake, reason in map(wording.mistake_lines, seat.feedback)
+    ]
+
+
+def help_page(game: Game, seat: Seat) -> list[RenderableType]:
+    """Explain the keys, commands and terms that apply to this player and table."""
+    coaching, counting = seat.coaching, game.counting(seat)
+    keys = {}
+    for move in wording.moves_at(game.rules):
+        if move == "insure":
+            keys["y, n"] = f"insurance: {wording.MEANINGS[move]}"
+        elif move != "decline":
+            keys[KEYS[move]] = f"{move}: {wording.MEANINGS[move]}"
+    keys["a number"] = "bet that, or min or max; 0 watches the round"
+    keys["Enter"] = "do what the prompt says; auto goes back to the suggested bets"
+    keys["why, chart"] = "the odds behind the advice; the right move for every hand"
+    if not coaching.beginner:
+        keys["level"] = "basic, count, perfect or FILE.toml: what you are graded against"
+    keys["hints"] = "before, after or off: each move, mistakes only, or none"
+    if counting:
+        keys["count"] = "hide the count and be quizzed, or show it"
+    keys["beginner, q"] = f"{'the full' if coaching.beginner else 'a simpler'} game; quit"
+    glossary = wording.glossary(game.rules, coaching, counting)
+    lines: list[RenderableType] = [Text(wording.AIM)]
+    for entries, style in ((keys, "bold cyan"), (glossary, "bold")):
+        lines += [Text.assemble((f"{word:15}", style), text) for word, text in entries.items()]
+    return lines
+
+
+def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
+    """Draw the chart of the player's level, with the hand in play highlighted."""
+    chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
+    hint = game.hint() if game.seat_to_move is seat else None
+    grid = drawing.grid_lines(chart.sections, width, (hint.cell, hint.right) if hint else None)
+    more = "   Type plays for the rest." if chart.plays or chart.ramp else ""
+    return [Text.assemble((chart.title, "bold"), (more, DIM)), *grid, Text(chart.legend, DIM)]
+
+
+def plays_page(game: Game, seat: Seat) -> list[RenderableType]:
+    """List the index plays and the bet ramp of the player's level."""
+    chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
+    lists = drawing.play_lists(chart.counting, chart.plays, chart.ramp)
+    return lists or [Text("Your level has no index plays; level count has.")]
+
+
+def review_lines(seat: Seat, chips: str) -> list[Text]:
+    """Summarise the session of a player who leaves with these chips."""
+    review = seat.review
+    rounds = "1 round" if review.rounds == 1 else f"{review.rounds:,} rounds"
+    lines = [Text.assemble((seat.name, "bold"), f": {rounds}, leaving with {chips} chips.")]
+    if review.rounds:
+        result = f"  Result {chips_text(review.result, signed=True)}"
+        if not (seat.bot or seat.coaching.beginner):
+            result += f" = skill {review.skill:+,.2f} and luck {review.luck:+,.2f}"
+        lines.append(Text(result))
+    if review.accuracy is not None:
+        correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
+        cost = f"; mistakes cost {review.cost:,.2f}" if review.mistakes else ""
+        lines.append(Text(f"  Accuracy {review.accuracy:.0%} ({correct}){cost}"))
+    if review.costliest:
+        lines.append(Text("  Costliest mistakes:"))
+    for mistake, reason in map(wording.mistake_lines, review.costliest):
+        lines += [Text(f"    {mistake}"), Text(f"      {reason}", DIM)]
+    return lines
+
+
+def _title_line(game: Game, viewer: Seat | None, width: int) -> Text:
     shoe = game.view.shoe
-    filled = round(_SHOE_BAR * shoe.left / shoe.size)
-    right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR - filled), DIM))
+    filled = round(_SHOE_BAR_WIDTH * shoe.left / shoe.size)
+    right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR_WIDTH - filled), DIM))
     right.append(f" {shoe.left} cards")
     hint_agent = game.coach.hint_agent(viewer.coaching) if viewer else game.coach.agent
     parts = [game.rules.preset or "own rules", f"advice: {hint_agent.name}"]
-    if viewer:
-        level = f"level: {viewer.coaching.level_name}"
-        parts = ["beginner"] if viewer.coaching.beginner else [*parts, level]
+    if viewer and viewer.coaching.beginner:
+        parts = ["beginner"]
+    elif viewer:
+        parts.append(f"level: {viewer.coaching.level_name}")
     title = "Practice" if game.table_settings.practice else "Blackjack"
     left = Text.assemble((title, "bold"), " · " + " · ".join(parts))
     left.truncate(width - right.cell_len - 2, overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)
 
 
-def _count(game: Game, viewer: Seat | None, hidden: bool) -> Text:
-    if not (counting := game.counting(viewer)):
+def _count_line(game: Game, viewer: Seat | None, hide_count: bool) -> Text:
+    counting = game.counting(viewer)
+    if not counting:
         return Text(wording.NO_COUNT, DIM)
-    if hidden:
+    if hide_count:
         return Text(f"Keep the count yourself: {wording.count_start(counting, game.rules)}.", DIM)
-    decks, unseen, edge = game.rules.decks, game.view.shoe.unseen, game.edge
-    line = Text.assemble("Running count ", (count_text(counting.running(decks, unseen)), "bold"))
-    if true := game.true_count(counting):
-        line.append_text(Text.assemble("   True count ", (true, "bold")))
+    running = counting.running(game.rules.decks, game.view.shoe.unseen)
+    line = Text.assemble("Running count ", (count_text(running), "bold"))
+    if true_count := game.true_count(counting):
+        line.append_text(Text.assemble("   True count ", (true_count, "bold")))
     else:
-        line.append(f" (from {count_text(counting.first(decks))})")
-    side = f"{'player' if edge > 0 else 'house'} ({edge:+.2%})"
-    return Text.assemble(line, "   The shoe favours the ", (side, GOOD if edge > 0 else "red"))
+        line.append(f" (from {count_text(counting.first(game.rules.decks))})")
+    side, style = ("player", GOOD) if game.edge > 0 else ("house", "red")
+    return Text.assemble(line, "   The shoe favours the ", (f"{side} ({game.edge:+.2%})", style))
 
 
-def _one_seat(game: Game, view: TableView, width: int, plain: bool) -> list[Text]:
+def _single_seat_lines(game: Game, view: TableView, width: int, beginner: bool) -> list[Text]:
     player = view.players[0]
-    money = Text.assemble((player.name, "bold"), "   Chips ", (chips_text(game.chips(0)), ACCENT))
+    status = Text.assemble((player.name, "bold"), "   Chips ", (chips_text(game.chips(0)), ACCENT))
     if player.staked:
-        money.append(f"   Bet {player.bet:,}" + ("" if plain else f"   Pot {chips_text(view.pot)}"))
+        status.append(f"   Bet {player.bet:,}")
+        if not beginner:
+            status.append(f"   Pot {chips_text(view.pot)}")
         if player.insurance:
-            money.append(f"   Insurance {chips_text(player.insurance)}")
+            status.append(f"   Insurance {chips_text(player.insurance)}")
     elif player.bet:
-        money.append(f"   {wording.result_text(player, you=False)}", _tone(player.won))
+        result = wording.result_text(player, second_person=False)
+        status.append(f"   {result}", _result_style(player.won))
     elif player.hands:
-        money.append("   No bet: a stand-in took the cards", DIM)
-    room = min(width // max(len(player.hands), 1), 48)
-    hands = [
-        [
-            *drawing.draw_cards(hand.cards, room - 1),
-            _label(hand, _is_active(view, 0, place), room, plain),
-        ]
-        for place, hand in enumerate(player.hands)
-    ]
-    if not hands:
-        return [*_welcome(game, width, plain), money]
-    return [*_dealer(view, width, plain), money, *drawing.side_by_side(hands, [room] * len(hands))]
+        status.append("   No bet: a stand-in took the cards", DIM)
+    if not player.hands:
+        return [*_welcome_lines(game, width, beginner), status]
+    hand_width = min(width // len(player.hands), _MAX_HAND_WIDTH)
+    blocks = []
+    for i, hand in enumerate(player.hands):
+        label = _hand_label(hand, _is_active(view, 0, i), hand_width, beginner)
+        blocks.append([*drawing.draw_cards(hand.cards, hand_width - 1), label])
+    hands = drawing.side_by_side(blocks, [hand_width] * len(blocks))
+    return [*_dealer_lines(view, width, beginner), status, *hands]
 
 
-def _many_seats(game: Game, view: TableView, width: int, plain: bool) -> list[Text]:
-    half = width // 2
+def _multi_seat_lines(game: Game, view: TableView, width: int, beginner: bool) -> list[Text]:
+    """Draw the dealer's cards beside the hand in play, and then one line for each seat."""
     if view.hand and view.turn is not None:
-        label = wording.hand_label(view.hand, plain, finished=False)
+        half = width // 2
+        label = wording.hand_label(view.hand, beginner, finished=False)
         title = Text.assemble((view.players[view.turn].name, ACCENT), f" has {label}")
-        title.append("" if plain else f"   Pot {chips_text(view.pot)}")
-        blocks = [
-            _dealer(view, half - 1, plain),
-            [title, *drawing.draw_cards(view.hand.cards, half - 1)],
-        ]
-        top = drawing.side_by_side(blocks, [half, half])
+        if not beginner:
+            title.append(f"   Pot {chips_text(view.pot)}")
+        hand = [title, *drawing.draw_cards(view.hand.cards, half - 1)]
+        top = drawing.side_by_side([_dealer_lines(view, half - 1, beginner), hand], [half, half])
+    elif view.dealer.cards:
+        top = _dealer_lines(view, width, beginner)
     else:
-        top = _dealer(view, width, plain) if view.dealer.cards else _welcome(game, width, plain)
-    return [*top, *(_seat_line(game, view, place, width, plain) for place, _ in game.seated())]
+        top = _welcome_lines(game, width, beginner)
+    return top + [_seat_line(game, view, index, width, beginner) for index, _ in game.seated()]
 
 
-def _seat_line(game: Game, view: TableView, place: int, width: int, plain: bool) -> Text:
-    player, turn = view.players[place], view.turn == place
-    name = Text(player.name, ACCENT if turn else "bold")
-    name.truncate(_NAME, overflow="ellipsis", pad=True)
+def _seat_line(game: Game, view: TableView, index: int, width: int, beginner: bool) -> Text:
+    player = view.players[index]
+    has_turn = view.turn == index
+    name = Text(player.name, ACCENT if has_turn else "bold")
+    name.truncate(_NAME_WIDTH, overflow="ellipsis", pad=True)
     if player.staked or not player.bet:
         stake = Text(f"bet {chips_text(player.staked)}" if player.bet else "")
     else:
-        stake = Text(chips_text(player.won, signed=True), _tone(player.won))
+        stake = Text(chips_text(player.won, signed=True), _result_style(player.won))
     stake.align("right", max(stake.cell_len + 1, 10))
-    start = Text.assemble(("▶ " if turn else "  ", ACCENT), name)
-    start.append_text(Text.assemble(f" {chips_text(game.chips(place)):>8}", stake, "  "))
-    line = start
-    for detail in (2, 1, 0):  # split hands give up their cards, then their outcomes, to fit
-        hands = [
-            Text.assemble(
-                drawing.inline_cards(hand.cards) + " " if detail == 2 else "",
-                _label(
-                    hand,
-                    len(player.hands) > 1 and _is_active(view, place, n),
-                    12 * detail + 6,
-                    plain,
-                ),
-            )
-            for n, hand in enumerate(player.hands)
-        ]
-        line = Text.assemble(start, Text(" | ").join(hands), (_insurance(player), DIM))
+    chips = f" {chips_text(game.chips(index)):>8}"
+    prefix = Text.assemble(("▶ " if has_turn else "  ", ACCENT), name, chips, stake, "  ")
+    for show_cards, label_width in _SEAT_LAYOUTS:
+        hands = []
+        for i, hand in enumerate(player.hands):
+            cards = drawing.inline_cards(hand.cards) + " " if show_cards else ""
+            is_active = len(player.hands) > 1 and _is_active(view, index, i)
+            hands.append(Text.assemble(cards, _hand_label(hand, is_active, label_width, beginner)))
+        line = Text.assemble(prefix, Text(" | ").join(hands), (_insurance_text(player), DIM))
         if line.cell_len <= width:
             break
     return line
 
 
-def _welcome(game: Game, width: int, plain: bool) -> list[Text]:
-    room = width - _BACKS - 1
-    rules = textwrap.wrap(wording.AIM if plain else f"Rules: {describe_rules(game.rules)}.", room)
-    sign = [*map(Text, rules), Text("Play money only.", DIM)]
-    backs = drawing.draw_cards([None] * 2, 10)
-    height = max(len(sign), len(backs))
-    columns = [[*lines, *[Text()] * (height - len(lines))] for lines in (backs, sign)]
-    return [Text(), *drawing.side_by_side(columns, [_BACKS, room])]
+def _welcome_lines(game: Game, width: int, beginner: bool) -> list[Text]:
+    text_width = width - _CARD_BACKS_WIDTH - 1
+    text = wording.AIM if beginner else f"Rules: {describe_rules(game.rules)}."
+    lines = [*map(Text, textwrap.wrap(text, text_width)), Text("Play money only.", DIM)]
+    card_backs = drawing.draw_cards([None, None], _CARD_BACKS_WIDTH - 2)
+    return [Text(), *drawing.side_by_side([card_backs, lines], [_CARD_BACKS_WIDTH, text_width])]
 
 
-def _dealer(view: TableView, room: int, plain: bool) -> list[Text]:
+def _dealer_lines(view: TableView, width: int, beginner: bool) -> list[Text]:
     dealer = view.dealer
     title = Text.assemble(("Dealer", "bold"), "  ")
     if len(dealer.cards) == 1:
         title.append(f"shows {'A' if dealer.soft else dealer.label}")
     else:
-        title.append(wording.hand_label(dealer, plain, finished=True))
+        title.append(wording.hand_label(dealer, beginner, finished=True))
     if dealer.total > 21:
-        title.append(f" {wording.outcome_label(dealer, plain)}", GOOD)
-    hole = [None] if view.hole_card else []
-    return [title, *drawing.draw_cards([*dealer.cards, *hole], room)]
+        title.append(f" {wording.outcome_label(dealer, beginner)}", GOOD)
+    hole_card = [None] if view.hole_card else []
+    return [title, *drawing.draw_cards([*dealer.cards, *hole_card], width)]
 
 
-def _label(hand: HandView, active: bool, room: int, plain: bool) -> Text:
-    total = wording.hand_label(hand, plain, finished=bool(hand.outcome))
-    total += " ×2" if hand.doubled else ""
-    text = Text(f"▶ {total}", ACCENT) if active else Text(total)
-    outcome = wording.outcome_label(hand, plain)
-    won = f" {chips_text(hand.won, signed=True)}" if hand.won else ""
+def _hand_label(hand: HandView, is_active: bool, width: int, beginner: bool) -> Text:
+    """Return a hand's total, followed by as much of its outcome and its result as fits."""
+    total = wording.hand_label(hand, beginner, finished=bool(hand.outcome))
+    if hand.doubled:
+        total += " ×2"
+    text = Text(f"▶ {total}", ACCENT) if is_active else Text(total)
+    outcome = wording.outcome_label(hand, beginner)
     outcome = "" if outcome in ("", hand.label) else f" {outcome}"
-    for ending in (outcome + won, outcome):
-        if text.cell_len + len(ending) < room:
-            return Text.assemble(text, (ending, _tone(hand.won)))
+    won = f" {chips_text(hand.won, signed=True)}" if hand.won else ""
+    for suffix in (outcome + won, outcome):
+        if text.cell_len + len(suffix) < width:
+            return Text.assemble(text, (suffix, _result_style(hand.won)))
     return text
 
 
-def _insurance(player: PlayerView) -> str:
+def _insurance_text(player: PlayerView) -> str:
     if not player.insurance:
         return ""
     if player.staked:
@@ -184,108 +291,17 @@ def _insurance(player: PlayerView) -> str:
     return f"  insurance {chips_text(wording.insurance_won(player), signed=True)}"
 
 
-def _is_active(view: TableView, seat: int, hand: int) -> bool:
-    return (view.turn, view.active_hand) == (seat, hand)
+def _suggestion_lines(agent_name: str, action: str, reason: str, beginner: bool) -> list[Text]:
+    name = "The coach" if beginner else agent_name
+    suggestion = Text.assemble(f"{name} suggests: ", (action, GOOD))
+    return [suggestion, Text(f"{capitalize(reason)}.", INFO)]
 
 
-def _tone(won: Decimal) -> str:
-    return "" if won == 0 else GOOD if won > 0 else BAD
+def _is_active(view: TableView, seat_index: int, hand_index: int) -> bool:
+    return view.turn == seat_index and view.active_hand == hand_index
 
 
-_REASON = "cyan"
-
-
-def hint_lines(hint: Hint) -> list[Text]:
-    lines = _suggestion(
-        hint.hint_agent, hint.suggestion, hint.reasons[hint.suggestion], hint.coaching.beginner
-    )
-    if opinion := wording.second_opinion(hint):
-        lines.append(Text(opinion, ACCENT))
-    return lines
-
-
-def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
-    bet = f"bet {hint.amount:,}" if hint.amount else "sit out (0)"
-    return _suggestion(hint.hint_agent, bet, hint.reason, beginner)
-
-
-def _suggestion(hint_agent: str, what: str, reason: str, beginner: bool) -> list[Text]:
-    first = Text.assemble(f"{'The coach' if beginner else hint_agent} suggests: ", (what, GOOD))
-    return [first, Text(f"{capitalize(reason)}.", _REASON)]
-
-
-def why_lines(hint: Hint) -> list[Text]:
-    """With the advice itself, as it may be asked for while hints are off."""
-    values = Text("On average: ", DIM)
-    for move, value in sorted(hint.values.items(), key=lambda item: -item[1]):
-        values.append(f" {move} {value * hint.bet:+,.2f} ", "not dim")
-    return [
-        *hint_lines(hint),
-        values,
-        *([Text(odds, DIM)] if (odds := wording.bust_text(hint)) else []),
-    ]
-
-
-def mistake_lines(seat: Seat, named: bool) -> list[list[Text]]:
-    """Each with its reason."""
-    who = Text(seat.name if named else "Mistake", BAD)
-    who.truncate(12, overflow="ellipsis")
-    lines = map(wording.mistake_lines, seat.feedback)
-    return [[Text.assemble(who, f": {what}"), Text(why, _REASON)] for what, why in lines]
-
-
-def help_page(game: Game, seat: Seat) -> list[RenderableType]:
-    coaching, counting = seat.coaching, game.counting(seat)
-    keys = {
-        KEYS[move]: f"{move}: {wording.MEANINGS[move]}" for move in wording.moves_at(game.rules)
-    }
-    if keys.pop(KEYS["decline"], None):
-        keys["y, n"] = keys.pop(KEYS["insure"]).replace("insure", "insurance")
-    keys["a number"] = "bet that, or min or max; 0 watches the round"
-    keys["Enter"] = "do what the prompt says; auto goes back to the suggested bets"
-    keys["why, chart"] = "the odds behind the advice; the right move for every hand"
-    if not coaching.beginner:
-        keys["level"] = "basic, count, perfect or FILE.toml: what you are held to"
-    keys["hints"] = "before, after or off: each move, mistakes only, or none"
-    if counting:
-        keys["count"] = "hide the count and be quizzed, or show it"
-    keys["beginner, q"] = f"{'the full' if coaching.beginner else 'a simpler'} game; quit"
-    lines: list[RenderableType] = [Text(wording.AIM)]
-    for entries, style in (
-        (keys, "bold cyan"),
-        (wording.glossary(game.rules, coaching, counting), "bold"),
-    ):
-        lines += [Text.assemble((f"{word:15}", style), text) for word, text in entries.items()]
-    return lines
-
-
-def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
-    lesson = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    hint = game.hint() if game.seat_to_move is seat else None
-    grid = drawing.grid_lines(lesson.sections, width, (hint.cell, hint.right) if hint else None)
-    more = "   Type plays for the rest." if lesson.plays or lesson.ramp else ""
-    return [Text.assemble((lesson.title, "bold"), (more, DIM)), *grid, Text(lesson.legend, DIM)]
-
-
-def plays_page(game: Game, seat: Seat) -> list[RenderableType]:
-    lesson = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    lists = drawing.play_lists(lesson.counting, lesson.plays, lesson.ramp)
-    return lists or [Text("Your level has no index plays; level count has.")]
-
-
-def review_lines(seat: Seat, chips: str) -> list[Text]:
-    review, plain = seat.review, bool(seat.bot) or seat.coaching.beginner
-    played = "1 round" if review.rounds == 1 else f"{review.rounds:,} rounds"
-    lines = [Text.assemble((seat.name, "bold"), f": {played}, leaving with {chips} chips.")]
-    if review.rounds:
-        split = "" if plain else f" = skill {review.skill:+,.2f} and luck {review.luck:+,.2f}"
-        lines.append(Text(f"  Result {chips_text(review.result, signed=True)}{split}"))
-    if review.accuracy is not None:
-        right = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
-        cost = f"; mistakes cost {review.cost:,.2f}" if review.mistakes else ""
-        lines.append(Text(f"  Accuracy {review.accuracy:.0%} ({right}){cost}"))
-    if review.costliest:
-        lines.append(Text("  Costliest mistakes:"))
-    for what, why in map(wording.mistake_lines, review.costliest):
-        lines += [Text(f"    {what}"), Text(f"      {why}", DIM)]
-    return lines
+def _result_style(won: Decimal) -> str:
+    if won == 0:
+        return ""
+    return GOOD if won > 0 else BAD

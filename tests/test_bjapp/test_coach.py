@@ -1,3 +1,5 @@
+"""The coach's hints, explanations and grades, and the drills."""
+
 import copy
 import random
 import re
@@ -21,10 +23,12 @@ from bjapp.storage.store import Store
 from bjapp.terminal import screen
 from bjenv import CountingSystem, Rules, solver
 
+MOVES_BY_LETTER = {"S": "stand", "H": "hit", "D": "double", "P": "split", "R": "surrender"}
+
 
 def deal(game, bet=100):
-    for place, _ in game.seated():
-        game.bet(place, bet)
+    for index, _ in game.seated():
+        game.bet(index, bet)
     game.deal()
 
 
@@ -47,14 +51,14 @@ def test_each_level_has_its_own_right_move(count):
     assert basic.bust == pytest.approx((6 + 8 * 3 + 30) / 95)
     values = perfect.values
     assert grade_move(perfect, "hit").cost == pytest.approx(100 * (values["stand"] - values["hit"]))
-    assert not grade_move(basic, "stand").mistake  # better play is no mistake
+    assert not grade_move(basic, "stand").mistake  # Better play is not a mistake.
 
 
 @pytest.mark.parametrize("rules", ["standard", "1D H17", "european"])
-def test_a_reasons_figures_are_those_of_these_rules_and_cards(rules):
-    game = new_game("10 4 3 9", table := Rules.of(rules))
+def test_a_reason_quotes_the_odds_for_the_actual_rules_and_shoe(rules):
+    game = new_game("10 4 3 9", Rules.of(rules))
     deal(game)
-    busts = solver.dealer_totals(table, 4, game.view.shoe.unseen)["bust"]
+    busts = solver.dealer_totals(game.rules, 4, game.view.shoe.unseen)["bust"]
     assert game.hint().reasons == {
         "stand": f"the dealer's 4 busts {busts:.0%} of the time, so don't risk busting first"
     }
@@ -63,25 +67,23 @@ def test_a_reasons_figures_are_those_of_these_rules_and_cards(rules):
 @pytest.mark.parametrize(
     ("level", "count"), [("perfect", "hi-lo"), ("count", "zen"), ("count", "ko")]
 )
-def test_following_the_chart_on_the_screen_is_never_marked_wrong(level, count):
+def test_following_the_displayed_chart_is_never_a_mistake(level, count):
     game = new_game(
         rules=Rules.of("1D LS"), count=CountingSystem.of(count), level=level, hints="off"
     )
-    (seat,), moves = (
-        game.seats,
-        {"S": "stand", "H": "hit", "D": "double", "P": "split", "R": "surrender"},
-    )
+    (seat,) = game.seats
     for _ in range(60):
         deal(game, 10)
         while game.seat_to_move:
             page = "".join(line.plain for line in screen.chart_page(game, seat, 80))
-            lit = re.findall(r"\[(\w)\]", page)
-            game.play(moves[lit[0]] if lit else game.hint().right)
-            assert lit or seat.grades[-1].cell == "insurance"
-    assert (seat.review.mistakes, seat.review.decisions > 60) == (0, True)
-    lesson = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    assert "U" not in str(lesson.sections) + lesson.legend
-    assert lesson.counting.startswith(count) == (level == "count")
+            highlighted = re.findall(r"\[(\w)\]", page)
+            game.play(MOVES_BY_LETTER[highlighted[0]] if highlighted else game.hint().right)
+            assert highlighted or seat.grades[-1].cell == "insurance"
+    assert seat.review.mistakes == 0
+    assert seat.review.decisions > 60
+    chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
+    assert "U" not in str(chart.sections) + chart.legend
+    assert chart.counting.startswith(count) == (level == "count")
 
 
 def test_the_reason_names_the_cards_that_matter_to_the_move():
@@ -105,7 +107,7 @@ def test_the_review_splits_the_result_into_luck_and_skill():
     assert game.store.priorities(1).keys() == {"pair 10 v 6"}
 
 
-def everything_shown(game):
+def screen_text(game):
     lines = screen.table_lines(game, game.seat_to_move, 80, 24)
     lines += screen.why_lines(game.coach.hint(game.view, Coaching()))
     return [line.plain.rstrip() for line in lines]
@@ -113,28 +115,30 @@ def everything_shown(game):
 
 @settings(max_examples=30)
 @given(any_rules, st.sampled_from([1, 3, 7]), seeds)
-def test_any_table_is_coached_on_a_small_screen_that_hides_the_unseen(rules, seats, seed):
-    game, chance = new_game(rules=rules, seats=seats, seed=seed), random.Random(seed)
+def test_any_rules_are_graded_and_fit_the_screen_without_leaking_unseen_cards(rules, seats, seed):
+    game = new_game(rules=rules, seats=seats, seed=seed)
+    rng = random.Random(seed)
     for _ in range(5):
         deal(game)
         while seat := game.seat_to_move:
-            shown, table = everything_shown(game), game.table
+            shown, table = screen_text(game), game.table
             assert sum(len(textwrap.wrap(line, 80)) or 1 for line in shown) < 24
             assert max(map(len, screen.table_lines(game, seat, 80, 24))) <= 80
             game.table = copy.deepcopy(table)
             disturb_unseen_cards(game.table._tables, np.random.default_rng(seed))
             game.table._view = None
-            assert everything_shown(game) == shown
+            assert screen_text(game) == shown
             game.table = table
             hint = game.coach.hint(game.view, Coaching("perfect", "off"))
             assert hint.values.keys() == set(table.legal_moves) >= hint.reasons.keys()
             for move, value in hint.values.items():
                 costly = value < max(hint.values.values()) - 0.001
                 assert grade_move(hint, move).mistake == costly
-            eager = "hit" if "hit" in table.legal_moves else table.legal_moves[0]
-            game.play(chance.choice([*table.legal_moves, eager]))
-    for place, seat in game.seated():
-        assert game.chips(place) == 10_000 + seat.review.result
+            # Extra hits make long hands, which are the hardest to fit on the screen.
+            hit_if_legal = "hit" if "hit" in table.legal_moves else table.legal_moves[0]
+            game.play(rng.choice([*table.legal_moves, hit_if_legal]))
+    for index, seat in game.seated():
+        assert game.chips(index) == 10_000 + seat.review.result
 
 
 def new_drill(kind, rules="standard", count="hi-lo", level="basic"):
@@ -143,16 +147,16 @@ def new_drill(kind, rules="standard", count="hi-lo", level="basic"):
     return Drill(kind, coach, Coaching(**level_changes(str(level))), store, profile, seed=0)
 
 
-def questions(drill, many):
-    priorities = drill._store.priorities(1)
-    return [drill.ask(priorities) for _ in range(many)]
+def ask_questions(drill, n_questions):
+    priorities = drill._writer.priorities(1)
+    return [drill.ask(priorities) for _ in range(n_questions)]
 
 
 @pytest.mark.parametrize("rules", ["vegas", "simple"])
 @pytest.mark.parametrize("kind", DRILLS)
-def test_drills_mark_right_and_wrong(kind, rules):
+def test_drills_grade_right_and_wrong_answers(kind, rules):
     drill = new_drill(kind, rules)
-    for question in questions(drill, 30):
+    for question in ask_questions(drill, 30):
         others = [choice for choice in question.choices if choice != question.answer]
         assert drill.mark(question, str(question.answer)).correct
         assert not drill.mark(question, others[0] if others else str(question.answer + 2)).correct
@@ -161,7 +165,7 @@ def test_drills_mark_right_and_wrong(kind, rules):
     assert (drill.correct, drill.asked) == (30, 60)
 
 
-def test_counting_is_against_the_clock():
+def test_the_count_drill_has_a_time_limit():
     drill = new_drill("count")
     question = drill.ask({})
     assert drill.mark(question, str(question.answer), seconds=60).text.startswith("Too slow")
@@ -169,55 +173,52 @@ def test_counting_is_against_the_clock():
 
 def test_missed_and_costly_hands_come_back_more_often():
     drill = new_drill("hard")
-    drill._store.update_priority(1, "hard 12 v 2", 0.01)
-    drill._store.update_priority(1, "hard 11 v 6", 0.8)
-    asked = Counter(question.item for question in questions(drill, 1500))
+    drill._writer.update_priority(1, "hard 12 v 2", 0.01)
+    drill._writer.update_priority(1, "hard 11 v 6", 0.8)
+    asked = Counter(question.item for question in ask_questions(drill, 1500))
     (first, often), (second, sometimes), (_, seldom) = asked.most_common(3)
     assert (first, second) == ("hard 11 v 6", "hard 12 v 2")
     assert often > 2 * sometimes > 8 * seldom
 
 
-def test_the_count_level_and_the_drill_teach_this_tables_indexes():
+def test_the_count_level_and_the_index_drill_use_the_indexes_for_the_rules():
     game = new_game("6 A 5 9", Rules.of("vegas"))
     deal(game)
     game.play("decline")
     assert {game.coach.hint(game.view, Coaching(level)).right for level in LEVELS} == {"double"}
     drill = new_drill("index", "vegas")
-    taught = {question.item: question for question in questions(drill, 400)}
-    assert "double from 0 up" in taught["index hard 11 v A"].explanation
-    assert "surrender from +2 up" in taught["index hard 15 v 9, surrender"].explanation
-    assert len(taught["index hard 16 v 10"].cards) == 3  # two would surrender
+    by_item = {question.item: question for question in ask_questions(drill, 400)}
+    assert "double from 0 up" in by_item["index hard 11 v A"].explanation
+    assert "surrender from +2 up" in by_item["index hard 15 v 9, surrender"].explanation
+    assert len(by_item["index hard 16 v 10"].cards) == 3  # Two cards would be surrendered.
 
 
 @pytest.mark.parametrize("item", ["hard 18 v 6", "hard 20 v A", "hard 6 v 5", "insurance"])
 def test_any_hand_that_was_misplayed_comes_back(item):
     drill = new_drill("hands")
-    assert item not in {question.item for question in questions(drill, 300)}
-    drill._store.update_priority(1, item, 0.5)
-    assert item in {question.item for question in questions(drill, 100)}
+    assert item not in {question.item for question in ask_questions(drill, 300)}
+    drill._writer.update_priority(1, item, 0.5)
+    assert item in {question.item for question in ask_questions(drill, 100)}
 
 
 def test_a_true_count_is_rounded_or_nearly_exact():
     drill = new_drill("true-count")
-    question = next(q for q in questions(drill, 999) if 0.65 < q.answer < 0.75)
-    right = [
-        reply
-        for reply in ("-1", "0", "0.2", "0.7", "1", "1.6", "2")
-        if drill.mark(question, reply).correct
-    ]
+    question = next(q for q in ask_questions(drill, 999) if 0.65 < q.answer < 0.75)
+    replies = ("-1", "0", "0.2", "0.7", "1", "1.6", "2")
+    right = [reply for reply in replies if drill.mark(question, reply).correct]
     assert right == ["0", "0.7", "1"]
 
 
-def test_the_index_drill_asks_in_the_players_own_count():
-    prompts = [question.prompt for question in questions(new_drill("index", count="ko"), 30)]
+def test_the_index_drill_uses_the_chosen_counting_system():
+    prompts = [question.prompt for question in ask_questions(new_drill("index", count="ko"), 30)]
     assert all(prompt.startswith("The ko running count is") for prompt in prompts)
 
 
-def test_the_drills_ask_a_strategy_files_own_plays():
+def test_drills_use_the_index_plays_of_a_strategy_file():
     agent = agents.load(STRATEGY, "vegas")
-    asked = questions(new_drill("index", "vegas", level=STRATEGY), 200)
+    asked = ask_questions(new_drill("index", "vegas", level=STRATEGY), 200)
     assert len({question.item for question in asked}) == len(agent.strategy.deviations) + 1
     hits = next(q for q in asked if "-2: hard 13 v 2" in q.prompt)
     assert (hits.answer, hits.choices) == ("hit", ("stand", "hit"))
-    hands = questions(new_drill("hard", "vegas", level=STRATEGY), 400)
+    hands = ask_questions(new_drill("hard", "vegas", level=STRATEGY), 400)
     assert all(("count" in q.prompt) == (q.item in ("hard 13 v 2", "hard 14 v 10")) for q in hands)

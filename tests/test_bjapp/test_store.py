@@ -1,3 +1,5 @@
+"""Saved play: balances, statistics, exports, concurrent games and unusable store files."""
+
 import contextlib
 import csv
 import json
@@ -11,15 +13,18 @@ from decimal import Decimal
 import pytest
 from support import RELEASED, ROOT, new_game, unpack
 
-NAMES = ["José Ñ", "[bold]x[/]", "=1+1", ":smile:"]
+from bjapp.storage import stats
+from bjapp.storage.store import Store, store_path
+
+AWKWARD_NAMES = ["José Ñ", "[bold]x[/]", "=1+1", ":smile:"]
 
 
-def rows(home, sql):
+def run_sql(home, sql):
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as db, db:
         return db.execute(sql).fetchall()
 
 
-def test_chips_are_kept_and_practice_is_not(bjenv, home):
+def test_chips_are_saved_except_in_practice_games(bjenv, home):
     bjenv("play", "--seed", 1, keys="\n" * 9)
     bjenv("play", "--cards", "A 5 K", keys="\n" * 9)
     assert not home.exists()
@@ -32,17 +37,20 @@ def test_chips_are_kept_and_practice_is_not(bjenv, home):
     assert summary["chips"] == 10_000 + summary["won"]
 
 
-def test_names_stay_text_on_screen_and_in_exports(bjenv, tmp_path):
-    screen = bjenv("play", "--players", ",".join(NAMES), "--rounds", 1, keys="\n" * 99)
+def test_names_are_never_read_as_markup_or_formulas(bjenv, tmp_path):
+    screen = bjenv("play", "--players", ",".join(AWKWARD_NAMES), "--rounds", 1, keys="\n" * 99)
     table = bjenv("stats")
-    assert all(name in screen and name in table for name in NAMES)
+    assert all(name in screen and name in table for name in AWKWARD_NAMES)
     bjenv("stats", "--out", tmp_path / "play.csv")
     with (tmp_path / "play.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert [row["profile"] for row in csv.DictReader(file)] == [*NAMES[:2], "'=1+1", NAMES[3]]
+        assert [row["profile"] for row in csv.DictReader(file)] == [
+            *AWKWARD_NAMES[:2],
+            "'=1+1",
+            AWKWARD_NAMES[3],
+        ]
     bjenv("stats", "--out", tmp_path / "play.json")
-    assert [
-        r["profile"] for r in json.loads((tmp_path / "play.json").read_bytes())["rounds"]
-    ] == NAMES
+    exported = json.loads((tmp_path / "play.json").read_bytes())
+    assert [row["profile"] for row in exported["rounds"]] == AWKWARD_NAMES
 
 
 def test_two_games_at_once_lose_nothing(home):
@@ -53,11 +61,11 @@ def test_two_games_at_once_lose_nothing(home):
             game.stdin.write(b"\n" * 2000)
             game.stdin.close()
     assert (one.returncode, other.returncode) == (0, 0)
-    ((count, won),) = rows(home, "SELECT count(*), sum(won) FROM rounds")
-    assert (count, rows(home, "SELECT chips FROM profiles")) == (120, [(1_000_000 + won,)])
+    ((count, won),) = run_sql(home, "SELECT count(*), sum(won) FROM rounds")
+    assert (count, run_sql(home, "SELECT chips FROM profiles")) == (120, [(1_000_000 + won,)])
 
 
-def test_a_game_cannot_bet_or_wipe_what_another_has_changed():
+def test_bets_and_restarts_respect_a_balance_that_another_game_changed():
     game = new_game()
     game.store.query("UPDATE profiles SET chips = 500")
     with pytest.raises(ValueError, match="cannot cover"):
@@ -67,38 +75,73 @@ def test_a_game_cannot_bet_or_wipe_what_another_has_changed():
     assert game.chips(0) == 25_000
 
 
-def test_a_drill_does_not_fix_the_bankroll(bjenv):
+def test_bankroll_still_applies_after_a_drill(bjenv):
     bjenv("drill", "--profile", "Zed")
     assert "Chips 500" in bjenv("play", "--profile", "Zed", "--bankroll", 500)
 
 
+def test_drills_are_in_the_stats(bjenv):
+    out = bjenv("drill", "hard", "--questions", 25, keys="s\n" * 25)
+    right = out.count("Right.")
+    (summary,) = json.loads(bjenv("stats", "--json"))
+    (drill,) = summary["drills"]
+    assert (drill["drill"], drill["asked"], drill["right"]) == ("hard", 25, right)
+    assert drill["latest_asked"] == 20
+    assert "Hard totals" in bjenv("stats")
+
+
+def test_the_graph_spans_every_round():
+    store = Store(None)
+    profile = store.open_profile("P", 0)
+    row = dict.fromkeys(("rules", "hands", "dealer"), "") | {"won": 100, "expected": 50}
+    row |= dict.fromkeys(("true_count", "bet", "decisions", "mistakes"), 0)
+    with store.transaction():
+        for _ in range(1001):
+            store.record_round(profile.id, row, [])
+    points = stats.cumulative_results(store, profile)
+    assert (points[0], points[-1]) == ((0, 0, 0), (1001, 1001, 500.5))
+    assert 200 < len(points) <= 302
+
+
+def test_a_stake_is_refunded_once_and_only_after_its_game_ends(home):
+    running, starting = Store(store_path()), Store(store_path())
+    profile = running.open_profile("P", 100).id
+    running.record_open_stakes({profile: 2500})
+    assert starting.take_refunded_stakes(profile) == 0
+    running.close()
+    assert [starting.take_refunded_stakes(profile) for _ in range(2)] == [2500, 0]
+    starting.close()
+    assert [file.name for file in home.iterdir()] == ["play.sqlite3"]
+
+
 @pytest.mark.parametrize(
-    ("harm", "cause"),
+    ("damage", "cause"),
     [
         (lambda path: path.write_text("not a database, but it may be somebody's"), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"\7" * 4096), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-1]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-30]), "damaged"),
-        (lambda path: rows(path.parent, "UPDATE profiles SET chips = 'lots'"), "damaged"),
-        (lambda path: rows(path.parent, "UPDATE rounds SET expected = x'00'"), "damaged"),
-        (lambda path: rows(path.parent, "UPDATE rounds SET time = 1e18"), "damaged"),
-        (lambda path: rows(path.parent, "DROP TABLE practice"), "damaged"),
-        (lambda path: rows(path.parent, "DROP TABLE settings"), "damaged"),
-        (lambda path: rows(path.parent, "PRAGMA user_version = 3"), "newer"),
-        (lambda path: rows(path.parent, "PRAGMA application_id = 5"), "not a bjenv store"),
+        (lambda path: run_sql(path.parent, "UPDATE profiles SET chips = 'lots'"), "damaged"),
+        (lambda path: run_sql(path.parent, "UPDATE rounds SET expected = x'00'"), "damaged"),
+        (lambda path: run_sql(path.parent, "UPDATE rounds SET time = 1e18"), "damaged"),
+        (lambda path: run_sql(path.parent, "DROP TABLE practice"), "damaged"),
+        (lambda path: run_sql(path.parent, "DROP TABLE settings"), "damaged"),
+        (lambda path: run_sql(path.parent, "PRAGMA user_version = 3"), "newer"),
+        (lambda path: run_sql(path.parent, "PRAGMA application_id = 5"), "not a bjenv store"),
     ],
 )
-def test_a_bad_store_is_reported_and_left_alone(bjenv, home, harm, cause):
+def test_a_bad_store_is_reported_and_left_alone(bjenv, home, damage, cause):
     bjenv("play", "--rounds", 1, keys="\n" * 20)
-    harm(path := home / "play.sqlite3")
+    path = home / "play.sqlite3"
+    damage(path)
     before = path.read_bytes()
     for command in ("play", "stats", "drill"):
         assert cause in bjenv(command, status=2)
     assert path.read_bytes() == before
 
 
-def test_a_version_1_store_opens_whole(bjenv, home):
+def test_a_version_1_store_is_upgraded_without_loss(bjenv, home):
     home.mkdir()
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as db:
         db.executescript((RELEASED / "store.sql").read_text(encoding="utf-8"))
@@ -106,12 +149,12 @@ def test_a_version_1_store_opens_whole(bjenv, home):
     assert (summary["chips"], summary["rounds"], summary["accuracy"]) == (9950, 2, 0.5)
     assert summary["weakest"][0]["hand"] == "hard 11 v 6"
     assert "Weakest hands" in bjenv("stats")
-    assert rows(home, "PRAGMA user_version") == [(1,)]  # reading it changes nothing
+    assert run_sql(home, "PRAGMA user_version") == [(1,)]  # Reading does not upgrade it.
     tables = ("rounds", "decisions", "practice")
-    before = [rows(home, f"SELECT * FROM {table}") for table in tables]
+    before = [run_sql(home, f"SELECT * FROM {table}") for table in tables]
     assert "Chips 9,950" in bjenv("play", "--profile", "Ana", "--hints", "after")
-    assert rows(home, "PRAGMA user_version") == [(2,)]
-    assert [rows(home, f"SELECT * FROM {table}") for table in tables] == before
+    assert run_sql(home, "PRAGMA user_version") == [(2,)]
+    assert [run_sql(home, f"SELECT * FROM {table}") for table in tables] == before
     assert json.loads(bjenv("stats", "--json")) == [summary]
     assert "As you left it: hints after a mistake" in bjenv("play", "--profile", "Ana")
 
@@ -129,30 +172,30 @@ def test_a_copy_of_the_file_alone_holds_every_settled_round(home, tmp_path, rele
         next(line for line in game.stdout if "Play again?" in line)
         game.kill()
     shutil.copy(home / "play.sqlite3", tmp_path)
-    assert rows(
-        tmp_path, "SELECT 1 FROM rounds JOIN profiles p ON p.id = profile_id AND name = 'New'"
-    )
+    sql = "SELECT 1 FROM rounds JOIN profiles p ON p.id = profile_id AND name = 'New'"
+    assert run_sql(tmp_path, sql)
 
 
-def test_a_locked_store_is_called_locked(bjenv, home, monkeypatch):
+def test_a_locked_store_is_not_reported_as_damaged(bjenv, home, monkeypatch):
     bjenv("play", "--rounds", 1, keys="\n" * 20)
     monkeypatch.setattr("bjapp.storage.database._WAIT_SECONDS", 0.05)
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as other:
         other.execute("BEGIN EXCLUSIVE")
         for command in ("play", "stats"):
-            assert "locked by another program" in (line := bjenv(command, status=2))
-            assert "move it" not in line
+            message = bjenv(command, status=2)
+            assert "locked by another program" in message
+            assert "move it" not in message
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it sets POSIX permissions")
 @pytest.mark.parametrize("folder_mode", [0o555, 0o755])
 @pytest.mark.parametrize("released", [False, True])
 def test_a_read_only_store_can_be_read_but_not_played(bjenv, home, released, folder_mode):
-    start = [sys.executable, "-m", "bjapp"]
-    if os.geteuid() == 0:  # root writes anywhere, unless it gives that up
+    command = [sys.executable, "-m", "bjapp"]
+    if os.geteuid() == 0:  # Root ignores permissions unless it drops that capability.
         if not shutil.which("setpriv"):
             pytest.skip("root needs setpriv to be bound by permissions")
-        start = ["setpriv", "--bounding-set=-dac_override", *start]
+        command = ["setpriv", "--bounding-set=-dac_override", *command]
     home.mkdir()
     if released:
         unpack("play.sqlite3", home)
@@ -160,12 +203,12 @@ def test_a_read_only_store_can_be_read_but_not_played(bjenv, home, released, fol
         bjenv("play", "--rounds", 12, keys="\n" * 200)
     (home / "play.sqlite3").chmod(0o444)
     home.chmod(folder_mode)
-    stats, drill = (
-        subprocess.run([*start, *words], cwd=ROOT, input="", text=True, capture_output=True)
-        for words in (["stats", "--json"], ["drill"])
+    report, drill = (
+        subprocess.run([*command, *arguments], cwd=ROOT, input="", text=True, capture_output=True)
+        for arguments in (["stats", "--json"], ["drill"])
     )
     home.chmod(0o755)
-    assert json.loads(stats.stdout)[0]["rounds"] == 12
+    assert json.loads(report.stdout)[0]["rounds"] == 12
     assert (drill.returncode, "is read-only" in drill.stderr) == (2, True), drill.stderr
     assert "move it" not in drill.stderr
 
@@ -173,7 +216,7 @@ def test_a_read_only_store_can_be_read_but_not_played(bjenv, home, released, fol
 def test_the_largest_balances_are_exported_exactly(bjenv, home, tmp_path):
     bjenv("play", "--rounds", 1, keys="\n" * 20)
     for table in ("profiles", "rounds"):
-        rows(home, f"UPDATE {table} SET chips = 99999999999998751")
+        run_sql(home, f"UPDATE {table} SET chips = 99999999999998751")
     exact = "999999999999987.51"
     assert json.loads(bjenv("stats", "--json"), parse_float=Decimal)[0]["chips"] == Decimal(exact)
     assert "999,999,999,999,987.51" in bjenv("stats")
@@ -183,8 +226,8 @@ def test_the_largest_balances_are_exported_exactly(bjenv, home, tmp_path):
         assert exact in (tmp_path / name).read_text(encoding="utf-8")
 
 
-def test_sqlite_is_given_its_options_by_name(bjenv, monkeypatch):
-    """As Python 3.15 demands."""
+def test_sqlite_options_are_passed_by_keyword(bjenv, monkeypatch):
+    """Python 3.15 makes the options of `sqlite3.connect` keyword-only."""
     connect = sqlite3.connect
-    monkeypatch.setattr(sqlite3, "connect", lambda file, /, **named: connect(file, **named))
+    monkeypatch.setattr(sqlite3, "connect", lambda file, /, **options: connect(file, **options))
     assert "1 round" in bjenv("play", "--rounds", 1, keys="\n" * 20)

@@ -1,4 +1,4 @@
-"""Whole games through a real pseudo-terminal of 80 by 24."""
+"""End-to-end tests of the game and the drills, in a pseudo-terminal of 80 by 24 or a pipe."""
 
 import json
 import os
@@ -15,10 +15,15 @@ from bjapp.coach.settings import DRILLS
 
 pytestmark = needs_terminal
 
+JARGON = r"count\b(?! 10| as)|soft|hard|push|bust|shoe|\bpot\b|edge|advisor|level|skill| v "
+
 
 class Terminal:
+    """A bjenv command in an emulated terminal. `text` is the screen, and `raw` is all output."""
+
     def __init__(self, command, **environment):
-        self.screen, self.raw = pyte.HistoryScreen(80, 24), ""
+        self.screen = pyte.HistoryScreen(80, 24)
+        self.raw = ""
         self.stream = pyte.Stream(self.screen)
         self.child = pexpect.spawn(
             f"{sys.executable} -m bjapp {command}",
@@ -32,6 +37,7 @@ class Terminal:
         self.text = self.read()
 
     def read(self):
+        """Wait for the next prompt or the exit, and return the screen."""
         self.child.expect([r"> (\x1b\[0m)?$", pexpect.EOF])
         output = self.child.before + (self.child.after if isinstance(self.child.after, str) else "")
         self.raw += output
@@ -45,7 +51,7 @@ class Terminal:
         return self.text
 
     def fits(self):
-        """Whether the title is still on top and no line has wrapped."""
+        """Return whether the title is still on top and no line has wrapped."""
         return "cards" in self.text.splitlines()[0] and self.text.endswith(">")
 
 
@@ -61,12 +67,12 @@ def test_a_split_with_a_double_then_insurance():
     assert "double the bet" in game.type("?")
     assert game.text.startswith("Get nearer")
     assert "surrender" not in game.text
-    assert "▶ 16" in game.type("")  # Enter leaves the help, and plays nothing
+    assert "▶ 16" in game.type("")  # Enter leaves the help, and makes no move.
     assert re.search(r"8,8  P  P  P  P \[P\]", game.type("chart"))
     assert game.text.startswith("Basic strategy")
     assert "21 ×2" in game.type("p", "dd")
     assert "Chips 10,075   Wins 75" in game.type("stand")
-    assert "Enter = 25" in game.text  # the player's bet, not the suggestion
+    assert "Enter = 25" in game.text  # The typed bet replaces the suggested one.
     assert "Insurance for 10? It wins 20" in game.type("20")
     assert "Breaks even: the hand -20, insurance +20" in game.type("y")
     assert game.fits()
@@ -74,7 +80,7 @@ def test_a_split_with_a_double_then_insurance():
     assert game.child.wait() == 0
 
 
-def test_ruin_and_a_new_start():
+def test_a_ruined_player_can_start_again():
     game = Terminal("play --bankroll 15 --cards '8 10 8 10  8 10 8 10'")
     assert "p split" not in game.type("10")
     assert "Game over" in game.type("s")
@@ -93,7 +99,7 @@ def test_three_seats_share_one_count():
     ]
 
 
-def test_one_of_several_can_sit_out(bjenv):
+def test_one_of_several_players_can_sit_out(bjenv):
     cards = "10 10 9 9  A 5 K 5"
     out = bjenv("play", "--players", "Ana,Ben", "--cards", cards, keys="0\n0\nh\n0\n10\n")
     assert "No hand is in play" in out
@@ -107,9 +113,6 @@ def test_a_bet_of_0_watches_the_round(bjenv):
     assert re.search(r"Running count \+2.*stand-in.*0 rounds", alone, re.DOTALL)
 
 
-JARGON = r"count\b(?! 10| as)|soft|hard|push|bust|shoe|\bpot\b|edge|advisor|level|skill| v "
-
-
 def test_a_beginner_gets_basic_strategy_flat_bets_and_plain_words(bjenv):
     keys = "\n" * 30 + "why\nchart\n\nhit me\n" + "\n" * 900
     out = bjenv("play", "--beginner", "--seed", 7, "--rounds", 200, keys=keys)
@@ -118,7 +121,7 @@ def test_a_beginner_gets_basic_strategy_flat_bets_and_plain_words(bjenv):
     assert out.count("suggests") > 400
 
 
-def test_enter_is_never_called_worse_and_every_suggestion_has_its_reason(bjenv):
+def test_every_suggestion_has_a_reason_and_is_never_a_mistake(bjenv):
     out = bjenv("play", "--seed", 7, "--rounds", 200, keys="\n" * 999)
     assert not re.search("Mistake|But |solver|rich in small", out)
     reasons = re.findall(r"suggests: .*\n(.*)", out)
@@ -142,7 +145,7 @@ def test_the_count_shows_only_where_there_is_one_to_keep(bjenv):
     assert not re.search(r"suggests: bet|edge|rich in|poor in|Bet (?!10\b)", hidden)
 
 
-def test_a_strategy_file_marks_bets_and_moves_to_the_letter(bjenv):
+def test_bets_and_moves_must_follow_a_strategy_file_exactly(bjenv):
     cards = "K K K K  K K K K  Q Q Q Q  10 10 3 5 10 10"
     flags = ("--rules", "2D LS", "--level", STRATEGY, "--cards", cards)
     out = bjenv("play", *flags, keys="15\ns\n0\n500\ns\n")
@@ -164,7 +167,7 @@ def test_seven_seats_and_four_hands_fit():
 
 
 @pytest.mark.parametrize(("level", "wrong"), [("basic", False), ("count", True), ("perfect", True)])
-def test_each_level(level, wrong):
+def test_the_level_decides_what_is_a_mistake(level, wrong):
     cards = "5 4 6 3 5 5  10 10 6 7 K"
     game = Terminal(f"play --rules double-deck --level {level} --cards '{cards}'")
     assert "suggests: stand" in game.type("10", "s", "10")
@@ -183,7 +186,7 @@ def test_hints_after_a_mistake_and_a_hidden_count():
 
 
 @pytest.mark.parametrize("kind", DRILLS)
-def test_each_drill(kind):
+def test_each_drill_gives_help_and_grades_answers(kind):
     drill = Terminal(f"drill {kind} --questions 2 --seed 1")
     for _ in range(2):
         if "Enter to start" in drill.text.splitlines()[-1]:
@@ -196,14 +199,16 @@ def test_each_drill(kind):
 
 
 def test_a_kill_loses_no_settled_round_and_returns_the_stake(bjenv):
-    game, rounds = Terminal("play"), 0
+    game = Terminal("play")
+    rounds = 0
     while rounds < 3 or "Pot" not in game.text:
         before = game.text
         rounds += "Play again?" in game.type("")
     chips = re.search(r"Chips ([\d,.]+)", before)[1]
     game.child.kill(signal.SIGKILL)
     game.child.wait()
-    assert f"Chips {chips}\n" in (again := Terminal("play")).text
+    again = Terminal("play")
+    assert f"Chips {chips}\n" in again.text
     assert re.search(r"cut short, so its stake of [\d,.]+ came back", again.text)
     assert json.loads(bjenv("stats", "--json"))[0]["rounds"] == rounds
 
@@ -222,14 +227,14 @@ def test_without_colour_or_unicode():
     assert not re.search(r"\x1b\[(\d+;)*(3|4|9)\d[;m]", game.raw)
 
 
-def test_watching():
+def test_watch_mode_runs_until_q():
     game = Terminal("play --watch --seed 1")
     assert "advisor suggests" in game.text
     game.child.sendline("q")
     game.child.expect("advisor.*: 1 round")
 
 
-def test_piped_input_and_a_table_of_ones_own(bjenv):
+def test_piped_input_and_custom_rules(bjenv):
     out = bjenv("play", "--decks", 4, "--cards", "10 6 2 10 10", keys="\n")
     assert "advisor suggests: stand" in out
     assert "leaving with 10,010 chips" in out
