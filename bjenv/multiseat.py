@@ -1,6 +1,5 @@
-"""A PettingZoo AEC environment: one to seven seats at one shoe. It needs the `multiseat` extra."""
+"""A PettingZoo env for one to seven players at one table. It needs the `multiseat` extra."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
@@ -24,16 +23,60 @@ __all__ = ["MultiSeatEnv", "env"]
 
 
 def env(seats: int = 2, **options: Any) -> Any:
-    """A `MultiSeatEnv` that checks the order of calls, as PettingZoo's own envs do."""
+    """Make a `MultiSeatEnv` with PettingZoo's usual wrapper, which checks the order of calls.
+
+    Args:
+        seats: The number of players, from 1 to 7.
+        **options: The options of `BlackjackEnv`. The default `version` is 0.
+
+    Returns:
+        The wrapped env.
+
+    Raises:
+        ValueError: If an argument is invalid.
+        TypeError: If an option is unknown.
+
+    Example:
+        >>> from bjenv import multiseat
+        >>> env = multiseat.env(seats=3, version=1)
+        >>> env.reset(seed=0)
+        >>> for agent in env.agent_iter():
+        ...     obs, reward, terminated, truncated, info = env.last()
+        ...     env.step(None if terminated or truncated else obs["action_mask"].argmax())
+    """
     return OrderEnforcingWrapper(MultiSeatEnv(seats, **options))
 
 
 class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
-    """Agents "seat_0", "seat_1"... bet in turn, then play in turn.
+    """Blackjack for several players who share a shoe, with PettingZoo's AEC API.
 
-    The options, actions and rewards are those of `bjenv/Blackjack-v0`, or with `version=1` of
-    v1. An observation is a dict of that env's `observation` and the `action_mask`. A ruined seat is
-    terminated, and the others play on.
+    The agents "seat_0", "seat_1" and so on bet in turn, and then play in turn. All their cards
+    enter the count. A ruined agent is terminated, and the others play on. Each agent has the action
+    space and the rewards of `BlackjackEnv`.
+
+    Observation space:
+        A `Dict` of "observation", as in `BlackjackEnv`, and "action_mask". With `observe="cards"`,
+        an agent sees the cards that were shown since it last acted.
+
+    Info:
+        As in `BlackjackEnv`, except that with `version=1` it has no "action_mask".
+
+    Args:
+        seats: The number of players, from 1 to 7.
+        **options: The options of `BlackjackEnv`, whose attributes this env has too. Each player
+            gets the `bankroll`. The default `version` is 0.
+
+    Raises:
+        ValueError: If an argument is invalid.
+        TypeError: If an option is unknown.
+
+    Example:
+        >>> from bjenv.multiseat import MultiSeatEnv
+        >>> env = MultiSeatEnv(seats=2, version=1)
+        >>> env.reset(seed=0)
+        >>> env.step(7)  # seat_0 bets 1
+        >>> env.agent_selection
+        'seat_1'
     """
 
     metadata = {  # noqa: RUF012
@@ -45,38 +88,54 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
-        self._take(core := EnvCore(1, seats, **options))
+        core = EnvCore(1, seats, **options)
+        self._attach_core(core)
         self.metadata = {**self.metadata, "name": f"blackjack_v{core.version}"}
         self.render_mode = core.render_mode
         self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]
-        self.action_spaces = {name: spaces.Discrete(core.actions) for name in self.possible_agents}
+        self.action_spaces = {
+            agent: spaces.Discrete(core.num_actions) for agent in self.possible_agents
+        }
         self.observation_spaces = {
-            name: spaces.Dict(
+            agent: spaces.Dict(
                 observation=core.layout.space(),
-                action_mask=spaces.Box(0, 1, (core.actions,), np.int8),
+                action_mask=spaces.Box(0, 1, (core.num_actions,), np.int8),
             )
-            for name in self.possible_agents
+            for agent in self.possible_agents
         }
         self._started = False
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
+        """Return the observation space of an agent, such as "seat_0"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """Return the action space of an agent, such as "seat_0"."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        core, start = self._core, self._core.start_for(options)
+        """Start an episode for every agent. "seat_0" bets first.
+
+        Args:
+            seed: As in `BlackjackEnv.reset`.
+            options: As in `BlackjackEnv.reset`.
+
+        Raises:
+            ValueError: If the options are invalid.
+        """
+        core = self._core
+        reset_options = core.parse_reset_options(options)
         if seed is not None or not self._started:
-            core.rebuild(0, seeding.np_random(seed)[0])
-        if start:
-            core.begin(0, start)
+            core.reseed(0, seeding.np_random(seed)[0])
+        if reset_options:
+            core.apply_reset_options(0, reset_options)
         self._started = True
         self.agents = list(self.possible_agents)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._advance(RESET)
 
     def observe(self, agent: str) -> dict[str, Array]:
+        """Return an agent's "observation" and "action_mask". Out of turn, only stand is legal."""
         seat = self.possible_agents.index(agent)
         return {
             "observation": self._observations[seat].copy(),
@@ -84,44 +143,60 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         }
 
     def step(self, action: Any) -> None:
+        """Take an action for `agent_selection`, and pass the turn on.
+
+        Args:
+            action: An integer in the action space, or None if the agent's episode has ended.
+
+        Raises:
+            ValueError: If the action is outside the action space.
+            IllegalMoveError: If the env is strict and the action is illegal. Nothing is changed.
+        """
         agent, core = self.agent_selection, self._core
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
             return
-        action, mask = core.checked_action(action), self._masks[self.possible_agents.index(agent)]
+        action = core.checked_action(action)
+        mask = self._masks[self.possible_agents.index(agent)]
         if core.strict and not mask[action]:
-            raise core.refusal(action, mask)
+            raise core.illegal_move_error(action, mask)
         self._cumulative_rewards[agent] = 0.0
         self._advance(action)
         self._accumulate_rewards()
         self._deads_step_first()
 
     def view(self) -> TableView:
-        """The cards, chips and count as the players see them."""
+        """Return the cards, the chips and the count, as the players see them."""
         return self._core.view(0)
 
     def redealt(self, seed: int | None = None) -> Self:
-        """A copy for planning, in which all that the players have not seen is shuffled anew."""
-        (core := copy.deepcopy(self._core)).redeal(seeding.np_random(seed)[0])
-        return copy.deepcopy(self, {id(self._core): core})
+        """Return a copy for planning, with every unseen card redealt. See `BlackjackEnv.redealt`.
+
+        Args:
+            seed: The seed for the copy's cards. By default, each copy gets different cards.
+        """
+        return self._redealt_copy(seeding.np_random(seed)[0])
 
     def render(self) -> Any:
+        """Render the table with all its seats, as `BlackjackEnv.render` does."""
         return self._core.render(0)
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, as the env holds no resources."""
 
     def _advance(self, action: int) -> None:
         core = self._core
-        self._observations = seen = np.empty((core.seats, core.entries), np.float32)
-        self._masks = masks = np.zeros((core.seats, core.actions), np.int8)
-        numbers, flags = np.zeros((3, core.seats)), np.empty((3, core.seats), bool)
-        advance_seats(*core.arrays(), action, seen, masks, numbers, flags, core.rule_sets.estimates)
+        self._observations = np.empty((core.seats, core.observation_size), np.float32)
+        self._masks = np.zeros((core.seats, core.num_actions), np.int8)
+        floats = np.zeros((3, core.seats))
+        flags = np.empty((3, core.seats), bool)
+        outputs = (self._observations, self._masks, floats, flags)
+        advance_seats(*core.kernel_args(), action, *outputs, core.rule_sets.estimates)
         table = core.tables[0]
         self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
         for agent in self.agents:
             seat = self.possible_agents.index(agent)
-            self.rewards[agent], running, true = numbers[:, seat].tolist()
+            self.rewards[agent], running, true = floats[:, seat].tolist()
             self.terminations[agent], self.truncations[agent], illegal = flags[:, seat].tolist()
             self.infos[agent] = {
                 "phase": int(table["phase"]) if core.version else PHASES[table["phase"]],
@@ -129,8 +204,9 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
                 "true_count": true,
                 "illegal_action": illegal,
             }
-            if not core.version:  # TorchRL refuses a mask that is in the observation too
-                self.infos[agent]["action_mask"] = masks[seat].copy()
+            # v1 leaves the mask out, because TorchRL refuses one that is in the observation too.
+            if not core.version:
+                self.infos[agent]["action_mask"] = self._masks[seat].copy()
         ended = table["phase"] == SETTLED
         self.agent_selection = self.agents[0] if ended else self.possible_agents[table["turn"]]
         if self.render_mode == "human":

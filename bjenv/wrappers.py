@@ -17,7 +17,6 @@ from bjenv.engine.state import (
     DECLINE,
     DOUBLE,
     FIRST_BET,
-    HIT,
     INSURING,
     SETTLED,
     SPLIT,
@@ -31,141 +30,222 @@ from bjenv.game.rules import Rules
 
 __all__ = ["Tabular"]
 
-_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()  # that two cards can make
+_TWO_CARD_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()
 
 
 class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
-    """A fixed bet, no insurance and a small discrete observation, for tables and teaching.
+    """Gives `BlackjackEnv` a small discrete observation, for tabular methods and teaching.
 
-    The observation is (total, up card, soft), as in Gymnasium's `Blackjack-v1`, and the actions
-    are stand and hit. Where the rules allow more, the actions run on to double, split and
-    surrender, and the observation gains (can double, can split). With `true_counts=n` it ends
-    with the true count, rounded down, clipped to ±n and shifted by n.
+    The wrapper makes a fixed bet and declines insurance, so the agent only plays the hand.
 
-    A round that the deal itself settles takes one step, so that no reward is lost. There is no
-    choice in it: the mask allows stand alone, and any other action is flagged as illegal. If the
-    dealer's natural ended it, the total shown is 0: it is not a hand that was played.
+    A round that the deal itself settles still takes one step, so that its reward is not lost. In
+    that step only stand is legal, and any other action is flagged as illegal. If the dealer's
+    natural ended the round, the observed total is 0, because the hand was never played.
+
+    Action space:
+        `Discrete(2)`: stand and hit. If the rules allow any other move, double and split are
+        added, and then surrender if it is offered. They are numbered as in `bjenv.Action`.
+
+    Observation space:
+        A `Tuple` of (total, up card, soft), as in Gymnasium's `Blackjack-v1`. With more than two
+        actions, (can double, can split) follow. With `true_counts`, the true count comes last.
+
+    Args:
+        env: A `BlackjackEnv` with `episode="round"`, unlimited chips and one set of rules.
+        bet: The amount to bet, which must be among the env's `bets`. The default is the smallest
+            above 0.
+        true_counts: With n from 1 to 50, the observation includes the true count, rounded down,
+            clipped to ±n and shifted by n.
+
+    Raises:
+        ValueError: If the env does not meet these conditions, or an argument is invalid.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> from bjenv.wrappers import Tabular
+        >>> env = Tabular(gym.make("bjenv/Blackjack-v1", rules="simple"))
+        >>> env.reset(seed=0, options={"cards": "10 9 6"})[0]
+        (16, 9, 0)
     """
 
     def __init__(self, env: gym.Env[Any, int], bet: int | None = None, true_counts: int = 0):
         gym.utils.RecordConstructorArgs.__init__(self, bet=bet, true_counts=true_counts)
         super().__init__(env)
-        table = env.unwrapped
-        if not isinstance(table, BlackjackEnv) or table.episode != "round":
+        base = env.unwrapped
+        if not isinstance(base, BlackjackEnv) or base.episode != "round":
             raise InputError("Tabular wraps bjenv/Blackjack-v1 or v0 with episode='round'")
-        if table.bankroll is not None:
+        if base.bankroll is not None:
             raise InputError("Tabular's fixed bet needs bankroll=None")
-        if len(table.all_rules) > 1:
+        if len(base.all_rules) > 1:
             raise InputError("Tabular's spaces depend on the rules, so it takes no list of them")
         if bet == 0:
             raise InputError("Tabular's bet must be above 0")
-        if bet is not None and bet not in table.bets:
-            raise InputError(f"bet must be one of the env's bets {table.bets}, not {bet!r}")
-        rules, self._table = table.rules, table
-        self._bet = FIRST_BET + table.bets.index(bet or smallest_nonzero_bet(table.bets))
+        if bet is not None and bet not in base.bets:
+            raise InputError(f"bet must be one of the env's bets {base.bets}, not {bet!r}")
+        self._base_env = base
+        self._bet_action = FIRST_BET + base.bets.index(bet or smallest_nonzero_bet(base.bets))
         self._true_counts = checks.integer("true_counts", true_counts, 0, 50)
-        last_move = (
-            max(rule_queries.opening_moves(rules, row, TEN) for row in _ROWS).bit_length() - 1
-        )
-        self._moves = 1 + (SPLIT if last_move == DOUBLE else last_move)
+        self._num_actions = _count_actions(base.rules)
         sizes = [32, 11, 2]
-        if last_move > HIT:
+        if self._num_actions > 2:
             sizes += [2, 2]
         if true_counts:
             sizes.append(2 * true_counts + 1)
         self.observation_space = spaces.Tuple(map(spaces.Discrete, sizes))
-        self.action_space = spaces.Discrete(self._moves)  # type: ignore[assignment]
-        self._settled: tuple[SupportsFloat, dict[str, Any]] | None = None
-        self._last: tuple[int, ...] = ()
+        self.action_space = spaces.Discrete(self._num_actions)  # type: ignore[assignment]
+        self._state: tuple[int, ...] = ()
+        # The reward and the info of a round that the deal settled, which the next step returns.
+        self._pending: tuple[SupportsFloat, dict[str, Any]] | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[tuple[int, ...], dict[str, Any]]:
-        if options and Rules.of(options.get("rules") or self._table.rules) != self._table.rules:
+        """Reset the env, make the bet and decline any insurance.
+
+        Args:
+            seed: As in `BlackjackEnv.reset`.
+            options: As in `BlackjackEnv.reset`, but they cannot change the rules.
+
+        Returns:
+            The observation and the info.
+
+        Raises:
+            ValueError: If the options are invalid or give other rules.
+        """
+        rules = self._base_env.rules
+        if options and Rules.of(options.get("rules") or rules) != rules:
             raise InputError("Tabular's spaces depend on the rules, so a reset cannot change them")
         self.env.reset(seed=seed, options=options)
-        observation, reward, terminated, _, info = self.env.step(self._bet)
+        observation, reward, terminated, _, info = self.env.step(self._bet_action)
         if observation[obs.AT_PHASE + INSURING]:
             observation, reward, terminated, _, info = self.env.step(DECLINE)
-        self._settled = (reward, info) if terminated else None
-        return self._observed(observation, info)
+        self._pending = (reward, info) if terminated else None
+        self._state = self._discretize(observation, info)
+        return self._state, self._trim_mask(info)
 
     def step(
         self, action: int
     ) -> tuple[tuple[int, ...], SupportsFloat, bool, bool, dict[str, Any]]:
+        """Make a move.
+
+        Args:
+            action: An integer in this wrapper's action space.
+
+        Returns:
+            The observation, the reward, terminated, truncated and the info.
+
+        Raises:
+            ValueError: If the action is outside the action space. `BlackjackEnv.step` lists the
+                other errors.
+        """
         if not self.action_space.contains(action):
-            raise InputError(f"an action must be from 0 to {self._moves - 1}, not {action!r}")
-        if self._settled:
-            (reward, info), self._settled = self._settled, None
-            flag = {"illegal_action": bool(action != STAND)}
-            return self._last, reward, True, False, self._info(info) | flag
+            raise InputError(f"an action must be from 0 to {self._num_actions - 1}, not {action!r}")
+        if self._pending:
+            reward, info = self._pending
+            self._pending = None
+            info = self._trim_mask(info) | {"illegal_action": bool(action != STAND)}
+            return self._state, reward, True, False, info
         observation, reward, terminated, truncated, info = self.env.step(action)
-        state, info = self._observed(observation, info)
-        return state, reward, terminated, truncated, info
+        self._state = self._discretize(observation, info)
+        return self._state, reward, terminated, truncated, self._trim_mask(info)
 
     def action_masks(self) -> Array:
-        return self._table.action_masks()[: self._moves]
+        """Return a boolean for each of this wrapper's actions, which is True if it is legal now."""
+        return self._base_env.action_masks()[: self._num_actions]
 
     def policy(self, table: Any) -> "TabularPolicy":
-        """What was learned here, as a policy for `agents.evaluate` or the game.
+        """Turn what was learned with this wrapper into a policy for the unwrapped env.
 
-        `table` is an array or a mapping indexed by state, or a function of the state. It gives an
-        action, or a value for each. In a state that a mapping lacks, the policy stands.
+        Args:
+            table: An array or a mapping that is indexed by this wrapper's observation, or a
+                function of the observation. It gives an action, or a value for each action. The
+                policy stands in any state that a mapping lacks.
+
+        Returns:
+            A policy for `agents.evaluate` or the game. It makes this wrapper's bet and declines
+            insurance.
         """
-        return TabularPolicy(table, self._table, self._bet, self._moves, self._true_counts)
-
-    def _observed(
-        self, observation: Array, info: dict[str, Any]
-    ) -> tuple[tuple[int, ...], dict[str, Any]]:
-        if observation[obs.AT_PHASE + SETTLED]:
-            view = self._table.view()
-            hand = view.players[0].hands[-1]
-            peeked = rule_queries.dealer_peeks(self._table.rules)
-            unplayed = view.dealer.natural and peeked and not hand.natural
-            state = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
-        else:
-            state = _hand_in(observation)
-        state += _rest_of_state(
-            info["action_mask"], info["true_count"], self._moves, self._true_counts
+        return TabularPolicy(
+            table, self._base_env, self._bet_action, self._num_actions, self._true_counts
         )
-        self._last = tuple(state)
-        return self._last, self._info(info)
 
-    def _info(self, info: dict[str, Any]) -> dict[str, Any]:
-        mask = np.array(info["action_mask"][: self._moves])
-        return info | {"action_mask": mask}
+    def _discretize(self, observation: Array, info: dict[str, Any]) -> tuple[int, ...]:
+        if observation[obs.AT_PHASE + SETTLED]:  # the observation no longer shows the hand
+            view = self._base_env.view()
+            hand = view.players[0].hands[-1]
+            peeked = rule_queries.dealer_peeks(self._base_env.rules)
+            unplayed = view.dealer.natural and peeked and not hand.natural
+            entries = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
+        else:
+            entries = _hand_entries(observation)
+        mask, true_count = info["action_mask"], info["true_count"]
+        entries += _optional_entries(mask, true_count, self._num_actions, self._true_counts)
+        return tuple(entries)
+
+    def _trim_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        return info | {"action_mask": np.array(info["action_mask"][: self._num_actions])}
 
 
 class TabularPolicy:
-    """Made by `Tabular.policy`. It makes that wrapper's bet, and declines insurance."""
+    """The policy that `Tabular.policy` returns.
 
-    def __init__(self, table: Any, env: BlackjackEnv, bet: int, moves: int, true_counts: int):
-        self.rules, self.bets, self.count = env.all_rules[0], env.bets, env.count
-        self._table, self._bet, self._moves, self._true_counts = table, bet, moves, true_counts
+    Attributes:
+        rules: The rules of the env that the table was learned in.
+        bets: The bets of that env.
+        count: The counting system of that env.
+    """
+
+    def __init__(
+        self, table: Any, env: BlackjackEnv, bet_action: int, num_actions: int, true_counts: int
+    ) -> None:
+        self.rules = env.all_rules[0]
+        self.bets = env.bets
+        self.count = env.count
+        self._table = table
+        self._bet_action = bet_action
+        self._num_actions = num_actions
+        self._true_counts = true_counts
 
     def __call__(self, observation: Array, mask: Array) -> int:
+        """Return the action for an observation and an action mask of `BlackjackEnv`."""
         if observation[obs.AT_PHASE + BETTING]:
-            return self._bet
+            return self._bet_action
         if observation[obs.AT_PHASE + INSURING]:
             return DECLINE
-        # A whole count may come out a hair low in single precision.
+        # In single precision a whole count can come out slightly low, and would be rounded down.
         true_count = float(observation[obs.AT_TRUE]) * obs.TRUE_SCALE + 1e-4
-        rest = _rest_of_state(mask, true_count, self._moves, self._true_counts)
-        state, table = (*_hand_in(observation), *rest), self._table
-        if isinstance(table, Mapping):
-            entry = table.get(state, STAND)
+        optional = _optional_entries(mask, true_count, self._num_actions, self._true_counts)
+        state = (*_hand_entries(observation), *optional)
+        if isinstance(self._table, Mapping):
+            entry = self._table.get(state, STAND)
+        elif callable(self._table):
+            entry = self._table(state)
         else:
-            entry = table(state) if callable(table) else table[state]
+            entry = self._table[state]
         if np.ndim(entry) == 0:
             return int(entry)
-        return int(np.where(mask[: self._moves], entry, -np.inf).argmax())
+        return int(np.where(mask[: self._num_actions], entry, -np.inf).argmax())
 
 
-def _hand_in(observation: Array) -> list[int]:
-    up = 1 + int(observation[obs.AT_UP + 1 :][:10].argmax())
+def _count_actions(rules: Rules) -> int:
+    """Return how many actions reach the last move that the rules allow. Split comes with double."""
+    legal_bits = max(rule_queries.opening_moves(rules, row, TEN) for row in _TWO_CARD_ROWS)
+    last_move = legal_bits.bit_length() - 1
+    return 1 + (SPLIT if last_move == DOUBLE else last_move)
+
+
+def _hand_entries(observation: Array) -> list[int]:
+    """Read the total, the up card and whether the hand is soft from the env's observation."""
+    up = 1 + int(observation[obs.AT_UP + 1 : obs.AT_UP + 11].argmax())
     return [round(observation[obs.AT_TOTAL] * 21), up, int(observation[obs.AT_SOFT])]
 
 
-def _rest_of_state(mask: Array, true_count: float, moves: int, limit: int) -> list[int]:
-    rest = [int(mask[DOUBLE]), int(mask[SPLIT])] if moves > 2 else []
-    return [*rest, min(max(math.floor(true_count), -limit), limit) + limit] if limit else rest
+def _optional_entries(
+    mask: Array, true_count: float, num_actions: int, max_count: int
+) -> list[int]:
+    """Return (can double, can split) and the shifted true count, where the state has them."""
+    entries = [int(mask[DOUBLE]), int(mask[SPLIT])] if num_actions > 2 else []
+    if max_count:
+        clipped = min(max(math.floor(true_count), -max_count), max_count)
+        entries.append(clipped + max_count)
+    return entries

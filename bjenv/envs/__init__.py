@@ -1,5 +1,6 @@
 """The Gymnasium environments.
 
-Other rooms may use `single`, `vector`, the `core` under both, the observation's `layout`, and the
-compiled `observe` and `episode`. `textbook` stands alone.
+`single` and `vector` are thin adapters around `core`, which checks the options and holds the state.
+`episode` has the kernels that step that state, `observation` encodes it, and `rendering` draws it.
+`textbook` is a separate game that uses none of these.
 """

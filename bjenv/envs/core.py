@@ -1,10 +1,10 @@
-"""The options and the compiled state that every environment shares.
+"""The options and the state behind every blackjack environment.
 
-The rules that an environment's tables may have: one set, a list, or those that a reset names.
-
-Stepping parts of a vector environment at once. Kernels release the GIL.
+`EnvCore` knows no env API. The Gymnasium, Stable-Baselines3 and PettingZoo classes each hold one,
+and translate their library's calls into its methods and the kernels of `episode`.
 """
 
+import copy
 import functools
 import inspect
 import itertools
@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,17 +24,22 @@ from bjenv.engine import round as engine
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS, TABLE
-from bjenv.envs import episode
 from bjenv.envs.episode import (
     ENV_CONFIG,
     EPISODE_STATE,
     ILLEGAL,
+    NO_OP,
+    RANDOM_RULE_SET,
+    RESET,
     REWARD,
     RULE_SET,
     RUNNING_COUNT,
     TERMINATED,
     TRUE_COUNT,
     TRUNCATED,
+    advance_all,
+    first_out_of_range,
+    set_rules,
 )
 from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
 from bjenv.game.actions import MOVES, PHASES
@@ -46,16 +51,19 @@ from bjenv.game.table import IllegalMoveError
 from bjenv.game.value_estimates import infinite_deck_estimates
 from bjenv.game.view import TableView, view_of
 
-OBSERVATION_NAMES = NAMES
-EPISODES = ("round", "shoe", "bankroll")
+OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
+EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
-_OTHERS_OPTIONS = ("minari_autoseed",)  # wrappers read these at a reset, and pass them on
+
+_MAX_RULE_SETS = 10_000
+_WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
 _PHASE_NAMES = np.array(PHASES, dtype=object)
+_SLICES_PER_THREAD = 4  # with several, a thread that starts late does not hold up the others
 
 
 class BatchStep(NamedTuple):
-    """Of every table."""
+    """The result of a step, with one row for each env."""
 
     observations: Array
     rewards: Array
@@ -66,18 +74,27 @@ class BatchStep(NamedTuple):
 
 @dataclass(frozen=True)
 class ResetOptions:
-    """What the options of a reset ask for."""
+    """The checked `options` of a reset.
+
+    Attributes:
+        rules: The rules to switch to, if any were given.
+        stacked_shoes: If cards were given, maps each number of decks that a table may have to a
+            shoe's order and the number of cards that are fixed on top of it.
+    """
 
     rules: Rules | None
-    stacks: dict[int, tuple[list[int], int]]  # by decks: a shoe's order, and the cards fixed on top
+    stacked_shoes: dict[int, tuple[list[int], int]]
 
 
 class EnvCore:
-    """Tables under one set of options: `size` with one seat each, or one with several `seats`."""
+    """Tables that share their options: many with one seat each, or one with several seats.
+
+    `BlackjackEnv` describes the options. Methods that take an `index` act on that table.
+    """
 
     def __init__(
         self,
-        size: int,
+        num_tables: int,
         seats: int,
         /,
         rules: RulesLike | Sequence[RulesLike] = "standard",
@@ -94,287 +111,353 @@ class EnvCore:
         version: int = 0,
         **unknown: Any,
     ) -> None:
-        for name in unknown:
-            known = list(inspect.signature(EnvCore).parameters)[2:-1]
-            raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, known)}")
+        if unknown:
+            name = next(iter(unknown))
+            options = list(inspect.signature(EnvCore).parameters)[2:-1]
+            raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, options)}")
         self.luck_free = checks.boolean("luck_free", luck_free)
-        self.rule_sets = RuleSets(rules, self.luck_free)
+        self.rule_sets = _RuleSets(rules, self.luck_free)
         self.bets = checked_bets(bets)
         self.count = CountingSystem.of(count)
         self.layout = ObservationLayout(observe, checks.boolean("show_rules", show_rules))
-        self.entries, self.actions = len(self.layout.names), FIRST_BET + len(self.bets)
         self.episode = checks.one_of("episode", episode, EPISODES)
         self.max_rounds = checks.integer("max_rounds", max_rounds, 1)
-        self.strict, self.version = bool(strict), checks.integer("version", version, 0, 1)
+        self.strict = bool(strict)
+        self.version = checks.integer("version", version, 0, 1)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, RENDER_MODES)
         self.render_mode = render_mode
-        self.bankroll, self._chips = bankroll, 0
+        self.bankroll = bankroll
+        self._starting_chips = 0
         if bankroll is not None:
-            least = smallest_nonzero_bet(self.bets)
-            self._chips = checks.hundredths("bankroll", bankroll, least, MAX_BANKROLL)
-        self.stakes = np.array(self.bets, np.int64) * CHIP
+            min_bet = smallest_nonzero_bet(self.bets)
+            self._starting_chips = checks.hundredths("bankroll", bankroll, min_bet, MAX_BANKROLL)
         self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
-        size = checks.integer("num_envs", size, 1)
-        self.tables = new_tables(self.rule_sets.listed[0], size, self.seats)
+        num_tables = checks.integer("num_envs", num_tables, 1)
+
+        self.observation_size = len(self.layout.names)
+        self.num_actions = FIRST_BET + len(self.bets)
+        self.tables = new_tables(self.rule_sets.listed[0], num_tables, self.seats)
         self.tables["seats"]["unlimited"] = bankroll is None
-        self.tables["seats"]["chips"] = self._chips
-        self.episode_states = np.zeros(size * self.seats, EPISODE_STATE)
-        extras = observe == "cards" or show_rules or len(self.rule_sets.listed) > 1
-        self.snapshots = np.zeros(size * self.seats, SHOE_SNAPSHOT) if extras else None
-        self.configs = self._setups()
+        self.tables["seats"]["chips"] = self._starting_chips
+        self.episode_states = np.zeros(num_tables * self.seats, EPISODE_STATE)
+        # Without snapshots, the kernels are compiled without the code for these three options.
+        has_extras = observe == "cards" or show_rules or len(self.rule_sets.listed) > 1
+        self.snapshots = np.zeros(num_tables * self.seats, SHOE_SNAPSHOT) if has_extras else None
+        self._bet_amounts = np.array(self.bets, np.int64) * CHIP
+        self._configs = self._build_configs()
 
-    def _setups(self) -> Array:
-        configs = np.zeros(1, ENV_CONFIG)
-        configs["counter"] = counter_record(self.count)
-        configs["bankroll"], configs["max_rounds"] = self._chips, self.max_rounds
-        configs["smallest_bet"] = self.stakes.min()
-        configs["smallest_stake"] = smallest_nonzero_bet(self.bets) * CHIP
-        configs["listed"] = len(self.rule_sets.listed)
-        configs["shared_entries"] = self.layout.shared
-        configs["episode"] = EPISODES.index(self.episode)
-        configs["refills"] = self.version > 0 and self.episode == "bankroll"
-        configs["shows_cards"] = self.layout.view == "cards"
-        configs["shows_rules"], configs["luck_free"] = self.layout.show_rules, self.luck_free
-        return configs
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _restore_dtypes(
+            self,
+            tables=TABLE,
+            episode_states=EPISODE_STATE,
+            snapshots=SHOE_SNAPSHOT,
+            _configs=ENV_CONFIG,
+        )
 
-    def arrays(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
-        """The first arguments of each kernel that advances."""
-        records = None if self.snapshots is None else self.rule_sets.records
-        return self.tables, self.episode_states, self.snapshots, self.configs, records, self.stakes
+    def kernel_args(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
+        """Return the arguments with which every `advance_*` kernel begins."""
+        rule_sets = None if self.snapshots is None else self.rule_sets.records
+        return (
+            self.tables,
+            self.episode_states,
+            self.snapshots,
+            self._configs,
+            rule_sets,
+            self._bet_amounts,
+        )
 
     def rules_at(self, index: int) -> Rules:
+        """Return the rules in force at a table."""
         return self.rule_sets.rules[int(self.episode_states["rule_set"][index])]
 
-    def start_for(self, options: Mapping[str, Any] | None, *own: str) -> ResetOptions | None:
-        """Called first, as it may refuse them. `own` are the options that the caller reads."""
-        options, known = options or {}, ["cards", "rules", *own, *_OTHERS_OPTIONS]
-        for key in options:
-            if key not in known and ((hint := checks.did_you_mean(key, known)) or self.version):
-                warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=3)
-        rules = None if options.get("rules") is None else Rules.of(options["rules"])
-        if (cards := options.get("cards")) is None:
-            return ResetOptions(rules, {}) if rules else None
-        if isinstance(cards, Iterator):
-            cards = checks.take_bounded(cards, MAX_CARDS)
-        in_use = [
-            self.rule_sets.rules[place] for place in np.unique(self.episode_states["rule_set"])
-        ]
-        decks = {each.decks for each in ([rules] if rules else [*self.rule_sets.listed, *in_use])}
-        return ResetOptions(rules, {count: stacked_order(count, cards) for count in decks})
+    def parse_reset_options(
+        self, options: Mapping[str, Any] | None, *caller_keys: str
+    ) -> ResetOptions | None:
+        """Check a reset's options, and return None if they ask for no rules and no cards.
 
-    def rebuild(self, index: int, generator: np.random.Generator) -> None:
-        """Give a table new shoes, full bankrolls, and rules from the list."""
+        A reset calls this first, so that bad options leave the env unchanged. `caller_keys` are
+        further options that the caller reads itself.
+        """
+        options = options or {}
+        known = ["cards", "rules", *caller_keys, *_WRAPPER_OPTIONS]
+        for key in options:
+            if key not in known:
+                hint = checks.did_you_mean(key, known)
+                if hint or self.version > 0:
+                    warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=3)
+        rules = None if options.get("rules") is None else Rules.of(options["rules"])
+        cards = options.get("cards")
+        if cards is None:
+            return ResetOptions(rules, {}) if rules else None
+        if isinstance(cards, Iterator):  # it is read once for each number of decks
+            cards = checks.take_bounded(cards, MAX_CARDS)
+        in_use = [self.rule_sets.rules[i] for i in np.unique(self.episode_states["rule_set"])]
+        possible = [rules] if rules else [*self.rule_sets.listed, *in_use]
+        deck_counts = {rule_set.decks for rule_set in possible}
+        return ResetOptions(rules, {decks: stacked_order(decks, cards) for decks in deck_counts})
+
+    def reseed(self, index: int, rng: np.random.Generator) -> None:
+        """Give a table a new sequence of shoes, full bankrolls, and rules from the list."""
         table = self.tables[index]
-        table["shoe"]["key"] = random_key(generator)
+        table["shoe"]["key"] = random_key(rng)
         table["shoe"]["number"] = table["shoe"]["dealt"] = 0
-        table["seats"]["chips"] = self._chips
+        table["seats"]["chips"] = self._starting_chips
         if len(self.rule_sets.rules) > 1:
             self.episode_states["random"][index] = ~table["shoe"]["key"]
-            self._take_variant(index, episode.RANDOM_RULE_SET)
+            self._set_rules(index, RANDOM_RULE_SET)
         engine.shuffle_at(self.tables, index)
 
-    def begin(self, index: int, start: ResetOptions) -> None:
-        """Shuffle a table's next shoe as a reset's options ask."""
-        if start.rules:
+    def apply_reset_options(self, index: int, options: ResetOptions) -> None:
+        """Shuffle a table's next shoe, with the rules and the top cards that the options give."""
+        if options.rules:
             in_use = np.delete(self.episode_states["rule_set"][:: self.seats], index)
-            self._take_variant(index, self.rule_sets.place_of(start.rules, in_use))
+            self._set_rules(index, self.rule_sets.find_or_add(options.rules, in_use))
         elif len(self.rule_sets.listed) > 1:
-            self._take_variant(index, episode.RANDOM_RULE_SET)
+            self._set_rules(index, RANDOM_RULE_SET)
         engine.shuffle_at(self.tables, index)
-        if start.stacks:
-            stack_shoe(self.tables[index]["shoe"], *start.stacks[self.rules_at(index).decks])
+        if options.stacked_shoes:
+            order, fixed = options.stacked_shoes[self.rules_at(index).decks]
+            stack_shoe(self.tables[index]["shoe"], order, fixed)
 
-    def _take_variant(self, index: int, place: int) -> None:
-        records = self.rule_sets.records
-        episode.set_rules(self.tables, self.episode_states, self.configs, records, index, place)
-
-    def redeal(self, generator: np.random.Generator) -> None:
+    def redeal(self, rng: np.random.Generator) -> None:
+        """Reshuffle every unseen card, and reseed all later shoes and draws of rules."""
         for index, table in enumerate(self.tables):
-            redeal(table, self.rules_at(index), generator)
-            self.episode_states["random"][index] = random_key(generator)
+            redeal(table, self.rules_at(index), rng)
+            self.episode_states["random"][index] = random_key(rng)
 
     def checked_action(self, action: Any) -> int:
-        number = np.asarray(action)
-        if number.size != 1 or number.dtype.kind not in "iu" or not 0 <= number < self.actions:
+        """Return an action as an `int`, or raise if it is outside the action space."""
+        array = np.asarray(action)
+        if array.size != 1 or array.dtype.kind not in "iu" or not 0 <= array < self.num_actions:
             raise InputError(
-                f"an action must be a whole number from 0 to {self.actions - 1}, "
+                f"an action must be a whole number from 0 to {self.num_actions - 1}, "
                 f"not {checks.short_repr(action)}"
             )
-        return int(number.item())
+        return int(array.item())
 
     def checked_actions(self, actions: Any, masks: Array, ended: Array | None = None) -> Array:
-        """Actions for every table. In strict mode they must be legal, but where it has `ended`."""
-        numbers = np.asarray(actions)
-        if numbers.shape != self.tables.shape or numbers.dtype.kind not in "iu":
+        """Return a new array with an action for each table, or raise if one is invalid.
+
+        In strict mode the actions must also be legal, except where an episode has `ended`.
+        """
+        array = np.asarray(actions)
+        if array.shape != self.tables.shape or array.dtype.kind not in "iu":
             raise InputError(
                 f"expected {len(self.tables)} whole numbers as actions, "
-                f"not {numbers.dtype} of shape {numbers.shape}"
+                f"not {array.dtype} of shape {array.shape}"
             )
-        numbers = numbers.astype(np.int64)
-        if (place := episode.first_outside(numbers, self.actions)) >= 0:
-            self.checked_action(int(numbers[place]))
+        array = array.astype(np.int64)
+        index = first_out_of_range(array, self.num_actions)
+        if index >= 0:
+            self.checked_action(int(array[index]))  # raises
         if self.strict:
-            illegal = masks[np.arange(len(masks)), numbers] == 0
-            for index in np.flatnonzero(illegal if ended is None else illegal & ~ended):
-                raise self.refusal(numbers[index], masks[index])
-        return numbers
+            illegal = masks[np.arange(len(masks)), array] == 0
+            if ended is not None:
+                illegal &= ~ended
+            if illegal.any():
+                index = illegal.argmax()
+                raise self.illegal_move_error(array[index], masks[index])
+        return array
 
-    def refusal(self, action: int, mask: Array) -> IllegalMoveError:
+    def illegal_move_error(self, action: int, mask: Array) -> IllegalMoveError:
+        """Return the error that strict mode raises for an action that the mask forbids."""
         names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]
-        legal = ", ".join(names[number] for number in np.flatnonzero(mask))
+        legal = ", ".join(names[i] for i in np.flatnonzero(mask))
         return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
 
     def advance(self, actions: Array, threads: int = 1) -> BatchStep:
-        """Step, reset or look at every table."""
-        size = len(self.tables)
-        assert actions.shape == (size,)
-        observations = np.empty((size, self.entries), np.float32)
-        masks = np.zeros((size, self.actions), np.int8)
-        numbers, flags = np.empty((3, size)), np.empty((3, size), bool)
-        phases = np.empty(size, np.int64)
-        given = (*self.arrays(), actions, observations, masks, numbers, flags, phases)
+        """Apply a checked action, `RESET` or `NO_OP` at each table, and observe them all."""
+        num_tables = len(self.tables)
+        assert actions.shape == (num_tables,)
+        observations = np.empty((num_tables, self.observation_size), np.float32)
+        masks = np.zeros((num_tables, self.num_actions), np.int8)
+        floats = np.empty((3, num_tables))
+        flags = np.empty((3, num_tables), bool)
+        phases = np.empty(num_tables, np.int64)
+        args = (*self.kernel_args(), actions, observations, masks, floats, flags, phases)
 
-        def advance_part(start: int, stop: int) -> None:
-            episode.advance_all(*given, start, stop, self.rule_sets.estimates)
+        def advance_slice(start: int, stop: int) -> None:
+            advance_all(*args, start, stop, self.rule_sets.estimates)
 
         if threads == 1:
-            advance_part(0, size)
+            advance_slice(0, num_tables)
         else:
-            _run_in_threads(advance_part, size, threads)
+            _run_in_threads(advance_slice, num_tables, threads)
         infos = {
             "action_mask": masks,
             "phase": phases if self.version else _PHASE_NAMES.take(phases),
-            "running_count": numbers[RUNNING_COUNT],
-            "true_count": numbers[TRUE_COUNT],
+            "running_count": floats[RUNNING_COUNT],
+            "true_count": floats[TRUE_COUNT],
             "illegal_action": flags[ILLEGAL],
         }
-        return BatchStep(observations, numbers[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
+        return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
 
-    def reset_some(self, chosen: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
-        step = self.advance(
-            np.where(chosen, episode.RESET, episode.NO_OP).astype(np.int64), threads
-        )
+    def reset_some(self, selected: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
+        """Reset the tables that a boolean array selects. Return all observations and infos."""
+        step = self.advance(np.where(selected, RESET, NO_OP).astype(np.int64), threads)
         return step.observations, step.infos
 
     def view(self, index: int) -> TableView:
+        """Return a table as its players see it."""
         names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
         return view_of(self.tables[index], self.rules_at(index), names, self.count)
 
     def render(self, index: int, mode: str | None = None) -> Any:
-        from bjenv.envs.rendering import render  # Pillow is slow to import
+        """Render a table in the given mode, or else in the env's `render_mode`."""
+        from bjenv.envs.rendering import render  # imported here, because Pillow is slow to import
 
         return render(self.view(index), mode or self.render_mode)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Numba recognises the original dtypes at a glance, but compares copies field by field.
-        vars(self).update(
-            state,
-            tables=state["tables"].view(TABLE),
-            episode_states=state["episode_states"].view(EPISODE_STATE),
-            snapshots=None
-            if state["snapshots"] is None
-            else state["snapshots"].view(SHOE_SNAPSHOT),
-            configs=state["configs"].view(ENV_CONFIG),
-        )
+    def _build_configs(self) -> Array:
+        configs = np.zeros(1, ENV_CONFIG)
+        configs["counter"] = counter_record(self.count)
+        configs["bankroll"] = self._starting_chips
+        configs["min_bet"] = self._bet_amounts.min()
+        configs["min_nonzero_bet"] = smallest_nonzero_bet(self.bets) * CHIP
+        configs["max_rounds"] = self.max_rounds
+        configs["listed_rule_sets"] = len(self.rule_sets.listed)
+        configs["shared_entries"] = self.layout.shared
+        configs["episode"] = EPISODES.index(self.episode)
+        configs["refill_bankroll"] = self.version > 0 and self.episode == "bankroll"
+        configs["show_cards"] = self.layout.view == "cards"
+        configs["show_rules"] = self.layout.show_rules
+        configs["luck_free"] = self.luck_free
+        return configs
+
+    def _set_rules(self, index: int, rule_set: int) -> None:
+        records = self.rule_sets.records
+        set_rules(self.tables, self.episode_states, self._configs, records, index, rule_set)
 
 
 class EnvOptionsMixin:
-    """The options that every kind of environment has as attributes."""
+    """Exposes the options as attributes of an env. `BlackjackEnv` describes them."""
 
-    def _take(self, core: EnvCore) -> None:
+    def _attach_core(self, core: EnvCore) -> None:
         self._core = core
-        self.all_rules, self.bets, self.count = core.rule_sets.listed, core.bets, core.count
-        self.episode, self.bankroll, self.max_rounds = core.episode, core.bankroll, core.max_rounds
+        self.all_rules = core.rule_sets.listed
+        self.bets = core.bets
+        self.count = core.count
+        self.episode = core.episode
+        self.bankroll = core.bankroll
+        self.max_rounds = core.max_rounds
         self.observation_names = core.layout.names
 
     @property
     def rules(self) -> Rules:
-        """Those in force; of several tables, at the first."""
+        """The rules in force. In a vector env, they are those of the first table."""
         return self._core.rules_at(0)
 
+    def _redealt_copy(self, rng: np.random.Generator) -> Self:
+        env = copy.deepcopy(self)
+        env._core.redeal(rng)
+        return env
 
-MAX_RULE_SETS = 10_000
 
+class _RuleSets:
+    """The rule sets that an env's tables may use. A table refers to one by its index.
 
-class RuleSets:
-    """Each set of rules has a place in `records` and, if luck is taken out, in `guesses`.
-
-    The `listed` ones come first.
+    Attributes:
+        listed: The rule sets of the `rules` option.
+        rules: The listed rule sets, followed by any that resets have asked for.
+        records: A `RULE_SET` record for each of `rules`.
+        estimates: The control variate's value estimates for each of `rules`, or None if luck is
+            not measured.
     """
 
     def __init__(self, rules: RulesLike | Sequence[RulesLike], luck_free: bool) -> None:
         given: list[Any] = [rules]
         if isinstance(rules, Iterable) and not isinstance(rules, str | Mapping):
-            given = checks.take_bounded(rules, MAX_RULE_SETS)
-        if not 1 <= len(given) <= MAX_RULE_SETS:
-            raise InputError(f"a list of rules must hold 1 to {MAX_RULE_SETS:,} tables")
+            given = checks.take_bounded(rules, _MAX_RULE_SETS)
+        if not 1 <= len(given) <= _MAX_RULE_SETS:
+            raise InputError(f"a list of rules must hold 1 to {_MAX_RULE_SETS:,} tables")
         self.listed = tuple(map(Rules.of, given))
         self.rules = list(self.listed)
         self.records = np.zeros(len(given), RULE_SET)
         self.estimates = np.zeros(len(given), ESTIMATE_TABLE) if luck_free else None
-        for place in range(len(given)):
-            self._compile(place)
-
-    def place_of(self, rules: Rules, in_use: Array) -> int:
-        """New rules take a place that no table uses, so that memory stays bounded."""
-        if rules in self.rules:
-            return self.rules.index(rules)
-        place = int(np.setdiff1d(np.arange(len(self.listed), len(self.rules) + 1), in_use)[0])
-        if place == len(self.rules):
-            self.rules.append(rules)
-            self.records = _longer(self.records)
-            self.estimates = None if self.estimates is None else _longer(self.estimates)
-        self.rules[place] = rules
-        self._compile(place)
-        return place
-
-    def _compile(self, place: int) -> None:
-        rules, rule_set = self.rules[place], self.records[place]
-        rule_set["rules"], rule_set["shown"] = rules_record(rules), encode_rules(rules)
-        rule_set["size"], rule_set["cut"] = 52 * rules.decks, cut_card(rules)
-        if self.estimates is not None:
-            self.estimates[place] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
+        for index in range(len(given)):
+            self._write_records(index)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Numba recognises the original dtypes at a glance, but compares copies field by field.
-        vars(self).update(state, records=state["records"].view(RULE_SET))
+        vars(self).update(state)
+        _restore_dtypes(self, records=RULE_SET, estimates=ESTIMATE_TABLE)
+
+    def find_or_add(self, rules: Rules, in_use: Array) -> int:
+        """Return the index of a rule set, which is added if it is new.
+
+        A new one replaces an unlisted one whose index is not `in_use`, so memory stays bounded.
+        """
+        if rules in self.rules:
+            return self.rules.index(rules)
+        candidates = np.arange(len(self.listed), len(self.rules) + 1)
+        index = int(np.setdiff1d(candidates, in_use)[0])
+        if index == len(self.rules):
+            self.rules.append(rules)
+            self.records = _append_blank(self.records)
+            self.estimates = None if self.estimates is None else _append_blank(self.estimates)
+        self.rules[index] = rules
+        self._write_records(index)
+        return index
+
+    def _write_records(self, index: int) -> None:
+        rules, record = self.rules[index], self.records[index]
+        record["rules"] = rules_record(rules)
+        record["shoe_size"] = 52 * rules.decks
+        record["cut"] = cut_card(rules)
+        record["encoded"] = encode_rules(rules)
         if self.estimates is not None:
-            self.estimates = self.estimates.view(ESTIMATE_TABLE)
+            self.estimates[index] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
 
 
-def _longer(records: Array) -> Array:
-    longer = np.zeros(len(records) + 1, records.dtype)
-    longer[:-1] = records
-    return longer
+def _restore_dtypes(owner: object, **dtypes: np.dtype[np.void]) -> None:
+    """Give the named arrays of a copied or unpickled object their original dtype objects.
+
+    Numba recognizes an original dtype at once, but compares a copy field by field on every call.
+    """
+    for name, dtype in dtypes.items():
+        array = getattr(owner, name)
+        if array is not None:
+            setattr(owner, name, array.view(dtype))
 
 
-_PARTS_A_THREAD = 4  # so that a thread which starts late, or runs slowly, holds nobody up
+def _append_blank(records: Array) -> Array:
+    extended = np.zeros(len(records) + 1, records.dtype)
+    extended[:-1] = records
+    return extended
 
 
 def _run_in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
-    """Call `work(start, stop)` on parts of a range. This thread is one of the `threads`."""
-    count = _PARTS_A_THREAD * threads
-    parts = deque(itertools.pairwise(size * place // count for place in range(count + 1)))
+    """Call `work(start, stop)` on slices of `range(size)`, in this thread and `threads` - 1 others.
 
-    def take_parts() -> None:
+    The slices run in parallel because kernels release the GIL.
+    """
+    num_slices = _SLICES_PER_THREAD * threads
+    slices = deque(itertools.pairwise(size * i // num_slices for i in range(num_slices + 1)))
+
+    def run_slices() -> None:
         while True:
             try:
-                part = parts.popleft()
+                start, stop = slices.popleft()
             except IndexError:
                 return
-            work(*part)
+            work(start, stop)
 
-    others = [_helpers(threads - 1, os.getpid()).submit(take_parts) for _ in range(threads - 1)]
+    pool = _thread_pool(threads - 1, os.getpid())
+    futures = [pool.submit(run_slices) for _ in range(threads - 1)]
     try:
-        take_parts()
+        run_slices()
     finally:
-        wait(others)
-    for future in others:
+        wait(futures)
+    for future in futures:
         future.result()
 
 
 @functools.cache
-def _helpers(count: int, process: int) -> ThreadPoolExecutor:
-    """Kept here so that envs can be copied, and by process as a fork loses its threads."""
-    return ThreadPoolExecutor(count, "bjenv")
+def _thread_pool(threads: int, pid: int) -> ThreadPoolExecutor:
+    """Return a shared pool. An env that held its own could not be copied.
+
+    `pid` is part of the cache's key, because a forked process has none of its parent's threads.
+    """
+    return ThreadPoolExecutor(threads, "bjenv")

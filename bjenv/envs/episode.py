@@ -1,6 +1,8 @@
-"""Episodes: what an action does, and when a seat is done. Every environment runs on this.
+"""The kernels that step every environment: what an action does, and when an episode ends.
 
-Where no option needs `memories` and `variants`, both are None, and their code compiles to nothing.
+Where no option needs them, `snapshots`, `rule_sets` and `estimates` are None. Numba then compiles
+the kernel without the code that is guarded by `is None`, so an option costs nothing until it is
+used. That works only on a function's own arguments, which is why small helpers repeat the test.
 """
 
 from typing import Any
@@ -12,6 +14,7 @@ from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import random_below, random_bits, shuffle_due
 from bjenv.engine.state import (
     BETTING,
+    CACHE_LINE,
     CHIP,
     DECLINE,
     FIRST_BET,
@@ -34,109 +37,234 @@ from bjenv.envs.observation import (
     write_shoe,
 )
 
-ONE_ROUND, ONE_SHOE, UNTIL_RUIN = range(3)  # how long an episode lasts
-RESET, NO_OP = -1, -2  # in place of an action
-RANDOM_RULE_SET = -1  # in place of a variant
+_ONE_ROUND, _ONE_SHOE, _UNTIL_RUIN = range(3)  # the values of the `episode` option
+RESET, NO_OP = -1, -2  # special actions: start an episode, or only observe
+RANDOM_RULE_SET = -1  # a special rule set index: draw one of the listed rule sets
 
-ENV_CONFIG = record(
+# A step's results are the rows of two arrays, so that Python allocates and passes fewer arrays.
+REWARD, RUNNING_COUNT, TRUE_COUNT = range(3)  # the rows of `floats`
+TERMINATED, TRUNCATED, ILLEGAL = range(3)  # the rows of `flags`
+
+ENV_CONFIG = record(  # the env's options, with money in hundredths of a chip
     counter=COUNTER,
     bankroll="i8",
-    smallest_bet="i8",  # which may be 0
-    smallest_stake="i8",
+    min_bet="i8",  # it may be 0
+    min_nonzero_bet="i8",
     max_rounds="i8",
-    listed="i8",  # how many variants a shuffle at a reset draws from
-    shared_entries="i8",  # with the default observation
+    listed_rule_sets="i8",  # how many rule sets a shuffle at a reset draws from
+    shared_entries="i8",  # how many leading entries are those of the default observation
     episode="u1",
-    refills="?",  # whether every episode starts with the full bankroll
-    shows_cards="?",
-    shows_rules="?",
+    refill_bankroll="?",  # whether every episode starts with the full bankroll
+    show_cards="?",
+    show_rules="?",
     luck_free="?",
 )
 
-RULE_SET = record(rules=RULES, size="u2", cut="u2", shown=("f4", len(RULE_NAMES)))
+RULE_SET = record(
+    rules=RULES,
+    shoe_size="u2",
+    cut="u2",
+    encoded=("f4", len(RULE_NAMES)),  # the entries that `show_rules` appends
+)
 
-EPISODE_STATE = record(  # what the environment keeps for a seat
-    luck="f8",  # of the last round that was settled, in bets
-    rounds="i8",  # settled in this episode
-    random="u8",  # this and the next: of the table's first seat
+EPISODE_STATE = record(  # one for each seat
+    luck="f8",  # the luck of the last settled round, in bets
+    rounds="i8",  # the rounds settled in this episode
+    # The next two belong to the table, so only those of its first seat are used.
+    random="u8",  # the state of the generator that draws rule sets
     rule_set="i4",
     terminated="?",
     truncated="?",
-    illegal="?",
+    illegal="?",  # whether the seat's last action was illegal
 )
 
-# A step's results are rows of three arrays, which spares Python a copy of each.
-REWARD, RUNNING_COUNT, TRUE_COUNT = range(3)
-TERMINATED, TRUNCATED, ILLEGAL = range(3)
+_RULES_OFFSET = offset_of(TABLE, "rules")
+_CARDS_OFFSET = offset_of(TABLE["shoe"], "cards")
 
 
-@inlined
-def _is_ruined(seat: Record, config: Record) -> bool:
-    return not engine.can_afford(seat, config.smallest_stake)
-
-
-@inlined
-def _find_bettor(table: Record, config: Record) -> bool:
-    """Pass the turn over any ruined seats. Returns whether a seat is left to bet."""
-    while table.turn < table.seat_count:
-        if not _is_ruined(table.seats[table.turn], config):
-            return True
-        table.turn += 1
-    return False
-
-
-@inlined
-def _begin_episode(seat: Record, episode_state: Record, config: Record) -> None:
-    if config.refills or _is_ruined(seat, config):
-        seat.chips = config.bankroll
-    episode_state.rounds = 0
-    episode_state.terminated = episode_state.truncated = episode_state.illegal = False
-
-
-@not_inlined
-def _set_rules(table: Record, first: Record, config: Record, rule_sets: Array, place: int) -> None:
-    """A shuffle must follow."""
-    if place == RANDOM_RULE_SET:
-        place = as_int64(random_below(random_bits(first), config.listed))
-    first.rule_set, rule_set = place, rule_sets[place]
-    table.rules = rule_set.rules
-    table.shoe.size, table.shoe.cut = rule_set.size, rule_set.cut
-
-
-@inlined
-def _draw_rules_if_due(
-    table: Record, first: Record, config: Record, rule_sets: Array | None
+@kernel
+def advance_all(
+    tables: Array,  # [env]
+    states: Array,  # [env]
+    snapshots: Array | None,  # [env]
+    configs: Array,  # [1]
+    rule_sets: Array | None,  # [rule set]
+    bets: Array,
+    actions: Array,  # [env]
+    observations: Array,  # [env, entry]; this and the next four are outputs
+    masks: Array,  # [env, action], zeroed by the caller
+    floats: Array,  # [3, env]
+    flags: Array,  # [3, env]
+    phases: Array,  # [env]
+    start: int,
+    stop: int,
+    estimates: Array | None,  # [rule set]; with None, luck is not measured
 ) -> None:
-    if rule_sets is None:
-        return
-    if config.listed > 1 and shuffle_due(table.shoe):
-        _set_rules(table, first, config, rule_sets, RANDOM_RULE_SET)
-        table.shoe.dealt = table.shoe.size  # still due, wherever the new cut card is
+    """Step the one-seat tables from `start` to `stop`.
+
+    A table whose round is settled resets, whatever its action is, unless that is `NO_OP`.
+    """
+    config = configs[0]
+    for index in range(start, stop):
+        _prefetch_tables(tables, index)
+        table, state = tables[index], states[index]
+        snapshot = _record_at(snapshots, index)
+        action = actions[index]
+        reward = 0.0
+        if action != NO_OP:
+            reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, estimates)
+        counts = _observe(table, 0, config, bets, observations[index], masks[index])
+        _observe_extras(table, state, snapshot, config, rule_sets, observations[index])
+        _write_results(state, index, counts, floats, flags)
+        floats[REWARD, index] = reward
+        phases[index] = table.phase
 
 
-@inlined
-def _remember_at_reset(snapshot: Record, shoe: Record, has_looked: bool) -> None:
-    # With no card dealt, the reset itself may have brought this shoe.
-    if has_looked and shoe.dealt:
-        take_snapshot(snapshot, shoe)
+@kernel
+def advance_one(
+    tables: Array,  # [1], as are the next three
+    states: Array,
+    snapshots: Array | None,
+    configs: Array,
+    rule_sets: Array | None,  # [rule set]
+    bets: Array,
+    action: int,
+    observation: Array,  # [entry]; this and the next are outputs
+    mask: Array,  # [action], zeroed by the caller
+    estimates: Array | None,  # [rule set]
+) -> tuple[float, bool, bool, int, float, float, bool]:
+    """Step a single table, as `advance_all` does.
+
+    Returns:
+        The reward, terminated, truncated, the phase, the running count, the true count and whether
+        the action was illegal. Python unpacks a tuple faster than it reads scalars from arrays.
+    """
+    table, state, config = tables[0], states[0], configs[0]
+    snapshot = _record_at(snapshots, 0)
+    reward = 0.0
+    if action != NO_OP:
+        reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, estimates)
+    running, true = _observe(table, 0, config, bets, observation, mask)
+    _observe_extras(table, state, snapshot, config, rule_sets, observation)
+    return reward, state.terminated, state.truncated, table.phase, running, true, state.illegal
+
+
+@kernel
+def advance_seats(
+    tables: Array,  # [1]
+    states: Array,  # [seat]
+    snapshots: Array | None,  # [seat]
+    configs: Array,  # [1]
+    rule_sets: Array | None,  # [rule set]
+    bets: Array,
+    action: int,  # the action of the seat whose turn it is, or RESET
+    observations: Array,  # [seat, entry]; this and the next three are outputs
+    masks: Array,  # [seat, action], zeroed by the caller
+    floats: Array,  # [3, seat], zeroed by the caller
+    flags: Array,  # [3, seat]
+    estimates: Array | None,  # [rule set]
+) -> None:
+    """Step one table with several seats, and observe it from each of them."""
+    table, config = tables[0], configs[0]
+    table_state = states[0]
+    if action == RESET:
+        for seat in range(table.seat_count):
+            settled = table.phase == SETTLED
+            has_observed = table.seats[seat].hand_count > 0 if settled else seat == table.turn
+            _snapshot_at_reset(_record_at(snapshots, seat), table.shoe, has_observed)
+        _draw_rules_if_due(table, table_state, config, rule_sets)
+        engine.open_round(table)
+        for seat in range(table.seat_count):
+            _begin_episode(table.seats[seat], states[seat], config)
     else:
-        clear_snapshot(snapshot)
+        actor_state = states[table.turn]
+        take_snapshot(_record_at(snapshots, table.turn), table.shoe)
+        table_estimates = _record_at(estimates, table_state.rule_set)
+        actor_state.illegal = not _act(table, config, bets, action, table_estimates)
+        continues = False
+        for seat in range(table.seat_count):
+            if table.phase == SETTLED and table.seats[seat].hand_count:
+                state = states[seat]
+                floats[REWARD, seat] = _score_round(table, table.seats[seat], state, config)
+                continues |= not (state.terminated or state.truncated)
+        if continues:
+            engine.open_round(table)
+            _find_bettor(table, config)
+    for seat in range(table.seat_count):
+        snapshot = _record_at(snapshots, seat)
+        counts = _observe(table, seat, config, bets, observations[seat], masks[seat])
+        _observe_extras(table, table_state, snapshot, config, rule_sets, observations[seat])
+        _write_results(states[seat], seat, counts, floats, flags)
+
+
+@kernel
+def set_rules(
+    tables: Array, states: Array, configs: Array, rule_sets: Array, index: int, rule_set: int
+) -> None:
+    """Give a table a rule set, or `RANDOM_RULE_SET`. The caller must then shuffle its shoe."""
+    _set_rules(tables[index], states[index], configs[0], rule_sets, rule_set)
+
+
+@kernel
+def first_out_of_range(actions: Array, num_actions: int) -> int:
+    """Return the index of the first action outside `range(num_actions)`, or -1 if there is none."""
+    # The first loop has no early exit, so that it compiles to SIMD. The second seldom runs.
+    found = False
+    for index in range(len(actions)):
+        found |= (actions[index] < 0) | (actions[index] >= num_actions)
+    if found:
+        for index in range(len(actions)):
+            if not 0 <= actions[index] < num_actions:
+                return index
+    return -1
 
 
 @inlined
-def _record_at(records: Array | None, place: int) -> Record:
-    if records is None:
-        return None
-    return records[place]
+def _step_table(
+    table: Record,
+    state: Record,
+    snapshot: Record,
+    config: Record,
+    rule_sets: Array | None,
+    bets: Array,
+    action: int,
+    estimates: Array | None,
+) -> float:
+    """Reset or step a table with one seat, and return the reward."""
+    if action == RESET or table.phase == SETTLED:
+        _snapshot_at_reset(snapshot, table.shoe, True)
+        _draw_rules_if_due(table, state, config, rule_sets)
+        engine.open_round(table)
+        _begin_episode(table.seats[0], state, config)
+        return 0.0
+    take_snapshot(snapshot, table.shoe)
+    state.illegal = not _act(table, config, bets, action, _record_at(estimates, state.rule_set))
+    if table.phase != SETTLED:
+        return 0.0
+    reward = _score_round(table, table.seats[0], state, config)
+    if not (state.terminated or state.truncated):
+        engine.open_round(table)
+    return reward
+
+
+@inlined
+def _begin_episode(seat: Record, state: Record, config: Record) -> None:
+    if config.refill_bankroll or _is_ruined(seat, config):
+        seat.chips = config.bankroll
+    state.rounds = 0
+    state.terminated = state.truncated = state.illegal = False
 
 
 @inlined
 def _act(table: Record, config: Record, bets: Array, action: int, estimates: Record) -> bool:
-    """Act for the seat whose turn it is. Returns False if the action had to be replaced."""
+    """Act for the seat whose turn it is, and return whether the action was legal.
+
+    An illegal action is replaced by the smallest bet, decline or stand.
+    """
     if table.phase == BETTING:
         seat = table.seats[table.turn]
         legal = action >= FIRST_BET and engine.can_afford(seat, bets[action - FIRST_BET])
-        engine.place_bet(seat, bets[action - FIRST_BET] if legal else config.smallest_bet)
+        engine.place_bet(seat, bets[action - FIRST_BET] if legal else config.min_bet)
         seat.stand_in = seat.bet == 0
         table.turn += 1
         if not _find_bettor(table, config):
@@ -149,249 +277,134 @@ def _act(table: Record, config: Record, bets: Array, action: int, estimates: Rec
 
 
 @inlined
-def _score_round(table: Record, seat: Record, episode_state: Record, config: Record) -> float:
-    """Note a seat's part in a settled round. Returns its reward."""
-    episode_state.luck = seat.luck / LUCK_UNIT
-    episode_state.rounds += 1
-    episode_state.terminated = (
-        config.episode == ONE_ROUND
-        or (config.episode == ONE_SHOE and shuffle_due(table.shoe))
+def _score_round(table: Record, seat: Record, state: Record, config: Record) -> float:
+    """Update a seat's episode state after a settled round, and return its reward."""
+    state.luck = seat.luck / LUCK_UNIT
+    state.rounds += 1
+    state.terminated = (
+        config.episode == _ONE_ROUND
+        or (config.episode == _ONE_SHOE and shuffle_due(table.shoe))
         or _is_ruined(seat, config)
     )
-    episode_state.truncated = (
-        config.episode == UNTIL_RUIN
-        and episode_state.rounds >= config.max_rounds
-        and not episode_state.terminated
+    state.truncated = (
+        config.episode == _UNTIL_RUIN and state.rounds >= config.max_rounds and not state.terminated
     )
     reward: float = seat.won / CHIP
-    return reward - episode_state.luck * (seat.bet / CHIP) if config.luck_free else reward
+    return reward - state.luck * (seat.bet / CHIP) if config.luck_free else reward
 
 
 @inlined
-def _advance_alone(
-    table: Record,
-    episode_state: Record,
-    snapshot: Record,
-    config: Record,
-    rule_sets: Array | None,
-    bets: Array,
-    action: int,
-    estimates: Array | None,
-) -> float:
-    """Reset or step a table of one seat. Returns the reward."""
-    if action == RESET or table.phase == SETTLED:
-        _remember_at_reset(snapshot, table.shoe, True)
-        _draw_rules_if_due(table, episode_state, config, rule_sets)
-        engine.open_round(table)
-        _begin_episode(table.seats[0], episode_state, config)
-        return 0.0
-    take_snapshot(snapshot, table.shoe)
-    episode_state.illegal = not _act(
-        table, config, bets, action, _record_at(estimates, episode_state.rule_set)
-    )
-    if table.phase != SETTLED:
-        return 0.0
-    reward = _score_round(table, table.seats[0], episode_state, config)
-    if not (episode_state.terminated or episode_state.truncated):
-        engine.open_round(table)
-    return reward
+def _find_bettor(table: Record, config: Record) -> bool:
+    """Move the turn past any ruined seats, and return whether a seat has yet to bet."""
+    while table.turn < table.seat_count:
+        if not _is_ruined(table.seats[table.turn], config):
+            return True
+        table.turn += 1
+    return False
+
+
+@inlined
+def _is_ruined(seat: Record, config: Record) -> bool:
+    return not engine.can_afford(seat, config.min_nonzero_bet)
+
+
+@inlined
+def _draw_rules_if_due(
+    table: Record, table_state: Record, config: Record, rule_sets: Array | None
+) -> None:
+    """Draw one of the listed rule sets, if there are several and a shuffle is due."""
+    if rule_sets is None:
+        return
+    if config.listed_rule_sets > 1 and shuffle_due(table.shoe):
+        _set_rules(table, table_state, config, rule_sets, RANDOM_RULE_SET)
+        table.shoe.dealt = table.shoe.size  # the shuffle stays due, wherever the new cut card is
+
+
+@not_inlined
+def _set_rules(
+    table: Record, table_state: Record, config: Record, rule_sets: Array, index: int
+) -> None:
+    if index == RANDOM_RULE_SET:
+        index = as_int64(random_below(random_bits(table_state), config.listed_rule_sets))
+    rule_set = rule_sets[index]
+    table_state.rule_set = index
+    table.rules = rule_set.rules
+    table.shoe.size = rule_set.shoe_size
+    table.shoe.cut = rule_set.cut
+
+
+@inlined
+def _snapshot_at_reset(snapshot: Record, shoe: Record, has_observed: bool) -> None:
+    """Mark the cards so far as seen if the seat has observed them, or else report them anew."""
+    # If no card has been dealt, this reset may have shuffled the shoe, which must be reported.
+    if has_observed and shoe.dealt:
+        take_snapshot(snapshot, shoe)
+    else:
+        clear_snapshot(snapshot)
 
 
 @inlined
 def _observe(
     table: Record, seat: int, config: Record, bets: Array, out: Array, mask: Array
 ) -> tuple[float, float]:
-    """Returns the counts. Out of turn, the mask allows stand alone. It starts as zeros."""
-    for entry in range(AT_RUNNING):  # a fixed length clears fastest, and the rest is written over
+    """Write a seat's observation and mask, and return the running count and the true count.
+
+    `mask` must start as zeros. When it is another seat's turn, only stand is legal.
+    """
+    # A constant length is the fastest to clear, and the later entries are all overwritten.
+    for entry in range(AT_RUNNING):
         out[entry] = 0
     if seat == table.turn:
         moves = as_int64(table.moves)
         write_mask(mask, table, seat, moves, bets)
     else:
-        moves, mask[STAND] = 0, 1
+        moves = 0
+        mask[STAND] = 1
     write_seat(out, table, seat, moves)
     return write_shoe(out, config.shared_entries, config.counter, table.shoe.unseen_by_value)
 
 
 @inlined
 def _observe_extras(
-    table: Record, first: Record, snapshot: Record, config: Record, rule_sets: Any, out: Array
+    table: Record, table_state: Record, snapshot: Record, config: Record, rule_sets: Any, out: Array
 ) -> None:
+    """Write the entries of `observe="cards"` and of `show_rules`."""
     if snapshot is None:
         return
-    if config.shows_cards:
+    if config.show_cards:
         write_seen_cards(out, snapshot, table.shoe)
-    if config.shows_rules:
-        shown = rule_sets[first.rule_set].shown
-        for entry in range(len(shown)):
-            out[len(out) - len(shown) + entry] = shown[entry]
+    if config.show_rules:
+        encoded = rule_sets[table_state.rule_set].encoded
+        for entry in range(len(encoded)):
+            out[len(out) - len(encoded) + entry] = encoded[entry]
 
 
 @inlined
-def _report(
-    episode_state: Record, index: int, counts: tuple[float, float], numbers: Array, flags: Array
+def _write_results(
+    state: Record, index: int, counts: tuple[float, float], floats: Array, flags: Array
 ) -> None:
-    numbers[RUNNING_COUNT, index], numbers[TRUE_COUNT, index] = counts
-    flags[TERMINATED, index], flags[TRUNCATED, index] = (
-        episode_state.terminated,
-        episode_state.truncated,
-    )
-    flags[ILLEGAL, index] = episode_state.illegal
-
-
-_RULES_AT, _CARDS_AT = offset_of(TABLE, "rules"), offset_of(TABLE["shoe"], "cards")
+    floats[RUNNING_COUNT, index], floats[TRUE_COUNT, index] = counts
+    flags[TERMINATED, index] = state.terminated
+    flags[TRUNCATED, index] = state.truncated
+    flags[ILLEGAL, index] = state.illegal
 
 
 @inlined
-def _fetch_ahead(tables: Array, index: int) -> None:
-    """Thousands of tables outgrow the cache, and waiting for memory would double a step's time."""
-    later, soon = tables[min(index + 4, len(tables) - 1)], tables[min(index + 2, len(tables) - 1)]
-    for offset in (0, _RULES_AT, _RULES_AT + 64):
-        prefetch(later, offset)
-    prefetch(soon, _CARDS_AT + soon.shoe.dealt)
+def _record_at(records: Array | None, index: int) -> Record:
+    if records is None:
+        return None
+    return records[index]
 
 
-@kernel
-def first_outside(actions: Array, count: int) -> int:
-    """The place of the first action that is not from 0 to `count` - 1, or else -1."""
-    outside = False
-    for index in range(len(actions)):  # with no way out, it runs in SIMD lanes
-        outside |= (actions[index] < 0) | (actions[index] >= count)
-    for index in range(len(actions) if outside else 0):
-        if not 0 <= actions[index] < count:
-            return index
-    return -1
+@inlined
+def _prefetch_tables(tables: Array, index: int) -> None:
+    """Load the tables that come next into the CPU's cache.
 
-
-@kernel
-def set_rules(
-    tables: Array, episode_states: Array, configs: Array, rule_sets: Array, index: int, place: int
-) -> None:
-    """Give a table other rules, or with ANY_LISTED draw them. A shuffle must follow."""
-    _set_rules(tables[index], episode_states[index], configs[0], rule_sets, place)
-
-
-@kernel
-def advance_all(
-    tables: Array,  # [env]
-    episode_states: Array,  # [env]
-    snapshots: Array | None,  # [env]
-    configs: Array,  # [1]
-    rule_sets: Array | None,
-    bets: Array,
-    actions: Array,  # [env]; a settled table resets, whatever its action, unless that is LOOK
-    observations: Array,  # [env, entry]
-    masks: Array,  # [env, action], zeros
-    numbers: Array,  # [3, env]
-    flags: Array,  # [3, env]
-    phases: Array,  # [env]
-    start: int,  # this and the next: which of the envs
-    stop: int,
-    estimates: Array | None,  # [variant]; None leaves the luck out
-) -> None:
-    """Step many tables of one seat."""
-    config = configs[0]
-    for index in range(start, stop):
-        _fetch_ahead(tables, index)
-        table, episode_state, snapshot, reward = (
-            tables[index],
-            episode_states[index],
-            _record_at(snapshots, index),
-            0.0,
-        )
-        action = actions[index]
-        if action != NO_OP:
-            reward = _advance_alone(
-                table, episode_state, snapshot, config, rule_sets, bets, action, estimates
-            )
-        counts = _observe(table, 0, config, bets, observations[index], masks[index])
-        _observe_extras(table, episode_state, snapshot, config, rule_sets, observations[index])
-        _report(episode_state, index, counts, numbers, flags)
-        numbers[REWARD, index], phases[index] = reward, table.phase
-
-
-@kernel
-def advance_one(
-    tables: Array,
-    episode_states: Array,
-    snapshots: Array | None,
-    configs: Array,
-    rule_sets: Array | None,
-    bets: Array,
-    action: int,
-    out: Array,
-    mask: Array,
-    estimates: Array | None,
-) -> tuple[float, bool, bool, int, float, float, bool]:
-    """As `advance_all` for one table. It returns the results: Python reads arrays slowly."""
-    table, episode_state, snapshot, config, reward = (
-        tables[0],
-        episode_states[0],
-        _record_at(snapshots, 0),
-        configs[0],
-        0.0,
-    )
-    if action != NO_OP:
-        reward = _advance_alone(
-            table, episode_state, snapshot, config, rule_sets, bets, action, estimates
-        )
-    running, true = _observe(table, 0, config, bets, out, mask)
-    _observe_extras(table, episode_state, snapshot, config, rule_sets, out)
-    return (
-        reward,
-        episode_state.terminated,
-        episode_state.truncated,
-        table.phase,
-        running,
-        true,
-        episode_state.illegal,
-    )
-
-
-@kernel
-def advance_seats(
-    tables: Array,  # [1]
-    episode_states: Array,  # [seat]
-    snapshots: Array | None,  # [seat]
-    configs: Array,  # [1]
-    rule_sets: Array | None,
-    bets: Array,
-    action: int,  # of the seat whose turn it is, or RESET
-    observations: Array,  # [seat, entry]
-    masks: Array,  # [seat, action], zeros
-    numbers: Array,  # [3, seat], zeros
-    flags: Array,  # [3, seat]
-    estimates: Array | None,
-) -> None:
-    """Step one table of several seats."""
-    table, config, first = tables[0], configs[0], episode_states[0]
-    if action == RESET:
-        for seat in range(table.seat_count):
-            settled = table.phase == SETTLED
-            has_looked = table.seats[seat].hand_count > 0 if settled else seat == table.turn
-            _remember_at_reset(_record_at(snapshots, seat), table.shoe, has_looked)
-        _draw_rules_if_due(table, first, config, rule_sets)
-        engine.open_round(table)
-        for seat in range(table.seat_count):
-            _begin_episode(table.seats[seat], episode_states[seat], config)
-    else:
-        mover = episode_states[table.turn]
-        take_snapshot(_record_at(snapshots, table.turn), table.shoe)
-        mover.illegal = not _act(table, config, bets, action, _record_at(estimates, first.rule_set))
-        goes_on = False
-        for seat in range(table.seat_count):
-            if table.phase == SETTLED and table.seats[seat].hand_count:
-                episode_state = episode_states[seat]
-                numbers[REWARD, seat] = _score_round(
-                    table, table.seats[seat], episode_state, config
-                )
-                goes_on |= not (episode_state.terminated or episode_state.truncated)
-        if goes_on:
-            engine.open_round(table)
-            _find_bettor(table, config)
-    for seat in range(table.seat_count):
-        counts = _observe(table, seat, config, bets, observations[seat], masks[seat])
-        _observe_extras(
-            table, first, _record_at(snapshots, seat), config, rule_sets, observations[seat]
-        )
-        _report(episode_states[seat], seat, counts, numbers, flags)
+    Thousands of tables do not fit in it, and waiting for memory would double a step's time. The
+    next card is fetched later than the rest of its table, because its address depends on `dealt`.
+    """
+    last = len(tables) - 1
+    far, near = tables[min(index + 4, last)], tables[min(index + 2, last)]
+    for offset in (0, _RULES_OFFSET, _RULES_OFFSET + CACHE_LINE):
+        prefetch(far, offset)
+    prefetch(near, _CARDS_OFFSET + near.shoe.dealt)

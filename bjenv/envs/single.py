@@ -1,4 +1,4 @@
-"""`bjenv/Blackjack-v0` and `-v1`."""
+"""The Gymnasium env behind `bjenv/Blackjack-v1` and `bjenv/Blackjack-v0`."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -17,11 +17,84 @@ from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
 
-_KERNELS: dict[tuple[bool, bool], Any] = {}  # by which of their arguments are None
+# Specializations of `advance_one`, keyed by whether its snapshots and its estimates are None.
+# Calling one directly skips Numba's dispatch, which takes longer than the step itself.
+_KERNELS: dict[tuple[bool, bool], Any] = {}
 
 
 class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
-    """Blackjack with bets, splits, doubles and a real shoe. docs/environment.md describes it."""
+    """Casino blackjack for one player, with bets, doubles, splits and a finite shoe.
+
+    A round opens with a bet, may offer insurance, and then asks for moves until it is settled. The
+    shoe carries over between rounds and episodes, so the cards can be counted. The env can be
+    copied or pickled at any point. docs/environment.md describes it in full.
+
+    Action space:
+        `Discrete(7 + len(bets))`. Actions 0 to 6 are stand, hit, double, split, surrender, insure
+        and decline, as `bjenv.Action` names them. Action 7 + i bets `bets[i]`.
+
+    Observation space:
+        A `Box` of `float32`, with 67 entries by default, which `observation_names` names. They
+        describe the phase, the hand, the dealer's up card, the legal moves, the money and the shoe.
+
+    Rewards:
+        The round's net win in the units of `bets`, on the step that settles it, and otherwise 0.
+
+    Info:
+        `action_mask` (`int8`), `phase` (an index into `bjenv.PHASES`), `running_count`,
+        `true_count` and `illegal_action`.
+
+    Args:
+        rules: The table's rules, in any form that `Rules.of` takes. Given a list of up to 10,000,
+            each shuffle at a reset draws one of them.
+        bets: The whole amounts that may be bet. A bet of 0 sits the round out.
+        observe: What the observation tells about the shoe:
+            - "hand": nothing (54 entries);
+            - "count": the running count, the true count and the cards left (57);
+            - "shoe": those, and each value's share of the unseen cards (67);
+            - "cards": only the cards shown since the last observation (65).
+        episode: When an episode ends:
+            - "round": after one round;
+            - "shoe": when a shuffle is due, or at ruin;
+            - "bankroll": at ruin, or by truncation after `max_rounds`.
+        bankroll: The player's starting chips, or None for unlimited chips. The player is ruined
+            when they cannot cover the smallest bet above 0. Each "bankroll" episode starts with
+            this amount. Otherwise the chips carry over until ruin or a seeded reset.
+        max_rounds: The number of rounds after which a "bankroll" episode is truncated.
+        count: The counting system for the observation and the info, in any form that
+            `CountingSystem.of` takes.
+        strict: Whether an illegal action raises an error. Otherwise it is replaced by stand,
+            decline or the smallest bet, and `info["illegal_action"]` is set.
+        render_mode: None, "ansi", "human" or "rgb_array". See `render`.
+        show_rules: Whether to append 20 entries that encode the rules to the observation.
+        luck_free: Whether to subtract the luck of the cards from the reward. This control variate
+            keeps every policy's mean reward and removes most of the variance.
+        version: 1 for `Blackjack-v1`, or 0 for `Blackjack-v0`. In v0, `info["phase"]` is a name,
+            the chips carry over between "bankroll" episodes too, and an unknown reset option gives
+            a warning only if it looks misspelt.
+
+    Attributes:
+        rules: The rules in force.
+        all_rules: The `rules` option, as a tuple of `Rules`.
+        bets: The `bets` option, as a tuple.
+        count: The `count` option, as a `CountingSystem`.
+        episode: The `episode` option.
+        bankroll: The `bankroll` option. `view` gives the current chips.
+        max_rounds: The `max_rounds` option.
+        observation_names: The name of each entry of the observation.
+
+    Raises:
+        ValueError: If an option is invalid.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> import bjenv
+        >>> env = gym.make("bjenv/Blackjack-v1", bets=[5, 10])
+        >>> obs, info = env.reset(seed=0, options={"cards": "10 9 10 10"})
+        >>> obs, reward, terminated, truncated, info = env.step(7)  # bet 5, and get 20 against a 9
+        >>> env.step(bjenv.Action.STAND)[1:3]
+        (5.0, True)
+    """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
@@ -41,80 +114,144 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         luck_free: bool = False,
         version: int = 0,
     ) -> None:
-        first = (rules, bets, observe, episode, bankroll, max_rounds, count, strict, render_mode)
-        self._take(core := EnvCore(1, 1, *first, show_rules, luck_free, version))
-        self._phases = range(len(PHASES)) if core.version else PHASES
+        core = EnvCore(
+            1,
+            1,
+            rules=rules,
+            bets=bets,
+            observe=observe,
+            episode=episode,
+            bankroll=bankroll,
+            max_rounds=max_rounds,
+            count=count,
+            strict=strict,
+            render_mode=render_mode,
+            show_rules=show_rules,
+            luck_free=luck_free,
+            version=version,
+        )
+        self._attach_core(core)
         self.observation_space = core.layout.space()
-        self.action_space = gym.spaces.Discrete(core.actions)
+        self.action_space = gym.spaces.Discrete(core.num_actions)
         self.render_mode = render_mode
+        self._phase_values = range(len(PHASES)) if core.version else PHASES  # for info["phase"]
         self._mask: Array | None = None
         self._ended = True
-        self._shuffler: np.random.Generator | None = None  # that the shoes came from
+        self._shoe_rng: np.random.Generator | None = None  # the generator that seeded the shoes
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        """Start an episode, whose first action is a bet.
+
+        Without a seed or options, play goes on with the same shoe, which is shuffled if that is
+        due. A reset in the middle of a round forfeits the stakes and reveals the hole card.
+
+        Args:
+            seed: Starts a new sequence of shoes, and restores the bankroll and the `rules` option.
+            options: Either of these keys shuffles a fresh shoe:
+                - "cards": the cards to put on top of it, such as "A 6 K";
+                - "rules": the rules to play by, until a seed or the next draw from a list.
+
+        Returns:
+            The observation and the info.
+
+        Raises:
+            ValueError: If the rules are invalid, or the shoe cannot hold the cards.
+        """
         core = self._core
-        start = core.start_for(options) if options else None
+        reset_options = core.parse_reset_options(options) if options else None
         if seed is not None:
             super().reset(seed=seed)
-        if self.np_random is not self._shuffler:  # seeded, replaced or used for the first time
-            self._shuffler = self.np_random
-            core.rebuild(0, self._shuffler)
-        if start:
-            core.begin(0, start)
+        if self.np_random is not self._shoe_rng:  # it was seeded, replaced or never used
+            self._shoe_rng = self.np_random
+            core.reseed(0, self._shoe_rng)
+        if reset_options:
+            core.apply_reset_options(0, reset_options)
         observation, _, _, _, info = self._advance(RESET)
         return observation, info
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        """Take an action, and play on to the next decision or to the end of the episode.
+
+        Args:
+            action: An integer in the action space.
+
+        Returns:
+            The observation, the reward, terminated, truncated and the info.
+
+        Raises:
+            ValueError: If the action is outside the action space.
+            IllegalMoveError: If the env is strict and the action is illegal. Nothing is changed.
+            gymnasium.error.ResetNeeded: If no episode is under way.
+        """
         core = self._core
+        # The two common types skip `checked_action`, which is slow compared with a step.
         if type(action) is np.int64:
             action = int(action)
-        if type(action) is not int or not 0 <= action < core.actions:
+        if type(action) is not int or not 0 <= action < core.num_actions:
             action = core.checked_action(action)
         if self._ended:
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
         if core.strict and not self.action_masks()[action]:
-            raise core.refusal(action, self.action_masks())
+            raise core.illegal_move_error(action, self.action_masks())
         return self._advance(action)
 
     def action_masks(self) -> Array:
-        """Which actions are legal now, as booleans."""
+        """Return a boolean for each action, which is True if the action is legal now.
+
+        Raises:
+            gymnasium.error.ResetNeeded: If the env has never been reset.
+        """
         if self._mask is None:
             raise gym.error.ResetNeeded("call reset() before action_masks()")
         return self._mask.astype(bool)
 
     def view(self) -> TableView:
-        """The cards, chips and count as the player sees them."""
+        """Return the cards, the chips and the count, as the player sees them."""
         return self._core.view(0)
 
     def redealt(self, seed: int | None = None) -> Self:
-        """A copy for planning, in which all that the player has not seen is shuffled anew."""
-        twin = copy.deepcopy(self)
-        twin._np_random, twin._np_random_seed = seeding.np_random(seed)
-        if self._shuffler is not None:
-            twin._shuffler = twin.np_random
-            twin._core.redeal(twin.np_random)
-        return twin
+        """Return a copy for planning, in which every card that the player has not seen is redealt.
+
+        A deep copy keeps the true hole card and the order of the shoe, so a search on it sees the
+        future. This copy keeps only what the player knows: after a peek, the dealer has no natural.
+
+        Args:
+            seed: The seed for the copy's cards. By default, each copy gets different cards.
+        """
+        env = copy.deepcopy(self)
+        env._np_random, env._np_random_seed = seeding.np_random(seed)
+        if self._shoe_rng is not None:
+            env._shoe_rng = env.np_random
+            env._core.redeal(env.np_random)
+        return env
 
     def render(self) -> Any:
+        """Render the table as the player sees it.
+
+        Returns:
+            Text for "ansi", or a `uint8` array of shape (544, 960, 3) for "rgb_array". For "human",
+            the text is printed, as it is after every reset and step, and the result is None.
+        """
         return self._core.render(0)
 
     def _advance(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         core = self._core
-        observation = np.zeros(core.entries, np.float32)
-        self._mask = mask = np.zeros(core.actions, np.int8)
-        given = (*core.arrays(), action, observation, mask, core.rule_sets.estimates)
-        kind = core.snapshots is None, core.rule_sets.estimates is None
-        if kind not in _KERNELS:
-            _KERNELS[kind] = specialize(advance_one, *given)
-        reward, terminated, truncated, phase, running, true, illegal = _KERNELS[kind](*given)
+        observation = np.zeros(core.observation_size, np.float32)
+        self._mask = mask = np.zeros(core.num_actions, np.int8)
+        estimates = core.rule_sets.estimates
+        args = (*core.kernel_args(), action, observation, mask, estimates)
+        key = (core.snapshots is None, estimates is None)
+        if key not in _KERNELS:
+            _KERNELS[key] = specialize(advance_one, *args)
+        reward, terminated, truncated, phase, running, true, illegal = _KERNELS[key](*args)
         self._ended = terminated or truncated
         if self.render_mode == "human":
             self.render()
         info = {
             "action_mask": mask.copy(),
-            "phase": self._phases[phase],
+            "phase": self._phase_values[phase],
             "running_count": running,
             "true_count": true,
             "illegal_action": illegal,

@@ -1,4 +1,4 @@
-"""Sutton and Barto's blackjack: an endless deck, stick or hit, and a model of its transitions."""
+"""Sutton and Barto's blackjack: an infinite deck, stick or hit, and a known transition model."""
 
 import functools
 import itertools
@@ -12,65 +12,135 @@ from gymnasium import spaces
 from bjenv import checks
 from bjenv.checks import InputError
 
-State = tuple[int, int, int]  # the total, the dealer's card, and one of the next three
-HARD, SOFT, NATURAL = range(3)
+HARD, SOFT, NATURAL = range(3)  # the kinds of hand
 STICK, HIT = range(2)
-Transition = tuple[float, State, float, bool]  # its chance, the next state, reward, terminated
+State = tuple[int, int, int]  # the player's total, the dealer's up card, the kind of hand
+Transition = tuple[float, State, float, bool]  # probability, next state, reward, terminated
 
-_CHANCES = {value: (4 if value == 10 else 1) / 13 for value in range(1, 11)}
+_CARD_PROBABILITIES = {value: (4 if value == 10 else 1) / 13 for value in range(1, 11)}
 
 
 class TextbookEnv(gym.Env[Any, Any]):
-    """Equal in law and in spaces to Gymnasium's `Blackjack-v1`. See docs/environment.md.
+    """The blackjack of Sutton and Barto's textbook, registered as `bjenv/Textbook-v0`.
 
-    `P[state][action]` lists the transitions, and `starts` gives each first state's chance. A state
-    is its observation, but a natural is `(21, up, 2)`, and is observed as `(21, up, 1)`.
+    It has the same spaces and the same distribution of episodes as Gymnasium's `Blackjack-v1`. It
+    adds a transition model for dynamic programming, and a choice of starting state.
+
+    Action space:
+        `Discrete(2)`: 0 sticks and 1 hits.
+
+    Observation space:
+        `Tuple(Discrete(32), Discrete(11), Discrete(2))`: the player's total, the dealer's up card
+        (1 for an ace) and whether the player has a usable ace. A state is the same as its
+        observation, except that a natural is `(21, up, 2)` and is observed as `(21, up, 1)`.
+
+    Rewards:
+        1 for a win, -1 for a loss and 0 for a draw, on the last step.
+
+    Args:
+        natural: Whether a win with a natural pays 1.5. It has no effect if `sab` is set.
+        sab: Whether to follow Sutton and Barto, whose natural wins unless the dealer has one too.
+        render_mode: It must be None, because this env does not render.
+
+    Attributes:
+        P: The model. `P[state][action]` lists `(probability, next state, reward, terminated)`, as
+            in FrozenLake. Sticking ends the episode in the same state, so check `terminated`.
+        starts: The probability of each starting state.
+        natural: The `natural` option.
+        sab: The `sab` option.
+
+    Raises:
+        TypeError: If a `render_mode` is given.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> import bjenv
+        >>> env = gym.make("bjenv/Textbook-v0")
+        >>> env.reset(seed=0, options={"state": (13, 2, 1)})
+        ((13, 2, 1), {})
+        >>> [(round(p, 2), reward) for p, _, reward, _ in env.unwrapped.P[13, 2, 1][0]]
+        [(0.65, -1.0), (0.35, 1.0)]
     """
 
     def __init__(self, natural: bool = False, sab: bool = True, render_mode: None = None) -> None:
         if render_mode is not None:
-            raise TypeError("Textbook-v0 has no render_mode: its observation says it all")
-        self.natural, self.sab = bool(natural), bool(sab)
+            raise TypeError("Textbook-v0 has no render_mode; print its observation instead")
+        self.natural = bool(natural)
+        self.sab = bool(sab)
         self.observation_space = spaces.Tuple(map(spaces.Discrete, (32, 11, 2)))
         self.action_space = spaces.Discrete(2)
-        hands = [(total, HARD) for total in range(4, 32)]
-        hands += [*((total, SOFT) for total in range(12, 22)), (21, NATURAL)]
-        states = [(total, up, kind) for total, kind in hands for up in _CHANCES]
-        self.P = {state: {STICK: self._stick(state), HIT: _hit(state)} for state in states}
-        self.starts = _starts()
+        hands = [
+            *((total, HARD) for total in range(4, 32)),
+            *((total, SOFT) for total in range(12, 22)),
+            (21, NATURAL),
+        ]
+        states = [(total, up, kind) for total, kind in hands for up in _CARD_PROBABILITIES]
+        self.P = {
+            state: {STICK: self._stick_transitions(state), HIT: _hit_transitions(state)}
+            for state in states
+        }
+        self.starts = _start_probabilities()
         self._state: State | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[State, dict[str, Any]]:
+        """Deal a new hand, or start in a given state.
+
+        Args:
+            seed: The seed for the cards.
+            options: The key "state" gives the state to start in, such as `(13, 2, 1)`.
+
+        Returns:
+            The observation and an empty info.
+
+        Raises:
+            ValueError: If the state is impossible or bust.
+        """
         options = options or {}
         for key in options.keys() - {"state"}:
             warnings.warn(f"reset ignores the option {key!r}; it knows 'state'", stacklevel=2)
-        wanted = None if options.get("state") is None else self._checked(options["state"])
+        start = None if options.get("state") is None else self._checked_state(options["state"])
         super().reset(seed=seed)
-        self._state = wanted or self._dealt()
-        return _observed(self._state), {}
+        self._state = start or self._deal()
+        return _observe(self._state), {}
 
     def step(self, action: int) -> tuple[State, float, bool, bool, dict[str, Any]]:
+        """Stick or hit.
+
+        Args:
+            action: 0 to stick, or 1 to hit.
+
+        Returns:
+            The observation, the reward, terminated, truncated (always False) and an empty info.
+
+        Raises:
+            ValueError: If the action is neither 0 nor 1.
+            gymnasium.error.ResetNeeded: If no episode is under way.
+        """
         if not self.action_space.contains(action):
             raise InputError(
                 f"an action must be 0 (stick) or 1 (hit), not {checks.short_repr(action)}"
             )
         if self._state is None:
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
-        transitions, left = self.P[self._state][int(action)], self.np_random.random()
-        for transition in transitions:
-            if (left := left - transition[0]) < 0:
-                break
-        _, state, reward, terminated = transition
+        _, state, reward, terminated = self._sample(self.P[self._state][int(action)])
         self._state = None if terminated else state
-        return _observed(state), reward, terminated, False, {}
+        return _observe(state), reward, terminated, False, {}
 
-    def _dealt(self) -> State:
+    def _deal(self) -> State:
         first, up, second = (min(int(self.np_random.random() * 13) + 1, 10) for _ in range(3))
-        return _first_state(first, up, second)
+        return _start_state(first, up, second)
 
-    def _checked(self, given: Any) -> State:
+    def _sample(self, transitions: list[Transition]) -> Transition:
+        remaining = self.np_random.random()
+        for transition in transitions:
+            remaining -= transition[0]
+            if remaining < 0:
+                return transition
+        return transitions[-1]  # the probabilities may add up to just under 1
+
+    def _checked_state(self, given: Any) -> State:
         for state in self.P:
             if state[0] <= 21 and hasattr(given, "__iter__") and tuple(given) == state:
                 return state
@@ -79,63 +149,73 @@ class TextbookEnv(gym.Env[Any, Any]):
             f"ace; 1 to 10; and 0 or 1, or 2 for a natural; not {checks.short_repr(given)}"
         )
 
-    def _stick(self, state: State) -> list[Transition]:
+    def _stick_transitions(self, state: State) -> list[Transition]:
         total, up, kind = state
         if total > 21:
             return [(1.0, state, 0.0, True)]
-        chances: dict[float, float] = defaultdict(float)
-        for hole, first in _CHANCES.items():
-            dealer, _, dealers_kind = _first_state(up, up, hole)
-            for final, chance in _dealers_totals(dealer, dealers_kind != HARD).items():
+        p_by_reward: dict[float, float] = defaultdict(float)
+        for hole, p_hole in _CARD_PROBABILITIES.items():
+            dealer_total, dealer_kind = _two_card_hand(up, hole)
+            for final, p_final in _dealer_final_totals(dealer_total, dealer_kind != HARD).items():
                 reward = 1.0 if final > 21 else float((total > final) - (total < final))
-                if kind == NATURAL and self.sab and dealers_kind != NATURAL:
+                if kind == NATURAL and self.sab and dealer_kind != NATURAL:
                     reward = 1.0
                 elif kind == NATURAL and self.natural and not self.sab and reward == 1:
                     reward = 1.5
-                chances[reward] += first * chance
-        return [(chance, state, reward, True) for reward, chance in sorted(chances.items())]
+                p_by_reward[reward] += p_hole * p_final
+        return [(p, state, reward, True) for reward, p in sorted(p_by_reward.items())]
 
 
-def _hit(state: State) -> list[Transition]:
+def _hit_transitions(state: State) -> list[Transition]:
     total, up, kind = state
     if total > 21:
         return [(1.0, state, 0.0, True)]
     transitions = []
-    for value, chance in _CHANCES.items():
-        after, soft = _with_card(total, kind != HARD, value)
-        transitions.append(
-            (chance, (after, up, int(soft)), -1.0 if after > 21 else 0.0, after > 21)
-        )
+    for value, p in _CARD_PROBABILITIES.items():
+        new_total, soft = _add_card(total, kind != HARD, value)
+        bust = new_total > 21
+        transitions.append((p, (new_total, up, int(soft)), -1.0 if bust else 0.0, bust))
     return transitions
 
 
-def _with_card(total: int, soft: bool, value: int) -> tuple[int, bool]:
+@functools.cache
+def _dealer_final_totals(total: int, soft: bool) -> dict[int, float]:
+    """Return the probability of each total that the dealer can finish with from this hand."""
+    if total >= 17:
+        return {total: 1.0}
+    p_by_total: dict[int, float] = defaultdict(float)
+    for value, p_card in _CARD_PROBABILITIES.items():
+        for final, p_final in _dealer_final_totals(*_add_card(total, soft, value)).items():
+            p_by_total[final] += p_card * p_final
+    return p_by_total
+
+
+def _start_probabilities() -> dict[State, float]:
+    p = _CARD_PROBABILITIES
+    starts: dict[State, float] = defaultdict(float)
+    for first, up, second in itertools.product(p, repeat=3):
+        starts[_start_state(first, up, second)] += p[first] * p[up] * p[second]
+    return dict(starts)
+
+
+def _start_state(first: int, up: int, second: int) -> State:
+    total, kind = _two_card_hand(first, second)
+    return total, up, kind
+
+
+def _two_card_hand(first: int, second: int) -> tuple[int, int]:
+    """Return the total and the kind of hand."""
+    total, soft = _add_card(0, False, first)
+    total, soft = _add_card(total, soft, second)
+    return total, NATURAL if total == 21 else int(soft)
+
+
+def _add_card(total: int, soft: bool, value: int) -> tuple[int, bool]:
+    """Return a hand's total with one more card, and whether it is then soft."""
     hard = total - 10 * soft + value
     return (hard + 10, True) if (soft or value == 1) and hard <= 11 else (hard, False)
 
 
-@functools.cache
-def _dealers_totals(total: int, soft: bool) -> dict[int, float]:
-    if total >= 17:
-        return {total: 1.0}
-    totals: dict[int, float] = defaultdict(float)
-    for value, first in _CHANCES.items():
-        for final, chance in _dealers_totals(*_with_card(total, soft, value)).items():
-            totals[final] += first * chance
-    return totals
-
-
-def _first_state(first: int, up: int, second: int) -> State:
-    total, soft = _with_card(*_with_card(0, False, first), second)
-    return total, up, NATURAL if total == 21 else int(soft)
-
-
-def _starts() -> dict[State, float]:
-    starts: dict[State, float] = defaultdict(float)
-    for first, up, second in itertools.product(_CHANCES, repeat=3):
-        starts[_first_state(first, up, second)] += _CHANCES[first] * _CHANCES[up] * _CHANCES[second]
-    return dict(starts)
-
-
-def _observed(state: State) -> State:
-    return state[0], state[1], min(state[2], SOFT)
+def _observe(state: State) -> State:
+    total, up, kind = state
+    return total, up, min(kind, SOFT)

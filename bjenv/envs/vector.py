@@ -1,6 +1,5 @@
 """The native vector environment behind `gym.make_vec`."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -19,10 +18,35 @@ from bjenv.game.rules import Rules
 
 
 class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
-    """Many tables stepped in one compiled call, equal step for step to `SyncVectorEnv`.
+    """Many copies of `BlackjackEnv`, stepped in one compiled call.
 
-    It takes the options of `BlackjackEnv`, `autoreset_mode`, `threads`, and `max_episode_steps` as
-    `gym.make` does.
+    It equals a `SyncVectorEnv` of them step for step, in every autoreset mode, except that in v1
+    `infos["final_obs"]` is one array of numbers. Its spaces are those of `BlackjackEnv`, batched.
+
+    Args:
+        num_envs: The number of envs. Each has its own table and shoe.
+        autoreset_mode: When an env whose episode has ended is reset: "NextStep", "SameStep" or
+            "Disabled". With "NextStep", the env ignores its next action, and about 30% of all steps
+            are such resets.
+        max_episode_steps: The number of steps after which an episode is truncated, as in
+            `gym.make`. None and -1 mean no limit.
+        threads: The number of threads that share a step. It does not change the results, and helps
+            only with tens of thousands of envs.
+        **options: The options of `BlackjackEnv`, whose attributes this env has too.
+
+    Raises:
+        ValueError: If an argument is invalid.
+        TypeError: If an option is unknown.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> import bjenv
+        >>> envs = gym.make_vec("bjenv/Blackjack-v1", num_envs=1024)
+        >>> obs, infos = envs.reset(seed=0)
+        >>> actions = envs.action_masks().argmax(axis=1)
+        >>> obs, rewards, terminated, truncated, infos = envs.step(actions)
+        >>> obs.shape
+        (1024, 67)
     """
 
     metadata = {  # noqa: RUF012
@@ -40,26 +64,26 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        self._take(core := EnvCore(num_envs, 1, **options))
+        core = EnvCore(num_envs, 1, **options)
+        self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = core.render_mode
-        self.single_observation_space = core.layout.space()
-        self.single_action_space = gym.spaces.Discrete(core.actions)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._everywhere = np.ones(self.num_envs, bool)
-        self._started = np.zeros(self.num_envs, bool)
-        self._ended = np.zeros(self.num_envs, bool)
-        self._masks = np.zeros((self.num_envs, core.actions), np.int8)
-        self._shuffler: np.random.Generator | None = None  # `np_random` at the last reset
-        self._needs_shoes = np.ones(self.num_envs, bool)
-        self._steps = np.zeros(self.num_envs, np.int64)  # in each episode, if there is a limit
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):
             self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = core.render_mode
+        self.single_observation_space = core.layout.space()
+        self.single_action_space = gym.spaces.Discrete(core.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._started = False
+        self._ended = np.zeros(self.num_envs, bool)
+        self._masks = np.zeros((self.num_envs, core.num_actions), np.int8)
+        self._shoe_rng: np.random.Generator | None = None  # `np_random` at the last reset
+        self._needs_reseed = np.ones(self.num_envs, bool)
+        self._episode_steps = np.zeros(self.num_envs, np.int64)  # counted only if there is a limit
 
     def reset(
         self,
@@ -67,105 +91,148 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
+        """Start an episode in every env, or in some of them.
+
+        Args:
+            seed: A seed or None for each env, or one integer, which gives env i `seed + i`.
+            options: The options of `BlackjackEnv.reset`, which apply to each env that is reset, and
+                "reset_mask", a boolean array that selects those envs.
+
+        Returns:
+            The observations of all envs, and the infos of those that were reset.
+
+        Raises:
+            ValueError: If the seeds or the options are invalid.
+            gymnasium.error.ResetNeeded: If the first reset leaves out an env.
+        """
         core = self._core
-        seeds, start = self._seeds(seed), core.start_for(options, "reset_mask")
-        chosen = np.asarray((options or {}).get("reset_mask", self._everywhere))
-        if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
+        seeds = self._seeds_by_env(seed)
+        reset_options = core.parse_reset_options(options, "reset_mask")
+        selected = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if selected.shape != (self.num_envs,) or selected.dtype != bool:
             raise InputError(f"reset_mask must be {self.num_envs} booleans")
-        if not (chosen | self._started).all():
+        if not (self._started or selected.all()):
             raise gym.error.ResetNeeded("the first reset() must cover every table")
-        if self.np_random is not self._shuffler:
-            self._needs_shoes[:] = True
+        if self.np_random is not self._shoe_rng:  # it was replaced or never used
+            self._needs_reseed[:] = True
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self._shuffler = self.np_random
-        for index in np.flatnonzero(chosen if seed is not None else self._needs_shoes).tolist():
+        self._shoe_rng = self.np_random
+        # Without a seed there is usually nothing to reseed, so the loop skips the other envs.
+        candidates = selected & self._needs_reseed if seed is None else selected
+        for index in np.flatnonzero(candidates).tolist():
             if seeds[index] is not None:
-                core.rebuild(index, seeding.np_random(seeds[index])[0])
-            elif chosen[index] and self._needs_shoes[index]:
-                core.rebuild(index, self._shuffler)
-        if start:
-            for index in np.flatnonzero(chosen).tolist():
-                core.begin(index, start)
-        self._started |= chosen
-        self._ended &= ~chosen
-        self._needs_shoes &= ~chosen
-        self._steps[chosen] = 0
-        observations, infos = core.reset_some(chosen, self.threads)
-        self._observed(infos)
-        return observations, _marked(infos, chosen)
+                core.reseed(index, seeding.np_random(seeds[index])[0])
+            elif self._needs_reseed[index]:
+                core.reseed(index, self._shoe_rng)
+        if reset_options:
+            for index in np.flatnonzero(selected).tolist():
+                core.apply_reset_options(index, reset_options)
+        self._started = True
+        self._ended &= ~selected
+        self._needs_reseed &= ~selected
+        self._episode_steps[selected] = 0
+        observations, infos = core.reset_some(selected, self.threads)
+        self._store_masks_and_render(infos)
+        return observations, _vector_infos(infos, selected)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """Take an action in every env.
+
+        Args:
+            actions: An integer for each env.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos, with a row for each env.
+
+        Raises:
+            ValueError: If the actions are outside the action space.
+            IllegalMoveError: If the env is strict and an action is illegal. No env is changed.
+            gymnasium.error.ResetNeeded: If the envs have never been reset, or if autoreset is
+                disabled and an episode has ended.
+        """
         core, mode = self._core, self.autoreset_mode
-        if not self._started[0] or (mode == AutoresetMode.DISABLED and self._ended.any()):
+        if not self._started or (mode == AutoresetMode.DISABLED and self._ended.any()):
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
         actions = core.checked_actions(actions, self._masks, self._ended)
         if self.max_episode_steps:
-            actions[self._ended] = RESET  # the limit may have cut a round short
+            # The kernel resets a settled table by itself, but the limit can end a round midway.
+            actions[self._ended] = RESET
         observations, rewards, terminated, truncated, infos = core.advance(actions, self.threads)
         if self.max_episode_steps:
-            self._steps += ~self._ended
-            truncated |= self._steps >= self.max_episode_steps
-            self._steps[terminated | truncated] = 0
+            self._episode_steps += ~self._ended
+            truncated |= self._episode_steps >= self.max_episode_steps
+            self._episode_steps[terminated | truncated] = 0
         self._ended = ended = terminated | truncated
         final: dict[str, Any] = {}
         if mode == AutoresetMode.SAME_STEP and ended.any():
-            final = {"final_obs": self._last_of(observations, ended)}
-            final["final_info"] = _marked(infos, ended)
-            final |= {"_final_obs": ended.copy(), "_final_info": ended.copy()}
+            final = {
+                "final_obs": self._final_observations(observations, ended),
+                "final_info": _vector_infos(infos, ended),
+                "_final_obs": ended.copy(),
+                "_final_info": ended.copy(),
+            }
             observations, infos = core.reset_some(ended, self.threads)
-            self._ended = ~self._everywhere
-        self._observed(infos)
-        return observations, rewards, terminated, truncated, _marked(infos) | final
+            self._ended = np.zeros(self.num_envs, bool)
+        self._store_masks_and_render(infos)
+        return observations, rewards, terminated, truncated, _vector_infos(infos) | final
 
     def action_masks(self) -> Array:
-        """Which actions are legal now: booleans, a row for each table."""
+        """Return which actions are legal now, as booleans of shape [env, action]."""
         return self._masks.astype(bool)
 
     def rules_by_env(self) -> tuple[Rules, ...]:
-        """The rules in force at each table."""
+        """Return the rules in force in each env."""
         return tuple(map(self._core.rules_at, range(self.num_envs)))
 
     def redealt(self, seed: int | None = None) -> Self:
-        """A copy for planning, in which all that the players have not seen is shuffled anew."""
-        twin = copy.deepcopy(self)
-        twin._np_random, twin._np_random_seed = seeding.np_random(seed)
-        twin._shuffler = twin.np_random
-        twin._core.redeal(twin.np_random)
-        return twin
+        """Return a copy for planning, with every unseen card redealt. See `BlackjackEnv.redealt`.
+
+        Args:
+            seed: The seed for the copy's cards. By default, each copy gets different cards.
+        """
+        rng, seed = seeding.np_random(seed)
+        envs = self._redealt_copy(rng)
+        envs._np_random = envs._shoe_rng = rng
+        envs._np_random_seed = seed
+        return envs
 
     def render(self) -> tuple[Any, ...]:
+        """Return the result of `BlackjackEnv.render` for each env."""
         return tuple(self._core.render(index) for index in range(self.num_envs))
 
-    def _last_of(self, observations: Array, ended: Array) -> Array:
-        """Gymnasium's own form holds objects, which no other library can convert."""
-        if self._core.version:
-            return np.where(ended[:, None], observations, 0)
-        last = np.full(self.num_envs, None, object)
-        last[ended] = np.fromiter(observations[ended], object, int(ended.sum()))
-        return last
-
-    def _observed(self, infos: dict[str, Array]) -> None:
-        self._masks = infos["action_mask"].copy()
-        if self.render_mode == "human":
-            self.render()
-
-    def _seeds(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+    def _seeds_by_env(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
         if isinstance(seed, int | np.integer):
             return range(seed, seed + self.num_envs)
         if len(seed) != self.num_envs:
             raise InputError(f"expected {self.num_envs} seeds, not {len(seed)}")
-        return [None if one is None else int(one) for one in seed]
+        return [None if env_seed is None else int(env_seed) for env_seed in seed]
+
+    def _final_observations(self, observations: Array, ended: Array) -> Array:
+        if self._core.version:
+            return np.where(ended[:, None], observations, 0)
+        # v0 gives an array of objects, as Gymnasium does. Other libraries cannot convert it.
+        final = np.full(self.num_envs, None, object)
+        final[ended] = np.fromiter(observations[ended], object, int(ended.sum()))
+        return final
+
+    def _store_masks_and_render(self, infos: dict[str, Array]) -> None:
+        self._masks = infos["action_mask"].copy()
+        if self.render_mode == "human":
+            self.render()
 
 
-def _marked(infos: dict[str, Array], present: Array | None = None) -> dict[str, Any]:
-    """Gymnasium's form: `_key` says which tables have `key`, and the others hold blanks."""
-    marks = np.empty((len(infos), len(infos["phase"])), bool)
-    marks[:] = True if present is None else present
+def _vector_infos(infos: dict[str, Array], present: Array | None = None) -> dict[str, Any]:
+    """Return infos in Gymnasium's vector format, in which `_key` says which envs have `key`.
+
+    Envs that are not `present` get zeros or None. By default, all are present.
+    """
+    has_key = np.empty((len(infos), len(infos["phase"])), bool)  # one allocation for all keys
+    has_key[:] = True if present is None else present
     if present is not None:
         infos = {key: values.copy() for key, values in infos.items()}
         for values in infos.values():
             values[~present] = None if values.dtype == object else 0
-    return infos | {f"_{key}": marks[place] for place, key in enumerate(infos)}
+    return infos | {f"_{key}": has_key[i] for i, key in enumerate(infos)}
