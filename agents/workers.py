@@ -1,8 +1,7 @@
-"""Running jobs in order.
+"""Workers that run jobs in parallel: local threads, or a Dask cluster.
 
-Opening the workers that a caller asks for.
-
-Workers on a Dask cluster. Whatever goes wrong with the cluster itself is said in one line.
+Results come back in the order of the jobs. A fault of the cluster itself is reported as a one-line
+error. `distributed` is optional, so it is imported only where a cluster is used.
 """
 
 import contextlib
@@ -12,20 +11,39 @@ import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import bjenv
 from bjenv import checks
 from bjenv.checks import InputError
 
-Progress = Callable[[str, int, int], None]  # a stage's name, the work done, the work in all
-Result = TypeVar("Result")
+Progress = Callable[[str, int, int], None]  # takes a stage's name, the work done and the total
+_Result = TypeVar("_Result")
+
+_PENDING_JOBS_PER_WORKER = 4
+_CONNECT_TIMEOUT_SECONDS = 10
+_POLL_SECONDS = 2
 
 
 class ClusterLostError(ConnectionError):
-    """The Dask scheduler stopped. From `evaluate`, `results` holds the figures so far."""
+    """Raised by `agents.evaluate` and `agents.train` when their Dask scheduler stops.
+
+    Training saves a checkpoint first, from which `resume=True` continues.
+
+    Args:
+        message: The error's message.
+
+    Attributes:
+        results: From `evaluate`, the `Evaluation`s of the rounds played so far. From `train`, it is
+            empty.
+
+    Example:
+        >>> try:  # doctest: +SKIP
+        ...     results = agents.evaluate(["hilo", "basic"], cluster=address)
+        ... except agents.ClusterLostError as error:
+        ...     results = error.results
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -33,61 +51,135 @@ class ClusterLostError(ConnectionError):
 
 
 class Workers:
-    remote = False
+    """A pool of `size` workers. Get one from `open_workers`."""
+
+    remote = False  # whether jobs are pickled and run in other processes
 
     def __init__(self, executor: Executor, size: int) -> None:
-        self.executor, self.size = executor, size
+        self._executor = executor
+        self.size = size
 
-    def run(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        """The jobs' results in order. Few are under way at once, so memory stays constant.
+    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+        """Yield the jobs' results in order. Only a few are pending at once, to bound the memory.
 
-        A job whose `thread_safe` is false runs in this thread: users' code may not be thread-safe.
+        Unless the workers are remote, a job whose `thread_safe` attribute is false runs in the
+        calling thread. That is for users' policies, which may not be thread-safe.
         """
-        pending: deque[Future[Result] | Callable[[], Result]] = deque()
+        pending: deque[Future[_Result] | Callable[[], _Result]] = deque()
 
-        def oldest() -> Result:
+        def next_result() -> _Result:
             job = pending.popleft()
             return self._wait_for(job) if isinstance(job, Future) else job()
 
         try:
             for job in jobs:
-                here = not (getattr(job, "thread_safe", True) or self.remote)
-                pending.append(job if here else self._submit(job))
-                if len(pending) > 4 * self.size:
-                    yield oldest()
+                can_submit = self.remote or getattr(job, "thread_safe", True)
+                pending.append(self._submit(job) if can_submit else job)
+                if len(pending) > _PENDING_JOBS_PER_WORKER * self.size:
+                    yield next_result()
             while pending:
-                yield oldest()
+                yield next_result()
         finally:
-            for left in pending:
-                if isinstance(left, Future):
-                    left.cancel()
+            for unfinished in pending:
+                if isinstance(unfinished, Future):
+                    unfinished.cancel()
 
-    def _submit(self, job: Callable[[], Result]) -> Future[Result]:
-        return self.executor.submit(_call, job)
+    def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
+        return self._executor.submit(_call, job)
 
-    def _wait_for(self, future: Future[Result]) -> Result:
+    def _wait_for(self, future: Future[_Result]) -> _Result:
         return future.result()
-
-
-def _call(job: Callable[[], Result]) -> Result:
-    return job()
 
 
 @contextlib.contextmanager
 def open_workers(workers: int | None = None, cluster: Any = None) -> Iterator[Workers]:
-    """Threads, or Dask: `cluster` is "local", a scheduler's address or a `Client`."""
-    if isinstance(cluster, Workers):  # already open, for several evaluations in a row
+    """Open a pool of workers for the length of a `with` block.
+
+    Args:
+        workers: The number of threads, or of local Dask workers. The default is one per core.
+        cluster: None for threads. For Dask, "local", a scheduler's address or a `Client`. An open
+            `Workers` is used as it is, so that several evaluations can share it.
+    """
+    if isinstance(cluster, Workers):
         yield cluster
         return
     size = _available_cores() if workers is None else checks.integer("workers", workers, 1, 1024)
     if cluster is None:
-        with ThreadPoolExecutor(size) as threads:
-            yield Workers(threads, size)
+        with ThreadPoolExecutor(size) as executor:
+            yield Workers(executor, size)
         return
     checks.require_extra("cluster", "a cluster", "distributed")
+    with _open_client(cluster, size) as client:
+        yield _DaskWorkers(client, size)
 
-    with open_cluster(cluster, size) as remote:
-        yield remote
+
+class _DaskWorkers(Workers):
+    """The workers of a Dask cluster, each of which must have this version of bjenv."""
+
+    remote = True
+
+    def __init__(self, client: Any, size: int) -> None:
+        self._client = client
+        self._address = client.scheduler.address
+        self._checked_workers: set[str] = set()
+        self._warned_of_no_workers = False
+        with self._detect_lost_scheduler():
+            _check_version("scheduler", self._address, client.run_on_scheduler(_version_reader()))
+            threads = self._check_workers()
+        super().__init__(client.get_executor(pure=False), max(size, threads))
+
+    def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
+        with self._detect_lost_scheduler():
+            return super()._submit(job)
+
+    def _wait_for(self, future: Future[_Result]) -> _Result:
+        with self._detect_lost_scheduler():
+            # This polls, because Dask cancels a future without waking the threads that wait for it.
+            while not future.done():
+                if not wait([future], _POLL_SECONDS).done:
+                    self._check_workers()
+            if not future.cancelled() and future.exception():
+                self._check_workers()  # the job may have failed on a new worker that lacks bjenv
+            return future.result()
+
+    def _check_workers(self) -> int:
+        """Check the version on each new worker, and return the cluster's number of threads."""
+        if self._client.status != "running":
+            raise ConnectionError
+        threads_by_worker = self._client.nthreads()
+        if new := list(threads_by_worker.keys() - self._checked_workers):
+            versions = self._client.run(_version_reader(), workers=new, on_error="ignore")
+            for address, version in versions.items():
+                _check_version("worker", address, version)
+            self._checked_workers |= versions.keys()
+        if not threads_by_worker and not self._warned_of_no_workers:
+            message = f"the Dask scheduler at {self._address} has no workers; waiting for one"
+            warnings.warn(message, stacklevel=1)
+        self._warned_of_no_workers = not threads_by_worker
+        return sum(threads_by_worker.values())
+
+    @contextlib.contextmanager
+    def _detect_lost_scheduler(self) -> Iterator[None]:
+        """Turn an error into a `ClusterLostError` if the scheduler no longer responds."""
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            if self._client.status == "running" and self._scheduler_responds():
+                raise
+            raise ClusterLostError(f"the Dask scheduler at {self._address} has stopped") from error
+
+    def _scheduler_responds(self) -> bool:
+        try:
+            self._client.nthreads()
+        except Exception:
+            return False
+        return True
+
+
+def _call(job: Callable[[], _Result]) -> _Result:
+    return job()
 
 
 def _available_cores() -> int:
@@ -96,90 +188,32 @@ def _available_cores() -> int:
     return os.cpu_count() or 1
 
 
-_CONNECT_SECONDS, _WATCH_SECONDS = 10, 2
-
-
 @contextlib.contextmanager
-def open_cluster(cluster: Any, size: int) -> Iterator[Workers]:
+def _open_client(cluster: Any, size: int) -> Iterator[Any]:
+    """Yield a Dask client. One that the caller passed in is left open."""
     import distributed
 
+    if isinstance(cluster, distributed.Client):
+        yield cluster
+        return
     with contextlib.ExitStack() as stack:
-        client = cluster
-        if not isinstance(client, distributed.Client):
-            stack.enter_context(_without_logs())
-            if cluster == "local":
-                cluster = stack.enter_context(_local_cluster(size))
-            try:
-                client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
-            stack.callback(client.close)
-        yield _Cluster(client, size)
-
-
-class _Cluster(Workers):
-    remote = True
-
-    def __init__(self, client: Any, size: int) -> None:
-        self._client, self._address = client, client.scheduler.address
-        self._checked: set[str] = set()  # the workers that are known to have bjenv
-        self._told_of_no_workers = False
-        with self._noticing_loss():
-            _check_version("scheduler", self._address, client.run_on_scheduler(_version_reader()))
-            threads = self._look_at_workers()
-        super().__init__(client.get_executor(pure=False), max(size, threads))
-
-    def _submit(self, job: Callable[[], Result]) -> futures.Future[Result]:
-        with self._noticing_loss():
-            return super()._submit(job)
-
-    def _wait_for(self, future: futures.Future[Result]) -> Result:
-        with self._noticing_loss():
-            # Dask cancels a future without waking those who wait for it.
-            while not future.done():
-                if not futures.wait([future], _WATCH_SECONDS).done:
-                    self._look_at_workers()
-            if not future.cancelled() and future.exception():
-                self._look_at_workers()  # one that joined late may lack bjenv
-            return future.result()
-
-    def _look_at_workers(self) -> int:
-        """Check those that are new. Returns the threads of all."""
-        if self._client.status != "running":
-            raise ConnectionError
-        threads = self._client.nthreads()
-        if new := list(threads.keys() - self._checked):
-            versions = self._client.run(_version_reader(), workers=new, on_error="ignore")
-            for address, version in versions.items():
-                _check_version("worker", address, version)
-            self._checked |= versions.keys()
-        if not threads and not self._told_of_no_workers:
-            message = f"the Dask scheduler at {self._address} has no workers; waiting for one"
-            warnings.warn(message, stacklevel=1)
-        self._told_of_no_workers = not threads
-        return sum(threads.values())
-
-    @contextlib.contextmanager
-    def _noticing_loss(self) -> Iterator[None]:
+        stack.enter_context(_silence_dask_logs())
+        if cluster == "local":
+            cluster = stack.enter_context(_local_cluster(size))
         try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:
-            if self._client.status == "running" and self._answers():
-                raise
-            raise ClusterLostError(f"the Dask scheduler at {self._address} has stopped") from error
-
-    def _answers(self) -> bool:
-        try:
-            self._client.nthreads()
-        except Exception:
-            return False
-        return True
+            client = distributed.Client(
+                cluster, timeout=_CONNECT_TIMEOUT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
+        stack.callback(client.close)
+        yield client
 
 
 def _version_reader() -> Callable[[], str | None]:
-    # Dask sends a nested function whole, so it runs where bjenv is missing.
+    """Return a function that gives the version of bjenv wherever it runs, or None without bjenv."""
+
+    # Dask pickles a nested function by value, so this one runs even where `agents` is missing.
     def version() -> str | None:
         try:
             import bjenv
@@ -203,7 +237,8 @@ def _local_cluster(size: int) -> Any:
     import distributed
 
     if getattr(multiprocessing.current_process(), "_inheriting", False):
-        # This is a new worker, running its parent's script again. The parent will say so.
+        # This is a new worker that is running its parent's script again, for lack of a
+        # `__main__` guard. It exits quietly, and the parent raises the error below.
         os._exit(1)
     try:
         return distributed.LocalCluster(
@@ -222,8 +257,8 @@ def _local_cluster(size: int) -> Any:
 
 
 @contextlib.contextmanager
-def _without_logs() -> Iterator[None]:
-    """Dask logs a traceback for each lost connection."""
+def _silence_dask_logs() -> Iterator[None]:
+    """Silence Dask, which logs a traceback for each lost connection."""
     loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
     levels = [logger.level for logger in loggers]
     try:

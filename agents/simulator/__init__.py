@@ -1,4 +1,5 @@
-"""The fast loops, the policies that they can follow, and the seeds of their shoes.
+"""The compiled simulator, which plays many rounds without an env.
 
-Other rooms may use every module here. Kernels check nothing: the Python callers do.
+`run` is the entry point, `policy` has the policies that it can follow, and `playout` and `seats`
+play the rounds. Kernels check nothing, so their Python callers must.
 """

@@ -1,9 +1,8 @@
-"""The fast loop: one seat with unlimited chips, and no record of who holds which card.
+"""The compiled simulator's round, for one seat with unlimited chips.
 
-It shares the engine's shoe, rulebook and luck. A test shows that it settles the same shoes alike.
-Results are in hundredths of the bet. `guesses` may be None, which leaves the luck out.
-
-Many rounds in a row.
+Unlike the engine, it keeps no record of who holds which card. It shares the engine's shoe, rulebook
+and control variate, and a test checks that both settle the same shoes alike. Wins are in hundredths
+of the bet. If `estimates` is None, luck is not measured.
 """
 
 import math
@@ -18,17 +17,28 @@ from bjenv.engine.rulebook import ONLY_STAND
 from bjenv.engine.shoe import begin_round, draw, reveal
 from bjenv.engine.state import DOUBLE, HIT, MAX_HANDS, SPLIT, STAND, SURRENDER, record
 
-ROUND_STATE = record(  # what a round keeps beside its local variables
+ROUND_STATE = record(  # the state of one spot's round that is not kept in local variables
     luck="i8",
-    hole="u1",  # while it is face down
-    hands="u1",  # this and the rest: after a split
+    hole="u1",  # the hole card, while it is face down
+    # These three are used only after a split.
+    hands="u1",
     totals=("u1", MAX_HANDS),
-    stakes=("u1", MAX_HANDS),
-    first="u1",  # this and the rest: only where there are several seats
+    stakes=("u1", MAX_HANDS),  # in bets
+    # The rest are used only by `seats`.
+    first="u1",  # the first two cards
     second="u1",
-    move="u1",
-    total="u1",
+    move="u1",  # the first move
+    total="u1",  # the result of `play_move`
     insured="?",
+)
+
+ROUND_RESULT = record(
+    won="i2",  # in hundredths of the bet, summed over all spots
+    true_count="i1",  # before the deal, rounded down
+    spots="u1",
+    bet="i4",  # on each spot
+    shoe="i4",  # the shoe's number in the chunk
+    luck="f4",  # in bets
 )
 
 
@@ -36,6 +46,7 @@ ROUND_STATE = record(  # what a round keeps beside its local variables
 def play_round(
     shoe: Record, rules: Record, policy: Record, estimates: Record, state: Record
 ) -> int:
+    """Deal and play a round, and return its net win. Its luck is left in `state.luck`."""
     state.luck, state.hole = 0, NO_CARD
     first = deal(shoe, state, luck.deal_estimate(estimates, NO_CARD, 0))
     up = value_of(deal(shoe, state, luck.deal_estimate(estimates, first, 0)))
@@ -45,8 +56,8 @@ def play_round(
     insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
     add_peek_luck(shoe, rules, estimates, state, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
-    peeked = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
-    if total < 21 and not rulebook.ends_before_play(rules, peeked):
+    dealer_total = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
+    if total < 21 and not rulebook.ends_before_play(rules, dealer_total):
         pair = rulebook.is_pair(rules, first, second)
         legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
         move = choose_move(policy, shoe, row, up, legal)
@@ -55,16 +66,16 @@ def play_round(
 
 
 @not_inlined
-def watch_round(shoe: Record, rules: Record, state: Record) -> None:
-    """A round that the seat sits out: a stand-in's hand is drawn as the dealer's is."""
+def sit_out_round(shoe: Record, rules: Record, state: Record) -> None:
+    """Deal a round that the player sits out. A stand-in plays the hand by the dealer's rules."""
     state.luck, state.hole = 0, NO_CARD
     first = value_of(deal(shoe, state, None))
     up = value_of(deal(shoe, state, None))
     row = OPENING[first, value_of(deal(shoe, state, None))]
     state.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     total = rulebook.opening_total(rules, row)
-    peeked = rulebook.opening_total(rules, OPENING[up, value_of(state.hole)])
-    while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, peeked):
+    dealer_total = rulebook.opening_total(rules, OPENING[up, value_of(state.hole)])
+    while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, dealer_total):
         row = AFTER_CARD[row, value_of(deal(shoe, state, None))]
         total = total_of(row)
     finish_round(shoe, rules, None, state, up, STAND, total, False)
@@ -82,9 +93,10 @@ def play_move(
     up: int,
     move: int,
 ) -> int:
-    """Make any move with a hand that began with `first`, then follow the policy.
+    """Make a move with a hand whose first card is `first`, and then follow the policy.
 
-    Returns the final total, which after a split is the lowest of them.
+    Returns:
+        The hand's final total. After a split, it is the lowest total of the hands.
     """
     if move == SPLIT:
         return _play_split(shoe, rules, policy, estimates, state, first, up)
@@ -104,7 +116,7 @@ def finish_round(
     total: int,
     insured: bool,
 ) -> int:
-    """Play the dealer's hand, and settle. `total` is what `play_move` returned for `move`."""
+    """Play the dealer's hand, and return the net win. `total` is the result of `play_move`."""
     card = as_int64(state.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
     add_second_card_luck(shoe, rules, estimates, state, up, move, total, insured, card)
@@ -122,6 +134,7 @@ def finish_round(
 
 @inlined
 def deal(shoe: Record, state: Record, estimate: Record) -> int:
+    """Deal a card face up, add its luck to the state, and return it."""
     card = draw(shoe)
     state.luck += luck.player_card_luck(estimate, shoe, card, state.hole)
     return reveal(shoe, card)
@@ -131,6 +144,7 @@ def deal(shoe: Record, state: Record, estimate: Record) -> int:
 def add_peek_luck(
     shoe: Record, rules: Record, estimates: Record, state: Record, row: int, up: int, insured: bool
 ) -> None:
+    """Add the luck of the dealer's peek, if the dealer peeks under this up card."""
     if estimates is None:
         return
     if rulebook.peeked_card(rules, up):
@@ -151,7 +165,7 @@ def add_second_card_luck(
     insured: bool,
     card: int,
 ) -> None:
-    """The dealer's, as it is turned or drawn."""
+    """Add the luck of the dealer's second card, as it is turned over or drawn."""
     peeked = rulebook.peeked_card(rules, up)
     add_dealer_card_luck(shoe, estimates, state, move, total, AFTER_CARD[0, up], 1, peeked, card)
     _add_refund_luck(shoe, rules, estimates, state, move, up, card)
@@ -173,6 +187,7 @@ def add_dealer_card_luck(
     peeked: int,
     card: int,
 ) -> None:
+    """Add the luck of a card that joins the dealer's `size` cards, for each bet at stake."""
     if estimates is None:
         return
     if move != SPLIT:
@@ -192,25 +207,25 @@ def _add_refund_luck(
 ) -> None:
     if estimates is None or not rulebook.refund_card(rules, up):
         return
-    added = int(move == DOUBLE)
+    added_stakes = int(move == DOUBLE)
     if move == SPLIT:
-        added = -1
+        added_stakes = -1
         for hand in range(state.hands):
-            added += state.stakes[hand]
-    state.luck += added * luck.refund_luck(rules, shoe, up, card)
+            added_stakes += state.stakes[hand]
+    state.luck += added_stakes * luck.refund_luck(rules, shoe, up, card)
 
 
 @inlined
 def _play_hand(
     shoe: Record, policy: Record, estimates: Record, state: Record, row: int, up: int, move: int
 ) -> int:
-    """Stand, hit or double, then follow the policy. Returns the final total."""
+    """Stand, hit or double, and then follow the policy. Return the final total."""
     while move != STAND:
         card = deal(shoe, state, luck.player_estimate(estimates, move, row, up))
         row = AFTER_CARD[row, value_of(card)]
-        goes_on = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
+        continues = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
-        move = choose_move(policy, shoe, row, up, rulebook.later_moves(row)) * goes_on
+        move = choose_move(policy, shoe, row, up, rulebook.later_moves(row)) * continues
     return total_of(row)
 
 
@@ -224,12 +239,15 @@ def _play_split(
     card: int,
     up: int,
 ) -> int:
-    """Split a pair and play every hand. Returns the lowest total."""
-    state.hands, done, lowest = 2, 0, BUST
-    alone = AFTER_CARD[0, value_of(card)]
+    """Split a pair, play every hand, and return the lowest total."""
+    state.hands = 2
+    done = 0
+    lowest = BUST
+    one_card_row = AFTER_CARD[0, value_of(card)]
     while done < state.hands:
-        second = deal(shoe, state, luck.player_estimate(estimates, SPLIT, alone, up))
-        row, pair = OPENING[value_of(card), value_of(second)], rulebook.is_pair(rules, card, second)
+        second = deal(shoe, state, luck.player_estimate(estimates, SPLIT, one_card_row, up))
+        row = OPENING[value_of(card), value_of(second)]
+        pair = rulebook.is_pair(rules, card, second)
         legal = rulebook.opening_moves(rules, row, up, pair, state.hands, value_of(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
         if move == SPLIT:
@@ -244,6 +262,7 @@ def _play_split(
 
 @inlined
 def settle(rules: Record, state: Record, move: int, total: int, dealer: int) -> int:
+    """Return the net win of a spot's hands against the dealer's total, without insurance."""
     if move == SURRENDER:
         return rulebook.surrender_payoff(rules, dealer)
     if rulebook.refunds_added_stakes(rules, dealer):
@@ -256,45 +275,37 @@ def settle(rules: Record, state: Record, move: int, total: int, dealer: int) -> 
     return won
 
 
-ROUND_RESULT = record(
-    won="i2",  # hundredths of the bet, over all spots
-    true_count="i1",  # before the deal, rounded down
-    spots="u1",
-    bet="i4",  # on each spot
-    shoe="i4",  # its number in the chunk
-    luck="f4",  # in bets
-)
-
-
 @kernel
 def play_rounds(
     tables: Array,  # [1]
     policies: Array,  # [1]
-    scratch: Array,  # [1]
+    states: Array,  # [1]
     estimates: Record,
     counter: Record,
     bets: Array,
-    steps: Array,  # the count or edge from which each bet after the first is made
-    rounds: Array,  # the output
-    shoes: Array,  # [round, value - 1]: the unseen cards before the first rounds; an output
+    thresholds: Array,  # the count or the edge from which each bet after the first is made
+    results: Array,  # [round]; this and the next are outputs
+    shoes: Array,  # [round, value - 1]: the unseen cards before each round, until it is full
 ) -> None:
-    shoe, rules, policy, state = tables[0].shoe, tables[0].rules, policies[0], scratch[0]
-    for index in range(len(rounds)):
+    """Play a round for each element of `results`."""
+    shoe, rules, policy, state = tables[0].shoe, tables[0].rules, policies[0], states[0]
+    for index in range(len(results)):
         begin_round(shoe)
-        result = rounds[index]
-        result.bet, result.spots = bets[choose_bet(policy, shoe, steps, len(bets))], 1
+        result = results[index]
+        result.bet = bets[choose_bet(policy, shoe, thresholds, len(bets))]
+        result.spots = 1
         record_shoe(shoe, counter, result, shoes, index)
         if result.bet:
             result.won = play_round(shoe, rules, policy, estimates, state)
         else:
-            watch_round(shoe, rules, state)
+            sit_out_round(shoe, rules, state)
             result.won = 0
         result.luck = state.luck / LUCK_UNIT
 
 
 @inlined
 def record_shoe(shoe: Record, counter: Record, result: Record, shoes: Array, index: int) -> None:
-    """As it is before the deal."""
+    """Record the true count, the shoe's number and the unseen cards before a round is dealt."""
     result.true_count = math.floor(min(max(counts(counter, shoe.unseen_by_value)[1], -99.0), 99.0))
     result.shoe = as_int64(shoe.number) - 1
     if index < len(shoes):

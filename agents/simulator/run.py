@@ -1,10 +1,8 @@
-"""Work comes in seeded chunks, so that results do not depend on who runs them, or in what order.
+"""The entry point of the compiled simulator, and the seeding of its shoes.
 
-Playing one seeded chunk of rounds in compiled code.
-
-A chunk is the first so many rounds of the shoes numbered 0, 1, 2... under one key.
-
-Rounds dealt by the engine itself, which stops at each choice, so that it can be noted.
+Work is divided into chunks. A chunk is a number of rounds, dealt from the shoes numbered 0, 1, 2
+and so on under one key. Each chunk has its own keys, so results do not depend on which worker runs
+it, or in what order.
 """
 
 from dataclasses import dataclass
@@ -25,52 +23,40 @@ from bjenv.game.rules import Rules
 from bjenv.game.shoes import new_tables
 from bjenv.game.value_estimates import ESTIMATE_COUNT, as_record
 
+RECORDED_DECISION = record(  # a move or an insurance decision that the player made
+    round="i4",  # the round's index in the chunk
+    unseen_by_value=("u2", 11),
+    row="u1",
+    up="u1",
+    legal="u1",  # the legal moves as bits; it stays 0 in a record that was not filled
+    move="u1",
+)
+
+_KEY_STRIDE = np.uint64(0x632BE59BD9B4E019)  # any large odd number would do
+_NO_SHOES = np.zeros((0, 10), np.int16)
+
 
 class Stream(IntEnum):
-    """Separate uses of one seed never share shoes: no agent is judged on its training deals."""
+    """The uses of a seed. They share no shoes, so no agent is evaluated on its training deals."""
 
     TRAINING = 1
     EVALUATION = 2
     SAMPLING = 3
 
 
-def chunk_keys(stream: Stream, seed: int, *place: int) -> Array:
-    """Two keys for a chunk: one for its shoes, and one for any other chance."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(int(stream), *place))
-    return sequence.generate_state(2, np.uint64)
-
-
-_KEYS_APART = np.uint64(0x632BE59BD9B4E019)  # any large odd step would do
-_NO_SHOES = np.zeros((0, 10), np.int16)
-
-
 @dataclass(frozen=True)
 class Ramp:
-    bets: Array  # on each spot; 0 sits out
-    steps: Array  # the count or edge from which each bet after the first is made
-    spots: Array | None = None  # for each bet, unless all are on one
+    """A bet ramp, as the compiled simulator takes it.
 
+    Attributes:
+        bets: The amount to bet on each spot, at each level of the ramp. A bet of 0 sits out.
+        steps: The count or the edge from which each bet after the first is made.
+        spots: The number of spots to play with each bet, or None if it is always one.
+    """
 
-FLAT = Ramp(np.ones(1, np.int64), np.zeros(0))
-
-
-def seeded_table(rules: Rules, key: np.uint64, seats: int = 1) -> Array:
-    tables = new_tables(rules, seats=seats)
-    start_shoes(tables, key, 0)
-    return tables
-
-
-def start_shoes(tables: Array, key: np.uint64, first: int) -> None:
-    """Make each table shuffle for its next round, into the shoes numbered from `first`."""
-    shoes = tables["shoe"]
-    shoes["key"], shoes["number"] = key, first + np.arange(len(tables))
-    shoes["dealt"] = shoes["size"]
-
-
-def start_independent_shoes(tables: Array, key: np.uint64) -> None:
-    """Give each table a series of shoes of its own."""
-    start_shoes(tables, key, 0)
-    tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _KEYS_APART
+    bets: Array
+    steps: Array
+    spots: Array | None = None
 
 
 def simulate(
@@ -87,89 +73,130 @@ def simulate(
     others_policy: Array | None = None,
     choices: Array | None = None,
 ) -> Array:
-    """The rounds' results. `shoes` and `choices` are filled in, as far as they go.
+    """Play one chunk with unlimited chips, and return a `ROUND_RESULT` for each round.
 
-    With `choices`, the luck is left in.
+    Args:
+        rules: The table's rules.
+        policy: The player's `POLICY`, as an array of one record. It is written to.
+        keys: The chunk's keys, from `chunk_keys`.
+        rounds: The number of rounds to play.
+        ramp: The player's bets.
+        count: The system of the true count in the results.
+        estimates: The control variate's value estimates. Without them, each result's luck is 0.
+        shoes: An output of shape [round, value - 1], for the unseen cards before each round. It is
+            filled until it is full.
+        others: The number of other players. They act before the player.
+        others_policy: Their `POLICY`. The default is the player's.
+        choices: An output of `RECORDED_DECISION`s, which is filled until it is full. If it is
+            given, `estimates` are not used.
     """
-    results, counter = np.empty(rounds, ROUND_RESULT), counter_record(count)
+    results = np.empty(rounds, ROUND_RESULT)
+    counter = counter_record(count)
     policy["random"] = keys[1]
-    own = None if estimates is None else as_record(estimates.copy())
+    # Kernels write usage statistics into the estimates, which other threads may share.
+    estimate_table = None if estimates is None else as_record(estimates.copy())
     if not others and ramp.spots is None and choices is None:
-        table, scratch = seeded_table(rules, keys[0]), np.zeros(1, ROUND_STATE)
-        play_rounds(table, policy, scratch, own, counter, ramp.bets, ramp.steps, results, shoes)
+        tables = seeded_table(rules, keys[0])
+        states = np.zeros(1, ROUND_STATE)
+        play_rounds(
+            tables, policy, states, estimate_table, counter, ramp.bets, ramp.steps, results, shoes
+        )
         return results
     spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
-    table = seeded_table(rules, keys[0], others + int(spots.max()))
+    tables = seeded_table(rules, keys[0], others + int(spots.max()))
     policies = np.zeros(2, policy.dtype)
-    policies[:1], policies[1:] = policy, policy if others_policy is None else others_policy
-    staking = others, ramp.bets, spots, ramp.steps
+    policies[:1] = policy
+    policies[1:] = policy if others_policy is None else others_policy
+    shared_args = (counter, others, ramp.bets, spots, ramp.steps, results, shoes)
     if choices is None:
-        scratch = np.zeros(MAX_SEATS, ROUND_STATE)
-        play_seats(table, policies, scratch, own, counter, *staking, results, shoes)
+        states = np.zeros(MAX_SEATS, ROUND_STATE)
+        play_seats(tables, policies, states, estimate_table, *shared_args)
     else:
-        _play_and_record(table, policies, counter, *staking, results, shoes, choices)
+        _play_and_record(tables, policies, *shared_args, choices)
     return results
 
 
 def sample_shoes(rules: Rules, policy: Array, rounds: int, seed: int) -> Array:
-    """[round, value - 1]: the unseen cards before each round that a policy plays."""
-    shoes, keys = np.zeros((rounds, 10), np.int16), chunk_keys(Stream.SAMPLING, seed)
-    blank = np.zeros(ESTIMATE_COUNT, ESTIMATE)  # None would compile the loop a second time
-    simulate(rules, policy, keys, rounds, FLAT, HI_LO, blank, shoes)
+    """Return the unseen cards before each round that a policy plays, as [round, value - 1]."""
+    shoes = np.zeros((rounds, 10), np.int16)
+    keys = chunk_keys(Stream.SAMPLING, seed)
+    flat_bets = Ramp(np.ones(1, np.int64), np.zeros(0))
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)  # None would compile the kernel a second time
+    simulate(rules, policy, keys, rounds, flat_bets, HI_LO, estimates, shoes)
     return shoes
 
 
-RECORDED_DECISION = record(  # one that the player met
-    round="i4",
-    unseen_by_value=("u2", 11),
-    row="u1",
-    up="u1",
-    legal="u1",  # as bits; 0 marks the end of the list
-    move="u1",
-)
+def chunk_keys(stream: Stream, seed: int, *chunk_id: int) -> Array:
+    """Return a chunk's two keys: one for its shoes, and one for all its other randomness."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(int(stream), *chunk_id))
+    return sequence.generate_state(2, np.uint64)
+
+
+def seeded_table(rules: Rules, key: np.uint64, seats: int = 1) -> Array:
+    """Return an array of one table, which deals the shoes of this key."""
+    tables = new_tables(rules, seats=seats)
+    start_shoes(tables, key, 0)
+    return tables
+
+
+def start_shoes(tables: Array, key: np.uint64, first: int) -> None:
+    """Make table i deal its next round from a fresh shoe, number `first` + i of this key."""
+    shoes = tables["shoe"]
+    shoes["key"] = key
+    shoes["number"] = first + np.arange(len(tables))
+    shoes["dealt"] = shoes["size"]  # this makes a shuffle due
+
+
+def start_independent_shoes(tables: Array, key: np.uint64) -> None:
+    """Give each table a key of its own, so that no two tables ever deal the same shoe."""
+    start_shoes(tables, key, 0)
+    tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _KEY_STRIDE
 
 
 @kernel
 def _play_and_record(
     tables: Array,  # [1]
-    policies: Array,  # the player's, then the others'
+    policies: Array,  # the player's, then that of the other players
     counter: Record,
-    others: int,  # who sit in the first seats
+    others: int,
     bets: Array,
     spots: Array,
-    steps: Array,
-    rounds: Array,  # this and the rest are outputs, as in `play_seats`
+    thresholds: Array,
+    results: Array,  # this and the rest are outputs
     shoes: Array,
-    choices: Array,  # the first so many
+    decisions: Array,
 ) -> None:
-    table, noted = tables[0], 0
-    for index in range(len(rounds)):
+    """Play as `play_seats` does, but in the engine, which stops at each decision to be recorded."""
+    table = tables[0]
+    recorded = 0
+    for index in range(len(results)):
         engine.open_round(table)
-        result = rounds[index]
+        result = results[index]
         record_shoe(table.shoe, counter, result, shoes, index)
-        step = choose_bet(policies[0], table.shoe, steps, len(bets))
-        result.bet, result.spots = bets[step], spots[step]
-        seated = others + (spots[step] if bets[step] else 0)
-        for seat in range(seated):
+        level = choose_bet(policies[0], table.shoe, thresholds, len(bets))
+        result.bet = bets[level]
+        result.spots = spots[level]
+        seats_in_play = others + (spots[level] if bets[level] else 0)
+        for seat in range(seats_in_play):
             engine.place_bet(table.seats[seat], CHIP)
-        table.seats[0].stand_in = seated == 0
+        table.seats[0].stand_in = seats_in_play == 0
         engine.deal(table, None)
         while table.phase != SETTLED:
-            own = table.turn >= others
+            is_player = table.turn >= others
             row = as_int64(table.seats[table.turn].hands[table.active_hand].row)
             up = as_int64(value_of(table.dealer.cards[0]))
-            move = _choose(table, policies[0 if own else 1], row, up)
-            if own and noted < len(choices):
-                _record_decision(choices[noted], table, index, row, up, move)
-                noted += 1
+            move = _choose_action(table, policies[0 if is_player else 1], row, up)
+            if is_player and recorded < len(decisions):
+                _record_decision(decisions[recorded], table, index, row, up, move)
+                recorded += 1
             engine.make_move(table, move, None)
         result.won = result.luck = 0
-        for seat in range(others, seated):
+        for seat in range(others, seats_in_play):
             result.won += table.seats[seat].won
 
 
 @inlined
-def _choose(table: Record, policy: Record, row: int, up: int) -> int:
+def _choose_action(table: Record, policy: Record, row: int, up: int) -> int:
     if table.phase == INSURING:
         return INSURE if insures(policy, table.shoe) else DECLINE
     return choose_move(policy, table.shoe, row, up, as_int64(table.moves))
@@ -177,9 +204,12 @@ def _choose(table: Record, policy: Record, row: int, up: int) -> int:
 
 @inlined
 def _record_decision(
-    choice: Record, table: Record, index: int, row: int, up: int, move: int
+    decision: Record, table: Record, round_index: int, row: int, up: int, move: int
 ) -> None:
-    choice.round, choice.row, choice.up = index, row, up
-    choice.legal, choice.move = table.moves, move
+    decision.round = round_index
+    decision.row = row
+    decision.up = up
+    decision.legal = table.moves
+    decision.move = move
     for value in range(11):
-        choice.unseen_by_value[value] = table.shoe.unseen_by_value[value]
+        decision.unseen_by_value[value] = table.shoe.unseen_by_value[value]
