@@ -1,4 +1,4 @@
-"""Work on Dask. Every scheduler and worker here is started by the test, on loopback."""
+"""Evaluation and training on Dask. The tests start every scheduler and worker, on loopback."""
 
 import contextlib
 import functools
@@ -15,10 +15,10 @@ from support import ROOT
 import agents
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-QUICK = ("evaluate", "basic", "--rounds", "1000", "--regret-shoes", "0")
+SHORT_EVALUATION = ("evaluate", "basic", "--rounds", "1000", "--regret-shoes", "0")
 
 
-def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_path):
+def test_threads_and_a_cluster_that_loses_a_worker_give_identical_results(tmp_path):
     def run(**options):
         players = ["advisor", "hilo", "random"]
         results = agents.evaluate(players, rounds=1_500_000, seed=7, regret_shoes=4, **options)
@@ -36,20 +36,20 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_identical_figures(tmp_pa
     assert run(workers=2) == expected
     with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
         assert weights(cluster=client) == weights(workers=1)
-        anywhere = functools.partial(weights, "any", observe="count")
-        assert anywhere(cluster=client) == anywhere(workers=1)
+        multi_rule_weights = functools.partial(weights, "any", observe="count")
+        assert multi_rule_weights(cluster=client) == multi_rule_weights(workers=1)
         workers = list(client.run(os.getpid).values())
         assert run(cluster=cluster.scheduler_address, progress=kill_midway) == expected
         assert len(workers) == 1
 
 
 @contextlib.contextmanager
-def dask_process(role, *words, before=""):
-    """Yields the process and its address."""
-    code = f"import sys; {before}\nfrom distributed.cli.dask_{role} import main; main()"
+def dask_process(role, *args, setup_code=""):
+    """Start a scheduler or a worker after `setup_code`. Yield it, and the scheduler's address."""
+    code = f"import sys; {setup_code}\nfrom distributed.cli.dask_{role} import main; main()"
     flags = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     flags += ["--port", "0"] if role == "scheduler" else ["--no-nanny", "--nthreads", "1"]
-    command = [sys.executable, "-c", code, *words, *flags]
+    command = [sys.executable, "-c", code, *args, *flags]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
         try:
             ready = "Scheduler at:" if role == "scheduler" else "Registered to:"
@@ -60,30 +60,30 @@ def dask_process(role, *words, before=""):
 
 
 def test_a_scheduler_without_bjenv(bjenv):
-    with dask_process("scheduler", before="sys.modules['bjenv'] = None") as (_, address):
-        assert "scheduler at" in (line := bjenv(*QUICK, "--cluster", address, status=2))
+    with dask_process("scheduler", setup_code="sys.modules['bjenv'] = None") as (_, address):
+        line = bjenv(*SHORT_EVALUATION, "--cluster", address, status=2)
+        assert "scheduler at" in line
         assert "does not have bjenv" in line
 
 
 def test_a_worker_with_another_version(bjenv):
     with (
         dask_process("scheduler") as (_, address),
-        dask_process("worker", address, before="import bjenv; bjenv.__version__ = '0.1.0'"),
+        dask_process("worker", address, setup_code="import bjenv; bjenv.__version__ = '0.1.0'"),
     ):
-        assert re.search(
-            "worker at .* has bjenv 0.1.0", bjenv(*QUICK, "--cluster", address, status=2)
-        )
+        line = bjenv(*SHORT_EVALUATION, "--cluster", address, status=2)
+        assert re.search("worker at .* has bjenv 0.1.0", line)
 
 
 @pytest.mark.parametrize("stop", ["kill", "terminate"])
 def test_no_workers_and_then_a_stopped_scheduler(stop):
     with dask_process("scheduler") as (scheduler, address):
-        # The figures are watched from within, so that the scheduler stops once there are some.
+        # The command prints a line once it has results, and only then is the scheduler stopped.
         code = (
             "import sys; from agents.evaluation.statistics import Accumulator as A\n"
             "from bjapp.cli import main\n"
             "plus = A.plus\n"
-            "A.plus = lambda so, *more: so.rounds and print(flush=True) or plus(so, *more)\n"
+            "A.plus = lambda acc, *args: acc.rounds and print(flush=True) or plus(acc, *args)\n"
             f"sys.exit(main(['evaluate', 'basic', '--rounds', '1e12', '--cluster', '{address}']))"
         )
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

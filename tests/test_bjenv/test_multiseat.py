@@ -1,3 +1,5 @@
+"""The PettingZoo env."""
+
 import warnings
 
 import gymnasium as gym
@@ -9,57 +11,67 @@ from support import ENV, legal_action
 
 from bjenv import Action, multiseat
 
-EPISODES = [{}, {"episode": "shoe"}, {"episode": "bankroll", "bankroll": 10, "max_rounds": 30}]
-EPISODES += [{"rules": ["SD 95%", "ES"], "observe": "cards", "show_rules": True, "bets": (0, 1)}]
+OPTIONS = [
+    {},
+    {"episode": "shoe"},
+    {"episode": "bankroll", "bankroll": 10, "max_rounds": 30},
+    {"rules": ["SD 95%", "ES"], "observe": "cards", "show_rules": True, "bets": (0, 1)},
+]
 
 
-@pytest.mark.parametrize("options", EPISODES)
+@pytest.mark.parametrize("options", OPTIONS)
 @pytest.mark.parametrize("seats", [1, 3, 7])
 def test_pettingzoo_checks(seats, options):
-    with warnings.catch_warnings(action="ignore"):  # it frowns on any Dict observation but its own
+    with warnings.catch_warnings(action="ignore"):  # PettingZoo warns of Dict observations
         api_test(multiseat.env(seats, **options), num_cycles=200)
         seed_test(lambda: multiseat.env(seats, **options))
 
 
-@pytest.mark.parametrize("options", EPISODES)
-def test_one_seat_is_the_single_env(options):
-    table, single = multiseat.env(1, version=1, **options), gym.make(ENV, **options)
-    table.reset(seed=5)
+@pytest.mark.parametrize("options", OPTIONS)
+def test_one_seat_equals_the_single_env(options):
+    env = multiseat.env(1, version=1, **options)
+    single = gym.make(ENV, **options)
+    env.reset(seed=5)
     observation, info = single.reset(seed=5)
-    generator, result = np.random.default_rng(0), (0.0, False, False)
+    rng = np.random.default_rng(0)
+    result = (0.0, False, False)  # reward, terminated, truncated
     for _ in range(300):
-        seen, *ours, our_info = table.last()
-        assert (seen["observation"].tolist(), *ours) == (observation.tolist(), *result)
-        assert data_equivalence(our_info | {"action_mask": seen["action_mask"]}, info, exact=True)
+        seat_obs, *seat_result, seat_info = env.last()
+        assert (seat_obs["observation"].tolist(), *seat_result) == (observation.tolist(), *result)
+        assert data_equivalence(
+            seat_info | {"action_mask": seat_obs["action_mask"]}, info, exact=True
+        )
         if any(result[1:]):
-            table.reset()
-            (observation, info), result = single.reset(), (0.0, False, False)
+            env.reset()
+            observation, info = single.reset()
+            result = (0.0, False, False)
         else:
-            table.step(action := legal_action(seen["action_mask"], generator))
+            action = legal_action(seat_obs["action_mask"], rng)
+            env.step(action)
             observation, *result, info = single.step(action)
 
 
-def test_each_seat_gets_what_accrued_and_a_ruined_seat_leaves():
-    table = multiseat.env(2, episode="bankroll", bankroll=2, bets=(1, 2))
-    table.reset(seed=0, options={"cards": "10 10 10 6 10 9"})
+def test_each_seat_gets_its_accumulated_reward_and_a_ruined_seat_leaves():
+    env = multiseat.env(2, episode="bankroll", bankroll=2, bets=(1, 2))
+    env.reset(seed=0, options={"cards": "10 10 10 6 10 9"})
     for action in (8, 7, Action.STAND, Action.STAND):
-        table.step(action)
-    assert (table.agent_selection, *table.last()[1:3]) == ("seat_0", -2, True)
-    table.step(None)
-    assert (table.agents, *table.last()[1:3]) == (["seat_1"], 1, False)
-    assert table.last()[4]["running_count"] == -3
+        env.step(action)
+    assert (env.agent_selection, *env.last()[1:3]) == ("seat_0", -2, True)
+    env.step(None)
+    assert (env.agents, *env.last()[1:3]) == (["seat_1"], 1, False)
+    assert env.last()[4]["running_count"] == -3
 
 
 def test_an_illegal_action_stays_flagged_until_the_seat_acts_again():
-    table = multiseat.env(2)
-    table.reset(seed=0, options={"cards": "10 10 10 6 10 9"})
-    table.step(Action.HIT)
-    table.step(7)
-    assert [info["illegal_action"] for info in table.infos.values()] == [True, False]
+    env = multiseat.env(2)
+    env.reset(seed=0, options={"cards": "10 10 10 6 10 9"})
+    env.step(Action.HIT)
+    env.step(7)
+    assert [info["illegal_action"] for info in env.infos.values()] == [True, False]
 
 
-def test_the_first_version_names_its_phases():
-    table = multiseat.env(2)
-    table.reset(seed=0)
-    assert table.last()[4]["phase"] == "bet"
-    assert table.last()[4]["action_mask"].sum() == 8
+def test_v0_info_has_a_phase_name_and_a_mask():
+    env = multiseat.env(2)
+    env.reset(seed=0)
+    assert env.last()[4]["phase"] == "bet"
+    assert env.last()[4]["action_mask"].sum() == 8

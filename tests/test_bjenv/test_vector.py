@@ -1,3 +1,5 @@
+"""The vector envs for Gymnasium and Stable-Baselines3, checked against those libraries' own."""
+
 import copy
 import functools
 import multiprocessing
@@ -19,18 +21,19 @@ OPTIONS = [
     {"rules": ["SD 95%", "2D CSM ES"], "observe": "cards", "show_rules": True, "bets": (0, 1, 2)},
     {"rules": ["SD", "pot"], "luck_free": True, "episode": "bankroll", "max_rounds": 9},
 ]
-LIMITED = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
+STEP_LIMITS = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
 
 
-def same(ours, theirs):
+def equal(ours, theirs):
+    """Return whether two results are exactly equal, looking inside arrays of objects too."""
     if isinstance(ours, dict):
-        return ours.keys() == theirs.keys() and all(same(ours[k], theirs[k]) for k in ours)
+        return ours.keys() == theirs.keys() and all(equal(ours[k], theirs[k]) for k in ours)
     if isinstance(ours, tuple | list) or getattr(ours, "dtype", None) == np.dtype(object):
-        return all(same(*pair) for pair in zip(ours, theirs, strict=True))
+        return all(equal(*pair) for pair in zip(ours, theirs, strict=True))
     return data_equivalence(ours, theirs, exact=True)
 
 
-@pytest.mark.parametrize("options", OPTIONS + LIMITED)
+@pytest.mark.parametrize("options", OPTIONS + STEP_LIMITS)
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(("name", "threads"), [(FIRST_ENV, 1), (ENV, 3)])
 def test_equal_to_sync_vector_env(name, threads, mode, options):
@@ -38,23 +41,24 @@ def test_equal_to_sync_vector_env(name, threads, mode, options):
     theirs = SyncVectorEnv([lambda: gym.make(name, **options)] * 5, autoreset_mode=mode)
     assert isinstance(ours, BlackjackVectorEnv)
     assert ours.metadata["autoreset_mode"] == mode
-    assert same(ours.reset(seed=4), theirs.reset(seed=4))
-    generator = np.random.default_rng(0)
+    assert equal(ours.reset(seed=4), theirs.reset(seed=4))
+    rng = np.random.default_rng(0)
     for turn in range(400):
-        masks = ours.action_masks() | (turn % 7 == 0)  # now and then, illegal actions too
-        actions = legal_action(masks, generator)
+        masks = ours.action_masks() | (turn % 7 == 0)  # every seventh step allows illegal actions
+        actions = legal_action(masks, rng)
         result = ours.step(actions)
-        if name == ENV and "final_obs" in (infos := result[4]):  # numbers in place of objects
-            last = zip(infos["final_obs"], infos["_final_obs"], strict=True)
-            infos["final_obs"] = [row if marked else None for row, marked in last]
-        assert same(result, theirs.step(actions))
+        infos = result[4]
+        if name == ENV and "final_obs" in infos:  # v1 has zeros where Gymnasium has None
+            rows = zip(infos["final_obs"], infos["_final_obs"], strict=True)
+            infos["final_obs"] = [row if present else None for row, present in rows]
+        assert equal(result, theirs.step(actions))
         if mode == AutoresetMode.DISABLED and (ended := result[2] | result[3]).any():
-            assert same(*(each.reset(options={"reset_mask": ended}) for each in (ours, theirs)))
+            assert equal(*(envs.reset(options={"reset_mask": ended}) for envs in (ours, theirs)))
         if turn == 200:
             ours = copy.deepcopy(ours)
-            assert same(*(each.reset(options={"cards": "8 6 8"}) for each in (ours, theirs)))
+            assert equal(*(envs.reset(options={"cards": "8 6 8"}) for envs in (ours, theirs)))
         if turn == 300:
-            assert same(*(each.reset(options={"rules": "3D H17"}) for each in (ours, theirs)))
+            assert equal(*(envs.reset(options={"rules": "3D H17"}) for envs in (ours, theirs)))
 
 
 def test_bad_actions_change_nothing():
@@ -72,23 +76,23 @@ def test_bad_actions_change_nothing():
 
 
 @pytest.mark.parametrize("make", [gym.make, functools.partial(gym.make_vec, num_envs=3)])
-def test_a_generator_that_is_set_deals_from_the_next_reset(make):
-    def deals(first_seed, own_seed):
+def test_setting_np_random_reseeds_the_shoes_at_the_next_reset(make):
+    def first_deal(first_seed, rng_seed):
         env = make(ENV)
         env.reset(seed=first_seed)
-        env.np_random = np.random.default_rng(own_seed)
+        env.np_random = np.random.default_rng(rng_seed)
         env.reset()
         return env.step(np.full(env.action_space.shape, 7))[0].tolist()
 
-    assert deals(1, 5) == deals(2, 5) != deals(2, 6)
+    assert first_deal(1, 5) == first_deal(2, 5) != first_deal(2, 6)
 
 
 def test_async_vector_env():
     ours, theirs = (gym.make_vec(ENV, 2, vectorization_mode=mode) for mode in (None, "async"))
-    assert same(ours.reset(seed=1), theirs.reset(seed=1))
+    assert equal(ours.reset(seed=1), theirs.reset(seed=1))
     for _ in range(20):
         actions = ours.action_masks().argmax(axis=1)
-        assert same(ours.step(actions), theirs.step(actions))
+        assert equal(ours.step(actions), theirs.step(actions))
     theirs.close()
 
 
@@ -102,14 +106,14 @@ def test_sb3_vec_env_equals_dummy_vec_env(options):
     ours = BlackjackVecEnv(4, seed=2, version=1, **options)
     theirs = DummyVecEnv([functools.partial(gym.make, ENV, **options)] * 4)
     theirs.seed(2)
-    assert same(ours.reset(), theirs.reset())
-    generator = np.random.default_rng(0)
+    assert equal(ours.reset(), theirs.reset())
+    rng = np.random.default_rng(0)
     for _ in range(300):
         masks = get_action_masks(ours)
-        assert same(masks, get_action_masks(theirs))
-        actions = legal_action(masks, generator)
-        assert same(ours.step(actions), theirs.step(actions))
-        assert same(ours.reset_infos, theirs.reset_infos)
+        assert equal(masks, get_action_masks(theirs))
+        actions = legal_action(masks, rng)
+        assert equal(ours.step(actions), theirs.step(actions))
+        assert equal(ours.reset_infos, theirs.reset_infos)
 
 
 def test_misuse_is_refused_before_it_reaches_a_kernel():
@@ -131,22 +135,24 @@ def test_numpy_to_torch(mode):
     _, infos = envs.reset(seed=0)
     for _ in range(5):
         *columns, infos = envs.step(infos["action_mask"].argmax(dim=1))
-        assert all(isinstance(each, torch.Tensor) for each in (*columns, infos["phase"]))
+        assert all(isinstance(column, torch.Tensor) for column in (*columns, infos["phase"]))
     env = gym.wrappers.NumpyToTorch(gym.make(ENV))
     env.reset(seed=0, options={"cards": [10, 6, 9]})
     assert env.step(torch.tensor(7))[4]["phase"] == 2
 
 
-def _steps_in_a_child(envs, pipe):
+def step_and_send(envs, pipe):
     pipe.send(envs.step(np.full(4, 7))[0])
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
 def test_threads_survive_a_fork():
-    envs, fork = gym.make_vec(ENV, 4, threads=2), multiprocessing.get_context("fork")
+    envs = gym.make_vec(ENV, 4, threads=2)
     envs.reset(seed=0)
-    ours, theirs = fork.Pipe()
-    (child := fork.Process(target=_steps_in_a_child, args=(envs, theirs), daemon=True)).start()
-    assert ours.poll(60)
-    assert same(ours.recv(), envs.step(np.full(4, 7))[0])
+    fork = multiprocessing.get_context("fork")
+    parent_end, child_end = fork.Pipe()
+    child = fork.Process(target=step_and_send, args=(envs, child_end), daemon=True)
+    child.start()
+    assert parent_end.poll(60)
+    assert equal(parent_end.recv(), envs.step(np.full(4, 7))[0])
     child.join()
