@@ -1,17 +1,23 @@
-"""Each example runs briefly. docs/tasks.md has what the full runs achieve."""
+"""Each example learns in a short run. docs/tasks.md has the results of the full runs."""
 
 import re
 import runpy
 import shlex
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 from support import ROOT
 
+import agents
+from bjenv import solver
+
 
 @pytest.fixture
-def example(tmp_path, monkeypatch, capsys):
+def run_example(tmp_path, monkeypatch, capsys):
+    """Return a function that runs an example in a temporary folder and returns its output."""
+
     def run(name, flags):
         monkeypatch.setattr("sys.argv", [name, *flags.split()])
         runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
@@ -24,23 +30,45 @@ def example(tmp_path, monkeypatch, capsys):
     torch.set_num_threads(threads)
 
 
-def test_textbook(example):
-    out = example("textbook.py", "--episodes 20000")
-    assert "exactly -0.2772" in out
-    assert int(re.search(r"best move in (\d+) of 200", out)[1]) > 170
+def number_after(label, output):
+    return float(re.search(rf"{label} ([-+.\d]+)", output)[1])
+
+
+def effects_of_removal():
+    """Return how the exact edge changes when one card of each value leaves a full shoe."""
+    full_shoe = np.array([24] * 9 + [96])
+    edges = [solver.round_value("standard", full_shoe - card) for card in np.eye(10, dtype=int)]
+    return np.array(edges) - solver.round_value("standard")
+
+
+def test_textbook_learns_the_values_and_the_policy(run_example):
+    output = run_example("textbook.py", "--episodes 50000 --seed 0")
+    assert "exactly -0.2772" in output
+    # The root mean square of the states' standard errors is about 0.08, so this allows 1.5 of them.
+    assert number_after("off by", output) < 0.12
+    # Other seeds give 184 to 194, as the two moves are nearly tied in some states.
+    assert number_after("best move in", output) > 175
     assert Image.open("textbook.png").width > 1000
 
 
-def test_ppo(example, bjenv):
-    out = example("ppo.py", "--updates 8 --luck-free")
-    assert float(re.search(r"Sequential: (\S+)%", out)[1]) > -8  # random play: -45
-    command = shlex.split(out.split("Play with it: python play.py")[1])
+@pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
+def test_ppo_learns_to_play_and_exports_its_actor(run_example, bjenv):
+    output = run_example("ppo.py", "--updates 24 --luck-free --seed 0")
+    # With a fresh shoe for every round, the regret is exact. It is 0.002 to 0.004 on other seeds.
+    assert agents.evaluate("ppo-example.safetensors", "CSM", rounds=2).regret < 0.007
+    # In percent. Other seeds give -0.8 to -0.7 ± 0.025, and random play gives -45.
+    assert number_after("Sequential:", output) > -1.2
+    command = shlex.split(output.split("Play with it: python play.py")[1])
     assert "ppo-example suggests" in bjenv("play", *command, "--cards", "10 6 2 10", keys="\n")
 
 
-def test_counting(example):
-    out = example("counting.py", "--batches 6 --rounds 20000")
-    tags = [float(tag) for tag in out.split("Tags, ace first: ")[1].split()[:10]]
+def test_counting_finds_a_count_and_bets_as_well_as_hi_lo(run_example):
+    output = run_example("counting.py", "--batches 10 --rounds 60000 --seed 0")
+    tags = [float(tag) for tag in output.split("Tags, ace first: ")[1].split()[:10]]
     assert max(tags[0], tags[9]) < 0 < min(tags[2:6])
-    assert "Learned: SCORE" in out
+    assert np.corrcoef(tags, effects_of_removal())[0, 1] > 0.97
+    # This is its SCORE less the Hi-Lo ramp's, with a standard error of 0.4. The bound allows four
+    # standard errors. Flat bets would be about 20 behind.
+    assert number_after("On the same shoes:", output) > -1.6
+    assert "Learned: SCORE" in output
     assert Image.open("counting.png").width > 500

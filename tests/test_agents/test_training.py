@@ -1,3 +1,5 @@
+"""`agents.train`: each algorithm learns, and runs can be resumed, extended and exported."""
+
 import contextlib
 import errno
 import os
@@ -13,45 +15,124 @@ from support import ENV, RELEASED, ROOT, legal_action, stop_at
 
 import agents
 from agents.storage.files import companion_file
+from bjenv import solver
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    """A short run of the default learner, which the tests of its learning share."""
+    with pytest.MonkeyPatch.context() as patch:  # The `home` fixture only covers single tests.
+        patch.setenv("BJENV_HOME", str(tmp_path_factory.mktemp("home")))
+        return agents.train(rounds=1_000_000, seed=0)
+
+
+@pytest.fixture(scope="module")
+def evaluations(training):
+    """The results of basic strategy and of the trained agent, on the same shoes."""
+    return agents.evaluate(["basic", training.agent], rounds=4_000_000)
+
+
+def shoe_with_tens(tens):
+    """Return the unseen cards of four decks whose 64 ten-values are replaced by this many."""
+    return [16] * 9 + [tens]
+
+
+def sample_decisions(rules, **options):
+    """Return the observations and action masks of some decisions from random play."""
+    envs = gym.make_vec(ENV, 500, rules=rules, episode="shoe", **options)
+    obs, _ = envs.reset(seed=0)
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        obs = envs.step(legal_action(envs.action_masks(), rng))[0]
+    active = envs.action_masks()[:, 1:].any(axis=1)
+    return obs[active], envs.action_masks()[active]
+
+
+def action_scores(model, obs):
+    """Return a Stable-Baselines3 model's Q-values or logits."""
+    import torch
+
+    with torch.no_grad():
+        if hasattr(model, "q_net"):
+            return model.q_net(torch.tensor(obs)).numpy()
+        return model.policy.get_distribution(torch.tensor(obs)).distribution.logits.numpy()
 
 
 def test_training_never_loads_the_solver():
-    """In a new process, where no cache can hold what the solver worked out earlier."""
+    """Training runs in a new process, where no cache can hold the solver's earlier results."""
     code = (
         "import sys; sys.modules['bjenv.solver'] = None; import agents\n"
         "for algo in ('rollout', 'ppo', 'dqn'): agents.train(algo=algo, rounds=1000)\n"
         "agents.train('any', observe='hand', rounds=1000)\n"
         "print('trained'); agents.load('basic')"
     )
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, text=True, capture_output=True)
-    assert done.stdout == "trained\n", done.stderr
-    assert "bjenv.solver" in done.stderr.splitlines()[-1]  # the block itself works
+    process = subprocess.run([sys.executable, "-c", code], cwd=ROOT, text=True, capture_output=True)
+    assert process.stdout == "trained\n", process.stderr
+    assert "bjenv.solver" in process.stderr.splitlines()[-1]  # Loading `basic` shows it is blocked.
 
 
-def test_it_learns_to_beat_basic_strategy():
-    training = agents.train(rounds=1_000_000)
-    assert (
-        np.mean([point.mean for point in training.curve[:2]])
-        < -0.05
-        < -0.01
-        < training.curve[-1].mean
-    )
-    learned, basic = agents.evaluate([training.agent, "basic"], rounds=4_000_000)
-    assert learned.regret < basic.regret / 20
+def test_the_learning_curve_rises(training):
+    first_stages = training.curve[:3]
+    first_mean = np.mean([point.mean for point in first_stages])
+    first_stderr = np.linalg.norm([point.stderr for point in first_stages]) / len(first_stages)
+    # The first stages are a few hundred rounds long. They lose 0.11 on average, give or take 0.025.
+    assert first_mean < -0.1 + 3 * first_stderr
+    last = training.curve[-1]
+    assert last.mean > -0.005 > first_mean  # The last is -0.002, with a standard error of 0.0004.
+
+
+def test_the_default_learner_plays_far_better_than_basic_strategy(evaluations):
+    basic, learned = evaluations
+    # On other seeds, its regret is 1.5% to 2.2% of basic strategy's.
+    assert learned.regret < 0.04 * basic.regret
+    # With flat bets it gains 0.0021. The bound is eight standard errors below that.
+    assert learned.difference.flat_mean > 0.0019
+
+
+def test_the_default_learner_wins_by_its_bets(evaluations):
+    _, learned = evaluations
     assert learned.mean > 5 * learned.stderr
+    # The fully trained advisor's SCORE is 26.4, and Hi-Lo's is 14.7. The standard error is 0.5, so
+    # the bound is about seven of them below the advisor's.
+    assert learned.score > 23
+    bets = {result.true_count: result.average_bet for result in learned.by_true_count}
+    assert bets[-2] < 1.1 < bets[1] < bets[2] < 7.5 < bets[5]
 
 
-def test_a_count_agent_sees_the_true_count_alone():
+def test_the_default_learner_estimates_the_edge_and_bets_by_it(training):
+    shoes = [shoe_with_tens(tens) for tens in (56, 64, 72)]
+    exact_edges = [solver.round_value("standard", shoe) for shoe in shoes]  # -1.3%, -0.3% and 0.6%
+    edges = [training.agent.advise_bet(shoe).edge for shoe in shoes]
+    assert edges == pytest.approx(exact_edges, abs=0.002)
+    assert [training.agent.advise_bet(shoe_with_tens(tens)).bet for tens in (64, 80)] == [1, 8]
+
+
+@pytest.mark.parametrize(("tens", "action"), [(70, "decline"), (74, "insure")])
+def test_the_default_learner_insures_when_over_a_third_of_the_cards_are_tens(
+    training, tens, action
+):
+    shoe = shoe_with_tens(tens)
+    advice = training.agent.advise_insurance(shoe)
+    assert advice.action == action
+    # Insurance costs half a bet, and pays 2 to 1.
+    assert advice.values["insure"] == pytest.approx(1.5 * tens / sum(shoe) - 0.5, abs=0.001)
+
+
+def test_a_count_agent_depends_only_on_the_true_count():
     agent = agents.train("double-deck", observe="count", rounds=50_000).agent
-    one, other = [2, 4, 4, 4, 4, 4, 6, 2, 4, 22], [4, 7, 1, 4, 6, 2, 1, 4, 7, 20]
+    # The two shoes have the same Hi-Lo true count.
+    one = [2, 4, 4, 4, 4, 4, 6, 2, 4, 22]
+    other = [4, 7, 1, 4, 6, 2, 1, 4, 7, 20]
     assert agent.advise("9 7", 10, one).values == pytest.approx(
         agent.advise("9 7", 10, other).values, abs=1e-6
     )
     assert agent.advise_bet(one).edge == pytest.approx(agent.advise_bet(other).edge, abs=1e-7)
+    lower_count = [2, 4, 4, 4, 4, 8, 6, 2, 4, 18]
+    assert agent.advise_bet(one).edge > agent.advise_bet(lower_count).edge + 0.01
 
 
 @pytest.mark.parametrize("changes", [{"penetration": 0.95}, {"peek": False, "surrender": "late"}])
-def test_it_trains_where_shoes_run_out(changes):
+def test_training_works_when_the_shoe_runs_out(changes):
     rules = {"decks": 1, "penetration": 0.9} | changes
     first, second = (agents.train(rules, rounds=30_000, seed=seed) for seed in (1, 2))
     assert first.path != second.path
@@ -59,53 +140,45 @@ def test_it_trains_where_shoes_run_out(changes):
 
 
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
-def test_a_resumed_run_equals_an_unbroken_one(algo, tmp_path):
-    whole, parts = tmp_path / "whole.safetensors", tmp_path / "parts.safetensors"
-    settings = {"algo": algo, "rounds": 5000, "seed": 3}
-    agents.train(out=whole, workers=1, **settings)
+def test_a_resumed_run_equals_an_uninterrupted_one(algo, tmp_path):
+    uninterrupted = tmp_path / "uninterrupted.safetensors"
+    resumed = tmp_path / "resumed.safetensors"
+    config = {"algo": algo, "rounds": 5000, "seed": 3}
+    agents.train(out=uninterrupted, workers=1, **config)
     with pytest.raises(agents.TrainingInterrupted) as stopped:
-        agents.train(out=parts, progress=stop_at(0.5), **settings)
+        agents.train(out=resumed, progress=stop_at(0.5), **config)
     assert 0 < stopped.value.rounds < 5000
-    assert not parts.exists()
+    assert not resumed.exists()
     with pytest.raises(ValueError, match="--resume"):
-        agents.train(out=parts, **settings)
+        agents.train(out=resumed, **config)
     with pytest.raises(ValueError, match="made with seed 3, not 4"):
-        agents.train(out=parts, resume=True, seed=4)
-    agents.train(out=parts, resume=True)
-    assert parts.read_bytes() == whole.read_bytes()
+        agents.train(out=resumed, resume=True, seed=4)
+    agents.train(out=resumed, resume=True)
+    assert resumed.read_bytes() == uninterrupted.read_bytes()
     assert not stopped.value.checkpoint.exists()
 
 
-@pytest.mark.parametrize(("algo", "observe"), [("ppo", "shoe"), ("dqn", "count")])
-def test_sb3_learners_learn_and_save_an_ordinary_model(algo, observe):
+@pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
+@pytest.mark.parametrize(
+    ("algo", "observe", "rounds", "max_regret"),
+    [("ppo", "shoe", 600_000, 0.008), ("dqn", "count", 1_200_000, 0.012)],
+)
+def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max_regret):
     from sb3_contrib import MaskablePPO
     from stable_baselines3 import DQN
 
-    training = agents.train(algo=algo, observe=observe, rounds=150_000)
-    assert agents.evaluate(training.agent, rounds=1, regret_shoes=3).regret < 0.03  # random: 0.4
-    assert list(companion_file(training.path, "-logs").glob("events.*"))
-    model = (MaskablePPO if algo == "ppo" else DQN).load(companion_file(training.path, ".zip"))
-    seen, _ = some_decisions("standard")
-    theirs = model.predict(seen[:, : model.observation_space.shape[0]], deterministic=True)[0]
-    assert (theirs == training.agent.predict(seen)[0]).mean() > 0.99  # it bets, unmasked
+    run = agents.train(algo=algo, observe=observe, rounds=rounds, seed=0)
+    # With a fresh shoe for every round, the regret is exact. The bounds are about twice the regrets
+    # on other seeds.
+    assert agents.evaluate(run.agent, "CSM", rounds=2).regret < max_regret
+    assert agents.evaluate(run.agent, rounds=1, regret_shoes=3).regret < 0.03  # random play: 0.4
+    assert list(companion_file(run.path, "-logs").glob("events.*"))
 
-
-def some_decisions(rules, **options):
-    envs = gym.make_vec(ENV, 500, rules=rules, episode="shoe", **options)
-    (seen, _), generator = envs.reset(seed=0), np.random.default_rng(0)
-    for _ in range(60):
-        seen = envs.step(legal_action(envs.action_masks(), generator))[0]
-    live = envs.action_masks()[:, 1:].any(axis=1)
-    return seen[live], envs.action_masks()[live]
-
-
-def action_scores(model, seen):
-    import torch
-
-    with torch.no_grad():
-        if hasattr(model, "q_net"):
-            return model.q_net(torch.tensor(seen)).numpy()
-        return model.policy.get_distribution(torch.tensor(seen)).distribution.logits.numpy()
+    # The saved model makes the agent's moves and bets, even without action masks.
+    model = (MaskablePPO if algo == "ppo" else DQN).load(companion_file(run.path, ".zip"))
+    obs, _ = sample_decisions("standard")
+    actions, _ = model.predict(obs[:, : model.observation_space.shape[0]], deterministic=True)
+    assert (actions == run.agent.predict(obs)[0]).mean() > 0.99
 
 
 def test_stock_algorithms_run_and_export(tmp_path):
@@ -117,64 +190,67 @@ def test_stock_algorithms_run_and_export(tmp_path):
     from bjenv.sb3 import BlackjackVecEnv
 
     options = {"rules": "vegas", "bets": (1, 10), "observe": "count", "count": "zen"}
-    forked = make_vec_env(f"bjenv:{ENV}", 2, vec_env_cls=SubprocVecEnv)
+    subprocess_envs = make_vec_env(f"bjenv:{ENV}", 2, vec_env_cls=SubprocVecEnv)
     for model in (
         PPO("MlpPolicy", ENV, n_steps=64, seed=0),
         DQN("MlpPolicy", ENV, seed=0),
-        PPO("MlpPolicy", forked, n_steps=32, seed=0),
+        PPO("MlpPolicy", subprocess_envs, n_steps=32, seed=0),
         MaskablePPO("MlpPolicy", make_vec_env(ENV, 2), n_steps=32, seed=0),
         MaskablePPO("MlpPolicy", BlackjackVecEnv(8, **options), n_steps=16, seed=0),
     ):
         before = [parameter.detach().clone() for parameter in model.policy.parameters()]
         model.learn(128)
         assert any((a != b).any() for a, b in zip(before, model.policy.parameters(), strict=True))
-        exported = agents.load(agents.export(model, tmp_path / "own.safetensors"))
-        seen, masks = some_decisions(exported.rules, count=exported.metadata["count"]["tags"])
+        exported = agents.load(agents.export(model, tmp_path / "exported.safetensors"))
+        obs, masks = sample_decisions(exported.rules, count=exported.metadata["count"]["tags"])
         masks = masks[:, : model.action_space.n]
-        scores = action_scores(model, seen[:, : model.observation_space.shape[0]])
+        scores = action_scores(model, obs[:, : model.observation_space.shape[0]])
         playing = ~masks[:, 7:].any(axis=1)
-        theirs = np.where(masks, scores, -np.inf).argmax(axis=1)[playing]
-        assert len(set(theirs)) > 1
-        assert exported.predict(seen)[0][playing].tolist() == theirs.tolist()
-    forked.close()
+        model_actions = np.where(masks, scores, -np.inf).argmax(axis=1)[playing]
+        assert len(set(model_actions)) > 1
+        assert exported.predict(obs)[0][playing].tolist() == model_actions.tolist()
+    subprocess_envs.close()
     direct = agents.evaluate(model, rounds=1000, regret_shoes=0)
-    again = agents.evaluate(exported.path, rounds=1000, regret_shoes=0)
-    assert (direct.rules.preset, direct.bets, direct.mean) == ("vegas", (1, 10), again.mean)
+    from_file = agents.evaluate(exported.path, rounds=1000, regret_shoes=0)
+    assert (direct.rules.preset, direct.bets, direct.mean) == ("vegas", (1, 10), from_file.mean)
     assert agents.evaluate(["basic", model], rounds=10, regret_shoes=0)[0].rules.preset == "vegas"
     tenfold = agents.evaluate(exported, rounds=1000, regret_shoes=0, bets=(10, 100))
     assert tenfold.average_bet == pytest.approx(10 * direct.average_bet)
 
 
-def test_a_full_disk_is_found_first_and_destroys_nothing(tmp_path, monkeypatch):
-    def full(_):
+def test_a_full_disk_is_reported_before_training_and_keeps_the_old_file(tmp_path, monkeypatch):
+    def fail_as_full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    (out := tmp_path / "agent.safetensors").write_text("earlier")
+    out = tmp_path / "agent.safetensors"
+    out.write_text("earlier")
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(9, 9, 0))
         with pytest.raises(ValueError, match="MB free"):
             agents.train(out=out, progress=stop_at(-1))
     with pytest.raises(ValueError, match="not a folder"):
         agents.train(out=out / "inside", progress=stop_at(-1))
-    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr(os, "fsync", fail_as_full)
     with pytest.raises(OSError, match="No space left"):
         agents.train(out=out, rounds=1000)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [(out.name, "earlier")]
 
 
-def test_the_plain_install_plays_and_trains():
+def test_playing_and_default_training_need_no_extras():
     blocked = "torch stable_baselines3 matplotlib jinja2 pettingzoo distributed".split()  # noqa: SIM905
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); from bjapp.cli import main; "
         "assert main(['play', '--agent', 'ppo']) == main(['train', '--rounds', '1000']) == 0; "
         "sys.exit(main(['train', '--algo', 'ppo']))"
     )
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, input="\n", text=True, capture_output=True
     )
-    assert re.search(r'ppo suggests.*SCORE.*report is skipped.*\[plots\]".*Play', done.stdout, re.S)
-    assert done.returncode == 2
-    assert done.stderr.splitlines()[-1].endswith('pip install ".[train]"')
+    assert re.search(
+        r'ppo suggests.*SCORE.*report is skipped.*\[plots\]".*Play', process.stdout, re.S
+    )
+    assert process.returncode == 2
+    assert process.stderr.splitlines()[-1].endswith('pip install ".[train]"')
 
 
 @pytest.mark.parametrize("algo", ["rollout", "dqn"])
@@ -182,16 +258,20 @@ def test_the_plain_install_plays_and_trains():
 def test_more_rounds_extend_a_run(algo, finished):
     with contextlib.suppress(agents.TrainingInterrupted):
         agents.train(algo=algo, rounds=4000, seed=3, progress=stop_at(9 if finished else 0.5))
-    begins = []
+    reported_rounds = []
     longer = agents.train(
-        algo=algo, rounds=9000, resume=True, progress=lambda _, done, total: begins.append(done)
+        algo=algo,
+        rounds=9000,
+        resume=True,
+        progress=lambda _, done, total: reported_rounds.append(done),
     )
-    assert begins[0] >= (4000 if finished else 1000)
+    assert reported_rounds[0] >= (4000 if finished else 1000)
     assert longer.path.name == f"{algo.replace('rollout', 'advisor')}-standard.safetensors"
-    assert (longer.curve[0].rounds < 1000, longer.curve[-1].rounds >= 9000) == (True, True)
-    made = agents.load(longer.path)
-    assert (made.curve, made.metadata["seed"]) == (longer.curve, 3)
-    assert re.search("rounds=4000.*; .*rounds=9000, resume=True", made.metadata["command"])
+    assert longer.curve[0].rounds < 1000
+    assert longer.curve[-1].rounds >= 9000
+    loaded = agents.load(longer.path)
+    assert (loaded.curve, loaded.metadata["seed"]) == (longer.curve, 3)
+    assert re.search("rounds=4000.*; .*rounds=9000, resume=True", loaded.metadata["command"])
 
 
 def test_an_extension_builds_on_what_was_learned(tmp_path):
@@ -204,7 +284,7 @@ def test_an_extension_builds_on_what_was_learned(tmp_path):
     )
 
 
-def test_what_cannot_be_extended_says_why(tmp_path):
+def test_a_run_that_cannot_be_extended_gives_the_reason(tmp_path):
     out = tmp_path / "agent.safetensors"
     agents.train(rounds=2000, out=out)
     for options, cause in [({}, "give more --rounds"), ({"rounds": 1000}, "made with rounds 2000")]:
@@ -218,22 +298,27 @@ def test_what_cannot_be_extended_says_why(tmp_path):
         agents.train(out=out, resume=True, rounds=9000)
 
 
-def test_the_networks_settings_reach_the_model_and_survive_a_resume(bjenv, tmp_path, monkeypatch):
+def test_hyperparameters_reach_the_model_and_survive_a_resume(bjenv, tmp_path, monkeypatch):
     from sb3_contrib import MaskablePPO
 
-    seen, learn = [], MaskablePPO.learn
-    monkeypatch.setattr(
-        MaskablePPO, "learn", lambda m, *a, **k: seen.append(m) or learn(m, *a, **k)
-    )
-    out, changes = tmp_path / "ppo.safetensors", {"layers": [16], "tables": 8, "epochs": 2}
+    models = []
+    learn = MaskablePPO.learn
+
+    def record_and_learn(model, *args, **kwargs):
+        models.append(model)
+        return learn(model, *args, **kwargs)
+
+    monkeypatch.setattr(MaskablePPO, "learn", record_and_learn)
+    out = tmp_path / "ppo.safetensors"
+    changes = {"layers": [16], "tables": 8, "epochs": 2}
     with pytest.raises(agents.TrainingInterrupted):
         agents.train(algo="ppo", rounds=2000, out=out, tuning=changes, progress=stop_at(0.5))
     assert "made with tuning" in bjenv("train", "--out", out, "--resume", "--epochs", 3, status=2)
-    made = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
-    assert (made["layers"], seen[-1].n_envs, seen[-1].n_epochs) == ([16], 8, 2)
+    stored = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
+    assert (stored["layers"], models[-1].n_envs, models[-1].n_epochs) == ([16], 8, 2)
     flags = ["--learning-rate", "1e-3", "--layers", "8,4", "--batch", 16, "--gae-lambda", 0.9]
     monkeypatch.setattr("bjapp.cli.train._judge", lambda *_: None)
     bjenv("train", "--algo", "ppo", "--rounds", 1000, *flags)
-    model = seen[-1]
+    model = models[-1]
     assert (model.lr_schedule(0), model.batch_size, model.gae_lambda) == (1e-3, 16, 0.9)
     assert model.policy.net_arch["pi"] == [8, 4]
