@@ -1,10 +1,12 @@
-"""The advisor beside perfect play and bets: `python benchmarks/perfect.py [SHOES] [ROUNDS]`.
+"""Measure the gap between the advisor and perfect play and bets.
+
+    python benchmarks/perfect.py [SHOES] [ROUNDS]
 
 Simulating perfect play would need a solve for each of a billion rounds. Instead the advisor is
 simulated, and the solver measures the gap on a sample of shoes: the exact value of each shoe,
-and the exact cost of each of the advisor's decisions in rounds dealt from it. Both players meet
-the same shoes, so the small effect of their play on which shoes arise is left out, and both are
-given the advisor's variance for each squared unit bet.
+and the exact cost of each of the advisor's decisions in rounds dealt from it. Both players get
+the same shoes, so the small effect of their play on which shoes arise is left out. Both are also
+assumed to have the advisor's variance per squared unit bet.
 """
 
 import functools
@@ -20,77 +22,100 @@ from bjenv import Rules, Table
 from bjenv.engine.jit import Array
 from bjenv.solver.values import perfect_edge
 
-RULES, BETS, SEED = Rules(), np.arange(1, 9), 1
-ROUNDS_A_SHOE, RESAMPLES = 20, 200
-
-
-def judge(unseen: Array, index: int) -> tuple[float, float]:
-    """The shoe's exact value, and what the advisor's decisions lose in a round from it."""
-    advisor, exact, lost = *players(), 0.0
-    generator = np.random.default_rng([SEED, index])
-    for _ in range(ROUNDS_A_SHOE):
-        cards = generator.permutation(np.repeat(np.arange(1, 11), unseen))[:30].tolist()
-        table = Table(RULES, seed=0, cards=cards)
-        missing = np.array(table.shoe.unseen) - unseen
-        table.bet(1)
-        table.deal()
-        while hand := table.view().hand:
-            left, hands = np.array(table.shoe.unseen) - missing, len(table.players[0].hands)
-            ours, best = (
-                agent.advise_insurance(left)
-                if table.phase == "insurance"
-                else agent.advise(hand.cards, table.dealer.cards[0], left, hands=hands)
-                for agent in (advisor, exact)
-            )
-            lost += best.values[best.action] - best.values[ours.action]
-            table.play(ours.action)
-    return perfect_edge(RULES, tuple(unseen.tolist())), lost / ROUNDS_A_SHOE
+RULES = Rules()
+BETS = np.arange(1, 9)
+SEED = 1
+ROUNDS_PER_SHOE = 20
+ROUNDS_BETWEEN_SHOES = 101  # so that no two samples come from the same shuffle
+BOOTSTRAP_SAMPLES = 200
 
 
 @functools.cache
-def players() -> tuple[agents.Agent, agents.Agent]:
+def load_agents() -> tuple[agents.Agent, agents.Agent]:
+    """Return the advisor and the exact agent."""
     return agents.load("advisor"), agents.load("exact")
 
 
-def gaps(values: Array, losses: Array, placed: Array) -> tuple[float, float, float]:
-    """Perfect play's gain with flat bets, and with its best ramp; and its ratio of variances.
+def solve_shoe(unseen: Array, index: int) -> tuple[float, float]:
+    """Return a shoe's exact value, and the advisor's mean regret in a round dealt from it."""
+    advisor, exact = load_agents()
+    rng = np.random.default_rng([SEED, index])
+    regret = 0.0
+    for _ in range(ROUNDS_PER_SHOE):
+        cards = rng.permutation(np.repeat(np.arange(1, 11), unseen))[:30].tolist()
+        table = Table(RULES, seed=0, cards=cards)
+        # The table has a full shoe, so the cards that the sampled shoe lacks are subtracted.
+        already_dealt = np.array(table.shoe.unseen) - unseen
+        table.bet(1)
+        table.deal()
+        while hand := table.view().hand:
+            remaining = np.array(table.shoe.unseen) - already_dealt
+            if table.phase == "insurance":
+                advice = advisor.advise_insurance(remaining)
+                best = exact.advise_insurance(remaining)
+            else:
+                up = table.dealer.cards[0]
+                hands = len(table.players[0].hands)
+                advice = advisor.advise(hand.cards, up, remaining, hands=hands)
+                best = exact.advise(hand.cards, up, remaining, hands=hands)
+            regret += best.values[best.action] - best.values[advice.action]
+            table.play(advice.action)
+    return perfect_edge(RULES, tuple(unseen.tolist())), regret / ROUNDS_PER_SHOE
 
-    The perfect bets are fitted to the sample, which can only flatter them.
+
+def gaps(edges: Array, regrets: Array, bets: Array, result: agents.Evaluation) -> Array:
+    """Return a perfect player's gain over the advisor, in the flat-bet mean and in SCORE.
+
+    The perfect bet ramp is fitted to the sample, which can only overstate the gap.
+
+    Args:
+        edges: The exact value of each shoe.
+        regrets: The advisor's regret in each shoe.
+        bets: The advisor's bet in each shoe.
+        result: The advisor's simulated results.
     """
-    steps = ramp_thresholds(BETS, best_bet_scale(BETS, values))
-    perfect = BETS[np.searchsorted(steps, values, side="right")]
-    gain = np.mean(perfect * values - placed * (values - losses))
-    return float(losses.mean()), float(gain), float(np.mean(perfect**2) / np.mean(placed**2))
+    thresholds = ramp_thresholds(BETS, best_bet_scale(BETS, edges))
+    perfect_bets = BETS[np.searchsorted(thresholds, edges, side="right")]
+    mean = result.mean + np.mean(perfect_bets * edges - bets * (edges - regrets))
+    variance = result.stdev**2 * np.mean(perfect_bets**2) / np.mean(bets**2)
+    return np.array([regrets.mean(), 1e6 * mean**2 / variance - result.score])
 
 
-def main(count: int = 10_000, rounds: int = 10**9) -> None:
-    advisor = players()[0]
-    played = agents.evaluate(advisor, rounds=rounds, seed=SEED, regret_shoes=0)
-    shoes = typical_shoes(RULES, count, SEED, apart=101)
+def main(n_shoes: int = 10_000, rounds: int = 10**9) -> None:
+    """Run the benchmark with the command line's arguments."""
+    advisor, _ = load_agents()
+    result = agents.evaluate(advisor, rounds=rounds, seed=SEED, regret_shoes=0)
+    shoes = typical_shoes(RULES, n_shoes, SEED, ROUNDS_BETWEEN_SHOES)
     with open_workers() as pool:
-        jobs = (functools.partial(judge, shoe, index) for index, shoe in enumerate(shoes))
-        values, losses = np.transpose(list(pool.run(jobs)))
-    advice = [advisor.advise_bet(shoe) for shoe in shoes]
-    placed = np.array([each.bet for each in advice])
-    picks = np.random.default_rng(SEED).integers(count, size=(RESAMPLES, count))
-    figures = np.array([gaps(values[p], losses[p], placed[p]) for p in [np.arange(count), *picks]])
-    flat, (_, gain, spread) = figures[:, 0], figures.T
-    more = 1e6 * (played.mean + gain) ** 2 / (played.stdev**2 * spread) - played.score
-    print(f"{rounds:,} simulated rounds and {count:,} solved shoes; ± is one standard error")
-    for name, extra_flat, extra in (("advisor", 0 * flat, 0 * more), ("perfect", flat, more)):
-        flat_error = np.hypot(played.flat_stderr, extra_flat[1:].std())
-        score_error = np.hypot(played.score_stderr, extra[1:].std())
-        print(
-            f"{name}: flat {played.flat_mean + extra_flat[0]:+.4%} ± {100 * flat_error:.4f}, "
-            f"SCORE {played.score + extra[0]:.2f} ± {score_error:.2f}"
-        )
+        jobs = (functools.partial(solve_shoe, shoe, index) for index, shoe in enumerate(shoes))
+        edges, regrets = np.transpose(list(pool.run(jobs)))
+    bet_advice = [advisor.advise_bet(shoe) for shoe in shoes]
+    bets = np.array([advice.bet for advice in bet_advice])
+
+    flat_gap, score_gap = gaps(edges, regrets, bets, result)
+    resamples = np.random.default_rng(SEED).integers(n_shoes, size=(BOOTSTRAP_SAMPLES, n_shoes))
+    bootstrap = [gaps(edges[rows], regrets[rows], bets[rows], result) for rows in resamples]
+    flat_gap_stderr, score_gap_stderr = np.std(bootstrap, axis=0)
+    edge_errors = np.array([advice.edge for advice in bet_advice]) - edges
+    rms_error = np.sqrt(np.mean(edge_errors**2))
+
+    print(f"{rounds:,} simulated rounds and {n_shoes:,} solved shoes; ± is one standard error")
     print(
-        f"gap:     flat {flat[0]:.5%} ± {100 * flat[1:].std():.5f}, "
-        f"SCORE {more[0]:.2f} ± {more[1:].std():.2f}"
+        f"advisor: flat {result.flat_mean:+.4%} ± {100 * result.flat_stderr:.4f}, "
+        f"SCORE {result.score:.2f} ± {result.score_stderr:.2f}"
     )
-    error = np.array([each.edge for each in advice]) - values
-    print(f"the advisor's estimate of the edge is off by {np.sqrt(np.mean(error**2)):.4%} (rms)")
+    flat_stderr = np.hypot(result.flat_stderr, flat_gap_stderr)
+    score_stderr = np.hypot(result.score_stderr, score_gap_stderr)
+    print(
+        f"perfect: flat {result.flat_mean + flat_gap:+.4%} ± {100 * flat_stderr:.4f}, "
+        f"SCORE {result.score + score_gap:.2f} ± {score_stderr:.2f}"
+    )
+    print(
+        f"gap:     flat {flat_gap:.5%} ± {100 * flat_gap_stderr:.5f}, "
+        f"SCORE {score_gap:.2f} ± {score_gap_stderr:.2f}"
+    )
+    print(f"the advisor's estimate of the edge is off by {rms_error:.4%} (rms)")
 
 
 if __name__ == "__main__":
-    main(*(int(float(word)) for word in sys.argv[1:]))
+    main(*(int(float(argument)) for argument in sys.argv[1:]))

@@ -1,8 +1,10 @@
-"""Speed and memory, as ratios within one run: `python benchmarks/speed.py [WORD...]`.
+"""Measure speed and memory, as ratios within one run.
 
-Y is the steps per second of Gymnasium's own Blackjack-v1. It is measured anew beside every
-repeat, so a busy moment slows both. Words choose the lines whose names hold them. The peers
-come with the `bench` extra.
+    python benchmarks/speed.py [WORD...]
+
+The yardstick, Y, is the steps per second of Gymnasium's own Blackjack-v1. It is measured again
+beside every repeat, so that a busy moment slows both sides of a ratio. If words are given, only the
+benchmarks whose names contain one of them run. OpenSpiel and RLCard come with the `bench` extra.
 """
 
 import importlib.util
@@ -28,99 +30,126 @@ from bjenv import Rules, solver
 
 REPEATS = 9
 ENV = "bjenv/Blackjack-v1"
-Trial = Callable[[], float]  # returns how many units it did in a second
+# A trial makes one measurement each time it is called. Most return units of work per second.
+Trial = Callable[[], float]
 
 
 def rate(units: float, work: Callable[[], object]) -> float:
+    """Call `work`, which does this many units of work, and return the units per second."""
     start = time.perf_counter()
     work()
     return units / (time.perf_counter() - start)
 
 
-def single_env(name: str, steps: int) -> Trial:
-    """Random legal actions, resets included. They are drawn beforehand, on the same seed."""
-    env, actions = gym.make(name), []
+def single_env(env_id: str, steps: int) -> Trial:
+    """Return a trial of steps per second, with random legal actions and resets included.
+
+    The actions are drawn beforehand from the same seed, so that drawing them is not timed.
+    """
+    env = gym.make(env_id)
     env.action_space.seed(0)
-    info = env.reset(seed=0)[1]
+    _, info = env.reset(seed=0)
+    actions = []
     for _ in range(steps):
         actions.append(int(env.action_space.sample(info.get("action_mask"))))
         _, _, terminated, _, info = env.step(actions[-1])
-        info = env.reset()[1] if terminated else info
+        if terminated:
+            _, info = env.reset()
 
-    def replay() -> None:
+    def play() -> None:
         env.reset(seed=0)
         for action in actions:
             if env.step(action)[2]:
                 env.reset()
 
-    return lambda: rate(steps, replay)
+    return lambda: rate(steps, play)
 
 
-def vector_env(size: int, steps: int = 300, name: str = ENV, **options: Any) -> Trial:
-    """Random legal actions. The dummy steps of autoreset take time, but are not counted."""
-    envs, generator = gym.make_vec(name, size, **options), np.random.default_rng(0)
-    masks, actions, real = envs.reset(seed=0)[1]["action_mask"], [], 0
+def vector_env(n_envs: int, steps: int = 300, env_id: str = ENV, **options: Any) -> Trial:
+    """Return a trial of steps per second, with random legal actions.
+
+    The dummy steps of autoreset are timed, but not counted.
+    """
+    envs = gym.make_vec(env_id, n_envs, **options)
+    rng = np.random.default_rng(0)
+    masks = envs.reset(seed=0)[1]["action_mask"]
+    actions = []
+    real_steps = 0
     for _ in range(steps):
-        real += int((masks[:, 1:].any(axis=1)).sum())
-        actions.append((generator.random(masks.shape) * masks).argmax(axis=1))
+        real_steps += int(masks[:, 1:].any(axis=1).sum())  # A dummy step allows only action 0.
+        actions.append((rng.random(masks.shape) * masks).argmax(axis=1))
         masks = envs.step(actions[-1])[4]["action_mask"]
 
-    def replay() -> None:
+    def play() -> None:
         for batch in actions:
             envs.step(batch)
 
     def trial() -> float:
         envs.reset(seed=0)
-        return rate(real, replay)
+        return rate(real_steps, play)
 
     return trial
 
 
-def simulator(name: str, rounds: int, workers: int = 1, raw: bool = True) -> Trial:
-    agent = agents.load(name)
-    return lambda: rate(
-        rounds,
-        lambda: agents.evaluate(agent, rounds=rounds, workers=workers, regret_shoes=0, raw=raw),
-    )
+def simulator(
+    agent: str | Path, rounds: int, workers: int = 1, raw: bool = True, others: int = 0
+) -> Trial:
+    """Return a trial of the rounds per second that an agent plays in the compiled simulator."""
+    policy = agents.load(agent)
+
+    def evaluate() -> None:
+        agents.evaluate(
+            policy, rounds=rounds, workers=workers, regret_shoes=0, raw=raw, others=others
+        )
+
+    return lambda: rate(rounds, evaluate)
 
 
 def strategy_file(rounds: int, others: int = 0, spots: int = 1) -> Trial:
-    """`hilo`'s plays, with the decks judged to a half, and a ramp. Every round is played."""
+    """Return a trial of the simulator with a strategy file.
+
+    The strategy has `hilo`'s index plays and a bet ramp. It estimates the decks left to the nearest
+    half, and plays every round.
+    """
     plays = json.dumps([str(play) for play in hilo_strategy(Rules()).deviations])
     ramp = (f'{count} = "{spots} x {bet}"' for count, bet in enumerate([10, 30, 65, 80]))
     text = "\n".join(["deck_estimate = 0.5", "insure = 3", f"plays = {plays}", "[bets]", *ramp])
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "counter.toml").write_text(text)
-        agent = agents.load(path)
-    options: dict[str, Any] = {"workers": 1, "regret_shoes": 0, "raw": True, "others": others}
-    return lambda: rate(rounds, lambda: agents.evaluate(agent, rounds=rounds, **options))
+        path = Path(folder, "counter.toml")
+        path.write_text(text)
+        return simulator(path, rounds, others=others)
 
 
-def further_hand(others: int, spots: int) -> tuple[Trial, Trial]:
-    """The time that each hand after the first adds to a round, and a lone hand's time."""
-    alone, crowded = strategy_file(5_000_000), strategy_file(5_000_000, others, spots)
-    return lambda: (1 / crowded() - 1 / alone()) / (others + spots - 1), lambda: 1 / alone()
+def extra_hand_time(others: int, spots: int) -> tuple[Trial, Trial]:
+    """Return trials of the time that each extra hand adds to a round, and of a lone hand's time."""
+    alone = strategy_file(5_000_000)
+    crowded = strategy_file(5_000_000, others, spots)
+    extra_hands = others + spots - 1
+    return lambda: (1 / crowded() - 1 / alone()) / extra_hands, lambda: 1 / alone()
 
 
 def open_spiel(steps: int = 20_000) -> Trial:
+    """Return a trial of steps per second in OpenSpiel's blackjack, with random actions."""
     import pyspiel
 
     game = pyspiel.load_game("blackjack")
 
     def play() -> None:
-        state, done = game.new_initial_state(), 0
-        while done < steps:
+        state = game.new_initial_state()
+        decisions = 0
+        while decisions < steps:
             if state.is_terminal():
                 state = game.new_initial_state()
             if not state.is_chance_node():
                 state.observation_tensor(0)
-                done += 1
+                decisions += 1
             state.apply_action(random.choice(state.legal_actions()))
 
     return lambda: rate(steps, play)
 
 
 def rlcard(steps: int = 4000) -> Trial:
+    """Return a trial of steps per second in RLCard's blackjack, with random actions."""
     import rlcard
 
     env = rlcard.make("blackjack", config={"seed": 0})
@@ -135,112 +164,146 @@ def rlcard(steps: int = 4000) -> Trial:
     return lambda: rate(steps, play)
 
 
-def solving(call: Callable[..., Any], cases: list[tuple[Any, ...]]) -> Trial:
-    return lambda: rate(len(cases), lambda: [call("standard", *case) for case in cases])
+def solver_calls(function: Callable[..., Any], cases: list[tuple[Any, ...]]) -> Trial:
+    """Return a trial of a solver function's calls per second. Each case is its arguments."""
+    return lambda: rate(len(cases), lambda: [function("standard", *case) for case in cases])
+
+
+def mean_decision() -> Trial:
+    """Return a trial of the solver on the two-card hands that cannot be split."""
+    hands = [[low, high] for low in range(1, 10) for high in range(low + 1, 11)]
+    cases = [(hand, up) for hand in hands for up in range(1, 11)]
+    return solver_calls(solver.action_values, cases)
 
 
 def slowest_decision() -> Trial:
+    """Return a trial of the solver on the pair and up card that take it longest."""
     cases = [([value, value], up) for value in range(1, 11) for up in range(1, 11)]
-    trials = [solving(solver.action_values, [case]) for case in cases]
+    trials = [solver_calls(solver.action_values, [case]) for case in cases]
     return min(trials, key=lambda trial: max(trial(), trial()))
 
 
 def peak_memory(rounds: int) -> Trial:
+    """Return a trial of the peak bytes that an evaluation allocates."""
+
     def trial() -> float:
         tracemalloc.start()
         agents.evaluate("basic", rounds=rounds, workers=1, regret_shoes=0)
-        peak = tracemalloc.get_traced_memory()[1]
+        _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return peak
 
     return trial
 
 
-def compare(name: str, unit: str, top: Trial, bottom: Trial, repeats: int = REPEATS) -> None:
-    top(), bottom()  # compile
-    pairs = [(top(), bottom()) for _ in range(repeats)]
-    low, middle, high = statistics.quantiles([a / b for a, b in pairs], n=4, method="inclusive")
-    digits = 0 if middle > 100 else 1 if middle > 5 else 2
-    line = f"{name:40}{middle:8,.{digits}f} {unit:9} ({low:,.{digits}f} to {high:,.{digits}f})"
+def compare(
+    name: str, unit: str, numerator: Trial, denominator: Trial, repeats: int = REPEATS
+) -> None:
+    """Run two trials in turn, and print the median and the quartiles of their ratio."""
+    # The first calls compile the kernels, so they are not measured.
+    numerator()
+    denominator()
+    pairs = [(numerator(), denominator()) for _ in range(repeats)]
+    low, median, high = statistics.quantiles([a / b for a, b in pairs], n=4, method="inclusive")
+    digits = 0 if median > 100 else 1 if median > 5 else 2
+    line = f"{name:40}{median:8,.{digits}f} {unit:9} ({low:,.{digits}f} to {high:,.{digits}f})"
     if unit == "Y steps":
         line += f"  {1000 / statistics.median(b for _, b in pairs):.2f} ms"
     print(line, flush=True)
 
 
-def announced_yardstick() -> Trial:
+def processor_name() -> str:
+    """Return the CPU's model name."""
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists():
+        for line in cpuinfo.read_text().splitlines():
+            if "model name" in line:
+                return line.split(": ")[1]
+    return platform.processor()
+
+
+def start_yardstick() -> Trial:
+    """Print the machine's description and its Y, and return the trial that measures Y."""
     yardstick = single_env("Blackjack-v1", 4000)
-    cpu = Path("/proc/cpuinfo")
-    names = [x for x in cpu.read_text().splitlines() if "model name" in x] if cpu.exists() else []
-    print(names[0].split(": ")[1] if names else platform.processor(), platform.python_version())
+    print(processor_name(), platform.python_version())
     print(f"Y = {max(yardstick() for _ in range(3)):,.0f} steps a second. Medians (quartiles):")
     return yardstick
 
 
+# Trials are costly to set up, so these tables hold functions that make them on demand.
+SPEEDS: dict[str, Callable[[], Trial]] = {
+    "single env, steps": lambda: single_env(ENV, 50_000),
+    "vector env of 4,096, real steps": lambda: vector_env(4096),
+    "simulator, basic, raw rounds": lambda: simulator("basic", 17_000_000),
+    "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
+    "simulator, basic, luck-free rounds": lambda: simulator("basic", 8_000_000, raw=False),
+    "simulator, advisor, luck-free rounds": lambda: simulator("advisor", 5_000_000, raw=False),
+    "strategy file alone, raw rounds": lambda: strategy_file(10_000_000),
+}
+PEERS = (("pyspiel", "OpenSpiel", open_spiel), ("rlcard", "RLCard", rlcard))
+SOLVER_TIMES: dict[str, Callable[[], Trial]] = {
+    "solver, six-deck round_value": lambda: solver_calls(solver.round_value, [()] * 3),
+    "solver, mean decision without a split": mean_decision,
+    "solver, slowest decision": slowest_decision,
+}
+RATIOS: dict[str, Callable[[], tuple[Trial, Trial]]] = {
+    "scaling: speed of two cores": lambda: (
+        simulator("advisor", 10**7, workers=2),
+        simulator("advisor", 10**7),
+    ),
+    "scaling: 32,768 envs on two threads": lambda: (
+        vector_env(32_768, 60, threads=2),
+        vector_env(32_768, 60),
+    ),
+    "scaling: step time, 10 times the envs": lambda: (vector_env(4096), vector_env(40_960, 60)),
+    "scaling: round time, 10 times the rounds": lambda: (
+        simulator("basic", 3 * 10**6),
+        simulator("basic", 3 * 10**7),
+    ),
+    "strategy: a second spot's time": lambda: extra_hand_time(others=0, spots=2),
+    "strategy: one other player's time": lambda: extra_hand_time(others=1, spots=1),
+    "strategy: each hand's time, of 7": lambda: extra_hand_time(others=5, spots=2),
+    "scaling: memory, 4 times the rounds": lambda: (
+        peak_memory(68_000_000),
+        peak_memory(17_000_000),
+    ),
+}
+VECTOR_ENV_OPTIONS: dict[str, dict[str, Any]] = {
+    "vector env with v0": {"env_id": "bjenv/Blackjack-v0"},
+    "vector env with cards": {"observe": "cards"},
+    "vector env with show_rules": {"show_rules": True},
+    "vector env with a list of rules": {"rules": ["standard", "vegas", "european"]},
+    "vector env with luck_free": {"luck_free": True},
+}
+
+
 def main(words: list[str]) -> None:
+    """Run the benchmarks whose names contain one of the words, or all if there are no words."""
+
+    def selected(benchmarks: dict[str, Any]) -> list[tuple[str, Any]]:
+        return [
+            (name, benchmark)
+            for name, benchmark in benchmarks.items()
+            if not words or any(word in name for word in words)
+        ]
+
     warnings.filterwarnings("ignore", ".*v0 is out of date")
-    yardstick = announced_yardstick()
-    hands = [([a, b], up) for a in range(1, 10) for b in range(a + 1, 11) for up in range(1, 11)]
-    speeds: dict[str, Callable[[], Trial]] = {
-        "single env, steps": lambda: single_env(ENV, 50_000),
-        "vector env of 4,096, real steps": lambda: vector_env(4096),
-        "simulator, basic, raw rounds": lambda: simulator("basic", 17_000_000),
-        "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
-        "simulator, basic, luck-free rounds": lambda: simulator("basic", 8_000_000, raw=False),
-        "simulator, advisor, luck-free rounds": lambda: simulator("advisor", 5_000_000, raw=False),
-        "strategy file alone, raw rounds": lambda: strategy_file(10_000_000),
-    }
-    for module, name, peer in (("pyspiel", "OpenSpiel", open_spiel), ("rlcard", "RLCard", rlcard)):
+    yardstick = start_yardstick()
+    speeds = dict(SPEEDS)
+    for module, name, make_trial in PEERS:
         if importlib.util.find_spec(module):
-            speeds[f"peer: {name}, steps"] = peer
+            speeds[f"peer: {name}, steps"] = make_trial
         else:
             print(f'{name} is left out; it comes with: pip install ".[bench]"')
-    times: dict[str, Callable[[], Trial]] = {
-        "solver, six-deck round_value": lambda: solving(solver.round_value, [()] * 3),
-        "solver, mean decision without a split": lambda: solving(solver.action_values, hands),
-        "solver, slowest decision": slowest_decision,
-    }
-    scaling: dict[str, Callable[[], tuple[Trial, Trial]]] = {
-        "scaling: speed of two cores": lambda: (
-            simulator("advisor", 10**7, workers=2),
-            simulator("advisor", 10**7),
-        ),
-        "scaling: 32,768 envs on two threads": lambda: (
-            vector_env(32_768, 60, threads=2),
-            vector_env(32_768, 60),
-        ),
-        "scaling: step time, 10 times the envs": lambda: (vector_env(4096), vector_env(40_960, 60)),
-        "scaling: round time, 10 times the rounds": lambda: (
-            simulator("basic", 3 * 10**6),
-            simulator("basic", 3 * 10**7),
-        ),
-        "strategy: a second spot's time": lambda: further_hand(0, 2),
-        "strategy: one other player's time": lambda: further_hand(1, 1),
-        "strategy: each hand's time, of 7": lambda: further_hand(5, 2),
-        "scaling: memory, 4 times the rounds": lambda: (
-            peak_memory(68_000_000),
-            peak_memory(17_000_000),
-        ),
-    }
 
-    options: dict[str, dict[str, Any]] = {
-        "v0": {"name": "bjenv/Blackjack-v0"},
-        "cards": {"observe": "cards"},
-        "show_rules": {"show_rules": True},
-        "a list of rules": {"rules": ["standard", "vegas", "european"]},
-        "luck_free": {"luck_free": True},
-    }
-
-    def chosen(lines: dict[str, Any]) -> list[tuple[str, Any]]:
-        return [(n, v) for n, v in lines.items() if not words or any(w in n for w in words)]
-
-    for name, make in chosen(speeds):
-        compare(name, "Y", make(), yardstick)
-    for name, make in chosen(times):
-        compare(name, "Y steps", yardstick, make())
-    for name, make in chosen(scaling):
-        compare(name, "times", *make())
-    for name, option in chosen({f"vector env with {name}": options[name] for name in options}):
-        compare(name, "times", vector_env(4096, **option), vector_env(4096))
+    for name, make_trial in selected(speeds):
+        compare(name, "Y", make_trial(), yardstick)
+    for name, make_trial in selected(SOLVER_TIMES):
+        compare(name, "Y steps", yardstick, make_trial())
+    for name, make_trials in selected(RATIOS):
+        compare(name, "times", *make_trials())
+    for name, options in selected(VECTOR_ENV_OPTIONS):
+        compare(name, "times", vector_env(4096, **options), vector_env(4096))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""How long commands take from start to end, once compiled: `python benchmarks/startup.py`.
+"""Measure how long commands take from start to exit, once their kernels are compiled.
 
-`play` runs to its first suggestion and leaves. `stats` reads a store of 100,000 rounds.
+    python benchmarks/startup.py
+
+`play` runs to its first suggestion and exits. `stats` reads a store of 100,000 rounds.
 """
 
 import contextlib
@@ -14,45 +16,52 @@ import tempfile
 import time
 from pathlib import Path
 
-PLAYED, COPIES, REPEATS = 500, 200, 7
-OWN_TABLE = "2D H17 NDAS ENHC ES10"
+PLAYED_ROUNDS = 500
+COPIES = 200
+REPEATS = 7
+CUSTOM_RULES = "2D H17 NDAS ENHC ES10"
 
 
-def seconds(*words: str, keys: str = "") -> float:
+def time_python(*arguments: str, stdin: str = "") -> float:
+    """Run Python with these arguments, and return the seconds that it took."""
+    command = [sys.executable, *arguments]
     start = time.perf_counter()
-    subprocess.run([sys.executable, *words], input=keys.encode(), capture_output=True, check=True)
+    subprocess.run(command, input=stdin.encode(), capture_output=True, check=True)
     return time.perf_counter() - start
 
 
 def fill_store(home: Path) -> None:
-    """Play some rounds, badly, and copy them."""
-    seconds("-m", "bjapp", "play", "--rounds", str(PLAYED), keys="\n\n\ns\n" * 4 * PLAYED)
+    """Play some rounds, with mistakes, and then copy their rows to make a large store."""
+    keys = "\n\n\ns\n" * 4 * PLAYED_ROUNDS
+    time_python("-m", "bjapp", "play", "--rounds", str(PLAYED_ROUNDS), stdin=keys)
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as store, store:
-        for table in ("rounds", "decisions"):
+        # A row starts with its id and its parent's id. A round's parent is the same in every copy,
+        # but a decision's parent is the copy of its round.
+        for table, parent_offset in (("rounds", 0), ("decisions", PLAYED_ROUNDS)):
             rows = store.execute(f"SELECT * FROM {table}").fetchall()
-            store.executemany(
-                f"INSERT INTO {table} VALUES (NULL{', ?' * (len(rows[0]) - 1)})",
-                (
-                    (owner + copy * PLAYED if table == "decisions" else owner, *rest)
-                    for copy in range(1, COPIES)
-                    for _, owner, *rest in rows
-                ),
+            copies = (
+                (parent + copy * parent_offset, *columns)
+                for copy in range(1, COPIES)
+                for _, parent, *columns in rows
             )
+            placeholders = ", ?" * (len(rows[0]) - 1)
+            store.executemany(f"INSERT INTO {table} VALUES (NULL{placeholders})", copies)
 
 
 def main() -> None:
+    """Run the benchmark."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["BJENV_HOME"] = home
         fill_store(Path(home))
-        for command in (["play"], ["play", "--rules", OWN_TABLE], ["stats"]):
-            pairs = [
-                (seconds("-m", "bjapp", *command), seconds("-c", "import gymnasium, numba"))
-                for _ in range(REPEATS)
-            ]
-            ratio = statistics.median(ours / imports for ours, imports in pairs)
-            took = statistics.median(ours for ours, _ in pairs)
+        for command in (["play"], ["play", "--rules", CUSTOM_RULES], ["stats"]):
+            times = []
+            ratios = []
+            for _ in range(REPEATS):
+                times.append(time_python("-m", "bjapp", *command))
+                ratios.append(times[-1] / time_python("-c", "import gymnasium, numba"))
             print(
-                f"{shlex.join(command)}: {ratio:.1f} times `import gymnasium, numba`, {took:.2f} s"
+                f"{shlex.join(command)}: {statistics.median(ratios):.1f} times "
+                f"`import gymnasium, numba`, {statistics.median(times):.2f} s"
             )
 
 

@@ -1,4 +1,9 @@
-"""The baselines of docs/tasks.md: `python benchmarks/tasks.py [TASK...]`."""
+"""Measure the baselines of docs/tasks.md.
+
+    python benchmarks/tasks.py [TASK...]
+
+The tasks are play, bet, bankroll and transfer. All of them run by default.
+"""
 
 import sys
 import warnings
@@ -6,32 +11,33 @@ import warnings
 import numpy as np
 
 import agents
-from agents import Evaluation
 from bjenv import solver
 
 SEED = 13
-PLAYERS = ["advisor", "advisor-hilo", "hilo", "ppo", "basic"]
-UNSEEN_TABLES = ["8D H17 6:5 80%", "2D NDAS D10 60%", "4D ENHC ES10 70%", "SD H17 RSA LS 50%"]
-
-
-def flat(result: Evaluation) -> str:
-    return f"{100 * result.flat_mean:+.4f} ± {100 * result.flat_stderr:.4f}"
+AGENTS = ["advisor", "advisor-hilo", "hilo", "ppo", "basic"]
+HELD_OUT_TABLES = ["8D H17 6:5 80%", "2D NDAS D10 60%", "4D ENHC ES10 70%", "SD H17 RSA LS 50%"]
 
 
 def play() -> None:
+    """Print the best possible flat-bet return, and each agent's return and regret."""
     print(f"best: {100 * solver.round_value('CSM'):+.4f}")
-    for result in agents.evaluate(PLAYERS, "CSM", 5_000_000, bets=[1], seed=SEED):
-        print(f"{result.agent}: {flat(result)}, regret {100 * (result.regret or 0):.5f}")
+    for result in agents.evaluate(AGENTS, "CSM", 5_000_000, bets=[1], seed=SEED):
+        print(
+            f"{result.agent}: {100 * result.flat_mean:+.4f} ± {100 * result.flat_stderr:.4f}, "
+            f"regret {100 * (result.regret or 0):.5f}"
+        )
 
 
 def bet() -> None:
-    for result in agents.evaluate(PLAYERS, rounds=10_000_000, seed=SEED, regret_shoes=0):
+    """Print each agent's SCORE at the standard table."""
+    for result in agents.evaluate(AGENTS, rounds=10_000_000, seed=SEED, regret_shoes=0):
         print(f"{result.agent}: SCORE {result.score:.1f} ± {result.score_stderr:.1f}")
 
 
 def bankroll() -> None:
+    """Print each agent's mean final chips, and how often it is ruined."""
     results = agents.evaluate(
-        PLAYERS, rounds=10_000_000, seed=SEED, regret_shoes=0, bankroll=100, max_rounds=1000
+        AGENTS, rounds=10_000_000, seed=SEED, regret_shoes=0, bankroll=100, max_rounds=1000
     )
     for result in results:
         chips = np.array(result.final_chips)
@@ -42,17 +48,22 @@ def bankroll() -> None:
 
 
 def transfer() -> None:
-    """`ppo` learned at the standard table, and is not told that this is another."""
-    regrets = []
-    for table in UNSEEN_TABLES:
-        results = agents.evaluate(PLAYERS, table, 2, seed=SEED, regret_shoes=200)
-        regrets.append([(result.regret or 0, result.regret_stderr or 0) for result in results])
-    means, errors = 100 * np.moveaxis(np.array(regrets), -1, 0)
-    for name, mean, error in zip(PLAYERS, means.mean(axis=0), np.hypot.reduce(errors), strict=True):
-        print(f"{name}: regret {mean:.4f} ± {error / len(UNSEEN_TABLES):.4f}")
+    """Print each agent's mean regret over the held-out tables.
+
+    `ppo` was trained at the standard table, and does not observe the rules.
+    """
+    by_table = [
+        agents.evaluate(AGENTS, rules, rounds=2, seed=SEED, regret_shoes=200)
+        for rules in HELD_OUT_TABLES
+    ]
+    for name, *results in zip(AGENTS, *by_table, strict=True):
+        mean = np.mean([result.regret or 0 for result in results])
+        stderr = np.linalg.norm([result.regret_stderr or 0 for result in results]) / len(results)
+        print(f"{name}: regret {100 * mean:.4f} ± {100 * stderr:.4f}")
 
 
 def main(names: list[str]) -> None:
+    """Run the named tasks, or all of them if none is named."""
     warnings.simplefilter("ignore", agents.RulesMismatchWarning)
     for task in (play, bet, bankroll, transfer):
         if not names or task.__name__ in names:

@@ -1,9 +1,14 @@
-"""A small recurrent network learns to count cards, from nothing but cards and rewards.
+"""Train a small recurrent network to count cards, from the cards and the rewards alone.
 
     python examples/counting.py
 
-Basic strategy plays the hands. Before each bet the network reads the cards of the last round, and
-guesses what the next will win. It is told of no count, and it bets in proportion to its guess.
+Basic strategy plays the hands. Before each bet, the network reads the cards of the last round and
+predicts the next round's reward, which is the player's edge. It is given no counting system, and
+it bets in proportion to its prediction.
+
+It trains on luck-free rewards, from which a control variate has removed the luck of the cards.
+Those rewards are shaped by optimal values: their expectation is that of the real results, but one
+of them is about as informative as a hundred real results.
 """
 
 import argparse
@@ -19,145 +24,188 @@ from torch import nn
 import agents
 import bjenv
 
+N_SHOES = 2048  # in each batch, one for each env
+MAX_ROUNDS = 60  # in a shoe
+N_EPOCHS = 2  # over each batch
+MINIBATCH_SHOES = 128
+HIDDEN_SIZE = 16
+LEARNING_RATE = 1e-2  # annealed linearly to 0
+REWARD_SCALE = 100  # The network predicts in percent of the bet.
+BETS = np.arange(1, 9)
+
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--batches", type=int, default=80, help="each of 2,048 new shoes")
-parser.add_argument("--rounds", type=int, default=10_000_000, help="to judge it on")
+parser.add_argument("--batches", type=int, default=80, help="batches, of 2,048 new shoes each")
+parser.add_argument("--rounds", type=int, default=10_000_000, help="rounds of the final evaluation")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--out", default="counting.png")
-options = parser.parse_args()
+args = parser.parse_args()
 
-SHOES, MOST_ROUNDS, UNITS, LEARNING_RATE = 2048, 60, 16, 1e-2
-BETS, PERCENT = np.arange(1, 9), 100
+torch.manual_seed(args.seed)
+torch.set_num_threads(1)  # The network is too small to gain from more threads.
 
-torch.manual_seed(options.seed)
-torch.set_num_threads(1)  # the network is too small to gain from more
-# Without the luck of the cards, a reward says as much as a hundred plain ones.
 envs = gym.make_vec(
-    "bjenv/Blackjack-v1", SHOES, observe="cards", episode="shoe", bets=[1], luck_free=True
+    "bjenv/Blackjack-v1", N_SHOES, observe="cards", episode="shoe", bets=[1], luck_free=True
 )
 assert isinstance(envs, bjenv.BlackjackVectorEnv)
 names = envs.observation_names
-SEEN = slice(names.index("seen_ace"), names.index("seen_10") + 1)
-BETTING, SHUFFLED = names.index("phase_bet"), names.index("shuffled")
+SEEN_CARDS = slice(names.index("seen_ace"), names.index("seen_10") + 1)
+BETTING = names.index("phase_bet")
+SHUFFLED = names.index("shuffled")
 flat_basic = agents.load("basic", bets=[1])
 
 
 def play_shoes(seed: int) -> tuple[torch.Tensor, ...]:
-    """[shoe, round]: the cards shown since the last bet, the reward, and if it was played."""
-    cards, rewards = np.zeros((SHOES, MOST_ROUNDS + 1, 10)), np.zeros((SHOES, MOST_ROUNDS + 1))
-    bets_made, live = np.zeros(SHOES, int), np.arange(SHOES)
-    observations, _ = envs.reset(seed=seed)
-    while len(live):
-        cards[live, bets_made[live]] += observations[live, SEEN]
-        bets_made[live] += observations[live, BETTING] > 0
-        observations, won, ended, _, _ = envs.step(flat_basic.predict(observations)[0])
-        rewards[live, bets_made[live] - 1] += won[live]
-        live = live[~ended[live] & (bets_made[live] < MOST_ROUNDS)]
-    played = np.arange(bets_made.max()) < np.minimum(bets_made, MOST_ROUNDS - 1)[:, None]
-    kept = (array[:, : played.shape[1]] for array in (cards, rewards, played))
-    return tuple(torch.tensor(array).float() for array in kept)
+    """Play one shoe in each env by basic strategy.
+
+    Returns:
+        Three tensors, indexed by [shoe, round]: ten counts of the cards shown since the previous
+        bet, the round's reward, and a mask that is 1 for the rounds that were played.
+    """
+    cards = np.zeros((N_SHOES, MAX_ROUNDS + 1, 10))
+    rewards = np.zeros((N_SHOES, MAX_ROUNDS + 1))
+    bets_made = np.zeros(N_SHOES, int)
+    active = np.arange(N_SHOES)  # the envs that have not finished their shoe
+    obs, _ = envs.reset(seed=seed)
+    while len(active):
+        cards[active, bets_made[active]] += obs[active, SEEN_CARDS]
+        bets_made[active] += obs[active, BETTING] > 0
+        obs, reward, terminated, _, _ = envs.step(flat_basic.predict(obs)[0])
+        rewards[active, bets_made[active] - 1] += reward[active]
+        active = active[~terminated[active] & (bets_made[active] < MAX_ROUNDS)]
+    length = bets_made.max()
+    played = np.arange(length) < np.minimum(bets_made, MAX_ROUNDS - 1)[:, None]
+    return tuple(torch.tensor(array[:, :length]).float() for array in (cards, rewards, played))
 
 
-class Counter(nn.Module):
+class EdgeNetwork(nn.Module):
+    """A GRU that predicts each round's reward from the cards shown before it."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.memory = nn.GRU(10, UNITS, batch_first=True)
-        self.estimate = nn.Sequential(nn.Linear(UNITS, 32), nn.Tanh(), nn.Linear(32, 1))
-        with torch.no_grad():  # start by keeping what it has: a shoe lasts over 40 rounds
-            self.memory.get_parameter("bias_hh_l0")[UNITS : 2 * UNITS] = 4
+        self.gru = nn.GRU(10, HIDDEN_SIZE, batch_first=True)
+        self.head = nn.Sequential(nn.Linear(HIDDEN_SIZE, 32), nn.Tanh(), nn.Linear(32, 1))
+        # A shoe lasts over 40 rounds, so the update gate starts with a bias to keep the state.
+        with torch.no_grad():
+            self.gru.get_parameter("bias_hh_l0")[HIDDEN_SIZE : 2 * HIDDEN_SIZE] = 4
 
     def forward(
-        self, cards: torch.Tensor, state: torch.Tensor | None = None
+        self, cards: torch.Tensor, hidden: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """[shoe, round]: what each round will win, in percent of the bet; and the new state."""
-        states, state = self.memory(cards / 4, state)
-        return self.estimate(states)[..., 0], states[:, -1]
+        """Return the edges in percent, with shape [shoe, round], and the last hidden state."""
+        states, _ = self.gru(cards / 4, hidden)
+        return self.head(states)[..., 0], states[:, -1]
 
 
-# Learn to guess each round's reward.
-counter, began = Counter(), time.perf_counter()
-optimizer = torch.optim.Adam(counter.parameters())
-for batch in range(options.batches):
-    optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - batch / options.batches)
-    cards, rewards, played = play_shoes((options.seed * options.batches + batch) * SHOES)
-    for shoes in torch.randperm(2 * SHOES).view(-1, 128):  # each shoe twice
-        estimates, _ = counter(cards[shoes % SHOES])
-        errors = (estimates - PERCENT * rewards[shoes % SHOES]) * played[shoes % SHOES]
+# Train the network by regression on each round's reward.
+network = EdgeNetwork()
+optimizer = torch.optim.Adam(network.parameters())
+start = time.perf_counter()
+for batch in range(args.batches):
+    optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - batch / args.batches)
+    cards, rewards, played = play_shoes((args.seed * args.batches + batch) * N_SHOES)
+    order = torch.randperm(N_EPOCHS * N_SHOES) % N_SHOES
+    for shoes in order.view(-1, MINIBATCH_SHOES):
+        predictions, _ = network(cards[shoes])
+        errors = (predictions - REWARD_SCALE * rewards[shoes]) * played[shoes]
         optimizer.zero_grad()
         (errors**2).mean().backward()
-        nn.utils.clip_grad_norm_(counter.parameters(), 1)
+        nn.utils.clip_grad_norm_(network.parameters(), 1)
         optimizer.step()
-counter.requires_grad_(False)
+network.requires_grad_(False)
+
+# Choose how much to bet for each percent of edge, by the predictions for the last batch.
+predicted_edges = network(cards)[0][played > 0].numpy()
 
 
-def bets_for(edges: np.ndarray, rate: float) -> np.ndarray:
-    return np.array(np.clip(np.rint(rate * edges), BETS[0], BETS[-1]), int)
+def bet_amounts(edges: np.ndarray, scale: float) -> np.ndarray:
+    """Return the allowed bet that is nearest to `scale` times each edge."""
+    return np.array(np.clip(np.rint(scale * edges), BETS[0], BETS[-1]), int)
 
 
-def merit(rate: float) -> float:
-    """The mean win over its spread, if the guesses are right."""
-    placed = bets_for(edges, rate)
-    return float(np.mean(placed * edges) / np.sqrt(np.mean(placed**2)))
+def sharpe_ratio(scale: float) -> float:
+    """Return the mean win over its standard deviation, up to a constant, at the predicted edges."""
+    amounts = bet_amounts(predicted_edges, scale)
+    return float(np.mean(amounts * predicted_edges) / np.sqrt(np.mean(amounts**2)))
 
 
-edges = counter(cards)[0][played > 0].numpy()
-RATE = max(np.geomspace(1, 30, 40).tolist(), key=merit)
-print(f"Trained in {time.perf_counter() - began:.0f} s. It bets {RATE:.1f} for each 1% of edge.")
+bet_scale = max(np.geomspace(1, 30, 40).tolist(), key=sharpe_ratio)
+seconds = time.perf_counter() - start
+print(f"Trained in {seconds:.0f} s. It bets {bet_scale:.1f} for each 1% of edge.")
 
-# Judge it beside a person's way: the same play, with bets by the Hi-Lo true count.
-basic, hilo = agents.load("basic", bets=BETS), agents.load("hilo", bets=BETS)
+# Compare the network's bets with a human counter's. Basic strategy plays the hands for both.
+basic = agents.load("basic", bets=BETS)
+hilo = agents.load("hilo", bets=BETS)
 
 
 class Learned:
-    """bjenv keeps each row at one table, and hands `state` back."""
+    """A recurrent policy that bets by the network's predictions."""
 
     observation_space = envs.single_observation_space
 
-    def predict(self, seen: np.ndarray, state: Any = None) -> tuple[np.ndarray, Any]:
-        memory, unread = state or (torch.zeros(len(seen), UNITS), torch.zeros(len(seen), 10))
-        anew, betting = (torch.tensor(seen[:, entry] > 0) for entry in (SHUFFLED, BETTING))
-        memory[anew], unread[anew] = 0, 0
-        unread += torch.tensor(seen[:, SEEN])
-        actions = basic.predict(seen)[0]
+    def predict(self, obs: np.ndarray, state: Any = None) -> tuple[np.ndarray, Any]:
+        """Return the actions and the next state, which `agents.evaluate` passes to the next call.
+
+        The state has one row for each env: the GRU's hidden state, and the cards shown since the
+        last bet.
+        """
+        if state is None:
+            state = torch.zeros(len(obs), HIDDEN_SIZE), torch.zeros(len(obs), 10)
+        hidden, new_cards = state
+        shuffled = torch.tensor(obs[:, SHUFFLED] > 0)
+        hidden[shuffled] = 0
+        new_cards[shuffled] = 0
+        new_cards += torch.tensor(obs[:, SEEN_CARDS])
+
+        actions = basic.predict(obs)[0]
+        betting = torch.tensor(obs[:, BETTING] > 0)
         if betting.any():
-            edges, memory[betting] = counter(unread[betting, None], memory[None, betting])
-            unread[betting] = 0
-            actions[betting.numpy()] += bets_for(edges[:, 0].numpy(), RATE) - BETS[0]
-        return actions, (memory, unread)
+            edges, hidden[betting] = network(new_cards[betting, None], hidden[None, betting])
+            new_cards[betting] = 0
+            # Basic strategy chose the smallest bet, and each later action bets one unit more.
+            actions[betting.numpy()] += bet_amounts(edges[:, 0].numpy(), bet_scale) - BETS[0]
+        return actions, (hidden, new_cards)
 
 
 class HiLoRamp:
-    def predict(self, seen: np.ndarray) -> np.ndarray:
-        bets, moves = hilo.predict(seen)[0], basic.predict(seen)[0]
-        return np.array(np.where(seen[:, BETTING] > 0, bets, moves))
+    """A policy that bets by the Hi-Lo true count."""
+
+    def predict(self, obs: np.ndarray) -> np.ndarray:
+        """Return the action of `hilo` where a bet is due, and that of `basic` elsewhere."""
+        bets = hilo.predict(obs)[0]
+        moves = basic.predict(obs)[0]
+        return np.array(np.where(obs[:, BETTING] > 0, bets, moves))
 
 
 ramp, learned = agents.evaluate(
-    [HiLoRamp(), Learned()], rounds=options.rounds, bets=BETS, regret_shoes=0
+    [HiLoRamp(), Learned()], rounds=args.rounds, bets=BETS, regret_shoes=0
 )
 for result in (ramp, learned):
     print(f"{result.agent}: SCORE {result.score:.1f} ± {result.score_stderr:.1f}")
-if (gap := learned.difference) and gap.score_stderr:
-    print(f"On the same shoes: {gap.score:+.2f} ± {gap.score_stderr:.2f}")
+difference = learned.difference
+if difference and difference.score_stderr:
+    print(f"On the same shoes: {difference.score:+.2f} ± {difference.score_stderr:.2f}")
 
-# Its tags: what one more card of each value, in the tenth round, does to its guess ten rounds on.
-usual = counter(cards[:, :20])[0][:, -1].mean()
+# Read off the network's tags: add one card halfway through the first 20 rounds, and measure how
+# the last prediction changes.
+baseline = network(cards[:, :20])[0][:, -1].mean()
 tags = np.zeros(10)
-for value in range(10):
-    more = cards[:, :20].clone()
-    more[:, 10, value] += 1
-    tags[value] = counter(more)[0][:, -1].mean() - usual
-hi_lo, per_deck = np.array(bjenv.COUNTING_SYSTEMS["hi-lo"].tags), np.array([4] * 9 + [16])
-tags -= np.average(tags, weights=per_deck)  # any card also makes the shoe shorter
-tags *= np.sqrt(per_deck @ hi_lo**2 / (per_deck @ tags**2))  # to Hi-Lo's scale
+for card in range(10):
+    with_card = cards[:, :20].clone()
+    with_card[:, 10, card] += 1
+    tags[card] = network(with_card)[0][:, -1].mean() - baseline
+# Any card also makes the shoe shorter. Remove that common effect, then match Hi-Lo's scale.
+hilo_tags = np.array(bjenv.COUNTING_SYSTEMS["hi-lo"].tags)
+cards_per_deck = np.array([4] * 9 + [16])
+tags -= np.average(tags, weights=cards_per_deck)
+tags *= np.sqrt(cards_per_deck @ hilo_tags**2 / (cards_per_deck @ tags**2))
 print("Tags, ace first:", " ".join(f"{tag:+.2f}" for tag in tags))
 
 figure, axes = plt.subplots(figsize=(7, 3.5), layout="constrained")
 axes.bar(np.arange(10) - 0.2, tags, 0.4, label="learned")
-axes.bar(np.arange(10) + 0.2, hi_lo, 0.4, label="Hi-Lo", color="silver")
+axes.bar(np.arange(10) + 0.2, hilo_tags, 0.4, label="Hi-Lo", color="silver")
 axes.axhline(0, color="black", linewidth=0.8)
 axes.set_xticks(range(10), ["A", *map(str, range(2, 11))])
 axes.set(xlabel="Card", ylabel="Tag", title="The count that the network found")
 axes.legend(frameon=False)
-figure.savefig(options.out, dpi=110)
-print(f"Wrote {options.out}")
+figure.savefig(args.out, dpi=110)
+print(f"Wrote {args.out}")

@@ -1,9 +1,14 @@
-"""PPO in plain torch, on the vector env: it learns to play with flat bets.
+"""Learn to play with flat bets by PPO, in plain torch on the vector env.
 
     python examples/ppo.py
     python examples/ppo.py --luck-free
 
-The network is an ordinary `Sequential`, which bjenv evaluates, exports and seats as it is.
+By default the agent learns from the rounds' real results. With `--luck-free`, a control variate
+removes the luck of the cards from the rewards. Those rewards are shaped by optimal values: they
+leave every policy's expected return unchanged, but make the task much easier, so say so if you
+report results with them.
+
+The actor is an ordinary `nn.Sequential`, which bjenv evaluates and exports without a wrapper.
 """
 
 import argparse
@@ -17,90 +22,115 @@ from torch import nn
 import agents
 import bjenv
 
+RULES = "standard"
+BETS = [1]
+N_ENVS = 4096
+N_STEPS = 16  # for each env, between updates
+BATCH_SIZE = 4096
+LEARNING_RATE = 3e-3  # annealed linearly to 0
+ENT_COEF = 0.05  # annealed linearly to 0
+GAE_LAMBDA = 0.5
+CLIP_RANGE = 0.2
+
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--updates", type=int, default=200, help="each of 65,536 steps")
+parser.add_argument("--updates", type=int, default=200, help="PPO updates, of 65,536 steps each")
 parser.add_argument("--luck-free", action="store_true", help="take the luck out of the rewards")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--out", default="ppo-example.safetensors")
-options = parser.parse_args()
+args = parser.parse_args()
 
-TABLES, STEPS, BATCH = 4096, 16, 4096
-LEARNING_RATE, GAE_LAMBDA, CLIP, ENTROPY = 3e-3, 0.5, 0.2, 0.05
-RULES, BETS = "standard", [1]
+torch.manual_seed(args.seed)
+torch.set_num_threads(1)  # The networks are too small to gain from more threads.
 
-torch.manual_seed(options.seed)
-torch.set_num_threads(1)  # the networks are too small to gain from more
-# By default a finished table spends its next step on a reset: 30% of the samples would be dummies.
+# With the default autoreset mode, an env spends the step after each episode on its reset, and 30%
+# of the samples would be such dummy steps.
 envs = gym.make_vec(
     "bjenv/Blackjack-v1",
-    TABLES,
+    N_ENVS,
     rules=RULES,
     bets=BETS,
     observe="hand",
-    luck_free=options.luck_free,
+    luck_free=args.luck_free,
     autoreset_mode=AutoresetMode.SAME_STEP,
 )
-observations, infos = envs.reset(seed=options.seed * TABLES)
-entries, actions = observations.shape[1], len(bjenv.Action) + len(BETS)
+next_obs, infos = envs.reset(seed=args.seed * N_ENVS)
+obs_size = next_obs.shape[1]
+n_actions = len(bjenv.Action) + len(BETS)
 
 
-def network(outputs: int) -> nn.Sequential:
+def mlp(outputs: int) -> nn.Sequential:
+    """Return a network with two hidden layers that reads an observation."""
     return nn.Sequential(
-        nn.Linear(entries, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, outputs)
+        nn.Linear(obs_size, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, outputs)
     )
 
 
-actor, critic = network(actions), network(1)
+actor = mlp(n_actions)
+critic = mlp(1)
 optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()])
 
 
-def policy(seen: torch.Tensor, legal: torch.Tensor) -> torch.Tensor:
-    """The log-probability of each action. An illegal one has next to none."""
-    return torch.log_softmax(actor(seen).masked_fill(~legal, -1e9), dim=-1)
+def masked_log_probs(obs: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+    """Return the log-probability of every action. Illegal actions get a probability of 0."""
+    return torch.log_softmax(actor(obs).masked_fill(~masks, -1e9), dim=-1)
 
 
-for update in range(1, options.updates + 1):
-    left = 1 - (update - 1) / options.updates
-    optimizer.param_groups[0]["lr"] = LEARNING_RATE * left
+# The rollout buffer, indexed by [step, env].
+obs = torch.zeros(N_STEPS, N_ENVS, obs_size)
+masks = torch.zeros(N_STEPS, N_ENVS, n_actions, dtype=torch.bool)
+actions = torch.zeros(N_STEPS, N_ENVS, 1, dtype=torch.long)
+old_log_probs = torch.zeros(N_STEPS, N_ENVS)
+rewards = torch.zeros(N_STEPS, N_ENVS)
+dones = torch.zeros(N_STEPS, N_ENVS, dtype=torch.bool)
 
-    # Play.
-    steps = []
+for update in range(1, args.updates + 1):
+    progress_remaining = 1 - (update - 1) / args.updates
+    optimizer.param_groups[0]["lr"] = LEARNING_RATE * progress_remaining
+
+    # Collect a rollout.
     with torch.no_grad():
-        for _ in range(STEPS):
-            seen, legal = torch.tensor(observations), torch.tensor(infos["action_mask"]).bool()
-            logs = policy(seen, legal)
-            chosen = torch.multinomial(logs.exp(), 1)
-            observations, won, ended, _, infos = envs.step(chosen[:, 0].numpy())
-            outcome = torch.tensor(won).float(), torch.tensor(ended)
-            steps.append((seen, legal, chosen, logs.gather(1, chosen)[:, 0], *outcome))
-        seen, legal, chosen, old_logs, rewards, ends = map(torch.stack, zip(*steps, strict=True))
-        values = critic(torch.cat([seen, torch.tensor(observations)[None]]))[..., 0]
+        for step in range(N_STEPS):
+            obs[step] = torch.tensor(next_obs)
+            masks[step] = torch.tensor(infos["action_mask"])
+            log_probs = masked_log_probs(obs[step], masks[step])
+            actions[step] = torch.multinomial(log_probs.exp(), 1)
+            old_log_probs[step] = log_probs.gather(1, actions[step])[:, 0]
+            next_obs, reward, terminated, _, infos = envs.step(actions[step, :, 0].numpy())
+            rewards[step] = torch.tensor(reward)
+            dones[step] = torch.tensor(terminated)
+        values = critic(torch.cat([obs, torch.tensor(next_obs)[None]]))[..., 0]
 
-    # How much better than expected each action did. A round is short, so there is no discount.
-    advantages, later = torch.zeros_like(rewards), torch.zeros(TABLES)
-    for step in reversed(range(STEPS)):
-        later = rewards[step] + ~ends[step] * (values[step + 1] + GAE_LAMBDA * later) - values[step]
-        advantages[step] = later
-    samples = seen, legal, chosen, old_logs, advantages, advantages + values[:-1]
+    # Estimate the advantages by GAE. An episode is one short round, so there is no discount.
+    advantages = torch.zeros(N_STEPS, N_ENVS)
+    gae = torch.zeros(N_ENVS)
+    for step in reversed(range(N_STEPS)):
+        next_return = ~dones[step] * (values[step + 1] + GAE_LAMBDA * gae)
+        gae = rewards[step] + next_return - values[step]
+        advantages[step] = gae
+    returns = advantages + values[:-1]
 
-    # Learn, from each sample once.
-    for batch in torch.randperm(TABLES * STEPS).view(-1, BATCH):
-        seen, legal, chosen, old_logs, gain, target = (s.flatten(0, 1)[batch] for s in samples)
-        logs = policy(seen, legal)
-        ratio = (logs.gather(1, chosen)[:, 0] - old_logs).exp()
-        surrogate = torch.minimum(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
-        entropy = -(logs.exp() * logs).sum(dim=1)
-        error = critic(seen)[:, 0] - target
+    # Optimize for one epoch.
+    for indices in torch.randperm(N_STEPS * N_ENVS).view(-1, BATCH_SIZE):
+        batch = torch.unravel_index(indices, (N_STEPS, N_ENVS))
+        log_probs = masked_log_probs(obs[batch], masks[batch])
+        ratio = (log_probs.gather(1, actions[batch])[:, 0] - old_log_probs[batch]).exp()
+        clipped_ratio = ratio.clamp(1 - CLIP_RANGE, 1 + CLIP_RANGE)
+        policy_loss = -torch.minimum(ratio * advantages[batch], clipped_ratio * advantages[batch])
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1)
+        value_loss = (critic(obs[batch])[:, 0] - returns[batch]) ** 2 / 2
+        loss = (value_loss + policy_loss - ENT_COEF * progress_remaining * entropy).mean()
         optimizer.zero_grad()
-        (error**2 / 2 - surrogate - ENTROPY * left * entropy).mean().backward()
+        loss.backward()
         optimizer.step()
 
-    if update % max(options.updates // 8, 1) == 0:
-        now = agents.evaluate(actor, RULES, bets=BETS, regret_shoes=0)
-        print(f"{update * TABLES * STEPS:>11,} steps: {now.flat_mean:+.2%} ± {now.flat_stderr:.2%}")
+    if update % max(args.updates // 8, 1) == 0:
+        result = agents.evaluate(actor, RULES, bets=BETS, regret_shoes=0)
+        steps = update * N_STEPS * N_ENVS
+        print(f"{steps:>11,} steps: {result.flat_mean:+.2%} ± {result.flat_stderr:.2%}")
 
-rounds = min(5000 * options.updates, 1_000_000)
+# Compare the actor with basic strategy on the same shoes, and save it.
+rounds = min(5000 * args.updates, 1_000_000)
 for result in agents.evaluate([actor, "basic"], RULES, rounds, bets=BETS, seed=1, regret_shoes=0):
     print(f"{result.agent}: {result.flat_mean:+.3%} ± {result.flat_stderr:.3%} a round")
-path = agents.export(actor, options.out, RULES, BETS)
+path = agents.export(actor, args.out, RULES, BETS)
 print(f"Play with it: python play.py --agent {shlex.quote(str(path))}")
