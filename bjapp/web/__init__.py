@@ -1,1 +1,1 @@
-"""The web table. Other rooms may use `launch`."""
+"""The web table: a FastAPI server, and the page in `static`. `server.serve` starts it."""

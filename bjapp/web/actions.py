@@ -1,4 +1,4 @@
-"""What each message does."""
+"""Carrying out the messages that a browser sends."""
 
 import asyncio
 import dataclasses
@@ -9,7 +9,7 @@ import agents
 from agents import Agent
 from agents.registry import agent_at_rules, names_for_rules
 from bjapp.coach.drills import Drill
-from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, HINTS, LEVELS
+from bjapp.coach.settings import CUSTOM_LEVEL
 from bjapp.game.game import Game, Seat
 from bjapp.game.names import player_name
 from bjapp.game.preferences import load_custom_strategy, save_preferences
@@ -17,67 +17,69 @@ from bjapp.storage import stats
 from bjapp.storage.store import Store
 from bjapp.web import messages
 from bjapp.web.lobby import Lobby
-from bjapp.web.room import Practice, Room, Visitor
+from bjapp.web.room import ActiveDrill, Room, Visitor
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game import rules_input
 from bjenv.game.table import MAX_SEATS
 
-_IN_THE_PANEL = (messages.AskHistory, messages.AskDrill, messages.DrillAnswer)
+# These messages concern only the side panel, so they do not dismiss the table's notices.
+_PANEL_MESSAGES = (messages.AskHistory, messages.AskDrill, messages.DrillAnswer)
 
 
 async def handle(lobby: Lobby, visitor: Visitor, message: messages.Message) -> None:
-    """Carry out a message, or raise InputError and change nothing."""
-    if message.id in visitor.recent_ids or not visitor.room:
+    """Carry out a message, or raise an `InputError` and change nothing."""
+    if message.id in visitor.recent_message_ids or not visitor.room:
         return
-    visitor.recent_ids.append(message.id)
-    read = list(visitor.notices)
-    if not isinstance(message, _IN_THE_PANEL):
-        visitor.notices, visitor.story = [], None
+    visitor.recent_message_ids.append(message.id)
+    previous_notices = list(visitor.notices)
+    if not isinstance(message, _PANEL_MESSAGES):
+        visitor.notices = []
+        visitor.round_summary = None
     try:
-        await _Action(lobby, visitor).carry_out(message)
+        await _MessageHandler(lobby, visitor).dispatch(message)
     except InputError:
-        visitor.notices = read
+        visitor.notices = previous_notices
         raise
     if room := visitor.room:
         room.active_at = time.monotonic()
         room.update()
 
 
-class _Action:
+class _MessageHandler:
+    """Acts for one visitor. Play continues during an `await`, so checks are repeated after one."""
+
     def __init__(self, lobby: Lobby, visitor: Visitor) -> None:
-        self.lobby, self.visitor, self.write_queue = lobby, visitor, lobby.write_queue
+        self.lobby = lobby
+        self.visitor = visitor
+        self.write_queue = lobby.write_queue
 
     @property
     def room(self) -> Room:
-        """Ask again after any wait, as play goes on meanwhile."""
         if not self.visitor.room:
             raise InputError("the table has closed")
         return self.visitor.room
 
-    async def carry_out(self, message: messages.Message) -> None:
+    async def dispatch(self, message: messages.Message) -> None:
         visitor = self.visitor
         match message:
             case messages.PlaceBet():
-                await self.write_queue.refresh(visitor.profile)
+                await self.write_queue.refresh(visitor.profile_id)
                 self.room.bet(visitor, message.amount, message.step)
             case messages.TakeBack():
-                self.room.game.take_back(self.room.place_of(visitor))
+                self.room.game.take_back(self.room.seat_index(visitor))
             case messages.DealMeIn():
                 visitor.away = False
             case messages.MakeMove():
                 self.room.move(visitor, message.move, message.step)
             case messages.StartAgain():
-                self.room.game.start_again(self.room.place_of(visitor))
+                self.room.game.start_again(self.room.seat_index(visitor))
             case messages.SetCoaching():
                 self._set_coaching(message)
             case messages.LoadStrategy():
                 await self._load_strategy(message.files)
             case messages.QuizAnswer():
-                if not visitor.seat.quiz_due:
-                    raise InputError("the coach has not asked for the count")
-                answer = parsing.ratio(message.answer) if message.answer.strip() else None
-                visitor.tell(self.room.game.answer_quiz(visitor.seat, answer))
+                self._answer_quiz(message.answer)
             case messages.SetName():
                 await self._set_name(player_name(message.name))
             case messages.SetRules():
@@ -87,134 +89,150 @@ class _Action:
             case messages.RemoveBot():
                 self._remove_bot(message.name)
             case messages.Leave():
-                left = self.room.code
-                await self.lobby.open_room(visitor, visitor.rules)
-                visitor.way_back = left
-                visitor.tell("You have left the table, and this one is your own.")
+                await self._leave()
             case messages.GoBack():
-                self.lobby.join(visitor, visitor.way_back)
+                self.lobby.join(visitor, visitor.return_table)
             case messages.AskHistory():
-                visitor.history = await self.write_queue.ask(self._history)
+                visitor.history = await self.write_queue.ask(self._read_history)
             case messages.AskDrill():
-                await self._ask_drill(checks.one_of("drill", message.kind, DRILLS))
+                await self._ask_drill(message.kind)
             case messages.DrillAnswer():
                 self._answer_drill(message.answer)
 
     def _set_coaching(self, message: messages.SetCoaching) -> None:
-        seat = self.visitor.seat
-        levels = [*LEVELS, CUSTOM_LEVEL] if seat.coaching.own else LEVELS
-        asked = {
-            "level": checks.one_of("level", message.level, levels),
-            "hints": checks.one_of("hints", message.hints, HINTS),
-            "hide_count": message.hide_count,
-            "beginner": message.beginner,
-        }
-        self._change_coaching({k: v for k, v in asked.items() if v != getattr(seat.coaching, k)})
+        coaching = self.visitor.seat.coaching
+        if message.level == CUSTOM_LEVEL and not coaching.own:
+            raise InputError("load a strategy file before choosing it as your level")
+        # The page sends every setting. Apply only the changed ones, as a change can reset others.
+        settings = message.model_dump(exclude={"type", "id"})
+        self._change_coaching(
+            **{name: value for name, value in settings.items() if value != getattr(coaching, name)}
+        )
 
     async def _load_strategy(self, files: dict[str, str]) -> None:
-        own = await asyncio.to_thread(load_custom_strategy, {"files": files})
-        self.visitor.tell(f"You are now held to {own.file.name}.")
-        self._change_coaching({"level": CUSTOM_LEVEL, "own": own})
+        strategy = await asyncio.to_thread(load_custom_strategy, {"files": files})
+        self.visitor.notify(f"You are now graded against {strategy.file.name}.")
+        self._change_coaching(level=CUSTOM_LEVEL, own=strategy)
 
-    def _change_coaching(self, changes: dict[str, Any]) -> None:
-        game, seat = self.room.game, self.visitor.seat
+    def _change_coaching(self, **changes: Any) -> None:
+        game = self.room.game
+        seat = self.visitor.seat
         game.change_coaching(seat, seat.coaching.changed(**changes))
         self.visitor.is_new = False
         if "level" in changes:
-            self.visitor.tell(*game.notes_on_strategy(seat))
+            self.visitor.notify(*game.notes_on_strategy(seat))
+
+    def _answer_quiz(self, text: str) -> None:
+        seat = self.visitor.seat
+        if not seat.quiz_due:
+            raise InputError("the coach has not asked for the count")
+        answer = parsing.ratio(text) if text.strip() else None
+        self.visitor.notify(self.room.game.answer_quiz(seat, answer))
 
     async def _set_name(self, name: str) -> None:
-        visitor, profiles = self.visitor, self.lobby.profiles
-        self.room.check_free_to_go(visitor)  # the name may be another profile's
+        visitor = self.visitor
+        self.room.check_can_leave(visitor)  # the name may switch the seat to another profile
         login = await self.write_queue.ask(
-            lambda store: profiles.take_name(
-                store, name, visitor.browser, visitor.profile, visitor.is_host
+            lambda store: self.lobby.profiles.rename_or_switch(
+                store, name, visitor.browser_id, visitor.profile_id, visitor.is_host
             )
         )
         if login:
-            self.lobby.reseat(visitor, login)
+            self.lobby.switch_profile(visitor, login)
             self.lobby.greet(visitor, login)
         else:
-            self.room.game.rename(self.room.place_of(visitor), name)
+            self.room.game.rename(self.room.seat_index(visitor), name)
 
     async def _set_rules(self, message: messages.SetRules) -> None:
-        self._check_owner()
+        self._check_can_change_table()
         rules = rules_input.from_form(message.preset, message.changes)
-        coach = await self.lobby.coach_for(rules)
-        self._check_owner()
-        room, table_settings = (
-            self.room,
-            dataclasses.replace(self.lobby.options.table_settings, cards=None),
-        )
-        old, game = room.game, Game(coach, self.write_queue, table_settings, MAX_SEATS)
-        news = ["The rules have changed, with a new shoe; any bets went back."]
-        if (limits := table_settings.limits(rules)) != table_settings.limits(old.rules):
-            news.append("Bets are now {:,} to {:,}.".format(*limits))
-        for place, seat in old.seated():
-            if seat.bot and (bot := agent_at_rules(seat.bot, rules)):
-                game.sit(place, Seat(seat.name, bot=bot))
-            elif seat.bot:
-                news.append(f"{seat.name} is not trained for them, and has left.")
-        if coach.agent.name != old.coach.agent.name:
-            news.append(f"Advice now comes from {coach.agent.name}.")
-        room.change_game(game)
-        for each in room.visitors:
-            each.tell(" ".join(news), *game.notes_on_strategy(each.seat))
+        coach = await self.lobby.get_coach(rules)
+        self._check_can_change_table()
+
+        old_game = self.room.game
+        settings = dataclasses.replace(self.lobby.options.table_settings, cards=None)
+        game = Game(coach, self.write_queue, settings, MAX_SEATS)
+        sentences = ["The rules have changed, with a new shoe; any bets were returned."]
+        min_bet, max_bet = settings.limits(rules)
+        if (min_bet, max_bet) != settings.limits(old_game.rules):
+            sentences.append(f"Bets are now {min_bet:,} to {max_bet:,}.")
+        for index, seat in old_game.seated():
+            if not seat.bot:
+                continue
+            if bot := agent_at_rules(seat.bot, rules):
+                game.sit(index, Seat(seat.name, bot=bot))
+            else:
+                sentences.append(f"{seat.name} is not trained for these rules, and has left.")
+        if coach.agent.name != old_game.coach.agent.name:
+            sentences.append(f"Advice now comes from {coach.agent.name}.")
+
+        self.room.change_game(game)
+        for visitor in self.room.visitors:
+            visitor.notify(" ".join(sentences), *game.notes_on_strategy(visitor.seat))
         self.visitor.rules = rules
-        save_preferences(self.write_queue, self.visitor.profile, rules=rules)
+        save_preferences(self.write_queue, self.visitor.profile_id, rules=rules)
 
     async def _add_bot(self, name: str) -> None:
-        self._check_owner()
+        self._check_can_change_table()
         rules = self.room.game.rules
-        agent = await asyncio.to_thread(_ready_agent, name, rules)
-        self._check_owner()
+        agent = await asyncio.to_thread(_load_bot, name, rules)
+        self._check_can_change_table()
         game = self.room.game
         if game.rules != rules:
             raise InputError("the rules have changed meanwhile")
-        taken = [seat.name for _, seat in game.seated()]
-        game.sit(self.room.free_place(), Seat.for_bot(agent, taken))
+        taken_names = [seat.name for _, seat in game.seated()]
+        game.sit(self.room.find_empty_seat(), Seat.for_bot(agent, taken_names))
 
     def _remove_bot(self, name: str) -> None:
-        self._check_owner()
+        self._check_can_change_table()
         game = self.room.game
-        if not (places := [p for p, seat in game.seated() if seat.bot and seat.name == name]):
-            raise InputError("that agent has already left")
-        game.sit(places[0], None)
+        for index, seat in game.seated():
+            if seat.bot and seat.name == name:
+                game.sit(index, None)
+                return
+        raise InputError("that agent has already left")
 
-    def _history(self, store: Store) -> dict[str, Any]:
-        (profile,) = store.profiles("id = ?", self.visitor.profile)
+    async def _leave(self) -> None:
+        old_code = self.room.code
+        await self.lobby.open_room(self.visitor, self.visitor.rules)
+        self.visitor.return_table = old_code
+        self.visitor.notify("You have left the table, and this one is your own.")
+
+    def _read_history(self, store: Store) -> dict[str, Any]:
+        (profile,) = store.profiles("id = ?", self.visitor.profile_id)
         return stats.summary(store, profile) | {"path": stats.cumulative_results(store, profile)}
 
     async def _ask_drill(self, kind: str) -> None:
-        visitor, profile = self.visitor, self.visitor.profile
-        priorities = (
-            {}
-            if self.write_queue.error_text
-            else await self.write_queue.ask(lambda s: s.priorities(profile))
-        )
-        practice, seed = visitor.open_practice(), self.lobby.options.table_settings.seed
-        if practice and practice.drill.kind == kind:
-            drill = practice.drill
+        visitor = self.visitor
+        profile_id = visitor.profile_id
+        priorities: dict[str, float] = {}
+        if not self.write_queue.error_text:  # drills go on while the store is unavailable
+            priorities = await self.write_queue.ask(lambda store: store.priorities(profile_id))
+        active = visitor.current_drill()
+        if active and active.drill.kind == kind:
+            drill = active.drill
         else:
-            drill = Drill(
-                kind, self.room.game.coach, visitor.seat.coaching, self.write_queue, profile, seed
-            )
-        visitor.practice = Practice(drill, drill.ask(priorities), time.monotonic())
+            coach = self.room.game.coach
+            seed = self.lobby.options.table_settings.seed
+            drill = Drill(kind, coach, visitor.seat.coaching, self.write_queue, profile_id, seed)
+        visitor.active_drill = ActiveDrill(drill, drill.ask(priorities), time.monotonic())
 
     def _answer_drill(self, answer: str) -> None:
-        if not (practice := self.visitor.open_practice()) or practice.marking:
+        active = self.visitor.current_drill()
+        if not active or active.result:
             raise InputError("no question is open")
-        seconds = time.monotonic() - practice.asked_at
-        practice.marking = practice.drill.mark(practice.question, answer, seconds)
+        seconds = time.monotonic() - active.asked_at
+        active.result = active.drill.mark(active.question, answer, seconds)
 
-    def _check_owner(self) -> None:
+    def _check_can_change_table(self) -> None:
         if self.room.owner is not self.visitor:
             raise InputError("only the host, or else the first player at the table, can change it")
         if self.room.game.view.phase != "bet":
             raise InputError("wait until the round is over")
 
 
-def _ready_agent(name: str, rules: Rules) -> Agent:
+def _load_bot(name: str, rules: Rules) -> Agent:
+    """Load a built-in agent. A page must never make the server load a file or run code."""
     agent = agents.load(checks.one_of("the agent", name, names_for_rules(rules)), rules)
-    agent.advise_bet()  # works out its ramp
+    agent.advise_bet()  # computes its bet ramp now, off the event loop
     return agent

@@ -1,4 +1,4 @@
-"""The server's tables and visitors, and who sits where."""
+"""The server's tables and visitors, and the choice of a table for each visitor."""
 
 import asyncio
 import functools
@@ -20,214 +20,249 @@ from bjenv import Rules
 from bjenv.checks import InputError
 from bjenv.game.table import MAX_SEATS
 
-HOSTS_TABLE = "host"  # in a link: wherever the host sits
+HOST_TABLE = "host"  # the table code in a link that leads to wherever the host sits
+_JOIN_FAILED = "You could not"  # how the notice of a failed attempt to join begins
 
 
 class Lobby:
+    """Holds all rooms, by their code, and all visitors, by their browser's id."""
+
     def __init__(self, options: ServerOptions, store: Store, limits: ServerLimits) -> None:
-        self.options, self.limits = options, limits
-        self.write_queue = WriteQueue(store, self._wake_everyone)
-        self.profiles = Profiles(options, limits.profiles)
+        self.options = options
+        self.limits = limits
+        self.write_queue = WriteQueue(store, self._refresh_all_tabs)
+        self.profiles = Profiles(options, limits.max_profiles)
         self.rooms: dict[str, Room] = {}
         self.visitors: dict[str, Visitor] = {}
-        self._run = secrets.token_hex(3)  # begins each table's code, so a restart shows
-        self._hosts_code = ""
-        self._host_overrides: Overrides | None = options.overrides  # until the host has come
-        self._door = asyncio.Lock()  # two tabs of a new browser must not get two profiles
+        self._code_prefix = secrets.token_hex(3)  # tells this run's table codes from older ones
+        self._host_table_code = ""
+        self._host_overrides: Overrides | None = options.overrides  # None once the host has joined
+        self._login_lock = asyncio.Lock()  # two tabs of a new browser must not get two profiles
 
     async def enter(self, request: JoinRequest) -> Visitor:
-        """Seat a browser at the table of its link, or else where it was, or else at a new one."""
-        visitor, login = self.visitors.get(request.browser), None
-        if visitor and len(visitor.tabs) >= self.limits.tabs:
-            raise InputError(f"a browser may have at most {self.limits.tabs} tabs at the table")
-        if not ({request.table, request.was} & self.rooms.keys() or (visitor and visitor.room)):
-            self._check_room_for_a_table()
-        if not visitor or (request.has_host_key and not visitor.had_key):
-            async with self._door:
-                visitor, login = await self._admit(request)
+        """Seat a browser at the table in its link, or else its last table, or else a new one."""
+        visitor = self.visitors.get(request.browser_id)
+        max_tabs = self.limits.max_tabs
+        if visitor and len(visitor.tabs) >= max_tabs:
+            raise InputError(f"a browser may have at most {max_tabs} tabs at the table")
+        names_open_table = request.invited_to in self.rooms or request.last_table in self.rooms
+        if not names_open_table and not (visitor and visitor.room):
+            self._check_table_limit()
+
+        login = None
+        if not visitor or _brings_new_host_key(request, visitor):
+            async with self._login_lock:
+                visitor, login = await self._log_in(request)
         if not visitor.room:
-            visitor.tell(*self._why_closed(request.was))
-        if request.lost and visitor.story:
-            visitor.tell(visitor.story)
-        await self._find_a_table(visitor, request)
+            self._notify_if_closed(visitor, request.last_table)
+        if request.is_reconnecting and visitor.round_summary:
+            visitor.notify(visitor.round_summary)
+        await self._assign_table(visitor, request)
         if login:
             self.greet(visitor, login)
         return visitor
 
     def join(self, visitor: Visitor, code: str | None) -> None:
-        if not (room := self.rooms.get(code or "")):
+        """Move a visitor to the table with this code."""
+        room = self.rooms.get(code or "")
+        if not room:
             raise InputError("that table has closed")
         if room is not visitor.room:
             room.join(visitor)
-        visitor.way_back = None
+        visitor.return_table = None
 
     async def open_room(self, visitor: Visitor, rules: Rules | None) -> Room:
-        """With the usual rules, unless others are given."""
-        coach = await self.coach_for(rules or self.options.coach.rules)
-        self._check_room_for_a_table()
-        code = f"{self._run}{secrets.token_urlsafe(12)}"
-        room = Room(
-            Game(coach, self.write_queue, self.options.table_settings, MAX_SEATS), self.limits, code
-        )
+        """Seat a visitor and the default agents at a new table, with these or the default rules."""
+        coach = await self.get_coach(rules or self.options.coach.rules)
+        self._check_table_limit()
+        game = Game(coach, self.write_queue, self.options.table_settings, MAX_SEATS)
+        room = Room(game, self.limits, self._code_prefix + secrets.token_urlsafe(12))
         room.join(visitor)
         for seat in self.options.bots:
             bot = seat.bot
             if bot and coach is not self.options.coach:
                 bot = agent_at_rules(bot, coach.rules)
             if bot:
-                room.game.sit(room.free_place(), Seat(seat.name, bot=bot))
-        self.rooms[code] = room
+                game.sit(room.find_empty_seat(), Seat(seat.name, bot=bot))
+        self.rooms[room.code] = room
         return room
 
-    async def coach_for(self, rules: Rules) -> Coach:
-        usual = self.options.coach
-        return usual if rules == usual.rules else await asyncio.to_thread(_coach, usual, rules)
-
-    def seat_for(self, login: Login) -> Seat:
-        self.write_queue.follow(login.profile)
-        coaching = self._overrides_for(login).apply_to(login.preferences)
-        return Seat(login.profile.name, login.profile.id, coaching=coaching)
+    async def get_coach(self, rules: Rules) -> Coach:
+        """Return the coach for these rules. A new one is slow to build, so that uses a thread."""
+        default = self.options.coach
+        if rules == default.rules:
+            return default
+        return await asyncio.to_thread(_build_coach, default, rules)
 
     def greet(self, visitor: Visitor, login: Login) -> None:
-        """Once they have a seat: say what was remembered, and remember what was asked for."""
+        """Tell a seated visitor which preferences were restored, and save the host's overrides."""
         assert visitor.room is not None
-        overrides, game, seat = self._overrides_for(login), visitor.room.game, visitor.seat
+        game = visitor.room.game
+        coaching = visitor.seat.coaching
+        overrides = self._get_overrides(login)
         visitor.is_new = login.preferences.is_new and not overrides.coaching
-        reminder = overrides.reminder(
-            login.preferences, game.rules, game.coach.count, seat.coaching
-        )
-        visitor.tell(*login.notices, *reminder, *game.notes_on_strategy(seat))
+        reminder = overrides.reminder(login.preferences, game.rules, game.coach.count, coaching)
+        visitor.notify(*login.notices, *reminder, *game.notes_on_strategy(visitor.seat))
         if overrides is self._host_overrides:
-            overrides.keep(self.write_queue, visitor.profile, seat.coaching)
+            overrides.keep(self.write_queue, visitor.profile_id, coaching)
             self._host_overrides = None
 
-    def reseat(self, visitor: Visitor, login: Login) -> None:
-        """As another profile, in the same place."""
-        room, seat = visitor.room, self.seat_for(login)
-        if room:
-            room.check_free_to_go(visitor)
-            if room.game.view.players[place := room.place_of(visitor)].bet:
-                visitor.tell(f"The bet of {visitor.seat.name} went back.")
-            room.game.sit(place, seat)
-        visitor.seat, visitor.history, visitor.story = seat, None, None
+    def switch_profile(self, visitor: Visitor, login: Login) -> None:
+        """Give a visitor another profile, in the same position at the table."""
+        seat = self._make_seat(login)
+        if room := visitor.room:
+            room.check_can_leave(visitor)
+            index = room.seat_index(visitor)
+            if room.game.view.players[index].bet:
+                visitor.notify(f"The bet of {visitor.seat.name} was returned.")
+            room.game.sit(index, seat)
+        visitor.seat = seat
+        visitor.history = None
+        visitor.round_summary = None
 
-    def merge(self, browser: str, into: str) -> None:
-        """One browser has two secrets, as it came by two names of this machine."""
-        self.write_queue.write(lambda store: store.transfer_owner(browser, into))
+    def merge_browsers(self, alias_id: str, browser_id: str) -> None:
+        """Give a browser the profiles that it owns under another of this machine's host names."""
+        self.write_queue.write(lambda store: store.transfer_owner(alias_id, browser_id))
 
     def clear_idle(self) -> None:
+        """Close empty and idle tables, and forget visitors who left long ago."""
         now = time.monotonic()
         for room in list(self.rooms.values()):
             if not room.visitors or now - room.active_at > self.limits.idle_seconds:
                 del self.rooms[room.code]
                 room.close()
-        lately = now - 2 * self.limits.idle_seconds  # so that they can be told what happened
+        # A visitor outlasts their table, so that they can be told how their last round ended.
+        cutoff = now - 2 * self.limits.idle_seconds
         self.visitors = {
-            browser: visitor
-            for browser, visitor in self.visitors.items()
-            if visitor.room or visitor.tabs or visitor.dropped_at > lately
+            browser_id: visitor
+            for browser_id, visitor in self.visitors.items()
+            if visitor.room or visitor.tabs or visitor.disconnected_at > cutoff
         }
 
-    async def _admit(self, request: JoinRequest) -> tuple[Visitor, Login | None]:
-        visitor = self.visitors.get(request.browser)
-        if visitor and (visitor.had_key or not request.has_host_key):
-            return visitor, None  # another tab was here first
-        seated = {
-            each.profile for each in self.visitors.values() if each.room and each is not visitor
+    async def _log_in(self, request: JoinRequest) -> tuple[Visitor, Login | None]:
+        visitor = self.visitors.get(request.browser_id)
+        if visitor and not _brings_new_host_key(request, visitor):
+            return visitor, None  # another tab logged in while this one waited for the lock
+        in_use = {
+            other.profile_id
+            for other in self.visitors.values()
+            if other.room and other is not visitor
         }
-        admit = functools.partial(
-            self.profiles.admit,
-            request=request,
-            seated=seated,
-            host_has_come=not self._host_overrides,
+        host_has_joined = self._host_overrides is None
+        login = await self.write_queue.ask(
+            lambda store: self.profiles.admit(store, request, in_use, host_has_joined)
         )
-        login = await self.write_queue.ask(admit)
         if not visitor:
-            visitor = Visitor(request.browser, self.seat_for(login), login.is_host)
-            visitor.dropped_at, self.visitors[request.browser] = time.monotonic(), visitor
-        elif visitor.profile != login.profile.id:
-            self.reseat(visitor, login)
+            visitor = Visitor(request.browser_id, self._make_seat(login), login.is_host)
+            visitor.disconnected_at = time.monotonic()
+            self.visitors[request.browser_id] = visitor
+        elif visitor.profile_id != login.profile.id:
+            self.switch_profile(visitor, login)
         else:
-            visitor.seat.coaching = self.seat_for(login).coaching
-        visitor.is_host, visitor.had_key = login.is_host, request.has_host_key
-        asked = self._overrides_for(login).rules or self.options.coach.chosen
-        visitor.rules = None if visitor.is_host and asked else login.preferences.rules
+            visitor.seat.coaching = self._make_seat(login).coaching
+        visitor.is_host = login.is_host
+        visitor.used_host_key = request.has_host_key
+        flags_set_rules = self._get_overrides(login).rules or self.options.coach.chosen
+        visitor.rules = None if visitor.is_host and flags_set_rules else login.preferences.rules
         return visitor, login
 
-    async def _find_a_table(self, visitor: Visitor, request: JoinRequest) -> None:
-        code = request.table
-        if not (code or visitor.room):
-            if request.was in self.rooms:
-                code = request.was
+    def _make_seat(self, login: Login) -> Seat:
+        self.write_queue.follow(login.profile)
+        coaching = self._get_overrides(login).apply_to(login.preferences)
+        return Seat(login.profile.name, login.profile.id, coaching=coaching)
+
+    def _get_overrides(self, login: Login) -> Overrides:
+        """Return the command-line flags that apply to a login.
+
+        All of them apply to the host's first login. Any other player gets only the coaching flags,
+        and only if they have no saved coaching and the flags name no strategy file.
+        """
+        if login.is_host and self._host_overrides:
+            return self._host_overrides
+        coaching_flags = self.options.overrides.coaching
+        if login.preferences.coaching or coaching_flags.get("level") == CUSTOM_LEVEL:
+            return Overrides()
+        return Overrides(coaching=coaching_flags)
+
+    async def _assign_table(self, visitor: Visitor, request: JoinRequest) -> None:
+        code = request.invited_to
+        if not code and not visitor.room:
+            if request.last_table in self.rooms:
+                code = request.last_table
             elif visitor.is_host or not request.is_local:
-                code = HOSTS_TABLE
-        with_the_host = code == HOSTS_TABLE
-        if with_the_host:
-            hosts = (each.room for each in self.visitors.values() if each.is_host and each.room)
-            room = next(hosts, self.rooms.get(self._hosts_code))
-            code = room.code if room else None
+                code = HOST_TABLE
+        if code == HOST_TABLE:
+            host_room = self._find_host_room()
+            if not host_room:
+                # A friend may arrive before the host, and then must not impose their saved rules.
+                rules = visitor.rules if visitor.is_host else None
+                host_room = visitor.room or await self.open_room(visitor, rules)
+                self._host_table_code = host_room.code
+                return
+            code = host_room.code
         if code:
             self._try_to_join(visitor, code)
-        opens_it = with_the_host and not code  # a friend may come before the host
-        rules = None if opens_it and not visitor.is_host else visitor.rules
-        room = visitor.room or await self.open_room(visitor, rules)
-        if opens_it:
-            self._hosts_code = room.code
+        if not visitor.room:
+            await self.open_room(visitor, visitor.rules)
+
+    def _find_host_room(self) -> Room | None:
+        for visitor in self.visitors.values():
+            if visitor.is_host and visitor.room:
+                return visitor.room
+        return self.rooms.get(self._host_table_code)
 
     def _try_to_join(self, visitor: Visitor, code: str) -> None:
         if code not in self.rooms:
             if not visitor.room:
-                visitor.tell(*self._why_closed(code))
+                self._notify_if_closed(visitor, code)
             return
-        lost_it, earlier = visitor.way_back == code, visitor.notices
+        verb = "go back" if visitor.return_table == code else "join"
+        changes_table = self.rooms[code] is not visitor.room
+        notices = visitor.notices
         try:
-            moves = self.rooms[code] is not visitor.room
             self.join(visitor, code)
         except InputError as error:
-            visitor.way_back = code
-            visitor.tell(f"You could not {'go back' if lost_it else 'join'}: {error}.")
+            visitor.return_table = code
+            visitor.notify(f"{_JOIN_FAILED} {verb}: {error}.")
         else:
-            if moves:
-                visitor.notices = [each for each in earlier if not each.startswith("You could not")]
+            if changes_table:
+                visitor.notices = [text for text in notices if not text.startswith(_JOIN_FAILED)]
 
-    def _why_closed(self, code: str | None) -> list[str]:
+    def _notify_if_closed(self, visitor: Visitor, code: str | None) -> None:
         if not code or code in self.rooms:
-            return []
-        if code.startswith(self._run):
-            return ["That table has closed, as nobody was playing."]
-        return ["The server was restarted, which closed that table."]
+            return
+        if code.startswith(self._code_prefix):
+            visitor.notify("That table has closed, as nobody was playing.")
+        else:
+            visitor.notify("The server was restarted, which closed that table.")
 
-    def _overrides_for(self, login: Login) -> Overrides:
-        """The flags are the host's, at the first visit. A guest who has chosen nothing follows."""
-        if login.is_host and self._host_overrides:
-            return self._host_overrides
-        flags = self.options.overrides.coaching
-        if login.preferences.coaching or flags.get("level") == CUSTOM_LEVEL:
-            return Overrides()
-        return Overrides(coaching=flags)
-
-    def _check_room_for_a_table(self) -> None:
-        if len(self.rooms) >= self.limits.tables:
+    def _check_table_limit(self) -> None:
+        max_tables = self.limits.max_tables
+        if len(self.rooms) >= max_tables:
             self.clear_idle()
-        if len(self.rooms) >= self.limits.tables:
-            raise InputError(f"the server has its limit of {self.limits.tables} tables; try later")
+        if len(self.rooms) >= max_tables:
+            raise InputError(f"the server has its limit of {max_tables} tables; try later")
 
-    def _wake_everyone(self) -> None:
+    def _refresh_all_tabs(self) -> None:
         for visitor in self.visitors.values():
-            visitor.wake()
+            visitor.refresh_tabs()
 
 
-@functools.lru_cache(maxsize=32)
-def _coach(usual: Coach, rules: Rules) -> Coach:
-    """The agent of --agent goes on advising, if it can play by these rules."""
-    coach = Coach(rules, usual.count, usual.chosen and agent_at_rules(usual.chosen, rules))
-    warm_up(coach)
-    prepare(coach, [])
-    return coach
-
-
-def prepare(coach: Coach, bots: Iterable[Agent | None]) -> None:
-    """Work indexes and ramps out now, as a later wait would hold every table up."""
+def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> None:
+    """Compute the agents' indexes and bet ramps, which on first use would block every table."""
     for agent in (coach.counter, coach.agent, *bots):
         if agent:
             agent.advise_bet()
+
+
+@functools.lru_cache(maxsize=32)
+def _build_coach(default: Coach, rules: Rules) -> Coach:
+    """Build a coach for other rules. It keeps the agent of `--agent`, if that can play them."""
+    coach = Coach(rules, default.count, default.chosen and agent_at_rules(default.chosen, rules))
+    warm_up(coach)
+    precompute_bet_ramps(coach)
+    return coach
+
+
+def _brings_new_host_key(request: JoinRequest, visitor: Visitor) -> bool:
+    return request.has_host_key and not visitor.used_host_key

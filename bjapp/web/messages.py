@@ -1,132 +1,165 @@
-"""What a browser may say. No message names a seat: the server knows whose it is."""
+"""The messages that a browser may send over its WebSocket, and their validation.
 
-from typing import Annotated, Literal
+No message names a seat, so a player can act only for the seat that belongs to their browser.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+import functools
+import operator
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
 
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import core_schema
+
+from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, HINTS, LEVELS
 from bjenv.checks import InputError
 
-ShortText = Annotated[str, Field(max_length=100)]
+_MAX_ERROR_LENGTH = 200  # an error may quote the message
+_ShortText = Annotated[str, Field(max_length=100)]
+
+
+def _one_of(choices: Iterable[str]) -> GetPydanticSchema:
+    """Validate a field as `Literal[*choices]` would, which mypy does not allow for a variable."""
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(choices)))
 
 
 class Message(BaseModel):
+    """The base of all messages. `parse_message` accepts every direct subclass in this module."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
-    id: ShortText  # a repeat of a recent id is ignored
+    id: _ShortText  # a message that repeats a recent id is ignored
 
 
 class PlaceBet(Message):
+    """Bet on the next round. An amount of 0 watches it."""
+
     type: Literal["bet"]
-    step: int  # of the table, as the player saw it
-    amount: ShortText
+    step: int  # the `Room.step` that the player saw
+    amount: _ShortText
 
 
 class TakeBack(Message):
+    """Take back a bet before the deal."""
+
     type: Literal["take_back"]
 
 
 class DealMeIn(Message):
+    """Return to the game after missing a bet."""
+
     type: Literal["deal_me_in"]
 
 
 class MakeMove(Message):
+    """Play a move, or answer the offer of insurance."""
+
     type: Literal["move"]
-    step: int
-    move: ShortText
+    step: int  # the `Room.step` that the player saw
+    move: _ShortText
 
 
 class StartAgain(Message):
+    """Get a new bankroll after running out of chips."""
+
     type: Literal["start_again"]
 
 
 class SetCoaching(Message):
+    """Change the coaching settings. The fields have the names of `Coaching`'s."""
+
     type: Literal["coaching"]
-    level: ShortText
-    hints: ShortText
+    level: Annotated[str, _one_of([*LEVELS, CUSTOM_LEVEL])]
+    hints: Annotated[str, _one_of(HINTS)]
     hide_count: bool
     beginner: bool
 
 
 class LoadStrategy(Message):
+    """Upload a strategy file, followed by its chart if it has one, as names and Base64 contents."""
+
     type: Literal["strategy"]
-    files: Annotated[dict[ShortText, str], Field(min_length=1, max_length=2)]  # in base 64
+    files: Annotated[dict[_ShortText, str], Field(min_length=1, max_length=2)]
 
 
 class QuizAnswer(Message):
+    """Answer the quiz on the running count. An empty answer skips it."""
+
     type: Literal["quiz"]
-    answer: ShortText  # nothing skips it
+    answer: _ShortText
 
 
 class SetName(Message):
+    """Rename the player's profile, or switch to the profile that has this name."""
+
     type: Literal["name"]
-    name: ShortText
+    name: _ShortText
 
 
 class SetRules(Message):
+    """Change the table's rules to a preset or shorthand, with changes to single rules."""
+
     type: Literal["rules"]
-    preset: ShortText
-    changes: dict[ShortText, ShortText | bool]
+    preset: _ShortText
+    changes: dict[_ShortText, _ShortText | bool]
 
 
 class AddBot(Message):
+    """Seat a built-in agent."""
+
     type: Literal["add_bot"]
-    agent: ShortText
+    agent: _ShortText
 
 
 class RemoveBot(Message):
+    """Remove the agent whose seat has this name."""
+
     type: Literal["remove_bot"]
     name: Annotated[str, Field(max_length=300)]
 
 
 class Leave(Message):
+    """Leave the table for a new one."""
+
     type: Literal["leave"]
 
 
 class GoBack(Message):
+    """Join the table that the player left, lost a seat at, or found full."""
+
     type: Literal["go_back"]
 
 
 class AskHistory(Message):
+    """Request the profile's statistics."""
+
     type: Literal["history"]
 
 
 class AskDrill(Message):
+    """Request the next question of a drill."""
+
     type: Literal["drill"]
-    kind: ShortText
+    kind: Annotated[str, _one_of(DRILLS)]
 
 
 class DrillAnswer(Message):
+    """Answer the open drill question."""
+
     type: Literal["answer"]
-    answer: ShortText
+    answer: _ShortText
 
 
-_ANY: TypeAdapter[Message] = TypeAdapter(
-    Annotated[
-        PlaceBet
-        | TakeBack
-        | DealMeIn
-        | MakeMove
-        | LoadStrategy
-        | GoBack
-        | AskHistory
-        | StartAgain
-        | SetCoaching
-        | QuizAnswer
-        | SetName
-        | SetRules
-        | AddBot
-        | RemoveBot
-        | Leave
-        | AskDrill
-        | DrillAnswer,
-        Field(discriminator="type"),
-    ]
-)
+_MESSAGE_UNION = functools.reduce(operator.or_, Message.__subclasses__())
+_ANY_MESSAGE: Any = Annotated[_MESSAGE_UNION, Field(discriminator="type")]
+_ADAPTER: TypeAdapter[Message] = TypeAdapter(_ANY_MESSAGE)
 
 
 def parse_message(text: str) -> Message:
+    """Parse a JSON message, or raise an `InputError` that describes its first fault."""
     try:
-        return _ANY.validate_json(text)
+        return _ADAPTER.validate_json(text)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "message"
-        raise InputError(f"malformed message: {place}: {first['msg']}"[:200]) from None
+        fault = error.errors()[0]
+        location = ".".join(map(str, fault["loc"])) or "message"
+        description = f"malformed message: {location}: {fault['msg']}"
+        raise InputError(description[:_MAX_ERROR_LENGTH]) from None

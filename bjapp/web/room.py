@@ -1,7 +1,4 @@
-"""What the web table allows. docs/web.md states these.
-
-One table on the server: who is at it, whom it waits for, and for how long.
-"""
+"""One table on the server: who sits at it, whom it waits for, and for how long."""
 
 import asyncio
 import secrets
@@ -16,152 +13,198 @@ from bjapp.game.game import Game, Seat
 from bjenv import Rules
 from bjenv.checks import InputError
 
+_MAX_NOTICES = 8
+_TIMEOUT_NOTICES = {
+    "bet": "Time ran out, so you sit out until you ask to be dealt in.",
+    "insurance": "Time ran out, so you declined insurance.",
+    "play": "Time ran out, so you stood.",
+}
+
 
 @dataclass(frozen=True)
 class ServerLimits:
+    """The server's size limits and timeouts. Keep docs/web.md in step with these."""
+
     message_bytes: int = 4096
-    upload_bytes: int = 60_000  # a strategy file and its chart, in base 64
-    messages_a_second: float = 15
+    upload_bytes: int = 60_000  # for a strategy file and its chart, in Base64
+    messages_per_second: float = 15
     message_burst: int = 60
-    flood: int = 100  # messages refused for their pace, after which a tab is disconnected
-    tables: int = 200
-    tabs: int = 8  # for one browser
-    profiles: int = 10_000
+    max_rate_limited: int = 100  # a tab is disconnected after this many rate-limited messages
+    max_tables: int = 200
+    max_tabs: int = 8  # for one browser
+    max_profiles: int = 10_000
     turn_seconds: float = 30
     bet_seconds: float = 20
-    reload_seconds: float = 5  # for which a dropped player is still waited for
-    held_seconds: float = 300  # for which a dropped player's seat is kept at a full table
-    beat_seconds: float = 2  # the longest that a tab goes without a message
+    reconnect_seconds: float = 5  # how long a disconnected player still counts as present
+    seat_hold_seconds: float = 300  # how long a disconnected player keeps a seat at a full table
+    heartbeat_seconds: float = 2  # the longest that a tab goes without a message
     idle_seconds: float = 3600
 
 
-_MOST_NOTICES = 8
-
-
 @dataclass
-class Practice:
+class ActiveDrill:
+    """A drill with its current question, and the result once the player has answered."""
+
     drill: Drill
     question: Question
     asked_at: float
-    marking: AnswerResult | None = None
+    result: AnswerResult | None = None
 
 
 @dataclass(eq=False)
 class Visitor:
-    browser: str
+    """The server's state for one browser, which all of its tabs share.
+
+    Attributes:
+        used_host_key: Whether the browser has opened the host's link.
+        is_new: Whether the page offers the beginner's game.
+        rules: The rules of any table that opens for this player, or None for the default.
+        return_table: The code of a table that the player left, lost a seat at, or found full.
+        tabs: An event for each open tab, which is set when the tab's state may have changed.
+        away: Whether the player missed a bet, so that the table no longer waits for them.
+        timed_out: Whether the player ran out of time in the current round.
+        round_summary: How the player's last round ended, for a tab that was disconnected then.
+        notices: Text that the page shows until the player next acts.
+        history: The profile's statistics, from the last time that the page requested them.
+    """
+
+    browser_id: str
     seat: Seat
     is_host: bool
-    had_key: bool = False  # has come by the host's own link
-    is_new: bool = False  # is offered the beginner's game
-    rules: Rules | None = None  # of a table of their own
+    used_host_key: bool = False
+    is_new: bool = False
+    rules: Rules | None = None
     room: "Room | None" = None
-    way_back: str | None = None  # the code of a table that they left, lost or found full
-    tabs: set[asyncio.Event] = field(default_factory=set)  # set when a tab has news to send
-    dropped_at: float = 0.0
-    away: bool = False  # let a countdown for the bet run out, and is not waited for
-    timed_out: bool = False  # in the round that is being played
-    story: str | None = None  # of their last round, in case the connection had failed by then
-    recent_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
-    notices: list[str] = field(default_factory=list)  # they stay until the player next acts
-    practice: Practice | None = None
+    return_table: str | None = None
+    tabs: set[asyncio.Event] = field(default_factory=set)
+    disconnected_at: float = 0.0
+    away: bool = False
+    timed_out: bool = False
+    round_summary: str | None = None
+    recent_message_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
+    notices: list[str] = field(default_factory=list)
+    active_drill: ActiveDrill | None = None
     history: dict[str, Any] | None = None
 
     @property
-    def profile(self) -> int:
+    def profile_id(self) -> int:
         assert self.seat.profile is not None
         return self.seat.profile
 
-    def open_practice(self) -> Practice | None:
-        """A drill ends with the rules, the level or the profile that it was for."""
-        if self.practice and self.room:
-            coach, seat = self.room.game.coach, self.seat
-            if not self.practice.drill.suits(coach, seat.coaching, seat.profile):
-                self.practice = None
-        return self.practice
+    def current_drill(self) -> ActiveDrill | None:
+        """Return the active drill, but end it if the rules, level or profile have changed."""
+        if self.active_drill and self.room:
+            coach = self.room.game.coach
+            if not self.active_drill.drill.suits(coach, self.seat.coaching, self.seat.profile):
+                self.active_drill = None
+        return self.active_drill
 
-    def tell(self, *notices: str) -> None:
-        self.notices = list(dict.fromkeys([*self.notices, *notices]))[-_MOST_NOTICES:]
+    def notify(self, *notices: str) -> None:
+        """Add notices, keeping only the latest few and no duplicates."""
+        self.notices = list(dict.fromkeys([*self.notices, *notices]))[-_MAX_NOTICES:]
 
-    def wake(self) -> None:
+    def refresh_tabs(self) -> None:
+        """Make the connection of each open tab send the latest state."""
         for tab in self.tabs:
             tab.set()
 
 
 class Room:
-    """Every method runs to its end on the event loop, so no two moves can interleave."""
+    """A game, the visitors who play it, and the countdown for a slow player.
+
+    No method awaits anything, so two players' moves cannot interleave on the event loop.
+
+    Attributes:
+        code: The table's id in invitation links.
+        step: A counter that rises with each deal and move. A bet or a move must quote it, so an
+            outdated one is refused. It starts at random, so that no message fits two tables.
+        active_at: When a player last acted or connected, by `time.monotonic`.
+        deadline: When the countdown ends, or None if there is none.
+    """
 
     def __init__(self, game: Game, limits: ServerLimits, code: str) -> None:
-        self.game, self.limits, self.code = game, limits, code
+        self.game = game
+        self.limits = limits
+        self.code = code
         self.visitors: list[Visitor] = []
-        # Rises with each deal and move. It starts anywhere, so none is valid at two tables.
         self.step = secrets.randbelow(10**9)
         self.active_at = time.monotonic()
         self.deadline: float | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._timed_step = self._rounds_told = 0
+        self._timer_step = 0
+        self._rounds_summarised = 0
 
     @property
     def owner(self) -> Visitor | None:
-        """Of those present, the host or else the first to come. They set the rules and agents."""
-        return max(self._present(), key=lambda visitor: visitor.is_host, default=None)
+        """The visitor who sets the rules and agents: the host if present, or else the earliest."""
+        return max(self._present_visitors(), key=lambda visitor: visitor.is_host, default=None)
 
-    def place_of(self, visitor: Visitor) -> int:
+    def seat_index(self, visitor: Visitor) -> int:
+        """Return the index of the visitor's seat in the game."""
         return self.game.seats.index(visitor.seat)
 
-    def in_round(self, place: int) -> bool:
-        return bool(self.game.view.players[place].hands)
-
-    def free_place(self) -> int:
-        """At a full table, a player who has long gone gives up the seat."""
+    def find_empty_seat(self) -> int:
+        """Return an empty seat's index. At a full table, evict a long-offline player."""
         if None not in self.game.seats:
-            long_ago = time.monotonic() - self.limits.held_seconds
-            gone = [v for v in self.visitors if not v.tabs and v.dropped_at < long_ago]
-            if not (gone := [v for v in gone if not self.in_round(self.place_of(v))]):
-                held = any(not visitor.tabs for visitor in self.visitors)
-                why = "; a seat is held for a player who is offline" if held else ""
-                raise InputError(f"that table is full{why}")
-            self._unseat(min(gone, key=lambda visitor: visitor.dropped_at))
+            offline = [visitor for visitor in self.visitors if not visitor.tabs]
+            cutoff = time.monotonic() - self.limits.seat_hold_seconds
+            expired = [
+                visitor
+                for visitor in offline
+                if visitor.disconnected_at < cutoff and not self._has_hands(visitor)
+            ]
+            if not expired:
+                reason = "; a seat is held for a player who is offline" if offline else ""
+                raise InputError(f"that table is full{reason}")
+            self._evict(min(expired, key=lambda visitor: visitor.disconnected_at))
         return self.game.seats.index(None)
 
     def join(self, visitor: Visitor) -> None:
+        """Seat a visitor, who leaves any other table only if this one has a seat."""
         if visitor.room:
-            visitor.room.check_free_to_go(visitor)
-        place = self.free_place()
+            visitor.room.check_can_leave(visitor)
+        index = self.find_empty_seat()
         if visitor.room:
             visitor.room.leave(visitor)
-        self.game.sit(place, visitor.seat)
+        self.game.sit(index, visitor.seat)
         self.visitors.append(visitor)
-        visitor.room, visitor.seat.grades, visitor.away = self, [], False
-        visitor.dropped_at = time.monotonic()  # until its tab is open
+        visitor.room = self
+        visitor.seat.grades = []
+        visitor.away = False
+        visitor.disconnected_at = time.monotonic()  # so that they are present before a tab opens
         self.update()
 
-    def check_free_to_go(self, visitor: Visitor) -> None:
-        if self.in_round(self.place_of(visitor)):
+    def check_can_leave(self, visitor: Visitor) -> None:
+        """Raise an `InputError` if the visitor is playing a round."""
+        if self._has_hands(visitor):
             raise InputError("finish the round at this table first")
 
     def leave(self, visitor: Visitor) -> None:
-        self.check_free_to_go(visitor)
-        self.game.sit(self.place_of(visitor), None)
-        self.visitors.remove(visitor)
-        visitor.room = None
+        """Remove a visitor who is not playing a round."""
+        self.check_can_leave(visitor)
+        self._remove(visitor)
         self.update()
 
     def change_game(self, game: Game) -> None:
+        """Move every visitor to the same seat of a new game."""
         for visitor in self.visitors:
-            game.sit(self.place_of(visitor), visitor.seat)
+            game.sit(self.seat_index(visitor), visitor.seat)
             visitor.seat.grades = []
-        self.game, self._rounds_told = game, 0
+        self.game = game
+        self._rounds_summarised = 0
         self.step += 1
 
     def bet(self, visitor: Visitor, amount: str, step: int) -> None:
+        """Place the bet that a visitor typed."""
         self._check_step(step)
         if self.game.view.phase != "bet":
             raise InputError("bets are closed until the round is settled")
-        place = self.place_of(visitor)
-        self.game.bet(place, self.game.read_bet(place, amount))
+        index = self.seat_index(visitor)
+        self.game.bet(index, self.game.read_bet(index, amount))
         visitor.away = False
 
     def move(self, visitor: Visitor, move: str, step: int) -> None:
+        """Play a visitor's move."""
         if self.game.seat_to_move is not visitor.seat:
             raise InputError("it is not your turn")
         self._check_step(step)
@@ -170,105 +213,121 @@ class Room:
         self.step += 1
         self.game.play(move)
 
-    def awaited(self) -> list[Visitor]:
+    def awaited_visitors(self) -> list[Visitor]:
+        """Return the visitors whose bet or move the table is waiting for."""
         game = self.game
         if game.view.phase != "bet":
             return [visitor for visitor in self.visitors if visitor.seat is game.seat_to_move]
         return [
             visitor
-            for visitor, place in ((each, self.place_of(each)) for each in self._present())
-            if not (visitor.away or self._is_ready(visitor) or game.is_broke(place))
+            for visitor in self._present_visitors()
+            if not (visitor.away or self._is_ready(visitor) or self._is_broke(visitor))
         ]
 
     def update(self, deal_now: bool = False) -> None:
-        """Deal if all have bet, let the agents move, set the countdown, and tell everyone."""
+        """Deal if all have bet, play the agents' turns, set the countdown and refresh all tabs."""
         game = self.game
-        self._tell_of_the_round()
-        if self._has_bets() and (deal_now or not self.awaited()):
+        self._summarise_round()
+        if self._can_deal() and (deal_now or not self.awaited_visitors()):
             self.step += 1
             game.deal()
         while game.seat_to_move and game.seat_to_move.bot:
             game.autoplay()
-        self._tell_of_the_round()
-        self._set_countdown()
+        self._summarise_round()
+        self._update_countdown()
         for visitor in self.visitors:
-            visitor.wake()
+            visitor.refresh_tabs()
 
     def close(self) -> None:
-        """Open hands stand, as when a player quits."""
+        """Stand any open hands, as when a player quits, and remove all visitors."""
         if self._timer:
             self._timer.cancel()
         for visitor in self.visitors:
             visitor.timed_out = True
         self.game.finish_round()
-        self._tell_of_the_round()
+        self._summarise_round()
         for visitor in self.visitors:
             visitor.room = None
-            visitor.wake()
+            visitor.refresh_tabs()
         self.visitors = []
 
-    def _unseat(self, visitor: Visitor) -> None:
-        self.game.sit(self.place_of(visitor), None)
+    def _remove(self, visitor: Visitor) -> None:
+        self.game.sit(self.seat_index(visitor), None)
         self.visitors.remove(visitor)
-        visitor.room, visitor.way_back = None, self.code
-        minutes = f"{self.limits.held_seconds / 60:.3g} minutes"
-        visitor.tell(f"You were offline for over {minutes}, so your seat went to another player.")
+        visitor.room = None
 
-    def _tell_of_the_round(self) -> None:
-        """Those who did not see it end."""
+    def _evict(self, visitor: Visitor) -> None:
+        self._remove(visitor)
+        visitor.return_table = self.code
+        duration = f"{self.limits.seat_hold_seconds / 60:.3g} minutes"
+        visitor.notify(
+            f"You were offline for over {duration}, so your seat went to another player."
+        )
+
+    def _summarise_round(self) -> None:
+        """If a round has just ended, describe it to the players who may have missed its end."""
         game = self.game
-        if game.rounds == self._rounds_told or not game.last:
+        if game.rounds == self._rounds_summarised or not game.last:
             return
-        self._rounds_told = game.rounds
+        self._rounds_summarised = game.rounds
         for visitor in self.visitors:
-            if (player := game.last.players[self.place_of(visitor)]).bet:
-                visitor.story = wording.round_summary(player, game.last.dealer)
+            player = game.last.players[self.seat_index(visitor)]
+            if player.bet:
+                visitor.round_summary = wording.round_summary(player, game.last.dealer)
                 if visitor.timed_out or not visitor.tabs:
-                    visitor.tell(visitor.story)
-                visitor.timed_out = visitor.is_new = False
+                    visitor.notify(visitor.round_summary)
+                visitor.timed_out = False
+                visitor.is_new = False
+
+    def _present_visitors(self) -> list[Visitor]:
+        """Return the visitors who are connected, or may only be reloading the page."""
+        cutoff = time.monotonic() - self.limits.reconnect_seconds
+        return [
+            visitor for visitor in self.visitors if visitor.tabs or visitor.disconnected_at > cutoff
+        ]
+
+    def _has_hands(self, visitor: Visitor) -> bool:
+        return bool(self.game.view.players[self.seat_index(visitor)].hands)
+
+    def _is_broke(self, visitor: Visitor) -> bool:
+        return self.game.is_broke(self.seat_index(visitor))
 
     def _is_ready(self, visitor: Visitor) -> bool:
-        return visitor.seat.watching or bool(self.game.view.players[self.place_of(visitor)].bet)
+        """Return whether the visitor has bet, or has chosen to watch the round."""
+        return visitor.seat.watching or bool(self.game.view.players[self.seat_index(visitor)].bet)
 
-    def _present(self) -> list[Visitor]:
-        lately = time.monotonic() - self.limits.reload_seconds
-        return [each for each in self.visitors if each.tabs or each.dropped_at > lately]
-
-    def _has_bets(self) -> bool:
-        """Choosing to watch the round counts as one."""
+    def _can_deal(self) -> bool:
         return self.game.view.phase == "bet" and any(map(self._is_ready, self.visitors))
 
     def _check_step(self, step: int) -> None:
         if step != self.step:
             raise InputError("the table has moved on since then")
 
-    def _set_countdown(self) -> None:
-        """It runs only while someone else is kept waiting."""
-        betting, awaited = self.game.view.phase == "bet", self.awaited()
-        kept_waiting = any(each not in awaited for each in self._present())
-        due = bool(awaited) and kept_waiting and (not betting or self._has_bets())
-        if self._timer and not (due and self._timed_step == self.step):
+    def _update_countdown(self) -> None:
+        """Start or stop the countdown, which runs only while a player keeps another waiting."""
+        betting = self.game.view.phase == "bet"
+        awaited = self.awaited_visitors()
+        someone_waits = any(visitor not in awaited for visitor in self._present_visitors())
+        needed = bool(awaited) and someone_waits and (not betting or self._can_deal())
+        if self._timer and (not needed or self._timer_step != self.step):
             self._timer.cancel()
             self._timer = self.deadline = None
-        if due and not self._timer:
+        if needed and not self._timer:
             seconds = self.limits.bet_seconds if betting else self.limits.turn_seconds
-            self._timer = asyncio.get_running_loop().call_later(seconds, self._time_out)
-            self._timed_step, self.deadline = self.step, time.monotonic() + seconds
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._on_timeout)
+            self._timer_step = self.step
+            self.deadline = time.monotonic() + seconds
 
-    def _time_out(self) -> None:
-        game, phase = self.game, self.game.view.phase
+    def _on_timeout(self) -> None:
+        game = self.game
+        phase = game.view.phase
+        betting = phase == "bet"
         self._timer = self.deadline = None
-        for visitor in self.awaited():
-            visitor.away, visitor.timed_out = phase == "bet", phase != "bet"
-            visitor.tell("Time ran out, so you " + _TIMED_OUT[phase])
+        for visitor in self.awaited_visitors():
+            visitor.away = betting
+            visitor.timed_out = not betting
+            visitor.notify(_TIMEOUT_NOTICES[phase])
             while game.seat_to_move is visitor.seat and game.view.phase == phase:
                 self.step += 1
                 game.autoplay()
-        self.update(deal_now=phase == "bet")
-
-
-_TIMED_OUT = {
-    "bet": "sit out until you ask to be dealt in.",
-    "insurance": "declined insurance.",
-    "play": "stood.",
-}
+        self.update(deal_now=betting)

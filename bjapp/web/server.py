@@ -1,8 +1,10 @@
-"""The FastAPI app: the page, its files, and one WebSocket for each tab.
+"""The web server: its start-up, its routes, and the WebSocket connection of each tab.
 
-Starting the web table.
+A tab sends the messages of `messages.py`. The server sends three types of message:
 
-One tab's WebSocket: what it says, and what it is sent.
+- "state", with the top-level parts of `schema.PageState` that have changed;
+- "refused", with the `id` of a message (null if it was invalid) and the reason as `text`;
+- "beat", a heartbeat, whose absence tells the page that the connection is lost.
 """
 
 import asyncio
@@ -15,7 +17,7 @@ import sys
 import threading
 import time
 import webbrowser
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from string import Template
 
@@ -28,137 +30,261 @@ from pydantic_core import to_json
 from bjapp.storage.store import Store
 from bjapp.web import actions, messages
 from bjapp.web.access import AccessControl
-from bjapp.web.lobby import HOSTS_TABLE, Lobby, prepare
+from bjapp.web.lobby import HOST_TABLE, Lobby, precompute_bet_ramps
 from bjapp.web.profiles import JoinRequest, ServerOptions
 from bjapp.web.room import ServerLimits, Visitor
-from bjapp.web.state import Json, state_for
+from bjapp.web.state import build_state
 from bjenv import checks, parsing
 from bjenv.checks import InputError
 
+_DEFAULT_HOST = "127.0.0.1"
+_DEFAULT_PORT = 8021
+_MAX_FRAME_BYTES = 1 << 16  # a larger frame closes the connection without being read
+_PING_SECONDS = 5  # a player whose connection goes silent shows as offline within twice this
+_SHUTDOWN_SAVE_SECONDS = 20  # how long shutdown waits for the last rounds to be saved
+_CLOSE_NO_RECONNECT = 4000  # the close code after which the page does not reconnect by itself
+_MAX_CLOSE_REASON_BYTES = 120  # a close frame holds little more
 _STATIC = Path(__file__).parent / "static"
-_CLOSING_SECONDS = 20  # for the last rounds to be saved
-_HEADERS = {
+_DEFAULT_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+
 mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text/plain
-
-
-def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
-    @contextlib.asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        sweeper = asyncio.create_task(_sweep(lobby))
-        yield
-        sweeper.cancel()
-        if not await lobby.write_queue.close(_CLOSING_SECONDS):
-            lost = (
-                f"The saved play {lobby.write_queue.error_text}, so the last rounds were not saved."
-            )
-            print(lost, file=sys.stderr)
-
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.mount("/static", StaticFiles(directory=_STATIC))
-
-    @app.middleware("http")
-    async def guard(request: Request, inner: Callable[[Request], Awaitable[Response]]) -> Response:
-        refusal = access.refusal(request)
-        response = _refusal_page(refusal) if refusal else await inner(request)
-        for name, value in _HEADERS.items():
-            response.headers.setdefault(name, value)
-        return response
-
-    @app.get("/")
-    async def page(request: Request) -> Response:
-        if elsewhere := access.detour(request):
-            return RedirectResponse(elsewhere)
-        response = FileResponse(_STATIC / "index.html")
-        if (also := access.admit(request, response)) and (browser := access.browser(request)):
-            lobby.merge(also, into=browser)
-        return response
-
-    @app.websocket("/ws")
-    async def table(
-        socket: WebSocket, table: str | None = None, was: str | None = None, lost: bool = False
-    ) -> None:
-        if access.refusal(socket):
-            await socket.close()  # before the handshake, this is a 403
-            return
-        await socket.accept()
-        with contextlib.suppress(WebSocketDisconnect):
-            try:
-                if not (browser := access.browser(socket)):
-                    raise InputError("the table needs its cookie to know your seat; allow cookies")
-                request = JoinRequest(
-                    browser, access.is_host(socket), not access.networked, table, was, lost
-                )
-                visitor = await lobby.enter(request)
-            except InputError as error:
-                await close_with_reason(socket, parsing.as_sentence(error))
-            else:
-                await Connection(socket, visitor, lobby, access).run()
-
-    return app
-
-
-def _refusal_page(refusal: str) -> Response:
-    page = Template((_STATIC / "refused.html").read_text("utf-8"))
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
-    return HTMLResponse(page.substitute(refusal=refusal), 403, {"Content-Security-Policy": policy})
-
-
-async def _sweep(lobby: Lobby) -> None:
-    while True:
-        await asyncio.sleep(min(lobby.limits.idle_seconds / 4, 60))
-        lobby.clear_idle()
-
-
-_HOST, _PORT = "127.0.0.1", 8021
-_LARGEST_FRAME = 1 << 16  # beyond this the connection is closed unread
-_PING_SECONDS = 5  # so a silent cut shows as offline within twice that
 
 
 def serve(
     options: ServerOptions, store: Store, *, host: str | None, port: int | None, opens_browser: bool
 ) -> None:
+    """Print the table's links, and run the server until it is interrupted."""
     if len(options.seats) - len(options.bots) != 1:
         raise InputError("with --web, --players names you and any bots; friends join by the link")
-    host, port = host or _HOST, _PORT if port is None else port
-    with _listen(host, checks.integer("--port", port, 0, 65_535)) as listener:
-        port = listener.getsockname()[1]
-        access = AccessControl(host, port)
-        prepare(options.coach, [seat.bot for seat in options.bots])
-        link = f"{access.own_address}/?key={access.host_key}"
+    host = host or _DEFAULT_HOST
+    port = checks.integer("--port", _DEFAULT_PORT if port is None else port, 0, 65_535)
+    with _listen(host, port) as listener:
+        access = AccessControl(host, port=listener.getsockname()[1])
+        precompute_bet_ramps(options.coach, [seat.bot for seat in options.bots])
+
+        host_link = f"{access.local_url}/?key={access.host_key}"
         needs_key = access.networked or options.names_the_host
-        print(f"The table is at {link if needs_key else access.own_address + '/'}", flush=True)
+        print(f"The table is at {host_link if needs_key else access.local_url + '/'}", flush=True)
         if access.networked:
-            others = access.invitation(HOSTS_TABLE)
-            print(f"That link is yours alone. For others: {others}", flush=True)
+            invitation = access.invitation(HOST_TABLE)
+            print(f"That link is yours alone. For others: {invitation}", flush=True)
         print("Ctrl-C stops the server.", file=sys.stderr, flush=True)
         if opens_browser:
-            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[host_link], daemon=True).start()
+
         config = uvicorn.Config(
             create_app(Lobby(options, store, ServerLimits()), access),
             log_level="warning",
             ws="websockets-sansio",
-            ws_max_size=_LARGEST_FRAME,
+            ws_max_size=_MAX_FRAME_BYTES,
             ws_ping_interval=_PING_SECONDS,
             ws_ping_timeout=_PING_SECONDS,
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=2,
         )
-        gc.freeze()  # else a full collection of Numba's many objects stalls every table
+        gc.freeze()  # a full collection of Numba's many objects would stall every table
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
+    """Create the app that serves the page, its static files and its WebSocket."""
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        cleanup = asyncio.create_task(_clear_idle_periodically(lobby))
+        yield
+        cleanup.cancel()
+        if not await lobby.write_queue.close(_SHUTDOWN_SAVE_SECONDS):
+            problem = lobby.write_queue.error_text
+            print(f"The saved play {problem}, so the last rounds were not saved.", file=sys.stderr)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.middleware("http")
+    async def check_access(
+        request: Request, call_next: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        refusal = access.refusal(request)
+        response = _refusal_page(refusal) if refusal else await call_next(request)
+        for name, value in _DEFAULT_HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    @app.get("/")
+    async def page(request: Request) -> Response:
+        if url := access.redirect_url(request):
+            return RedirectResponse(url)
+        response = FileResponse(_STATIC / "index.html")
+        alias_id = access.set_cookies(request, response)
+        browser_id = access.browser_id(request)
+        if alias_id and browser_id:
+            lobby.merge_browsers(alias_id, browser_id)
+        return response
+
+    @app.websocket("/ws")
+    async def connect(
+        websocket: WebSocket, table: str | None = None, was: str | None = None, lost: bool = False
+    ) -> None:
+        if access.refusal(websocket):
+            await websocket.close()  # before the handshake, this sends a 403
+            return
+        await websocket.accept()
+        with contextlib.suppress(WebSocketDisconnect):
+            try:
+                browser_id = access.browser_id(websocket)
+                if not browser_id:
+                    raise InputError("the table needs its cookie to know your seat; allow cookies")
+                request = JoinRequest(
+                    browser_id,
+                    has_host_key=access.has_host_key(websocket),
+                    is_local=not access.networked,
+                    invited_to=table,
+                    last_table=was,
+                    is_reconnecting=lost,
+                )
+                visitor = await lobby.enter(request)
+            except InputError as error:
+                await _close(websocket, parsing.as_sentence(error))
+            else:
+                await _Connection(websocket, visitor, lobby, access).run()
+
+    return app
+
+
+class _Connection:
+    """One tab's WebSocket. It sends only the latest state, so a slow tab delays no other."""
+
+    def __init__(
+        self, websocket: WebSocket, visitor: Visitor, lobby: Lobby, access: AccessControl
+    ) -> None:
+        self._websocket = websocket
+        self._visitor = visitor
+        self._lobby = lobby
+        self._access = access
+        self._limits = lobby.limits
+        self._rate_limiter = _TokenBucket(
+            lobby.limits.messages_per_second, lobby.limits.message_burst
+        )
+        self._state_changed = asyncio.Event()
+        self._last_handled_id: str | None = None
+
+    async def run(self) -> None:
+        """Handle the tab's messages and send it the state, until it disconnects."""
+        visitor = self._visitor
+        visitor.tabs.add(self._state_changed)
+        if visitor.room:
+            visitor.room.active_at = time.monotonic()
+            visitor.room.update()
+        sender = asyncio.create_task(self._send_states())
+        try:
+            while (event := await self._websocket.receive())["type"] == "websocket.receive":
+                await self._handle(event.get("text"))
+                if self._rate_limiter.rejected > self._limits.max_rate_limited:
+                    await _close(self._websocket, "This tab sent too many messages.")
+                    break
+        finally:
+            sender.cancel()
+            visitor.tabs.discard(self._state_changed)
+            visitor.disconnected_at = time.monotonic()
+            if room := visitor.room:
+                room.update()
+                # The table stops waiting for the player once their time to reconnect is over.
+                delay = self._limits.reconnect_seconds + 0.1
+                asyncio.get_running_loop().call_later(delay, room.update)
+
+    async def _handle(self, text: str | None) -> None:
+        message_id = None
+        try:
+            self._rate_limiter.take()
+            message = self._parse(text)
+            message_id = message.id
+            await actions.handle(self._lobby, self._visitor, message)
+        except InputError as error:
+            reason = parsing.as_sentence(error)
+            await self._send({"type": "refused", "id": message_id, "text": reason})
+        else:
+            self._last_handled_id = message_id
+            self._state_changed.set()
+
+    def _parse(self, text: str | None) -> messages.Message:
+        """Parse a text frame. Only a strategy upload may exceed the usual size limit."""
+        if text is not None:
+            size = len(text.encode(errors="replace"))
+            if size <= self._limits.message_bytes:
+                return messages.parse_message(text)
+            if size <= self._limits.upload_bytes:
+                with contextlib.suppress(InputError):
+                    message = messages.parse_message(text)
+                    if isinstance(message, messages.LoadStrategy):
+                        return message
+        raise InputError(f"a message must be text of at most {self._limits.message_bytes} bytes")
+
+    async def _send_states(self) -> None:
+        visitor = self._visitor
+        sent: Mapping[str, object] = {}
+        while True:
+            try:
+                await asyncio.wait_for(self._state_changed.wait(), self._limits.heartbeat_seconds)
+            except TimeoutError:
+                await self._send({"type": "beat"})
+                continue
+            if visitor.room and (solve := visitor.room.game.solve_ahead()):
+                await asyncio.to_thread(solve)
+            await self._lobby.write_queue.wait_for_writes(visitor.profile_id)
+            self._state_changed.clear()
+            room = visitor.room
+            if not room:
+                await _close(self._websocket, "The table was idle, and has been cleared.")
+                return
+            invitation = self._access.invitation(room.code)
+            state = build_state(self._lobby, visitor, room, invitation, self._last_handled_id)
+            changed = {
+                key: part for key, part in state.items() if key not in sent or sent[key] != part
+            }
+            await self._send({"type": "state", **changed} if changed else {"type": "beat"})
+            sent = state
+
+    async def _send(self, message: Mapping[str, object]) -> None:
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the tab has just closed
+            await self._websocket.send_text(to_json(message).decode())
+
+
+class _TokenBucket:
+    """A rate limiter. `rejected` counts the messages refused since the bucket was last full."""
+
+    def __init__(self, tokens_per_second: float, capacity: int) -> None:
+        self.rejected = 0
+        self._rate = tokens_per_second
+        self._capacity = capacity
+        self._tokens = float(capacity)
+        self._updated_at = time.monotonic()
+
+    def take(self) -> None:
+        """Take the token for one message, or raise an `InputError` if there is none."""
+        now = time.monotonic()
+        self._tokens = min(self._tokens + (now - self._updated_at) * self._rate, self._capacity)
+        self._updated_at = now
+        if self._tokens == self._capacity:
+            self.rejected = 0
+        if self._tokens < 1:
+            self.rejected += 1
+            raise InputError(f"too many messages: at most {self._rate:g} a second")
+        self._tokens -= 1
 
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        both = host == "::" and socket.has_dualstack_ipv6()
+        dual_stack = host == "::" and socket.has_dualstack_ipv6()
         listener = socket.create_server(
-            (host, port), family=family, backlog=512, dualstack_ipv6=both
+            (host, port), family=family, backlog=512, dualstack_ipv6=dual_stack
         )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
@@ -170,102 +296,20 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-_TURNED_AWAY = 4000  # a close code after which the page does not reconnect by itself
+def _refusal_page(refusal: str) -> Response:
+    page = Template((_STATIC / "refused.html").read_text("utf-8"))
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+    return HTMLResponse(page.substitute(refusal=refusal), 403, {"Content-Security-Policy": policy})
 
 
-async def close_with_reason(socket: WebSocket, why: str) -> None:
+async def _clear_idle_periodically(lobby: Lobby) -> None:
+    while True:
+        await asyncio.sleep(min(lobby.limits.idle_seconds / 4, 60))
+        lobby.clear_idle()
+
+
+async def _close(websocket: WebSocket, reason: str) -> None:
+    """Close a connection with a reason for the page to show."""
+    reason = reason.encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
     with contextlib.suppress(RuntimeError):  # the tab has just closed
-        await socket.close(_TURNED_AWAY, why.encode()[:120].decode(errors="ignore"))
-
-
-class Connection:
-    """Sends the newest state when there is one, so a slow reader holds up nobody else."""
-
-    def __init__(
-        self, socket: WebSocket, visitor: Visitor, lobby: Lobby, access: AccessControl
-    ) -> None:
-        self.socket, self.visitor, self.lobby, self.access = socket, visitor, lobby, access
-        self.news, self.limits = asyncio.Event(), lobby.limits
-        self.handled: str | None = None  # the id of the last message carried out
-        self._allowance, self._allowed_at = float(self.limits.message_burst), time.monotonic()
-        self._too_many = 0
-
-    async def run(self) -> None:
-        visitor = self.visitor
-        visitor.tabs.add(self.news)
-        if visitor.room:
-            visitor.room.active_at = time.monotonic()
-            visitor.room.update()
-        sender = asyncio.create_task(self._send_news())
-        try:
-            while (event := await self.socket.receive())["type"] == "websocket.receive":
-                await self._receive(event.get("text"))
-                if self._too_many > self.limits.flood:
-                    await close_with_reason(self.socket, "This tab sent too many messages.")
-                    break
-        finally:
-            sender.cancel()
-            visitor.tabs.discard(self.news)
-            visitor.dropped_at = time.monotonic()
-            if room := visitor.room:
-                room.update()
-                asyncio.get_running_loop().call_later(self.limits.reload_seconds + 0.1, room.update)
-
-    async def _receive(self, text: str | None) -> None:
-        message = None
-        try:
-            self._spend_allowance()
-            message = self._parsed(text)
-            await actions.handle(self.lobby, self.visitor, message)
-        except InputError as error:
-            refused = message and message.id
-            await self._send({"type": "refused", "id": refused, "text": parsing.as_sentence(error)})
-        else:
-            self.handled = message.id
-            self.news.set()
-
-    def _parsed(self, text: str | None) -> messages.Message:
-        size, limits = len((text or "").encode(errors="replace")), self.limits
-        if text is not None and size <= limits.message_bytes:
-            return messages.parse_message(text)
-        if text is not None and size <= limits.upload_bytes:
-            with contextlib.suppress(InputError):
-                if isinstance(upload := messages.parse_message(text), messages.LoadStrategy):
-                    return upload
-        raise InputError(f"a message must be text of at most {limits.message_bytes} bytes")
-
-    def _spend_allowance(self) -> None:
-        now, limits = time.monotonic(), self.limits
-        earned = (now - self._allowed_at) * limits.messages_a_second
-        self._allowance, self._allowed_at = min(self._allowance + earned, limits.message_burst), now
-        if self._allowance == limits.message_burst:
-            self._too_many = 0
-        if self._allowance < 1:
-            self._too_many += 1
-            raise InputError(f"too many messages: at most {limits.messages_a_second:g} a second")
-        self._allowance -= 1
-
-    async def _send_news(self) -> None:
-        sent: Json = {}
-        while True:
-            try:
-                await asyncio.wait_for(self.news.wait(), self.limits.beat_seconds)
-            except TimeoutError:
-                await self._send({"type": "beat"})  # by its absence, the page knows of a cut
-                continue
-            if self.visitor.room and (solve := self.visitor.room.game.solve_ahead()):
-                await asyncio.to_thread(solve)
-            await self.lobby.write_queue.wait_for_writes(self.visitor.profile)
-            self.news.clear()
-            if not (room := self.visitor.room):
-                await close_with_reason(self.socket, "The table was idle, and has been cleared.")
-                return
-            state = state_for(self.lobby, self.visitor, room, self.access.invitation(room.code))
-            state["handled"] = self.handled
-            changed = {key: part for key, part in state.items() if sent.get(key, ...) != part}
-            await self._send({"type": "state", **changed} if changed else {"type": "beat"})
-            sent = state
-
-    async def _send(self, message: Json) -> None:
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the tab has just closed
-            await self.socket.send_text(to_json(message).decode())
+        await websocket.close(_CLOSE_NO_RECONNECT, reason)

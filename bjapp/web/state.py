@@ -1,31 +1,29 @@
-"""What one browser is told. All of it is built from views, which hold no unseen card.
+"""Building the state that one tab is sent, in the shapes that `schema.py` declares.
 
-static/state.d.ts describes the same shapes for the page.
+The state is built from the table's views, which hold neither the hole card nor the shoe's order.
 """
 
 import dataclasses
 import functools
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 from agents.registry import names_for_rules
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import DRILLS, KEYS, Coaching
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
-from bjapp.game.wording import chips_text
 from bjapp.reports import charts
-from bjapp.reports.charts import level_chart
+from bjapp.web import schema
 from bjapp.web.lobby import Lobby
-from bjapp.web.room import Room, Visitor
-from bjenv import PRESETS, Card, HandView, Rules
+from bjapp.web.room import ActiveDrill, Room, Visitor
+from bjenv import PRESETS, HandView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.rules import RULE_SPECS, ChoiceRule, describe_rules, sign_lines
 
-Json = dict[str, Any]
-_BEGINNERS_DRILLS = ("hands", "pairs")
-_MENU = {
+_BEGINNER_DRILLS = ("hands", "pairs")
+_MENU: schema.MenuJson = {
     "presets": {name: dataclasses.asdict(rules) for name, rules in PRESETS.items()},
     "help": {name: spec.help for name, spec in RULE_SPECS.items()},
     "choices": {
@@ -40,10 +38,13 @@ _MENU = {
 }
 
 
-def state_for(lobby: Lobby, visitor: Visitor, room: Room, invitation: str) -> Json:
-    """In parts, so that only those that changed need sending."""
-    game, seat, practice = room.game, visitor.seat, visitor.open_practice()
-    timed = practice and not practice.marking and practice.question.seconds
+def build_state(
+    lobby: Lobby, visitor: Visitor, room: Room, invitation: str, last_handled_id: str | None
+) -> schema.PageState:
+    """Return everything that one of a visitor's tabs shows."""
+    game = room.game
+    seat = visitor.seat
+    drill = visitor.current_drill()
     return {
         "menu": _MENU,
         "setup": {
@@ -58,25 +59,22 @@ def state_for(lobby: Lobby, visitor: Visitor, room: Room, invitation: str) -> Js
         },
         "unsaved": lobby.write_queue.error_text,
         "table": _table(room, seat.coaching.beginner),
-        "countdown": _seconds_until(room.deadline),
-        "you": _you(visitor, room) | {"way_back": visitor.way_back in lobby.rooms},
+        "countdown": None if room.deadline is None else _seconds_until(room.deadline),
+        "you": _player(lobby, visitor, room),
         "coaching": _coaching(game, seat),
         "count": _count(game, seat),
         "advice": _advice(game, seat),
         "chart": _chart(game, seat),
         "review": _review(game, seat),
-        "history": _history(game, visitor),
-        "drill": _drill(visitor),
-        "drill_clock": _seconds_until(practice.asked_at + timed) if practice and timed else None,
+        "history": _history(visitor.history, _shows_skill(game, seat)) if visitor.history else None,
+        "drill": _drill(drill) if drill else None,
+        "drill_clock": _drill_seconds_left(drill) if drill else None,
+        "handled": last_handled_id,
     }
 
 
-def _seconds_until(moment: float | None) -> float | None:
-    return None if moment is None else round(max(moment - time.monotonic(), 0), 1)
-
-
 @functools.lru_cache(maxsize=64)
-def _rules(rules: Rules) -> Json:
+def _rules(rules: Rules) -> schema.RulesJson:
     insurance = ["insurance pays 2 to 1"] if rule_queries.offers_insurance(rules) else []
     return {
         "rules": dataclasses.asdict(rules),
@@ -88,41 +86,44 @@ def _rules(rules: Rules) -> Json:
     }
 
 
-def _table(room: Room, beginner: bool) -> Json:
-    game, view, shown = room.game, room.game.view, room.game.shown
-    awaited = [visitor.seat for visitor in room.awaited()]
+def _table(room: Room, beginner: bool) -> schema.TableJson:
+    game = room.game
+    view = game.view
+    shown = game.shown  # between rounds, this is the last round
+    betting = view.phase == "bet"
+    awaited = [visitor.seat for visitor in room.awaited_visitors()]
     offline = [visitor.seat for visitor in room.visitors if not visitor.tabs]
-    seats = []
-    for place, seat in game.seated():
-        played = shown.players[place]
-        hands = played.hands if game.dealt_to[place] is seat else ()
-        settled = bool(hands and played.bet) and view.phase == "bet"
+    seats: list[schema.SeatJson] = []
+    for index, seat in game.seated():
+        player = shown.players[index]
+        hands = player.hands if game.dealt_to[index] is seat else ()
+        settled = betting and bool(hands and player.bet)
         seats.append(
             {
-                "place": place,
+                "place": index,
                 "name": seat.name,
                 "bot": seat.bot is not None,
                 "offline": seat in offline,
                 "awaited": seat in awaited,
                 "watching": seat.watching,
-                "stand_in": bool(hands) and not played.bet,
-                "chips": chips_text(view.players[place].chips or 0),  # a float could round it
-                "bet": view.players[place].bet,
-                "insurance": float(played.insurance) if hands else 0,
-                "insurance_won": float(wording.insurance_won(played)) if settled else None,
-                "hands": [_hand(hand, beginner, view.phase == "bet") for hand in hands],
-                "won": float(played.won) if settled else None,
-                "result": wording.result_text(played) if settled else None,
+                "stand_in": bool(hands) and not player.bet,
+                "chips": wording.chips_text(view.players[index].chips or 0),
+                "bet": view.players[index].bet,
+                "insurance": float(player.insurance) if hands else 0,
+                "insurance_won": float(wording.insurance_won(player)) if settled else None,
+                "hands": [_hand(hand, beginner, finished=betting) for hand in hands],
+                "won": float(player.won) if settled else None,
+                "result": wording.result_text(player) if settled else None,
             }
         )
     shoe = view.shoe
     return {
         "step": room.step,
-        "round": game.rounds + (view.phase != "bet"),
-        "phase": view.phase,
+        "round": game.rounds if betting else game.rounds + 1,
+        "phase": cast(schema.Phase, view.phase),
         "turn": view.turn,
         "active_hand": view.active_hand,
-        "dealer": _hand(shown.dealer, beginner, True),
+        "dealer": _hand(shown.dealer, beginner, finished=True),
         "hole_card": view.hole_card,
         "pot": None if beginner else float(view.pot),
         "seats": seats,
@@ -131,9 +132,9 @@ def _table(room: Room, beginner: bool) -> Json:
     }
 
 
-def _hand(hand: HandView, beginner: bool, finished: bool) -> Json:
+def _hand(hand: HandView, beginner: bool, finished: bool) -> schema.HandJson:
     return {
-        "cards": _cards(hand.cards),
+        "cards": [str(card) for card in hand.cards],
         "label": wording.hand_label(hand, beginner, finished),
         "bust": hand.total > 21,
         "stake": float(hand.stake),
@@ -143,31 +144,26 @@ def _hand(hand: HandView, beginner: bool, finished: bool) -> Json:
     }
 
 
-def _cards(cards: Iterable[Card]) -> list[str]:
-    return [str(card) for card in cards]
-
-
-def _you(visitor: Visitor, room: Room) -> Json:
-    game, seat, place = room.game, visitor.seat, room.place_of(visitor)
-    can_bet, to_move = (
-        game.view.phase == "bet" and not game.is_broke(place),
-        game.seat_to_move is seat,
-    )
-    suggested, insuring = (
-        can_bet and game.bet_hint(place),
-        to_move and game.view.phase == "insurance",
-    )
+def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
+    game = room.game
+    seat = visitor.seat
+    index = room.seat_index(visitor)
+    broke = game.is_broke(index)
+    can_bet = game.view.phase == "bet" and not broke
+    to_move = game.seat_to_move is seat
+    insuring = to_move and game.view.phase == "insurance"
     return {
-        "place": place,
+        "place": index,
         "name": seat.name,
         "is_new": visitor.is_new,
         "away": visitor.away,
+        "way_back": visitor.return_table in lobby.rooms,
         "legal": game.view.legal_moves if to_move else (),
         "insurance_question": wording.insurance_question(game.hint().bet) if insuring else None,
-        "broke": game.is_broke(place),
-        "most_bet": game.max_bet_for(place) if can_bet else None,
-        "usual_bet": game.default_bet(place) if can_bet else None,
-        "suggested_bet": vars(suggested) if suggested else None,
+        "broke": broke,
+        "most_bet": game.max_bet_for(index) if can_bet else None,
+        "usual_bet": game.default_bet(index) if can_bet else None,
+        "suggested_bet": _bet_hint(game, index) if can_bet else None,
         "cell": game.hint().cell if to_move else None,
         "cell_move": charts.LETTERS.get(game.hint().right) if to_move else None,
         "quiz": seat.quiz_due,
@@ -176,26 +172,38 @@ def _you(visitor: Visitor, room: Room) -> Json:
     }
 
 
-def _coaching(game: Game, seat: Seat) -> Json:
-    coaching, counting = seat.coaching, game.counting(seat)
+def _bet_hint(game: Game, seat_index: int) -> schema.BetHintJson | None:
+    hint = game.bet_hint(seat_index)
+    if not hint:
+        return None
+    return {"voice": hint.hint_agent, "amount": hint.amount, "reason": hint.reason}
+
+
+def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
+    coaching = seat.coaching
+    counting = game.counting(seat)
     drills = [
         kind
-        for kind in (_BEGINNERS_DRILLS if coaching.beginner else DRILLS)
+        for kind in (_BEGINNER_DRILLS if coaching.beginner else DRILLS)
         if kind != "true-count" or game.coach.counting(coaching).uses_true_count
     ]
     return {
-        **{name: value for name, value in vars(coaching).items() if name != "own"},
-        "own": coaching.own and coaching.own.file.name,
+        "level": coaching.level,
+        "hints": coaching.hints,
+        "hide_count": coaching.hide_count,
+        "beginner": coaching.beginner,
+        "own": coaching.own.file.name if coaching.own else None,
         "voice": game.coach.hint_agent(coaching).name,
-        "count_start": counting and wording.count_start(counting, game.rules),
+        "count_start": wording.count_start(counting, game.rules) if counting else None,
         "no_count": None if game.coach.counting_helps else wording.NO_COUNT,
         "glossary": wording.glossary(game.rules, coaching, counting),
         "drills": drills,
     }
 
 
-def _count(game: Game, seat: Seat) -> Json | None:
-    if seat.coaching.hide_count or not (counting := game.counting(seat)):
+def _count(game: Game, seat: Seat) -> schema.CountJson | None:
+    counting = game.counting(seat)
+    if not counting or seat.coaching.hide_count:
         return None
     return {
         "running": counting.running(game.rules.decks, game.view.shoe.unseen),
@@ -205,7 +213,7 @@ def _count(game: Game, seat: Seat) -> Json | None:
     }
 
 
-def _advice(game: Game, seat: Seat) -> Json | None:
+def _advice(game: Game, seat: Seat) -> schema.AdviceJson | None:
     if game.seat_to_move is not seat or seat.coaching.hints != "before":
         return None
     hint = game.hint()
@@ -221,73 +229,94 @@ def _advice(game: Game, seat: Seat) -> Json | None:
     }
 
 
-def _chart(game: Game, seat: Seat) -> Json:
-    coaching = seat.coaching
-    unseen = game.view.shoe.unseen if coaching.level == "perfect" else ()  # no other chart moves
-    return _drawn_chart(game.coach, coaching, unseen)
+def _chart(game: Game, seat: Seat) -> schema.ChartJson:
+    # Only the chart of perfect play depends on the shoe, so the others can stay in the cache.
+    unseen = game.view.shoe.unseen if seat.coaching.level == "perfect" else ()
+    return _cached_chart(game.coach, seat.coaching, unseen)
 
 
 @functools.lru_cache(maxsize=256)
-def _drawn_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> Json:
-    lesson = level_chart(coach, coaching, unseen)
-    sections = {
-        name: [
-            {"label": line.label, "hands": line.hands, "cells": [c.marked for c in line.cells]}
-            for line in lines
-        ]
-        for name, lines in lesson.sections.items()
+def _cached_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> schema.ChartJson:
+    chart = charts.level_chart(coach, coaching, unseen)
+    return {
+        "title": chart.title,
+        "ups": charts.UP_NAMES,
+        "sections": {name: list(map(_chart_row, rows)) for name, rows in chart.sections.items()},
+        "legend": chart.legend,
+        "counting": chart.counting,
+        "plays": chart.plays,
+        "ramp": chart.ramp,
     }
-    return vars(lesson) | {"sections": sections, "ups": charts.UP_NAMES}
+
+
+def _chart_row(row: charts.DisplayRow) -> schema.ChartRowJson:
+    return {"label": row.label, "hands": row.hands, "cells": [cell.marked for cell in row.cells]}
 
 
 def _shows_skill(game: Game, seat: Seat) -> bool:
-    """Each round adds its bet times the edge to the skill, which would give the count away."""
-    hidden = seat.coaching.hide_count and game.coach.counting_helps
-    return not (hidden or seat.coaching.beginner)
+    """Return whether to show skill. It grows by the bet times the edge, so it reveals the count."""
+    count_is_hidden = seat.coaching.hide_count and game.coach.counting_helps
+    return not (count_is_hidden or seat.coaching.beginner)
 
 
-def _review(game: Game, seat: Seat) -> Json:
+def _review(game: Game, seat: Seat) -> schema.ReviewJson:
     review = seat.review
     return {
         "rounds": review.rounds,
-        "accuracy": review.accuracy,
         "decisions": review.decisions,
+        "accuracy": review.accuracy,
         "won": float(review.result),
         "skill": review.skill if _shows_skill(game, seat) else None,
         "costliest": [wording.mistake_lines(grade) for grade in review.costliest],
     }
 
 
-def _history(game: Game, visitor: Visitor) -> Json | None:
-    if not (history := visitor.history):
-        return None
-    skill = _shows_skill(game, visitor.seat)
-
-    def figures(part: Json) -> Json:
-        plain = {name: part[name] for name in ("rounds", "decisions", "accuracy")}
-        return plain | {"won": float(part["won"]), "skill": part["skill"] if skill else None}
-
-    return figures(history) | {
-        "progress": [figures(each) | {"until": each["until"]} for each in history["progress"]],
-        "path": [point if skill else point[:2] for point in history["path"]],
+def _history(history: Mapping[str, Any], shows_skill: bool) -> schema.HistoryJson:
+    return {
+        **_totals(history, shows_skill),
+        "progress": [
+            {**_totals(period, shows_skill), "until": period["until"]}
+            for period in history["progress"]
+        ],
+        "path": [point if shows_skill else point[:2] for point in history["path"]],
         "weakest": history["weakest"],
         "drills": history["drills"],
     }
 
 
-def _drill(visitor: Visitor) -> Json | None:
-    if not (practice := visitor.practice):
-        return None
-    drill, question = practice.drill, practice.question
+def _totals(stats: Mapping[str, Any], shows_skill: bool) -> schema.TotalsJson:
+    return {
+        "rounds": stats["rounds"],
+        "decisions": stats["decisions"],
+        "accuracy": stats["accuracy"],
+        "won": float(stats["won"]),
+        "skill": stats["skill"] if shows_skill else None,
+    }
+
+
+def _drill(active: ActiveDrill) -> schema.DrillJson:
+    drill = active.drill
+    question = active.question
+    result = active.result
     return {
         "kind": drill.kind,
         "asked": drill.asked,
         "correct": drill.correct,
         "help": None if question.choices else drill.help(),
         "prompt": question.prompt,
-        "cards": _cards(question.cards),
-        "up": question.up and str(question.up),
+        "cards": [str(card) for card in question.cards],
+        "up": str(question.up) if question.up else None,
         "choices": question.choices,
         "seconds": question.seconds,
-        "marking": practice.marking and vars(practice.marking),
+        "marking": {"correct": result.correct, "text": result.text} if result else None,
     }
+
+
+def _drill_seconds_left(active: ActiveDrill) -> float | None:
+    if active.result or not active.question.seconds:
+        return None
+    return _seconds_until(active.asked_at + active.question.seconds)
+
+
+def _seconds_until(deadline: float) -> float:
+    return round(max(deadline - time.monotonic(), 0), 1)

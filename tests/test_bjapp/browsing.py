@@ -1,4 +1,4 @@
-"""What the browser tests share. Any console error fails a test, but a lost connection's."""
+"""Helpers for the tests that drive the web table in Chromium."""
 
 import os
 import re
@@ -7,8 +7,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM = os.environ.get("BJENV_CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+_INSTALLED = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+CHROMIUM = os.environ.get("BJENV_CHROMIUM") or next(_INSTALLED, None)
 needs_browser = pytest.mark.skipif(
     not CHROMIUM, reason="no browser: install Chromium, or set BJENV_CHROMIUM to its path"
 )
@@ -16,43 +16,52 @@ expect.set_options(timeout=30_000)
 
 
 def open_page(browser, link, errors, **options):
-    """As a new browser, with its own cookies."""
+    """Open a link in a new browser context, which has its own cookies.
 
-    def note(line):
-        if line.type == "error" and not re.search("WebSocket|net::ERR_|403", line.text):
-            errors.append(line.text)
+    Exceptions, requests to other hosts and console errors are added to `errors`, except for the
+    console errors of a lost connection.
+    """
 
-    page, origin = (
-        browser.new_context(**{"reduced_motion": "reduce"} | options).new_page(),
-        link.split("/")[2],
-    )
-    page.on("console", note)
+    def on_console(message):
+        if message.type == "error" and not re.search("WebSocket|net::ERR_|403", message.text):
+            errors.append(message.text)
+
+    def on_request(request):
+        if request.url.split("/")[2] != link.split("/")[2]:
+            errors.append(request.url)
+
+    page = browser.new_context(**{"reduced_motion": "reduce"} | options).new_page()
+    page.on("console", on_console)
     page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("request", lambda r: r.url.split("/")[2] == origin or errors.append(r.url))
+    page.on("request", on_request)
     page.goto(link)
-    expect(page.locator("#mine .plate")).to_be_visible()
+    expect(page.locator("#my-seat .nameplate")).to_be_visible()
     return page
 
 
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(f"^{name}"))
+def button(parent, name):
+    """Return the button whose name begins with a match of this regular expression."""
+    return parent.get_by_role("button", name=re.compile(f"^{name}"))
 
 
 def press(page, name, tap=False):
-    """As a person does: a second click within moments counts as a double click."""
+    """Press a button of the game, after a pause that keeps it from counting as a double click."""
     page.wait_for_timeout(410)
-    target = page.locator("#game").get_by_role("button", name=re.compile(f"^{name}"))
-    return target.tap() if tap else target.click()
+    target = button(page.locator("#game"), name)
+    if tap:
+        target.tap()
+    else:
+        target.click()
 
 
-def tab(page, name):
+def open_tab(page, name):
     page.get_by_role("tab", name=name).click()
 
 
-def cards(page, where="#mine"):
-    return page.locator(f"{where} .card")
+def my_cards(page):
+    return page.locator("#my-seat .card")
 
 
-def settle(page):
-    """Wait until anything that the page has sent has been answered and drawn."""
-    page.evaluate("import('/static/socket.js').then(({ ask }) => ask('history'))")
+def wait_for_replies(page):
+    """Wait until every message that the page has sent has been answered and drawn."""
+    page.evaluate("import('/static/socket.js').then(({ request }) => request('history'))")

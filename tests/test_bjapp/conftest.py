@@ -1,3 +1,5 @@
+"""Fixtures for the browser tests. They import Playwright only when a test needs it."""
+
 import pytest
 
 
@@ -5,8 +7,8 @@ import pytest
 def playwright():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as running:
-        yield running
+    with sync_playwright() as instance:
+        yield instance
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +20,7 @@ def browser(playwright):
 
 @pytest.fixture
 def visit(browser):
+    """Yield a function that opens a link as a new browser. Any page error fails the test."""
     from browsing import open_page
 
     errors = []

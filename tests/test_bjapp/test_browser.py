@@ -1,20 +1,20 @@
-"""The web table in real Chromium."""
+"""End-to-end tests of the web table in Chromium."""
 
 import re
 
-from browsing import button, cards, needs_browser, press, settle, tab
+from browsing import button, my_cards, needs_browser, open_tab, press, wait_for_replies
 from playwright.sync_api import expect
 from support import STRATEGY, web_server
 
 pytestmark = needs_browser
-BALANCES_WHILE_CARDS_FLY = """() => {
-    window.seen = [];
-    const note = () => seen.push(document.querySelector("#mine .balance").textContent);
-    new MutationObserver(note).observe(document.querySelector("#mine"), { childList: true });
+RECORD_BALANCES_JS = """() => {
+    window.balances = [];
+    const record = () => balances.push(document.querySelector("#my-seat .balance").textContent);
+    new MutationObserver(record).observe(document.querySelector("#my-seat"), { childList: true });
 }"""
 
 
-def test_a_whole_round_with_the_suggestion_shown(visit):
+def test_a_full_round_with_hints(visit):
     with web_server("--cards", "10s 10h 4d 7c 2s 2h") as link:
         page = visit(link, reduced_motion="no-preference")
         expect(page.locator("#suggested-bet")).to_contain_text("10")
@@ -30,20 +30,20 @@ def test_a_whole_round_with_the_suggestion_shown(visit):
         expect(page.locator(".bars")).to_be_hidden()
         page.get_by_text("Why?").click()
         expect(page.locator(".bars li")).to_have_count(3)
-        page.get_by_role("tab", name="Chart").click()
+        open_tab(page, "Chart")
         expect(page.locator("#chart [aria-current]")).to_have_text("H")
         page.wait_for_timeout(400)
         page.get_by_role("button", name="Hit").dblclick(delay=60)
-        expect(cards(page, "#mine")).to_have_count(3)
+        expect(my_cards(page)).to_have_count(3)
         page.keyboard.press("h")
-        expect(cards(page, "#mine")).to_have_count(4)
-        page.evaluate(BALANCES_WHILE_CARDS_FLY)
+        expect(my_cards(page)).to_have_count(4)
+        page.evaluate(RECORD_BALANCES_JS)
         page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("You win 50")
-        expect(page.locator("#mine .balance")).to_have_text("10,050")
-        assert page.evaluate("seen") == ["9,950"]
-        expect(page.locator("#amount")).to_have_value("50")  # and not the suggestion
-        page.get_by_role("tab", name="Review").click()
+        expect(page.locator("#my-seat .balance")).to_have_text("10,050")
+        assert page.evaluate("balances") == ["9,950"]  # the old balance stays during the deal
+        expect(page.locator("#amount")).to_have_value("50")  # the last bet, not the suggested one
+        open_tab(page, "Review")
         expect(page.locator("#review")).to_contain_text("100%")
         expect(page.locator(".graph polyline")).to_have_count(3)
 
@@ -54,10 +54,10 @@ def test_splits_a_double_a_reload_and_insurance_on_a_phone(visit):
         for name in ("Deal", "Split", "Split", "Split", "Double"):
             press(page, name)
         expect(page.locator("#status")).to_contain_text("Hand 2 of 4")
-        before = page.locator("#mine").inner_html()
+        before = page.locator("#my-seat").inner_html()
         page.reload()
         expect(page.locator("#status")).to_contain_text("Hand 2 of 4")
-        assert page.locator("#mine").inner_html() == before
+        assert page.locator("#my-seat").inner_html() == before
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         for name in ("Stand", "Stand", "Stand"):
             press(page, name)
@@ -83,7 +83,7 @@ def test_two_browsers_at_one_table(visit):
         ana.get_by_role("button", name="Save name").click()
         ana.get_by_label("Agent").select_option("basic")
         assert button(ana, "Add agent").evaluate("b => (b.click(), b.textContent)") == "Adding…"
-        expect(ben.locator("#others bdi")).to_have_text([name, re.compile("basic")])
+        expect(ben.locator("#other-seats bdi")).to_have_text([name, re.compile("basic")])
         press(ana, "Deal")
         expect(ben.locator("#countdown")).to_contain_text(" s")
         press(ben, "Deal")
@@ -94,13 +94,13 @@ def test_two_browsers_at_one_table(visit):
         press(ben, "Stand")
         for page in (ana, ben):
             expect(page.locator(".outcome")).to_have_text(["Win +10"] * 3)
-        tab(ben, "Table")
+        open_tab(ben, "Table")
         button(ben, "Leave table").click()
-        expect(ben.locator("#others .seat")).to_have_count(2)
+        expect(ben.locator("#other-seats .seat")).to_have_count(2)
         ben.get_by_role("button", name="Leave", exact=True).click()
-        expect(ana.locator("#others .seat")).to_have_count(1)
+        expect(ana.locator("#other-seats .seat")).to_have_count(1)
         press(ben, "Go back")
-        expect(ana.locator("#others .seat")).to_have_count(2)
+        expect(ana.locator("#other-seats .seat")).to_have_count(2)
 
 
 def test_drills_rules_and_coaching(visit):
@@ -108,23 +108,23 @@ def test_drills_rules_and_coaching(visit):
         page = visit(link)
         page.get_by_label("Hide the count").check()
         expect(page.locator("#count")).to_contain_text("Hidden")
-        page.get_by_role("tab", name="Drills").click()
+        open_tab(page, "Drills")
         page.get_by_role("button", name="Soft totals").click()
         page.locator("#question").get_by_role("button", name="Hit").click()
-        expect(page.locator("#marking")).to_contain_text("Basic strategy for soft")
+        expect(page.locator("#drill-result")).to_contain_text("Basic strategy for soft")
         page.get_by_role("button", name="True count").click()
         expect(page.locator("#drill-prompt")).to_contain_text("decks left")
         running, decks = re.findall(r"[-+]?\d[\d.]*", page.locator("#drill-prompt").inner_text())
         page.keyboard.type(f"{float(running) / float(decks):.1f}\n")
-        expect(page.locator("#marking")).to_contain_text("Right")
+        expect(page.locator("#drill-result")).to_contain_text("Right")
         button(page, "Running count").click()
         expect(page.locator("#drill-clock")).to_be_visible()
-        tab(page, "Chart")
+        open_tab(page, "Chart")
         page.wait_for_timeout(1000)
-        tab(page, "Drills")
+        open_tab(page, "Drills")
         assert page.locator("#drill-clock").evaluate("bar => bar.max - bar.value") >= 1
         page.wait_for_timeout(400)
-        page.get_by_role("tab", name="Table").click()
+        open_tab(page, "Table")
         page.get_by_label("Preset").select_option("vegas")
         page.get_by_text("Set them one by one").click()
         page.get_by_label("What a blackjack pays").fill("5:1")
@@ -144,26 +144,29 @@ def test_drills_rules_and_coaching(visit):
         expect(page.locator("#shorthand-error")).to_contain_text("'S17' contradicts 'H17'")
         page.get_by_label("As players write them").fill("2d es10 obo")
         page.keyboard.press("Enter")
-        expect(page.locator("#in-force")).to_contain_text(re.compile("2 decks.*original bets only"))
+        expect(page.locator("#current-rules")).to_contain_text(
+            re.compile("2 decks.*original bets only")
+        )
         expect(page.locator("[name=surrender]")).to_have_value("early-10")
         expect(page.locator("[name=original_bets_only]")).to_be_checked()
 
 
-def test_a_beginners_page_then_a_strategy_of_ones_own(visit, tmp_path):
+def test_beginner_mode_and_then_a_custom_strategy(visit, tmp_path):
     with web_server("--cards", "A 9 7 10 5 K  10 10 10 10") as link:
         page = visit(link)
         press(page, "I'm a beginner")
         press(page, "Deal")
         expect(page.locator("#status")).to_contain_text("Suggested: hit (take a card)")
-        expect(page.locator("#mine .total")).to_have_text("8 or 18")
+        expect(page.locator("#my-seat .total")).to_have_text("8 or 18")
         for name in ("Chart", "Coach"):
-            tab(page, name)
+            open_tab(page, name)
             text = page.locator("body").inner_text()
             assert not re.findall(
                 r"(?i)the count|true|soft|hard|bust|shoe|\bpot\b|edge|advisor", text
             )
         page.get_by_label("Beginner").uncheck()
-        (broken := tmp_path / "broken.toml").write_text('plays = [\n"16 v 10: stand frm 0"]')
+        broken = tmp_path / "broken.toml"
+        broken.write_text('plays = [\n"16 v 10: stand frm 0"]')
         page.get_by_label("Load my strategy").set_input_files(broken)
         expect(page.locator("#strategy-error")).to_contain_text("line 2")
         page.get_by_label("Load my strategy").set_input_files(STRATEGY)
@@ -176,19 +179,19 @@ def test_a_beginners_page_then_a_strategy_of_ones_own(visit, tmp_path):
 def test_a_restart_is_announced_and_keeps_the_chips_the_settings_and_the_history(visit):
     with web_server() as link:
         page = visit(link)
-        page.get_by_label("Hold me to").select_option("count")
+        page.get_by_label("Grade me against").select_option("count")
         press(page, "Deal")
-        settle(page)
+        wait_for_replies(page)
         while page.locator("#moves").is_visible():
             press(page, "(Stand|Decline)")
-            settle(page)
-        chips = page.locator("#mine .balance").inner_text()
+            wait_for_replies(page)
+        chips = page.locator("#my-seat .balance").inner_text()
         link.server.terminate()
         expect(page.locator("#connection")).to_contain_text("stopped the server")
         expect(button(page, "Deal")).to_be_disabled()
     with web_server(port=int(re.search(r":(\d+)", link)[1])):
         expect(page.locator("#feedback")).to_contain_text("The server was restarted")
         expect(page.locator("#feedback")).to_contain_text("As you left it: level count")
-        expect(page.locator("#mine .balance")).to_have_text(chips)
-        tab(page, "Review")
+        expect(page.locator("#my-seat .balance")).to_have_text(chips)
+        open_tab(page, "Review")
         expect(page.locator("#review")).to_contain_text(re.compile("All your playRounds1"))

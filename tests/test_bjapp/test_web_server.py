@@ -1,4 +1,4 @@
-"""The server's side of the web table, in this process and without a network."""
+"""Tests of the web table's server, which runs in this process without a network."""
 
 import base64
 import contextlib
@@ -9,61 +9,74 @@ import sqlite3
 import time
 
 import pytest
+from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 from support import STRATEGY
 
 from bjapp.coach.coach import Coach
 from bjapp.game.game import Seat, TableSettings
-from bjapp.game.preferences import Overrides
 from bjapp.storage.store import Store
 from bjapp.web.access import AccessControl
 from bjapp.web.lobby import Lobby
 from bjapp.web.profiles import ServerOptions
 from bjapp.web.room import ServerLimits
+from bjapp.web.schema import PageState
 from bjapp.web.server import create_app
 from bjenv import Rules
 from bjenv.game.counting import HI_LO
+from bjenv.game.rules import RULE_SPECS
 
-TWO_SEATS = "10 9 6 2 9 10 5 5 5 5"
-IDS = map(str, itertools.count())
+TWO_SEAT_CARDS = "10 9 6 2 9 10 5 5 5 5"
+MESSAGE_IDS = map(str, itertools.count())
+STATE_ADAPTER = TypeAdapter(PageState)
 
 
 class Tab:
-    def __init__(self, socket):
-        self.socket, self.state, self.heard = socket, {}, []
-        self.until(lambda: True)
+    """A WebSocket client that keeps the state as the page does, and checks its shape."""
 
-    def until(self, done):
+    def __init__(self, socket):
+        self.socket = socket
+        self.state = {}
+        self.received = []
+        self.wait_until(lambda: True)
+
+    def wait_until(self, condition):
+        """Receive until the condition holds. Stop at a refusal, and return its text."""
         while True:
-            self.heard.append(message := self.socket.receive_json())
-            assert len(self.heard) < 2000, "it never came"
+            message = self.socket.receive_json()
+            self.received.append(message)
+            assert len(self.received) < 2000, "the condition was never met"
             if message["type"] == "refused":
                 return message["text"]
             self.state |= message
-            if "table" in self.state and done():
+            if message["type"] == "state":
+                assert_matches_schema(self.state)
+            if "table" in self.state and condition():
                 return None
 
-    def say(self, type, **fields):
-        """Returns the refusal, if there is one."""
-        message = {"type": type, "id": next(IDS)} | fields
+    def send(self, type, **fields):
+        """Send a message and wait for its effect. Return the refusal, if there is one."""
+        message = {"type": type, "id": next(MESSAGE_IDS)} | fields
         if type in ("bet", "move"):
             message = {"step": self.state["table"]["step"]} | message
         self.socket.send_json(message)
-        return self.until(lambda: self.state["handled"] == message["id"])
+        return self.wait_until(lambda: self.state["handled"] == message["id"])
 
     def sync(self):
-        self.say("history")
+        """Return the state, once the server has handled everything sent so far."""
+        self.send("history")
         return self.state
 
-    def coach(self, **changes):
+    def set_coaching(self, **changes):
         names = ("level", "hints", "hide_count", "beginner")
-        return self.say("coaching", **{n: self.state["coaching"][n] for n in names} | changes)
+        current = {name: self.state["coaching"][name] for name in names}
+        return self.send("coaching", **current | changes)
 
     def play_round(self, amount="10"):
-        assert self.say("bet", amount=amount) is None
+        assert self.send("bet", amount=amount) is None
         while legal := self.state["you"]["legal"]:
-            self.say("move", move="stand" if "stand" in legal else "decline")
+            self.send("move", move="stand" if "stand" in legal else "decline")
 
     @property
     def notices(self):
@@ -78,92 +91,121 @@ class Tab:
         return self.state["setup"]["invitation"].split("table=")[1].split("&")[0]
 
 
+def assert_matches_schema(state):
+    """Check what mypy cannot, such as the statistics. Validation drops any undeclared key."""
+    validated = STATE_ADAPTER.validate_json(json.dumps(state), strict=True)
+    assert validated | {"type": "state"} == state
+
+
 @pytest.fixture
 def serve():
-    """Each call gives a client. `client.tab(browser)` opens a tab of that browser."""
+    """Yield a function that starts an app and returns its client.
+
+    `client.tab(browser)` opens a tab of the browser with that name.
+    """
     with contextlib.ExitStack() as stack:
 
-        def start(cards=TWO_SEATS, host="127.0.0.1", store=None, named="Player", **limits):
-            table_settings, store = TableSettings(seed=0, cards=cards), store or Store(None)
-            opening = ServerOptions(
-                Coach(Rules(), HI_LO), table_settings, [Seat(named)], Overrides(), named != "Player"
+        def start(cards=TWO_SEAT_CARDS, host="127.0.0.1", store=None, host_name="Player", **limits):
+            store = store or Store(None)
+            options = ServerOptions(
+                Coach(Rules(), HI_LO),
+                TableSettings(seed=0, cards=cards),
+                [Seat(host_name)],
+                names_the_host=host_name != "Player",
             )
-            lobby = Lobby(opening, store, ServerLimits(**{"beat_seconds": 0.05} | limits))
-            access = AccessControl(host, 80)  # only a setting: nothing listens
+            lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))
+            access = AccessControl(host, 80)  # nothing listens on this address
             client = stack.enter_context(TestClient(create_app(lobby, access), "http://127.0.0.1"))
 
             def connect(browser, query="", **headers):
                 headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
                 return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
 
-            client.connect, client.lobby, client.access, client.store = (
-                connect,
-                lobby,
-                access,
-                store,
-            )
-            client.tab = lambda *a, **k: Tab(stack.enter_context(connect(*a, **k)))
+            def open_tab(browser, query="", **headers):
+                return Tab(stack.enter_context(connect(browser, query, **headers)))
+
+            client.connect = connect
+            client.tab = open_tab
+            client.lobby = lobby
+            client.access = access
+            client.store = store
             return client
 
         yield start
 
 
-def two_players(client):
+def deal_to_two_players(client):
     ana = client.tab("ana")
     ben = client.tab("ben", f"table={ana.code}")
-    assert (ana.say("bet", amount="10"), ben.say("bet", amount="20")) == (None, None)
+    assert (ana.send("bet", amount="10"), ben.send("bet", amount="20")) == (None, None)
     ana.sync()
     return ana, ben
 
 
 def test_nothing_sent_depends_on_the_hole_card_or_the_shoe(serve):
-    def hearing(unseen):
+    def states_sent(unseen):
         client = serve(f"8s 9s Ah 8d 7c {unseen[0]} 3c 10d 2s {unseen[1]}")
-        ana, ben = two_players(client)
+        ana, ben = deal_to_two_players(client)
         states = []
         for tab, move in [(ana, "decline"), (ben, "insure"), (ana, "split"), (ana, "double")]:
-            assert tab.say("move", move=move) is None
-            states += [json.loads(json.dumps(each.sync())) for each in (ana, ben)]
+            assert tab.send("move", move=move) is None
+            states += [json.loads(json.dumps(player.sync())) for player in (ana, ben)]
         for state in states:  # these are random, and have nothing to do with cards
             del state["setup"]["invitation"], state["setup"]["code"], state["table"]["step"]
             del state["handled"], state["countdown"], state["type"]
         assert states[-1]["table"]["hole_card"]
         return states
 
-    assert hearing(["2h", "Kh Qh"]) == hearing(["9d", "4s 4d"])
+    assert states_sent(["2h", "Kh Qh"]) == states_sent(["9d", "4s 4d"])
 
 
-def test_each_sees_only_their_own_advice(serve):
-    ana, ben = two_players(serve())
+def test_each_player_sees_only_their_own_advice(serve):
+    ana, ben = deal_to_two_players(serve())
     assert ana.state["you"]["cell"] == "hard 12 v 6"
     assert ana.state["advice"]["suggestion"] == "stand"
     assert ben.state["advice"] is None
-    ana.coach(level="count", hints="after", hide_count=True)
+    ana.set_coaching(level="count", hints="after", hide_count=True)
     assert (ana.state["advice"], ana.state["count"]) == (None, None)
 
 
-def test_what_is_refused_changes_nothing(serve):
+def test_a_refused_message_changes_nothing(serve):
     client = serve()
-    ana, ben = two_players(client)
+    ana, ben = deal_to_two_players(client)
     (room,) = client.lobby.rooms.values()
     before, step = room.game.table._tables.tobytes(), room.step
-    assert "not your turn" in ben.say("move", move="hit")
-    assert "Malformed" in ben.say("move", move="hit", seat=0)
-    assert "cannot split" in ana.say("move", move="split")
-    assert "moved on" in ana.say("move", move="hit", step=step - 1)
-    assert "closed" in ana.say("bet", amount="50")
-    assert "out of chips" in ana.say("start_again")
-    assert "Finish the round" in ana.say("leave")
-    assert "first player" in ben.say("add_bot", agent="basic")
-    assert "round is over" in ana.say("rules", preset="vegas", changes={})
+    assert "not your turn" in ben.send("move", move="hit")
+    assert "Malformed" in ben.send("move", move="hit", seat=0)
+    assert "cannot split" in ana.send("move", move="split")
+    assert "moved on" in ana.send("move", move="hit", step=step - 1)
+    assert "closed" in ana.send("bet", amount="50")
+    assert "out of chips" in ana.send("start_again")
+    assert "Finish the round" in ana.send("leave")
+    assert "first player" in ben.send("add_bot", agent="basic")
+    assert "round is over" in ana.send("rules", preset="vegas", changes={})
     for text in ("", "[]", "{", '{"type": "move", "id": "1", "step": "1", "move": 1}', "[" * 4000):
         ana.socket.send_text(text)
-        assert "Malformed" in ana.until(lambda: False)
+        assert "Malformed" in ana.wait_until(lambda: False)
     for send, content in ((ana.socket.send_text, "x" * 5000), (ana.socket.send_bytes, b"x")):
         send(content)
-        assert "at most 4096 bytes" in ana.until(lambda: False)
+        assert "at most 4096 bytes" in ana.wait_until(lambda: False)
     assert (room.game.table._tables.tobytes(), room.step) == (before, step)
     assert len(client.lobby.rooms) == 1
+
+
+def test_an_invalid_choice_is_refused_with_the_valid_ones(serve):
+    ana = serve().tab("ana")
+    assert ana.set_coaching(hints="always") == (
+        "Malformed message: coaching.hints: Input should be 'before', 'after' or 'off'."
+    )
+    assert "coaching.level: Input should be 'basic', " in ana.set_coaching(level="expert")
+    assert "drill.kind: Input should be 'hands', " in ana.send("drill", kind="poker")
+    assert "Load a strategy file" in ana.set_coaching(level="own")
+    assert (ana.sync()["coaching"]["level"], ana.state["drill"]) == ("basic", None)
+
+
+def test_the_rules_form_has_a_field_for_every_rule(serve):
+    state = serve().tab("ana").state
+    assert list(state["menu"]["help"]) == list(state["setup"]["rules"]) == list(RULE_SPECS)
 
 
 def test_a_repeated_message_acts_once(serve):
@@ -171,40 +213,40 @@ def test_a_repeated_message_acts_once(serve):
     for _ in range(2):
         ana.socket.send_json({"type": "add_bot", "id": "same", "agent": "basic"})
     assert len(ana.sync()["table"]["seats"]) == 2
-    ana.say("remove_bot", name="bot:basic")
-    assert "already left" in ana.say("remove_bot", name="bot:basic")
-    ana.say("bet", amount="10")
+    ana.send("remove_bot", name="bot:basic")
+    assert "already left" in ana.send("remove_bot", name="bot:basic")
+    ana.send("bet", amount="10")
     step = ana.state["table"]["step"]
-    assert [bool(ana.say("move", move="hit", step=step)) for _ in range(2)] == [False, True]
+    assert [bool(ana.send("move", move="hit", step=step)) for _ in range(2)] == [False, True]
     assert len(ana.state["table"]["seats"][0]["hands"][0]["cards"]) == 3
 
 
-def test_a_profile_answers_only_to_its_owner(serve):
+def test_only_its_owner_can_switch_to_a_profile(serve):
     client = serve()
     client.store.open_profile("From the terminal", 4200)
     ana, ben = client.tab("ana"), client.tab("ben")
     assert (ana.state["you"]["name"], ana.code == ben.code) == ("Player", False)
-    assert "belongs to someone else" in ben.say("name", name="player")
+    assert "belongs to someone else" in ben.send("name", name="player")
     guest = client.tab("guest", f"table={ana.code}")
     for tab in (ben, guest):
-        assert "belongs to someone else" in tab.say("name", name="from the terminal")
-    assert "too much like" in guest.say("name", name="From the terminaI")
-    ana.say("name", name="from the terminal")
+        assert "belongs to someone else" in tab.send("name", name="from the terminal")
+    assert "too much like" in guest.send("name", name="From the terminaI")
+    ana.send("name", name="from the terminal")
     assert ana.state["table"]["seats"][0]["chips"] == "10,000"  # it had played no round
     assert ana.state["you"]["name"] == "From the terminal"
-    assert "one of" in ana.say("add_bot", agent="agents/weights/advisor-pot.safetensors")
+    assert "one of" in ana.send("add_bot", agent="agents/weights/advisor-pot.safetensors")
 
 
-def test_a_stalling_player_is_stood_but_not_when_alone(serve):
+def test_a_slow_player_times_out_unless_alone(serve):
     client = serve(turn_seconds=0.2, bet_seconds=0.2)
     alone = client.tab("solo")
-    alone.say("bet", amount="10")
+    alone.send("bet", amount="10")
     assert (alone.state["table"]["phase"], alone.state["countdown"]) == ("play", None)
     ana = client.tab("ana")
     ben = client.tab("ben", f"table={ana.code}")
-    ana.say("bet", amount="10")
+    ana.send("bet", amount="10")
     assert ana.state["countdown"] is not None
-    ana.until(lambda: ana.state["review"]["rounds"] == 1)
+    ana.wait_until(lambda: ana.state["review"]["rounds"] == 1)
     assert "you stood. Your last hand was 16, and the dealer had" in ana.notices
     assert "sit out" in ben.notices
     assert (ana.state["review"]["decisions"], ben.state["review"]["rounds"]) == (0, 0)
@@ -220,7 +262,7 @@ def test_host_and_origin_are_checked(serve):
     assert client.tab("ana", origin="http://127.0.0.1").state["you"]["place"] == 0
 
 
-def test_on_a_network_only_the_link_gets_in(serve):
+def test_on_a_network_every_request_needs_the_key(serve):
     client = serve(host="0.0.0.0")
     client.store.open_profile("Player", 4200)
     for path in ("/", "/?key=guess", "/?key=é", "/static/main.js"):
@@ -228,35 +270,35 @@ def test_on_a_network_only_the_link_gets_in(serve):
     with pytest.raises(WebSocketDisconnect):
         client.tab("stranger")
     friend = client.tab("friend", f"key={client.access.key}")
-    assert client.access.host_key not in json.dumps(friend.heard)
-    assert "belongs to someone else" in friend.say("name", name="Player")
+    assert client.access.host_key not in json.dumps(friend.received)
+    assert "belongs to someone else" in friend.send("name", name="Player")
     assert client.tab("host", f"key={client.access.host_key}").state["you"]["name"] == "Player"
     assert client.get(f"/?key={client.access.key}").status_code == 200
     assert client.get("/static/main.js").status_code == 200
 
 
 def test_limits_have_clear_refusals(serve):
-    client = serve(tables=1, message_burst=8, messages_a_second=0.001)
+    client = serve(max_tables=1, message_burst=8, messages_per_second=0.001)
     ana = client.tab("ana")
     with pytest.raises(WebSocketDisconnect) as refusal:
         client.tab("ben")
     assert "limit of 1 tables" in refusal.value.reason
-    answers = [ana.say("add_bot", agent="basic") for _ in range(9)]
+    answers = [ana.send("add_bot", agent="basic") for _ in range(9)]
     assert answers[:8] == [None] * 6 + ["That table is full."] * 2
     assert "Too many messages" in answers[8]
     with pytest.raises(WebSocketDisconnect) as refusal:
-        [ana.say("history") for _ in range(ServerLimits.flood + 2)]
+        [ana.send("history") for _ in range(ServerLimits.max_rate_limited + 2)]
     assert "too many messages" in refusal.value.reason
 
 
 def test_an_idle_table_is_settled_and_cleared(serve):
     client = serve("10 6 10 10 10")
     ana = client.tab("ana")
-    ana.say("bet", amount="10")
+    ana.send("bet", amount="10")
     client.lobby.rooms[ana.code].active_at = time.monotonic() - 4000
     client.portal.call(client.lobby.clear_idle)
     with pytest.raises(WebSocketDisconnect) as refusal:
-        ana.until(lambda: False)
+        ana.wait_until(lambda: False)
     assert "idle" in refusal.value.reason
     assert client.lobby.rooms == {}
     assert "You win 10" in client.tab("ana", f"was={ana.code}").notices
@@ -264,21 +306,21 @@ def test_an_idle_table_is_settled_and_cleared(serve):
 
 
 def test_a_guest_who_comes_first_is_not_the_host(serve):
-    client = serve(named="Hannah")
+    client = serve(host_name="Hannah")
     early = client.tab("early", "table=host")
-    assert "too much like" in early.say("name", name="hannah")
+    assert "too much like" in early.send("name", name="hannah")
     host = client.tab("host", f"key={client.access.host_key}")
     assert (host.names, host.state["setup"]["owner"]) == (["Guest 1", "Hannah"], True)
 
 
-def test_after_a_restart_a_guests_open_tab_is_still_a_guests(serve):
+def test_a_restart_does_not_make_a_guest_the_host(serve):
     store = Store(None)
     store.open_profile("Mum", 1)
-    first = serve(store=store, named="Hannah")
+    first = serve(store=store, host_name="Hannah")
     first.tab("guest", f"table={first.tab('host', f'key={first.access.host_key}').code}")
     second = serve(store=store)
-    assert "belongs to someone else" in second.tab("guest").say("name", name="mum")
-    assert second.tab("host").say("name", name="mum") is None
+    assert "belongs to someone else" in second.tab("guest").send("name", name="mum")
+    assert second.tab("host").send("name", name="mum") is None
 
 
 def test_the_link_for_others_leads_to_the_host(serve):
@@ -293,75 +335,80 @@ def test_the_link_for_others_leads_to_the_host(serve):
 
 def test_localhost_and_its_address_are_one_player(serve):
     client = serve()
-    client.cookies.set("bjenv_browser", old := "o" * 32, domain="localhost.local")
+    old = "o" * 32
+    client.cookies.set("bjenv_browser", old, domain="localhost.local")
     profile = client.store.open_profile("Old", 1, hashlib.sha256(old.encode()).hexdigest())
     page = client.get("http://localhost/?table=x")
     assert (page.url.host, page.url.params["table"]) == ("127.0.0.1", "x")
     assert client.cookies.get("bjenv_browser", domain="127.0.0.1") == old
-    client.cookies.set("bjenv_browser", "n" * 32, domain="127.0.0.1")  # it has come both ways
+    client.cookies.set(
+        "bjenv_browser", "n" * 32, domain="127.0.0.1"
+    )  # now it has a secret for each name
     client.get("http://localhost/")
     assert client.tab("n" * 32).state["you"]["name"] == profile.name
 
 
-def full_table(client):
+def fill_table_with_one_offline(client):
     host = client.tab("host")
     for _ in range(5):
-        host.say("add_bot", agent="basic")
+        host.send("add_bot", agent="basic")
     with client.connect("gone", f"table={host.code}") as socket:
-        Tab(socket).say("bet", amount="30")
-    host.until(lambda: host.state["table"]["seats"][6]["offline"])
+        Tab(socket).send("bet", amount="30")
+    host.wait_until(lambda: host.state["table"]["seats"][6]["offline"])
     return host
 
 
 def test_a_seat_is_held_for_a_player_who_drops(serve):
-    host = full_table(client := serve(None, reload_seconds=0))
-    assert "a seat is held" in host.say("add_bot", agent="basic")
+    client = serve(None, reconnect_seconds=0)
+    host = fill_table_with_one_offline(client)
+    assert "a seat is held" in host.send("add_bot", agent="basic")
     newcomer = client.tab("new", f"table={host.code}")
     assert "could not join: that table is full" in newcomer.notices
-    back = client.tab("gone", f"was={host.code}&lost=true")
-    assert (back.code, back.state["table"]["seats"][6]["bet"]) == (host.code, 30)
-    host.say("remove_bot", name="bot:basic")
-    assert newcomer.say("go_back") is None
+    returning = client.tab("gone", f"was={host.code}&lost=true")
+    assert (returning.code, returning.state["table"]["seats"][6]["bet"]) == (host.code, 30)
+    host.send("remove_bot", name="bot:basic")
+    assert newcomer.send("go_back") is None
     assert (newcomer.code, newcomer.notices) == (host.code, "")
 
 
 def test_the_loss_of_a_seat_is_explained(serve):
-    host = full_table(client := serve(None, held_seconds=0))
+    client = serve(None, seat_hold_seconds=0)
+    host = fill_table_with_one_offline(client)
     client.tab("new", f"table={host.code}")
-    back = client.tab("gone", f"was={host.code}&lost=true")
-    assert "your seat went to another player" in back.notices
-    assert back.state["table"]["seats"][0]["chips"] == "10,000"
+    returning = client.tab("gone", f"was={host.code}&lost=true")
+    assert "your seat went to another player" in returning.notices
+    assert returning.state["table"]["seats"][0]["chips"] == "10,000"
 
 
 def test_a_player_who_missed_a_bet_can_ask_to_be_dealt_in(serve):
     client = serve(None, bet_seconds=0.05)
     ana = client.tab("ana")
     ben = client.tab("ben", f"table={ana.code}")
-    ana.say("bet", amount="0")
-    ben.until(lambda: ben.state["you"]["away"])
-    ben.say("deal_me_in")
+    ana.send("bet", amount="0")
+    ben.wait_until(lambda: ben.state["you"]["away"])
+    ben.send("deal_me_in")
     assert ana.sync()["table"]["seats"][1]["awaited"]
-    ben.say("leave")
+    ben.send("leave")
     assert (ben.code != ana.code, ben.state["you"]["way_back"]) == (True, True)
-    ben.say("go_back")
+    ben.send("go_back")
     assert ben.code == ana.code
 
 
-def test_a_placed_bet_outlives_a_new_name_and_0_watches(serve):
+def test_renaming_keeps_a_placed_bet_and_a_bet_of_0_watches(serve):
     client = serve()
     ana = client.tab("ana")
     ben = client.tab("ben", f"table={ana.code}")
-    ana.say("bet", amount="max")
-    ana.say("name", name="Ana")
+    ana.send("bet", amount="max")
+    ana.send("name", name="Ana")
     assert (ana.names[0], ana.state["table"]["seats"][0]["bet"]) == ("Ana", 500)
-    ben.say("bet", amount="0")
+    ben.send("bet", amount="0")
     assert [len(seat["hands"]) for seat in ben.state["table"]["seats"]] == [1, 0]
 
 
-def test_a_hidden_count_is_in_nothing_that_is_sent(serve):
-    def after(cards):
+def test_nothing_sent_reveals_a_hidden_count(serve):
+    def state_after(cards):
         ana = serve(cards).tab("ana")
-        ana.coach(hide_count=True, level="perfect")
+        ana.set_coaching(hide_count=True, level="perfect")
         for _ in range(3):
             ana.play_round()
         state = ana.sync()
@@ -369,7 +416,7 @@ def test_a_hidden_count_is_in_nothing_that_is_sent(serve):
         return [state[part] for part in ("you", "count", "chart", "review", "history", "coaching")]
 
     lows, tens = "6 5 5 6 6 " * 3, "K Q 9 Q " * 3
-    low, high = after(lows), after(tens)
+    low, high = state_after(lows), state_after(tens)
     for state in (low, high):
         state[0].pop("feedback")
         state[3:5] = [(part["skill"], len(part.get("path", [[0, 0]])[-1])) for part in state[3:5]]
@@ -378,38 +425,44 @@ def test_a_hidden_count_is_in_nothing_that_is_sent(serve):
 
 
 def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
-    first = serve("10 6 10 10 10  10 6 2", store=Store(home / "play.sqlite3"), named="Hannah")
+    first = serve("10 6 10 10 10  10 6 2", store=Store(home / "play.sqlite3"), host_name="Hannah")
     host = first.tab("host", f"key={first.access.host_key}")
     host.play_round()
-    host.say("name", name="Han")
-    host.say("drill", kind="hard")
-    host.say("answer", answer="stand")
-    host.say("rules", preset="pot", changes={})
+    host.send("name", name="Han")
+    host.send("drill", kind="hard")
+    host.send("answer", answer="stand")
+    host.send("rules", preset="pot", changes={})
     assert "Bets are now 1 to 1,000,000,000" in host.notices
     assert host.state["drill"] is None  # its question was for the old rules
     files = {"mine.toml": base64.b64encode(STRATEGY.read_bytes()).decode()}
-    host.say("strategy", files=files)
-    host.coach(hints="after")
+    host.send("strategy", files=files)
+    host.set_coaching(hints="after")
     while not host.state["you"]["legal"]:
-        host.say("bet", amount="25")
+        host.send("bet", amount="25")
     rounds = host.sync()["history"]["rounds"]
     first.store.close()
-    second = serve(store=Store(home / "play.sqlite3"), named="Hannah")
-    back = second.tab("host", f"key={second.access.host_key}&was={host.code}&lost=true")
-    assert "The server was restarted" in back.notices
-    assert "its stake of 25 came back" in back.notices
-    assert "As you left it: the rules (pot), level mine, hints after a mistake." in back.notices
-    history = back.state["history"]
-    assert (back.names, history["rounds"], history["drills"][0]["asked"]) == (["Han"], rounds, 1)
+    second = serve(store=Store(home / "play.sqlite3"), host_name="Hannah")
+    returning = second.tab("host", f"key={second.access.host_key}&was={host.code}&lost=true")
+    assert "The server was restarted" in returning.notices
+    assert "its stake of 25 came back" in returning.notices
+    assert (
+        "As you left it: the rules (pot), level mine, hints after a mistake." in returning.notices
+    )
+    history = returning.state["history"]
+    assert (returning.names, history["rounds"], history["drills"][0]["asked"]) == (
+        ["Han"],
+        rounds,
+        1,
+    )
 
 
 def test_a_page_cannot_name_a_chart_on_the_server(serve, tmp_path):
     (tmp_path / "chart.csv").write_text("12,H,H,H,H,H,H,H,H,H,H")
     strategy = base64.b64encode(f"chart = '{tmp_path / 'chart.csv'}'".encode()).decode()
     ana = serve().tab("ana")
-    assert "choose 'chart.csv' together" in ana.say("strategy", files={"a.toml": strategy})
+    assert "choose 'chart.csv' together" in ana.send("strategy", files={"a.toml": strategy})
     chart = base64.b64encode(b"12" + b",H" * 10 + b"\n" * 9000).decode()
-    assert ana.say("strategy", files={"a.toml": strategy, "Chart.CSV": chart}) is None
+    assert ana.send("strategy", files={"a.toml": strategy, "Chart.CSV": chart}) is None
     assert ana.state["chart"]["title"] == "Your strategy: a"
 
 
@@ -421,9 +474,9 @@ def test_a_locked_store_stalls_no_table_and_loses_no_round(serve, home, monkeypa
         other.execute("BEGIN EXCLUSIVE")
         for tab in (ana, ben, ana):
             tab.play_round()
-        ana.until(lambda: ana.state["unsaved"])
+        ana.wait_until(lambda: ana.state["unsaved"])
         assert ana.state["unsaved"] == "is locked by another program"
         assert ana.state["table"]["seats"][0]["chips"] == "9,980"
-        assert "try again in a moment" in ben.say("name", name="Ben")
-    ana.until(lambda: not ana.state["unsaved"])
+        assert "try again in a moment" in ben.send("name", name="Ben")
+    ana.wait_until(lambda: not ana.state["unsaved"])
     assert [profile.chips for profile in client.store.profiles()] == [999_000, 998_000]

@@ -1,124 +1,263 @@
-// The coach's panel: the advice, the count, and what the words mean.
+// The Coach and Chart tabs: the advice, the count, the coaching settings and the strategy chart.
 
-/** @import { Advice, Count, State } from "./state.js" */
-import { byId, figures, heading, html, quiet, show } from "./dom.js";
-import { capital, chips, signed, tone } from "./text.js";
+/** @import { AdviceJson, ChartRowJson, CountJson, PageState } from "page-state" */
+import {
+  byId,
+  changeDetector,
+  find,
+  heading,
+  html,
+  mutedText,
+  setChildren,
+  setLiveText,
+  statTiles,
+} from "./dom.js";
+import { capitalize, formatNumber, formatSigned, signClass } from "./format.js";
+import { request, send, state } from "./socket.js";
 
-const VALUES = ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
+const CARD_VALUES = ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
+const FULL_SHOE_BAR_PERCENT = 60; // panel.css draws a line at this height
+const UPLOAD_EFFICIENCY = 0.7; // the share of an upload that is left after Base64 and JSON
 
-/** @param {State} state */
+const levelSelect = find("level", HTMLSelectElement);
+const hintsSelect = find("hints", HTMLSelectElement);
+const beginnerBox = find("beginner", HTMLInputElement);
+const hideCountBox = find("hide-count", HTMLInputElement);
+const fileInput = find("strategy-files", HTMLInputElement);
+const beginnerChanged = changeDetector();
+
+// The advice, the count and the glossary
+
+/** @param {PageState} state */
 export function drawCoach(state) {
-  const { advice, coaching, count, menu, setup } = state;
-  show(
+  const { advice, coaching, count } = state;
+  setChildren(
     byId("advice"),
     heading(coaching.beginner ? "Advice" : `Advice from ${coaching.voice}`),
-    advice ? adviceParts(advice) : waiting(state),
+    advice ? moveAdvice(advice) : betAdvice(state),
   );
   byId("why").hidden = !advice;
-  show(byId("values"), advice && valueParts(advice));
+  setChildren(byId("values"), advice && moveValues(advice));
+
+  const hiddenText = `Hidden. Keep it yourself, and the coach will ask: ${coaching.count_start}.`;
   byId("count").hidden = coaching.beginner;
-  const hidden = `Hidden. Keep it yourself, and the coach will ask: ${coaching.count_start}.`;
-  show(
+  setChildren(
     byId("count"),
     heading("The count"),
-    count ? countParts(count, coaching.count_start) : quiet(coaching.no_count ?? hidden),
+    count ? countDetails(count, coaching.count_start) : mutedText(coaching.no_count ?? hiddenText),
   );
-  const moves = setup.moves.map((name) => [name, menu.meanings[name]]);
-  show(
-    byId("words"),
-    html("p", {}, menu.aim),
-    html(
-      "dl",
-      {},
-      [...moves, ...Object.entries(coaching.glossary)].map(([word, meaning]) => [
-        html("dt", {}, capital(word)),
-        html("dd", {}, meaning),
-      ]),
-    ),
-  );
+  drawGlossary(state);
 }
 
-/** @param {State} state */
-function waiting({ you, coaching }) {
-  const bet = you.suggested_bet;
-  if (!bet)
-    return quiet(
-      coaching.hints === "before" ? "Advice comes on your turn." : "You are playing without hints.",
-    );
+/** @param {AdviceJson} advice */
+function moveAdvice({ suggestion, situation, reason, second_opinion }) {
   return [
-    html("p", { class: "headline" }, bet.amount ? `Bet ${chips(bet.amount)}` : "Sit out"),
-    html("p", {}, `${capital(bet.reason)}.`),
+    html("p", { class: "headline" }, capitalize(suggestion), html("small", {}, situation)),
+    html("p", {}, `${capitalize(reason)}.`),
+    second_opinion && html("p", {}, second_opinion),
   ];
 }
 
-/** @param {Advice} advice */
-const adviceParts = (advice) => [
-  html("p", { class: "headline" }, capital(advice.suggestion), html("small", {}, advice.situation)),
-  html("p", {}, `${capital(advice.reason)}.`),
-  advice.second_opinion && html("p", {}, advice.second_opinion),
-];
-
-/** @param {Advice} advice */
-function valueParts(advice) {
-  const values = Object.entries(advice.values).sort((a, b) => b[1] - a[1]);
-  const reach = Math.max(advice.bet / 2, ...values.map(([, value]) => Math.abs(value)));
+/** @param {PageState} state */
+function betAdvice({ you, coaching }) {
+  const bet = you.suggested_bet;
+  if (!bet) {
+    const hasHints = coaching.hints === "before";
+    return mutedText(hasHints ? "Advice comes on your turn." : "You are playing without hints.");
+  }
   return [
-    html(
-      "ul",
-      { class: "bars", "aria-label": "Each move's exact value in chips" },
-      values.map(([name, value]) =>
-        html(
-          "li",
-          {},
-          html("span", {}, capital(name)),
-          html(
-            "span",
-            { class: "track" },
-            html("i", {
-              class: tone(value),
-              style: { width: `${(50 * Math.abs(value)) / reach}%` },
-            }),
-          ),
-          html("b", {}, signed(value, 2)),
-        ),
-      ),
-    ),
-    quiet(`The chips that each move wins, on average. ${advice.odds ?? ""}`),
+    html("p", { class: "headline" }, bet.amount ? `Bet ${formatNumber(bet.amount)}` : "Sit out"),
+    html("p", {}, `${capitalize(bet.reason)}.`),
   ];
 }
 
 /**
- * @param {Count} count
- * @param {string | null} start
+ * Return a bar chart of each move's expected value, best first.
+ * @param {AdviceJson} advice
  */
-function countParts(count, start) {
-  const total = count.unseen.reduce((a, b) => a + b) || 1;
+function moveValues(advice) {
+  const values = Object.entries(advice.values).sort((a, b) => b[1] - a[1]);
+  const axisLimit = Math.max(advice.bet / 2, ...values.map(([, value]) => Math.abs(value)));
+  const bars = values.map(([move, value]) => {
+    const style = { width: `${(50 * Math.abs(value)) / axisLimit}%` };
+    return html(
+      "li",
+      {},
+      html("span", {}, capitalize(move)),
+      html("span", { class: "track" }, html("i", { class: signClass(value), style })),
+      html("b", {}, formatSigned(value, 2)),
+    );
+  });
   return [
-    figures([
-      ["Running", signed(count.running, Number.isInteger(count.running) ? 0 : 1)],
-      ...(count.true === null ? [] : [["True", count.true.replace("-", "−")]]),
-      [
-        count.edge > 0 ? "Favours you" : "Favours house",
-        `${signed(100 * count.edge, 2)}%`,
-        tone(count.edge),
-      ],
-    ]),
-    quiet(`${capital(start ?? "")}.`),
-    heading("Unseen cards"),
-    html(
-      "ul",
-      { class: "unseen-cards" },
-      count.unseen.map((cards, index) => {
-        const surplus = (cards / total) * (index === 9 ? 13 / 4 : 13);
-        return html(
-          "li",
-          { "aria-label": `${VALUES[index]}: ${cards} unseen` },
-          html("small", {}, cards),
-          html("span", {}, html("i", { style: { height: `${Math.min(60 * surplus, 100)}%` } })),
-          html("b", {}, VALUES[index]),
-        );
-      }),
-    ),
-    quiet("The line marks a full shoe's shares."),
+    html("ul", { class: "bars", "aria-label": "Each move's exact value in chips" }, bars),
+    mutedText(`The chips that each move wins, on average. ${advice.odds ?? ""}`),
   ];
+}
+
+/**
+ * @param {CountJson} count
+ * @param {string | null} startText
+ */
+function countDetails(count, startText) {
+  const stats = [["Running", formatSigned(count.running, Number.isInteger(count.running) ? 0 : 1)]];
+  if (count.true !== null) stats.push(["True", count.true.replace("-", "−")]);
+  const edgeLabel = count.edge > 0 ? "Favours you" : "Favours house";
+  stats.push([edgeLabel, `${formatSigned(100 * count.edge, 2)}%`, signClass(count.edge)]);
+  return [
+    statTiles(stats),
+    mutedText(`${capitalize(startText ?? "")}.`),
+    heading("Unseen cards"),
+    unseenCardBars(count.unseen),
+    mutedText("The line marks a full shoe's shares."),
+  ];
+}
+
+/**
+ * Return a bar for each card value, which shows its share relative to its share of a full shoe.
+ * @param {number[]} unseen
+ */
+function unseenCardBars(unseen) {
+  const total = unseen.reduce((a, b) => a + b) || 1;
+  const bars = unseen.map((cards, index) => {
+    const value = CARD_VALUES[index];
+    const relativeShare = (cards / total) * (value === "10" ? 13 / 4 : 13);
+    const height = `${Math.min(FULL_SHOE_BAR_PERCENT * relativeShare, 100)}%`;
+    return html(
+      "li",
+      { "aria-label": `${value}: ${cards} unseen` },
+      html("small", {}, cards),
+      html("span", {}, html("i", { style: { height } })),
+      html("b", {}, value),
+    );
+  });
+  return html("ul", { class: "unseen-cards" }, bars);
+}
+
+/** @param {PageState} state */
+function drawGlossary({ coaching, menu, setup }) {
+  const moves = setup.moves.map((move) => [move, menu.meanings[move]]);
+  const entries = [...moves, ...Object.entries(coaching.glossary)].map(([term, meaning]) => [
+    html("dt", {}, capitalize(term)),
+    html("dd", {}, meaning),
+  ]);
+  setChildren(byId("glossary-entries"), html("p", {}, menu.aim), html("dl", {}, entries));
+}
+
+// The coaching settings
+
+export function initCoachingForm() {
+  for (const field of [levelSelect, hintsSelect, beginnerBox, hideCountBox]) {
+    field.onchange = sendCoaching;
+  }
+  fileInput.onchange = uploadStrategy;
+  byId("coaching").onsubmit = (event) => event.preventDefault();
+  for (const id of ["be-beginner", "not-beginner"]) {
+    byId(id).onclick = () => {
+      beginnerBox.checked = id === "be-beginner";
+      sendCoaching();
+    };
+  }
+}
+
+/** @param {PageState} state */
+export function drawCoachingForm({ coaching, you, table }) {
+  byId("custom-level").hidden = !coaching.own;
+  byId("custom-level").textContent = `My strategy: ${coaching.own}`;
+  levelSelect.value = coaching.level;
+  hintsSelect.value = coaching.hints;
+  beginnerBox.checked = coaching.beginner;
+  hideCountBox.checked = coaching.hide_count;
+  byId("advanced").hidden = coaching.beginner;
+  byId("hide-count-field").hidden = Boolean(coaching.no_count);
+  if (beginnerChanged(coaching.beginner)) {
+    find("glossary", HTMLDetailsElement).open = coaching.beginner;
+  }
+  byId("welcome").hidden = !you.is_new || table.phase !== "bet";
+}
+
+async function sendCoaching() {
+  await send("coaching", {
+    level: levelSelect.value,
+    hints: hintsSelect.value,
+    hide_count: hideCountBox.checked,
+    beginner: beginnerBox.checked,
+  });
+  drawCoachingForm(state); // this reverts the form if the server refused the change
+}
+
+async function uploadStrategy() {
+  /** @param {File} file */
+  const isToml = (file) => Number(/\.toml$/i.test(file.name));
+  // The server takes the first file as the strategy, and any second one as its chart.
+  const files = [...(fileInput.files ?? [])].sort((a, b) => isToml(b) - isToml(a));
+  fileInput.value = ""; // so that the same file can be chosen again after it has been corrected
+  if (!files.length) return;
+  const maxKilobytes = Math.floor((state.setup.most_upload * UPLOAD_EFFICIENCY) / 1000);
+  const bytes = files.reduce((sum, file) => sum + file.size, 0);
+  if (files.length > 2 || bytes > 1000 * maxKilobytes) {
+    const error = `Choose one strategy file, and its chart if it has one: ${maxKilobytes} kB at most.`;
+    setLiveText("strategy-error", error);
+    return;
+  }
+  const entries = await Promise.all(files.map(async (file) => [file.name, await toBase64(file)]));
+  const error = await request("strategy", { files: Object.fromEntries(entries) });
+  setLiveText("strategy-error", error ?? "");
+}
+
+/** @param {File} file */
+async function toBase64(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}
+
+// The strategy chart
+
+/**
+ * Draw the chart. The cell of the hand in play is highlighted, and its section comes first.
+ * @param {PageState} state
+ */
+export function drawChart({ chart, you }) {
+  /** @type {(row: ChartRowJson, up: string) => boolean} */
+  const isCurrent = (row, up) => row.hands.some((hand) => you.cell === `${hand} v ${up}`);
+  /** @param {ChartRowJson[]} rows */
+  const hasCurrent = (rows) => rows.some((row) => chart.ups.some((up) => isCurrent(row, up)));
+
+  /** @param {ChartRowJson} row */
+  function rowElement(row) {
+    const cells = row.cells.map((cell, column) => {
+      const current = isCurrent(row, chart.ups[column]);
+      // The current cell shows the move that is graded as correct for this exact hand and count.
+      const text = current ? you.cell_move : cell;
+      return html("td", { class: `move-${cell[0]}`, "aria-current": current && "true" }, text);
+    });
+    return html("tr", {}, html("th", { scope: "row" }, row.label), cells);
+  }
+
+  const tables = Object.entries(chart.sections)
+    .sort(([, a], [, b]) => Number(hasCurrent(b)) - Number(hasCurrent(a)))
+    .map(([title, rows]) => {
+      const headers = [title, ...chart.ups].map((text) => html("th", { scope: "col" }, text));
+      return html("table", {}, html("tr", {}, headers), rows.map(rowElement));
+    });
+  const note = you.cell_move ? " The highlighted cell has the move for your current hand." : "";
+  const bets = chart.ramp.map(([counts, bet]) => `${counts}: ${bet}`);
+  setChildren(
+    byId("chart"),
+    heading(chart.title),
+    tables,
+    mutedText(chart.legend + note),
+    titledList("Index plays", chart.plays),
+    titledList("Bets", bets),
+    chart.counting && mutedText(`By the ${chart.counting}.`),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} lines
+ */
+function titledList(title, lines) {
+  if (!lines.length) return [];
+  const items = lines.map((line) => html("li", {}, line));
+  return [heading(title), html("ul", { class: "columns" }, items)];
 }

@@ -1,92 +1,299 @@
-// Which controls are offered, and sending what the player chooses with them or with the keys.
+// The area below the table: the status line, the feedback, the bet form and the move buttons.
 
-/** @import { State } from "./state.js" */
-import { betText, betWasMade, drawBetting, setUpBetting, startTyping } from "./betting.js";
-import { byId, find, onSubmit, within } from "./dom.js";
-import { giveKeys, isPlainKey, moveFor, tableHasKeys } from "./focus.js";
-import { drawMoves } from "./moves.js";
+/** @import { PageState, SeatJson } from "page-state" */
+import { CHIP_VALUES, chipClass } from "./cards.js";
+import {
+  byId,
+  changeDetector,
+  closest,
+  find,
+  html,
+  onSubmit,
+  setChildren,
+  setLiveText,
+} from "./dom.js";
+import { capitalize, formatNumber } from "./format.js";
+import { gameHasFocus, isShortcut, moveForKey, setFocus } from "./navigation.js";
 import { connection, send, state } from "./socket.js";
-import { drawStatus } from "./status.js";
 
-const quizAnswer = find("quiz-answer", HTMLInputElement);
-let drawnStep = 0;
-let sending = false;
+const INSURANCE_MOVES = ["insure", "decline"];
+const MAX_CHIP_BUTTONS = 4;
 
-/**
- * Only for the table as the controls show it, and one thing at a time.
- * @param {string} type
- * @param {object} [fields]
- */
-async function act(type, fields) {
-  if (sending || drawnStep !== state.table.step) return false;
-  sending = true;
-  const refusal = await send(type, fields);
-  sending = false;
-  return !refusal;
-}
+const betInput = find("amount", HTMLInputElement);
+const quizInput = find("quiz-answer", HTMLInputElement);
+const chipValuesChanged = changeDetector();
+const defaultBetChanged = changeDetector();
+const movesChanged = changeDetector();
+const feedbackChanged = changeDetector();
+/** @type {string[]} */
+let undoStack = [];
+let chipsAddToBet = false; // the first chip replaces the amount, and later ones add to it
+let drawnStep = 0; // the table's step when the controls were last drawn
+let awaitingReply = false;
+let countdownTimer = 0;
 
-/** @param {string} move */
-const play = (move) => act("move", { move, step: drawnStep });
-
-async function bet() {
-  if (await act("bet", { amount: betText(), step: drawnStep })) betWasMade();
-}
-
-/** @param {string} answer */
-async function answerQuiz(answer) {
-  if (await act("quiz", { answer })) quizAnswer.value = "";
-}
-
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  if (!state.you || !isPlainKey(event)) return;
-  const move = moveFor(event, state.you.legal, state.menu.keys);
-  const betting = !byId("betting").hidden;
-  if (move) play(move);
-  else if (!byId("quiz").hidden && /^[-+.\d]$/.test(event.key)) quizAnswer.focus();
-  else if (betting && /^\d$/.test(event.key)) startTyping();
-  else if (event.key === "Enter" && !within(event, "button")) {
-    if (betting) bet();
-    else if (state.advice) play(state.advice.default);
-  }
-}
-
-export function setUpControls() {
-  setUpBetting();
-  byId("game").addEventListener("keydown", onKey);
-  onSubmit("betting", () => {
-    giveKeys(byId("game"));
-    bet();
-  });
-  onSubmit("quiz", () => answerQuiz(quizAnswer.value));
+export function initControls() {
+  initBetForm();
+  byId("game").addEventListener("keydown", onKeyDown);
+  onSubmit("quiz", () => answerQuiz(quizInput.value));
   byId("skip-quiz").onclick = () => answerQuiz("");
-  byId("take-back").onclick = () => act("take_back");
-  byId("deal-me-in").onclick = () => act("deal_me_in");
-  byId("start-again").onclick = () => act("start_again");
+  byId("take-back").onclick = () => sendAction("take_back");
+  byId("deal-me-in").onclick = () => sendAction("deal_me_in");
+  byId("start-again").onclick = () => sendAction("start_again");
 }
 
-/** @param {State} state */
+/** @param {PageState} state */
 export function drawControls(state) {
   const { table, you } = state;
   const seat = table.seats.find(({ place }) => place === you.place);
   if (!seat) return;
-  const [open, chosen] = [you.most_bet !== null && !you.away, Boolean(seat.bet) || seat.watching];
+  const canBet = you.most_bet !== null && !you.away;
+  const isReady = seat.bet > 0 || seat.watching;
   const quizBegins = you.quiz && byId("quiz").hidden;
-  const offered = {
+  const visibleById = {
     quiz: you.quiz,
-    betting: open && !chosen && !you.quiz,
-    "take-back": open && chosen,
+    betting: canBet && !isReady && !you.quiz,
+    "take-back": canBet && isReady,
     "deal-me-in": you.away && !you.broke && !you.quiz,
     "start-again": you.broke && !you.quiz,
     moves: table.phase !== "bet" && !you.away,
   };
-  for (const [id, shown] of Object.entries(offered)) byId(id).hidden = !shown;
+  for (const [id, visible] of Object.entries(visibleById)) byId(id).hidden = !visible;
   drawnStep = table.step;
   byId("controls").dataset.step = String(table.step);
   find("actions", HTMLFieldSetElement).disabled = !connection.live;
   byId("take-back").textContent = seat.bet ? "Take back my bet" : "Bet after all";
-  if (offered.betting) drawBetting(state);
-  if (quizBegins && tableHasKeys() && matchMedia("(hover: hover)").matches) giveKeys(quizAnswer);
-  drawMoves(state, play);
-  drawStatus(state, seat);
+  if (visibleById.betting) drawBetForm(state);
+  // On a touch screen, focusing the field would open a keyboard over the table.
+  if (quizBegins && gameHasFocus() && matchMedia("(hover: hover)").matches) setFocus(quizInput);
+  drawMoves(state);
+  setLiveText("status-text", connection.live ? statusText(state, seat) : "Not connected.");
+  drawFeedback(state, seat);
+}
+
+/** @param {number | null} seconds */
+export function drawCountdown(seconds) {
+  const clock = byId("countdown");
+  const endMs = performance.now() + 1000 * (seconds ?? 0);
+  const tick = () => {
+    clock.textContent = `${Math.max(Math.ceil((endMs - performance.now()) / 1000), 0)} s`;
+  };
+  clearInterval(countdownTimer);
+  clock.hidden = seconds === null;
+  if (seconds !== null) countdownTimer = setInterval(tick, 250);
+  tick();
+}
+
+// Sending the player's actions
+
+/**
+ * Send an action, unless another is unanswered or the controls are outdated.
+ * @param {string} type
+ * @param {object} [fields]
+ * @returns {Promise<boolean>} Whether the server carried it out.
+ */
+async function sendAction(type, fields) {
+  if (awaitingReply || drawnStep !== state.table.step) return false;
+  awaitingReply = true;
+  const error = await send(type, fields);
+  awaitingReply = false;
+  return !error;
+}
+
+/** @param {string} move */
+function playMove(move) {
+  sendAction("move", { move, step: drawnStep });
+}
+
+async function placeBet() {
+  const placed = await sendAction("bet", { amount: betInput.value, step: drawnStep });
+  if (!placed) return;
+  resetBetEditing();
+  if (state.you.usual_bet !== null && !betIsZero()) betInput.value = String(state.you.usual_bet);
+}
+
+/** @param {string} answer */
+async function answerQuiz(answer) {
+  if (await sendAction("quiz", { answer })) quizInput.value = "";
+}
+
+/** @param {KeyboardEvent} event */
+function onKeyDown(event) {
+  if (!state.you || !isShortcut(event)) return;
+  const move = moveForKey(event, state.you.legal, state.menu.keys);
+  const betting = !byId("betting").hidden;
+  if (move) {
+    playMove(move);
+  } else if (!byId("quiz").hidden && /^[-+.\d]$/.test(event.key)) {
+    quizInput.focus();
+  } else if (betting && /^\d$/.test(event.key)) {
+    setBet("");
+    betInput.focus();
+  } else if (event.key === "Enter" && !closest(event, "button")) {
+    if (betting) placeBet();
+    else if (state.advice) playMove(state.advice.default);
+  }
+}
+
+// The bet form. Its amount is what the player entered or last bet, and never follows a suggestion.
+
+function initBetForm() {
+  onSubmit("betting", () => {
+    setFocus(byId("game"));
+    placeBet();
+  });
+  betInput.oninput = drawBetButtons;
+  betInput.onfocus = () => betInput.select();
+  byId("suggested-bet").onclick = () => setBet(state.you.suggested_bet?.amount);
+  byId("clear").onclick = () => setBet(betIsZero() ? state.you.usual_bet : 0);
+  byId("undo").onclick = () => {
+    betInput.value = undoStack.pop() ?? betInput.value;
+    if (!undoStack.length) chipsAddToBet = false;
+    drawBetButtons();
+  };
+}
+
+/** @param {PageState} state */
+function drawBetForm({ you, setup }) {
+  const suggestion = you.suggested_bet;
+  byId("suggested-bet").hidden = !suggestion;
+  byId("suggested-bet").textContent = `★ Suggested: ${formatNumber(suggestion?.amount ?? 0)}`;
+  // Other redraws, such as for another player's bet, must not reset an amount being edited.
+  if (defaultBetChanged([you.usual_bet, you.name])) {
+    betInput.value = String(you.usual_bet);
+    resetBetEditing();
+  }
+  const maxBet = you.most_bet ?? 0;
+  const useful = CHIP_VALUES.filter((value) => value >= setup.min_bet / 5 && value <= maxBet);
+  const values = useful.slice(0, MAX_CHIP_BUTTONS);
+  if (chipValuesChanged(values)) setChildren(byId("rack"), values.map(chipButton));
+  drawBetButtons();
+}
+
+function drawBetButtons() {
+  find("undo", HTMLButtonElement).disabled = !undoStack.length;
+  byId("clear").textContent = betIsZero() ? "Repeat" : "Clear";
+  byId("deal-text").textContent = betIsZero() ? "Watch" : "Deal";
+}
+
+/** @param {number} value */
+function chipButton(value) {
+  return html(
+    "button",
+    {
+      type: "button",
+      class: `${chipClass(value)} repeatable`,
+      "aria-label": `Add ${value}`,
+      onclick: () => addChip(value),
+    },
+    value < 1000 ? value : `${value / 1000}k`,
+  );
+}
+
+/** @param {number} value */
+function addChip(value) {
+  const current = Number(betInput.value.replaceAll(",", "")) || 0;
+  const amount = chipsAddToBet ? current + value : value;
+  setBet(Math.min(amount, state.you.most_bet ?? 0));
+  chipsAddToBet = true;
+}
+
+/** @param {number | string | null | undefined} amount */
+function setBet(amount) {
+  undoStack.push(betInput.value);
+  betInput.value = String(amount ?? "");
+  chipsAddToBet = false;
+  drawBetButtons();
+}
+
+function resetBetEditing() {
+  undoStack = [];
+  chipsAddToBet = false;
+}
+
+function betIsZero() {
+  return betInput.value.trim() === "0";
+}
+
+// The move buttons. An illegal move is disabled and not hidden, so that no button changes position.
+
+/** @param {PageState} state */
+function drawMoves({ you, setup, advice }) {
+  const insuring = you.legal.includes("insure");
+  const moves = setup.moves.filter((move) => INSURANCE_MOVES.includes(move) === insuring);
+  if (movesChanged(moves)) setChildren(byId("moves"), moves.map(moveButton));
+  for (const button of byId("moves").querySelectorAll("button")) {
+    button.disabled = !you.legal.includes(button.value);
+    button.classList.toggle("suggested", advice?.suggestion === button.value);
+  }
+}
+
+/** @param {string} move */
+function moveButton(move) {
+  const { keys, meanings } = state.menu;
+  return html(
+    "button",
+    {
+      type: "button",
+      value: move,
+      title: capitalize(meanings[move]),
+      "aria-keyshortcuts": keys[move],
+      onclick: () => playMove(move),
+    },
+    capitalize(move),
+    html("kbd", { "aria-hidden": true }, keys[move]),
+    html("small", {}, "★ Suggested"),
+  );
+}
+
+// The status line and the feedback
+
+/**
+ * @param {PageState} state
+ * @param {SeatJson} seat
+ */
+function statusText({ table, you, setup, advice, coaching, menu }, seat) {
+  const result = seat.result ? `${seat.result}. ` : "";
+  if (you.broke) return `${result}Game over: your chips cannot cover the smallest bet.`;
+  if (you.quiz) return `${result}Count check.`;
+  if (you.most_bet !== null && !seat.bet && !seat.watching) {
+    const limits = `${formatNumber(setup.min_bet)} to ${formatNumber(you.most_bet)}`;
+    return `${result}${table.shuffled ? "Shuffled. " : ""}Bet ${limits}.`;
+  }
+  if (!you.legal.length) {
+    const names = table.seats.filter(({ awaited }) => awaited).map(({ name }) => name);
+    return `Waiting for ${names.join(", ")}.`;
+  }
+  const turn =
+    seat.hands.length > 1 ? `Hand ${table.active_hand + 1} of ${seat.hands.length}.` : "Your move.";
+  const prompt = you.insurance_question ?? turn;
+  if (!advice) return prompt;
+  const explains = coaching.beginner && !you.insurance_question;
+  const meaning = explains ? ` (${menu.meanings[advice.suggestion]})` : "";
+  return `${prompt} Suggested: ${advice.suggestion}${meaning}.`;
+}
+
+/**
+ * @param {PageState} state
+ * @param {SeatJson} seat
+ */
+function drawFeedback({ you, setup, advice, unsaved }, seat) {
+  const mistake = you.feedback.at(-1);
+  const betHint = !seat.bet && !you.quiz ? you.suggested_bet : null;
+  // After a mistake, the suggested bet is explained only if it is above the minimum.
+  const explainsBet = betHint && (!mistake || betHint.amount > setup.min_bet);
+  const reason = advice ? advice.reason : explainsBet && betHint.reason;
+  const saveError =
+    unsaved && `The saved play ${unsaved}. Every round counts, and is saved as soon as it can be.`;
+  const lines = [
+    { className: "bad", text: saveError },
+    { className: "notice", text: you.notices.join(" ") },
+    { className: "bad", text: mistake && `Mistake: ${mistake.join(" ")}` },
+    { className: "reason", text: reason && `${capitalize(reason)}.` },
+    { className: "notice", text: advice?.second_opinion },
+  ].filter(({ text }) => text);
+  if (feedbackChanged(lines)) {
+    const paragraphs = lines.map(({ className, text }) => html("p", { class: className }, text));
+    setChildren(byId("feedback"), paragraphs);
+  }
 }

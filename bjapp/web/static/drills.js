@@ -1,144 +1,149 @@
-// Drills. The server asks, times and marks.
+// The Drills tab. The server chooses, times and grades the questions.
 
-/** @import { Drill, State } from "./state.js" */
-import { card } from "./cards.js";
-import { byId, changeWatcher, find, heading, html, quiet, show } from "./dom.js";
-import { giveKeys, moveFor } from "./focus.js";
+/** @import { AnswerResultJson, DrillJson, PageState } from "page-state" */
+import { cardElement, FACE_DOWN } from "./cards.js";
+import { byId, changeDetector, find, heading, html, mutedText, setChildren } from "./dom.js";
+import { capitalize } from "./format.js";
+import { moveForKey, setFocus } from "./navigation.js";
 import { send, state } from "./socket.js";
-import { capital } from "./text.js";
 
-const [kindsChanged, questionChanged] = [changeWatcher(), changeWatcher()];
-let ticker = 0;
+const kindsChanged = changeDetector();
+const drillChanged = changeDetector();
+let clockTimer = 0;
 
-/** @param {string} text */
-const answer = (text) => send("answer", { answer: text });
-
-export function setUpDrills() {
+export function initDrills() {
   byId("drills").addEventListener("keydown", (event) => {
-    const move =
-      state.drill && !state.drill.marking && moveFor(event, state.drill.choices, state.menu.keys);
-    if (move) answer(move);
+    if (!state.drill || state.drill.marking) return;
+    const move = moveForKey(event, state.drill.choices, state.menu.keys);
+    if (move) sendAnswer(move);
   });
 }
 
-/** @param {State} state */
+/** @param {PageState} state */
 export function drawDrills({ menu, drill, coaching }) {
   if (kindsChanged([coaching.drills, drill?.kind])) {
-    show(
-      byId("drill-kinds"),
-      coaching.drills.map((kind) =>
-        html(
-          "button",
-          {
-            type: "button",
-            "aria-pressed": String(drill?.kind === kind),
-            onclick: () => send("drill", { kind }),
-          },
-          menu.drills[kind],
-        ),
+    const buttons = coaching.drills.map((kind) =>
+      html(
+        "button",
+        {
+          type: "button",
+          "aria-pressed": String(drill?.kind === kind),
+          onclick: () => send("drill", { kind }),
+        },
+        menu.drills[kind],
       ),
     );
+    setChildren(byId("drill-kinds"), buttons);
   }
-  if (!questionChanged(drill)) return;
-  const inUse =
-    byId("drills").contains(document.activeElement) || document.activeElement === document.body;
+  if (drillChanged(drill)) drawQuestion(drill);
+}
+
+/**
+ * Run the bar from the time left on the server, so that it is still right after a reload.
+ * @param {PageState} state
+ */
+export function drawDrillClock({ drill_clock: seconds }) {
+  clearInterval(clockTimer);
+  if (seconds === null) return;
+  const bar = find("drill-clock", HTMLProgressElement);
+  const endMs = performance.now() + 1000 * seconds;
+  const tick = () => {
+    bar.value = Math.max(endMs - performance.now(), 0) / 1000;
+  };
+  clockTimer = setInterval(tick, 50);
+  tick();
+}
+
+/** @param {DrillJson | null} drill */
+function drawQuestion(drill) {
+  const question = byId("question");
   if (!drill) {
-    show(byId("question"), quiet("Pick a drill. Hands that you get wrong come back more often."));
+    setChildren(
+      question,
+      mutedText("Pick a drill. Hands that you get wrong come back more often."),
+    );
     return;
   }
-  /** @type {(title: string | null, codes: string[]) => HTMLElement} */
-  const fan = (title, codes) =>
-    html(
-      "figure",
-      {},
-      html("div", { class: "spread" }, codes.map(card)),
-      title && html("figcaption", {}, title),
-    );
-  show(
-    byId("question"),
+  const focused = document.activeElement;
+  const takesFocus = byId("drills").contains(focused) || focused === document.body;
+  const answerControls = drill.choices.length ? choiceButtons : numberForm;
+  setChildren(
+    question,
     heading(`${drill.correct} of ${drill.asked} right`),
     html("p", { id: "drill-prompt", tabindex: -1 }, drill.prompt),
     drill.cards.length > 0 &&
       html(
         "div",
         { class: "drill-cards" },
-        fan(drill.up && "You", drill.cards),
-        drill.up && fan("Dealer", [drill.up, ""]),
+        cardRow(drill.cards, drill.up && "You"),
+        drill.up && cardRow([drill.up, FACE_DOWN], "Dealer"),
       ),
-    drill.marking ? marked(drill.marking, drill.kind) : open(drill),
+    drill.marking ? resultElements(drill.marking, drill.kind) : answerControls(drill),
   );
-  const next = byId("question").querySelector("input, #next") ?? byId("drill-prompt");
-  if (inUse && next instanceof HTMLElement) giveKeys(next);
+  const target = question.querySelector("input, #next") ?? byId("drill-prompt");
+  if (takesFocus && target instanceof HTMLElement) setFocus(target);
 }
 
 /**
- * By the time left, so that it is right after a change of tab or a reload.
- * @param {State} state
+ * @param {string[]} codes
+ * @param {string | null} caption
  */
-export function drawDrillClock({ drill_clock: seconds }) {
-  clearInterval(ticker);
-  if (seconds === null) return;
-  const [bar, end] = [find("drill-clock", HTMLProgressElement), performance.now() + 1000 * seconds];
-  const tick = () => {
-    bar.value = Math.max(end - performance.now(), 0) / 1000;
-  };
-  ticker = setInterval(tick, 50);
-  tick();
+function cardRow(codes, caption) {
+  const cards = html("div", { class: "card-row" }, codes.map(cardElement));
+  return html("figure", {}, cards, caption && html("figcaption", {}, caption));
 }
 
-/** @param {Drill} drill */
-function open(drill) {
-  if (drill.choices.length) {
-    return html(
-      "div",
-      { class: "row" },
-      drill.choices.map((name) =>
-        html("button", { type: "button", onclick: () => answer(name) }, capital(name)),
-      ),
-    );
-  }
+/** @param {DrillJson} drill */
+function choiceButtons(drill) {
+  const buttons = drill.choices.map((move) =>
+    html("button", { type: "button", onclick: () => sendAnswer(move) }, capitalize(move)),
+  );
+  return html("div", { class: "row" }, buttons);
+}
+
+/** @param {DrillJson} drill */
+function numberForm({ seconds, help }) {
   /** @param {Event} event */
-  const submit = (event) => {
+  const onsubmit = (event) => {
     event.preventDefault();
-    answer(find("drill-answer", HTMLInputElement).value);
+    sendAnswer(find("drill-answer", HTMLInputElement).value);
   };
+  const input = html("input", {
+    id: "drill-answer",
+    "aria-labelledby": "drill-prompt",
+    autocomplete: "off",
+    required: true,
+  });
+  const clockLabel = `Time left, of ${seconds} seconds`;
   return [
-    drill.seconds &&
-      html("progress", {
-        id: "drill-clock",
-        max: drill.seconds,
-        "aria-label": `Time left, of ${drill.seconds} seconds`,
-      }),
-    html(
-      "form",
-      { class: "row", onsubmit: submit },
-      html("input", {
-        id: "drill-answer",
-        "aria-labelledby": "drill-prompt",
-        autocomplete: "off",
-        required: true,
-      }),
-      html("button", {}, "Check"),
-    ),
-    quiet(drill.help),
+    seconds && html("progress", { id: "drill-clock", max: seconds, "aria-label": clockLabel }),
+    html("form", { class: "row", onsubmit }, input, html("button", {}, "Check")),
+    mutedText(help),
   ];
 }
 
 /**
- * @param {{correct: boolean, text: string}} marking
+ * @param {AnswerResultJson} result
  * @param {string} kind
  */
-const marked = (marking, kind) => [
-  html("p", { id: "marking", class: marking.correct ? "good" : "bad" }, marking.text),
-  html(
-    "button",
-    {
-      id: "next",
-      type: "button",
-      class: "primary",
-      "aria-describedby": "marking",
-      onclick: () => send("drill", { kind }),
-    },
-    "Next",
-  ),
-];
+function resultElements(result, kind) {
+  return [
+    html("p", { id: "drill-result", class: result.correct ? "good" : "bad" }, result.text),
+    html(
+      "button",
+      {
+        id: "next",
+        type: "button",
+        class: "primary",
+        "aria-describedby": "drill-result",
+        onclick: () => send("drill", { kind }),
+      },
+      "Next",
+    ),
+  ];
+}
+
+/** @param {string} answer */
+function sendAnswer(answer) {
+  send("answer", { answer });
+}

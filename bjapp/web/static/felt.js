@@ -1,90 +1,256 @@
-// The table: the dealer, the seats, the sign, the shoe and the tray.
+// The table: the dealer, the seats, the printed rules, the shoe and the discard tray.
 
-/** @import { State, Table } from "./state.js" */
-import { Deal } from "./dealing.js";
-import { byId, html, show } from "./dom.js";
-import { drawSeat } from "./seats.js";
+/** @import { HandJson, PageState, SeatJson, ShoeJson, TableJson } from "page-state" */
+import { cardName, DealAnimation, FACE_DOWN, stakeElement } from "./cards.js";
+import { byId, html, setChildren } from "./dom.js";
+import { capitalize, formatNumber, formatSigned, joinTruthy, signClass } from "./format.js";
 
-/** @type {Map<string, string>} By place, as last shown. */
+/** @type {Map<string, string>} The balance that each seat shows, by the seat's index. */
 let balances = new Map();
 
-/** @param {State} state */
-export function drawSign({ setup, coaching }) {
-  const [major, minor] = document.querySelectorAll("#sign textPath");
-  major.textContent = setup.sign[2];
-  minor.textContent = coaching.beginner
-    ? "get nearer to 21 than the dealer"
-    : [setup.sign[1], ...setup.sign.slice(3)].join("  ·  ");
-  const table = coaching.beginner ? ["beginner"] : [setup.preset ?? "own rules", setup.sign[0]];
-  byId("subtitle").textContent = [
-    ...table,
-    setup.practice && "practice, not saved",
-    "play money only",
-  ]
-    .filter(Boolean)
-    .join(" · ");
+/**
+ * Draw the table, and return the duration of the deal's animation in milliseconds. The balances
+ * keep their old values until `updateBalances` is called, as they would reveal the result.
+ * @param {PageState} state
+ */
+export function drawFelt({ table, you, coaching }) {
+  const animation = new DealAnimation(table.round);
+  drawDealer(table, animation);
+  const mySeats = table.seats.filter((seat) => seat.place === you.place);
+  const otherSeats = table.seats.filter((seat) => seat.place !== you.place);
+  const others = byId("other-seats");
+  setChildren(
+    byId("my-seat"),
+    mySeats.map((seat) => seatElement(seat, table, animation, true)),
+  );
+  setChildren(
+    others,
+    otherSeats.map((seat) => seatElement(seat, table, animation, false)),
+  );
+  byId("game").classList.toggle("multi-seat", table.seats.length > 1);
+  others.classList.toggle("many", table.seats.length > 4);
+  drawBalances();
+  drawShoe(table.shoe, coaching.beginner);
+  const seatToMove = others.querySelector(".turn");
+  if (seatToMove instanceof HTMLElement) {
+    others.scrollLeft = seatToMove.offsetLeft - seatToMove.offsetWidth;
+  }
+  return animation.play();
+}
+
+/** @param {PageState} state */
+export function updateBalances({ table }) {
+  balances = new Map(table.seats.map((seat) => [String(seat.place), seat.chips]));
+  drawBalances();
 }
 
 /**
- * Returns the milliseconds until the new cards have landed. Balances stay as they were.
- * @param {State} state
+ * Draw the rules that are printed on the felt, and the page's subtitle.
+ * @param {PageState} state
  */
-export function drawFelt({ table, you, coaching }) {
-  const [deal, dealer] = [new Deal(table.round), table.dealer];
-  const dealerCards = [...dealer.cards, ...(table.hole_card ? [""] : [])];
-  const title = ["Dealer", dealer.cards.length > 1 && dealer.label, dealer.outcome];
-  show(
+export function drawRulesSign({ setup, coaching }) {
+  const [decks, soft17, payout, ...otherRules] = setup.sign;
+  const [firstLine, secondLine] = document.querySelectorAll("#sign textPath");
+  firstLine.textContent = payout;
+  secondLine.textContent = coaching.beginner
+    ? "get nearer to 21 than the dealer"
+    : [soft17, ...otherRules].join("  ·  ");
+  const tableName = coaching.beginner ? ["beginner"] : [setup.preset ?? "custom rules", decks];
+  const subtitle = [...tableName, setup.practice && "practice, not saved", "play money only"];
+  byId("subtitle").textContent = joinTruthy(subtitle, " · ");
+}
+
+/**
+ * Describe the table for a screen reader. During play, that covers only the player's hand. Other
+ * hands are read once, when the round is over, which is enough to keep the count.
+ * @param {PageState} state
+ */
+export function describeTable({ table, you }) {
+  if (!table.dealer.cards.length) return "";
+  const sentences = [];
+  for (const seat of table.seats) {
+    const isMine = seat.place === you.place && !seat.stand_in;
+    const subject = isMine ? "You have" : `${seat.stand_in ? "A stand-in" : seat.name} has`;
+    for (const [index, hand] of seat.hands.entries()) {
+      const isMyCurrentHand = isMine && (table.turn !== you.place || index === table.active_hand);
+      if (table.phase === "bet" || isMyCurrentHand) {
+        const handNumber = seat.hands.length > 1 ? `, in hand ${index + 1},` : "";
+        sentences.push(`${subject}${handNumber} ${describeHand(hand)}.`);
+      }
+    }
+  }
+  return [...sentences, `Dealer has ${describeHand(table.dealer)}.`].join(" ");
+}
+
+/** @param {HandJson} hand */
+function describeHand(hand) {
+  return joinTruthy([`${hand.cards.map(cardName).join(", ")}: ${hand.label}`, hand.outcome], ", ");
+}
+
+/**
+ * @param {TableJson} table
+ * @param {DealAnimation} animation
+ */
+function drawDealer({ dealer, hole_card }, animation) {
+  const codes = hole_card ? [...dealer.cards, FACE_DOWN] : dealer.cards;
+  const label = ["Dealer", dealer.cards.length > 1 && dealer.label, dealer.outcome];
+  setChildren(
     byId("dealer"),
-    deal.lay("dealer", dealerCards, (place, code) => (place === 0 ? 9 : code ? 1000 + place : 19)),
-    html("p", { class: "total" }, title.filter(Boolean).join(" · ")),
+    animation.addHand("dealer", codes, dealerDealOrder),
+    html("p", { class: "total" }, joinTruthy(label, " · ")),
   );
-  /** @param {boolean} mine */
-  const seats = (mine) =>
-    table.seats
-      .filter(({ place }) => (place === you.place) === mine)
-      .map((seat) => drawSeat(seat, table, deal, mine));
-  show(byId("mine"), seats(true));
-  show(byId("others"), seats(false));
-  byId("game").classList.toggle("crowded", table.seats.length > 1);
-  byId("others").classList.toggle("many", table.seats.length > 4);
-  showBalances();
-  drawShoe(table, coaching.beginner);
-  const turn = byId("others").querySelector(".turn");
-  if (turn instanceof HTMLElement) byId("others").scrollLeft = turn.offsetLeft - turn.offsetWidth;
-  return deal.fly();
 }
 
-/** @param {Table} table */
-export function drawBalances({ seats }) {
-  balances = new Map(seats.map(({ place, chips }) => [String(place), chips]));
-  showBalances();
+/**
+ * Return when a dealer's card is dealt. The order is: the players' first cards (from 0), the up
+ * card, their second cards (from 10), the hole card, their draws (from 100), the dealer's draws.
+ * @param {number} cardIndex
+ * @param {string} code
+ */
+function dealerDealOrder(cardIndex, code) {
+  if (cardIndex === 0) return 9;
+  return code === FACE_DOWN ? 19 : 1000 + cardIndex;
 }
 
-function showBalances() {
+/**
+ * Return when a player's card is dealt, on the scale of `dealerDealOrder`.
+ * @param {SeatJson} seat
+ * @param {number} handIndex
+ * @param {number} cardIndex
+ */
+function playerDealOrder(seat, handIndex, cardIndex) {
+  if (cardIndex < 2 && seat.hands.length === 1) return 10 * cardIndex + seat.place;
+  return 100 + 100 * seat.place + 20 * handIndex + cardIndex;
+}
+
+/**
+ * @param {SeatJson} seat
+ * @param {TableJson} table
+ * @param {DealAnimation} animation
+ * @param {boolean} isMine
+ */
+function seatElement(seat, table, animation, isMine) {
+  const hands = seat.hands.map((_, index) => handElement(seat, index, table, animation));
+  const hasNewBet = table.phase === "bet" && seat.bet > 0;
+  const bettingSpot = html("div", { class: "spot" }, hasNewBet && stakeElement(seat.bet));
+  const classes = [
+    `seat hands-${hands.length}`,
+    table.turn === seat.place && "turn",
+    seat.offline && "offline",
+  ];
+  return html(
+    "div",
+    { class: joinTruthy(classes, " "), role: "group", "aria-label": seat.name },
+    html("div", { class: "hands" }, hands.length && !hasNewBet ? hands : bettingSpot),
+    nameplate(seat, seatStatus(seat, table, isMine)),
+  );
+}
+
+/**
+ * @param {SeatJson} seat
+ * @param {number} index
+ * @param {TableJson} table
+ * @param {DealAnimation} animation
+ */
+function handElement(seat, index, table, animation) {
+  const hand = seat.hands[index];
+  const isActive = table.turn === seat.place && table.active_hand === index;
+  const cards = animation.addHand(`${seat.place}.${index}`, hand.cards, (cardIndex) =>
+    playerDealOrder(seat, index, cardIndex),
+  );
+  return html(
+    "div",
+    {
+      class: isActive ? "hand active" : "hand",
+      role: "group",
+      "aria-label": `Hand ${index + 1}${isActive ? ", in play" : ""}`,
+    },
+    cards,
+    html(
+      "div",
+      { class: "labels" },
+      html("p", { class: "total" }, capitalize(hand.label), hand.doubled && " ×2"),
+      hand.outcome ? outcomeElement(hand) : hand.stake > 0 && stakeElement(hand.stake),
+    ),
+  );
+}
+
+/** @param {HandJson} hand */
+function outcomeElement(hand) {
+  // A bust is shown as a loss at once, although `won` is 0 until the round is settled.
+  const colour = hand.bust && !hand.won ? "bad" : signClass(hand.won);
+  return html(
+    "p",
+    { class: `outcome after-deal ${colour}` },
+    hand.outcome === "blackjack" ? "Win" : capitalize(hand.outcome),
+    hand.won !== 0 && html("span", {}, ` ${formatSigned(hand.won)}`),
+  );
+}
+
+/**
+ * @param {SeatJson} seat
+ * @param {string} status
+ */
+function nameplate(seat, status) {
+  // U+FE0E makes the gear a text symbol and not an emoji.
+  const name = seat.bot ? seat.name.replace("bot:", "⚙\ufe0e ") : seat.name;
+  return html(
+    "p",
+    { class: "nameplate" },
+    html("bdi", { title: seat.name }, name),
+    html(
+      "b",
+      {},
+      html("span", { class: "balance", "data-seat": seat.place }),
+      html("span", { class: "visually-hidden" }, " chips"),
+    ),
+    status && html("small", { class: seat.insurance_won ? "after-deal" : null }, status),
+  );
+}
+
+/**
+ * @param {SeatJson} seat
+ * @param {TableJson} table
+ * @param {boolean} isMine
+ */
+function seatStatus(seat, table, isMine) {
+  const betting = table.phase === "bet";
+  const hasNewBet = betting && seat.bet > 0;
+  const insurance = seat.insurance_won
+    ? `insurance ${formatSigned(seat.insurance_won)}`
+    : `insured for ${formatNumber(seat.insurance)}`;
+  const phrases = [
+    seat.offline && "offline",
+    hasNewBet && "ready",
+    seat.watching && "watching",
+    seat.stand_in && !seat.bet && "a stand-in's cards",
+    betting && seat.awaited && !isMine && "betting",
+    seat.insurance && !hasNewBet && insurance,
+    isMine && table.pot && !betting && `pot ${formatNumber(table.pot)}`,
+  ];
+  return joinTruthy(phrases, ", ");
+}
+
+function drawBalances() {
   for (const element of byId("felt").querySelectorAll(".balance")) {
-    element.textContent = balances.get(element.getAttribute("data-place") ?? "") ?? "";
+    element.textContent = balances.get(element.getAttribute("data-seat") ?? "") ?? "";
   }
 }
 
 /**
- * @param {Table} table
- * @param {boolean} plain
+ * @param {ShoeJson} shoe
+ * @param {boolean} beginner
  */
-function drawShoe({ shoe }, plain) {
+function drawShoe(shoe, beginner) {
   const behindCut = shoe.cut ? shoe.size - shoe.cut : 0;
-  /** @type {(id: string, cards: number, caption: string, label: string) => void} */
-  const set = (id, cards, caption, label) => {
-    byId(id).style.setProperty("--full", String(cards / shoe.size));
-    byId(id).ariaLabel = label;
-    byId(`${id}-caption`).textContent = `${caption} ${cards}`;
-  };
-  set(
-    "shoe",
-    shoe.left,
-    plain ? "Cards" : "Shoe",
-    `Shoe: ${shoe.left} cards, ${Math.max(shoe.left - behindCut, 0)} before the cut card`,
-  );
-  set("tray", shoe.discards, plain ? "Used" : "Discards", `Discard tray: ${shoe.discards} cards`);
+  const beforeCut = Math.max(shoe.left - behindCut, 0);
+  byId("shoe").style.setProperty("--fill", String(shoe.left / shoe.size));
   byId("shoe").style.setProperty("--cut", String(behindCut / shoe.size));
-  byId("cut-card").hidden = !behindCut || shoe.left <= behindCut;
+  byId("shoe").ariaLabel = `Shoe: ${shoe.left} cards, ${beforeCut} before the cut card`;
+  byId("shoe-caption").textContent = `${beginner ? "Cards" : "Shoe"} ${shoe.left}`;
+  byId("cut-card").hidden = !behindCut || !beforeCut;
+
+  byId("tray").style.setProperty("--fill", String(shoe.discards / shoe.size));
+  byId("tray").ariaLabel = `Discard tray: ${shoe.discards} cards`;
+  byId("tray-caption").textContent = `${beginner ? "Used" : "Discards"} ${shoe.discards}`;
 }

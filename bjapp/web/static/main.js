@@ -1,72 +1,69 @@
-/** @import { State } from "./state.js" */
-import { drawChart } from "./chart.js";
-import { drawCoach } from "./coach.js";
-import { drawCoaching, setUpCoaching } from "./coaching.js";
-import { drawControls, setUpControls } from "./controls.js";
-import { byId, say } from "./dom.js";
-import { drawDrillClock, drawDrills, setUpDrills } from "./drills.js";
-import { drawBalances, drawFelt, drawSign } from "./felt.js";
-import { keepFocus, setUpFocus } from "./focus.js";
-import { drawReview, setUpReview } from "./review.js";
-import { drawRules, setUpRules } from "./rules.js";
-import { drawSetup, setUpSetup } from "./setup.js";
+// The page's entry point. It connects to the server, and redraws what each new state changes.
+
+/** @import { PageState } from "page-state" */
+import { drawChart, drawCoach, drawCoachingForm, initCoachingForm } from "./coach.js";
+import { drawControls, drawCountdown, initControls } from "./controls.js";
+import { byId, setLiveText } from "./dom.js";
+import { drawDrillClock, drawDrills, initDrills } from "./drills.js";
+import { describeTable, drawFelt, drawRulesSign, updateBalances } from "./felt.js";
+import { initNavigation, restoreFocus } from "./navigation.js";
+import { drawReview, initReview } from "./review.js";
+import { drawRulesForms, drawSetup, initSetup } from "./setup.js";
 import { connect, connection, state } from "./socket.js";
-import { describe } from "./spoken.js";
-import { drawCountdown } from "./status.js";
-import { setUpTabs } from "./tabs.js";
 
-/** @type {[(state: State) => void, ...(keyof State)[]][]} Each with the parts that it shows. */
-const DRAWINGS = [
-  [drawSign, "setup", "coaching"],
-  [({ table }) => drawBalances(table), "table"],
-  [drawCoach, "setup", "you", "advice", "count", "coaching"],
-  [drawCoaching, "coaching", "you", "table"],
-  [drawChart, "chart", "you"],
-  [drawReview, "review", "history", "you"],
-  [drawDrills, "drill", "coaching"],
-  [drawDrillClock, "drill", "drill_clock"],
-  [drawSetup, "setup", "you", "table"],
-  [drawRules, "setup"],
+/**
+ * Each drawing function, with the parts of the state that it depends on.
+ * @type {[(state: PageState) => void, (keyof PageState)[]][]}
+ */
+const VIEWS = [
+  [drawRulesSign, ["setup", "coaching"]],
+  [updateBalances, ["table"]],
+  [drawCoach, ["setup", "you", "advice", "count", "coaching"]],
+  [drawCoachingForm, ["coaching", "you", "table"]],
+  [drawChart, ["chart", "you"]],
+  [drawReview, ["review", "history", "you"]],
+  [drawDrills, ["drill", "coaching"]],
+  [drawDrillClock, ["drill", "drill_clock"]],
+  [drawSetup, ["setup", "you", "table"]],
+  [drawRulesForms, ["setup"]],
 ];
-/** @type {Partial<State>} */
-let undrawn = {};
-let landing = 0; // a timer, while the cards that end a round are in the air
 
-/** @param {Partial<State>} changed */
-function draw(changed) {
-  Object.assign(undrawn, changed);
-  if ("countdown" in changed || !connection.live)
-    drawCountdown(connection.live ? state.countdown : null);
-  if ("table" in changed) {
-    const flight = drawFelt(state);
-    clearTimeout(landing);
-    // All else would tell the result before its cards do.
-    landing = flight && state.table.phase === "bet" ? setTimeout(drawTheRest, flight) : 0;
+/** @type {Partial<PageState>} */
+let pendingChanges = {};
+let resultTimer = 0; // runs while the cards that end a round are being dealt
+
+/** @param {Partial<PageState>} changes */
+function onStateChange(changes) {
+  Object.assign(pendingChanges, changes);
+  if (!connection.live) drawCountdown(null);
+  else if ("countdown" in changes) drawCountdown(state.countdown);
+  if ("table" in changes) {
+    const animationMs = drawFelt(state);
+    clearTimeout(resultTimer);
+    // The rest of the page would reveal the result of a round before its last card has arrived.
+    const mustWait = animationMs > 0 && state.table.phase === "bet";
+    resultTimer = mustWait ? setTimeout(drawPendingChanges, animationMs) : 0;
   }
-  byId("controls").ariaBusy = landing ? "true" : null;
-  if (!landing) drawTheRest();
+  if (resultTimer) byId("controls").ariaBusy = "true";
+  else drawPendingChanges();
 }
 
-function drawTheRest() {
-  [landing, byId("controls").ariaBusy] = [0, null];
+function drawPendingChanges() {
+  resultTimer = 0;
+  byId("controls").ariaBusy = null;
   drawControls(state);
-  for (const [drawing, ...parts] of DRAWINGS) {
-    if (parts.some((part) => part in undrawn)) drawing(state);
+  for (const [draw, parts] of VIEWS) {
+    if (parts.some((part) => part in pendingChanges)) draw(state);
   }
-  undrawn = {};
-  keepFocus();
-  say("announcer", `${describe(state)} ${byId("status-text").textContent}`);
+  pendingChanges = {};
+  restoreFocus();
+  setLiveText("announcer", `${describeTable(state)} ${byId("status-text").textContent}`);
 }
 
-for (const setUp of [
-  setUpFocus,
-  setUpTabs,
-  setUpControls,
-  setUpCoaching,
-  setUpReview,
-  setUpDrills,
-  setUpSetup,
-  setUpRules,
-])
-  setUp();
-connect(draw);
+initNavigation();
+initControls();
+initCoachingForm();
+initReview();
+initDrills();
+initSetup();
+connect(onStateChange);

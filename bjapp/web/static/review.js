@@ -1,190 +1,179 @@
-// This sitting, and all that the profile has played and practised.
+// The Review tab: the statistics of this session, and of all the profile's saved play and drills.
 
-/** @import { Figures, History, State } from "./state.js" */
-import { byId, changeWatcher, figures, heading, html, quiet, show, svg } from "./dom.js";
-import { ask, state } from "./socket.js";
-import { capital, chips, percent, signed, tone } from "./text.js";
+/** @import { HistoryJson, PageState, ReviewJson } from "page-state" */
+import {
+  byId,
+  changeDetector,
+  heading,
+  html,
+  mutedText,
+  setChildren,
+  statTiles,
+  svg,
+} from "./dom.js";
+import { capitalize, formatNumber, formatPercent, formatSigned, signClass } from "./format.js";
+import { request, state } from "./socket.js";
 
-const [WIDTH, HEIGHT, MARGIN, FOOT] = [320, 170, 50, 16];
-const playChanged = changeWatcher();
+const GRAPH = { width: 320, height: 170, leftMargin: 50, bottomMargin: 16 };
+const roundsChanged = changeDetector();
 
-export function setUpReview() {
-  byId("review").addEventListener("opened", () => ask("history"));
+export function initReview() {
+  byId("review").addEventListener("opened", () => request("history"));
 }
 
-/** @param {State} state */
-export function drawReview({ review, history, you, menu }) {
-  // A long history takes a moment to add up, so it is asked for only while it is in sight.
-  if (playChanged([review.rounds, you.name]) && !byId("review").hidden) ask("history");
-  const costliest = review.costliest.map(([what, why]) =>
-    html("li", {}, capital(what), " ", html("span", { class: "quiet" }, why)),
+/** @param {PageState} state */
+export function drawReview({ review, history, you }) {
+  // A long history is slow to compute, so it is requested only while this tab is open.
+  if (roundsChanged([review.rounds, you.name]) && !byId("review").hidden) request("history");
+  const mistakes = review.costliest.map(([mistake, reason]) =>
+    html("li", {}, capitalize(mistake), " ", html("span", { class: "muted" }, reason)),
   );
-  show(
+  const neverPlayed = history && !history.rounds && !review.rounds;
+  setChildren(
     byId("review"),
-    review.rounds > 0 && [heading("This sitting"), ...totals(review)],
-    costliest.length > 0 && [heading("Costliest mistakes"), html("ol", {}, costliest)],
-    history && history.rounds > 0 && allPlay(history),
-    history &&
-      history.drills.length > 0 &&
-      grid(
-        "Drills",
-        ["Drill", "Asked", "Right", "Lately"],
-        history.drills.map((each) => [
-          menu.drills[each.drill] ?? each.drill,
-          chips(each.asked),
-          percent(each.right / each.asked),
-          `${each.latest_right} of ${each.latest_asked}`,
-        ]),
-      ),
-    history &&
-      !history.rounds &&
-      !review.rounds && [heading("Your play"), quiet("Play a round to see your review.")],
+    review.rounds > 0 && [heading("This session"), totals(review)],
+    mistakes.length > 0 && [heading("Costliest mistakes"), html("ol", {}, mistakes)],
+    history && history.rounds > 0 && historySection(history),
+    history && history.drills.length > 0 && drillTable(history),
+    neverPlayed && [heading("Your play"), mutedText("Play a round to see your review.")],
   );
 }
 
-/** @param {Figures} figured */
+/** @param {ReviewJson | HistoryJson} stats */
 function totals({ rounds, decisions, accuracy, won, skill }) {
-  /** @type {[string, number][]} */
-  const parts =
-    skill === null
-      ? []
-      : [
-          ["Skill", skill],
-          ["Luck", won - skill],
-        ];
+  const amounts =
+    skill === null ? { Result: won } : { Result: won, Skill: skill, Luck: won - skill };
   return [
-    figures([
-      ["Rounds", chips(rounds)],
-      ["Decisions", chips(decisions)],
-      ["Accuracy", percent(accuracy)],
+    statTiles([
+      ["Rounds", formatNumber(rounds)],
+      ["Decisions", formatNumber(decisions)],
+      ["Accuracy", formatPercent(accuracy)],
     ]),
-    figures([
-      ["Result", signed(won), tone(won)],
-      ...parts.map(([name, value]) => [name, signed(value), tone(value)]),
-    ]),
+    statTiles(
+      Object.entries(amounts).map(([label, value]) => [
+        label,
+        formatSigned(value),
+        signClass(value),
+      ]),
+    ),
   ];
 }
 
-/** @param {History} history */
-function allPlay(history) {
-  /** @param {string} time */
-  const day = (time) =>
-    new Date(time).toLocaleString(undefined, {
+/** @param {HistoryJson} history */
+function historySection(history) {
+  let note = "";
+  if (history.skill !== null) {
+    note = "Skill is what your bets and moves were worth on average. Luck is the rest.";
+  } else if (state.coaching.hide_count) {
+    note = "Skill and luck are hidden along with the count, as they would give it away.";
+  }
+  return [
+    heading("All your play"),
+    totals(history),
+    resultGraph(history.path),
+    note && mutedText(note),
+    history.progress.length > 1 && progressTable(history),
+    history.weakest.length > 0 && weakHandTable(history),
+  ];
+}
+
+/** @param {HistoryJson} history */
+function progressTable({ progress }) {
+  const rows = progress.map((period) => [
+    new Date(period.until).toLocaleString(undefined, {
       month: "short",
       day: "numeric",
       hour: "numeric",
       minute: "2-digit",
-    });
-  const hidden =
-    state.coaching.hide_count &&
-    "Skill and luck wait until the count is shown, as they would give it away.";
-  const note =
-    history.skill === null
-      ? hidden
-      : "Skill is what your bets and moves were worth on average. Luck is the rest.";
-  return [
-    heading("All your play"),
-    totals(history),
-    graph(history.path),
-    note && quiet(note),
-    history.progress.length > 1 &&
-      grid(
-        "Progress",
-        ["Until", "Rounds", "Accuracy", "Result"],
-        history.progress.map((each) => [
-          day(each.until),
-          chips(each.rounds),
-          percent(each.accuracy),
-          signed(each.won),
-        ]),
-      ),
-    history.weakest.length > 0 &&
-      grid(
-        "Weakest hands",
-        ["Hand", "Right move", "Mistakes", "Cost"],
-        history.weakest.map((each) => [
-          each.hand,
-          each.right_move,
-          chips(each.mistakes),
-          chips(each.cost, 2),
-        ]),
-      ),
-  ];
+    }),
+    formatNumber(period.rounds),
+    formatPercent(period.accuracy),
+    formatSigned(period.won),
+  ]);
+  return titledTable("Progress", ["Until", "Rounds", "Accuracy", "Result"], rows);
 }
 
-/** @type {(title: string, headings: string[], lines: string[][]) => HTMLElement[]} */
-const grid = (title, headings, lines) => [
-  heading(title),
-  html(
-    "table",
-    {},
-    html(
-      "tr",
-      {},
-      headings.map((text) => html("th", { scope: "col" }, text)),
-    ),
-    lines.map((cells) =>
-      html(
-        "tr",
-        {},
-        cells.map((text) => html("td", {}, text)),
-      ),
-    ),
-  ),
-];
+/** @param {HistoryJson} history */
+function weakHandTable({ weakest }) {
+  const rows = weakest.map(({ hand, right_move, mistakes, cost }) => [
+    hand,
+    right_move,
+    formatNumber(mistakes),
+    formatNumber(cost, 2),
+  ]);
+  return titledTable("Weakest hands", ["Hand", "Right move", "Mistakes", "Cost"], rows);
+}
 
-/** @param {number[][]} path */
-function graph(path) {
+/** @param {HistoryJson} history */
+function drillTable({ drills }) {
+  const rows = drills.map((score) => [
+    state.menu.drills[score.drill] ?? score.drill,
+    formatNumber(score.asked),
+    formatPercent(score.right / score.asked),
+    `${score.latest_right} of ${score.latest_asked}`,
+  ]);
+  return titledTable("Drills", ["Drill", "Asked", "Right", "Lately"], rows);
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} columns
+ * @param {string[][]} rows
+ */
+function titledTable(title, columns, rows) {
+  const header = columns.map((text) => html("th", { scope: "col" }, text));
+  const body = rows.map((row) => row.map((text) => html("td", {}, text)));
+  const rowElements = [header, ...body].map((cells) => html("tr", {}, cells));
+  return [heading(title), html("table", {}, rowElements)];
+}
+
+/**
+ * Return a line graph of the cumulative result, with its legend.
+ * @param {number[][]} points Each has the rounds, the result and, unless it is hidden, the skill.
+ */
+function resultGraph(points) {
+  const { width, height, leftMargin, bottomMargin } = GRAPH;
   /** @type {Record<string, number[]>} */
-  const split =
-    path[0].length > 2
-      ? { luck: path.map(([, won, skill]) => won - skill), skill: path.map(([, , skill]) => skill) }
-      : {};
-  const lines = Object.entries({ ...split, result: path.map(([, won]) => won) });
-  const reach = Math.ceil(Math.max(1, ...lines.flatMap(([, values]) => values.map(Math.abs))));
-  const rounds = path[path.length - 1][0];
+  const series = {};
+  if (points[0].length > 2) {
+    series.luck = points.map(([, won, skill]) => won - skill);
+    series.skill = points.map(([, , skill]) => skill);
+  }
+  series.result = points.map(([, won]) => won); // added last, so that it is drawn on top
+
+  const axisLimit = Math.ceil(Math.max(1, ...Object.values(series).flat().map(Math.abs)));
+  const [totalRounds] = points[points.length - 1];
   /** @param {number} index */
-  const x = (index) => MARGIN + (path[index][0] * (WIDTH - MARGIN - 2)) / rounds;
+  const x = (index) => leftMargin + (points[index][0] * (width - leftMargin - 2)) / totalRounds;
   /** @param {number} value */
-  const y = (value) => HEIGHT / 2 - (value / reach) * (HEIGHT / 2 - 8);
-  return [
-    svg(
-      "svg",
-      {
-        class: "graph",
-        viewBox: `0 0 ${WIDTH} ${HEIGHT + FOOT}`,
-        role: "img",
-        "aria-label": "Your result over all your rounds",
-      },
-      [-reach, 0, reach].map((value) => [
-        svg("path", { class: "grid", d: `M${MARGIN} ${y(value)}H${WIDTH}` }),
-        svg("text", { x: MARGIN - 5, y: y(value) + 4 }, signed(value)),
-      ]),
-      svg("text", { x: WIDTH, y: HEIGHT + FOOT - 6 }, `round ${chips(rounds)}`),
-      lines.map(([name, values]) =>
-        svg("polyline", {
-          class: name,
-          points: values.map((value, index) => `${x(index)},${y(value)}`).join(" "),
-        }),
-      ),
-    ),
-    html(
-      "p",
-      { class: "key" },
-      lines
-        .reverse()
-        .map(([name]) =>
-          html(
-            "span",
-            {},
-            svg(
-              "svg",
-              { viewBox: "0 0 26 8", "aria-hidden": true },
-              svg("path", { class: name, d: "M0 4h26" }),
-            ),
-            capital(name),
-          ),
-        ),
-    ),
-  ];
+  const y = (value) => height / 2 - (value / axisLimit) * (height / 2 - 8);
+
+  const gridLines = [-axisLimit, 0, axisLimit].map((value) => [
+    svg("path", { class: "grid", d: `M${leftMargin} ${y(value)}H${width}` }),
+    svg("text", { x: leftMargin - 5, y: y(value) + 4 }, formatSigned(value)),
+  ]);
+  const lines = Object.entries(series).map(([name, values]) => {
+    const coordinates = values.map((value, index) => `${x(index)},${y(value)}`);
+    return svg("polyline", { class: name, points: coordinates.join(" ") });
+  });
+  const graph = svg(
+    "svg",
+    {
+      class: "graph",
+      viewBox: `0 0 ${width} ${height + bottomMargin}`,
+      role: "img",
+      "aria-label": "Your result over all your rounds",
+    },
+    gridLines,
+    svg("text", { x: width, y: height + bottomMargin - 6 }, `round ${formatNumber(totalRounds)}`),
+    lines,
+  );
+  return [graph, html("p", { class: "legend" }, Object.keys(series).reverse().map(legendEntry))];
+}
+
+/** @param {string} name */
+function legendEntry(name) {
+  const line = svg("path", { class: name, d: "M0 4h26" });
+  const sample = svg("svg", { viewBox: "0 0 26 8", "aria-hidden": true }, line);
+  return html("span", {}, sample, capitalize(name));
 }

@@ -1,73 +1,174 @@
-// The table's panel: names, the link for friends, and agents.
+// The Table tab: the player's name, the invitation link, the agents and the rules.
 
-/** @import { State } from "./state.js" */
-import { byId, changeWatcher, find, html, onSlowSubmit, show, toast } from "./dom.js";
-import { options } from "./rules.js";
-import { send } from "./socket.js";
-import { backToTable, openTab } from "./tabs.js";
+/** @import { PageState, SetupJson } from "page-state" */
+import {
+  byId,
+  changeDetector,
+  closest,
+  find,
+  html,
+  onSlowSubmit,
+  setChildren,
+  setLiveText,
+  toast,
+} from "./dom.js";
+import { capitalize, formatNumber } from "./format.js";
+import { backToTable, openTab } from "./navigation.js";
+import { request, send, state } from "./socket.js";
 
-const [name, link] = [find("name", HTMLInputElement), find("link", HTMLInputElement)];
-const [bot, leaving] = [find("bot", HTMLSelectElement), find("leaving", HTMLDialogElement)];
-const [nameChanged, menuChanged, botsChanged] = [changeWatcher(), changeWatcher(), changeWatcher()];
+const nameInput = find("name", HTMLInputElement);
+const linkInput = find("link", HTMLInputElement);
+const botSelect = find("bot", HTMLSelectElement);
+const presetSelect = find("preset", HTMLSelectElement);
+const nameChanged = changeDetector();
+const availableBotsChanged = changeDetector();
+const seatedBotsChanged = changeDetector();
+const rulesChanged = changeDetector();
 
-async function invite() {
+export function initSetup() {
+  onSlowSubmit("name-form", "Saving…", async () => {
+    const error = await send("name", { name: nameInput.value });
+    if (!error) toast("Your name is saved.");
+  });
+  onSlowSubmit("bot-form", "Adding…", () => send("add_bot", { agent: botSelect.value }));
+  byId("invite").onclick = copyInvitation;
+  linkInput.onfocus = () => linkInput.select();
+  byId("leave").onclick = () => find("leave-dialog", HTMLDialogElement).showModal();
+  byId("confirm-leave").onclick = () => send("leave").then(backToTable);
+  for (const id of ["go-back", "go-back-in-panel"]) {
+    byId(id).onclick = () => send("go_back").then(backToTable);
+  }
+  initRulesForms();
+}
+
+/** @param {PageState} state */
+export function drawSetup({ setup, you, table }) {
+  const bots = table.seats.filter((seat) => seat.bot).map((seat) => seat.name);
+  if (nameChanged(you.name)) nameInput.value = you.name;
+  if (availableBotsChanged(setup.bots)) setChildren(botSelect, setup.bots.map(optionElement));
+  if (seatedBotsChanged(bots)) setChildren(byId("bots"), bots.map(removeBotButton));
+  drawInvitation(setup.invitation);
+  byId("leave").hidden = table.seats.length - bots.length < 2;
+  // The button under the table stays only as long as the notice that explains it.
+  byId("go-back").hidden = !(you.way_back && you.notices.length);
+  byId("go-back-in-panel").hidden = !you.way_back;
+  find("owner-controls", HTMLFieldSetElement).disabled = !setup.owner;
+  byId("owner-note").hidden = setup.owner;
+}
+
+/** @param {string} invitation */
+function drawInvitation(invitation) {
+  const url = new URL(invitation, location.origin);
+  const networked = url.searchParams.has("key");
+  const onLoopback = /^(localhost|127\.|\[::1\])/.test(location.hostname);
+  // The address by which this browser reached the server is known to work on the network.
+  if (networked && !onLoopback) url.host = location.host;
+  if (linkInput.value !== url.href) linkInput.value = url.href;
+  byId("link-note").textContent = networked
+    ? "Anyone on your network with this link can sit down."
+    : "This link works on this computer only. For friends on your network, start the server with --host 0.0.0.0.";
+}
+
+async function copyInvitation() {
   openTab(byId("tab-setup"));
-  link.focus();
+  linkInput.focus();
   try {
-    await navigator.clipboard.writeText(link.value);
+    await navigator.clipboard.writeText(linkInput.value);
     toast("The link is copied.");
   } catch {
     toast("Copy the selected link."); // browsers allow the clipboard on secure pages only
   }
 }
 
-export function setUpSetup() {
-  onSlowSubmit(
-    "naming",
-    "Saving…",
-    async () => (await send("name", { name: name.value })) || toast("Your name is saved."),
-  );
-  onSlowSubmit("adding", "Adding…", () => send("add_bot", { agent: bot.value }));
-  byId("invite").onclick = invite;
-  byId("leave").onclick = () => leaving.showModal();
-  byId("really-leave").onclick = () => send("leave").then(backToTable);
-  byId("go-back").onclick = byId("go-back-later").onclick = () => send("go_back").then(backToTable);
-  link.onfocus = () => link.select();
+/** @param {string} name */
+function removeBotButton(name) {
+  const onclick = () => send("remove_bot", { name });
+  return html("button", { type: "button", "aria-label": `Remove ${name}`, onclick }, `${name} ✕`);
 }
 
-/** @param {State} state */
-export function drawSetup({ setup, you, table }) {
-  const bots = table.seats.filter((seat) => seat.bot).map((seat) => seat.name);
-  // Only what changed is drawn again, so that play does not wipe a half-filled form.
-  if (nameChanged(you.name)) name.value = you.name;
-  if (menuChanged(setup.bots)) show(bot, options(setup.bots));
-  if (botsChanged(bots)) {
-    show(
-      byId("bots"),
-      bots.map((each) =>
-        html(
-          "button",
-          {
-            type: "button",
-            "aria-label": `Remove ${each}`,
-            onclick: () => send("remove_bot", { name: each }),
-          },
-          `${each} ✕`,
-        ),
-      ),
-    );
+/** @param {string} value */
+function optionElement(value) {
+  return html("option", { value }, value);
+}
+
+// The rules. The page knows no rule by name: the fields come from `RULE_SPECS`, by way of the menu.
+
+function initRulesForms() {
+  onSlowSubmit("shorthand", "Changing…", () =>
+    sendRules("shorthand", find("shorthand-input", HTMLInputElement).value, {}),
+  );
+  onSlowSubmit("rules", "Changing…", () => sendRules("rules", "standard", readRuleFields()));
+  presetSelect.onchange = () => {
+    if (presetSelect.value) drawRuleFields(state.menu.presets[presetSelect.value]);
+  };
+  byId("rule-fields").onchange = () => {
+    presetSelect.value = "";
+  };
+  // Players expect Enter to submit a form from a text field, but not from a checkbox or a list.
+  byId("rules").onkeydown = (event) => {
+    if (event.key === "Enter" && closest(event, "[type=checkbox], select")) event.preventDefault();
+  };
+}
+
+/** @param {PageState} state */
+export function drawRulesForms(state) {
+  if (rulesChanged([state.setup.rules, state.setup.code])) drawCurrentRules(state);
+}
+
+/**
+ * @param {string} formId
+ * @param {string} preset A preset's name, or shorthand.
+ * @param {Record<string, string | boolean>} changes
+ */
+async function sendRules(formId, preset, changes) {
+  const error = await request("rules", { preset, changes });
+  setLiveText("shorthand-error", "");
+  setLiveText("rules-error", "");
+  drawCurrentRules(state);
+  if (error) {
+    setLiveText(`${formId}-error`, `${error} The rules are unchanged.`);
+    byId(`${formId}-error`).scrollIntoView({ block: "nearest" });
   }
-  const address = new URL(setup.invitation, location.origin);
-  const networked = address.searchParams.has("key");
-  if (networked && !/^(localhost|127\.|\[::1\])/.test(location.hostname))
-    address.host = location.host;
-  if (link.value !== address.href) link.value = address.href;
-  byId("link-note").textContent = networked
-    ? "Anyone on your network with this link can sit down."
-    : "This link works on this computer only. For friends on your network, start the server with --host 0.0.0.0.";
-  byId("leave").hidden = table.seats.length - bots.length < 2;
-  byId("go-back").hidden = !(you.way_back && you.notices.length); // beside the news of it
-  byId("go-back-later").hidden = !you.way_back;
-  find("owners", HTMLFieldSetElement).disabled = !setup.owner;
-  byId("owner-note").hidden = setup.owner;
+}
+
+/** @param {PageState} state */
+function drawCurrentRules({ setup, menu }) {
+  const custom = html("option", { value: "" }, "custom rules");
+  setChildren(presetSelect, Object.keys(menu.presets).map(optionElement), custom);
+  presetSelect.value = setup.preset ?? "";
+  const limits = `${formatNumber(setup.min_bet)} to ${formatNumber(setup.max_bet)}`;
+  byId("current-rules").textContent = `Now: ${setup.in_full}. Bets: ${limits}.`;
+  drawRuleFields(setup.rules);
+}
+
+/** @param {SetupJson["rules"]} rules */
+function drawRuleFields(rules) {
+  const fields = Object.entries(state.menu.help).map(([name, label]) =>
+    html("label", {}, capitalize(label), ruleField(name, rules[name])),
+  );
+  setChildren(byId("rule-fields"), fields);
+}
+
+/**
+ * @param {string} name
+ * @param {boolean | number | string} value
+ */
+function ruleField(name, value) {
+  if (typeof value === "boolean") return html("input", { name, type: "checkbox", checked: value });
+  const choices = state.menu.choices[name];
+  if (!choices) return html("input", { name, value, size: 5, required: true });
+  const options = choices.map((choice) => html("option", { selected: choice === value }, choice));
+  return html("select", { name }, options);
+}
+
+function readRuleFields() {
+  /** @type {Record<string, string | boolean>} */
+  const values = {};
+  for (const input of byId("rule-fields").querySelectorAll("input")) {
+    values[input.name] = input.type === "checkbox" ? input.checked : input.value;
+  }
+  for (const select of byId("rule-fields").querySelectorAll("select")) {
+    values[select.name] = select.value;
+  }
+  return values;
 }

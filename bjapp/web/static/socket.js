@@ -1,124 +1,146 @@
-// The connection. The server sends the parts of the state that changed; it holds all the rules.
+// The WebSocket to the server, and the state that it sends. server.py describes the protocol.
 
-/** @import { State } from "./state.js" */
-import { byId, html, show, toast } from "./dom.js";
+/** @import { PageState } from "page-state" */
+import { byId, html, setChildren, toast } from "./dom.js";
 
-const [TURNED_AWAY, SERVER_STOPPED] = [4000, 1012];
-const SILENCE_MS = 7000; // the server speaks at least every two seconds
-const LOST = "The connection is lost. Reconnecting…";
-const STOPPED = "The host has stopped the server, which closed the table. Open stakes go back.";
-const tab = Math.random().toString(36).slice(2);
-/** @type {Map<string, (refusal: string | null) => void>} */
-const waiting = new Map();
+const CLOSE_NO_RECONNECT = 4000;
+const CLOSE_SERVER_STOPPED = 1012;
+const SILENCE_TIMEOUT_MS = 7000; // the server sends something at least every two seconds
+const LOST_TEXT = "The connection is lost. Reconnecting…";
+const STOPPED_TEXT =
+  "The host has stopped the server, which closed the table. Open stakes are returned.";
+
+const tabId = Math.random().toString(36).slice(2);
+/** @type {Map<string, (error: string | null) => void>} The unanswered requests, by message id. */
+const pending = new Map();
 /** @type {WebSocket | null} */
-let socket = null;
-let sent = 0;
+let currentSocket = null;
+let messagesSent = 0;
 
-export const state = /** @type {State} */ ({});
+/** The latest state, which is empty until the server's first message. */
+export const state = /** @type {PageState} */ ({});
 export const connection = { live: false };
 
 /**
- * Resolves to the refusal, or to null once the state shows the message's effect.
+ * Send a message. Resolve to the server's error, or to null once the state shows the effect.
  * @param {string} type
  * @param {object} [fields]
  * @returns {Promise<string | null>}
  */
-export function ask(type, fields = {}) {
-  const id = `${tab}-${++sent}`;
-  if (!socket || !connection.live) return Promise.resolve(LOST);
-  socket.send(JSON.stringify({ type, id, ...fields }));
-  return new Promise((resolve) => waiting.set(id, resolve));
-}
-
-/** @type {typeof ask} As `ask`, and it shows any refusal. */
-export async function send(type, fields) {
-  const refusal = await ask(type, fields);
-  if (refusal && connection.live) toast(refusal);
-  return refusal;
+export function request(type, fields = {}) {
+  const id = `${tabId}-${++messagesSent}`;
+  if (!currentSocket || !connection.live) return Promise.resolve(LOST_TEXT);
+  currentSocket.send(JSON.stringify({ type, id, ...fields }));
+  return new Promise((resolve) => pending.set(id, resolve));
 }
 
 /**
- * Messages are carried out in order, so this also answers any before it.
- * @param {string | null} last
- * @param {string | null} refusal
+ * Send a message as `request` does, and show any error in a toast.
+ * @type {typeof request}
  */
-function answer(last, refusal) {
-  if (last !== null && !waiting.has(last)) return;
-  for (const [id, resolve] of waiting) {
-    waiting.delete(id);
-    resolve(id === last || last === null ? refusal : null);
-    if (id === last) return;
+export async function send(type, fields) {
+  const error = await request(type, fields);
+  if (error && connection.live) toast(error);
+  return error;
+}
+
+/**
+ * Connect to the server, and reconnect whenever the connection drops.
+ * @param {(changes: Partial<PageState>) => void} onChange It gets `{}` when the connection drops.
+ * @param {number} failures The number of failed attempts in a row.
+ * @param {string} failureText What the banner says if this attempt fails too.
+ */
+export function connect(onChange, failures = 0, failureText = LOST_TEXT) {
+  const banner = byId("connection");
+  const socket = new WebSocket(socketUrl());
+  let silenceTimer = setTimeout(onDrop, SILENCE_TIMEOUT_MS);
+  currentSocket = socket;
+  socket.onmessage = onMessage;
+  socket.onclose = onDrop;
+
+  /** @param {MessageEvent} event */
+  function onMessage(event) {
+    const { type, ...body } = JSON.parse(event.data);
+    clearTimeout(silenceTimer);
+    silenceTimer = setTimeout(onDrop, SILENCE_TIMEOUT_MS);
+    if (type === "refused") resolvePending(body.id, body.text);
+    if (type === "state") onState(body);
+  }
+
+  /** @param {Partial<PageState>} changes */
+  function onState(changes) {
+    connection.live = true;
+    banner.hidden = true;
+    // Cookies now hold the key and identify the seat, so the address bar need not show the link.
+    if (location.search) history.replaceState(null, "", "/");
+    Object.assign(state, changes);
+    sessionStorage.setItem("table", state.setup.code);
+    onChange(changes);
+    if (changes.handled) resolvePending(changes.handled, null);
+  }
+
+  /** @param {CloseEvent} [event] There is no event when the connection has gone silent. */
+  async function onDrop(event) {
+    const wasLive = connection.live;
+    clearTimeout(silenceTimer);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    connection.live = false;
+    resolvePending(null, LOST_TEXT);
+    if (state.table) onChange({});
+    banner.hidden = false;
+    if (event?.code === CLOSE_NO_RECONNECT) {
+      const button = html("button", { onclick: reconnectNow }, "Sit down again");
+      setChildren(banner, event.reason, " ", button);
+      return;
+    }
+    let text = wasLive ? LOST_TEXT : failureText;
+    if (event?.code === CLOSE_SERVER_STOPPED) text = STOPPED_TEXT;
+    setChildren(banner, text);
+    const refusal = !wasLive && (await fetchRefusal());
+    if (refusal) {
+      setChildren(banner, refusal);
+      return;
+    }
+    const failuresNow = wasLive ? 0 : failures + 1;
+    const delayMs = Math.min(500 * 1.5 ** failuresNow, 3000);
+    setTimeout(() => connect(onChange, failuresNow, text), delayMs);
+  }
+
+  function reconnectNow() {
+    setChildren(banner, LOST_TEXT);
+    connect(onChange);
   }
 }
 
-function address() {
+/**
+ * Resolve a request. The server works in order, so any earlier request has succeeded.
+ * @param {string | null} lastId With null, every pending request gets the error.
+ * @param {string | null} error
+ */
+function resolvePending(lastId, error) {
+  if (lastId !== null && !pending.has(lastId)) return;
+  for (const [id, resolve] of pending) {
+    pending.delete(id);
+    resolve(id === lastId || lastId === null ? error : null);
+    if (id === lastId) return;
+  }
+}
+
+function socketUrl() {
   const query = new URLSearchParams();
-  const table = new URLSearchParams(location.search).get("table");
-  const was = sessionStorage.getItem("table");
-  if (table) query.set("table", table);
-  if (was) query.set("was", was);
+  const invitedTo = new URLSearchParams(location.search).get("table");
+  const lastTable = sessionStorage.getItem("table");
+  if (invitedTo) query.set("table", invitedTo);
+  if (lastTable) query.set("was", lastTable);
   if (state.table) query.set("lost", "true");
   return `${location.protocol.replace("http", "ws")}//${location.host}/ws?${query}`;
 }
 
-/** A WebSocket does not say why it was refused, but the page does. */
-async function whyRefused() {
-  const reply = await fetch(location.href, { signal: AbortSignal.timeout(2000) }).catch(() => null);
-  if (reply?.status !== 403) return null;
-  const page = await reply.text();
-  return /<p id="refusal">(.*?)</.exec(page)?.[1] ?? null;
-}
-
-/**
- * @param {(changed: Partial<State>) => void} onChange It is given no part when the link drops.
- * @param {number} failures
- * @param {string} trouble
- */
-export function connect(onChange, failures = 0, trouble = LOST) {
-  const [banner, own] = [byId("connection"), new WebSocket(address())];
-  let silence = setTimeout(dropped, SILENCE_MS);
-  socket = own;
-
-  /** @param {CloseEvent} [closing] */
-  async function dropped(closing) {
-    const wasLive = connection.live;
-    clearTimeout(silence);
-    own.onmessage = own.onclose = null;
-    own.close();
-    connection.live = false;
-    answer(null, LOST);
-    if (state.table) onChange({});
-    banner.hidden = false;
-    if (closing?.code === TURNED_AWAY) {
-      const again = html(
-        "button",
-        { onclick: () => show(banner, LOST) && connect(onChange) },
-        "Sit down again",
-      );
-      show(banner, closing.reason, " ", again);
-      return;
-    }
-    const now = closing?.code === SERVER_STOPPED ? STOPPED : wasLive ? LOST : trouble;
-    show(banner, now);
-    const refusal = !wasLive && (await whyRefused());
-    const tries = wasLive ? 0 : failures + 1;
-    if (refusal) show(banner, refusal);
-    else setTimeout(() => connect(onChange, tries, now), Math.min(500 * 1.5 ** tries, 3000));
-  }
-
-  own.onclose = dropped;
-  own.onmessage = ({ data }) => {
-    const { type, ...parts } = JSON.parse(data);
-    clearTimeout(silence);
-    silence = setTimeout(dropped, SILENCE_MS);
-    if (type === "refused") answer(parts.id, parts.text);
-    if (type !== "state") return;
-    connection.live = banner.hidden = true;
-    // The cookies now hold the key and the seat, so the address need not.
-    if (location.search) history.replaceState(null, "", "/");
-    Object.assign(state, parts);
-    sessionStorage.setItem("table", state.setup.code);
-    onChange(parts);
-    if (parts.handled) answer(parts.handled, null);
-  };
+/** Return the reason on the server's 403 page, if any. A refused WebSocket gives no reason. */
+async function fetchRefusal() {
+  const signal = AbortSignal.timeout(2000);
+  const response = await fetch(location.href, { signal }).catch(() => null);
+  if (response?.status !== 403) return null;
+  return /<p id="refusal">(.*?)</.exec(await response.text())?.[1] ?? null;
 }

@@ -1,0 +1,291 @@
+"""The shape of the state that the server sends to the page.
+
+mypy checks `state.py` against these types. Run as a script, this module prints their JSON schema,
+from which `npm run check` generates the types that the page's JavaScript is checked against.
+
+Other programs read these keys, so a key keeps its name even where the code uses another.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict  # pydantic rejects typing's before Python 3.12
+
+Phase = Literal["bet", "insurance", "play"]  # a settled round is cleared before any state is sent
+RuleValues = Mapping[str, bool | int | float | str]
+MistakeLines = Sequence[str]  # two sentences: the mistake, and the reason for the correct move
+
+
+class MenuJson(TypedDict):
+    """The options and texts that are the same at every table."""
+
+    presets: Mapping[str, RuleValues]
+    help: Mapping[str, str]  # the label of each field in the rules form, in order
+    choices: Mapping[str, Sequence[str]]  # the values of each multiple-choice rule
+    drills: Mapping[str, str]  # the title of each kind of drill
+    keys: Mapping[str, str]  # the keyboard shortcut of each move
+    meanings: Mapping[str, str]  # a short explanation of each move
+    aim: str  # the aim of the game
+
+
+class RulesJson(TypedDict):
+    """The table's rules, and what follows from them."""
+
+    rules: RuleValues
+    preset: str | None
+    sign: Sequence[str]  # the phrases for the felt: the decks, soft 17, the payout, and any others
+    in_full: str  # a description of all the rules
+    moves: Sequence[str]  # every move that the rules allow for some hand
+    bots: Sequence[str]  # the agents that can play these rules
+
+
+class SetupJson(RulesJson):
+    """The table's settings."""
+
+    code: str
+    invitation: str
+    practice: bool
+    owner: bool  # whether this player may change the rules and the agents
+    min_bet: int
+    max_bet: int
+    most_upload: int  # the maximum size of a strategy upload, in bytes
+
+
+class HandJson(TypedDict):
+    """The face-up cards of a player's or the dealer's hand."""
+
+    cards: Sequence[str]
+    label: str  # the total, such as "soft 18"
+    bust: bool
+    stake: float
+    doubled: bool
+    outcome: str
+    won: float
+
+
+class SeatJson(TypedDict):
+    """An occupied seat. Between rounds it has the hands and the result of the last round."""
+
+    place: int  # the seat's index
+    name: str
+    bot: bool
+    offline: bool
+    awaited: bool  # whether the table is waiting for this player
+    watching: bool
+    stand_in: bool  # whether the hands were dealt without a bet, because everybody watched
+    chips: str  # formatted by the server, because a float could round a large balance
+    bet: int
+    insurance: float
+    insurance_won: float | None
+    hands: Sequence[HandJson]
+    won: float | None
+    result: str | None
+
+
+class ShoeJson(TypedDict):
+    """The numbers of cards in the shoe and the discard tray."""
+
+    size: int
+    cut: int  # a shuffle follows the round in which this many cards have been dealt
+    left: int
+    discards: int
+
+
+class TableJson(TypedDict):
+    """What all players see on the table."""
+
+    step: int  # a bet or a move must quote it; see `Room.step`
+    round: int
+    phase: Phase
+    turn: int | None  # the index of the seat that must move
+    active_hand: int
+    dealer: HandJson
+    hole_card: bool  # whether the dealer has a card face down
+    pot: float | None
+    seats: Sequence[SeatJson]
+    shuffled: bool
+    shoe: ShoeJson
+
+
+class BetHintJson(TypedDict):
+    """A suggested bet."""
+
+    voice: str  # the name of the hint agent
+    amount: int
+    reason: str
+
+
+class PlayerJson(TypedDict):
+    """What this player can do now, and the feedback for them."""
+
+    place: int  # the index of the player's seat
+    name: str
+    is_new: bool
+    away: bool
+    way_back: bool  # whether the player can go back to another table
+    legal: Sequence[str]
+    insurance_question: str | None
+    broke: bool
+    most_bet: int | None  # the maximum bet, or None if the player cannot bet now
+    usual_bet: int | None  # the default bet
+    suggested_bet: BetHintJson | None
+    cell: str | None  # the chart cell of the hand in play, such as "hard 16 v 10"
+    cell_move: str | None  # the letter of the correct move for that hand
+    quiz: bool  # whether the coach is asking for the running count
+    feedback: Sequence[MistakeLines]
+    notices: Sequence[str]
+
+
+class CoachingJson(TypedDict):
+    """This player's coaching settings, and the texts that depend on them."""
+
+    level: str
+    hints: str
+    hide_count: bool
+    beginner: bool
+    own: str | None  # the name of the player's custom strategy
+    voice: str  # the name of the hint agent
+    count_start: str | None  # a phrase that gives the running count after a shuffle
+    no_count: str | None  # why this table has no count to keep
+    glossary: Mapping[str, str]
+    drills: Sequence[str]  # the kinds of drill on offer
+
+
+class CountJson(TypedDict):
+    """The count, for a player who has not hidden it."""
+
+    running: float
+    true: str | None  # None for a system that uses only the running count
+    edge: float
+    unseen: Sequence[int]  # the number of unseen cards of each value, ace first
+
+
+class AdviceJson(TypedDict):
+    """The hint for this player's turn."""
+
+    suggestion: str
+    default: str  # the move that Enter plays
+    situation: str
+    reason: str
+    second_opinion: str | None  # the reference agent's move, if the suggestion would be a mistake
+    values: Mapping[str, float]  # the expected value of each move, in chips
+    bet: int
+    odds: str | None  # a sentence with the chances of busting
+
+
+class ChartRowJson(TypedDict):
+    """One row of a strategy chart, which may cover several hands."""
+
+    label: str
+    hands: Sequence[str]  # such as "hard 16"
+    cells: Sequence[str]
+
+
+class ChartJson(TypedDict):
+    """The chart of the strategy that this player is graded against."""
+
+    title: str
+    ups: Sequence[str]  # the dealer's up card in each column
+    sections: Mapping[str, Sequence[ChartRowJson]]
+    legend: str
+    counting: str  # a description of the counting method
+    plays: Sequence[str]  # the index plays
+    ramp: Sequence[Sequence[str]]  # pairs of a range of counts and its bet
+
+
+class TotalsJson(TypedDict):
+    """The totals over some rounds."""
+
+    rounds: int
+    decisions: int
+    accuracy: float | None
+    won: float
+    skill: float | None  # the expected winnings, or None while they are hidden
+
+
+class ReviewJson(TotalsJson):
+    """The totals of this session."""
+
+    costliest: Sequence[MistakeLines]
+
+
+class PeriodJson(TotalsJson):
+    """The totals of one period of a profile's history."""
+
+    until: str
+
+
+class WeakHandJson(TypedDict):
+    """A hand on which the player's mistakes have been costly."""
+
+    hand: str
+    right_move: str
+    mistakes: int
+    cost: float
+
+
+class DrillScoreJson(TypedDict):
+    """The player's score in one kind of drill, over all answers and over the latest ones."""
+
+    drill: str
+    asked: int
+    right: int
+    latest_asked: int
+    latest_right: int
+
+
+class HistoryJson(TotalsJson):
+    """The statistics of all of a profile's saved play."""
+
+    progress: Sequence[PeriodJson]
+    path: Sequence[Sequence[float]]  # cumulative rounds, winnings and, unless it is hidden, skill
+    weakest: Sequence[WeakHandJson]
+    drills: Sequence[DrillScoreJson]
+
+
+class AnswerResultJson(TypedDict):
+    """The result of an answer in a drill."""
+
+    correct: bool
+    text: str
+
+
+class DrillJson(TypedDict):
+    """The score in the active drill, and its current question."""
+
+    kind: str
+    asked: int
+    correct: int
+    help: str | None
+    prompt: str
+    cards: Sequence[str]
+    up: str | None
+    choices: Sequence[str]  # empty if the answer is a number
+    seconds: float | None  # the time limit
+    marking: AnswerResultJson | None  # None until the player has answered
+
+
+class PageState(TypedDict):
+    """Everything that one tab shows. After the first message, only changed parts are sent."""
+
+    menu: MenuJson
+    setup: SetupJson
+    unsaved: str | None  # why saving fails, such as "is locked by another program"
+    table: TableJson
+    countdown: float | None  # the seconds left to bet or move
+    you: PlayerJson
+    coaching: CoachingJson
+    count: CountJson | None
+    advice: AdviceJson | None
+    chart: ChartJson
+    review: ReviewJson
+    history: HistoryJson | None
+    drill: DrillJson | None
+    drill_clock: float | None  # the seconds left to answer
+    handled: str | None  # the id of this tab's last message that was carried out
+
+
+if __name__ == "__main__":
+    print(json.dumps(TypeAdapter(PageState).json_schema()))

@@ -1,0 +1,35 @@
+// Formatting of numbers and text.
+
+/**
+ * @param {number} value
+ * @param {number} [decimals]
+ */
+export function formatNumber(value, decimals = Number.isInteger(value) ? 0 : 2) {
+  return value.toLocaleString("en-US", {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  });
+}
+
+/** @type {(value: number, decimals?: number) => string} */
+export const formatSigned = (value, decimals) =>
+  (value > 0 ? "+" : value < 0 ? "−" : "") + formatNumber(Math.abs(value), decimals);
+
+/** @param {number | null} share */
+export const formatPercent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);
+
+/** @param {string} text */
+export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/**
+ * Join the parts that are not falsy.
+ * @param {unknown[]} parts
+ * @param {string} separator
+ */
+export const joinTruthy = (parts, separator) => parts.filter(Boolean).join(separator);
+
+/**
+ * Return the CSS class that colours a gain or a loss.
+ * @param {number} value
+ */
+export const signClass = (value) => (value > 0 ? "good" : value < 0 ? "bad" : "");
