@@ -59,7 +59,7 @@ OUTPUT_SHAPES = {
 }
 
 
-def linear_policy_for(arrays: Mapping[str, Array], inputs: Array) -> LinearPolicy:
+def generate_policy(arrays: Mapping[str, Array], inputs: Array) -> LinearPolicy:
     """Run the network on one table's `encode_inputs`, and return the policy for that table."""
     weights = {part: part_weights(arrays, part, inputs) for part in OUTPUT_SHAPES}
     play = np.zeros(LINEAR_SHAPES["play"])

@@ -79,7 +79,7 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
                 core.apply_reset_options(index, options)
         self._reset_seeds()
         self._reset_options()
-        observations, infos = core.reset_some(np.ones(self.num_envs, bool))
+        observations, infos = core.reset_selected(np.ones(self.num_envs, bool))
         self._masks = infos["action_mask"].copy()
         self.reset_infos = _split_infos(infos)
         return observations
@@ -115,7 +115,7 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         self._actions = self._actions[:0]
         dones = step.terminated | step.truncated
         infos = _split_infos(step.infos | {"TimeLimit.truncated": step.truncated})
-        observations, next_infos = self._core.reset_some(dones, self.threads)
+        observations, next_infos = self._core.reset_selected(dones, self.threads)
         reset_infos = _split_infos({key: values[dones] for key, values in next_infos.items()})
         for index, info in zip(np.flatnonzero(dones).tolist(), reset_infos, strict=True):
             infos[index]["terminal_observation"] = step.observations[index]
@@ -162,7 +162,11 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Raise `AttributeError`, because the envs share options that cannot be changed."""
+        """Refuse to set `attr_name` to `value`, for any `indices`.
+
+        Raises:
+            AttributeError: Always, because the envs share their options.
+        """
         raise AttributeError(f"cannot set {attr_name}: the tables share their options")
 
     def env_method(
@@ -187,7 +191,7 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         raise AttributeError(f"the tables offer action_masks and render, not {method_name}")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        """Return False for each env in `indices`, because none has a Gymnasium wrapper."""
+        """Return False for each env in `indices`, as none is wrapped in any `wrapper_class`."""
         return [False for _ in self._get_indices(indices)]
 
 

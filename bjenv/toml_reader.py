@@ -18,7 +18,7 @@ from bjenv import parsing
 from bjenv.checks import InputError
 
 # tomllib's time and memory grow with the square of the number of parts in a dotted key.
-_MAX_DOTS = 100
+_MAX_KEY_PARTS = 100
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*')"""
 _MULTILINE_STRING = r'''"""(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?'{3,5}'''
 # The third alternative consumes a string with no closing quote, which keeps the search linear.
@@ -96,8 +96,8 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 def _parse(statement: str) -> list[_Leaf]:
     outside_strings = _STRING_OR_COMMENT.sub("", statement)
-    if any(part.count(".") > _MAX_DOTS for part in re.split("[=,\n]", outside_strings)):
-        raise InputError(f"a key may have at most {_MAX_DOTS} parts")
+    if any(part.count(".") >= _MAX_KEY_PARTS for part in re.split("[=,\n]", outside_strings)):
+        raise InputError(f"a key may have at most {_MAX_KEY_PARTS} parts")
     parsed = _try_toml(statement)
     if parsed is None:
         parsed = _try_toml(_to_strict_toml(statement))

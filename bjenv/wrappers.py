@@ -117,7 +117,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             raise InputError("Tabular's spaces depend on the rules, so a reset cannot change them")
         self.env.reset(seed=seed, options=options)
         observation, reward, terminated, _, info = self.env.step(self._bet_action)
-        if observation[obs.AT_PHASE + INSURING]:
+        if observation[obs.PHASE_OFFSET + INSURING]:
             observation, reward, terminated, _, info = self.env.step(DECLINE)
         self._pending = (reward, info) if terminated else None
         self._state = self._discretize(observation, info)
@@ -170,7 +170,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         )
 
     def _discretize(self, observation: Array, info: dict[str, Any]) -> tuple[int, ...]:
-        if observation[obs.AT_PHASE + SETTLED]:  # the observation no longer shows the hand
+        if observation[obs.PHASE_OFFSET + SETTLED]:  # the observation no longer shows the hand
             view = self._base_env.view()
             hand = view.players[0].hands[-1]
             peeked = rule_queries.dealer_peeks(self._base_env.rules)
@@ -208,12 +208,12 @@ class TabularPolicy:
 
     def __call__(self, observation: Array, mask: Array) -> int:
         """Return the action for an observation and an action mask of `BlackjackEnv`."""
-        if observation[obs.AT_PHASE + BETTING]:
+        if observation[obs.PHASE_OFFSET + BETTING]:
             return self._bet_action
-        if observation[obs.AT_PHASE + INSURING]:
+        if observation[obs.PHASE_OFFSET + INSURING]:
             return DECLINE
         # In single precision a whole count can come out slightly low, and would be rounded down.
-        true_count = float(observation[obs.AT_TRUE]) * obs.TRUE_SCALE + 1e-4
+        true_count = float(observation[obs.TRUE_COUNT_INDEX]) * obs.TRUE_SCALE + 1e-4
         optional = _optional_entries(mask, true_count, self._num_actions, self._true_counts)
         state = (*_hand_entries(observation), *optional)
         if isinstance(self._table, Mapping):
@@ -236,8 +236,8 @@ def _count_actions(rules: Rules) -> int:
 
 def _hand_entries(observation: Array) -> list[int]:
     """Read the total, the up card and whether the hand is soft from the env's observation."""
-    up = 1 + int(observation[obs.AT_UP + 1 : obs.AT_UP + 11].argmax())
-    return [round(observation[obs.AT_TOTAL] * 21), up, int(observation[obs.AT_SOFT])]
+    up = 1 + int(observation[obs.UP_OFFSET + 1 : obs.UP_OFFSET + 11].argmax())
+    return [round(observation[obs.TOTAL_INDEX] * 21), up, int(observation[obs.SOFT_INDEX])]
 
 
 def _optional_entries(

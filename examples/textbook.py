@@ -54,7 +54,7 @@ def play_episode(
 def exact_action_values(policy: np.ndarray | None) -> np.ndarray:
     """Return the exact Q[state][action] of a policy, or of the optimal policy if given None."""
     q = np.zeros((*STATE_SHAPE, 2))
-    for _ in range(20):  # No hand takes this many cards, so the values have converged by then.
+    for _sweep in range(20):  # No hand takes this many cards, so the values have converged by then.
         for state, actions in P.items():
             for action, transitions in actions.items():
                 value = 0.0
@@ -76,7 +76,7 @@ stick_on_20 = np.full(STATE_SHAPE, HIT)
 stick_on_20[20:] = STICK
 returns = np.zeros((*STATE_SHAPE, 2))
 visits = np.zeros((*STATE_SHAPE, 2))
-for _ in range(args.episodes):
+for _episode in range(args.episodes):
     start, _ = env.reset()
     trajectory, reward = play_episode(stick_on_20, start, int(stick_on_20[start]))
     for state, action in trajectory:

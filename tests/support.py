@@ -1,4 +1,4 @@
-"""What several test files share."""
+"""Constants, Hypothesis strategies and helpers that several test files share."""
 
 import contextlib
 import json
@@ -30,7 +30,7 @@ ROOT = Path(__file__).parent.parent
 ENV, FIRST_ENV = "bjenv/Blackjack-v1", "bjenv/Blackjack-v0"
 SHIPPED = ROOT / "agents" / "weights"
 RELEASED = ROOT / "tests" / "release" / "a485a62"
-ANY_TABLE_FILE = RELEASED.parent / "any-table-2.safetensors"
+MULTI_RULE_FILE = RELEASED.parent / "any-table-2.safetensors"
 STRATEGY = RELEASED.parent / "strategy-1.toml"
 needs_terminal = pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminals")
 
@@ -59,12 +59,12 @@ def legal_action(mask, generator):
 
 
 class Link(str):
-    """With its `server`, and the `bare` address."""
+    """The host's link. It also has the `server` process, and the `bare` address without a key."""
 
 
 @contextlib.contextmanager
 def web_server(*flags, port=0, within=()):
-    """`play.py --web` on loopback, or `within` a network namespace. Yields the host's link."""
+    """Run `play.py --web` on loopback, or `within` a network namespace. Yield the host's link."""
     command = [
         *within,
         sys.executable,
@@ -85,24 +85,26 @@ def web_server(*flags, port=0, within=()):
 
 
 def disturb_unseen_cards(tables, generator):
-    """Mix the hole card into the rest of the shoe, and take another."""
+    """Shuffle the hole card into the rest of the shoe, and deal another."""
     record = tables[0]
     shoe, hole = record["shoe"], bool(record["hole"])
     rest = shoe["cards"][shoe["dealt"] : shoe["end"]]
     mixed = generator.permutation([*rest, record["hole"]] if hole else rest).astype(np.uint8)
     rest[:], record["hole"] = mixed[: len(rest)], mixed[-1] if hole else 0
-    shoe["random"] = generator.integers(2**63)
+    shoe["rng_state"] = generator.integers(2**63)
 
 
 def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0, **coaching):  # noqa: B008
     game = Game(Coach(rules, count), Store(None), TableSettings(seed=seed, cards=cards), seats)
-    for place in range(seats):
-        profile = game.store.open_profile(f"P{place}", 10**6)
-        game.sit(place, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
+    for seat in range(seats):
+        profile = game.store.open_profile(f"P{seat}", 10**6)
+        game.sit(seat, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
     return game
 
 
 def stop_at(share):
+    """Return a `progress` callback that acts as Ctrl-C once this share of the work is done."""
+
     def interrupt(stage, done, total):
         if done > share * total:
             raise KeyboardInterrupt
@@ -111,16 +113,16 @@ def stop_at(share):
 
 
 def unpack(name, folder):
-    """A file that the first release wrote."""
+    """Decompress a file that the first release wrote into a folder, and return its path."""
     (folder / name).write_bytes(lzma.decompress((RELEASED / f"{name}.xz").read_bytes()))
     return folder / name
 
 
-class Whimsical(LinearAgent):
-    """Random weights: it makes every move somewhere, and each depends on the unseen cards."""
+class RandomWeightsAgent(LinearAgent):
+    """An agent with random weights, so that it makes every move and each depends on the shoe."""
 
     def __init__(self, rules, seed, bets=(1, 2, 5)):
-        super().__init__("whimsical", rules, bets)
+        super().__init__("random-weights", rules, bets)
         generator = np.random.default_rng(seed)
         self._policy = LinearPolicy(
             *(generator.normal(size=shape) for shape in LINEAR_SHAPES.values())
@@ -129,7 +131,7 @@ class Whimsical(LinearAgent):
 
 
 def simulated(agent, keys, rounds, estimates, **options):
-    """The result of each round that the compiled simulator plays for an agent."""
+    """Return the result of each round that the compiled simulator plays for an agent."""
     policy, ramp = agent.compiled(), agent.bet_ramp()
     return simulate(agent.rules, policy, keys, rounds, ramp, HI_LO, estimates, **options)
 

@@ -1,17 +1,30 @@
 """The rules of the code's layout that import-linter cannot check. See docs/architecture.md."""
 
 import ast
+import importlib
+import inspect
 import re
 import subprocess
 import sys
+from collections import Counter
+from enum import Enum
 
 import pytest
 from support import ROOT
 
+from agents import Agent
 from bjenv.engine.state import RULES
 from bjenv.game.rules import RULE_SPECS
 
 PACKAGES = ("bjenv", "agents", "bjapp")
+PUBLIC_MODULES = (
+    "bjenv",
+    "bjenv.solver",
+    "bjenv.wrappers",
+    "bjenv.multiseat",
+    "bjenv.sb3",
+    "agents",
+)
 SOURCES = {
     path.relative_to(ROOT): ast.parse(path.read_text("utf-8"))
     for folder in (*PACKAGES, "benchmarks")
@@ -92,3 +105,36 @@ def test_a_command_does_not_import_slow_libraries_that_it_does_not_need(command,
     )
     out = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, input="", text=True)
     assert out.splitlines()[-1] == "[]"
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(node.name for path, node in nodes(ast.ClassDef) if path.parts[0] in PACKAGES)
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def public_callables():
+    """Yield each public function and class, and each method that such a class defines."""
+    for module in map(importlib.import_module, PUBLIC_MODULES):
+        for name in module.__all__:
+            member = getattr(module, name)
+            if inspect.isfunction(member) or inspect.isclass(member):
+                yield name, member
+            for attribute in vars(member) if inspect.isclass(member) else ():
+                method = getattr(member, attribute, None)
+                if inspect.isroutine(method) and not attribute.startswith("_"):
+                    yield f"{name}.{attribute}", method
+
+
+def test_help_explains_every_argument_of_the_public_api():
+    missing = []
+    for name, member in public_callables():
+        doc = inspect.getdoc(member)
+        if not doc:
+            missing.append(name)
+        # Users get an agent from `agents.load`, and an enum is built by its library.
+        elif not (inspect.isclass(member) and issubclass(member, Agent | Enum | BaseException)):
+            parameters = inspect.signature(member).parameters.keys() - {"self", "args", "_trips"}
+            missing += [
+                f"{name}({p})" for p in sorted(parameters) if not re.search(rf"\b{p}\b", doc)
+            ]
+    assert missing == []

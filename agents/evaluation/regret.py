@@ -52,7 +52,7 @@ def first_decisions(rules: Rules, unseen: Array) -> FirstDecisions:
     """Solve every deal from a shoe."""
     deals, unseen = solve_round(rules, unseen)
     has_choice = np.isfinite(deals.values).sum(axis=2) > 1  # [up - 1, opening hand]
-    ups, openings = np.nonzero((deals.chances > 0) & has_choice)
+    ups, openings = np.nonzero((deals.probabilities > 0) & has_choice)
     values = deals.values[ups, openings]
     low, high = np.array(DEALS)[openings].T
     one_hot = np.eye(10)
@@ -61,7 +61,7 @@ def first_decisions(rules: Rules, unseen: Array) -> FirstDecisions:
     decisions["up"] = ups + 1
     decisions["legal"] = np.isfinite(values) @ (1 << np.arange(PLAY_MOVES))
     costs = np.nanmax(values, axis=1, keepdims=True) - values
-    return FirstDecisions(decisions, deals.chances[ups, openings], costs)
+    return FirstDecisions(decisions, deals.probabilities[ups, openings], costs)
 
 
 def sample_regret_shoes(rules: Rules, num_shoes: int, seed: int) -> tuple[Array, Array]:

@@ -199,7 +199,7 @@ class Evaluation:
         if self._trips is None:
             raise InputError("the risk of a trip needs its length: pass trip_rounds= to evaluate")
         _check_bankroll(bankroll)
-        return self._trips.play(bankroll)[0]
+        return self._trips.simulate(bankroll)[0]
 
     def to_dict(self, bankroll: float = 1000, rounds_per_hour: float = 100) -> dict[str, Any]:
         """Return the results as `bjenv evaluate --json` prints them.
@@ -254,7 +254,7 @@ class TripModel:
     mean: float
     min_bet: int
 
-    def play(self, bankroll: float) -> tuple[float, Array, Array]:
+    def simulate(self, bankroll: float) -> tuple[float, Array, Array]:
         """Simulate trips that start with this bankroll.
 
         Returns:
@@ -286,7 +286,7 @@ def compute_score(mean: float, variance: float) -> float:
     return 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
 
 
-def trips_of(result: Evaluation) -> TripModel | None:
+def trip_model(result: Evaluation) -> TripModel | None:
     """Return an evaluation's trip model, which is not public, if it has one."""
     return result._trips
 

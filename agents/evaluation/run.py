@@ -377,7 +377,7 @@ class _Chunk:
             1,
             rules=config.rules,
             bets=self.agent.bets,
-            observe=layout.view,
+            observe=layout.observe,
             episode="shoe" if config.bankroll is None else "bankroll",
             bankroll=config.bankroll,
             max_rounds=config.max_rounds,
@@ -399,7 +399,7 @@ class _Chunk:
         shoe_numbers = envs.tables["shoe"]["number"]
         bet_by_action = dataclasses.replace(self.config, bets=self.agent.bets).bet_by_action()
         active, state, new_shoe = np.arange(num_envs), None, np.ones(num_envs, bool)
-        observations, infos = envs.reset_some(new_shoe)
+        observations, infos = envs.reset_selected(new_shoe)
         current, current_illegal = np.zeros(num_envs, ROUND_RESULT), np.zeros(num_envs, np.int64)
         current["shoe"], current["spots"] = active, 1
         finished, finished_illegal = [], []

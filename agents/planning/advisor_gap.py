@@ -17,8 +17,8 @@ from agents.strategy.agent import StrategyAgent
 from bjenv.game.actions import MOVES
 from bjenv.game.money import smallest_nonzero_bet
 
-_CHOICE_ROUNDS = 500_000  # to sample the strategy's decisions
-_ODDS_ROUNDS = 3_000_000  # to measure the advisor's edges
+_DECISION_ROUNDS = 500_000  # to sample the strategy's decisions
+_EDGE_ROUNDS = 3_000_000  # to measure the advisor's edges
 _MOVES_LISTED = 6
 
 
@@ -38,12 +38,12 @@ class AdvisorGap:
 
     Attributes:
         advisor_mean: The advisor's mean win, within the same bet limits and with no more variance.
-        moves: What the strategy would gain from the advisor's moves, with its own bets.
+        move_cost: What the strategy would gain from the advisor's moves, with its own bets.
         costliest: The moves that account for most of that, the costliest first.
     """
 
     advisor_mean: float
-    moves: float
+    move_cost: float
     costliest: tuple[CostlyMove, ...]
 
 
@@ -51,7 +51,7 @@ def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = 
     """Compare a strategy with the advisor, given the strategy's own evaluation."""
     strategy = agent.strategy
     sampler = Sampler(agent.rules, result.seed, result.others, workers)
-    sample = sampler.decisions(agent, strategy.counting, _CHOICE_ROUNDS, strategy.max_spots)
+    sample = sampler.decisions(agent, strategy.counting, _DECISION_ROUNDS, strategy.max_spots)
     costly_moves = _costly_moves(sample)
     total_cost = sum(move.cost for move in costly_moves)
 
@@ -59,7 +59,7 @@ def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = 
     amounts = round_amounts(smallest_nonzero_bet(bets), max(bets))
     if 0 in bets:
         amounts.insert(0, 0)
-    ramps = list(ramp_candidates(sampler.advisor_edges(_ODDS_ROUNDS), amounts))
+    ramps = list(ramp_candidates(sampler.advisor_edges(_EDGE_ROUNDS), amounts))
     # The advisor's moves add a little variance even with the same bets, so its safest ramp is
     # always allowed.
     max_variance = max(result.stdev**2, min((ramp.variance for ramp in ramps), default=0))

@@ -40,9 +40,9 @@ from bjenv.engine.state import DECLINE, DOUBLE, INSURE, SPLIT, STAND, SURRENDER
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
 
-_CHOICE_ROUNDS = 1_000_000  # to sample decisions
+_DECISION_ROUNDS = 1_000_000  # to sample decisions
 _FIRST_PASS_ROUNDS = 1_000_000  # to measure the edge at each count, without index plays
-_ODDS_ROUNDS = 8_000_000  # to measure it again, with them
+_EDGE_ROUNDS = 8_000_000  # to measure it again, with them
 _QUICK_ROUNDS, _QUICK_PLAYS = 300_000, 22
 # A ramp's mean is lowered by this many standard deviations of a round before its risk is computed.
 # That is about three standard errors, so that the risk holds on fresh shoes too.
@@ -75,7 +75,7 @@ class BetLimits:
     def amounts(self) -> list[int]:
         return ([0] if self.sit_out else []) + round_amounts(self.min_bet, self.max_bet)
 
-    def bankroll_for(self, mean: float, variance: float) -> float:
+    def required_bankroll(self, mean: float, variance: float) -> float:
         """Return the smallest bankroll whose risk of ruin is within `risk`."""
         return -math.log(self.risk) * variance / (2 * mean) if mean > 0 else math.inf
 
@@ -85,8 +85,8 @@ class Plan:
     """A strategy, and the gain per round from each of its index plays and from insurance."""
 
     strategy: Strategy
-    worths: dict[Deviation, float]
-    insurance_worth: float
+    gains: dict[Deviation, float]
+    insurance_gain: float
 
 
 @dataclass(frozen=True)
@@ -120,11 +120,11 @@ def make_plan(
         InputError: If the table cannot be beaten within the limits.
     """
     sampler = Sampler(rules, seed, others, workers)
-    counting = CountingMethod.usual(count)
+    counting = CountingMethod.default(count)
     strategy = Strategy(counting)
-    sample = sampler.decisions(_flat_bettor(strategy, rules), counting, _CHOICE_ROUNDS)
+    sample = sampler.decisions(_flat_bettor(strategy, rules), counting, _DECISION_ROUNDS)
     # The plays are weighted by the bets, and the bets depend on the plays, so there are two passes.
-    for rounds in (_FIRST_PASS_ROUNDS, _ODDS_ROUNDS):
+    for rounds in (_FIRST_PASS_ROUNDS, _EDGE_ROUNDS):
         table = sampler.edges_by_count(_flat_bettor(strategy, rules), counting, rounds)
         ramp = _best_ramp(table, limits)
         chosen = _best_deviations(rules, sample, _decision_bets(sample, table, ramp), max_plays)
@@ -141,7 +141,7 @@ def make_plan(
 def quick_counting_strategy(rules: Rules, count: CountingSystem) -> Strategy:
     """Return the index plays to learn first with a spread of 1 to 8. It takes about a second."""
     sampler = Sampler(rules)
-    counting = CountingMethod.usual(count)
+    counting = CountingMethod.default(count)
     agent = _flat_bettor(Strategy(counting), rules)
     sample = sampler.decisions(agent, counting, _QUICK_ROUNDS)
     table = sampler.edges_by_count(agent, counting, _QUICK_ROUNDS)
@@ -149,7 +149,7 @@ def quick_counting_strategy(rules: Rules, count: CountingSystem) -> Strategy:
     return _build_strategy(counting, _best_deviations(rules, sample, bets, _QUICK_PLAYS))
 
 
-def rounded_up(bankroll: float) -> int:
+def round_up_bankroll(bankroll: float) -> int:
     """Round a bankroll up to two significant figures, which is all that the estimate supports."""
     step = 10 ** max(len(str(int(bankroll))) - 2, 0)
     return int(math.ceil(bankroll / step) * step)
@@ -182,7 +182,7 @@ def _best_ramp(table: EdgeTable, limits: BetLimits) -> RampCandidate:
 def _safe_bankroll(ramp: RampCandidate, limits: BetLimits) -> float:
     """Return the bankroll that a ramp needs, allowing for the error in its mean."""
     cautious_mean = ramp.mean - _SAFETY_MARGIN * math.sqrt(ramp.variance)
-    return limits.bankroll_for(cautious_mean, ramp.variance)
+    return limits.required_bankroll(cautious_mean, ramp.variance)
 
 
 def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) -> None:
@@ -199,7 +199,7 @@ def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) ->
     if limits.bankroll is not None and needed > limits.bankroll:
         raise InputError(
             f"{problem} and a bankroll of {limits.bankroll:,.0f}: "
-            f"a risk of {100 * limits.risk:.3g}% needs about {rounded_up(needed):,}"
+            f"a risk of {100 * limits.risk:.3g}% needs about {round_up_bankroll(needed):,}"
         )
 
 

@@ -111,7 +111,7 @@ class Sampler:
         def play_chunk(index: int) -> list[Array]:
             shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
             buffer = np.zeros(_DECISIONS_PER_SPOT * spots * _CHUNK_ROUNDS, RECORDED_DECISION)
-            results = self._simulate(agent, index, None, shoes=shoes, choices=buffer)
+            results = self._simulate(agent, index, None, shoes=shoes, decisions=buffer)
             recorded = buffer[buffer["legal"] > 0]
             unseen = unseen_in(recorded)
             decisions = new_decisions(unseen)

@@ -22,7 +22,7 @@ from agents.policies.decisions import (
     unseen_in,
 )
 from agents.simulator.run import Ramp
-from agents.storage.weights import QUANTILES
+from agents.storage.weights import EDGE_QUANTILE_COUNT
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
@@ -119,7 +119,7 @@ class Policy(ABC):
                 another number of bets.
         """
         given = np.asarray(observation, np.float32)
-        batch = np.atleast_2d(given)[:, : self._checked_layout(given).shared]
+        batch = np.atleast_2d(given)[:, : self._checked_layout(given).shared_size]
         decisions = from_observations(batch, self.observed_count)
         masks = to_masks(decisions, len(self.bets))
         if action_masks is not None:
@@ -211,7 +211,7 @@ class Policy(ABC):
         is_batch_or_single = observations.ndim in (1, 2)
         layout = LAYOUTS_BY_SIZE.get(observations.shape[-1]) if is_batch_or_single else None
         size = SIZES[self.min_observe]
-        if not layout or layout.shared < size:
+        if not layout or layout.shared_size < size:
             raise InputError(
                 f"{self.name} needs observations of {size} entries, as "
                 f"observe={self.min_observe!r} gives them, not an array of shape "
@@ -364,7 +364,7 @@ class Agent(Policy):
 
 def edge_quantiles(edges: Array) -> Array:
     """Summarize a large sample of edges by evenly spaced quantiles."""
-    return np.quantile(edges, (np.arange(QUANTILES) + 0.5) / QUANTILES)
+    return np.quantile(edges, (np.arange(EDGE_QUANTILE_COUNT) + 0.5) / EDGE_QUANTILE_COUNT)
 
 
 def best_bet_scale(bets: Array, edges: Array) -> float:

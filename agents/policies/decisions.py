@@ -24,7 +24,7 @@ from bjenv.engine.state import (
 )
 from bjenv.envs import observation as obs
 from bjenv.game.counting import CountingSystem, counter_record
-from bjenv.game.situation import Situation, row_of, shares_at_count
+from bjenv.game.situation import Situation, hand_row, shares_at_count
 
 DECISION = record(
     unseen_by_value=("f8", 11),  # [value]; floats, as a chart's typical shoe has fractions of cards
@@ -63,7 +63,7 @@ def play_decision(situation: Situation) -> Array:
 def insurance_decisions(unseen: Array) -> Array:
     """Return an insurance decision for each shoe. The hand is an arbitrary hard 17."""
     decisions = new_decisions(unseen, INSURING)
-    decisions["row"] = row_of((10, 7))
+    decisions["row"] = hand_row((10, 7))
     decisions["up"] = ACE
     decisions["legal"] = INSURANCE_MOVES
     return decisions
@@ -83,30 +83,30 @@ def from_observations(observations: Array, count: CountingSystem) -> Array:
     Raises:
         InputError: If the values cannot have come from the environment.
     """
-    flags = observations[:, : obs.AT_TOTAL]
-    total = np.rint(observations[:, obs.AT_TOTAL] * 21)
-    soft, pair = observations[:, obs.AT_SOFT] > 0, observations[:, obs.AT_PAIR] > 0
+    flags = observations[:, : obs.TOTAL_INDEX]
+    total = np.rint(observations[:, obs.TOTAL_INDEX] * 21)
+    soft, pair = observations[:, obs.SOFT_INDEX] > 0, observations[:, obs.PAIR_INDEX] > 0
     row = np.where(pair, PAIR_ROWS + np.where(soft, ACE, total // 2), total + SOFT_ROWS * soft)
     if not (np.isfinite(observations).all() and _in_range(flags, 1) and _in_range(row, ROWS - 1)):
         raise InputError("these are not observations as bjenv's environment gives them")
-    phase = observations[:, obs.AT_PHASE :][:, :4].argmax(axis=1)
+    phase = observations[:, obs.PHASE_OFFSET :][:, :4].argmax(axis=1)
     moves = np.arange(HIT, SURRENDER + 1)
-    legal = ONLY_STAND + (observations[:, obs.AT_CAN + moves] > 0) @ (1 << moves)
+    legal = ONLY_STAND + (observations[:, obs.LEGAL_OFFSET + moves] > 0) @ (1 << moves)
 
     decisions = np.zeros(len(observations), DECISION)
     decisions["phase"] = phase
     decisions["row"] = row
-    decisions["up"] = observations[:, obs.AT_UP + 1 :][:, :10].argmax(axis=1) + 1
-    decisions["size"] = 3 - observations[:, obs.AT_TWO_CARDS]
-    decisions["hands"] = np.rint(observations[:, obs.AT_HANDS] * MAX_HANDS)
-    decisions["split_aces"] = observations[:, obs.AT_SPLIT_ACES] > 0
+    decisions["up"] = observations[:, obs.UP_OFFSET + 1 :][:, :10].argmax(axis=1) + 1
+    decisions["size"] = 3 - observations[:, obs.TWO_CARDS_INDEX]
+    decisions["hands"] = np.rint(observations[:, obs.HANDS_INDEX] * MAX_HANDS)
+    decisions["split_aces"] = observations[:, obs.SPLIT_ACES_INDEX] > 0
     decisions["legal"] = np.select(
         [phase == INSURING, phase == BETTING], [INSURANCE_MOVES, 0], legal
     )
     if observations.shape[1] == len(obs.NAMES):
         unseen_in(decisions)[:] = unseen_cards(observations)
     elif observations.shape[1] == obs.SIZES["count"]:
-        true_counts = observations[:, obs.AT_TRUE].astype(float) * obs.TRUE_SCALE
+        true_counts = observations[:, obs.TRUE_COUNT_INDEX].astype(float) * obs.TRUE_SCALE
         unseen_in(decisions)[:] = shares_at_count(count, true_counts) * _cards_left(observations)
     return decisions
 
@@ -123,8 +123,8 @@ def to_observations(
     observations = np.zeros((len(decisions), len(obs.NAMES)), np.float32)
     _write_observations(np.ascontiguousarray(decisions), counter_record(count), bet, observations)
     if chips is not None:
-        observations[:, obs.AT_UNLIMITED] = 0
-        observations[:, obs.AT_CHIPS] = obs.scaled_money(round(chips * CHIP))
+        observations[:, obs.UNLIMITED_INDEX] = 0
+        observations[:, obs.CHIPS_INDEX] = obs.scaled_money(round(chips * CHIP))
     return observations
 
 
@@ -140,7 +140,7 @@ def _in_range(values: Array, maximum: int) -> bool:
 
 
 def _cards_left(observations: Array) -> Array:
-    return np.array(np.rint(observations[:, obs.AT_CARDS_LEFT, None] * MAX_CARDS))
+    return np.array(np.rint(observations[:, obs.CARDS_LEFT_INDEX, None] * MAX_CARDS))
 
 
 @kernel
@@ -148,10 +148,10 @@ def _write_observations(decisions: Array, counter: Record, bet: int, observation
     """Fill in zeroed observations, for a seat with this bet and unlimited chips."""
     for index in range(len(decisions)):
         decision, out = decisions[index], observations[index]
-        out[obs.AT_PHASE + decision.phase] = out[obs.AT_UNLIMITED] = 1
+        out[obs.PHASE_OFFSET + decision.phase] = out[obs.UNLIMITED_INDEX] = 1
         obs.write_shoe(out, len(out), counter, decision.unseen_by_value)
         if decision.phase != BETTING:
             obs.write_hand(out, decision.row, decision.size, decision.up, decision.legal)
-            out[obs.AT_SPLIT_ACES] = decision.split_aces
-            out[obs.AT_HANDS] = decision.hands / MAX_HANDS
-            out[obs.AT_BET] = obs.scaled_money(bet * CHIP)
+            out[obs.SPLIT_ACES_INDEX] = decision.split_aces
+            out[obs.HANDS_INDEX] = decision.hands / MAX_HANDS
+            out[obs.BET_INDEX] = obs.scaled_money(bet * CHIP)

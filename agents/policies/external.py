@@ -65,7 +65,7 @@ class ExternalAgent(Agent):
         self._keywords = self._call.keywords if isinstance(self._call, _PredictCaller) else set()
         self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
         self.layout = _overridden(self._native_layout(), observe, show_rules)
-        self.min_observe = "hand" if self.layout.view == "cards" else self.layout.view
+        self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
         self._normalizer = getattr(policy, "get_vec_normalize_env", lambda: None)()
         self._check_training_settings()
 
@@ -76,7 +76,7 @@ class ExternalAgent(Agent):
         layout = _overridden(self.layout, observe, show_rules)
         if (config, layout) == (self._config, self.layout):
             return self
-        return type(self)(self._policy, config, self.name, layout.view, layout.show_rules)
+        return type(self)(self._policy, config, self.name, layout.observe, layout.show_rules)
 
     def predict(
         self,
@@ -92,11 +92,11 @@ class ExternalAgent(Agent):
         """
         given = np.asarray(observation, np.float32)
         batch, layout = np.atleast_2d(given), self._checked_layout(given)
-        if layout != self.layout and self.layout.view == "cards":
+        if layout != self.layout and self.layout.observe == "cards":
             size = len(self.layout.names)
             raise InputError(f"{self.name} needs observe='cards', with {size} entries")
         if action_masks is None:
-            decisions = from_observations(batch[:, : layout.shared], self.observed_count)
+            decisions = from_observations(batch[:, : layout.shared_size], self.observed_count)
             action_masks = to_masks(decisions, len(self.bets))
         starts = state is None if episode_start is None else episode_start
         actions, state = self._checked_call(
@@ -119,7 +119,7 @@ class ExternalAgent(Agent):
     def needs_history(self) -> bool:
         # Every Stable-Baselines3 model takes a state, so only a call shows whether it uses one.
         try:
-            if self.recurrent or self.layout.view == "cards":
+            if self.recurrent or self.layout.observe == "cards":
                 self.preferred_bets(new_decisions(full_shoe(self.rules)[None], BETTING))
         except NeedsHistoryError:
             return True
@@ -135,7 +135,7 @@ class ExternalAgent(Agent):
         """Return its actions for decisions that have no history. An illegal one becomes STAND."""
         config = self._config
         has_hidden_state = self.recurrent and "state" not in self._keywords
-        if self.layout.view != "cards" and not has_hidden_state:
+        if self.layout.observe != "cards" and not has_hidden_state:
             masks, bet = to_masks(decisions, len(self.bets)), smallest_nonzero_bet(self.bets)
             observations = to_observations(decisions, config.count, bet, config.bankroll)
             actions, state = self._checked_call(
@@ -162,7 +162,7 @@ class ExternalAgent(Agent):
 
     def _to_own_layout(self, observations: Array) -> Array:
         """Cut observations that hold more information down to those that the policy takes."""
-        shortened = observations[:, : self.layout.shared].copy()
+        shortened = observations[:, : self.layout.shared_size].copy()
         return append_rules(shortened, self.rules) if self.layout.show_rules else shortened
 
     def _native_layout(self) -> ObservationLayout:
@@ -234,14 +234,14 @@ def _had_a_bankroll(policy: Any) -> bool:
         last = getattr(policy, "_last_obs", None)
     if not isinstance(last, np.ndarray) or last.ndim != 2 or last.shape[1] not in LAYOUTS_BY_SIZE:
         return False
-    return bool(last[:, obs.AT_CHIPS].any() and not last[:, obs.AT_UNLIMITED].any())
+    return bool(last[:, obs.CHIPS_INDEX].any() and not last[:, obs.UNLIMITED_INDEX].any())
 
 
 def _overridden(
     layout: ObservationLayout, observe: str | None, show_rules: bool | None
 ) -> ObservationLayout:
     return ObservationLayout(
-        observe or layout.view, layout.show_rules if show_rules is None else show_rules
+        observe or layout.observe, layout.show_rules if show_rules is None else show_rules
     )
 
 

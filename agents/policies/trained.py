@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from agents.multi_rule_network import encode_inputs, linear_policy_for
+from agents.multi_rule_network import encode_inputs, generate_policy
 from agents.policies.agent import Agent, edge_quantiles
 from agents.policies.decisions import to_observations, unseen_in
 from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
@@ -16,7 +16,7 @@ from agents.storage.weights import (
     MULTI_RULE_MODEL,
     NETWORK_INPUTS,
     Weights,
-    activations_in,
+    read_activations,
 )
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
@@ -128,7 +128,7 @@ class MultiRuleAdvisor(LinearAgent, TrainedAgent):
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
         inputs = encode_inputs(rules, weights.details["inputs"])
-        self._policy = linear_policy_for(weights.arrays, inputs)
+        self._policy = generate_policy(weights.arrays, inputs)
 
     def edge_sample(self) -> Array:
         return edge_quantiles(self.edges(random_shoes(self.rules, _EDGE_SAMPLE_SHOES)))
@@ -145,7 +145,7 @@ class NetworkAgent(TrainedAgent):
         # The chips at this table that stand for one chip of the training table.
         self._money_scale = self._min_bet / smallest_nonzero_bet(weights.bets)
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
-        self._activations = activations_in(weights.details, len(weights.layers()))
+        self._activations = read_activations(weights.details, len(weights.layers()))
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         return self._forward(decisions, observations)[:, :FIRST_BET]
@@ -174,9 +174,9 @@ class NetworkAgent(TrainedAgent):
         bet = smallest_nonzero_bet(weights.bets)
         inputs = to_observations(decisions, weights.count, bet, weights.details.get("bankroll"))
         if observations is not None:
-            inputs[:, : obs.AT_RUNNING] = observations[:, : obs.AT_RUNNING]
+            inputs[:, : obs.RUNNING_COUNT_INDEX] = observations[:, : obs.RUNNING_COUNT_INDEX]
             if self._money_scale != 1:
-                money = [obs.AT_BET, obs.AT_CHIPS]
+                money = [obs.BET_INDEX, obs.CHIPS_INDEX]
                 amounts = np.exp2(inputs[:, money] * obs.MONEY_SCALE) - 1
                 inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
         if max(self._input_columns) >= inputs.shape[1]:

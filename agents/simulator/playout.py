@@ -7,10 +7,10 @@ of the bet. If `estimates` is None, luck is not measured.
 
 import math
 
-from agents.simulator.policy import choose_bet, choose_move, insures
+from agents.simulator.policy import choose_bet, choose_move, takes_insurance
 from bjenv.engine import luck, rulebook
 from bjenv.engine.count import counts
-from bjenv.engine.hands import ACE, AFTER_CARD, BUST, NO_CARD, OPENING, TOTAL, total_of, value_of
+from bjenv.engine.hands import ACE, AFTER_CARD, BUST, NO_CARD, OPENING, TOTAL, card_value, row_total
 from bjenv.engine.jit import Array, Record, as_int64, helper, inlined, kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT, SURRENDERED
 from bjenv.engine.rulebook import ONLY_STAND
@@ -49,14 +49,14 @@ def play_round(
     """Deal and play a round, and return its net win. Its luck is left in `state.luck`."""
     state.luck, state.hole = 0, NO_CARD
     first = deal(shoe, state, luck.deal_estimate(estimates, NO_CARD, 0))
-    up = value_of(deal(shoe, state, luck.deal_estimate(estimates, first, 0)))
+    up = card_value(deal(shoe, state, luck.deal_estimate(estimates, first, 0)))
     second = deal(shoe, state, luck.deal_estimate(estimates, first, up))
-    row = OPENING[value_of(first), value_of(second)]
+    row = OPENING[card_value(first), card_value(second)]
     state.hole = hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
-    insured = rulebook.offers_insurance(rules, up) and insures(policy, shoe)
+    insured = rulebook.offers_insurance(rules, up) and takes_insurance(policy, shoe)
     add_peek_luck(shoe, rules, estimates, state, row, up, insured)
     total, move = rulebook.opening_total(rules, row), STAND
-    dealer_total = rulebook.opening_total(rules, OPENING[up, value_of(hole)])
+    dealer_total = rulebook.opening_total(rules, OPENING[up, card_value(hole)])
     if total < 21 and not rulebook.ends_before_play(rules, dealer_total):
         pair = rulebook.is_pair(rules, first, second)
         legal = rulebook.opening_moves(rules, row, up, pair, 1, False)
@@ -69,15 +69,15 @@ def play_round(
 def sit_out_round(shoe: Record, rules: Record, state: Record) -> None:
     """Deal a round that the player sits out. A stand-in plays the hand by the dealer's rules."""
     state.luck, state.hole = 0, NO_CARD
-    first = value_of(deal(shoe, state, None))
-    up = value_of(deal(shoe, state, None))
-    row = OPENING[first, value_of(deal(shoe, state, None))]
+    first = card_value(deal(shoe, state, None))
+    up = card_value(deal(shoe, state, None))
+    row = OPENING[first, card_value(deal(shoe, state, None))]
     state.hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
     total = rulebook.opening_total(rules, row)
-    dealer_total = rulebook.opening_total(rules, OPENING[up, value_of(state.hole)])
+    dealer_total = rulebook.opening_total(rules, OPENING[up, card_value(state.hole)])
     while rulebook.dealer_draws(rules, row) and not rulebook.ends_before_play(rules, dealer_total):
-        row = AFTER_CARD[row, value_of(deal(shoe, state, None))]
-        total = total_of(row)
+        row = AFTER_CARD[row, card_value(deal(shoe, state, None))]
+        total = row_total(row)
     finish_round(shoe, rules, None, state, up, STAND, total, False)
 
 
@@ -120,14 +120,14 @@ def finish_round(
     card = as_int64(state.hole) if rulebook.has_hole_card(rules) else draw(shoe)
     peeked = rulebook.peeked_card(rules, up)
     add_second_card_luck(shoe, rules, estimates, state, up, move, total, insured, card)
-    row = OPENING[up, value_of(reveal(shoe, card))]
+    row = OPENING[up, card_value(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     if rulebook.waits_for_dealer(total, move == SURRENDER):
         while rulebook.dealer_draws(rules, row):
             card = draw(shoe)
             add_dealer_card_luck(shoe, estimates, state, move, total, row, 2, peeked, card)
-            row = AFTER_CARD[row, value_of(reveal(shoe, card))]
-            dealer = total_of(row)
+            row = AFTER_CARD[row, card_value(reveal(shoe, card))]
+            dealer = row_total(row)
     won = settle(rules, state, move, total, dealer)
     return won + rulebook.insurance_payoff(dealer) if insured else won
 
@@ -222,11 +222,11 @@ def _play_hand(
     """Stand, hit or double, and then follow the policy. Return the final total."""
     while move != STAND:
         card = deal(shoe, state, luck.player_estimate(estimates, move, row, up))
-        row = AFTER_CARD[row, value_of(card)]
+        row = AFTER_CARD[row, card_value(card)]
         continues = (move == HIT) & (TOTAL[row] < 21) & (card != NO_CARD)
         # STAND is 0, so the product ends the hand without a branch that is hard to predict.
         move = choose_move(policy, shoe, row, up, rulebook.later_moves(row)) * continues
-    return total_of(row)
+    return row_total(row)
 
 
 @helper
@@ -243,12 +243,12 @@ def _play_split(
     state.hands = 2
     done = 0
     lowest = BUST
-    one_card_row = AFTER_CARD[0, value_of(card)]
+    one_card_row = AFTER_CARD[0, card_value(card)]
     while done < state.hands:
         second = deal(shoe, state, luck.player_estimate(estimates, SPLIT, one_card_row, up))
-        row = OPENING[value_of(card), value_of(second)]
+        row = OPENING[card_value(card), card_value(second)]
         pair = rulebook.is_pair(rules, card, second)
-        legal = rulebook.opening_moves(rules, row, up, pair, state.hands, value_of(card) == ACE)
+        legal = rulebook.opening_moves(rules, row, up, pair, state.hands, card_value(card) == ACE)
         move = STAND if legal == ONLY_STAND else choose_move(policy, shoe, row, up, legal)
         if move == SPLIT:
             state.hands += 1

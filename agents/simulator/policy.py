@@ -1,8 +1,8 @@
 """The policies that the compiled simulator can follow, and the features of a shoe.
 
 A `POLICY` record holds one of three kinds: a chart with index plays, a policy whose action values
-are linear in the shoe's features, or random play. Kernels ask it through `choose_bet`, `insures`
-and `choose_move`.
+are linear in the shoe's features, or random play. Kernels ask it through `choose_bet`,
+`takes_insurance` and `choose_move`.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ LINEAR_SHAPES = {
 }
 
 POLICY = record(
-    random="u8",  # the state of a RANDOM policy's generator
+    rng_state="u8",  # the state of a RANDOM policy's generator
     kind="u1",
     features=("f8", FEATURES),  # scratch space, which `update_features` fills
     # `LinearPolicy` describes the next three. A chart may bet by `edge` too.
@@ -131,7 +131,7 @@ def choose_bet(policy: Record, shoe: Record, thresholds: Array, num_bets: int) -
 
 
 @inlined
-def insures(policy: Record, shoe: Record) -> bool:
+def takes_insurance(policy: Record, shoe: Record) -> bool:
     """Return whether the policy takes insurance."""
     if policy.kind == LINEAR:
         update_features(policy, shoe)

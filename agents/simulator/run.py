@@ -11,17 +11,17 @@ from enum import IntEnum
 import numpy as np
 
 from agents.simulator.playout import ROUND_RESULT, ROUND_STATE, play_rounds, record_shoe
-from agents.simulator.policy import choose_bet, choose_move, insures
+from agents.simulator.policy import choose_bet, choose_move, takes_insurance
 from agents.simulator.seats import play_seats
 from bjenv.engine import round as engine
-from bjenv.engine.hands import value_of
+from bjenv.engine.hands import card_value
 from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel
 from bjenv.engine.luck import ESTIMATE
 from bjenv.engine.state import CHIP, DECLINE, INSURE, INSURING, MAX_SEATS, SETTLED, record
 from bjenv.game.counting import HI_LO, CountingSystem, counter_record
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import new_tables
-from bjenv.game.value_estimates import ESTIMATE_COUNT, as_record
+from bjenv.game.value_estimates import ESTIMATE_COUNT, as_estimate_table
 
 RECORDED_DECISION = record(  # a move or an insurance decision that the player made
     round="i4",  # the round's index in the chunk
@@ -50,12 +50,12 @@ class Ramp:
 
     Attributes:
         bets: The amount to bet on each spot, at each level of the ramp. A bet of 0 sits out.
-        steps: The count or the edge from which each bet after the first is made.
+        thresholds: The count or the edge from which each bet after the first is made.
         spots: The number of spots to play with each bet, or None if it is always one.
     """
 
     bets: Array
-    steps: Array
+    thresholds: Array
     spots: Array | None = None
 
 
@@ -71,7 +71,7 @@ def simulate(
     *,
     others: int = 0,
     others_policy: Array | None = None,
-    choices: Array | None = None,
+    decisions: Array | None = None,
 ) -> Array:
     """Play one chunk with unlimited chips, and return a `ROUND_RESULT` for each round.
 
@@ -87,19 +87,27 @@ def simulate(
             filled until it is full.
         others: The number of other players. They act before the player.
         others_policy: Their `POLICY`. The default is the player's.
-        choices: An output of `RECORDED_DECISION`s, which is filled until it is full. If it is
+        decisions: An output of `RECORDED_DECISION`s, which is filled until it is full. If it is
             given, `estimates` are not used.
     """
     results = np.empty(rounds, ROUND_RESULT)
     counter = counter_record(count)
-    policy["random"] = keys[1]
+    policy["rng_state"] = keys[1]
     # Kernels write usage statistics into the estimates, which other threads may share.
-    estimate_table = None if estimates is None else as_record(estimates.copy())
-    if not others and ramp.spots is None and choices is None:
+    estimate_table = None if estimates is None else as_estimate_table(estimates.copy())
+    if not others and ramp.spots is None and decisions is None:
         tables = seeded_table(rules, keys[0])
         states = np.zeros(1, ROUND_STATE)
         play_rounds(
-            tables, policy, states, estimate_table, counter, ramp.bets, ramp.steps, results, shoes
+            tables,
+            policy,
+            states,
+            estimate_table,
+            counter,
+            ramp.bets,
+            ramp.thresholds,
+            results,
+            shoes,
         )
         return results
     spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
@@ -107,12 +115,12 @@ def simulate(
     policies = np.zeros(2, policy.dtype)
     policies[:1] = policy
     policies[1:] = policy if others_policy is None else others_policy
-    shared_args = (counter, others, ramp.bets, spots, ramp.steps, results, shoes)
-    if choices is None:
+    shared_args = (counter, others, ramp.bets, spots, ramp.thresholds, results, shoes)
+    if decisions is None:
         states = np.zeros(MAX_SEATS, ROUND_STATE)
         play_seats(tables, policies, states, estimate_table, *shared_args)
     else:
-        _play_and_record(tables, policies, *shared_args, choices)
+        _play_and_record(tables, policies, *shared_args, decisions)
     return results
 
 
@@ -184,7 +192,7 @@ def _play_and_record(
         while table.phase != SETTLED:
             is_player = table.turn >= others
             row = as_int64(table.seats[table.turn].hands[table.active_hand].row)
-            up = as_int64(value_of(table.dealer.cards[0]))
+            up = as_int64(card_value(table.dealer.cards[0]))
             move = _choose_action(table, policies[0 if is_player else 1], row, up)
             if is_player and recorded < len(decisions):
                 _record_decision(decisions[recorded], table, index, row, up, move)
@@ -198,7 +206,7 @@ def _play_and_record(
 @inlined
 def _choose_action(table: Record, policy: Record, row: int, up: int) -> int:
     if table.phase == INSURING:
-        return INSURE if insures(policy, table.shoe) else DECLINE
+        return INSURE if takes_insurance(policy, table.shoe) else DECLINE
     return choose_move(policy, table.shoe, row, up, as_int64(table.moves))
 
 

@@ -6,9 +6,9 @@ many hands can exhaust the shoe, which makes the round void.
 
 from agents.simulator import playout
 from agents.simulator.playout import record_shoe
-from agents.simulator.policy import choose_bet, choose_move, insures
+from agents.simulator.policy import choose_bet, choose_move, takes_insurance
 from bjenv.engine import luck, rulebook
-from bjenv.engine.hands import AFTER_CARD, NO_CARD, OPENING, total_of, value_of
+from bjenv.engine.hands import AFTER_CARD, NO_CARD, OPENING, card_value, row_total
 from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import begin_round, draw, reveal
@@ -60,7 +60,7 @@ def _deal(shoe: Record, rules: Record, estimates: Record, seats: Array, others: 
     card = draw(shoe)
     for state in seats[others:]:
         state.luck += luck.card_luck(luck.deal_estimate(estimates, state.first, 0), shoe, card)
-    up = value_of(reveal(shoe, card))
+    up = card_value(reveal(shoe, card))
     for state in seats:
         state.second = playout.deal(shoe, state, luck.deal_estimate(estimates, state.first, up))
     hole = draw(shoe) if rulebook.has_hole_card(rules) else NO_CARD
@@ -80,11 +80,11 @@ def _play(
     up: int,
 ) -> bool:
     """Play every spot, and return whether the dealer must draw. Other players never insure."""
-    insured = rulebook.offers_insurance(rules, up) and insures(policies[0], shoe)
+    insured = rulebook.offers_insurance(rules, up) and takes_insurance(policies[0], shoe)
     for state in seats[others:]:
         state.insured = insured
         playout.add_peek_luck(shoe, rules, estimates, state, _opening_row(state), up, insured)
-    dealer_total = rulebook.opening_total(rules, OPENING[up, value_of(seats[0].hole)])
+    dealer_total = rulebook.opening_total(rules, OPENING[up, card_value(seats[0].hole)])
     dealer_must_draw = False
     for seat in range(len(seats)):
         state, policy = seats[seat], policies[int(seat < others)]
@@ -117,15 +117,15 @@ def _play_dealer(
         playout.add_second_card_luck(
             shoe, rules, estimates, state, up, move, total, state.insured, card
         )
-    row = OPENING[up, value_of(reveal(shoe, card))]
+    row = OPENING[up, card_value(reveal(shoe, card))]
     dealer = rulebook.opening_total(rules, row)
     while dealer_must_draw and rulebook.dealer_draws(rules, row) and not shoe.exhausted:
         card = draw(shoe)
         for state in player_seats:
             move, total = as_int64(state.move), as_int64(state.total)
             playout.add_dealer_card_luck(shoe, estimates, state, move, total, row, 2, NO_CARD, card)
-        row = AFTER_CARD[row, value_of(reveal(shoe, card))]
-        dealer = total_of(row)
+        row = AFTER_CARD[row, card_value(reveal(shoe, card))]
+        dealer = row_total(row)
     return dealer
 
 
@@ -141,4 +141,4 @@ def _settle(rules: Record, player_seats: Array, dealer: int, result: Record) -> 
 
 @inlined
 def _opening_row(state: Record) -> int:
-    return as_int64(OPENING[value_of(state.first), value_of(state.second)])
+    return as_int64(OPENING[card_value(state.first), card_value(state.second)])

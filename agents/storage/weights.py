@@ -43,7 +43,7 @@ from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 _VERSION = 2
 MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule network
 NETWORK_INPUTS = ObservationLayout("shoe", show_rules=True).names  # a network may read any of these
-QUANTILES = 1024  # the length of the array `edge_quantiles`
+EDGE_QUANTILE_COUNT = 1024  # the length of the array `edge_quantiles`
 
 Activation = tuple[str, float]  # a name in `ACTIVATIONS`, and its parameter or 0
 IDENTITY: Activation = ("identity", 0.0)
@@ -191,7 +191,7 @@ def read_weights(path: Path) -> Weights:
     return weights
 
 
-def activations_in(details: dict[str, Any], layer_count: int) -> list[Activation]:
+def read_activations(details: dict[str, Any], layer_count: int) -> list[Activation]:
     """Return the activation that follows each layer of a network, from its valid `details`."""
     if "activations" in details:
         return [(name, float(parameter)) for name, parameter in details["activations"]]
@@ -247,7 +247,7 @@ def _expected_shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
         for i, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{i}.weight": (outputs, inputs), f"{i}.bias": (outputs,)}
     if "edge" in weights.arrays:
-        shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (QUANTILES,)}
+        shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (EDGE_QUANTILE_COUNT,)}
     return shapes
 
 

@@ -81,7 +81,7 @@ class StrategyAgent(Agent):
             return super().preferred_bets(decisions, observations)
         ramp = self.bet_ramp()
         counts = self._counts(unseen_in(decisions))
-        return np.array(ramp.bets[np.searchsorted(ramp.steps, counts, side="right")])
+        return np.array(ramp.bets[np.searchsorted(ramp.thresholds, counts, side="right")])
 
     def bet_ramp(self) -> Ramp:
         if not (bets := self.strategy.bets):
@@ -123,10 +123,10 @@ def basic_chart(rules: Rules) -> Array:
     return np.array(basic_policy(rules)["chart"][0, 0])
 
 
-def typical_shoes(rules: Rules, num_shoes: int, seed: int = 0, apart: int = 1) -> Array:
-    """Play basic strategy, and return the unseen cards before one round in every `apart`.
+def typical_shoes(rules: Rules, num_shoes: int, seed: int = 0, stride: int = 1) -> Array:
+    """Play basic strategy, and return the unseen cards before one round in every `stride`.
 
     The result has shape [shoe, value - 1].
     """
-    shoes = sample_shoes(rules, basic_policy(rules).copy(), num_shoes * apart, seed)
-    return shoes[apart - 1 :: apart].astype(np.int64)
+    shoes = sample_shoes(rules, basic_policy(rules).copy(), num_shoes * stride, seed)
+    return shoes[stride - 1 :: stride].astype(np.int64)

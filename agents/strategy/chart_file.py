@@ -14,8 +14,8 @@ from agents.strategy.notation import (
     PLAY_EXAMPLE,
     ROWS_BY_KIND,
     add_deviation,
-    card_value,
     hand_rows,
+    parse_card_value,
     read_deviations,
     read_insurance,
 )
@@ -94,7 +94,7 @@ class _ChartReader:
         is_blank_or_rule = not "".join(filled).strip("-:")  # as under a Markdown table's heading
         if is_blank_or_rule or filled[0].startswith(("#", "sep=")):
             return
-        up_cards = [card_value(text) for text in filled[-_COLUMNS:]]
+        up_cards = [parse_card_value(text) for text in filled[-_COLUMNS:]]
         label = filled[0].strip(".:")
         if set(up_cards) == set(_DEFAULT_UP_CARDS):
             self._up_cards = [up for up in up_cards if up]
@@ -159,7 +159,7 @@ class _ChartReader:
             fields = filled  # the row is complete, so its empty fields are only spacing
         if sum(map(_is_move, fields)) >= _COLUMNS / 2 or self._read_label(filled[:1]):
             self._read_row(fields)
-        elif sum(card_value(text) is not None for text in filled) >= _COLUMNS / 2:
+        elif sum(parse_card_value(text) is not None for text in filled) >= _COLUMNS / 2:
             raise InputError("a heading needs each dealer's card once, from 2 to 10 and A")
         else:
             self._read_title(" ".join(filled))

@@ -193,7 +193,7 @@ class _StrategyReader:
     def read_counting(self) -> CountingMethod:
         """Return the counting method that the `COUNT_SETTINGS` describe."""
         system = self._read_setting("count", _parse_system, HI_LO)
-        default_rounding = CountingMethod.usual(system).true_count
+        default_rounding = CountingMethod.default(system).true_count
         rounding = self._read_setting("true_count", _parse_rounding, default_rounding)
         deck_estimate = self._read_setting("deck_estimate", _parse_deck_estimate, 0.0)
         if deck_estimate and rounding == "running":

@@ -23,7 +23,7 @@ from bjenv.game.rules import Rules, non_default_rules
 from bjenv.game.shoes import CARDS_PER_ROUND, cut_card
 from bjenv.game.situation import full_shoe
 from bjenv.solver.analysis import Analysis, insurance_gain, legal_moves_by_hand
-from bjenv.solver.deals import OPENINGS, opening_chances
+from bjenv.solver.deals import OPENINGS, opening_probabilities
 
 # Don Schlesinger, Blackjack Attack, 3rd edition: six decks, and the dealer stands on soft 17.
 _INSURANCE_INDEX = 3
@@ -147,7 +147,9 @@ def _relevant_hands(analysis: Analysis, rows: list[int], move: int) -> tuple[Arr
     """Return the hands that a play affects, how often basic strategy meets each, and its moves."""
     all_hands = analysis.hands
     frequencies = np.zeros(len(all_hands))
-    frequencies[[analysis.places[cards] for cards in OPENINGS]] = opening_chances(analysis.shoe)
+    frequencies[[analysis.hand_indexes[cards] for cards in OPENINGS]] = opening_probabilities(
+        analysis.shoe
+    )
     if move == INSURE:
         hands = np.flatnonzero(frequencies)
         return hands, frequencies[hands], np.full(len(hands), DECLINE)

@@ -21,7 +21,7 @@ from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
 from bjenv.game.counting import HI_LO, CountingSystem
 from bjenv.game.rules import Rules
-from bjenv.solver.deals import basic_scores
+from bjenv.solver.deals import basic_strategy_scores
 
 ROUNDINGS = ("floor", "truncate", "round", "exact", "running")  # as bjenv.engine.count numbers them
 _ALL_LEGAL_MASKS = range(1 << PLAY_MOVES)
@@ -46,7 +46,7 @@ class CountingMethod:
     start: float | None = None
 
     @classmethod
-    def usual(cls, system: CountingSystem) -> "CountingMethod":
+    def default(cls, system: CountingSystem) -> "CountingMethod":
         """Return the default method: the floored true count, or the running count if unbalanced."""
         return cls(system, "running" if system.deck_sum else "floor")
 
@@ -58,16 +58,16 @@ class CountingMethod:
     def name(self) -> str:
         return "true count" if self.uses_true_count else "running count"
 
-    def first(self, decks: int) -> float:
+    def initial_count(self, decks: int) -> float:
         """Return the running count after a shuffle."""
         return self.system.initial_count(decks) if self.start is None else self.start
 
-    def running(self, decks: int, unseen: Sequence[int]) -> float:
+    def running_count(self, decks: int, unseen: Sequence[int]) -> float:
         """Return the running count when these cards are still unseen."""
-        shift = self.first(decks) - self.system.initial_count(decks)
+        shift = self.initial_count(decks) - self.system.initial_count(decks)
         return self.system.running_count(unseen) + shift
 
-    def of(self, decks: int, unseen: Sequence[int]) -> float:
+    def estimate(self, decks: int, unseen: Sequence[int]) -> float:
         """Return the count that the player plays by when these cards are still unseen."""
         return round(float(self.estimate_batch(decks, np.array([unseen]))[0]), 3)
 
@@ -93,7 +93,7 @@ class CountingMethod:
             # This is the system's own true count, which corrects for an unbalanced count's drift.
             pivot, drift = 0.0, self.system.deck_sum
         else:
-            pivot, drift = self.first(decks) + self.system.deck_sum * decks, 0.0
+            pivot, drift = self.initial_count(decks) + self.system.deck_sum * decks, 0.0
         rounding = ROUNDINGS.index(self.true_count)
         return np.array(
             [(self.system.tags, pivot, drift, self.deck_estimate, rounding)], COUNTING_METHOD
@@ -227,7 +227,7 @@ def compile_strategy(strategy: Strategy, rules: Rules) -> Array:
 @functools.lru_cache(maxsize=64)
 def move_rankings(chart: tuple[ChartCell, ...], rules: Rules) -> Array:
     """Return every cell's ranking, [row, up, rank]. Basic strategy fills the chart's gaps."""
-    basic = np.argsort(-basic_scores(rules), axis=-1, kind="stable")
+    basic = np.argsort(-basic_strategy_scores(rules), axis=-1, kind="stable")
     rankings = basic.copy()
     # Totals come first, because a pair falls back on its total if the chart has changed that.
     for cell in sorted(chart, key=lambda cell: cell.row):

@@ -74,7 +74,7 @@ _TRAILING_AND_UP = re.compile(rf"{_AND_UP}$")  # the end of "4 or more"
 _SPOTS_AND_AMOUNT = re.compile(r"(\d+) ?[x×*] ?(.+)")  # "2 x 100"
 
 
-def card_value(text: str) -> int | None:
+def parse_card_value(text: str) -> int | None:
     """Return a card's value, or None. An ace may be written 1 or 11, as in a chart's heading."""
     if text in ("a", "ace", "1", "11"):
         return ACE
@@ -123,7 +123,7 @@ def read_deviations(text: str) -> list[Deviation]:
         raise InputError(f"{parsing.quoted(text)} is not a play")
     if not (rows := hand_rows(match["hand"])):
         raise InputError(f"{parsing.quoted(match['hand'])} is not a total, an ace hand or a pair")
-    if not (up := card_value(match["up"])):
+    if not (up := parse_card_value(match["up"])):
         raise InputError(f"{parsing.quoted(match['up'])} is not a dealer's card")
     word = _MOVE_SYNONYMS.get(match["move"], match["move"])
     move = MOVES.index(checks.match_name("move", word, MOVES[:PLAY_MOVES]))
@@ -174,16 +174,16 @@ def _undo_date(label: str) -> str:
 
 def _single_row(label: str, kind: str) -> int | None:
     """Return the row of one hand, such as "16", "8s" or "a,7"."""
-    if kind == "pair" and (value := card_value(label)):
+    if kind == "pair" and (value := parse_card_value(label)):
         return PAIR_ROWS + value
     if match := _PLURAL_CARD.fullmatch(label):
-        return PAIR_ROWS + (card_value(match[1]) or 0)
+        return PAIR_ROWS + (parse_card_value(match[1]) or 0)
     if label.isdigit() and len(label) < 3 and int(label) <= 21:
         row = int(label) + (SOFT_ROWS if kind == "soft" else 0)
         return row if row in ROWS_BY_KIND["soft" if kind == "soft" else "hard"] else None
     if not (match := _TWO_CARDS.fullmatch(label)):
         return None
-    low, high = sorted(card_value(card) or 0 for card in match.groups())
+    low, high = sorted(parse_card_value(card) or 0 for card in match.groups())
     if low == high:
         return PAIR_ROWS + low
     return SOFT_ROWS + 11 + high if low == ACE else None

@@ -27,7 +27,7 @@ from agents.storage.files import (
 )
 from agents.storage.schema import converted, json_object, reporting_damage, validate
 from agents.storage.weights import read_weights
-from agents.training.config import CONFIG_SCHEMA, HYPERPARAMETERS_KEY, TrainingConfig
+from agents.training.config import CONFIG_SCHEMA, TrainingConfig
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
@@ -148,8 +148,7 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
     for name, value in requested.items():
         saved_value = getattr(saved.config, name)
         if value != saved_value and not (name == "rounds" and extends):
-            key = HYPERPARAMETERS_KEY if name == "hyperparameters" else name
-            raise InputError(f"{source} was made with {key} {saved_value}, not {value}")
+            raise InputError(f"{source} was made with {name} {saved_value}, not {value}")
     if extends:
         config = dataclasses.replace(saved.config, rounds=requested["rounds"])
         return dataclasses.replace(saved, config=config, command=f"{saved.command}; {command}")

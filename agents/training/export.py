@@ -19,8 +19,8 @@ from agents.storage.weights import (
     IDENTITY,
     Activation,
     Weights,
-    activations_in,
     current_commit,
+    read_activations,
 )
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
@@ -92,7 +92,7 @@ def export(
         model="network",
         algorithm=type(model).__name__.lower(),
         rules=config.rules,
-        observe=layout.view,
+        observe=layout.observe,
         observation_names=layout.names,
         count=config.count,
         bets=config.bets,
@@ -131,7 +131,7 @@ def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
         raise InputError("cannot export a model without a Linear layer")
     # Version 1's single `activation` is written where it is enough, as users' programs may read it.
     details: dict[str, Any] = {"activation": activations[0][0] if len(activations) > 1 else "relu"}
-    if activations != activations_in(details, len(activations)):
+    if activations != read_activations(details, len(activations)):
         details = {"activations": activations}
     return arrays, details
 
@@ -152,7 +152,7 @@ def action_layers(model: Any) -> list[Any]:
         layers = list(model.q_net.q_net)
     else:
         raise InputError(
-            f"cannot export {kind}: it is no Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
+            f"cannot export {kind}: it is not a Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
         )
     if type(extractor).__name__ != "FlattenExtractor":
         raise InputError(f"cannot export a policy with a {type(extractor).__name__}")
@@ -165,7 +165,7 @@ def _check_loadable(
     """Refuse a model whose weights file could not be read back."""
     first_weight, *_, last_bias = arrays.values()
     input_size = first_weight.shape[1]
-    if layout.view == "cards":
+    if layout.observe == "cards":
         raise InputError("cannot export a model of observe='cards': a weights file has no memory")
     if input_size != len(layout.names):
         raise InputError(

@@ -88,10 +88,12 @@ def resolve_hyperparameters(
 ) -> Hyperparameters:
     """Return a run's defaults with `overrides`, which come from `checked_hyperparameters`."""
     if algo not in _DEFAULTS:
-        raise InputError(f"{next(iter(overrides))} is a setting of ppo or dqn, not of {algo}")
+        raise InputError(
+            f"{next(iter(overrides))} is a hyperparameter of ppo or dqn, not of {algo}"
+        )
     defaults = _DEFAULTS[algo]
     if unused := [name for name in overrides if name not in defaults.used_by(algo)]:
-        raise InputError(f"{unused[0]} is not a setting of {algo}")
+        raise InputError(f"{unused[0]} is not a hyperparameter of {algo}")
     max_tables = 2 ** int(math.log2(max(rounds / _MIN_ROUNDS_PER_TABLE, 4)))
     tables = overrides.get("tables", min(defaults.tables, max_tables))
     steps = overrides.get("steps", defaults.steps)

@@ -25,7 +25,7 @@ from agents.multi_rule_network import (
     OUTPUT_SHAPES,
     OutputShape,
     encode_inputs,
-    linear_policy_for,
+    generate_policy,
     part_weights,
     rule_features,
 )
@@ -202,7 +202,7 @@ class MultiRuleLearner:
             functools.partial(
                 collect_table_sums,
                 rules,
-                linear_policy_for(arrays, inputs[i]),
+                generate_policy(arrays, inputs[i]),
                 part_weights(arrays, STATE_VALUES_KEY, inputs[i]).ravel(),
                 self.bases,
                 chunk_keys(Stream.TRAINING, self.config.seed, rounds_done, i),

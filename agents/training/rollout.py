@@ -45,7 +45,7 @@ from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import STAND
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
-from bjenv.game.value_estimates import ESTIMATE_COUNT, as_record, estimates_from_values
+from bjenv.game.value_estimates import ESTIMATE_COUNT, as_estimate_table, estimates_from_values
 
 # Short stages improve the untrained policy quickly, and discount the data of earlier, worse
 # policies. The long stages that follow have nearly the same policy, so they pool all their data.
@@ -272,10 +272,12 @@ def _collect(
     """
     sums = np.zeros(1, ROLLOUT_SUMS)
     rollout_state = np.zeros(1, ROLLOUT_STATE)
-    rollout_state["shoe"]["random"] = keys[1]
+    rollout_state["shoe"]["rng_state"] = keys[1]
     estimates = estimates.copy()  # the kernel accumulates the value sums in it
     table = seeded_table(rules, keys[0])
-    collect_rollouts(table, policy.compiled(), as_record(estimates), rollout_state, sums, rounds)
+    collect_rollouts(
+        table, policy.compiled(), as_estimate_table(estimates), rollout_state, sums, rounds
+    )
     value_sums = np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
     return sums.view(np.float64), value_sums
 

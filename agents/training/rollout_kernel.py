@@ -9,10 +9,10 @@ XᵀX and a moment vector Xᵀy, where X holds the features of the shoe that the
 """
 
 from agents.simulator.playout import ROUND_STATE, finish_round, play_move, play_round
-from agents.simulator.policy import FEATURES, best_move, insures, update_features
+from agents.simulator.policy import FEATURES, best_move, takes_insurance, update_features
 from bjenv.engine import luck, rulebook
 from bjenv.engine import round as engine
-from bjenv.engine.hands import ACE, BUST, NO_CARD, OPENING, ROWS, value_of
+from bjenv.engine.hands import ACE, BUST, NO_CARD, OPENING, ROWS, card_value
 from bjenv.engine.jit import Array, Record, as_int64, helper, inlined, kernel
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import draw, random_below, random_bits
@@ -95,11 +95,11 @@ def collect_rollouts(
         while table.phase != SETTLED:
             if table.phase == INSURING:
                 _roll_out_insurance(table, policy, estimates, rollout, sums)
-                move = INSURE if insures(policy, table.shoe) else DECLINE
+                move = INSURE if takes_insurance(policy, table.shoe) else DECLINE
             else:
                 legal = as_int64(table.moves)
                 hand = seat.hands[table.active_hand]
-                up = value_of(table.dealer.cards[0])
+                up = card_value(table.dealer.cards[0])
                 move, gap = best_move(policy, table.shoe, hand.row, up, legal)
                 count = _rollout_count(rollout, hand.row, gap)
                 # A hand that may be resplit is skipped. Fewer further splits are open to it, so it
@@ -132,7 +132,7 @@ def _roll_out_moves(
     hand = table.seats[0].hands[table.active_hand]
     first_card = hand.cards[0]
     row = hand.row
-    up = value_of(table.dealer.cards[0])
+    up = card_value(table.dealer.cards[0])
     for move in range(PLAY_MOVES):
         rollout.returns[move] = 0
     for _ in range(count):
@@ -159,7 +159,7 @@ def _reshuffle_and_deal_hole_card(rollout: Record, rules: Record, up: int) -> No
     for _ in range(1000):
         _reshuffle(rollout)
         rollout.round_state.hole = draw(rollout.shoe) if rulebook.has_hole_card(rules) else NO_CARD
-        dealer_row = OPENING[up, value_of(rollout.round_state.hole)]
+        dealer_row = OPENING[up, card_value(rollout.round_state.hole)]
         if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, dealer_row)):
             break
     _save_position(rollout.shoe, rollout.after_hole_card)
@@ -173,7 +173,7 @@ def _roll_out_insurance(
     _copy_shoe(table, policy, rollout)
     _reshuffle(rollout)
     card = draw(rollout.shoe)
-    dealer_total = rulebook.opening_total(table.rules, OPENING[ACE, value_of(card)])
+    dealer_total = rulebook.opening_total(table.rules, OPENING[ACE, card_value(card)])
     won = rulebook.insurance_payoff(dealer_total) / CHIP
     won -= luck.card_luck(luck.insurance_estimate(estimates), rollout.shoe, card) / LUCK_UNIT
     _add_samples(sums.insurance_gram, sums.insurance_moment, rollout.features, 1, won)

@@ -27,7 +27,7 @@ from agents.training.learner import Learner, create_learner
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.envs.observation import NAMES_OF
+from bjenv.envs.observation import NAMES_BY_OBSERVE
 from bjenv.game.counting import HI_LO, CountingSystem, CountLike
 from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import Rules, RulesLike
@@ -205,7 +205,7 @@ class _TrainingRun:
             algorithm=self.config.algo,
             rules=self.config.table,
             observe=self.config.observe,
-            observation_names=NAMES_OF[self.config.observe],
+            observation_names=NAMES_BY_OBSERVE[self.config.observe],
             count=self.config.count,
             bets=DEFAULT_BETS,
             seed=self.config.seed,

@@ -220,7 +220,7 @@ class _PlayEnv(BlackjackVecEnv):
         return self.reset()
 
     def reset(self) -> Array:
-        return self._skip_to_decisions(*self._core.reset_some(np.ones(self.num_envs, bool)))
+        return self._skip_to_decisions(*self._core.reset_selected(np.ones(self.num_envs, bool)))
 
     def step_async(self, actions: Array) -> None:
         self._actions = np.array(actions, np.int64)
@@ -318,10 +318,10 @@ def _standardization(observe: str) -> tuple[Array, Array]:
     centre = np.zeros(len(obs.NAMES), np.float32)
     centre[obs.SHARES] = PER_DECK[1:] / 52
     scale = np.ones(len(obs.NAMES), np.float32)
-    scale[obs.AT_BET : obs.AT_RUNNING + 1] = 0
-    scale[obs.AT_CARDS_LEFT] = 0
-    scale[obs.AT_FINISHED + 16 : obs.AT_BET] = 8
-    scale[obs.AT_TRUE] = 0 if observe == "hand" else 2
+    scale[obs.BET_INDEX : obs.RUNNING_COUNT_INDEX + 1] = 0
+    scale[obs.CARDS_LEFT_INDEX] = 0
+    scale[obs.FINISHED_OFFSET + 16 : obs.BET_INDEX] = 8
+    scale[obs.TRUE_COUNT_INDEX] = 0 if observe == "hand" else 2
     scale[obs.SHARES] = _SHARE_SCALE if observe == "shoe" else 0
     return centre, scale
 
@@ -329,7 +329,7 @@ def _standardization(observe: str) -> tuple[Array, Array]:
 def _legal_moves(observations: Array) -> Array:
     """Return the masks, [table, move], from the flags, which standardisation leaves unchanged."""
     playing = observations[:, [obs.NAMES.index("phase_play")]]
-    moves = observations[:, obs.AT_CAN + 1 :][:, :4]
+    moves = observations[:, obs.LEGAL_OFFSET + 1 :][:, :4]
     return np.hstack([playing, moves, 1 - playing, 1 - playing]) > 0
 
 
@@ -426,7 +426,7 @@ def _edge_on_observations(edge: Array, config: TrainingConfig) -> tuple[Array, f
         return slopes, float(edge[BIAS] - edge[SURPLUSES] @ PER_DECK[1:] / 4)
     true_count = true_count_weights(config.count)
     edge_per_count = edge @ true_count / max(float(true_count @ true_count), 1e-9)
-    slopes[obs.AT_TRUE] = obs.TRUE_SCALE * edge_per_count
+    slopes[obs.TRUE_COUNT_INDEX] = obs.TRUE_SCALE * edge_per_count
     return slopes, float(edge[BIAS])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 from agents.training.hyperparameters import HYPERPARAMETER_HELP, INTEGER_HYPERPARAMETERS
-from bjapp.cli.options import flag_of
+from bjapp.cli.options import flag_name
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
 from bjapp.game.names import player_name
 from bjenv import PRESETS, __version__, checks, parsing
@@ -16,7 +16,7 @@ from bjenv.game.money import read_bets
 from bjenv.game.rules import RULE_SPECS, BooleanRule
 
 _BOOLEAN_RULE_FLAGS = {
-    flag_of(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
+    flag_name(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
 }
 
 
@@ -171,9 +171,9 @@ def _add_shared_arguments(parser: ArgumentParser) -> None:
     for name, spec in RULE_SPECS.items():
         help_text = spec.help.replace("%", "%%")
         if isinstance(spec, BooleanRule):
-            add(flag_of(name), action=_AppendBoolean, help=help_text)
+            add(flag_name(name), action=_AppendBoolean, help=help_text)
         else:
-            add(flag_of(name), action="append", metavar="VALUE", help=help_text)
+            add(flag_name(name), action="append", metavar="VALUE", help=help_text)
 
 
 def _add_level(add: Callable[..., Any]) -> None:
@@ -235,7 +235,7 @@ def _add_train_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("hyperparameters of ppo and dqn").add_argument
     for name, help_text in HYPERPARAMETER_HELP.items():
         convert = _positive if name in INTEGER_HYPERPARAMETERS else _numbers
-        add(flag_of(name), type=convert, metavar="VALUE", help=help_text.replace("%", "%%"))
+        add(flag_name(name), type=convert, metavar="VALUE", help=help_text.replace("%", "%%"))
 
 
 def _add_evaluate_arguments(parser: ArgumentParser) -> None:

@@ -45,11 +45,11 @@ def _print_card(card: StrategyCard) -> None:
     screen = console.new_console()
     screen.print(f"{card.title}. Rules: {describe_rules(card.rules)}.", style="bold")
     screen.print(figures.off_the_top_text(card.rules) + "\n")
-    for line in drawing.grid_lines(charts.merge_equal_rows(card.sections), screen.width):
+    for line in drawing.chart_lines(charts.merge_equal_rows(card.sections), screen.width):
         screen.print(line)
     screen.print(f"\n{card.legend}\n", style="dim")
     counting = charts.counting_text(card.strategy.counting, card.rules)
     plays = charts.index_play_lines(card.strategy)
     ramp = charts.ramp_rows(card.strategy)
-    for block in drawing.play_lists(counting, plays, ramp):
+    for block in drawing.strategy_lists(counting, plays, ramp):
         screen.print(block)

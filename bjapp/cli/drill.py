@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
         coach = Coach(rules, count)
 
         # Hints and a hidden count apply only to the game, so the reminder leaves them out.
-        level_only = Coaching(coaching.level, own=coaching.own)
+        level_only = Coaching(coaching.level, custom_strategy=coaching.custom_strategy)
         notes = overrides.reminder(preferences, rules, count, level_only)
         if coaching.strategy_file:
             notes += strategy_notes(coaching.strategy_file, rules)

@@ -21,7 +21,7 @@ from bjapp.reports import figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
-from bjenv.game.money import bets_text
+from bjenv.game.money import format_bets
 from bjenv.game.rules import describe_rules
 
 _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
@@ -165,7 +165,7 @@ def _print_results(
 ) -> None:
     screen = console.new_console()
     first = results[0]
-    bets = "; ".join(dict.fromkeys(bets_text(result.bets) for result in results))
+    bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
     title = f"{first.rounds:,} rounds each" if is_sweep else f"Rules: {describe_rules(first.rules)}"
     screen.print(f"{title}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
     screen.print(figures.method_text(first))

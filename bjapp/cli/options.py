@@ -61,7 +61,7 @@ def output_file(name: str, *suffixes: str) -> Path:
     return path
 
 
-def flag_of(name: str) -> str:
+def flag_name(name: str) -> str:
     """Return the flag for a rule or a hyperparameter, such as `--hit-soft-17`."""
     return "--" + name.replace("_", "-")
 

@@ -9,7 +9,7 @@ from rich.console import Console
 import agents
 from agents import Evaluation
 from agents.planning.advisor_gap import advisor_gap
-from agents.planning.plan import BetLimits, Plan, make_plan, rounded_up
+from agents.planning.plan import BetLimits, Plan, make_plan, round_up_bankroll
 from agents.storage.files import write_atomically
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import strategy_text
@@ -63,9 +63,11 @@ def run(args: Namespace) -> int:
             "this table cannot be beaten within these limits: the best ramp breaks even"
         )
 
-    bankroll = args.bankroll or rounded_up(limits.bankroll_for(result.mean, result.stdev**2))
+    bankroll = args.bankroll or round_up_bankroll(
+        limits.required_bankroll(result.mean, result.stdev**2)
+    )
     money = MoneyOptions(bankroll, args.rounds_per_hour)
-    comments = {play: f"adds {money.hourly(gain)} an hour" for play, gain in plan.worths.items()}
+    comments = {play: f"adds {money.hourly(gain)} an hour" for play, gain in plan.gains.items()}
     header = f"Made by: bjenv {shlex.join(args.argv)}"
     text = strategy_text(plan.strategy, rules, comments, header)
     if out:
@@ -100,15 +102,15 @@ def _print_summary(screen: Console, plan: Plan, result: Evaluation, money: Money
     strategy = plan.strategy
     screen.print(f"Rules: {describe_rules(result.rules)}.{figures.other_players_text(result)}")
     screen.print(f"Play by the {charts.counting_text(strategy.counting, result.rules)}.")
-    gains = {str(play): gain for play, gain in plan.worths.items()}
+    gains = {str(play): gain for play, gain in plan.gains.items()}
     if strategy.insure is not None:
-        gains[f"insure from {count_text(strategy.insure)}"] = plan.insurance_worth
+        gains[f"insure from {count_text(strategy.insure)}"] = plan.insurance_gain
     if gains:
         ranked = sorted(gains.items(), key=lambda item: -item[1])
         rows = [[play, money.hourly(gain)] for play, gain in ranked]
         screen.print(console.table(["Play", "Gain per hour"], rows))
     screen.print(console.table(["Count", "Bet"], [list(row) for row in charts.ramp_rows(strategy)]))
-    rows = [*figures.money_rows([result], money), ["SCORE", figures.score(result)]]
+    rows = [*figures.money_rows([result], money), ["SCORE", figures.score_text(result)]]
     screen.print(console.table([f"Over {result.rounds:,} fresh rounds", "± std. error"], rows))
 
 

@@ -111,7 +111,7 @@ def read_overrides(args: Namespace) -> Overrides:
     elif count or flags.get("agent"):
         coaching["beginner"] = False
     if coaching.get("level") == CUSTOM_LEVEL:
-        rules = rules or coaching["own"].file.rules
+        rules = rules or coaching["custom_strategy"].file.rules
     return Overrides(rules, count, coaching)
 
 
@@ -215,7 +215,7 @@ def _table_settings(args: Namespace, coach: Coach, seats: list[Seat]) -> TableSe
         max_bet=args.max_bet,
         seed=args.seed,
         cards=args.cards,
-        amounts=tuple(amount for strategy in strategies for amount in strategy.amounts),
+        strategy_bets=tuple(amount for strategy in strategies for amount in strategy.amounts),
     )
 
 
@@ -225,11 +225,11 @@ def _serve(args: Namespace, server_options: ServerOptions, store: Store, notes: 
     for note in notes:
         console.note(note)
     serve(
-        dataclasses.replace(server_options, names_the_host=bool(args.profile or args.players)),
+        dataclasses.replace(server_options, host_name_given=bool(args.profile or args.players)),
         store,
         host=args.host,
         port=args.port,
-        opens_browser=not args.no_browser,
+        open_browser=not args.no_browser,
     )
 
 
@@ -249,7 +249,7 @@ def _attach_profile(
         notes.append(f"{seat.name} is now called {profile.name}.")
     seat.name = profile.name
     seat.profile = profile.id
-    overrides.keep(store, profile.id, seat.coaching)
+    overrides.save(store, profile.id, seat.coaching)
     if args.bankroll is not None and profile.chips != starting_chips:
         balance = chips_text(to_chips(profile.chips))
         notes.append(f"{seat.name} has {balance} saved; --bankroll is for new profiles.")

@@ -7,7 +7,7 @@ import agents
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file
 from agents.training.hyperparameters import HYPERPARAMETER_HELP
 from bjapp.cli import INTERRUPTED, options
-from bjapp.cli.options import command_line, flag_of
+from bjapp.cli.options import command_line, flag_name
 from bjapp.reports import figures
 from bjapp.terminal import console
 from bjenv import Rules, checks, parsing
@@ -29,12 +29,12 @@ def run(arguments: Namespace) -> int:
         print(f"TensorBoard logs: {companion_file(path, '-logs')}")
     status = 0
     try:
-        _judge(training, arguments.workers)
+        _evaluate_and_report(training, arguments.workers)
     except KeyboardInterrupt:
         report = companion_file(path, ".html")
         command = command_line("evaluate", str(path), "basic", "--report", str(report))
         console.note(
-            f"\nInterrupted. The agent and its learning curve are saved; to judge it: {command}"
+            f"\nInterrupted. The agent and its learning curve are saved; to evaluate it: {command}"
         )
         status = INTERRUPTED
     print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
@@ -76,7 +76,7 @@ def _rules_or_any(arguments: Namespace) -> Rules | str | None:
         return options.given_rules(arguments)
     if given := [name for name in RULE_SPECS if getattr(arguments, name)]:
         raise InputError(
-            f"{flag_of(given[0])} cannot go with --rules any, which learns every table"
+            f"{flag_name(given[0])} cannot go with --rules any, which learns every table"
         )
     return ANY_RULES
 
@@ -89,18 +89,21 @@ def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrup
     console.note(f"Go on with: {command_line('train', *words, '--resume')}")
 
 
-def _judge(training: agents.Training, workers: int | None) -> None:
+def _evaluate_and_report(training: agents.Training, workers: int | None) -> None:
     """Evaluate the trained agent beside basic strategy, and write the report."""
     players = [training.agent, agents.load("basic", training.agent.rules)]
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
         results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
-    trained, basic = results
+    trained = results[0]
     print(f"\nRules: {describe_rules(trained.rules)}.")
     print(f"Over {trained.rounds:,} new rounds, with their luck taken out (± one standard error):")
-    print(f"  flat bets    {figures.flat(trained)} a round; basic strategy: {figures.flat(basic)}")
-    print(f"  bets 1 to 8  {figures.mean(trained)} units a round, SCORE {figures.score(trained)}")
-    print(f"  regret       {figures.regret(trained)}; basic strategy: {figures.regret(basic)}\n")
+    flat, basic_flat = map(figures.flat_return_text, results)
+    regret, basic_regret = map(figures.regret_text, results)
+    mean, score = figures.mean_text(trained), figures.score_text(trained)
+    print(f"  flat bets    {flat} a round; basic strategy: {basic_flat}")
+    print(f"  bets 1 to 8  {mean} units a round, SCORE {score}")
+    print(f"  regret       {regret}; basic strategy: {basic_regret}\n")
     try:
         checks.require_extra("plots", "it", "matplotlib", "jinja2")
     except checks.MissingExtraError as error:

@@ -47,7 +47,7 @@ class Coach:
     """
 
     def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
-        self.rules, self.count, self.chosen = rules, count, agent
+        self.rules, self.count, self.custom_agent = rules, count, agent
         self.exact = agents.load("exact", rules)
         self.advisor = agents.load("advisor", rules)
         self.basic = _load_strategy_agent("basic", rules)
@@ -57,7 +57,7 @@ class Coach:
         self._edge_estimator = agents.load(self.advisor, bets=[1])
 
     @functools.cached_property
-    def counter(self) -> StrategyAgent:
+    def counting_agent(self) -> StrategyAgent:
         """The agent of the "count" level: Hi-Lo's published index plays, or else planned ones."""
         if self.count == HI_LO:
             return _load_strategy_agent("hilo", self.rules)
@@ -69,12 +69,12 @@ class Coach:
         if coaching.strategy_file:
             return _cached_strategy_agent(coaching.strategy_file, self.rules)
         if coaching.level == "count":
-            return self.counter
+            return self.counting_agent
         return self.exact if coaching.level == "perfect" else self.basic
 
     def hint_agent(self, coaching: Coaching) -> Agent:
         """Return the agent that suggests this player's bets and moves."""
-        if coaching.beginner or (coaching.strategy_file and not self.chosen):
+        if coaching.beginner or (coaching.strategy_file and not self.custom_agent):
             return self.reference_agent(coaching)
         return self.agent
 
@@ -85,7 +85,7 @@ class Coach:
         agent = self.hint_agent(coaching)
         if isinstance(agent, StrategyAgent) and agent.strategy.counting.system == self.count:
             return agent.strategy.counting
-        return CountingMethod.usual(self.count)
+        return CountingMethod.default(self.count)
 
     def edge(self, view: TableView) -> float:
         """Estimate a perfect player's expected win per unit bet in the next round."""
@@ -107,7 +107,7 @@ class Coach:
         if not (isinstance(agent, StrategyAgent) and agent.strategy.bets):
             return BetHint(agent.name, amount, reasons.explain_bet(advice.edge, amount, min_bet))
         counting = agent.strategy.counting
-        count = counting.of(self.rules.decks, unseen)
+        count = counting.estimate(self.rules.decks, unseen)
         bet = agent.strategy.bet_at(count)
         if len(agent.strategy.bets) == 1:
             reason = f"the strategy always bets {bet}"
@@ -144,7 +144,7 @@ class Coach:
             true_count=view.shoe.true_count,
             hint_agent=hint_agent.name,
             suggestion=suggestion,
-            right=right_move,
+            right_move=right_move,
             reasons=explanations,
             values=decision.values,
             bust=decision.bust,
@@ -172,7 +172,7 @@ class _Decision:
 
     def _explain_index(self, agent: StrategyAgent, deviation: Deviation) -> str:
         counting = agent.strategy.counting
-        count = counting.of(self.rules.decks, self.view.shoe.unseen)
+        count = counting.estimate(self.rules.decks, self.view.shoe.unseen)
         shown_count = count if self.coaching.shows_count else None
         return reasons.explain_index(counting, shown_count, deviation)
 

@@ -26,7 +26,7 @@ from bjenv.checks import InputError
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import RANKS, SUITS, value_name
-from bjenv.game.situation import Situation, checked_situation, row_of
+from bjenv.game.situation import Situation, checked_situation, hand_row
 
 # The chart rows that are always drilled. Any other hand, and insurance, is drilled only while its
 # priority is above `_MIN_PRIORITY`.
@@ -104,11 +104,11 @@ class Drill:
         self._rounding = self._counting.true_count if coaching.strategy_file else "exact"
         self._reference_agent = coach.reference_agent(coaching)
         if kind == "index" and not coaching.strategy_file:
-            self._reference_agent = coach.counter
+            self._reference_agent = coach.counting_agent
         self._rng = random.Random(seed)
         self._previous_item = ""
 
-    def suits(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
+    def matches(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
         """Return whether the drill was made for these rules, this level and this profile."""
         return (
             coach.rules == self.rules
@@ -118,7 +118,7 @@ class Drill:
             and coaching.beginner == self._coaching.beginner
         )
 
-    def ask(self, priorities: Mapping[str, float]) -> Question:
+    def next_question(self, priorities: Mapping[str, float]) -> Question:
         """Return a new question, given the practice priority of each item."""
         if self.kind == "index":
             return self._index_question(priorities)
@@ -140,7 +140,7 @@ class Drill:
             text += " Books differ by one on a few indexes."
         return text
 
-    def mark(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
+    def grade(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
         """Grade and save an answer. An unreadable reply raises InputError, and is not counted."""
         correct = _is_correct(question, reply)
         outcome = "Right." if correct else "No."
@@ -320,7 +320,7 @@ class Drill:
 
 def _running_count_question(counting: CountingMethod, decks: int, rng: random.Random) -> Question:
     system = counting.system
-    start = round(counting.first(decks) / 2) + rng.randint(-5, 5)
+    start = round(counting.initial_count(decks) / 2) + rng.randint(-5, 5)
     deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
     cards = tuple(rng.sample(deck, _CARDS_TO_COUNT))
     tags = [system.tags[card.value - 1] for card in cards]
@@ -378,7 +378,7 @@ def _prompt_with_count(agent: StrategyAgent, count: int, name: str) -> str:
 
 @functools.cache
 def _hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
-    return [hand for hand in itertools.product(range(1, 11), repeat=size) if row_of(hand) == row]
+    return [hand for hand in itertools.product(range(1, 11), repeat=size) if hand_row(hand) == row]
 
 
 def _index_item(deviation: Deviation) -> str:

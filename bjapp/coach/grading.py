@@ -26,7 +26,7 @@ class Hint:
         true_count: The true count at the decision.
         hint_agent: The name of the agent that makes the suggestion.
         suggestion: The hint agent's move.
-        right: The reference agent's move, which the player is graded against.
+        right_move: The reference agent's move, which the player is graded against.
         reasons: The explanations of those two moves, by move.
         values: The exact expected win per unit bet of each legal move.
         bust: The probability of busting on the next card. It is None for insurance.
@@ -41,7 +41,7 @@ class Hint:
     true_count: float
     hint_agent: str
     suggestion: str
-    right: str
+    right_move: str
     reasons: Mapping[str, str]
     values: Mapping[str, float]
     bust: float | None
@@ -55,7 +55,7 @@ class Hint:
     @property
     def default(self) -> str:
         """The move that Enter plays."""
-        return self.right if self.overruled else self.suggestion
+        return self.right_move if self.overruled else self.suggestion
 
     def is_mistake(self, move: str, was_suggested: bool) -> bool:
         """Return whether the move is a mistake.
@@ -64,9 +64,9 @@ class Hint:
         good as the reference agent's, or better, is right too.
         """
         if self.coaching.strategy_file:
-            return move != self.right
+            return move != self.right_move
         tolerance = _SUGGESTION_TOLERANCE if was_suggested else NEGLIGIBLE_COST
-        return self.values[self.right] - self.values[move] > tolerance
+        return self.values[self.right_move] - self.values[move] > tolerance
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,10 @@ def grade_move(hint: Hint, move: str) -> Grade:
         true_count=hint.true_count,
         level=hint.coaching.level,
         move=move,
-        right_move=hint.right,
-        reason=hint.reasons[hint.right],
+        right_move=hint.right_move,
+        reason=hint.reasons[hint.right_move],
         mistake=mistake,
-        cost=max(values[hint.right] - values[move], 0) * hint.bet if mistake else 0.0,
+        cost=max(values[hint.right_move] - values[move], 0) * hint.bet if mistake else 0.0,
         regret=(max(values.values()) - values[move]) * hint.bet,
     )
 

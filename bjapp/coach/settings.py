@@ -48,19 +48,23 @@ class Coaching:
         hints: When advice is shown: "before" each move, "after" a mistake, or "off".
         hide_count: Whether the player keeps the count unaided, and is quizzed on it.
         beginner: Whether the game uses basic strategy, no count and no jargon.
-        own: The player's strategy file. It stays loaded while another level is selected.
+        custom_strategy: The player's strategy file. It stays loaded at the other levels.
     """
 
     level: str = DEFAULT_LEVEL
     hints: str = "before"
     hide_count: bool = False
     beginner: bool = False
-    own: CustomStrategy | None = None
+    custom_strategy: CustomStrategy | None = None
 
     @property
     def strategy_file(self) -> "StrategyFile | None":
         """The player's strategy file, if it is the selected level."""
-        return self.own.file if self.own and self.level == CUSTOM_LEVEL else None
+        return (
+            self.custom_strategy.file
+            if self.custom_strategy and self.level == CUSTOM_LEVEL
+            else None
+        )
 
     @property
     def level_name(self) -> str:

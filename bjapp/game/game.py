@@ -41,7 +41,7 @@ class TableSettings:
     max_bet: int | None = None
     seed: int | None = None
     cards: str | None = None
-    amounts: tuple[int, ...] = ()  # the bets of the written strategies in use at the table
+    strategy_bets: tuple[int, ...] = ()  # the bets of the written strategies in use at the table
 
     @property
     def practice(self) -> bool:
@@ -55,7 +55,7 @@ class TableSettings:
     def limits(self, rules: Rules) -> tuple[int, int]:
         """Return the smallest and largest bet. The defaults widen to fit the strategies' bets."""
         defaults = (1, MAX_BET) if rules == PRESETS["pot"] else _DEFAULT_LIMITS
-        bets = [*defaults, *(amount for amount in self.amounts if amount)]
+        bets = [*defaults, *(amount for amount in self.strategy_bets if amount)]
         low, high = min(bets), max(bets)
         min_bet = self.min_bet or min(low, self.max_bet or low)
         return min_bet, self.max_bet or max(high, min_bet)
@@ -99,13 +99,13 @@ class _PlayedRound:
 class Game:
     """A session at one table. An `index` argument is a position in `seats`.
 
-    A round is saved and the table is cleared as soon as the round is settled. `shown` keeps its
-    cards on the screen until the next deal.
+    A round is saved and the table is cleared as soon as the round is settled. `display_view` keeps
+    its cards on the screen until the next deal.
 
     Attributes:
         seats: The player in each seat, or None for an empty one.
         dealt_to: `seats` as it was at the latest deal.
-        last: The view of the latest settled round.
+        last_round: The view of the latest settled round.
         rounds: The number of settled rounds.
         shuffled: Whether the shoe has been shuffled since the latest round.
         edge: The player's estimated edge before the deal.
@@ -133,7 +133,7 @@ class Game:
             )
         self.seats: list[Seat | None] = [None] * n_seats
         self.dealt_to = list(self.seats)
-        self.last: TableView | None = None
+        self.last_round: TableView | None = None
         self.rounds = 0
         self.shuffled = False
         self.edge = coach.edge(self.view)
@@ -147,11 +147,11 @@ class Game:
         return self.table.view()
 
     @property
-    def shown(self) -> TableView:
+    def display_view(self) -> TableView:
         """The view to display: the round in play, or else the last one with the current shoe."""
-        if self.view.phase != "bet" or self.last is None:
+        if self.view.phase != "bet" or self.last_round is None:
             return self.view
-        return dataclasses.replace(self.last, shoe=self.view.shoe)
+        return dataclasses.replace(self.last_round, shoe=self.view.shoe)
 
     @property
     def seat_to_move(self) -> Seat | None:
@@ -201,7 +201,7 @@ class Game:
         if not counting.uses_true_count:
             return None
         exact = dataclasses.replace(counting, true_count="exact")
-        return reasons.floored_count_text(exact.of(self.rules.decks, self.view.shoe.unseen))
+        return reasons.floored_count_text(exact.estimate(self.rules.decks, self.view.shoe.unseen))
 
     def notes_on_strategy(self, seat: Seat) -> list[str]:
         """Return notes on the parts of a player's strategy file that do not fit this table."""
@@ -253,7 +253,7 @@ class Game:
         previous = self._seat_at(index).last_bet or 0
         return min(max(previous, self.table.min_bet), self.max_bet_for(index))
 
-    def read_bet(self, index: int, text: str) -> int:
+    def parse_bet(self, index: int, text: str) -> int:
         """Parse and check a typed bet, such as "25", "max" or "sit out"."""
         low, high = self.table.min_bet, self.max_bet_for(index)
         reply = parsing.normalize(text).removeprefix("bet").strip()
@@ -272,7 +272,7 @@ class Game:
         seat.last_bet = amount or seat.last_bet
         seat.watching = not amount
 
-    def take_back(self, index: int) -> None:
+    def withdraw_bet(self, index: int) -> None:
         """Withdraw a bet, or the choice to watch."""
         self.table.bet(0, index)
         self._seat_at(index).watching = False
@@ -330,13 +330,13 @@ class Game:
         """Return the feedback on a player's running count. An answer of None skips the quiz."""
         seat.quiz_due = False
         counting = self.coach.counting(seat.coaching)
-        running = counting.running(self.rules.decks, self.view.shoe.unseen)
+        running = counting.running_count(self.rules.decks, self.view.shoe.unseen)
         if answer is None:
             return f"The running count is {count_text(running)}."
         outcome = "Right" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}"
         return f"{outcome}: the running count is {count_text(running)}."
 
-    def solve_ahead(self) -> Callable[[], object] | None:
+    def prefetch_job(self) -> Callable[[], object] | None:
         """Return a job that solves the shoe ahead of the bets, if an agent will need that.
 
         The job is slow, and may run in another thread.
@@ -388,11 +388,11 @@ class Game:
 
     def _record_round(self) -> None:
         """Add the settled round to each player's review, and to each person's profile."""
-        self.last = self.view
+        self.last_round = self.view
         self._saved_stakes = {}
         rounds = []
         for index, seat in self.seated():
-            player = self.last.players[index]
+            player = self.last_round.players[index]
             seat.review.add_decisions(seat.grades)
             if player.bet:
                 expected = player.bet * self.edge - sum(grade.regret for grade in seat.grades)
@@ -400,7 +400,9 @@ class Game:
                 if seat.profile:
                     rounds.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
         if rounds:
-            _save_rounds(self.store, rounds, self.rules, self.last.dealer, self._count_at_deal)
+            _save_rounds(
+                self.store, rounds, self.rules, self.last_round.dealer, self._count_at_deal
+            )
 
     def _start_next_round(self) -> None:
         self.rounds += 1
@@ -425,7 +427,7 @@ def warm_up(coach: Coach) -> None:
     table = Table(coach.rules, seed=0, cards="8 6 8 10")
     table.bet(1)
     table.deal()
-    table.play(coach.hint(table.view(), Coaching()).right)
+    table.play(coach.hint(table.view(), Coaching()).right_move)
 
 
 def _save_rounds(

@@ -59,7 +59,7 @@ class Overrides:
                 )
         return coaching
 
-    def keep(self, writer: StoreWriter, profile: int, coaching: Coaching) -> None:
+    def save(self, writer: StoreWriter, profile: int, coaching: Coaching) -> None:
         """Save the overrides to a profile. `coaching` is the result of `apply_to`."""
         changed = coaching if self.coaching else None
         save_preferences(writer, profile, rules=self.rules, count=self.count, coaching=changed)
@@ -112,7 +112,7 @@ def load_preferences(store: Store, profile: Profile | None) -> Preferences:
     elif "strategy" not in loaded:
         coaching = dataclasses.replace(coaching, level=DEFAULT_LEVEL)
     if coaching:
-        coaching = dataclasses.replace(coaching, own=loaded.get("strategy"))
+        coaching = dataclasses.replace(coaching, custom_strategy=loaded.get("strategy"))
     return Preferences(
         rules=loaded.get("rules"),
         count=loaded.get("count"),
@@ -143,8 +143,8 @@ def save_preferences(
             "hide_count": coaching.hide_count,
             "beginner": coaching.beginner,
         }
-        if coaching.own:
-            settings["strategy"] = coaching.own.source
+        if coaching.custom_strategy:
+            settings["strategy"] = coaching.custom_strategy.source
     if settings:
         encoded = {name: json.dumps(value) for name, value in settings.items()}
         writer.write(lambda store: store.save_settings(profile, encoded), {profile: 0})
@@ -162,7 +162,7 @@ def refund_notes(store: Store, profile: int, whose: str = "Your") -> list[str]:
 def level_changes(level: str) -> dict[str, Any]:
     """Return the fields of `Coaching` that select a level, given its name or a strategy file."""
     if is_strategy_file(Path(level)):
-        return {"level": CUSTOM_LEVEL, "own": load_custom_strategy({"path": level})}
+        return {"level": CUSTOM_LEVEL, "custom_strategy": load_custom_strategy({"path": level})}
     try:
         return {"level": checks.match_name("level", level, LEVELS)}
     except InputError as error:

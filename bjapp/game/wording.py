@@ -10,12 +10,12 @@ from bjenv import HandView, PlayerView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.actions import move_names
 
-AIM = (
+GOAL = (
     "Get nearer to 21 than the dealer, without going over. "
     "J, Q and K count 10, and an ace counts 1 or 11."
 )
 NO_COUNT = "This table shuffles before every round, so there is no count to keep."
-MEANINGS = {
+MOVE_DESCRIPTIONS = {
     "hit": "take a card",
     "stand": "take no more cards",
     "double": "double the bet, for one last card",
@@ -38,11 +38,11 @@ def capitalize(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def moves_at(rules: Rules) -> list[str]:
+def available_moves(rules: Rules) -> list[str]:
     """Return the moves that these rules ever allow, in the order of their buttons."""
     possible = move_names(rule_queries.possible_moves(rules))
     insurance = ("insure", "decline") if rule_queries.offers_insurance(rules) else ()
-    return [move for move in MEANINGS if move in possible + insurance]
+    return [move for move in MOVE_DESCRIPTIONS if move in possible + insurance]
 
 
 def hand_label(hand: HandView, beginner: bool, finished: bool) -> str:
@@ -94,7 +94,7 @@ def second_opinion(hint: Hint) -> str | None:
     if not hint.overruled:
         return None
     level = _LEVEL_TEXTS.get(hint.coaching.level, "your strategy")
-    return f"But {level} says {hint.right}: {hint.reasons[hint.right]}."
+    return f"But {level} says {hint.right_move}: {hint.reasons[hint.right_move]}."
 
 
 def mistake_lines(grade: Grade) -> tuple[str, str]:
@@ -110,9 +110,9 @@ def bust_text(hint: Hint) -> str | None:
     return f"Chance to {bust}: {hint.bust:.0%} on a hit, {hint.dealer_bust:.0%} for the dealer."
 
 
-def count_start(counting: CountingMethod, rules: Rules) -> str:
+def count_start_text(counting: CountingMethod, rules: Rules) -> str:
     """Say where the running count starts."""
-    first = count_text(counting.first(rules.decks))
+    first = count_text(counting.initial_count(rules.decks))
     return f"{counting.system.name} starts at {first} after a shuffle"
 
 
@@ -130,7 +130,7 @@ def glossary(rules: Rules, coaching: Coaching, counting: CountingMethod | None) 
         "edge, favours": "who wins on average, and what share of the bet",
     }
     if counting:
-        start = count_text(counting.first(rules.decks))
+        start = count_text(counting.initial_count(rules.decks))
         terms["running count"] = f"from {start}, add {tags_text(counting.system.tags)}"
         if counting.uses_true_count:
             terms["true count"] = "the running count for each deck left"

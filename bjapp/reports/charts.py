@@ -58,7 +58,7 @@ class DisplayCell:
     starred: bool = False
 
     @property
-    def marked(self) -> str:
+    def text_with_star(self) -> str:
         """The text, followed by a star if the cell has one."""
         return f"{self.text}*" if self.starred else self.text
 
@@ -212,7 +212,7 @@ def counting_text(counting: CountingMethod, rules: Rules) -> str:
     text = f"{counting.system.name} {counting.name}{_ROUNDING_TEXT.get(counting.true_count, '')}"
     if counting.deck_estimate:
         text += f", with the decks estimated to the nearest {counting.deck_estimate:g}"
-    if initial_count := counting.first(rules.decks):
+    if initial_count := counting.initial_count(rules.decks):
         text += f", starting at {count_text(initial_count)}"
     return text
 

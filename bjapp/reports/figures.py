@@ -36,7 +36,11 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
     `baseline` is the name of the agent that the results' differences are measured against.
     """
     rows = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
-    for name, to_text in (("Flat-bet return", flat), ("Won per round", mean), ("SCORE", score)):
+    for name, to_text in (
+        ("Flat-bet return", flat_return_text),
+        ("Won per round", mean_text),
+        ("SCORE", score_text),
+    ):
         rows.append([name, *map(to_text, results)])
         if any(r.difference for r in results):
             differences = (to_text(r.difference) if r.difference else "" for r in results)
@@ -45,7 +49,7 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
         ["Std. deviation", *(f"{r.stdev:.3f}" for r in results)],
         ["Average bet", *(f"{r.average_bet:.3f}" for r in results)],
         ["N0 (rounds)", *(f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results)],
-        ["Regret", *map(regret, results)],
+        ["Regret", *map(regret_text, results)],
         *money_rows(results, money),
     ]
     if episodes := len(results[0].final_chips):
@@ -95,7 +99,7 @@ def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
             f"{r.edge_off_the_top:+.3%}",
         ]
         hourly = money.hourly(r.mean, signed=True)
-        row = [*rule_cells, r.agent, flat(r), score(r), regret(r), hourly]
+        row = [*rule_cells, r.agent, flat_return_text(r), score_text(r), regret_text(r), hourly]
         if money.hours:
             row.append(f"{r.trip_ruin(money.bankroll):.1%}")
         if r.final_chips:
@@ -103,7 +107,12 @@ def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
         rows.append(row)
         if r.difference:
             indent = [""] * len(rule_cells)
-            row = [*indent, "against the first", flat(r.difference), score(r.difference)]
+            row = [
+                *indent,
+                "against the first",
+                flat_return_text(r.difference),
+                score_text(r.difference),
+            ]
             rows.append(row + [""] * (len(headings) - len(row)))
     return headings, rows
 
@@ -123,7 +132,7 @@ def advisor_gap_text(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
     return (
         f"With the same bet limits and no more variance, the advisor would win about "
         f"{advisor_wins} an hour. So {result.agent} {keeps}gives up {total_gap} an hour, "
-        f"of which {money.hourly(gap.moves)} is due to its moves."
+        f"of which {money.hourly(gap.move_cost)} is due to its moves."
     )
 
 
@@ -139,7 +148,7 @@ def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
     return {
         "advisor_per_hour": gap.advisor_mean * pace,
         "given_up_per_hour": (gap.advisor_mean - result.mean) * pace,
-        "by_moves_per_hour": gap.moves * pace,
+        "by_moves_per_hour": gap.move_cost * pace,
         "costliest": [
             {"hand": c.hand, "move": c.move, "advisor": c.advisor_move, "per_hour": c.cost * pace}
             for c in gap.costliest
@@ -147,25 +156,25 @@ def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
     }
 
 
-def flat(result: Evaluation | Difference) -> str:
+def flat_return_text(result: Evaluation | Difference) -> str:
     """Format the flat-bet return in percent, with its standard error."""
     error = None if result.flat_stderr is None else 100 * result.flat_stderr
     return _with_error(100 * result.flat_mean, error, decimals=3, unit="%")
 
 
-def mean(result: Evaluation | Difference) -> str:
+def mean_text(result: Evaluation | Difference) -> str:
     """Format the mean win per round, with its standard error."""
     return _with_error(result.mean, result.stderr, decimals=5)
 
 
-def score(result: Evaluation | Difference) -> str:
+def score_text(result: Evaluation | Difference) -> str:
     """Format the SCORE, with its standard error. Only a difference gets a plus sign."""
     decimals = 1 if abs(result.score) < 1000 else 0
     text = _with_error(result.score, result.score_stderr, decimals)
     return text if isinstance(result, Difference) else text.removeprefix("+")
 
 
-def regret(result: Evaluation) -> str:
+def regret_text(result: Evaluation) -> str:
     """Format the regret in percent, with its standard error."""
     if result.regret is None:
         return "not measured"

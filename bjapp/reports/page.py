@@ -17,14 +17,14 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 import agents
 from agents import Agent, Evaluation, TrainedAgent
-from agents.evaluation.results import trips_of
+from agents.evaluation.results import trip_model
 from agents.planning.advisor_gap import AdvisorGap
 from agents.policies.external import NeedsHistoryError
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
 from bjapp.reports import charts, figures
 from bjapp.reports.figures import MoneyOptions
-from bjenv.game.money import bets_text
+from bjenv.game.money import format_bets
 from bjenv.game.rules import describe_rules
 
 _DEFAULT_MONEY = MoneyOptions()
@@ -54,7 +54,7 @@ def write_report(
     context: dict[str, Any] = {
         "first": first,
         "rules": describe_rules(first.rules),
-        "bets": bets_text(first.bets),
+        "bets": format_bets(first.bets),
         "trained": trained,
         "method": f"{figures.other_players_text(first)} {figures.method_text(first)}",
         "off_the_top": figures.off_the_top_text(first.rules),
@@ -85,7 +85,7 @@ def write_report(
             ],
             "true_count_plot": _plot_by_true_count(results),
             "bankroll_plot": _plot_bankrolls(results, money),
-            "has_trips": trips_of(first) is not None,
+            "has_trips": trip_model(first) is not None,
             "bankroll": money.bankroll,
             "cards": [card for card in map(_card_context, policies) if card],
             "up_names": charts.UP_NAMES,
@@ -131,8 +131,8 @@ def _plot_bankrolls(results: Sequence[Evaluation], money: MoneyOptions) -> str:
     """Plot each agent's bankroll over trips if they were simulated, or else its total winnings."""
     figure, panels = _new_figure(len(results), sharey=True)
     for index, (axes, result) in enumerate(zip(panels, results, strict=True)):
-        if trips := trips_of(result):
-            _, rounds, paths = trips.play(money.bankroll)  # paths: [trip, time]
+        if trips := trip_model(result):
+            _, rounds, paths = trips.simulate(money.bankroll)  # paths: [trip, time]
             x = rounds / money.rounds_per_hour
             xlabel, ylabel = "Hours", "Bankroll"
         else:

@@ -85,7 +85,9 @@ class _Canvas:
                 weight = "bold" if cell.starred else "normal"
                 box = Rectangle((left, y), cell_width, height, fc=cell.colour, ec="white")
                 self._axes.add_patch(box)
-                self._text(centre, y + height / 2, cell.marked, size, ha="center", weight=weight)
+                self._text(
+                    centre, y + height / 2, cell.text_with_star, size, ha="center", weight=weight
+                )
         return y + 1.5 * height
 
     def lists(self, lists: dict[str, list[str]]) -> None:

@@ -46,7 +46,7 @@ class WriteQueue:
         self._task: asyncio.Task[None] | None = None
         store.set_busy_timeout(_LOCK_SECONDS)
 
-    def follow(self, profile: Profile) -> None:
+    def track(self, profile: Profile) -> None:
         """Start tracking a profile's balance. Call this before `chips`."""
         has_pending = any(profile.id in entry.chip_changes for entry in self._pending)
         if not (has_pending and profile.id in self._saved_chips):
@@ -75,7 +75,7 @@ class WriteQueue:
         if writes and not self.error_text:
             await _wait_at_most(_FLUSH_SECONDS, writes[-1].done)
 
-    async def ask(self, query: Callable[[Store], _T]) -> _T:
+    async def run(self, query: Callable[[Store], _T]) -> _T:
         """Run a function on the store after the pending writes, and return its result.
 
         Raises:

@@ -51,7 +51,7 @@ def side_by_side(blocks: Sequence[Sequence[Text]], widths: Sequence[int]) -> lis
     return lines
 
 
-def grid_lines(
+def chart_lines(
     sections: Sections, width: int, highlight: tuple[str, str] | None = None
 ) -> list[Text]:
     """Draw a strategy chart in as many columns as fit.
@@ -74,7 +74,7 @@ def grid_lines(
     return lines
 
 
-def play_lists(
+def strategy_lists(
     counting: str, plays: Sequence[str], ramp: Sequence[tuple[str, str]]
 ) -> list[RenderableType]:
     """List a strategy's index plays and bet ramp. `counting` names the count that they use."""

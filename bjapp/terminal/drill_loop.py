@@ -24,7 +24,7 @@ def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str
     console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)
     with contextlib.suppress(Quit):
         for number in range(1, questions + 1):
-            question = drill.ask(priorities())
+            question = drill.next_question(priorities())
             if question.seconds:
                 ask(console, f"\nYou have {question.seconds:.0f} seconds. Enter to start > ")
             console.print(f"\n{number} of {questions}. {question.prompt}")
@@ -56,7 +56,7 @@ def _ask_answer(console: Console, drill: Drill, question: Question) -> None:
         try:
             if question.choices:
                 reply = parse_move(reply, question.choices)
-            result = drill.mark(question, reply, time.monotonic() - start)
+            result = drill.grade(question, reply, time.monotonic() - start)
         except StoreError:  # This kind of InputError is not fixed by asking again.
             raise
         except InputError as error:

@@ -155,7 +155,7 @@ class TerminalGame:
             elif reply in KEYS or reply in KEYS.values():
                 raise InputError("no hand is in play: type a bet, or just Enter")
             else:
-                amount = game.read_bet(index, reply)
+                amount = game.parse_bet(index, reply)
                 if amount:
                     self._manual_bettors.add(seat)
             try:

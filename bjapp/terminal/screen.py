@@ -41,7 +41,7 @@ def table_lines(game: Game, viewer: Seat | None, width: int, height: int) -> lis
     viewer = viewer or next(iter(people), None)
     beginner = bool(viewer and viewer.coaching.beginner)
     draw_body = _single_seat_lines if len(game.seats) == 1 else _multi_seat_lines
-    body = draw_body(game, game.shown, width, beginner)
+    body = draw_body(game, game.display_view, width, beginner)
     header = [_title_line(game, viewer, width)]
     if not beginner:
         header.append(_count_line(game, viewer, any(seat.coaching.hide_count for seat in people)))
@@ -90,11 +90,11 @@ def help_page(game: Game, seat: Seat) -> list[RenderableType]:
     """Explain the keys, commands and terms that apply to this player and table."""
     coaching, counting = seat.coaching, game.counting(seat)
     keys = {}
-    for move in wording.moves_at(game.rules):
+    for move in wording.available_moves(game.rules):
         if move == "insure":
-            keys["y, n"] = f"insurance: {wording.MEANINGS[move]}"
+            keys["y, n"] = f"insurance: {wording.MOVE_DESCRIPTIONS[move]}"
         elif move != "decline":
-            keys[KEYS[move]] = f"{move}: {wording.MEANINGS[move]}"
+            keys[KEYS[move]] = f"{move}: {wording.MOVE_DESCRIPTIONS[move]}"
     keys["a number"] = "bet that, or min or max; 0 watches the round"
     keys["Enter"] = "do what the prompt says; auto goes back to the suggested bets"
     keys["why, chart"] = "the odds behind the advice; the right move for every hand"
@@ -105,7 +105,7 @@ def help_page(game: Game, seat: Seat) -> list[RenderableType]:
         keys["count"] = "hide the count and be quizzed, or show it"
     keys["beginner, q"] = f"{'the full' if coaching.beginner else 'a simpler'} game; quit"
     glossary = wording.glossary(game.rules, coaching, counting)
-    lines: list[RenderableType] = [Text(wording.AIM)]
+    lines: list[RenderableType] = [Text(wording.GOAL)]
     for entries, style in ((keys, "bold cyan"), (glossary, "bold")):
         lines += [Text.assemble((f"{word:15}", style), text) for word, text in entries.items()]
     return lines
@@ -115,7 +115,9 @@ def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
     """Draw the chart of the player's level, with the hand in play highlighted."""
     chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
     hint = game.hint() if game.seat_to_move is seat else None
-    grid = drawing.grid_lines(chart.sections, width, (hint.cell, hint.right) if hint else None)
+    grid = drawing.chart_lines(
+        chart.sections, width, (hint.cell, hint.right_move) if hint else None
+    )
     more = "   Type plays for the rest." if chart.plays or chart.ramp else ""
     return [Text.assemble((chart.title, "bold"), (more, DIM)), *grid, Text(chart.legend, DIM)]
 
@@ -123,7 +125,7 @@ def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
 def plays_page(game: Game, seat: Seat) -> list[RenderableType]:
     """List the index plays and the bet ramp of the player's level."""
     chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    lists = drawing.play_lists(chart.counting, chart.plays, chart.ramp)
+    lists = drawing.strategy_lists(chart.counting, chart.plays, chart.ramp)
     return lists or [Text("Your level has no index plays; level count has.")]
 
 
@@ -170,13 +172,15 @@ def _count_line(game: Game, viewer: Seat | None, hide_count: bool) -> Text:
     if not counting:
         return Text(wording.NO_COUNT, DIM)
     if hide_count:
-        return Text(f"Keep the count yourself: {wording.count_start(counting, game.rules)}.", DIM)
-    running = counting.running(game.rules.decks, game.view.shoe.unseen)
+        return Text(
+            f"Keep the count yourself: {wording.count_start_text(counting, game.rules)}.", DIM
+        )
+    running = counting.running_count(game.rules.decks, game.view.shoe.unseen)
     line = Text.assemble("Running count ", (count_text(running), "bold"))
     if true_count := game.true_count(counting):
         line.append_text(Text.assemble("   True count ", (true_count, "bold")))
     else:
-        line.append(f" (from {count_text(counting.first(game.rules.decks))})")
+        line.append(f" (from {count_text(counting.initial_count(game.rules.decks))})")
     side, style = ("player", GOOD) if game.edge > 0 else ("house", "red")
     return Text.assemble(line, "   The shoe favours the ", (f"{side} ({game.edge:+.2%})", style))
 
@@ -249,7 +253,7 @@ def _seat_line(game: Game, view: TableView, index: int, width: int, beginner: bo
 
 def _welcome_lines(game: Game, width: int, beginner: bool) -> list[Text]:
     text_width = width - _CARD_BACKS_WIDTH - 1
-    text = wording.AIM if beginner else f"Rules: {describe_rules(game.rules)}."
+    text = wording.GOAL if beginner else f"Rules: {describe_rules(game.rules)}."
     lines = [*map(Text, textwrap.wrap(text, text_width)), Text("Play money only.", DIM)]
     card_backs = drawing.draw_cards([None, None], _CARD_BACKS_WIDTH - 2)
     return [Text(), *drawing.side_by_side([card_backs, lines], [_CARD_BACKS_WIDTH, text_width])]

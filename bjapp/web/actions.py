@@ -67,7 +67,7 @@ class _MessageHandler:
                 await self.write_queue.refresh(visitor.profile_id)
                 self.room.bet(visitor, message.amount, message.step)
             case messages.TakeBack():
-                self.room.game.take_back(self.room.seat_index(visitor))
+                self.room.game.withdraw_bet(self.room.seat_index(visitor))
             case messages.DealMeIn():
                 visitor.away = False
             case messages.MakeMove():
@@ -93,7 +93,7 @@ class _MessageHandler:
             case messages.GoBack():
                 self.lobby.join(visitor, visitor.return_table)
             case messages.AskHistory():
-                visitor.history = await self.write_queue.ask(self._read_history)
+                visitor.history = await self.write_queue.run(self._read_history)
             case messages.AskDrill():
                 await self._ask_drill(message.kind)
             case messages.DrillAnswer():
@@ -101,7 +101,7 @@ class _MessageHandler:
 
     def _set_coaching(self, message: messages.SetCoaching) -> None:
         coaching = self.visitor.seat.coaching
-        if message.level == CUSTOM_LEVEL and not coaching.own:
+        if message.level == CUSTOM_LEVEL and not coaching.custom_strategy:
             raise InputError("load a strategy file before choosing it as your level")
         # The page sends every setting. Apply only the changed ones, as a change can reset others.
         settings = message.model_dump(exclude={"type", "id"})
@@ -112,7 +112,7 @@ class _MessageHandler:
     async def _load_strategy(self, files: dict[str, str]) -> None:
         strategy = await asyncio.to_thread(load_custom_strategy, {"files": files})
         self.visitor.notify(f"You are now graded against {strategy.file.name}.")
-        self._change_coaching(level=CUSTOM_LEVEL, own=strategy)
+        self._change_coaching(level=CUSTOM_LEVEL, custom_strategy=strategy)
 
     def _change_coaching(self, **changes: Any) -> None:
         game = self.room.game
@@ -132,7 +132,7 @@ class _MessageHandler:
     async def _set_name(self, name: str) -> None:
         visitor = self.visitor
         self.room.check_can_leave(visitor)  # the name may switch the seat to another profile
-        login = await self.write_queue.ask(
+        login = await self.write_queue.run(
             lambda store: self.lobby.profiles.rename_or_switch(
                 store, name, visitor.browser_id, visitor.profile_id, visitor.is_host
             )
@@ -207,7 +207,7 @@ class _MessageHandler:
         profile_id = visitor.profile_id
         priorities: dict[str, float] = {}
         if not self.write_queue.error_text:  # drills go on while the store is unavailable
-            priorities = await self.write_queue.ask(lambda store: store.priorities(profile_id))
+            priorities = await self.write_queue.run(lambda store: store.priorities(profile_id))
         active = visitor.current_drill()
         if active and active.drill.kind == kind:
             drill = active.drill
@@ -215,14 +215,14 @@ class _MessageHandler:
             coach = self.room.game.coach
             seed = self.lobby.options.table_settings.seed
             drill = Drill(kind, coach, visitor.seat.coaching, self.write_queue, profile_id, seed)
-        visitor.active_drill = ActiveDrill(drill, drill.ask(priorities), time.monotonic())
+        visitor.active_drill = ActiveDrill(drill, drill.next_question(priorities), time.monotonic())
 
     def _answer_drill(self, answer: str) -> None:
         active = self.visitor.current_drill()
         if not active or active.result:
             raise InputError("no question is open")
         seconds = time.monotonic() - active.asked_at
-        active.result = active.drill.mark(active.question, answer, seconds)
+        active.result = active.drill.grade(active.question, answer, seconds)
 
     def _check_can_change_table(self) -> None:
         if self.room.owner is not self.visitor:

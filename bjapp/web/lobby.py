@@ -104,7 +104,7 @@ class Lobby:
         reminder = overrides.reminder(login.preferences, game.rules, game.coach.count, coaching)
         visitor.notify(*login.notices, *reminder, *game.notes_on_strategy(visitor.seat))
         if overrides is self._host_overrides:
-            overrides.keep(self.write_queue, visitor.profile_id, coaching)
+            overrides.save(self.write_queue, visitor.profile_id, coaching)
             self._host_overrides = None
 
     def switch_profile(self, visitor: Visitor, login: Login) -> None:
@@ -149,7 +149,7 @@ class Lobby:
             if other.room and other is not visitor
         }
         host_has_joined = self._host_overrides is None
-        login = await self.write_queue.ask(
+        login = await self.write_queue.run(
             lambda store: self.profiles.admit(store, request, in_use, host_has_joined)
         )
         if not visitor:
@@ -162,12 +162,12 @@ class Lobby:
             visitor.seat.coaching = self._make_seat(login).coaching
         visitor.is_host = login.is_host
         visitor.used_host_key = request.has_host_key
-        flags_set_rules = self._get_overrides(login).rules or self.options.coach.chosen
+        flags_set_rules = self._get_overrides(login).rules or self.options.coach.custom_agent
         visitor.rules = None if visitor.is_host and flags_set_rules else login.preferences.rules
         return visitor, login
 
     def _make_seat(self, login: Login) -> Seat:
-        self.write_queue.follow(login.profile)
+        self.write_queue.track(login.profile)
         coaching = self._get_overrides(login).apply_to(login.preferences)
         return Seat(login.profile.name, login.profile.id, coaching=coaching)
 
@@ -250,7 +250,7 @@ class Lobby:
 
 def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> None:
     """Compute the agents' indexes and bet ramps, which on first use would block every table."""
-    for agent in (coach.counter, coach.agent, *bots):
+    for agent in (coach.counting_agent, coach.agent, *bots):
         if agent:
             agent.advise_bet()
 
@@ -258,7 +258,9 @@ def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> Non
 @functools.lru_cache(maxsize=32)
 def _build_coach(default: Coach, rules: Rules) -> Coach:
     """Build a coach for other rules. It keeps the agent of `--agent`, if that can play them."""
-    coach = Coach(rules, default.count, default.chosen and agent_at_rules(default.chosen, rules))
+    coach = Coach(
+        rules, default.count, default.custom_agent and agent_at_rules(default.custom_agent, rules)
+    )
     warm_up(coach)
     precompute_bet_ramps(coach)
     return coach

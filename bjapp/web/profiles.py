@@ -23,7 +23,7 @@ class ServerOptions:
         table_settings: The bankroll, the bet limits and any practice settings.
         seats: The host's seat, and those of the agents that join every new table.
         overrides: The flags that take precedence over the host's saved preferences.
-        names_the_host: Whether the command line named the host's profile. If so, the host gets
+        host_name_given: Whether the command line named the host's profile. If so, the host gets
             that profile even if another browser owns it.
     """
 
@@ -31,7 +31,7 @@ class ServerOptions:
     table_settings: TableSettings
     seats: Sequence[Seat]
     overrides: Overrides = field(default_factory=Overrides)
-    names_the_host: bool = False
+    host_name_given: bool = False
 
     @property
     def host_name(self) -> str:
@@ -96,7 +96,7 @@ class Profiles:
         )
         is_host = request.has_host_key or (request.is_local and (has_hosted or is_first_visitor))
 
-        wants_host_profile = is_host and (self.options.names_the_host or not owned_profiles)
+        wants_host_profile = is_host and (self.options.host_name_given or not owned_profiles)
         host_profile_in_use = host_profile is not None and host_profile.id in in_use
         if wants_host_profile and not host_profile_in_use:
             name = self.options.host_name

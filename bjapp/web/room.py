@@ -95,7 +95,7 @@ class Visitor:
         """Return the active drill, but end it if the rules, level or profile have changed."""
         if self.active_drill and self.room:
             coach = self.room.game.coach
-            if not self.active_drill.drill.suits(coach, self.seat.coaching, self.seat.profile):
+            if not self.active_drill.drill.matches(coach, self.seat.coaching, self.seat.profile):
                 self.active_drill = None
         return self.active_drill
 
@@ -200,7 +200,7 @@ class Room:
         if self.game.view.phase != "bet":
             raise InputError("bets are closed until the round is settled")
         index = self.seat_index(visitor)
-        self.game.bet(index, self.game.read_bet(index, amount))
+        self.game.bet(index, self.game.parse_bet(index, amount))
         visitor.away = False
 
     def move(self, visitor: Visitor, move: str, step: int) -> None:
@@ -267,13 +267,13 @@ class Room:
     def _summarise_round(self) -> None:
         """If a round has just ended, describe it to the players who may have missed its end."""
         game = self.game
-        if game.rounds == self._rounds_summarised or not game.last:
+        if game.rounds == self._rounds_summarised or not game.last_round:
             return
         self._rounds_summarised = game.rounds
         for visitor in self.visitors:
-            player = game.last.players[self.seat_index(visitor)]
+            player = game.last_round.players[self.seat_index(visitor)]
             if player.bet:
-                visitor.round_summary = wording.round_summary(player, game.last.dealer)
+                visitor.round_summary = wording.round_summary(player, game.last_round.dealer)
                 if visitor.timed_out or not visitor.tabs:
                     visitor.notify(visitor.round_summary)
                 visitor.timed_out = False

@@ -56,7 +56,7 @@ mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text
 
 
 def serve(
-    options: ServerOptions, store: Store, *, host: str | None, port: int | None, opens_browser: bool
+    options: ServerOptions, store: Store, *, host: str | None, port: int | None, open_browser: bool
 ) -> None:
     """Print the table's links, and run the server until it is interrupted."""
     if len(options.seats) - len(options.bots) != 1:
@@ -68,13 +68,13 @@ def serve(
         precompute_bet_ramps(options.coach, [seat.bot for seat in options.bots])
 
         host_link = f"{access.local_url}/?key={access.host_key}"
-        needs_key = access.networked or options.names_the_host
+        needs_key = access.networked or options.host_name_given
         print(f"The table is at {host_link if needs_key else access.local_url + '/'}", flush=True)
         if access.networked:
             invitation = access.invitation(HOST_TABLE)
             print(f"That link is yours alone. For others: {invitation}", flush=True)
         print("Ctrl-C stops the server.", file=sys.stderr, flush=True)
-        if opens_browser:
+        if open_browser:
             threading.Thread(target=webbrowser.open, args=[host_link], daemon=True).start()
 
         config = uvicorn.Config(
@@ -235,7 +235,7 @@ class _Connection:
             except TimeoutError:
                 await self._send({"type": "beat"})
                 continue
-            if visitor.room and (solve := visitor.room.game.solve_ahead()):
+            if visitor.room and (solve := visitor.room.game.prefetch_job()):
                 await asyncio.to_thread(solve)
             await self._lobby.write_queue.wait_for_writes(visitor.profile_id)
             self._state_changed.clear()

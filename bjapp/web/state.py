@@ -33,8 +33,8 @@ _MENU: schema.MenuJson = {
     },
     "drills": DRILLS,
     "keys": KEYS,
-    "meanings": wording.MEANINGS,
-    "aim": wording.AIM,
+    "meanings": wording.MOVE_DESCRIPTIONS,
+    "aim": wording.GOAL,
 }
 
 
@@ -81,7 +81,7 @@ def _rules(rules: Rules) -> schema.RulesJson:
         "preset": rules.preset,
         "sign": sign_lines(rules) + insurance,
         "in_full": describe_rules(rules),
-        "moves": wording.moves_at(rules),
+        "moves": wording.available_moves(rules),
         "bots": names_for_rules(rules),
     }
 
@@ -89,7 +89,7 @@ def _rules(rules: Rules) -> schema.RulesJson:
 def _table(room: Room, beginner: bool) -> schema.TableJson:
     game = room.game
     view = game.view
-    shown = game.shown  # between rounds, this is the last round
+    shown = game.display_view  # between rounds, this is the last round
     betting = view.phase == "bet"
     awaited = [visitor.seat for visitor in room.awaited_visitors()]
     offline = [visitor.seat for visitor in room.visitors if not visitor.tabs]
@@ -165,7 +165,7 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
         "usual_bet": game.default_bet(index) if can_bet else None,
         "suggested_bet": _bet_hint(game, index) if can_bet else None,
         "cell": game.hint().cell if to_move else None,
-        "cell_move": charts.LETTERS.get(game.hint().right) if to_move else None,
+        "cell_move": charts.LETTERS.get(game.hint().right_move) if to_move else None,
         "quiz": seat.quiz_due,
         "feedback": [wording.mistake_lines(grade) for grade in seat.feedback],
         "notices": list(visitor.notices),
@@ -192,9 +192,9 @@ def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
         "hints": coaching.hints,
         "hide_count": coaching.hide_count,
         "beginner": coaching.beginner,
-        "own": coaching.own.file.name if coaching.own else None,
+        "own": coaching.custom_strategy.file.name if coaching.custom_strategy else None,
         "voice": game.coach.hint_agent(coaching).name,
-        "count_start": wording.count_start(counting, game.rules) if counting else None,
+        "count_start": wording.count_start_text(counting, game.rules) if counting else None,
         "no_count": None if game.coach.counting_helps else wording.NO_COUNT,
         "glossary": wording.glossary(game.rules, coaching, counting),
         "drills": drills,
@@ -206,7 +206,7 @@ def _count(game: Game, seat: Seat) -> schema.CountJson | None:
     if not counting or seat.coaching.hide_count:
         return None
     return {
-        "running": counting.running(game.rules.decks, game.view.shoe.unseen),
+        "running": counting.running_count(game.rules.decks, game.view.shoe.unseen),
         "true": game.true_count(counting),
         "edge": round(game.edge, 5),
         "unseen": game.view.shoe.unseen,
@@ -250,7 +250,11 @@ def _cached_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> 
 
 
 def _chart_row(row: charts.DisplayRow) -> schema.ChartRowJson:
-    return {"label": row.label, "hands": row.hands, "cells": [cell.marked for cell in row.cells]}
+    return {
+        "label": row.label,
+        "hands": row.hands,
+        "cells": [cell.text_with_star for cell in row.cells],
+    }
 
 
 def _shows_skill(game: Game, seat: Seat) -> bool:

@@ -53,7 +53,7 @@ OPENING[range(1, 11), range(1, 11)] = range(PAIR_ROWS + 1, ROWS)
 
 
 @inlined
-def value_of(card: int) -> int:
+def card_value(card: int) -> int:
     """Return a card's value, from 1 for an ace to 10. It is 0 for NO_CARD."""
     return card & VALUE_BITS
 
@@ -65,6 +65,6 @@ def card_rank(card: int) -> int:
 
 
 @inlined
-def total_of(row: int) -> int:
+def row_total(row: int) -> int:
     """Return the best total of a hand in this row, or BUST."""
     return as_int64(TOTAL[row])

@@ -18,7 +18,7 @@ game/value_estimates.py computes the estimates. Where they are None, this code i
 """
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import NO_CARD, ROWS, value_of
+from bjenv.engine.hands import NO_CARD, ROWS, card_value
 from bjenv.engine.jit import Record, as_int64, inlined, not_inlined
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.shoe import cards_unseen
@@ -71,13 +71,13 @@ def card_luck(
     mean = int(total / cards)
     estimate.uses += 1
     estimate.sum_of_means += mean
-    return as_int64(estimate.after[value_of(card)]) - mean
+    return as_int64(estimate.after[card_value(card)]) - mean
 
 
 @inlined
 def player_card_luck(estimate: Record, shoe: Record, card: int, hole: int) -> int:
     """Return the luck of a player's card, which cannot have been the face-down `hole` card."""
-    return card_luck(estimate, shoe, card, value_of(hole), int(hole != NO_CARD))
+    return card_luck(estimate, shoe, card, card_value(hole), int(hole != NO_CARD))
 
 
 @inlined
@@ -90,7 +90,7 @@ def dealer_card_luck(estimate: Record, shoe: Record, card: int, size: int, peeke
     if size > 1:
         return card_luck(estimate, shoe, card)
     # Once the discards are shuffled in, the hole card is not a uniform draw from the unseen cards.
-    if value_of(card) == peeked or shoe.end > shoe.size:
+    if card_value(card) == peeked or shoe.end > shoe.size:
         return 0
     return card_luck(estimate, shoe, card, peeked, as_int64(shoe.unseen_by_value[peeked]))
 
@@ -106,7 +106,7 @@ def refund_luck(rules: Record, shoe: Record, up: int, card: int) -> int:
     if not refund_card or shoe.end > shoe.size:
         return 0
     mean = LUCK_UNIT * as_int64(shoe.unseen_by_value[refund_card]) // cards_unseen(shoe)
-    return LUCK_UNIT * (value_of(card) == refund_card) - mean
+    return LUCK_UNIT * (card_value(card) == refund_card) - mean
 
 
 @inlined
@@ -114,7 +114,7 @@ def deal_estimate(estimates: Record, first: int, up: int) -> Record:
     """Return the estimate for the next opening card. `first` and `up` are 0 until dealt."""
     if estimates is None:
         return None
-    return estimates.deal[value_of(first), up]
+    return estimates.deal[card_value(first), up]
 
 
 @inlined
@@ -156,7 +156,7 @@ def add_player_card_luck(
     """Add the luck of a card to the seat's total, just before the card joins its hand."""
     if estimates is None:
         return
-    up = value_of(table.dealer.cards[0]) if table.dealer.size else 0
+    up = card_value(table.dealer.cards[0]) if table.dealer.size else 0
     if table.phase == BETTING:
         estimate = deal_estimate(estimates, hand.cards[0] if hand.size else NO_CARD, up)
     else:
@@ -170,7 +170,7 @@ def add_peek_luck(table: Record, estimates: Record) -> None:
     """Add the luck of the dealer's peek to each seat. Call this after the insurance decisions."""
     if estimates is None:
         return
-    up = value_of(table.dealer.cards[0])
+    up = card_value(table.dealer.cards[0])
     if rulebook.peeked_card(table.rules, up):
         for index in range(table.seat_count):
             seat = table.seats[index]
@@ -197,7 +197,7 @@ def _dealer_card_luck_for_seat(table: Record, seat: Record, card: int, estimates
     dealer, shoe = table.dealer, table.shoe
     if dealer.size == 0:
         return card_luck(deal_estimate(estimates, seat.hands[0].cards[0], 0), shoe, card)
-    up = value_of(dealer.cards[0])
+    up = card_value(dealer.cards[0])
     peeked = rulebook.peeked_card(table.rules, up)
     luck = stakes = 0
     if seat.insured and dealer.size == 1 and not peeked:

@@ -9,7 +9,7 @@ If `estimates` is an `ESTIMATE_TABLE` record, each seat's luck is added up as th
 """
 
 from bjenv.engine import luck, rulebook
-from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, value_of
+from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, card_value
 from bjenv.engine.jit import Array, Record, helper, inlined, kernel
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES
 from bjenv.engine.shoe import begin_round, draw, reveal, shuffle
@@ -64,7 +64,7 @@ def deal(table: Record, estimates: Record) -> None:
     if rulebook.has_hole_card(table.rules):
         table.hole = draw(table.shoe)
     table.turn = 0
-    if rulebook.offers_insurance(table.rules, value_of(table.dealer.cards[0])):
+    if rulebook.offers_insurance(table.rules, card_value(table.dealer.cards[0])):
         _offer_insurance(table, estimates)
     else:
         _begin_play(table, estimates)
@@ -97,7 +97,7 @@ def make_move(table: Record, move: int, estimates: Record) -> None:
 
 
 @inlined
-def spare_chips(seat: Record) -> int:
+def available_chips(seat: Record) -> int:
     """Return the chips that the seat can still stake."""
     return 2**62 if seat.unlimited else int(seat.chips)
 
@@ -105,13 +105,13 @@ def spare_chips(seat: Record) -> int:
 @inlined
 def can_afford(seat: Record, amount: int) -> bool:
     """Return whether the seat can stake this much more."""
-    return spare_chips(seat) >= amount
+    return available_chips(seat) >= amount
 
 
 @inlined
 def has_split_aces(seat: Record) -> bool:
     """Return whether the seat's hands come from splitting aces."""
-    return bool(seat.hand_count > 1 and value_of(seat.hands[0].cards[0]) == ACE)
+    return bool(seat.hand_count > 1 and card_value(seat.hands[0].cards[0]) == ACE)
 
 
 @kernel
@@ -163,7 +163,7 @@ def _begin_play(table: Record, estimates: Record) -> None:
     table.phase = PLAYING
     table.turn = table.active_hand = 0
     luck.add_peek_luck(table, estimates)
-    dealer_row = AFTER_CARD[table.dealer.row, value_of(table.hole)]
+    dealer_row = AFTER_CARD[table.dealer.row, card_value(table.hole)]
     if rulebook.ends_before_play(table.rules, rulebook.opening_total(table.rules, dealer_row)):
         _finish_round(table, estimates)
     else:
@@ -194,7 +194,7 @@ def _legal_moves(table: Record, seat: Record, hand: Record) -> int:
     if hand.size > 2:
         return rulebook.later_moves(hand.row)
     rules = table.rules
-    up = value_of(table.dealer.cards[0])
+    up = card_value(table.dealer.cards[0])
     pair = rulebook.is_pair(rules, hand.cards[0], hand.cards[1])
     moves = rulebook.opening_moves(rules, hand.row, up, pair, seat.hand_count, has_split_aces(seat))
     return moves if can_afford(seat, seat.bet) else moves & ~PAID_MOVES
@@ -304,9 +304,9 @@ def _deal_to_dealer(table: Record, estimates: Record) -> None:
 @inlined
 def _add_card(hand: Record, card: int) -> None:
     if hand.size == 1:
-        hand.row = OPENING[value_of(hand.cards[0]), value_of(card)]
+        hand.row = OPENING[card_value(hand.cards[0]), card_value(card)]
     else:
-        hand.row = AFTER_CARD[hand.row, value_of(card)]
+        hand.row = AFTER_CARD[hand.row, card_value(card)]
     hand.cards[hand.size] = card
     hand.size += 1
 

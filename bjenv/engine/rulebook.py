@@ -6,7 +6,17 @@ the value of the dealer's up card. A *final total* is a hand's total, or BUST, o
 
 import numpy as np
 
-from bjenv.engine.hands import ACE, BUST, SOFT, SOFT_ROWS, TEN, TOTAL, card_rank, total_of, value_of
+from bjenv.engine.hands import (
+    ACE,
+    BUST,
+    SOFT,
+    SOFT_ROWS,
+    TEN,
+    TOTAL,
+    card_rank,
+    card_value,
+    row_total,
+)
 from bjenv.engine.jit import Record, as_int64, inlined
 from bjenv.engine.state import CHIP, DECLINE, DOUBLE, HIT, INSURE, SPLIT, STAND, SURRENDER
 
@@ -86,7 +96,7 @@ def is_pair(rules: Record, first: int, second: int) -> bool:
     """Return whether two cards count as a pair. They are whole card bytes, not values."""
     if rules.split_by_rank:
         return card_rank(first) == card_rank(second)
-    return value_of(first) == value_of(second)
+    return card_value(first) == card_value(second)
 
 
 @inlined
@@ -129,14 +139,14 @@ def later_moves(row: int) -> int:
 @inlined
 def opening_total(rules: Record, row: int) -> int:
     """Return the final total of an unsplit hand of two cards."""
-    total = total_of(row)
+    total = row_total(row)
     return NATURAL if (total == 21) & rules.naturals else total
 
 
 @inlined
 def final_total(rules: Record, row: int, size: int, hands: int) -> int:
     """Return the final total of a hand of `size` cards, at a seat that has `hands` hands."""
-    return opening_total(rules, row) if size == 2 and hands == 1 else total_of(row)
+    return opening_total(rules, row) if size == 2 and hands == 1 else row_total(row)
 
 
 @inlined

@@ -5,7 +5,7 @@ The shoe is shuffled lazily, only as far as it is dealt, so a fresh shoe for eac
 
 import numpy as np
 
-from bjenv.engine.hands import FACE_SHIFT, NO_CARD, SUIT_SHIFT, TEN, value_of
+from bjenv.engine.hands import FACE_SHIFT, NO_CARD, SUIT_SHIFT, TEN, card_value
 from bjenv.engine.jit import Record, inlined, not_inlined
 
 _RANKS = [*range(1, 11), *(TEN | face << FACE_SHIFT for face in (1, 2, 3))]
@@ -21,9 +21,9 @@ _MIN_BATCH = 8  # the fewest cards to shuffle at a time
 
 @inlined
 def random_bits(owner: Record) -> np.uint64:
-    """Advance `owner.random` and return 64 bits (SplitMix64, by Steele, Lea and Flood)."""
-    owner.random += _GAMMA
-    bits: np.uint64 = owner.random
+    """Advance `owner.rng_state` and return 64 bits (SplitMix64, by Steele, Lea and Flood)."""
+    owner.rng_state += _GAMMA
+    bits: np.uint64 = owner.rng_state
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -38,7 +38,7 @@ def random_below(bits: np.uint64, limit: int) -> np.uint32:
 @not_inlined
 def shuffle(shoe: Record) -> None:
     """Begin the next shoe. The cards are reset here, and are permuted as they are drawn."""
-    shoe.random = shoe.key + shoe.number * _NUMBERS_PER_SHOE * _GAMMA
+    shoe.rng_state = shoe.key + shoe.number * _NUMBERS_PER_SHOE * _GAMMA
     shoe.number += np.uint64(1)
     cards, size = shoe.cards, shoe.size
     for i in range(size):
@@ -80,7 +80,7 @@ def draw(shoe: Record) -> int:
 @inlined
 def reveal(shoe: Record, card: int) -> int:
     """Count a drawn card as seen, and return it."""
-    shoe.unseen_by_value[value_of(card)] -= 1
+    shoe.unseen_by_value[card_value(card)] -= 1
     return card
 
 
@@ -123,5 +123,5 @@ def _put_discards_back(shoe: Record) -> None:
     for i in range(shoe.round_start):
         card = shoe.cards[i]
         shoe.cards[shoe.size + i] = card
-        shoe.unseen_by_value[value_of(card)] += 1
+        shoe.unseen_by_value[card_value(card)] += 1
     shoe.end += shoe.round_start

@@ -24,7 +24,7 @@ def record(**fields: Any) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
-def offset_of(dtype: Any, field: str) -> int:
+def field_offset(dtype: Any, field: str) -> int:
     """Return the offset of a field in a structured type, in bytes."""
     return int(dtype.fields[field][1])
 
@@ -53,7 +53,7 @@ RULES = record(  # only the rulebook reads these
 SHOE = record(
     key="u8",  # the order of shoe number n depends on the key and n alone
     number="u8",  # how many shuffles there have been
-    random="u8",  # the state of the random number generator
+    rng_state="u8",  # the state of the random number generator
     size="u2",  # the number of cards in a full shoe
     cut="u2",  # a shuffle is due once this many cards are dealt
     # Four indexes divide `cards`: the discards are [:round_start], the cards on the table are

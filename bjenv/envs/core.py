@@ -49,7 +49,7 @@ from bjenv.game.rules import Rules, RulesLike, rules_record
 from bjenv.game.shoes import cut_card, new_tables, random_key, redeal, stack_shoe, stacked_order
 from bjenv.game.table import IllegalMoveError
 from bjenv.game.value_estimates import infinite_deck_estimates
-from bjenv.game.view import TableView, view_of
+from bjenv.game.view import TableView, table_view
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
@@ -206,7 +206,7 @@ class EnvCore:
         table["shoe"]["number"] = table["shoe"]["dealt"] = 0
         table["seats"]["chips"] = self._starting_chips
         if len(self.rule_sets.rules) > 1:
-            self.episode_states["random"][index] = ~table["shoe"]["key"]
+            self.episode_states["rng_state"][index] = ~table["shoe"]["key"]
             self._set_rules(index, RANDOM_RULE_SET)
         engine.shuffle_at(self.tables, index)
 
@@ -226,7 +226,7 @@ class EnvCore:
         """Reshuffle every unseen card, and reseed all later shoes and draws of rules."""
         for index, table in enumerate(self.tables):
             redeal(table, self.rules_at(index), rng)
-            self.episode_states["random"][index] = random_key(rng)
+            self.episode_states["rng_state"][index] = random_key(rng)
 
     def checked_action(self, action: Any) -> int:
         """Return an action as an `int`, or raise if it is outside the action space."""
@@ -295,7 +295,7 @@ class EnvCore:
         }
         return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
 
-    def reset_some(self, selected: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
+    def reset_selected(self, selected: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
         """Reset the tables that a boolean array selects. Return all observations and infos."""
         step = self.advance(np.where(selected, RESET, NO_OP).astype(np.int64), threads)
         return step.observations, step.infos
@@ -303,7 +303,7 @@ class EnvCore:
     def view(self, index: int) -> TableView:
         """Return a table as its players see it."""
         names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
-        return view_of(self.tables[index], self.rules_at(index), names, self.count)
+        return table_view(self.tables[index], self.rules_at(index), names, self.count)
 
     def render(self, index: int, mode: str | None = None) -> Any:
         """Render a table in the given mode, or else in the env's `render_mode`."""
@@ -319,10 +319,10 @@ class EnvCore:
         configs["min_nonzero_bet"] = smallest_nonzero_bet(self.bets) * CHIP
         configs["max_rounds"] = self.max_rounds
         configs["listed_rule_sets"] = len(self.rule_sets.listed)
-        configs["shared_entries"] = self.layout.shared
+        configs["shared_entries"] = self.layout.shared_size
         configs["episode"] = EPISODES.index(self.episode)
         configs["refill_bankroll"] = self.version > 0 and self.episode == "bankroll"
-        configs["show_cards"] = self.layout.view == "cards"
+        configs["show_cards"] = self.layout.observe == "cards"
         configs["show_rules"] = self.layout.show_rules
         configs["luck_free"] = self.luck_free
         return configs

@@ -23,12 +23,12 @@ from bjenv.engine.state import (
     SETTLED,
     STAND,
     TABLE,
-    offset_of,
+    field_offset,
     record,
 )
 from bjenv.envs.observation import (
-    AT_RUNNING,
     RULE_NAMES,
+    RUNNING_COUNT_INDEX,
     clear_snapshot,
     take_snapshot,
     write_mask,
@@ -71,15 +71,15 @@ EPISODE_STATE = record(  # one for each seat
     luck="f8",  # the luck of the last settled round, in bets
     rounds="i8",  # the rounds settled in this episode
     # The next two belong to the table, so only those of its first seat are used.
-    random="u8",  # the state of the generator that draws rule sets
+    rng_state="u8",  # the state of the generator that draws rule sets
     rule_set="i4",
     terminated="?",
     truncated="?",
     illegal="?",  # whether the seat's last action was illegal
 )
 
-_RULES_OFFSET = offset_of(TABLE, "rules")
-_CARDS_OFFSET = offset_of(TABLE["shoe"], "cards")
+_RULES_OFFSET = field_offset(TABLE, "rules")
+_CARDS_OFFSET = field_offset(TABLE["shoe"], "cards")
 
 
 @kernel
@@ -352,7 +352,7 @@ def _observe(
     `mask` must start as zeros. When it is another seat's turn, only stand is legal.
     """
     # A constant length is the fastest to clear, and the later entries are all overwritten.
-    for entry in range(AT_RUNNING):
+    for entry in range(RUNNING_COUNT_INDEX):
         out[entry] = 0
     if seat == table.turn:
         moves = as_int64(table.moves)

@@ -12,9 +12,9 @@ from gymnasium import spaces
 
 from bjenv import checks
 from bjenv.engine.count import counts
-from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, value_of
+from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, card_value
 from bjenv.engine.jit import Array, Record, as_int64, inlined
-from bjenv.engine.round import has_split_aces, spare_chips
+from bjenv.engine.round import available_chips, has_split_aces
 from bjenv.engine.shoe import PER_DECK
 from bjenv.engine.simd import write_scaled
 from bjenv.engine.state import (
@@ -47,36 +47,40 @@ NAMES = (
 )
 
 # The index of each single entry.
-AT_TOTAL = NAMES.index("total")
-AT_SOFT = NAMES.index("soft")
-AT_PAIR = NAMES.index("pair")
-AT_TWO_CARDS = NAMES.index("two_cards")
-AT_SPLIT_ACES = NAMES.index("split_aces")
-AT_HANDS = NAMES.index("hands")
-AT_WAITING = NAMES.index("hands_waiting")
-AT_INSURED = NAMES.index("insured")
-AT_BET = NAMES.index("bet")
-AT_CHIPS = NAMES.index("chips")
-AT_UNLIMITED = NAMES.index("unlimited_chips")
-AT_RUNNING = NAMES.index("running_count")
-AT_TRUE = NAMES.index("true_count")
-AT_CARDS_LEFT = NAMES.index("cards_left")
+TOTAL_INDEX = NAMES.index("total")
+SOFT_INDEX = NAMES.index("soft")
+PAIR_INDEX = NAMES.index("pair")
+TWO_CARDS_INDEX = NAMES.index("two_cards")
+SPLIT_ACES_INDEX = NAMES.index("split_aces")
+HANDS_INDEX = NAMES.index("hands")
+HANDS_WAITING_INDEX = NAMES.index("hands_waiting")
+INSURED_INDEX = NAMES.index("insured")
+BET_INDEX = NAMES.index("bet")
+CHIPS_INDEX = NAMES.index("chips")
+UNLIMITED_INDEX = NAMES.index("unlimited_chips")
+RUNNING_COUNT_INDEX = NAMES.index("running_count")
+TRUE_COUNT_INDEX = NAMES.index("true_count")
+CARDS_LEFT_INDEX = NAMES.index("cards_left")
 
 # The offset of each group of entries. Add a phase, a total, a card value or a move to get an index.
-AT_PHASE = NAMES.index("phase_bet") - BETTING
-AT_TOTALS = NAMES.index("total_4") - 4
-AT_UP = NAMES.index("up_ace") - 1
-AT_CAN = NAMES.index("can_hit") - HIT
-AT_FINISHED = NAMES.index("finished_low") - 16
-AT_SHARE = NAMES.index("share_ace") - 1
-SHARES = slice(AT_SHARE + 1, AT_SHARE + 11)
+PHASE_OFFSET = NAMES.index("phase_bet") - BETTING
+TOTAL_OFFSET = NAMES.index("total_4") - 4
+UP_OFFSET = NAMES.index("up_ace") - 1
+LEGAL_OFFSET = NAMES.index("can_hit") - HIT
+FINISHED_OFFSET = NAMES.index("finished_low") - 16
+SHARE_OFFSET = NAMES.index("share_ace") - 1
+SHARES = slice(SHARE_OFFSET + 1, SHARE_OFFSET + 11)
 
 # Three values of the `observe` option give a prefix of NAMES. "cards" has entries of its own.
-SIZES = {"hand": AT_RUNNING, "count": SHARES.start, "shoe": len(NAMES)}
-NAMES_OF = {observe: NAMES[:size] for observe, size in SIZES.items()}
-NAMES_OF["cards"] = (*NAMES_OF["hand"], *(f"seen_{value}" for value in _VALUE_NAMES), "shuffled")
-AT_SEEN = NAMES_OF["cards"].index("seen_ace") - 1
-AT_SHUFFLED = NAMES_OF["cards"].index("shuffled")
+SIZES = {"hand": RUNNING_COUNT_INDEX, "count": SHARES.start, "shoe": len(NAMES)}
+NAMES_BY_OBSERVE = {observe: NAMES[:size] for observe, size in SIZES.items()}
+NAMES_BY_OBSERVE["cards"] = (
+    *NAMES_BY_OBSERVE["hand"],
+    *(f"seen_{value}" for value in _VALUE_NAMES),
+    "shuffled",
+)
+SEEN_OFFSET = NAMES_BY_OBSERVE["cards"].index("seen_ace") - 1
+SHUFFLED_INDEX = NAMES_BY_OBSERVE["cards"].index("shuffled")
 
 # The counts, and the logarithm of an amount of money, are divided by these.
 RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE = 20.0, 10.0, 8.0
@@ -101,21 +105,21 @@ _SCALED_MONEY = np.log2(1 + np.arange(10 * CHIP + 1) / CHIP) / MONEY_SCALE  # [a
 class ObservationLayout:
     """Which entries an observation has, given the env's `observe` and `show_rules` options."""
 
-    view: str = "shoe"
+    observe: str = "shoe"
     show_rules: bool = False
 
     def __post_init__(self) -> None:
-        checks.one_of("observe", self.view, NAMES_OF)
+        checks.one_of("observe", self.observe, NAMES_BY_OBSERVE)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each entry."""
-        return NAMES_OF[self.view] + (RULE_NAMES if self.show_rules else ())
+        return NAMES_BY_OBSERVE[self.observe] + (RULE_NAMES if self.show_rules else ())
 
     @property
-    def shared(self) -> int:
+    def shared_size(self) -> int:
         """The number of leading entries that are the same as in the default observation."""
-        return SIZES["hand" if self.view == "cards" else self.view]
+        return SIZES["hand" if self.observe == "cards" else self.observe]
 
     def space(self) -> spaces.Box:
         """Return the observation space."""
@@ -155,7 +159,9 @@ def _rule_entries(rules: Rules) -> dict[str, float]:
 
 
 RULE_NAMES = tuple(_rule_entries(Rules()))
-_LAYOUTS = [ObservationLayout(observe, show) for observe in NAMES_OF for show in (False, True)]
+_LAYOUTS = [
+    ObservationLayout(observe, show) for observe in NAMES_BY_OBSERVE for show in (False, True)
+]
 LAYOUTS_BY_SIZE = {len(layout.names): layout for layout in _LAYOUTS}  # the sizes all differ
 
 
@@ -163,37 +169,37 @@ LAYOUTS_BY_SIZE = {len(layout.names): layout for layout in _LAYOUTS}  # the size
 def write_seat(out: Array, table: Record, seat_index: int, moves: int) -> None:
     """Write all the entries of `observe="hand"`. `out` must start as zeros."""
     seat = table.seats[seat_index]
-    out[AT_PHASE + table.phase] = 1
+    out[PHASE_OFFSET + table.phase] = 1
     if seat.unlimited:
-        out[AT_UNLIMITED] = 1
+        out[UNLIMITED_INDEX] = 1
     else:
-        out[AT_CHIPS] = scaled_money(seat.chips)
+        out[CHIPS_INDEX] = scaled_money(seat.chips)
     if (table.phase == PLAYING or table.phase == INSURING) and seat.hand_count:
         current = as_int64(table.active_hand) if seat_index == table.turn else seat.hand_count - 1
         hand = seat.hands[current]
-        write_hand(out, hand.row, hand.size, value_of(table.dealer.cards[0]), moves)
-        out[AT_SPLIT_ACES] = has_split_aces(seat)
-        out[AT_HANDS] = seat.hand_count * (1 / MAX_HANDS)
-        out[AT_WAITING] = (seat.hand_count - 1 - current) * (1 / MAX_HANDS)
-        out[AT_INSURED] = seat.insured
-        out[AT_BET] = scaled_money(seat.bet)
+        write_hand(out, hand.row, hand.size, card_value(table.dealer.cards[0]), moves)
+        out[SPLIT_ACES_INDEX] = has_split_aces(seat)
+        out[HANDS_INDEX] = seat.hand_count * (1 / MAX_HANDS)
+        out[HANDS_WAITING_INDEX] = (seat.hand_count - 1 - current) * (1 / MAX_HANDS)
+        out[INSURED_INDEX] = seat.insured
+        out[BET_INDEX] = scaled_money(seat.bet)
         # The reward depends on the split hands already played, so bootstrapping needs them too.
         for earlier in range(current):
             done = seat.hands[earlier]
-            out[AT_FINISHED + max(TOTAL[done.row], 16)] += (1 + done.doubled) / (2 * MAX_HANDS)
+            out[FINISHED_OFFSET + max(TOTAL[done.row], 16)] += (1 + done.doubled) / (2 * MAX_HANDS)
 
 
 @inlined
 def write_hand(out: Array, row: int, size: int, up: int, moves: int) -> None:
     """Write a hand of `size` cards, the up card, and the legal `moves`, which are bits."""
-    out[AT_TOTALS + min(TOTAL[row], 21)] = _IS_NOT_BUST[row]
-    out[AT_TOTAL] = _SCALED_TOTAL[row]
-    out[AT_SOFT] = _IS_SOFT[row]
-    out[AT_PAIR] = _IS_PAIR[row]
-    out[AT_TWO_CARDS] = _IS_TWO_CARDS[size]
-    out[AT_UP + up] = 1
+    out[TOTAL_OFFSET + min(TOTAL[row], 21)] = _IS_NOT_BUST[row]
+    out[TOTAL_INDEX] = _SCALED_TOTAL[row]
+    out[SOFT_INDEX] = _IS_SOFT[row]
+    out[PAIR_INDEX] = _IS_PAIR[row]
+    out[TWO_CARDS_INDEX] = _IS_TWO_CARDS[size]
+    out[UP_OFFSET + up] = 1
     for move in range(HIT, SURRENDER + 1):
-        out[AT_CAN + move] = moves >> move & 1
+        out[LEGAL_OFFSET + move] = moves >> move & 1
 
 
 @inlined
@@ -202,12 +208,14 @@ def write_shoe(
 ) -> tuple[float, float]:
     """Write the shoe's entries among the first `size`. Return the running and the true count."""
     running, true, cards = counts(counter, unseen_by_value)
-    if size > AT_RUNNING:
-        out[AT_RUNNING] = min(max(running * (1 / RUNNING_SCALE), -_BOUND), _BOUND)
-        out[AT_TRUE] = min(max(true * (1 / TRUE_SCALE), -_BOUND), _BOUND)
-        out[AT_CARDS_LEFT] = cards * (1 / MAX_CARDS)
-    if size > AT_SHARE + 1:
-        write_scaled(out, AT_SHARE + 1, unseen_by_value, np.float32(1) / np.float32(max(cards, 1)))
+    if size > RUNNING_COUNT_INDEX:
+        out[RUNNING_COUNT_INDEX] = min(max(running * (1 / RUNNING_SCALE), -_BOUND), _BOUND)
+        out[TRUE_COUNT_INDEX] = min(max(true * (1 / TRUE_SCALE), -_BOUND), _BOUND)
+        out[CARDS_LEFT_INDEX] = cards * (1 / MAX_CARDS)
+    if size > SHARE_OFFSET + 1:
+        write_scaled(
+            out, SHARE_OFFSET + 1, unseen_by_value, np.float32(1) / np.float32(max(cards, 1))
+        )
     return running, true
 
 
@@ -215,19 +223,19 @@ def write_shoe(
 def write_seen_cards(out: Array, snapshot: Record, shoe: Record) -> None:
     """Write how many cards of each value were shown since the snapshot, or since a shuffle."""
     shuffled = snapshot.number != shoe.number or snapshot.end != shoe.end
-    out[AT_SHUFFLED] = shuffled
+    out[SHUFFLED_INDEX] = shuffled
     for value in range(1, 11):
         unseen_before = as_int64(
             PER_DECK[value] * (shoe.size // 52) if shuffled else snapshot.unseen_by_value[value]
         )
-        out[AT_SEEN + value] = unseen_before - shoe.unseen_by_value[value]
+        out[SEEN_OFFSET + value] = unseen_before - shoe.unseen_by_value[value]
 
 
 @inlined
 def write_mask(mask: Array, table: Record, seat_index: int, moves: int, bets: Array) -> None:
     """Write the action mask of the seat whose turn it is. `mask` must start as zeros."""
     if table.phase == BETTING:
-        max_bet = spare_chips(table.seats[seat_index])
+        max_bet = available_chips(table.seats[seat_index])
         for i in range(len(bets)):
             mask[FIRST_BET + i] = bets[i] <= max_bet
     elif table.phase == SETTLED:

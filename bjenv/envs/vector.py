@@ -132,7 +132,7 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         self._ended &= ~selected
         self._needs_reseed &= ~selected
         self._episode_steps[selected] = 0
-        observations, infos = core.reset_some(selected, self.threads)
+        observations, infos = core.reset_selected(selected, self.threads)
         self._store_masks_and_render(infos)
         return observations, _vector_infos(infos, selected)
 
@@ -172,7 +172,7 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
                 "_final_obs": ended.copy(),
                 "_final_info": ended.copy(),
             }
-            observations, infos = core.reset_some(ended, self.threads)
+            observations, infos = core.reset_selected(ended, self.threads)
             self._ended = np.zeros(self.num_envs, bool)
         self._store_masks_and_render(infos)
         return observations, rewards, terminated, truncated, _vector_infos(infos) | final

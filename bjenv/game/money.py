@@ -62,7 +62,7 @@ def read_bets(text: str) -> tuple[int, ...]:
     return _parse_list(normalized, text)
 
 
-def bets_text(bets: tuple[int, ...]) -> str:
+def format_bets(bets: tuple[int, ...]) -> str:
     """Format the amounts in ascending order, with each long, evenly spaced run as a range."""
     remaining = sorted(set(bets))
     parts = []

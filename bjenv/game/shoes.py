@@ -107,7 +107,7 @@ def redeal(table: Record, rules: Rules, rng: np.random.Generator) -> None:
     cards[dealt:end] = undealt
     shoe["ready"] = dealt  # the engine shuffles from here as it deals
     shoe["key"] = random_key(rng)
-    shoe["random"] = random_key(rng)
+    shoe["rng_state"] = random_key(rng)
 
 
 def _unwrap_scalar(card: Any) -> Any:

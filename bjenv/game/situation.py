@@ -39,7 +39,7 @@ class Situation:
 
     @property
     def row(self) -> int:
-        return row_of(self.hand)
+        return hand_row(self.hand)
 
 
 def checked_situation(
@@ -58,7 +58,7 @@ def checked_situation(
     if len(values) < 2:
         raise InputError(f"a hand needs at least two cards, not {len(values)}")
     counts = checked_unseen(rules, unseen, (*values, up_value))
-    row = row_of(values)
+    row = hand_row(values)
     if row == BUST:
         raise InputError(f"the hand is bust, with {hand_total(values)[0]}")
     if len(values) == 2:
@@ -105,7 +105,7 @@ def insurance_unseen(rules: Rules, unseen: Unseen) -> Array:
     return checked_unseen(rules, unseen, [ACE])
 
 
-def row_of(values: Sequence[int]) -> int:
+def hand_row(values: Sequence[int]) -> int:
     """Return the chart row of a hand with these two or more card values."""
     row = OPENING[values[0], values[1]]
     for value in values[2:]:
@@ -120,7 +120,7 @@ def typical_hand(row: int) -> tuple[int, ...]:
     For the same unseen cards, every hand in a row has the same move values, so any one will do.
     """
     hands = (itertools.combinations_with_replacement(range(1, 11), size) for size in (2, 3))
-    return next(hand for hand in itertools.chain(*hands) if row_of(hand) == row)
+    return next(hand for hand in itertools.chain(*hands) if hand_row(hand) == row)
 
 
 def count_values(values: Iterable[int]) -> Array:

@@ -18,7 +18,7 @@ from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.money import MAX_BANKROLL, MAX_BET
 from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.shoes import new_tables, random_key, stack_shoe, stacked_order
-from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, view_of
+from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, table_view
 
 
 class IllegalMoveError(InputError):
@@ -97,7 +97,7 @@ class Table:
     def view(self) -> TableView:
         """Return a snapshot of all that the players can see. Later play does not change it."""
         if self._view is None:
-            self._view = view_of(self._tables[0], self.rules, self._names, self.count)
+            self._view = table_view(self._tables[0], self.rules, self._names, self.count)
         return self._view
 
     @property

@@ -57,7 +57,7 @@ class _RuleArrays:
     later_moves: Array
 
 
-def as_record(estimates: Array) -> Record:
+def as_estimate_table(estimates: Array) -> Record:
     """Return a view of the estimates as an `ESTIMATE_TABLE`. Kernels count their uses in it."""
     return estimates.view(ESTIMATE_TABLE).view(np.recarray)[0]
 

@@ -138,7 +138,9 @@ class TableView:
         return None if self.turn is None else self.players[self.turn].hands[self.active_hand]
 
 
-def view_of(table: Record, rules: Rules, names: Sequence[str], count: CountingSystem) -> TableView:
+def table_view(
+    table: Record, rules: Rules, names: Sequence[str], count: CountingSystem
+) -> TableView:
     """Build the view of a `TABLE` record."""
     seats = zip(table["seats"], names, strict=False)
     phase = int(table["phase"])

@@ -45,13 +45,13 @@ class Analysis:
     Attributes:
         shoe: The unseen cards plus the player's cards, ace first.
         hands: The records of all hands, from `all_hands`.
-        places: The index of each hand, by its sorted card values.
+        hand_indexes: The index of each hand, by its sorted card values.
         values: The values of standing, hitting and doubling, with shape [hand, move].
     """
 
     def __init__(self, rules: Rules, shoe: Array, up: int) -> None:
         self.rules, self.shoe, self.up = rules, shoe, up
-        self.hands, self.places = all_hands()
+        self.hands, self.hand_indexes = all_hands()
         self.values = np.zeros((len(self.hands), DOUBLE + 1))
         self._record = rules_record(rules)
         self._tree = dealer_tree(rules, up)
@@ -95,7 +95,11 @@ class Analysis:
     def move_values(self, hand: int, legal: int, hands: int = 1) -> dict[int, float]:
         """Return the values of a solved hand's `legal` moves, by move."""
         values = {m: float(self.values[hand, m]) for m in range(DOUBLE + 1) if legal >> m & 1}
-        if hands == 1 and hand == self.places[ACE, TEN] and rule_queries.has_naturals(self.rules):
+        if (
+            hands == 1
+            and hand == self.hand_indexes[ACE, TEN]
+            and rule_queries.has_naturals(self.rules)
+        ):
             values[STAND] = self._fixed_payout_value(hand, *payouts(self.rules).natural)
         if legal >> SPLIT & 1:
             values[SPLIT] = self._split_value(int(self.hands["row"][hand]) - PAIR_ROWS, hands)
@@ -108,7 +112,7 @@ class Analysis:
     def after_split(self, value: int) -> Array:
         """Return the two-card hands that splitting a pair of this value can deal."""
         left = self.shoe - 2 * (value == _VALUES)
-        return np.array(self.hands["after"][self.places[value,]][left > 0])
+        return np.array(self.hands["after"][self.hand_indexes[value,]][left > 0])
 
     def _natural_probability(self, hand: int) -> float:
         """Return the probability that the dealer has a natural, given the player's hand."""
@@ -147,7 +151,7 @@ class Analysis:
         while max_hands < spare + 2 and self._may_split(value, hands + max_hands - 1):
             max_hands += 1
         moves = self._moves_after_split(value == ACE)
-        after = self.hands["after"][self.places[value,]]  # [the second card's value - 1]
+        after = self.hands["after"][self.hand_indexes[value,]]  # [the second card's value - 1]
         scratch = np.zeros_like(self.values)
         terms: dict[tuple[int, bool], float] = {}
         for removed in range(min(2 * max_hands - 4, spare) + 1):

@@ -37,7 +37,7 @@ _POLICY_ITERATIONS = 2
 class Deals:
     """The solution of every deal from one shoe. Arrays are indexed [up - 1, index in `DEALS`]."""
 
-    chances: Array  # the probability that the deal occurs and that no peek ends the round
+    probabilities: Array  # the probability that the deal occurs and that no peek ends the round
     values: Array  # [..., move], given that no peek ended the round; NaN for an illegal move
     round_value: float  # with best play and no insurance
     insurance_value: float  # what insuring adds to the round, if it is taken only when it pays
@@ -52,7 +52,7 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
     total = insurance = 0.0
     for up in np.flatnonzero(unseen).tolist():  # the up card's value - 1
         analysis = Analysis(rules, unseen - (np.arange(10) == up), up + 1)
-        dealt = np.append(opening_chances(analysis.shoe), 0) * unseen[up] / unseen.sum()
+        dealt = np.append(opening_probabilities(analysis.shoe), 0) * unseen[up] / unseen.sum()
         dealt[_MIXED_TENS] = dealt[_PAIR_OF_TENS] * (1 - match_probability(rules, TEN, 1, 1))
         dealt[_PAIR_OF_TENS] -= dealt[_MIXED_TENS]
         values[up, :_MIXED_TENS] = _solve_openings(analysis)
@@ -61,7 +61,7 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
         insurable = rule_queries.offers_insurance(rules, up + 1)
         for index in np.flatnonzero(dealt).tolist():
             cards = DEALS[index]
-            ends_at_peek = analysis.peek_probability(analysis.places[cards])
+            ends_at_peek = analysis.peek_probability(analysis.hand_indexes[cards])
             peek_value = ends_at_peek * payouts(rules).against_natural[OPENING[cards]]
             total += dealt[index] * (np.nanmax(values[up, index]) + peek_value)
             if insurable:
@@ -74,7 +74,7 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
 
 
 @functools.lru_cache(maxsize=64)
-def basic_scores(rules: Rules) -> Array:
+def basic_strategy_scores(rules: Rules) -> Array:
     """Derive total-dependent basic strategy for the rules, as scores of shape [row, up, move].
 
     The strategy makes the legal move with the highest score.
@@ -92,10 +92,10 @@ def basic_value_estimates(rules: Rules) -> Array:
 
     They are valid for any policy, and remove the most variance for one that plays well.
     """
-    return infinite_deck_estimates(rules, basic_scores(rules))
+    return infinite_deck_estimates(rules, basic_strategy_scores(rules))
 
 
-def opening_chances(shoe: Array) -> Array:
+def opening_probabilities(shoe: Array) -> Array:
     """Return the probability of drawing each of `OPENINGS` from the shoe."""
     low, high = np.transpose(OPENINGS) - 1
     ways = np.where(low == high, shoe[low] * (shoe[low] - 1), 2 * shoe[low] * shoe[high])
@@ -105,8 +105,8 @@ def opening_chances(shoe: Array) -> Array:
 def _solve_openings(analysis: Analysis) -> Array:
     """Return the values [opening, move], with NaN for illegal moves and impossible openings."""
     moves = legal_moves_by_hand(analysis.rules, analysis.up)
-    possible = np.flatnonzero(opening_chances(analysis.shoe)).tolist()
-    hands = [analysis.places[OPENINGS[index]] for index in possible]
+    possible = np.flatnonzero(opening_probabilities(analysis.shoe)).tolist()
+    hands = [analysis.hand_indexes[OPENINGS[index]] for index in possible]
     analysis.solve(hands, moves)
     values = np.full((len(OPENINGS), PLAY_MOVES), np.nan)
     for index, hand in zip(possible, hands, strict=True):
@@ -123,9 +123,11 @@ def _basic_scores_by_row(analysis: Analysis) -> Array:
     """
     rows = analysis.hands["row"]
     moves = legal_moves_by_hand(analysis.rules, analysis.up)
-    opening_hands = np.array([analysis.places[cards] for cards in OPENINGS])
+    opening_hands = np.array([analysis.hand_indexes[cards] for cards in OPENINGS])
     opening_values = _solve_openings(analysis)
-    weights = (np.arange(ROWS)[:, None] == rows[opening_hands]) * opening_chances(analysis.shoe)
+    weights = (np.arange(ROWS)[:, None] == rows[opening_hands]) * opening_probabilities(
+        analysis.shoe
+    )
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)  # [row, opening]
     # A row without two-card hands, such as hard 21, scores 0 throughout, and so stands.
     scores: Array = weights @ np.nan_to_num(opening_values, nan=_ILLEGAL_SCORE)

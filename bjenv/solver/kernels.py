@@ -17,7 +17,7 @@ from collections import Counter
 import numpy as np
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL, total_of
+from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL, row_total
 from bjenv.engine.jit import Array, Record, as_int64, helper, kernel
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import CHIP, DOUBLE, HIT, STAND, record
@@ -237,7 +237,7 @@ def _value_standing(
     natural_card = rulebook.natural_card(rules, up)
     for i in range(batch_size):
         index = work.batch_hands[i]
-        total = total_of(hands[index].row)
+        total = row_total(hands[index].row)
         natural = dealer.counts[natural_card - 1, i] * dealer.scale[1, i] if natural_card else 0.0
         bust = 1 - natural
         won = 0.0

@@ -162,7 +162,7 @@ def dealer_totals(
 def situation_values(rules: Rules, situation: Situation) -> dict[str, float]:
     """Return `action_values` for a situation that has already been checked."""
     analysis = Analysis(rules, situation.unseen + count_values(situation.hand), situation.up)
-    hand = analysis.places[tuple(sorted(situation.hand))]
+    hand = analysis.hand_indexes[tuple(sorted(situation.hand))]
     playable = 1 - analysis.peek_probability(hand)
     if not playable:
         raise TooFewCardsError(_ONLY_NATURALS)

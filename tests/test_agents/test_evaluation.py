@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import ENV, RELEASED, Whimsical, any_rules, random_estimates, seeds, simulated
+from support import ENV, RELEASED, RandomWeightsAgent, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.evaluation import regret
@@ -27,7 +27,7 @@ from bjenv.game.counting import HI_LO
 @example(Rules.of("SD OBO LS"), 3)
 @given(any_rules, seeds)
 def test_the_simulator_and_the_env_give_the_same_results(rules, seed):
-    agent = Whimsical(rules, seed, (seed % 2, 2, 5))
+    agent = RandomWeightsAgent(rules, seed, (seed % 2, 2, 5))
     keys = np.array([seed, 0], np.uint64)
     estimates = random_estimates(seed)
     config = GameConfig(rules, agent.bets, HI_LO)

@@ -56,9 +56,9 @@ def test_a_torch_module_and_its_export_give_the_same_results(net, tmp_path):
         (network(nn.ReLU(), inputs=60), "pass the observe", "60 inputs"),
         (network(nn.LayerNorm(24)), None, "LayerNorm"),
         (network(nn.ReLU(), inputs=65), None, "no memory"),
-        (nn.GRU(67, 15), "needs a method predict", "no Sequential"),
-        (nn.Linear, "is a class", "no Sequential"),
-        (np.zeros((32, 11, 2, 2)), r"env\.policy", "no Sequential"),
+        (nn.GRU(67, 15), "needs a method predict", "not a Sequential"),
+        (nn.Linear, "is a class", "not a Sequential"),
+        (np.zeros((32, 11, 2, 2)), r"env\.policy", "not a Sequential"),
     ],
 )
 def test_a_model_that_cannot_be_evaluated_or_exported_gets_the_reason(

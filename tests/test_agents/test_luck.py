@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from support import Whimsical, any_rules, random_estimates, seeds, simulated
+from support import RandomWeightsAgent, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.simulator.policy import shoe_features, true_count_weights
@@ -17,7 +17,7 @@ from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import CHIP, SETTLED, SPLIT
 from bjenv.game.shoes import new_tables
 from bjenv.game.situation import full_shoe
-from bjenv.game.value_estimates import as_record
+from bjenv.game.value_estimates import as_estimate_table
 from bjenv.solver.deals import basic_value_estimates
 
 DEEP_SHOE = Rules(
@@ -41,7 +41,7 @@ def abs_z_score(luck):
 def test_luck_averages_zero_for_any_policy_and_any_value_estimates(rules, seed):
     """The bound is 4.5 standard errors, as there are 160 checks. Random estimates magnify bias."""
     basic, random_agent = agents.load("basic", rules), agents.load("random", rules)
-    for agent in (basic, Whimsical(rules, seed), random_agent):
+    for agent in (basic, RandomWeightsAgent(rules, seed), random_agent):
         for estimates in (basic_value_estimates(rules), random_estimates(seed)):
             rounds = simulated(agent, np.array([seed, 1], np.uint64), 200_000, estimates)
             assert abs_z_score(rounds["luck"].astype(float)) < 4.5
@@ -70,7 +70,7 @@ def test_luck_averages_zero_where_seven_seats_empty_the_shoe(changes):
     tables = new_tables(dataclasses.replace(DEEP_SHOE, **changes), seats=7)
     tables["shoe"]["dealt"] = 52
     luck, refilled = np.zeros(600_000), np.zeros(600_000, bool)
-    play_full_table(tables, as_record(random_estimates(0)), luck, refilled)
+    play_full_table(tables, as_estimate_table(random_estimates(0)), luck, refilled)
     assert refilled.mean() > 0.3
     assert abs_z_score(luck) < 4
 

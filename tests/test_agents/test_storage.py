@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ANY_TABLE_FILE, RELEASED, SHIPPED, stop_at, unpack
+from support import MULTI_RULE_FILE, RELEASED, SHIPPED, stop_at, unpack
 
 import agents
 from agents.registry import names_for_rules
@@ -115,7 +115,7 @@ def test_odd_values_in_the_record_of_training_are_kept(tmp_path):
     assert json.dumps({key: metadata[key] for key in odd}) == json.dumps(odd)
 
 
-@given(st.sampled_from([LINEAR_FILE, NETWORK_FILE, ANY_TABLE_FILE]), st.data())
+@given(st.sampled_from([LINEAR_FILE, NETWORK_FILE, MULTI_RULE_FILE]), st.data())
 def test_any_header_loads_or_is_refused(tmp_path, source, data):
     header, arrays = read_archive(source, "weights", 2)
     header[data.draw(st.sampled_from(list(header)))] = data.draw(json_values)
@@ -154,7 +154,7 @@ def test_weights_find_their_inputs_by_name(tmp_path):
 
 
 def test_a_damaged_multi_rule_network_is_refused(tmp_path):
-    header, arrays = read_archive(ANY_TABLE_FILE, "weights", 2)
+    header, arrays = read_archive(MULTI_RULE_FILE, "weights", 2)
     path = tmp_path / "a.safetensors"
     inputs = header["details"]["inputs"]
     for details, tensors, cause in [

@@ -117,14 +117,16 @@ def test_a_play_decides_on_both_sides_of_its_index(
 )
 def test_the_count_is_estimated_as_the_file_says(settings, counts):
     counting = parse(settings).counting
-    assert [counting.of(6, shoe_with_count(count, 4)) for count in (-1.75, 1.75)] == counts
+    assert [counting.estimate(6, shoe_with_count(count, 4)) for count in (-1.75, 1.75)] == counts
 
 
 @pytest.mark.parametrize(("name", "initial_count"), [("ko", -20), ("Red 7", -12)])
 def test_an_unbalanced_count_plays_by_the_running_count(name, initial_count):
     counting = parse(f'count = "{name}"').counting
     full = [24] * 9 + [96]
-    assert counting.of(6, full) == CountingSystem.of(name).running_count(full) == initial_count
+    assert (
+        counting.estimate(6, full) == CountingSystem.of(name).running_count(full) == initial_count
+    )
 
 
 def test_loose_spellings_are_accepted():

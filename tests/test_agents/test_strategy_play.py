@@ -107,7 +107,7 @@ def test_the_simulator_and_a_table_agree_on_a_random_strategy(rules, seats, seed
         agent, others, seed, 60
     )
     recorded = simulate_with_others(
-        agent, others, seed, 5000, choices=np.zeros(0, RECORDED_DECISION)
+        agent, others, seed, 5000, decisions=np.zeros(0, RECORDED_DECISION)
     )
     assert (simulate_with_others(agent, others, seed, 5000) == recorded).all()
 
@@ -135,7 +135,7 @@ def test_a_round_that_empties_the_shoe_is_void_as_in_the_engine():
     )
     agent = agent_from_text(f'plays = {plays}\nbets = "7 x 1"', "SD RSA HSA")
     results = simulate_with_others(agent, 0, 1, 100_000)
-    recorded = simulate_with_others(agent, 0, 1, 100_000, choices=np.zeros(0, RECORDED_DECISION))
+    recorded = simulate_with_others(agent, 0, 1, 100_000, decisions=np.zeros(0, RECORDED_DECISION))
     assert (results == recorded).all()
     assert (simulate_with_others(agent, 0, 1, 100_000, random_estimates(1))["luck"] == 0).any()
 

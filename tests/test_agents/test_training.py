@@ -313,11 +313,13 @@ def test_hyperparameters_reach_the_model_and_survive_a_resume(bjenv, tmp_path, m
     changes = {"layers": [16], "tables": 8, "epochs": 2}
     with pytest.raises(agents.TrainingInterrupted):
         agents.train(algo="ppo", rounds=2000, out=out, tuning=changes, progress=stop_at(0.5))
-    assert "made with tuning" in bjenv("train", "--out", out, "--resume", "--epochs", 3, status=2)
+    assert "made with hyperparameters" in bjenv(
+        "train", "--out", out, "--resume", "--epochs", 3, status=2
+    )
     stored = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
     assert (stored["layers"], models[-1].n_envs, models[-1].n_epochs) == ([16], 8, 2)
     flags = ["--learning-rate", "1e-3", "--layers", "8,4", "--batch", 16, "--gae-lambda", 0.9]
-    monkeypatch.setattr("bjapp.cli.train._judge", lambda *_: None)
+    monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
     bjenv("train", "--algo", "ppo", "--rounds", 1000, *flags)
     model = models[-1]
     assert (model.lr_schedule(0), model.batch_size, model.gae_lambda) == (1e-3, 16, 0.9)

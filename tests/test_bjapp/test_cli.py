@@ -53,7 +53,7 @@ SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
         ("train --learning-rate 0.1", "of ppo or dqn, not of rollout"),
         ("train --algo ppo --learning-rate 0,001", "ambiguous"),
         ("train --algo ppo --tables 1,024 --steps 1 --batch 2,048", "1,024, not 2,048"),
-        ("train --algo dqn --epochs 2", "not a setting of dqn"),
+        ("train --algo dqn --epochs 2", "not a hyperparameter of dqn"),
         ("train --algo ppo --layers 64,0", "each of layers"),
         ("train --algo ppo --exploration 1,2,3", "a first and a last"),
         ("train --algo ppo --tables 2 --steps 2 --batch 64", "steps × tables"),
@@ -171,7 +171,7 @@ def test_ctrl_c_in_the_evaluation_after_training_keeps_the_agent(bjenv, capsys, 
         assert main(["train", "--rounds", "2000"]) == 130
     out, err = capsys.readouterr()
     assert "Play with it" in out
-    bjenv(*shlex.split(err.split("to judge it: ")[1])[1:], *SHORT_RUN)
+    bjenv(*shlex.split(err.split("to evaluate it: ")[1])[1:], *SHORT_RUN)
     assert "Learning curve" in (home / "agents/advisor-standard.html").read_text()
 
 

@@ -41,7 +41,7 @@ def test_each_level_has_its_own_right_move(count):
     game.play("stand")
     deal(game)
     hints = [game.coach.hint(game.view, Coaching(level, "off")) for level in LEVELS]
-    assert [hint.right for hint in hints] == ["hit", "stand", "stand"]
+    assert [hint.right_move for hint in hints] == ["hit", "stand", "stand"]
     assert [grade_move(hint, "hit").mistake for hint in hints] == [False, True, True]
     basic, counter, perfect = hints
     assert re.fullmatch(r"the shoe is poor in .*5s, which tips it .*", basic.reasons["stand"])
@@ -77,7 +77,7 @@ def test_following_the_displayed_chart_is_never_a_mistake(level, count):
         while game.seat_to_move:
             page = "".join(line.plain for line in screen.chart_page(game, seat, 80))
             highlighted = re.findall(r"\[(\w)\]", page)
-            game.play(MOVES_BY_LETTER[highlighted[0]] if highlighted else game.hint().right)
+            game.play(MOVES_BY_LETTER[highlighted[0]] if highlighted else game.hint().right_move)
             assert highlighted or seat.grades[-1].cell == "insurance"
     assert seat.review.mistakes == 0
     assert seat.review.decisions > 60
@@ -149,7 +149,7 @@ def new_drill(kind, rules="standard", count="hi-lo", level="basic"):
 
 def ask_questions(drill, n_questions):
     priorities = drill._writer.priorities(1)
-    return [drill.ask(priorities) for _ in range(n_questions)]
+    return [drill.next_question(priorities) for _ in range(n_questions)]
 
 
 @pytest.mark.parametrize("rules", ["vegas", "simple"])
@@ -158,17 +158,17 @@ def test_drills_grade_right_and_wrong_answers(kind, rules):
     drill = new_drill(kind, rules)
     for question in ask_questions(drill, 30):
         others = [choice for choice in question.choices if choice != question.answer]
-        assert drill.mark(question, str(question.answer)).correct
-        assert not drill.mark(question, others[0] if others else str(question.answer + 2)).correct
+        assert drill.grade(question, str(question.answer)).correct
+        assert not drill.grade(question, others[0] if others else str(question.answer + 2)).correct
         with pytest.raises(ValueError, match=r"choose|number"):
-            drill.mark(question, "?")
+            drill.grade(question, "?")
     assert (drill.correct, drill.asked) == (30, 60)
 
 
 def test_the_count_drill_has_a_time_limit():
     drill = new_drill("count")
-    question = drill.ask({})
-    assert drill.mark(question, str(question.answer), seconds=60).text.startswith("Too slow")
+    question = drill.next_question({})
+    assert drill.grade(question, str(question.answer), seconds=60).text.startswith("Too slow")
 
 
 def test_missed_and_costly_hands_come_back_more_often():
@@ -185,7 +185,9 @@ def test_the_count_level_and_the_index_drill_use_the_indexes_for_the_rules():
     game = new_game("6 A 5 9", Rules.of("vegas"))
     deal(game)
     game.play("decline")
-    assert {game.coach.hint(game.view, Coaching(level)).right for level in LEVELS} == {"double"}
+    assert {game.coach.hint(game.view, Coaching(level)).right_move for level in LEVELS} == {
+        "double"
+    }
     drill = new_drill("index", "vegas")
     by_item = {question.item: question for question in ask_questions(drill, 400)}
     assert "double from 0 up" in by_item["index hard 11 v A"].explanation
@@ -205,7 +207,7 @@ def test_a_true_count_is_rounded_or_nearly_exact():
     drill = new_drill("true-count")
     question = next(q for q in ask_questions(drill, 999) if 0.65 < q.answer < 0.75)
     replies = ("-1", "0", "0.2", "0.7", "1", "1.6", "2")
-    right = [reply for reply in replies if drill.mark(question, reply).correct]
+    right = [reply for reply in replies if drill.grade(question, reply).correct]
     assert right == ["0", "0.7", "1"]
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import any_rules
 
 from bjapp.cli import arguments, options
-from bjapp.cli.options import flag_of
+from bjapp.cli.options import flag_name
 from bjapp.game.names import check_new_name, player_name
 from bjapp.web.messages import parse_message
 from bjenv import Card, Rules, parse_cards, parsing
@@ -19,7 +19,7 @@ from bjenv.checks import InputError
 from bjenv.game import rules_input
 from bjenv.game.cards import RANKS, SUITS
 from bjenv.game.counting import read_count
-from bjenv.game.money import bets_text, read_bets
+from bjenv.game.money import format_bets, read_bets
 from bjenv.game.rules import RULE_SPECS, describe_rules
 
 RULES_FILE = 'preset = "vegas"\ndecks = 2  # a comment\nblackjack_pays = "6:5"\npeek = false\n'
@@ -68,9 +68,9 @@ PARSERS = [
         (read_bets, "$15 - $1,500", tuple(range(15, 1501, 5))),
         (read_bets, "1,500-3,000", tuple(range(1500, 3001, 5))),
         (read_bets, "1-5k", (1, *range(10, 5001, 10))),
-        (bets_text, range(25, 501), "25 to 500"),
-        (bets_text, (1, *range(10, 5001, 10)), "1, 10 to 5000 in steps of 10"),
-        (bets_text, (15, 15, 120, 60), "15, 60, 120"),
+        (format_bets, range(25, 501), "25 to 500"),
+        (format_bets, (1, *range(10, 5001, 10)), "1, 10 to 5000 in steps of 10"),
+        (format_bets, (15, 15, 120, 60), "15, 60, 120"),
         (player_name, "  Jose\u0301   [b] ", "José [b]"),
     ],
 )
@@ -145,7 +145,7 @@ def test_rules_round_trip_through_files_and_flags(rules):
     text = "".join(f"{name} = {json.dumps(value)}\n" for name, value in vars(rules).items())
     assert rules_input.parse_rules_file(text.encode()) == rules
     assert rules_input.parse_rules_file(text.upper().encode("utf-16")) == rules
-    flags = [f"{flag_of(name)}={value}" for name, value in vars(rules).items()]
+    flags = [f"{flag_name(name)}={value}" for name, value in vars(rules).items()]
     assert options.given_rules(arguments.parse(["play", *flags])) == rules
 
 

@@ -11,9 +11,9 @@ from support import STRATEGY
 
 @pytest.fixture(autouse=True)
 def shorter_simulations(monkeypatch):
-    monkeypatch.setattr("agents.planning.plan._ODDS_ROUNDS", 2_000_000)
-    monkeypatch.setattr("agents.planning.plan._CHOICE_ROUNDS", 300_000)
-    monkeypatch.setattr("agents.planning.advisor_gap._ODDS_ROUNDS", 500_000)
+    monkeypatch.setattr("agents.planning.plan._EDGE_ROUNDS", 2_000_000)
+    monkeypatch.setattr("agents.planning.plan._DECISION_ROUNDS", 300_000)
+    monkeypatch.setattr("agents.planning.advisor_gap._EDGE_ROUNDS", 500_000)
     monkeypatch.setattr("bjapp.cli.plan._EVALUATION_ROUNDS", 2_000_000)
 
 

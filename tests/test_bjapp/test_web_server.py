@@ -111,7 +111,7 @@ def serve():
                 Coach(Rules(), HI_LO),
                 TableSettings(seed=0, cards=cards),
                 [Seat(host_name)],
-                names_the_host=host_name != "Player",
+                host_name_given=host_name != "Player",
             )
             lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))
             access = AccessControl(host, 80)  # nothing listens on this address
