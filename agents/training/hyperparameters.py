@@ -24,8 +24,8 @@ HYPERPARAMETER_HELP = {
     "epochs": "PPO: the passes over each rollout",
     "gae_lambda": "PPO: the lambda of generalised advantage estimation",
     "clip_range": "PPO: how far one update may move the policy",
-    "memory": "DQN: the steps of each table that the replay buffer keeps",
-    "target_every": "DQN: the steps of each table between updates of the target network",
+    "memory": "DQN: the steps of each env that the replay buffer keeps",
+    "target_every": "DQN: the steps of each env between updates of the target network",
 }
 INTEGER_HYPERPARAMETERS = ("tables", "steps", "batch", "epochs", "memory", "target_every")
 
