@@ -45,8 +45,8 @@ class HiLoAgent(StrategyAgent):
     def edge_sample(self) -> Array:
         return _hilo_edge_sample(self.rules)
 
-    def compiled(self) -> Array:
-        policy = super().compiled()
+    def simulator_policy(self) -> Array:
+        policy = super().simulator_policy()
         policy["edge"] = _hilo_edge_weights(self.rules)
         return policy
 
@@ -111,7 +111,7 @@ class RandomAgent(Agent):
     def bet_ramp(self) -> Ramp:
         return Ramp(self._sorted_bets, np.zeros(0))
 
-    def compiled(self) -> Array:
+    def simulator_policy(self) -> Array:
         policy = np.zeros(1, POLICY)
         policy["kind"] = RANDOM
         return policy

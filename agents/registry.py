@@ -104,7 +104,7 @@ def load(
     return loaded
 
 
-def resolve_policies(
+def load_agents(
     policies: Sequence[Any],
     *,
     seed: int | None = None,

@@ -132,7 +132,7 @@ class RandomWeightsAgent(LinearAgent):
 
 def simulated(agent, keys, rounds, estimates, **options):
     """Return the result of each round that the compiled simulator plays for an agent."""
-    policy, ramp = agent.compiled(), agent.bet_ramp()
+    policy, ramp = agent.simulator_policy(), agent.bet_ramp()
     return simulate(agent.rules, policy, keys, rounds, ramp, HI_LO, estimates, **options)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from agents.baselines import RandomAgent
 from agents.policies.agent import Agent
 from agents.policies.decisions import insurance_decisions, new_decisions, unseen_in
-from agents.registry import resolve_policies
+from agents.registry import load_agents
 from agents.strategy.agent import StrategyAgent
 from bjenv import checks
 from bjenv.checks import InputError
@@ -120,7 +120,7 @@ def chart(
         >>> agents.chart("basic").hard[12]
         ['H', 'H', 'S', 'S', 'S', 'H', 'H', 'H', 'H', 'H']
     """
-    (agent,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
+    (agent,), config = load_agents([agent], rules=rules, count=count, seed=0)
     if not (checks.is_number(true_count) and abs(true_count) <= _MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{_MAX_TRUE_COUNT}, not {true_count}")
 
@@ -132,7 +132,7 @@ def chart(
 
 def chart_for_shoe(agent: Agent, unseen: Sequence[int]) -> Chart:
     """Make the chart of an agent's moves for exactly these unseen cards."""
-    (agent,), config = resolve_policies([agent])
+    (agent,), config = load_agents([agent])
 
     def decide(decisions: Array) -> Array:
         unseen_in(decisions)[:] = unseen
@@ -158,7 +158,7 @@ def index_plays(
     Raises:
         ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
     """
-    (agent,), config = resolve_policies([agent], rules=rules, count=count, seed=0)
+    (agent,), config = load_agents([agent], rules=rules, count=count, seed=0)
     if isinstance(agent, RandomAgent):
         return []
     decisions = _chart_decisions(config.rules)

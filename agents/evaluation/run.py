@@ -17,7 +17,7 @@ from agents.evaluation.statistics import Accumulator, ChunkSums, chunk_sums
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig
 from agents.policies.external import needs_history_error
-from agents.registry import resolve_policies
+from agents.registry import load_agents
 from agents.simulator.playout import ROUND_RESULT
 from agents.simulator.run import Stream, chunk_keys, simulate, start_independent_shoes, start_shoes
 from agents.strategy.agent import basic_policy
@@ -83,15 +83,22 @@ def evaluate(
 ) -> Evaluation | list[Evaluation]:
     """Measure an agent's return and regret, or those of several agents on the same shoes.
 
+    Regret is the exact expected loss, per unit bet, from the first move of each round. It leaves
+    out insurance and the size of bets.
+
     The rules, bets, count and bankroll default to those of the first agent, file or model that has
     its own. For a given seed, the results do not depend on `workers` or `cluster`.
 
     Args:
-        agent: Anything that `agents.load` takes, or a list of such.
+        agent: Anything that `agents.load` takes, or a list of such. The first in a list is the
+            baseline that the others are compared with.
         rules: The table's rules. Without an agent's own, the default is "standard".
         rounds: The rounds that each agent plays. The slowest agent sets the default: 5 million for
-            compiled agents, 300,000 for networks, 200,000 for your own policy and 100 for `exact`.
-        bets: The amounts that may be bet. Without an agent's own, the default is 1 to 8.
+            the advisors, `basic`, `hilo`, `random` and strategy files, 300,000 for networks,
+            200,000 for your own policy and 100 for `exact`. With a bankroll, the default is at most
+            1 million, and the rounds are rounded up to whole episodes.
+        bets: The amounts that may be bet. Without an agent's own, the default is 1 to 8. A
+            strategy file with a bet ramp keeps its own amounts unless this is given.
         seed: The seed of the shoes. Training never uses the same shoes, whatever its seed.
         workers: The number of threads, or of local Dask workers. The default is one per core.
         cluster: To run on Dask: "local", a scheduler's address or a `distributed.Client`.
@@ -104,12 +111,14 @@ def evaluate(
         raw: If true, report plain sample means. By default a control variate removes the luck of
             the cards, which leaves the expected values unchanged and makes the errors smaller.
         show_rules: Whether your own policy's observation ends with the rules.
-        episode: "bankroll" to play episodes with limited chips. "round" or "shoe" gives unlimited
-            chips, even to a model that was trained with a bankroll.
+        episode: "bankroll" limits the chips, and "round" or "shoe" makes them unlimited. By default
+            they are limited if `bankroll` is given, or if the agent was trained with one.
         bankroll: The chips at the start of each episode, which ends early if they are lost.
         max_rounds: The length of an episode with a bankroll. The default is 1,000.
-        others: The number of basic-strategy players who act before the agent, from 0 to 6.
-        trip_rounds: The length of a trip, for `Evaluation.trip_ruin`.
+        others: The number of basic-strategy players who act before the agent, from 0 to 6. They
+            cannot be combined with a bankroll, a network or your own policy.
+        trip_rounds: The rounds in one visit to a casino, for `Evaluation.trip_ruin`. They cannot be
+            combined with a bankroll.
 
     Returns:
         An `Evaluation`, or a list of them if `agent` is a list or a tuple.
@@ -126,7 +135,7 @@ def evaluate(
     """
     is_list = isinstance(agent, list | tuple)
     seed = checks.integer("seed", seed, 0)
-    agents, config = resolve_policies(
+    agents, config = load_agents(
         list(agent) if is_list else [agent],
         rules=rules,
         bets=bets,
@@ -142,8 +151,11 @@ def evaluate(
     if trip_rounds is not None:
         trip_rounds = checks.integer("a trip's rounds", trip_rounds, 1, MAX_TRIP_ROUNDS)
         if config.bankroll is not None:
-            raise InputError("a trip cannot go with episodes of a bankroll, which measure its ruin")
+            raise InputError(
+                "a trip cannot be combined with bankroll episodes, which already measure ruin"
+            )
     for each in agents:
+        each.bet_ramp()  # fits the ramp once, so that each worker need not
         _check_seats(each, config)
     rounds = _rounds_to_play(rounds, agents, config)
     regret_agents, regret_shoes = _regret_plan(agents, regret_shoes, rounds)
@@ -202,8 +214,7 @@ def evaluate(
 
 
 def _check_seats(agent: Agent, config: GameConfig) -> None:
-    """Refuse a game with more seats than the table, or the way that this agent is run, allows."""
-    # This also fits the agent's ramp, once, so that each worker need not.
+    """Raise if the game needs more seats than the table has, or than the one-seat env has."""
     spots = agent.bet_ramp().spots
     max_spots = 1 if spots is None else int(spots.max())
     if config.others + max_spots > MAX_SEATS:
@@ -213,10 +224,10 @@ def _check_seats(agent: Agent, config: GameConfig) -> None:
         )
     if config.bankroll is not None and config.others + max_spots > 1:
         raise InputError(
-            "bankrolls are played out at one seat, with one spot; "
+            "bankroll episodes need one spot and no other players; "
             "for the risk of a trip, give its hours or trip_rounds"
         )
-    if config.others and agent.compiled() is None:
+    if config.others and agent.simulator_policy() is None:
         raise InputError(
             f"{agent.name} plays through the environment, which seats no other players; "
             "the advisors, basic, hilo and strategy files can have them"
@@ -243,7 +254,10 @@ def _chunk_size(rounds: int, config: GameConfig) -> int:
 
 
 def _needs_segments(start: int, trip_rounds: int | None) -> bool:
-    """Return whether the chunk from round `start` supplies trips, which use a bounded sample."""
+    """Return whether the chunk from round `start` must return its segments.
+
+    A segment is a run of consecutive rounds. Trips are resampled from the first `MAX_SEGMENTS`.
+    """
     return trip_rounds is not None and start < MAX_SEGMENTS * segment_rounds(trip_rounds)
 
 
@@ -302,7 +316,7 @@ class _Chunk:
     Attributes:
         keys: The chunk's random keys, from `chunk_keys`.
         estimates: The control variate's value estimates, or None to leave the luck in.
-        trip_rounds: The length of a trip, if this chunk supplies segments for trips.
+        trip_rounds: The length of a trip, if this chunk must return its segments.
         stop: Set after Ctrl-C, to end a slow chunk that is running in a thread.
     """
 
@@ -324,7 +338,7 @@ class _Chunk:
         if config.bankroll is not None:
             results, illegal, chips = self.play_episodes_in_env()
             return chunk_sums(config.rules, results, illegal, tuple(chips.tolist()))
-        if (policy := self.agent.compiled()) is None:
+        if (policy := self.agent.simulator_policy()) is None:
             results, illegal = self.play_shoes_in_env()
         else:
             results, illegal = self.play_in_simulator(policy), 0
@@ -349,7 +363,7 @@ class _Chunk:
         )
 
     def play_shoes_in_env(self) -> tuple[Array, int]:
-        """Play one shoe in each env. Return the rounds, and the number of illegal actions."""
+        """Play one shoe in each env. Return the `ROUND_RESULT`s, and the illegal actions' count."""
         batches, shoes_played, illegal, remaining = [], 0, 0, self.rounds
         while remaining > 0:
             shoes_needed = _SHOE_MARGIN * remaining / rounds_per_shoe(self.config.rules)
@@ -364,7 +378,7 @@ class _Chunk:
         return np.concatenate(batches).astype(ROUND_RESULT), illegal
 
     def play_episodes_in_env(self) -> tuple[Array, int, Array]:
-        """Play one bankroll in each env. Also return the chips that each one ends with."""
+        """Play one bankroll episode in each env. Also return the chips that each ends with."""
         envs = self._new_envs(self.rounds // self.config.max_rounds)
         start_independent_shoes(envs.tables, self.keys[0])
         results, illegal_by_round = self._play_episodes(envs, self.config.max_rounds)
@@ -393,7 +407,8 @@ class _Chunk:
         """Play each env's episode to its end, or for `max_rounds`.
 
         Returns:
-            The rounds, env by env, and the number of illegal actions in each round.
+            The `ROUND_RESULT`s, env by env, with the env's index as their `shoe`, and the number
+            of illegal actions in each round.
         """
         num_envs, episodes = len(envs.tables), envs.episode_states
         shoe_numbers = envs.tables["shoe"]["number"]

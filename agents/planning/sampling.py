@@ -179,7 +179,7 @@ class Sampler:
     def _simulate(
         self, agent: Agent, chunk_index: int, estimates: Array | None, **outputs: Array
     ) -> Array:
-        policy = agent.compiled()
+        policy = agent.simulator_policy()
         assert policy is not None
         return simulate(
             self.rules,

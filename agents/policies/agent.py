@@ -26,7 +26,7 @@ from agents.storage.weights import EDGE_QUANTILE_COUNT
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import BETTING, FIRST_BET
+from bjenv.engine.state import BETTING, FIRST_BET, NUM_MOVES
 from bjenv.envs.observation import LAYOUTS_BY_SIZE, SIZES, ObservationLayout
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import CardLike, CardsLike
@@ -76,7 +76,8 @@ class Policy(ABC):
 
     A subclass must implement `move_scores`. To vary its bet, it also implements `edges` and
     `edge_sample`, or else `preferred_bets`. To run in the compiled simulator instead of the vector
-    env, it implements `compiled`. A batch of `decisions` is an array of `DECISION` records.
+    env, it implements `simulator_policy`. Otherwise it should lower `default_rounds`, as the env is
+    slower. A batch of `decisions` is an array of `DECISION` records.
     """
 
     min_observe = "shoe"  # the `observe` option with the least information that it can play from
@@ -134,7 +135,7 @@ class Policy(ABC):
             # caller's mask decides then.
             empty = np.flatnonzero(~masks.any(axis=1))
             masks[empty, offered[empty].argmax(axis=1)] = True
-            decisions["legal"] = masks[:, :FIRST_BET] @ (1 << np.arange(FIRST_BET))
+            decisions["legal"] = masks[:, :NUM_MOVES] @ (1 << np.arange(NUM_MOVES))
         actions = self._best_actions(decisions, masks, batch)
         return (actions if given.ndim == 2 else actions[0]), None
 
@@ -147,11 +148,12 @@ class Policy(ABC):
         """Score the moves, insurance included. The legal move with the highest score is made.
 
         Args:
-            decisions: The decisions to make.
+            decisions: The decisions to make, as the `DECISION` records of decisions.py.
             observations: The observations that they were read from, if they came from an env.
 
         Returns:
-            An array of shape [decision, move].
+            An array of shape [decision, move], with a column for each of the seven `Action`s. The
+            scores of illegal moves are ignored.
         """
 
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
@@ -179,7 +181,7 @@ class Policy(ABC):
         thresholds = self._edge_thresholds
         return Ramp(self._sorted_bets if len(thresholds) else np.array([self._min_bet]), thresholds)
 
-    def compiled(self) -> Array | None:
+    def simulator_policy(self) -> Array | None:
         """Return a new `POLICY` record, or None if the compiled simulator cannot run this agent."""
         return None
 
@@ -232,7 +234,7 @@ class Policy(ABC):
             actions[betting] = FIRST_BET + self._nearest_bets(amounts, masks[betting, FIRST_BET:])
         if playing.any():
             scores = self.move_scores(*select(playing))
-            actions[playing] = np.where(masks[playing, :FIRST_BET], scores, -np.inf).argmax(axis=1)
+            actions[playing] = np.where(masks[playing, :NUM_MOVES], scores, -np.inf).argmax(axis=1)
         return actions
 
     def _nearest_bets(self, amounts: Array, allowed: Array) -> Array:
@@ -315,11 +317,14 @@ class Agent(Policy):
         Args:
             unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
                 is a full shoe.
-            bankroll: The player's chips. With them, an agent that estimates its edge makes the
-                Kelly bet. Without them, the bet comes from the agent's ramp.
-            min_bet: The table's minimum. If either limit is given, the bet is any whole amount
-                within the limits. Otherwise it is one of `bets`.
-            max_bet: The table's maximum.
+            bankroll: The player's chips. With them, an agent that estimates its edge bets full
+                Kelly, `bankroll × edge ÷ 1.3`, or the smallest bet if the edge is negative. Without
+                them, the bet comes from the agent's ramp.
+            min_bet: The table's minimum. The ramp is scaled so that it starts at this amount. If
+                either limit is given, the bet is any whole amount within the limits. Otherwise it
+                is one of `bets`.
+            max_bet: The table's maximum. The default is the largest of `bets`, or `min_bet` if that
+                is larger, so give both limits to keep a bet spread.
 
         Returns:
             Advice with the `bet`, and the `edge` if the agent estimates it.
@@ -393,5 +398,5 @@ def ramp_thresholds(bets: Array, scale: float) -> Array:
 
 
 def kelly_bet(edge: float, bankroll: float) -> float:
-    """Return the bet that maximizes the bankroll's expected rate of growth."""
+    """Return the bet that approximately maximizes the bankroll's expected rate of growth."""
     return bankroll * edge / ROUND_VARIANCE if edge > 0 else 0.0

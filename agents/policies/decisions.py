@@ -13,11 +13,11 @@ from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND
 from bjenv.engine.state import (
     BETTING,
     CHIP,
-    FIRST_BET,
     HIT,
     INSURING,
     MAX_CARDS,
     MAX_HANDS,
+    NUM_MOVES,
     PLAYING,
     SURRENDER,
     record,
@@ -130,7 +130,7 @@ def to_observations(
 
 def to_masks(decisions: Array, num_bets: int = 0) -> Array:
     """Return the action masks, [decision, action], with a column for each move and each bet."""
-    moves = (decisions["legal"][:, None] >> np.arange(FIRST_BET) & 1).astype(bool)
+    moves = (decisions["legal"][:, None] >> np.arange(NUM_MOVES) & 1).astype(bool)
     bets = np.repeat(decisions["phase"][:, None] == BETTING, num_bets, axis=1)
     return np.hstack([moves, bets])
 

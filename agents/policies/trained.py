@@ -104,8 +104,8 @@ class LinearAgent(Agent):
     def edges(self, unseen: Array) -> Array:
         return quadratic_edge(self._policy.edge, unseen)
 
-    def compiled(self) -> Array:
-        return self._policy.compiled()
+    def simulator_policy(self) -> Array:
+        return self._policy.simulator_policy()
 
 
 class Advisor(LinearAgent, TrainedAgent):

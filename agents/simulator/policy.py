@@ -68,7 +68,7 @@ class LinearPolicy:
     insurance: Array
     edge: Array
 
-    def compiled(self) -> Array:
+    def simulator_policy(self) -> Array:
         """Return a new `POLICY` array of one record."""
         policy = np.zeros(1, POLICY)
         policy["kind"] = LINEAR

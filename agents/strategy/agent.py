@@ -92,7 +92,7 @@ class StrategyAgent(Agent):
             np.array([bet.spots for bet in bets]) if self.strategy.max_spots > 1 else None,
         )
 
-    def compiled(self) -> Array:
+    def simulator_policy(self) -> Array:
         return self._policy.copy()
 
     def game_settings(self) -> dict[str, Any]:

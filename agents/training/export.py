@@ -24,7 +24,7 @@ from agents.storage.weights import (
 )
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET
+from bjenv.engine.state import NUM_MOVES
 from bjenv.envs.observation import ObservationLayout
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
@@ -129,7 +129,8 @@ def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
             activations[-1] = activation
     if not arrays:
         raise InputError("cannot export a model without a Linear layer")
-    # Version 1's single `activation` is written where it is enough, as users' programs may read it.
+    # The older key `activation` is written if all hidden layers share one, as users' programs may
+    # read it. With no hidden layer, "relu" is a placeholder.
     details: dict[str, Any] = {"activation": activations[0][0] if len(activations) > 1 else "relu"}
     if activations != read_activations(details, len(activations)):
         details = {"activations": activations}
@@ -143,7 +144,7 @@ def action_layers(model: Any) -> list[Any]:
     kind = type(model).__name__
     policy: Any = getattr(model, "policy", None)
     if hasattr(policy, "lstm_actor"):
-        raise InputError(f"cannot export {kind}: a weights file has no memory. {_ALTERNATIVE}")
+        raise InputError(f"cannot export {kind}: it is not a feed-forward network. {_ALTERNATIVE}")
     if hasattr(policy, "mlp_extractor"):
         extractor = policy.pi_features_extractor
         layers = [*policy.mlp_extractor.policy_net, policy.action_net]
@@ -166,14 +167,16 @@ def _check_loadable(
     first_weight, *_, last_bias = arrays.values()
     input_size = first_weight.shape[1]
     if layout.observe == "cards":
-        raise InputError("cannot export a model of observe='cards': a weights file has no memory")
+        raise InputError(
+            "cannot export a model of observe='cards': a feed-forward network forgets the cards"
+        )
     if input_size != len(layout.names):
         raise InputError(
             f"cannot export a model of {input_size} inputs, as no observation has that size"
         )
-    if len(last_bias) != FIRST_BET + len(config.bets):
+    if len(last_bias) != NUM_MOVES + len(config.bets):
         raise InputError(
-            f"the model scores {len(last_bias)} actions, but there are {FIRST_BET} moves and "
+            f"the model scores {len(last_bias)} actions, but there are {NUM_MOVES} moves and "
             f"{len(config.bets)} bets; pass the bets that it was trained with"
         )
     if not all(np.isfinite(array).all() for array in arrays.values()):

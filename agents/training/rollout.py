@@ -109,7 +109,9 @@ class RolloutLearner:
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         config = self.config
-        shoes = sample_shoes(config.table, self.policy.compiled(), _EDGE_SAMPLE_ROUNDS, config.seed)
+        shoes = sample_shoes(
+            config.table, self.policy.simulator_policy(), _EDGE_SAMPLE_ROUNDS, config.seed
+        )
         quantiles = edge_quantiles(quadratic_edge(self.policy.edge, shoes))
         arrays = vars(self.policy) | {"edge_quantiles": quantiles}
         return "linear", arrays, {ROLLOUTS_KEY: self.rollout_count}
@@ -276,7 +278,7 @@ def _collect(
     estimates = estimates.copy()  # the kernel accumulates the value sums in it
     table = seeded_table(rules, keys[0])
     collect_rollouts(
-        table, policy.compiled(), as_estimate_table(estimates), rollout_state, sums, rounds
+        table, policy.simulator_policy(), as_estimate_table(estimates), rollout_state, sums, rounds
     )
     value_sums = np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
     return sums.view(np.float64), value_sums

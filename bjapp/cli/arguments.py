@@ -162,7 +162,8 @@ def _top_level_parser() -> ArgumentParser:
 
 def _add_shared_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--seed", type=_integer(0), metavar="N", help="random seed, to make the run repeatable")
+    help_text = "random seed, to make the run repeatable; a seeded game or drill is not saved"
+    add("--seed", type=_integer(0), metavar="N", help=help_text)
     add("--count", metavar="NAME|TAGS", help="counting system, or tags, ace first (default: hi-lo)")
 
     add = parser.add_argument_group("rules", "A rule's own flag overrides --rules.").add_argument
@@ -177,7 +178,7 @@ def _add_shared_arguments(parser: ArgumentParser) -> None:
 
 
 def _add_level(add: Callable[..., Any]) -> None:
-    help_text = "the strategy that the coach grades you against (basic for a new profile)"
+    help_text = "the strategy that the coach grades you against (default: as saved, or basic)"
     add("--level", metavar="|".join([*LEVELS, "FILE.toml"]), help=help_text)
 
 
@@ -215,7 +216,7 @@ def _add_play_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("coaching", description).add_argument
     add("--beginner", action=BooleanOptionalAction, help="basic strategy, flat bets and no count")
     _add_level(add)
-    help_text = "show hints before each move (for a new profile), after a mistake, or never"
+    help_text = "hint before each move, after a mistake, or never (default: as saved, or before)"
     add("--hints", **_choices("hints", HINTS), help=help_text)
     add("--hide-count", action=BooleanOptionalAction, help="keep the count yourself, with quizzes")
 
@@ -251,7 +252,7 @@ def _add_evaluate_arguments(parser: ArgumentParser) -> None:
     add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
     add("--hours", type=_hours, metavar="N", help="also give the risk of ruin on a trip this long")
     _add_table_conditions(add)
-    help_text = "measure ruin by playing each bankroll for up to this many rounds"
+    help_text = "play episodes that start with --bankroll, and end at ruin or after N rounds"
     add("--max-rounds", type=_positive, metavar="N", help=help_text)
     help_text = "number of shoes on which to measure regret; 0 skips it"
     add("--regret-shoes", type=_integer(0), metavar="N", help=help_text)

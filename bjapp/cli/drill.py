@@ -33,9 +33,9 @@ def run(args: Namespace) -> int:
         count = overrides.count or preferences.count or HI_LO
         coach = Coach(rules, count)
 
-        # Hints and a hidden count apply only to the game, so the reminder leaves them out.
+        # Hints and a hidden count apply only to the game, so the notes leave them out.
         level_only = Coaching(coaching.level, custom_strategy=coaching.custom_strategy)
-        notes = overrides.reminder(preferences, rules, count, level_only)
+        notes = overrides.notes_on_saved_settings(preferences, rules, count, level_only)
         if coaching.strategy_file:
             notes += strategy_notes(coaching.strategy_file, rules)
         for note in notes:

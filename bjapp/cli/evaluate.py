@@ -12,7 +12,7 @@ from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
 from agents.policies.config import GameConfig
-from agents.registry import is_object_reference, resolve_policies
+from agents.registry import is_object_reference, load_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
 from agents.workers import open_workers
@@ -85,7 +85,7 @@ def _resolve_agents(
     Episodes have a bankroll only with `--max-rounds`, or if an agent was trained with one.
     """
     resolve = functools.partial(
-        resolve_policies,
+        load_agents,
         names,
         rules=rules,
         bets=args.bets,

@@ -77,8 +77,10 @@ def run(args: Namespace) -> int:
             store = open_store(store_path())
 
         notes = []
-        if trained_on := mismatched_rules(coach.agent):
-            notes.append(f"{coach.agent.name} was trained on other rules: {trained_on}.")
+        if trained_on := mismatched_rules(coach.default_hint_agent):
+            notes.append(
+                f"{coach.default_hint_agent.name} was trained on other rules: {trained_on}."
+            )
         if args.web:
             _serve(args, ServerOptions(coach, settings, seats, overrides), store, notes)
             return 0
@@ -196,7 +198,9 @@ def _load_agent(name: str, rules: Rules | None, seed: int | None) -> agents.Agen
 
 
 def _bot_seat(args: Namespace, bot: _Bot, coach: Coach, earlier_seats: list[Seat]) -> Seat:
-    agent = _load_agent(bot.agent, coach.rules, args.seed) if bot.agent else coach.agent
+    agent = (
+        _load_agent(bot.agent, coach.rules, args.seed) if bot.agent else coach.default_hint_agent
+    )
     if args.players is None:
         return Seat(agent.name, bot=agent)
     return Seat.for_bot(agent, [seat.name for seat in earlier_seats])
@@ -255,7 +259,9 @@ def _attach_profile(
         notes.append(f"{seat.name} has {balance} saved; --bankroll is for new profiles.")
     possessive = f"{seat.name}'s" if args.players else "Your"
     notes += refund_notes(store, profile.id, possessive)
-    notes += overrides.reminder(preferences, game.rules, game.coach.count, seat.coaching)
+    notes += overrides.notes_on_saved_settings(
+        preferences, game.rules, game.coach.count, seat.coaching
+    )
     if preferences.is_new and not overrides.coaching:
         notes.append("New to blackjack? Type beginner, or start with --beginner.")
     return notes

@@ -1,7 +1,8 @@
 """The coach, which suggests bets and moves and explains them.
 
 Two agents serve each player. The hint agent makes the suggestions. The reference agent plays the
-player's level, and the grades, the chart and the drills follow it.
+strategy that the player is graded against, `Coaching.level`. The grades, the chart and the drills
+use its moves.
 """
 
 import functools
@@ -22,7 +23,7 @@ from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, deviations_for
 from bjapp.coach import reasons
 from bjapp.coach.grading import BetHint, Hint
-from bjapp.coach.reasons import HandOdds
+from bjapp.coach.reasons import HandAnalysis
 from bjapp.coach.settings import Coaching
 from bjenv import Action, CountingSystem, Rules, TableView
 from bjenv.game.actions import MOVES
@@ -47,18 +48,18 @@ class Coach:
     """
 
     def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
-        self.rules, self.count, self.custom_agent = rules, count, agent
+        self.rules, self.count, self.chosen_agent = rules, count, agent
         self.exact = agents.load("exact", rules)
         self.advisor = agents.load("advisor", rules)
         self.basic = _load_strategy_agent("basic", rules)
-        self.agent = agent or self.advisor
+        self.default_hint_agent = agent or self.advisor
         self.counting_helps = not shuffles_every_round(rules)
         # With a single bet, the advisor estimates the edge without first fitting a bet ramp.
         self._edge_estimator = agents.load(self.advisor, bets=[1])
 
     @functools.cached_property
     def counting_agent(self) -> StrategyAgent:
-        """The agent of the "count" level: Hi-Lo's published index plays, or else planned ones."""
+        """The agent of the "count" level: `hilo`, or generated index plays for another system."""
         if self.count == HI_LO:
             return _load_strategy_agent("hilo", self.rules)
         strategy = quick_counting_strategy(self.rules, self.count)
@@ -74,11 +75,11 @@ class Coach:
 
     def hint_agent(self, coaching: Coaching) -> Agent:
         """Return the agent that suggests this player's bets and moves."""
-        if coaching.beginner or (coaching.strategy_file and not self.custom_agent):
+        if coaching.beginner or (coaching.strategy_file and not self.chosen_agent):
             return self.reference_agent(coaching)
-        return self.agent
+        return self.default_hint_agent
 
-    def counting(self, coaching: Coaching) -> CountingMethod:
+    def counting_method(self, coaching: Coaching) -> CountingMethod:
         """Return this player's counting method, which follows any written strategy in use."""
         if coaching.strategy_file:
             return coaching.strategy_file.strategy.counting
@@ -210,23 +211,25 @@ class _HandDecision(_Decision):
         self.basic_move = suggested_move(coach.basic, view)
         self.values, unseen = solve_hand(rules, situation, _cards_on_table(view))
         if coaching.shows_count:
-            self.odds = HandOdds.from_values(rules, replace(situation, unseen=unseen), self.values)
+            self.analysis = HandAnalysis.from_values(
+                rules, replace(situation, unseen=unseen), self.values
+            )
         else:
-            self.odds = solve_odds(rules, replace(situation, unseen=self._fresh_shoe()))
+            self.analysis = analyse_hand(rules, replace(situation, unseen=self._fresh_shoe()))
         self.cell = cell_name(situation.row, situation.up)
         self.description = describe_for_beginner(situation) if coaching.beginner else self.cell
-        self.bust = self.odds.bust
-        self.dealer_bust = self.odds.dealer["bust"]
+        self.bust = self.analysis.bust
+        self.dealer_bust = self.analysis.dealer["bust"]
 
     def explain(self, agent: Agent, move: str) -> str:
         basic_move = self.basic_move
         if isinstance(agent, StrategyAgent):
-            if deviation := deciding_deviation(agent, self.odds.situation, move):
+            if deviation := deciding_deviation(agent, self.analysis.situation, move):
                 return self._explain_index(agent, deviation)
             if move != basic_move:
                 return f"{agent.name}'s chart says so, where the usual move is {basic_move}"
         if move == basic_move:
-            return reasons.explain_move(self.odds, move, self.coaching.beginner)
+            return reasons.explain_move(self.analysis, move, self.coaching.beginner)
         gain = self.values[move] - self.values[basic_move]
         if gain < -_TOSS_UP:
             return f"that is {agent.name}'s own choice, where the usual move is {basic_move}"
@@ -234,7 +237,7 @@ class _HandDecision(_Decision):
             return f"it is a toss-up with the usual {basic_move}"
         if not self.coaching.shows_count:
             return f"the cards already seen tip it from the usual {basic_move}"
-        return reasons.explain_composition(self.rules, self.odds, move, basic_move)
+        return reasons.explain_composition(self.rules, self.analysis, move, basic_move)
 
 
 def suggested_move(agent: Agent, view: TableView) -> str:
@@ -247,7 +250,11 @@ def suggested_move(agent: Agent, view: TableView) -> str:
 def deciding_deviation(
     agent: StrategyAgent, situation: Situation, move: str | None = None
 ) -> Deviation | None:
-    """Return the index play that decides this hand, if any. One that makes `move` is preferred."""
+    """Return the index play that explains the agent's move with this hand, if there is one.
+
+    Its move must be made at some count, and the hand's move must vary with the count unless the
+    play applies at every count. One that makes `move` is preferred.
+    """
     row, up = situation.row, situation.up
     deviations = deviations_for(agent.strategy.deviations, row, up)
     counts = [-math.inf, *(index for deviation in deviations for index in deviation.indexes)]
@@ -260,10 +267,10 @@ def deciding_deviation(
     return max(deciding, key=lambda d: (MOVES[d.move] == move, d.move), default=None)
 
 
-def solve_odds(rules: Rules, situation: Situation) -> HandOdds:
-    """Solve a hand and return its odds."""
+def analyse_hand(rules: Rules, situation: Situation) -> HandAnalysis:
+    """Solve a hand, and return its values and probabilities."""
     values, unseen = solve_hand(rules, situation)
-    return HandOdds.from_values(rules, replace(situation, unseen=unseen), values)
+    return HandAnalysis.from_values(rules, replace(situation, unseen=unseen), values)
 
 
 def describe_for_beginner(situation: Situation) -> str:

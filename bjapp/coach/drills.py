@@ -17,7 +17,7 @@ from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, count_text
 from bjapp.coach import reasons
-from bjapp.coach.coach import Coach, deciding_deviation, describe_for_beginner, solve_odds
+from bjapp.coach.coach import Coach, analyse_hand, deciding_deviation, describe_for_beginner
 from bjapp.coach.grading import NEGLIGIBLE_COST
 from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, Coaching
 from bjapp.storage.store import Store, StoreWriter
@@ -95,7 +95,7 @@ class Drill:
         self.asked = self.correct = 0
         self._coach, self._coaching = coach, coaching
         self._writer, self._profile = writer, profile
-        self._counting = coach.counting(coaching)
+        self._counting = coach.counting_method(coaching)
         if kind == "true-count" and not self._counting.uses_true_count:
             name = self._counting.system.name
             raise InputError(
@@ -203,15 +203,17 @@ class Drill:
 
     def _chart_question(self, item: str, hand: _DealtHand) -> Question:
         coaching = self._coaching
-        odds = solve_odds(self.rules, hand.situation)
+        analysis = analyse_hand(self.rules, hand.situation)
         answer = self._reference_agent.advise(hand.cards, hand.up).action
-        costs = {move: max(odds.values[answer] - value, 0) for move, value in odds.values.items()}
+        costs = {
+            move: max(analysis.values[answer] - value, 0) for move, value in analysis.values.items()
+        }
         name = describe_for_beginner(hand.situation) if coaching.beginner else item
         strategy_names = {"perfect": "Perfect play", CUSTOM_LEVEL: coaching.level_name}
         strategy_name = strategy_names.get(coaching.level) or "Basic strategy"
         explanation = f"{strategy_name} for {name} is to {answer}"
         if answer == self._coach.basic.advise(hand.cards, hand.up).action:
-            explanation += f": {reasons.explain_move(odds, answer, coaching.beginner)}"
+            explanation += f": {reasons.explain_move(analysis, answer, coaching.beginner)}"
         is_perfect = coaching.level == "perfect"
         near_ties = (move for move in costs if move != answer and costs[move] <= NEGLIGIBLE_COST)
         return Question(

@@ -31,7 +31,7 @@ _BEGINNER_PHRASES = {
 
 
 @dataclass(frozen=True)
-class HandOdds:
+class HandAnalysis:
     """The probabilities for a hand, when all further cards come from `situation.unseen`."""
 
     situation: Situation
@@ -40,7 +40,7 @@ class HandOdds:
 
     @classmethod
     def from_values(cls, rules: Rules, situation: Situation, values: Mapping[str, float]) -> Self:
-        """Return the odds of a hand whose move values are already solved."""
+        """Analyse a hand whose move values are already solved."""
         peeked = rule_queries.dealer_peeks(rules)
         dealer = solver.dealer_totals(rules, situation.up, situation.unseen, peeked=peeked)
         return cls(situation, values, dealer)
@@ -76,7 +76,7 @@ class HandOdds:
         return float(unseen[makes_total].sum() / unseen.sum())
 
 
-def explain_move(odds: HandOdds, move: str, beginner: bool) -> str:
+def explain_move(analysis: HandAnalysis, move: str, beginner: bool) -> str:
     """Explain a move that basic strategy makes. A beginner gets it without jargon."""
     explain = {
         "stand": _explain_stand,
@@ -85,8 +85,8 @@ def explain_move(odds: HandOdds, move: str, beginner: bool) -> str:
         "split": _explain_split,
         "surrender": _explain_surrender,
     }[move]
-    up = odds.situation.up
-    reason = explain(odds, f"the dealer's {'ace' if up == 1 else value_name(up)}")
+    up = analysis.situation.up
+    reason = explain(analysis, f"the dealer's {'ace' if up == 1 else value_name(up)}")
     if not beginner:
         return reason
     for jargon, phrase in _BEGINNER_PHRASES.items():
@@ -94,9 +94,9 @@ def explain_move(odds: HandOdds, move: str, beginner: bool) -> str:
     return re.sub(r"21 (\d+%) of the time", r"21 in \1 of rounds", reason)
 
 
-def explain_composition(rules: Rules, odds: HandOdds, move: str, basic_move: str) -> str:
+def explain_composition(rules: Rules, analysis: HandAnalysis, move: str, basic_move: str) -> str:
     """Name the cards whose surplus or shortage does most to make `move` beat `basic_move`."""
-    effects = _composition_effects(rules, odds, move, basic_move)
+    effects = _composition_effects(rules, analysis, move, basic_move)
     largest = max(effects.values(), default=0)
     if largest <= 0:
         return f"these very cards tip a close call from the usual {basic_move}"
@@ -160,53 +160,59 @@ def floored_count_text(count: float) -> str:
     return count_text(math.floor(10 * count + 1e-6) / 10)
 
 
-def _explain_stand(odds: HandOdds, up_card: str) -> str:
-    total, wins, dealer_bust = odds.total, odds.win_if_standing, odds.dealer["bust"]
-    if "split" in odds.values and total >= 18:
+def _explain_stand(analysis: HandAnalysis, up_card: str) -> str:
+    total, wins, dealer_bust = analysis.total, analysis.win_if_standing, analysis.dealer["bust"]
+    if "split" in analysis.values and total >= 18:
         return f"{total} already wins {wins:.0%} of the time, so keep it"
-    if odds.soft:
+    if analysis.soft:
         return f"{total} already wins {wins:.0%} of the time, and a card may spoil it"
-    if total < 17 and odds.against_weak_card:
+    if total < 17 and analysis.against_weak_card:
         return f"{up_card} busts {dealer_bust:.0%} of the time, so don't risk busting first"
-    return f"a hit would bust you {odds.bust:.0%} of the time, so keep your {total}"
+    return f"a hit would bust you {analysis.bust:.0%} of the time, so keep your {total}"
 
 
-def _explain_hit(odds: HandOdds, up_card: str) -> str:
-    total, dealer_bust = odds.total, odds.dealer["bust"]
-    if total >= 18 or (total == 17 and not odds.soft):
-        return f"{up_card} beats {total} in {odds.lose_if_standing:.0%} of rounds, so try for more"
-    if odds.soft:
+def _explain_hit(analysis: HandAnalysis, up_card: str) -> str:
+    total, dealer_bust = analysis.total, analysis.dealer["bust"]
+    if total >= 18 or (total == 17 and not analysis.soft):
+        return (
+            f"{up_card} beats {total} in {analysis.lose_if_standing:.0%} of rounds, so try for more"
+        )
+    if analysis.soft:
         return "your ace can count as 1, so no card can bust you"
-    if 9 <= total <= 11 and "double" in odds.values:
+    if 9 <= total <= 11 and "double" in analysis.values:
         return f"no card can bust you, but {up_card} is no card to double against"
     if total <= 11:
         return f"no card can bust you, and {total} is too low to keep"
-    if odds.against_weak_card:
-        return f"only {odds.bust:.0%} of cards bust you, and {total} wins only if the dealer busts"
+    if analysis.against_weak_card:
+        return (
+            f"only {analysis.bust:.0%} of cards bust you, and {total} wins only if the dealer busts"
+        )
     return f"{total} wins only if {up_card} busts, which is just {dealer_bust:.0%} of the time"
 
 
-def _explain_double(odds: HandOdds, up_card: str) -> str:
-    if odds.against_weak_card:
-        return f"{up_card} busts {odds.dealer['bust']:.0%} of the time, so bet more while you can"
-    strong_total = odds.next_card_makes(range(18, 22))
+def _explain_double(analysis: HandAnalysis, up_card: str) -> str:
+    if analysis.against_weak_card:
+        return (
+            f"{up_card} busts {analysis.dealer['bust']:.0%} of the time, so bet more while you can"
+        )
+    strong_total = analysis.next_card_makes(range(18, 22))
     return f"one card makes a total of 18 to 21 in {strong_total:.0%} of cases, so bet more"
 
 
-def _explain_split(odds: HandOdds, up_card: str) -> str:
-    card, dealer_bust = odds.situation.hand[0], odds.dealer["bust"]
+def _explain_split(analysis: HandAnalysis, up_card: str) -> str:
+    card, dealer_bust = analysis.situation.hand[0], analysis.dealer["bust"]
     if card == 1:
         return "together they make only 12, and apart each needs just a ten for 21"
     if card == 8:
         return "16 is the worst total, and 8 is a better start"
-    if odds.against_weak_card:
+    if analysis.against_weak_card:
         return f"{up_card} busts {dealer_bust:.0%} of the time, so play two hands against it"
-    return f"against {up_card}, {card} is a better start than {odds.total}"
+    return f"against {up_card}, {card} is a better start than {analysis.total}"
 
 
-def _explain_surrender(odds: HandOdds, up_card: str) -> str:
-    play_value = max(value for move, value in odds.values.items() if move != "surrender")
-    surrender_value = odds.values["surrender"]
+def _explain_surrender(analysis: HandAnalysis, up_card: str) -> str:
+    play_value = max(value for move, value in analysis.values.items() if move != "surrender")
+    surrender_value = analysis.values["surrender"]
     loss, cost = f"{-play_value:.0%}", f"{-surrender_value:.0%}"
     if play_value < surrender_value and loss != cost:
         return f"played out, it loses {loss} of the bet on average; giving up costs {cost}"
@@ -214,20 +220,20 @@ def _explain_surrender(odds: HandOdds, up_card: str) -> str:
 
 
 def _composition_effects(
-    rules: Rules, odds: HandOdds, move: str, basic_move: str
+    rules: Rules, analysis: HandAnalysis, move: str, basic_move: str
 ) -> dict[tuple[int, bool], float]:
     """Return how much of the move's gain would vanish if a card value had its normal share.
 
     Each key is a card value, and whether the shoe has a surplus of it.
     """
-    unseen, full = odds.situation.unseen, full_shoe(rules)
-    gain = odds.values[move] - odds.values[basic_move]
+    unseen, full = analysis.situation.unseen, full_shoe(rules)
+    gain = analysis.values[move] - analysis.values[basic_move]
     effects = {}
     for i, (left, in_full_shoe) in enumerate(zip(unseen.tolist(), full.tolist(), strict=True)):
         neutral = unseen.copy()
         neutral[i] = round(in_full_shoe * (unseen.sum() - left) / (full.sum() - in_full_shoe))
         if neutral[i] != left:
             with contextlib.suppress(solver.TooFewCardsError):
-                values = situation_values(rules, replace(odds.situation, unseen=neutral))
+                values = situation_values(rules, replace(analysis.situation, unseen=neutral))
                 effects[i + 1, left > neutral[i]] = gain - (values[move] - values[basic_move])
     return effects

@@ -77,8 +77,8 @@ class Coaching:
     def changed(self, **changes: Any) -> "Coaching":
         """Return a copy with these changes.
 
-        Beginner mode excludes the higher levels and the hidden count, so turning one on turns the
-        other off.
+        Turning `beginner` on resets `level` and clears `hide_count`. Choosing another level, or
+        `hide_count`, turns `beginner` off.
         """
         if changes.get("beginner"):
             changes |= {"level": DEFAULT_LEVEL, "hide_count": False}

@@ -194,7 +194,7 @@ class Game:
         """Return the player's counting method, or None if there is no count to keep."""
         coaching = seat.coaching if seat else Coaching()
         keeps_count = self.coach.counting_helps and not coaching.beginner
-        return self.coach.counting(coaching) if keeps_count else None
+        return self.coach.counting_method(coaching) if keeps_count else None
 
     def true_count(self, counting: CountingMethod) -> str | None:
         """Format the true count before the method rounds it, or return None if it uses none."""
@@ -329,7 +329,7 @@ class Game:
     def answer_quiz(self, seat: Seat, answer: float | None) -> str:
         """Return the feedback on a player's running count. An answer of None skips the quiz."""
         seat.quiz_due = False
-        counting = self.coach.counting(seat.coaching)
+        counting = self.coach.counting_method(seat.coaching)
         running = counting.running_count(self.rules.decks, self.view.shoe.unseen)
         if answer is None:
             return f"The running count is {count_text(running)}."
@@ -341,7 +341,7 @@ class Game:
 
         The job is slow, and may run in another thread.
         """
-        agents = [self.coach.agent, *(seat.bot for _, seat in self.seated())]
+        agents = [self.coach.default_hint_agent, *(seat.bot for _, seat in self.seated())]
         if self.view.phase == "bet" and any(isinstance(agent, ExactAgent) for agent in agents):
             return functools.partial(self.coach.exact.advise_bet, self.view.shoe.unseen)
         return None

@@ -64,7 +64,7 @@ class Overrides:
         changed = coaching if self.coaching else None
         save_preferences(writer, profile, rules=self.rules, count=self.count, coaching=changed)
 
-    def reminder(
+    def notes_on_saved_settings(
         self, preferences: Preferences, rules: Rules, count: CountingSystem, coaching: Coaching
     ) -> list[str]:
         """Return the loading notes, and a line on the non-default settings that were restored."""

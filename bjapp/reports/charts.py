@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import agents
 from agents import Agent, Chart, IndexPlay
 from agents.evaluation.charts import SECTIONS, UP_CARDS, chart_for_shoe, row_name
-from agents.registry import resolve_policies
+from agents.registry import load_agents
 from agents.storage.files import csv_bytes
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import counting_settings
@@ -299,7 +299,7 @@ def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | 
 
 def _infer_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
     """Find an agent's index plays by querying it, and round the indexes to whole numbers."""
-    _, config = resolve_policies([agent], count=count)
+    _, config = load_agents([agent], count=count)
     plays: dict[tuple[int, int, int], Deviation] = {}
     insure = None
     for index_play in agents.index_plays(agent, count=count):

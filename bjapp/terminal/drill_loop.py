@@ -18,7 +18,10 @@ from bjenv.game.rules import describe_rules
 
 
 def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str, float]]) -> None:
-    """Ask up to `questions` questions. `priorities` returns the current practice priorities."""
+    """Ask up to `questions` questions.
+
+    `priorities` is called before each, and returns a weight for every item that was got wrong.
+    """
     console = new_console()
     console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
     console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)

@@ -155,7 +155,7 @@ def _title_line(game: Game, viewer: Seat | None, width: int) -> Text:
     filled = round(_SHOE_BAR_WIDTH * shoe.left / shoe.size)
     right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR_WIDTH - filled), DIM))
     right.append(f" {shoe.left} cards")
-    hint_agent = game.coach.hint_agent(viewer.coaching) if viewer else game.coach.agent
+    hint_agent = game.coach.hint_agent(viewer.coaching) if viewer else game.coach.default_hint_agent
     parts = [game.rules.preset or "own rules", f"advice: {hint_agent.name}"]
     if viewer and viewer.coaching.beginner:
         parts = ["beginner"]

@@ -163,8 +163,8 @@ class _MessageHandler:
                 game.sit(index, Seat(seat.name, bot=bot))
             else:
                 sentences.append(f"{seat.name} is not trained for these rules, and has left.")
-        if coach.agent.name != old_game.coach.agent.name:
-            sentences.append(f"Advice now comes from {coach.agent.name}.")
+        if coach.default_hint_agent.name != old_game.coach.default_hint_agent.name:
+            sentences.append(f"Advice now comes from {coach.default_hint_agent.name}.")
 
         self.room.change_game(game)
         for visitor in self.room.visitors:

@@ -101,8 +101,10 @@ class Lobby:
         coaching = visitor.seat.coaching
         overrides = self._get_overrides(login)
         visitor.is_new = login.preferences.is_new and not overrides.coaching
-        reminder = overrides.reminder(login.preferences, game.rules, game.coach.count, coaching)
-        visitor.notify(*login.notices, *reminder, *game.notes_on_strategy(visitor.seat))
+        notes = overrides.notes_on_saved_settings(
+            login.preferences, game.rules, game.coach.count, coaching
+        )
+        visitor.notify(*login.notices, *notes, *game.notes_on_strategy(visitor.seat))
         if overrides is self._host_overrides:
             overrides.save(self.write_queue, visitor.profile_id, coaching)
             self._host_overrides = None
@@ -162,7 +164,7 @@ class Lobby:
             visitor.seat.coaching = self._make_seat(login).coaching
         visitor.is_host = login.is_host
         visitor.used_host_key = request.has_host_key
-        flags_set_rules = self._get_overrides(login).rules or self.options.coach.custom_agent
+        flags_set_rules = self._get_overrides(login).rules or self.options.coach.chosen_agent
         visitor.rules = None if visitor.is_host and flags_set_rules else login.preferences.rules
         return visitor, login
 
@@ -250,7 +252,7 @@ class Lobby:
 
 def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> None:
     """Compute the agents' indexes and bet ramps, which on first use would block every table."""
-    for agent in (coach.counting_agent, coach.agent, *bots):
+    for agent in (coach.counting_agent, coach.default_hint_agent, *bots):
         if agent:
             agent.advise_bet()
 
@@ -259,7 +261,7 @@ def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> Non
 def _build_coach(default: Coach, rules: Rules) -> Coach:
     """Build a coach for other rules. It keeps the agent of `--agent`, if that can play them."""
     coach = Coach(
-        rules, default.count, default.custom_agent and agent_at_rules(default.custom_agent, rules)
+        rules, default.count, default.chosen_agent and agent_at_rules(default.chosen_agent, rules)
     )
     warm_up(coach)
     precompute_bet_ramps(coach)

@@ -185,7 +185,7 @@ def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
     drills = [
         kind
         for kind in (_BEGINNER_DRILLS if coaching.beginner else DRILLS)
-        if kind != "true-count" or game.coach.counting(coaching).uses_true_count
+        if kind != "true-count" or game.coach.counting_method(coaching).uses_true_count
     ]
     return {
         "level": coaching.level,

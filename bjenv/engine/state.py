@@ -15,6 +15,7 @@ CACHE_LINE = 64  # bytes
 # The actions. Those from FIRST_BET on are bets, and the first PLAY_MOVES play a hand.
 STAND, HIT, DOUBLE, SPLIT, SURRENDER, INSURE, DECLINE, FIRST_BET = range(8)
 PLAY_MOVES = SURRENDER + 1
+NUM_MOVES = FIRST_BET  # including the two insurance decisions
 # The phases of a round.
 BETTING, INSURING, PLAYING, SETTLED = range(4)
 
@@ -85,7 +86,7 @@ _SEAT = record(
     luck="i8",  # this round's control variate, if value estimates are given; see luck.py
     unlimited="?",  # whether it can afford any bet
     insured="?",
-    stand_in="?",  # whether it is dealt a hand without a bet, which draws as the dealer does
+    stand_in="?",  # whether it sits out, but is dealt a hand that draws as the dealer does
     hand_count="u1",
     hands=(_HAND, MAX_HANDS),
 )

@@ -318,8 +318,8 @@ class EnvCore:
         configs["min_bet"] = self._bet_amounts.min()
         configs["min_nonzero_bet"] = smallest_nonzero_bet(self.bets) * CHIP
         configs["max_rounds"] = self.max_rounds
-        configs["listed_rule_sets"] = len(self.rule_sets.listed)
-        configs["shared_entries"] = self.layout.shared_size
+        configs["num_listed_rule_sets"] = len(self.rule_sets.listed)
+        configs["shared_size"] = self.layout.shared_size
         configs["episode"] = EPISODES.index(self.episode)
         configs["refill_bankroll"] = self.version > 0 and self.episode == "bankroll"
         configs["show_cards"] = self.layout.observe == "cards"

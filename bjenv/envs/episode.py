@@ -1,8 +1,10 @@
 """The kernels that step every environment: what an action does, and when an episode ends.
 
-Where no option needs them, `snapshots`, `rule_sets` and `estimates` are None. Numba then compiles
-the kernel without the code that is guarded by `is None`, so an option costs nothing until it is
-used. That works only on a function's own arguments, which is why small helpers repeat the test.
+A *snapshot* is the shoe as a seat last observed it. `snapshots` and `rule_sets` are None unless
+`observe="cards"`, `show_rules` or several rule sets are used, and `estimates` is None unless luck
+is measured. Numba leaves out the code for an argument that is None, so an option costs nothing
+until it is used. It does so only for the arguments of the function being compiled, so each helper
+checks for None itself.
 """
 
 from typing import Any
@@ -37,7 +39,8 @@ from bjenv.envs.observation import (
     write_shoe,
 )
 
-_ONE_ROUND, _ONE_SHOE, _UNTIL_RUIN = range(3)  # the values of the `episode` option
+# The values of the `episode` option.
+_ROUND_EPISODE, _SHOE_EPISODE, _BANKROLL_EPISODE = range(3)
 RESET, NO_OP = -1, -2  # special actions: start an episode, or only observe
 RANDOM_RULE_SET = -1  # a special rule set index: draw one of the listed rule sets
 
@@ -51,8 +54,8 @@ ENV_CONFIG = record(  # the env's options, with money in hundredths of a chip
     min_bet="i8",  # it may be 0
     min_nonzero_bet="i8",
     max_rounds="i8",
-    listed_rule_sets="i8",  # how many rule sets a shuffle at a reset draws from
-    shared_entries="i8",  # how many leading entries are those of the default observation
+    num_listed_rule_sets="i8",  # how many rule sets a shuffle at a reset draws from
+    shared_size="i8",  # how many leading entries are those of the default observation
     episode="u1",
     refill_bankroll="?",  # whether every episode starts with the full bankroll
     show_cards="?",
@@ -102,7 +105,8 @@ def advance_all(
 ) -> None:
     """Step the one-seat tables from `start` to `stop`.
 
-    A table whose round is settled resets, whatever its action is, unless that is `NO_OP`.
+    A table resets if its action is `RESET`, or if its episode ended on the previous step, which is
+    next-step autoreset. With `NO_OP`, a table is only observed.
     """
     config = configs[0]
     for index in range(start, stop):
@@ -189,7 +193,7 @@ def advance_seats(
                 continues |= not (state.terminated or state.truncated)
         if continues:
             engine.open_round(table)
-            _find_bettor(table, config)
+            _advance_to_next_bettor(table, config)
     for seat in range(table.seat_count):
         snapshot = _record_at(snapshots, seat)
         counts = _observe(table, seat, config, bets, observations[seat], masks[seat])
@@ -265,9 +269,9 @@ def _act(table: Record, config: Record, bets: Array, action: int, estimates: Rec
         seat = table.seats[table.turn]
         legal = action >= FIRST_BET and engine.can_afford(seat, bets[action - FIRST_BET])
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else config.min_bet)
-        seat.stand_in = seat.bet == 0
+        seat.stand_in = seat.bet == 0  # a seat that sits out is still dealt a hand
         table.turn += 1
-        if not _find_bettor(table, config):
+        if not _advance_to_next_bettor(table, config):
             engine.deal(table, estimates)
     else:
         legal = action < FIRST_BET and bool(table.moves >> action & 1)
@@ -282,19 +286,21 @@ def _score_round(table: Record, seat: Record, state: Record, config: Record) -> 
     state.luck = seat.luck / LUCK_UNIT
     state.rounds += 1
     state.terminated = (
-        config.episode == _ONE_ROUND
-        or (config.episode == _ONE_SHOE and shuffle_due(table.shoe))
+        config.episode == _ROUND_EPISODE
+        or (config.episode == _SHOE_EPISODE and shuffle_due(table.shoe))
         or _is_ruined(seat, config)
     )
     state.truncated = (
-        config.episode == _UNTIL_RUIN and state.rounds >= config.max_rounds and not state.terminated
+        config.episode == _BANKROLL_EPISODE
+        and state.rounds >= config.max_rounds
+        and not state.terminated
     )
     reward: float = seat.won / CHIP
     return reward - state.luck * (seat.bet / CHIP) if config.luck_free else reward
 
 
 @inlined
-def _find_bettor(table: Record, config: Record) -> bool:
+def _advance_to_next_bettor(table: Record, config: Record) -> bool:
     """Move the turn past any ruined seats, and return whether a seat has yet to bet."""
     while table.turn < table.seat_count:
         if not _is_ruined(table.seats[table.turn], config):
@@ -315,7 +321,7 @@ def _draw_rules_if_due(
     """Draw one of the listed rule sets, if there are several and a shuffle is due."""
     if rule_sets is None:
         return
-    if config.listed_rule_sets > 1 and shuffle_due(table.shoe):
+    if config.num_listed_rule_sets > 1 and shuffle_due(table.shoe):
         _set_rules(table, table_state, config, rule_sets, RANDOM_RULE_SET)
         table.shoe.dealt = table.shoe.size  # the shuffle stays due, wherever the new cut card is
 
@@ -325,7 +331,7 @@ def _set_rules(
     table: Record, table_state: Record, config: Record, rule_sets: Array, index: int
 ) -> None:
     if index == RANDOM_RULE_SET:
-        index = as_int64(random_below(random_bits(table_state), config.listed_rule_sets))
+        index = as_int64(random_below(random_bits(table_state), config.num_listed_rule_sets))
     rule_set = rule_sets[index]
     table_state.rule_set = index
     table.rules = rule_set.rules
@@ -335,7 +341,11 @@ def _set_rules(
 
 @inlined
 def _snapshot_at_reset(snapshot: Record, shoe: Record, has_observed: bool) -> None:
-    """Mark the cards so far as seen if the seat has observed them, or else report them anew."""
+    """Choose which cards an episode's first observation reports.
+
+    If the seat had the previous observation, they are only the new cards. Otherwise the observation
+    reports a shuffle, and every card since.
+    """
     # If no card has been dealt, this reset may have shuffled the shoe, which must be reported.
     if has_observed and shoe.dealt:
         take_snapshot(snapshot, shoe)
@@ -361,7 +371,7 @@ def _observe(
         moves = 0
         mask[STAND] = 1
     write_seat(out, table, seat, moves)
-    return write_shoe(out, config.shared_entries, config.counter, table.shoe.unseen_by_value)
+    return write_shoe(out, config.shared_size, config.counter, table.shoe.unseen_by_value)
 
 
 @inlined

@@ -82,6 +82,10 @@ NAMES_BY_OBSERVE["cards"] = (
 SEEN_OFFSET = NAMES_BY_OBSERVE["cards"].index("seen_ace") - 1
 SHUFFLED_INDEX = NAMES_BY_OBSERVE["cards"].index("shuffled")
 
+# `show_rules` encodes this many leading fields of `Rules`. A rule that is added after them is left
+# out, because the observation of a released env id must keep its length.
+_SHOWN_RULES = 16
+
 # The counts, and the logarithm of an amount of money, are divided by these.
 RUNNING_SCALE, TRUE_SCALE, MONEY_SCALE = 20.0, 10.0, 8.0
 _BOUND = 10.0  # the observation space's bound for the counts, the total and money
@@ -146,7 +150,7 @@ def append_rules(observations: Array, rules: Rules) -> Array:
 def _rule_entries(rules: Rules) -> dict[str, float]:
     """Encode the rules as numbers from 0 to 1. A choice gets a flag for each non-default value."""
     entries: dict[str, float] = {}
-    for name, spec in RULE_SPECS.items():
+    for name, spec in list(RULE_SPECS.items())[:_SHOWN_RULES]:
         value = getattr(rules, name)
         if isinstance(spec, ChoiceRule):
             for choice in spec.choices:

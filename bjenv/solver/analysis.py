@@ -40,7 +40,7 @@ class Analysis:
     """The values of the player's hands against one up card, from one shoe.
 
     Call `solve`, and then `move_values`. Where the dealer peeks, a value sums only the deals
-    without a dealer's natural. Divide it by `1 - peek_probability(hand)` to condition on that.
+    without a dealer's natural. To condition on that, divide by `1 - peek_ends_probability(hand)`.
 
     Attributes:
         shoe: The unseen cards plus the player's cards, ace first.
@@ -88,7 +88,7 @@ class Analysis:
         if self._refund_card:
             self.values[reached] += self._original_bet_loss(reached)[:, None]
 
-    def peek_probability(self, hand: int) -> float:
+    def peek_ends_probability(self, hand: int) -> float:
         """Return the probability that the dealer's peek ends the round before this hand plays."""
         return self._natural_probability(hand) if rule_queries.dealer_peeks(self.rules) else 0.0
 
@@ -126,7 +126,7 @@ class Analysis:
     ) -> float:
         """Return the value of a payout that depends only on whether the dealer has a natural."""
         natural = self._natural_probability(hand)
-        natural_after_play = natural - self.peek_probability(hand)
+        natural_after_play = natural - self.peek_ends_probability(hand)
         return (1 - natural) * without_natural + natural_after_play * against_natural
 
     def _original_bet_loss(self, hands: Array | list[int]) -> Array:

@@ -61,7 +61,7 @@ def solve_deals(rules: Rules, unseen: Array) -> Deals:
         insurable = rule_queries.offers_insurance(rules, up + 1)
         for index in np.flatnonzero(dealt).tolist():
             cards = DEALS[index]
-            ends_at_peek = analysis.peek_probability(analysis.hand_indexes[cards])
+            ends_at_peek = analysis.peek_ends_probability(analysis.hand_indexes[cards])
             peek_value = ends_at_peek * payouts(rules).against_natural[OPENING[cards]]
             total += dealt[index] * (np.nanmax(values[up, index]) + peek_value)
             if insurable:

@@ -1,7 +1,7 @@
 """The solver's public functions, and the variants that agents and the coach call.
 
 The public functions raise `TooFewCardsError` if the unseen cards might run out. In a real game the
-discards would then be shuffled in, so `solve_hand` and `solve_round` fall back to a larger set.
+discards would then be shuffled in, so `solve_hand` and `solve_round` solve again with more cards.
 """
 
 import contextlib
@@ -163,27 +163,28 @@ def situation_values(rules: Rules, situation: Situation) -> dict[str, float]:
     """Return `action_values` for a situation that has already been checked."""
     analysis = Analysis(rules, situation.unseen + count_values(situation.hand), situation.up)
     hand = analysis.hand_indexes[tuple(sorted(situation.hand))]
-    playable = 1 - analysis.peek_probability(hand)
-    if not playable:
+    continues_probability = 1 - analysis.peek_ends_probability(hand)
+    if not continues_probability:
         raise TooFewCardsError(_ONLY_NATURALS)
     starting_hands = [hand]
     moves_to_value = legal_moves_by_hand(rules, situation.up).copy()
     if situation.legal >> SPLIT & 1:
+        # A split can deal this pair again, so all its moves are valued, legal now or not.
         starting_hands += analysis.after_split(situation.hand[0]).tolist()
     else:
         moves_to_value[hand] = situation.legal
     analysis.solve(starting_hands, moves_to_value)
     values = analysis.move_values(hand, situation.legal, situation.hands)
-    return {MOVES[move]: float(value / playable) for move, value in values.items()}
+    return {MOVES[move]: float(value / continues_probability) for move, value in values.items()}
 
 
 def solve_hand(
     rules: Rules, situation: Situation, on_table: Array | None = None
 ) -> tuple[dict[str, float], Array]:
-    """Return the values of the moves, and the cards that they were solved from.
+    """Return `situation_values`, and the counts of the cards that they were solved from.
 
-    Those are the unseen cards, unless they might run out. The first fallback is every card that is
-    not `on_table`, if that is given. The last is every card but the hand and the up card.
+    If the unseen cards might run out, the discards are added to them. That needs `on_table`, the
+    ten counts of the face-up cards. Failing that, a full shoe less the hand and up card is used.
     """
     full = full_shoe(rules)
     pools = [situation.unseen] if on_table is None else [situation.unseen, full - on_table]

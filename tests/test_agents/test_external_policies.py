@@ -55,7 +55,7 @@ def test_a_torch_module_and_its_export_give_the_same_results(net, tmp_path):
         (network(nn.ReLU(), actions=8), "pass the bets", "pass the bets"),
         (network(nn.ReLU(), inputs=60), "pass the observe", "60 inputs"),
         (network(nn.LayerNorm(24)), None, "LayerNorm"),
-        (network(nn.ReLU(), inputs=65), None, "no memory"),
+        (network(nn.ReLU(), inputs=65), None, "forgets the cards"),
         (nn.GRU(67, 15), "needs a method predict", "not a Sequential"),
         (nn.Linear, "is a class", "not a Sequential"),
         (np.zeros((32, 11, 2, 2)), r"env\.policy", "not a Sequential"),
@@ -126,7 +126,7 @@ def test_recurrent_ppo(tmp_path):
     result = agents.evaluate(model, rounds=500)
     assert (result.rules, result.regret) == (Rules(decks=2), None)
     assert sum(state is not None for state in states) > 0.8 * len(states)
-    with pytest.raises(InputError, match="RecurrentPPO: a weights file has no memory"):
+    with pytest.raises(InputError, match="RecurrentPPO: it is not a feed-forward network"):
         agents.export(model, tmp_path / "lstm.safetensors")
 
 

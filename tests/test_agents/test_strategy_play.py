@@ -115,7 +115,7 @@ def test_the_simulator_and_a_table_agree_on_a_random_strategy(rules, seats, seed
 @pytest.mark.parametrize("rules", ["2D LS", "SD OBO RSA 95%", "SD ES HSA RSA 95%"])
 def test_the_multi_seat_simulator_matches_the_single_seat_one_in_luck_too(rules):
     agent = agent_from_text(random_file(np.random.default_rng(1), 1), rules)
-    policy = agent.compiled()
+    policy = agent.simulator_policy()
     estimates = random_estimates(1)
     keys = np.array([1, 0], np.uint64)
     single_seat = agent.bet_ramp()
