@@ -68,8 +68,11 @@ def ratio(text: str) -> float:
         raise InputError(f"{quoted(text)} divides by zero") from None
 
 
-def numbers(text: str) -> list[float]:
-    """Parse a list of numbers such as "128,64", "3e-3 0" or "0.5 to 0.1"."""
+def number_list(text: str) -> list[float]:
+    """Parse `ratio`s that are separated by commas, semicolons, spaces or " to ".
+
+    A comma always separates, so "128,256" is two numbers. "0.5 to 0.1" is two numbers too.
+    """
     normalized = normalize(text)
     if re.search(r"\d,0\d", normalized):
         raise InputError(

@@ -39,8 +39,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     The wrapper makes a fixed bet and declines insurance, so the agent only plays the hand.
 
     A round that the deal itself settles still takes one step, so that its reward is not lost. In
-    that step only stand is legal, and any other action is flagged as illegal. If the dealer's
-    natural ended the round, the observed total is 0, because the hand was never played.
+    that step only stand is legal, and any other action is flagged as illegal. If only the
+    dealer has a natural, and peeks for it, the observed total is 0, as the hand was never played.
 
     Action space:
         `Discrete(2)`: stand and hit. If the rules allow any other move, double and split are
@@ -157,9 +157,10 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         """Turn what was learned with this wrapper into a policy for the unwrapped env.
 
         Args:
-            table: An array or a mapping that is indexed by this wrapper's observation, or a
-                function of the observation. It gives an action, or a value for each action. The
-                policy stands in any state that a mapping lacks.
+            table: A Q-table or a policy table, as an array or a mapping that is indexed by this
+                wrapper's observation, or as a function of the observation. Given a value for each
+                action, the policy takes the best legal one. Given one action, it takes that
+                unchecked. It stands in any state that a mapping lacks.
 
         Returns:
             A policy for `agents.evaluate` or the game. It makes this wrapper's bet and declines
@@ -190,7 +191,7 @@ class TabularPolicy:
     """The policy that `Tabular.policy` returns.
 
     Attributes:
-        rules: The rules of the env that the table was learned in.
+        rules: The rules of the env that the policy was learned in.
         bets: The bets of that env.
         count: The counting system of that env.
     """
@@ -228,7 +229,7 @@ class TabularPolicy:
 
 
 def _count_actions(rules: Rules) -> int:
-    """Return how many actions reach the last move that the rules allow. Split comes with double."""
+    """Return the size of the action space: 2, 4 with double or split, or 5 with surrender."""
     legal_bits = max(rule_queries.opening_moves(rules, row, TEN) for row in _TWO_CARD_ROWS)
     last_move = legal_bits.bit_length() - 1
     return 1 + (SPLIT if last_move == DOUBLE else last_move)

@@ -15,8 +15,9 @@ from bjenv.game.rules import Rules
 from bjenv.solver.values import edge_off_the_top
 
 COUNT_RANGE = 10  # true counts beyond this share the outermost bins
-MAX_SEGMENTS = 100_000  # the most that a `TripModel` needs to draw from
-_MAX_SEGMENT_ROUNDS = 200  # several shoes, and no more than the smallest chunk
+# A segment is a run of consecutive rounds: one block of `TripModel`'s block bootstrap.
+MAX_SEGMENTS = 100_000  # the most that are kept for resampling
+_MAX_SEGMENT_ROUNDS = 200  # it spans several shoes, yet fits in the smallest simulation job
 _TRIPS = 20_000
 _TRIP_POINTS = 100  # the most points at which a trip's chips are recorded, after the start
 
@@ -88,8 +89,8 @@ class Evaluation:
         illegal_actions: The number of illegal actions, which the environment replaced.
         path_rounds: The number of rounds that each of `paths` covers.
         paths: The cumulative winnings at even intervals, for each of up to 200 separate runs.
-        regret: The exact value lost to wrong first moves, per unit bet, or None if it was not
-            measured. It leaves insurance out.
+        regret: The expected value lost in a round, per unit bet, by first moves that differ from
+            the solver's, on a sample of shoes. It omits insurance, and is None if not measured.
         regret_stderr: The standard error of `regret`, or None if it is unknown.
         stderr: The standard error of `mean`. If it is not given, it is computed from `stdev`, as
             for independent rounds.
@@ -141,7 +142,7 @@ class Evaluation:
 
     @property
     def edge_off_the_top(self) -> float:
-        """The table's exact edge for a full shoe and best play, per unit bet."""
+        """The player's exact edge off a full shoe with best play. Below 0, the house wins."""
         return edge_off_the_top(self.rules)
 
     @property
@@ -264,7 +265,7 @@ class TripModel:
         length = segment_rounds(self.rounds)
         num_segments = round(self.rounds / length)
         record_every = math.ceil(num_segments / _TRIP_POINTS)
-        # Shift the segments to have `mean`. On average, a low point comes halfway through one.
+        # Shift the wins to average `mean`. A low point is typically midway, so it moves by half.
         shift = self.mean * length - self.segments[:, 0].mean()
         wins, low_points = (self.segments + np.array([shift, shift / 2])).T
         rng = np.random.default_rng(0)
@@ -287,7 +288,7 @@ def compute_score(mean: float, variance: float) -> float:
 
 
 def trip_model(result: Evaluation) -> TripModel | None:
-    """Return an evaluation's trip model, which is not public, if it has one."""
+    """Return the `TripModel`, or None if `evaluate` had no `trip_rounds`. For internal use."""
     return result._trips
 
 
@@ -296,10 +297,10 @@ def segment_rounds(trip_rounds: int) -> int:
     return round(trip_rounds / math.ceil(trip_rounds / _MAX_SEGMENT_ROUNDS))
 
 
-def trip_segments(results: Array, trip_rounds: int) -> Array:
-    """Cut rounds into segments, and return each one's final and lowest winnings, [segment, 2]."""
+def trip_segments(round_results: Array, trip_rounds: int) -> Array:
+    """Return the final and the lowest winnings of each segment of `ROUND_RESULT`s, in chips."""
     length = segment_rounds(trip_rounds)
-    won = results["won"] * (results["bet"] / CHIP)
+    won = round_results["won"] * (round_results["bet"] / CHIP)  # "won" is in hundredths of the bet
     paths = np.resize(won, (max(len(won) // length, 1), length)).cumsum(axis=1)
     return np.stack([paths[:, -1], paths.min(axis=1)], axis=1)
 

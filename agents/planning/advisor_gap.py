@@ -10,8 +10,8 @@ from agents.planning.sampling import (
     INSURANCE_ROW,
     DecisionSample,
     Sampler,
+    bet_steps,
     ramp_candidates,
-    round_amounts,
 )
 from agents.strategy.agent import StrategyAgent
 from bjenv.game.actions import MOVES
@@ -56,7 +56,7 @@ def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = 
     total_cost = sum(move.cost for move in costly_moves)
 
     bets = [bet.amount * bet.spots for bet in strategy.bets] or [smallest_nonzero_bet(agent.bets)]
-    amounts = round_amounts(smallest_nonzero_bet(bets), max(bets))
+    amounts = bet_steps(smallest_nonzero_bet(bets), max(bets))
     if 0 in bets:
         amounts.insert(0, 0)
     ramps = list(ramp_candidates(sampler.advisor_edges(_EDGE_ROUNDS), amounts))

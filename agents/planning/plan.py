@@ -19,8 +19,8 @@ from agents.planning.sampling import (
     EdgeTable,
     RampCandidate,
     Sampler,
+    bet_steps,
     ramp_candidates,
-    round_amounts,
 )
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import (
@@ -73,7 +73,7 @@ class BetLimits:
 
     @property
     def amounts(self) -> list[int]:
-        return ([0] if self.sit_out else []) + round_amounts(self.min_bet, self.max_bet)
+        return ([0] if self.sit_out else []) + bet_steps(self.min_bet, self.max_bet)
 
     def required_bankroll(self, mean: float, variance: float) -> float:
         """Return the smallest bankroll whose risk of ruin is within `risk`."""

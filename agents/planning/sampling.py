@@ -67,9 +67,10 @@ class EdgeTable:
     """The results of flat bets, binned by the count or the advisor's edge before the deal.
 
     Attributes:
-        bins: Each bin's lower bound, in ascending order. The outermost bins include the tails.
+        bins: Each bin's lower bound, in ascending order: a count, or an edge in thousandths. The
+            outermost bins include the tails.
         frequencies: The share of the rounds in each bin.
-        edges: The mean win in each bin.
+        edges: The mean win per unit bet in each bin, with the control variate subtracted.
         mean_squares: The mean of the squared win in each bin.
     """
 
@@ -105,7 +106,14 @@ class Sampler:
     def decisions(
         self, agent: Agent, counting: CountingMethod, rounds: int, spots: int = 1
     ) -> DecisionSample:
-        """Record the decisions of an agent that plays at most this many spots."""
+        """Play rounds with an agent, and record each decision with the advisor's values.
+
+        Args:
+            agent: The player. It must have a `simulator_policy`.
+            counting: The method that gives the sample's `counts` and `betting_counts`.
+            rounds: It is rounded down to whole chunks of 50,000, but to at least one.
+            spots: The most spots that the agent plays. It only sizes a buffer.
+        """
         advisor = self._advisor
 
         def play_chunk(index: int) -> list[Array]:
@@ -138,7 +146,7 @@ class Sampler:
         return self._edge_table(agent, counts, rounds)
 
     def advisor_edges(self, rounds: int) -> EdgeTable:
-        """Measure the advisor's edge, binned by its own estimate of it."""
+        """Measure the advisor's actual edge, binned by its predicted edge in steps of 0.001."""
 
         def scaled_estimates(shoes: Array) -> Array:
             edges = self._advisor.edges(shoes)
@@ -201,8 +209,8 @@ class Sampler:
             return list(pool.run(jobs))
 
 
-def round_amounts(min_bet: int, max_bet: int) -> list[int]:
-    """Return the bets that take few chips: steps of 1, of 5 from 10, of 25 from 100, and so on."""
+def bet_steps(min_bet: int, max_bet: int) -> list[int]:
+    """Return bets within the limits from 1, 2, ... 10, 15, ... 100, 125, ... 1000, 1250, ..."""
     amounts = [min_bet]
     while amounts[-1] < max_bet:
         last = amounts[-1]

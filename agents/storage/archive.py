@@ -1,4 +1,4 @@
-"""The container of weights files and checkpoints, and the learning curve that both hold.
+"""The file format that weights and checkpoints share, and the learning curve stored in both.
 
 An archive is a safetensors file: named arrays, with a versioned JSON header that includes a
 checksum. Reading one never unpickles anything.
@@ -23,7 +23,7 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
 _MAX_BYTES = 64 << 20
-_PREFIX_BYTES = 9  # a safetensors file begins with an 8-byte length and the "{" of its index
+_PREFIX_BYTES = 9  # a safetensors file begins with an 8-byte length and the "{" of its JSON
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ def _risk(text: str) -> float:
 
 _positive = _integer(1)
 _amount = _argument_type(parsing.amount)
-_numbers = _argument_type(parsing.numbers)
+_numbers = _argument_type(parsing.number_list)
 _bets = _argument_type(read_bets)
 _name = _argument_type(player_name)
 

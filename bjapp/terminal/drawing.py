@@ -26,7 +26,10 @@ def inline_cards(cards: Sequence[Card | None]) -> Text:
 
 
 def draw_cards(cards: Sequence[Card | None], width: int) -> list[Text]:
-    """Draw cards side by side, overlapping or as text, whichever fits. None is a face-down card."""
+    """Draw cards in five lines: whole if they fit, else overlapped, else as text.
+
+    None is a face-down card. Cards that do not fit even as text are left out.
+    """
     if not cards:
         return [Text() for _ in range(_CARD_HEIGHT)]
     if len(cards) * (_CARD_WIDTH + 1) <= width + 1:

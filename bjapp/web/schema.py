@@ -3,7 +3,7 @@
 mypy checks `state.py` against these types. Run as a script, this module prints their JSON schema,
 from which `npm run check` generates the types that the page's JavaScript is checked against.
 
-Other programs read these keys, so a key keeps its name even where the code uses another.
+Keys are not renamed, so some differ from the names in Python: "voice" is the hint agent's name.
 """
 
 import json
@@ -71,9 +71,9 @@ class SeatJson(TypedDict):
     place: int  # the seat's index
     name: str
     bot: bool
-    offline: bool
+    offline: bool  # whether the player has no tab open
     awaited: bool  # whether the table is waiting for this player
-    watching: bool
+    watching: bool  # whether the player is sitting out
     stand_in: bool  # whether the hands were dealt without a bet, because everybody watched
     chips: str  # formatted by the server, because a float could round a large balance
     bet: int
@@ -96,7 +96,7 @@ class ShoeJson(TypedDict):
 class TableJson(TypedDict):
     """What all players see on the table."""
 
-    step: int  # a bet or a move must quote it; see `Room.step`
+    step: int  # a sequence number that each bet or move sends back, so stale ones are refused
     round: int
     phase: Phase
     turn: int | None  # the index of the seat that must move
@@ -112,7 +112,7 @@ class TableJson(TypedDict):
 class BetHintJson(TypedDict):
     """A suggested bet."""
 
-    voice: str  # the name of the hint agent
+    voice: str  # the name of the agent that gives the hints
     amount: int
     reason: str
 
@@ -122,8 +122,8 @@ class PlayerJson(TypedDict):
 
     place: int  # the index of the player's seat
     name: str
-    is_new: bool
-    away: bool
+    is_new: bool  # whether to offer the beginner's game
+    away: bool  # whether the player missed a bet, so that the table no longer waits for them
     way_back: bool  # whether the player can go back to another table
     legal: Sequence[str]
     insurance_question: str | None
@@ -141,12 +141,12 @@ class PlayerJson(TypedDict):
 class CoachingJson(TypedDict):
     """This player's coaching settings, and the texts that depend on them."""
 
-    level: str
-    hints: str
+    level: str  # the strategy that moves are graded against, such as "basic"
+    hints: str  # when advice is shown: "before" a move, "after" a mistake, or "off"
     hide_count: bool
     beginner: bool
     own: str | None  # the name of the player's custom strategy
-    voice: str  # the name of the hint agent
+    voice: str  # the name of the agent that gives the hints
     count_start: str | None  # a phrase that gives the running count after a shuffle
     no_count: str | None  # why this table has no count to keep
     glossary: Mapping[str, str]
@@ -202,7 +202,7 @@ class TotalsJson(TypedDict):
     decisions: int
     accuracy: float | None
     won: float
-    skill: float | None  # the expected winnings, or None while they are hidden
+    skill: float | None  # the expected winnings in chips, or None while they are hidden
 
 
 class ReviewJson(TotalsJson):
@@ -240,7 +240,7 @@ class HistoryJson(TotalsJson):
     """The statistics of all of a profile's saved play."""
 
     progress: Sequence[PeriodJson]
-    path: Sequence[Sequence[float]]  # cumulative rounds, winnings and, unless it is hidden, skill
+    path: Sequence[Sequence[float]]  # cumulative [rounds, won, expected winnings unless hidden]
     weakest: Sequence[WeakHandJson]
     drills: Sequence[DrillScoreJson]
 

@@ -40,11 +40,12 @@ def move_number(move: str | int) -> int:
 
 
 def move_bits(moves: Iterable[str | int]) -> int:
-    """Return the bit mask for names, `Action`s or an action mask."""
+    """Return the bit mask for moves, as names or numbers, or for an action mask of any length."""
     items: list[str | int] = [moves] if isinstance(moves, str) else list(moves)
-    # An action mask is longer than any list of legal moves, which tells the two apart.
-    if len(items) >= len(MOVES) and all(entry in (0, 1) for entry in items):
-        items = [move for move in range(len(MOVES)) if items[move]]
+    # A list of moves repeats none, and the envs' masks are arrays with elements of one byte.
+    is_binary = all(entry in (0, 1) for entry in items)
+    if is_binary and (len(items) > len(set(items)) or getattr(moves, "itemsize", 0) == 1):
+        items = [move for move, is_legal in enumerate(items[: len(MOVES)]) if is_legal]
     return sum({1 << move_number(move) for move in items})
 
 

@@ -1,6 +1,6 @@
 """The parser of the shorthand in which players write a table, such as "6D H17 DAS LS 75%".
 
-rules.py imports this module, so it passes in the presets and the validators.
+The caller passes in the presets and the validators, as importing rules.py would be circular.
 """
 
 import contextlib
@@ -47,11 +47,11 @@ _DECKS = rf"{_NUMBER}[ -]?(?:d|decks?)"
 _PAYOUT = rf"(?:bj ?)?{_NUMBER} ?(?::|-?to-?) ?{_NUMBER}"
 _SHARE = rf"{_NUMBER} ?(?:%|/ ?{_NUMBER})"
 _DEPTH = rf"{_NUMBER} ?(deck|card)s?"
-_SIDE = r"(dealt|cut[ -]?off|cut|left|behind)"
+_DEALT_OR_LEFT = r"(dealt|cut[ -]?off|cut|left|behind)"
 _SEPARATORS = r"\s,;"
 # One word of the shorthand. The first alternatives are the words that may contain spaces.
 _WORD = re.compile(
-    rf"(?:{_DEPTH} {_SIDE}|{_DECKS}|{_PAYOUT}|{_SHARE}|double deck|no (?:das|rsa|hsa))"
+    rf"(?:{_DEPTH} {_DEALT_OR_LEFT}|{_DECKS}|{_PAYOUT}|{_SHARE}|double deck|no (?:das|rsa|hsa))"
     rf"(?![^{_SEPARATORS}])|[^{_SEPARATORS}]+",
     re.IGNORECASE,
 )
@@ -60,7 +60,7 @@ _WORD = re.compile(
 def read_shorthand(
     text: str, presets: Mapping[str, _Fields], validators: _Validators
 ) -> dict[str, Any]:
-    """Return the value of every rule. One word may name a preset, which the others change."""
+    """Return the value of every rule, starting from the preset that is named, or "standard"."""
     if preset := _find_preset(text, presets):
         return dict(presets[preset])
     fields: dict[str, Any] = {}
@@ -82,23 +82,27 @@ def read_shorthand(
 
 def is_depth(text: str) -> bool:
     """Return whether the text is a *depth*: a penetration in decks or cards."""
-    return bool(re.fullmatch(rf"{_DEPTH} ?{_SIDE}?", text))
+    return bool(re.fullmatch(rf"{_DEPTH} ?{_DEALT_OR_LEFT}?", text))
 
 
 def depth_to_penetration(depth: str, decks: int) -> float:
-    """Convert "4.5 decks dealt", "1.5 decks cut off" or "26 cards left" to the share dealt."""
-    match = re.fullmatch(rf"({_DEPTH}) ?{_SIDE}?", depth)
+    """Convert "4.5 decks dealt", "1.5 decks cut off" or "26 cards left" to the share dealt.
+
+    The text must pass `is_depth`. With no suffix, half the shoe or more is taken as dealt, and less
+    is refused as ambiguous.
+    """
+    match = re.fullmatch(rf"({_DEPTH}) ?{_DEALT_OR_LEFT}?", depth)
     assert match
-    amount, number, unit, side = match.groups()
+    amount, number, unit, dealt_or_left = match.groups()
     share = float(number) / (decks if unit == "deck" else 52 * decks)
     # A large depth must be the part dealt, as no casino cuts off most of a shoe. A small one could
     # be either part.
-    if not side and share < 0.5:
+    if not dealt_or_left and share < 0.5:
         raise InputError(
             f"is the penetration '{amount} dealt' ({share:.0%} of the shoe) "
             f"or '{amount} cut off' ({1 - share:.0%} dealt)?"
         )
-    dealt = round(share if side in (None, "dealt") else 1 - share, 12)
+    dealt = round(share if dealt_or_left in (None, "dealt") else 1 - share, 12)
     if not 0 <= dealt <= MAX_PENETRATION:
         raise InputError(
             f"{depth!r} does not fit a shoe of {decks} deck(s): "
@@ -126,7 +130,7 @@ def _parse_word(word: str, presets: Mapping[str, _Fields]) -> _Fields | None:
         return fields
     if preset := _find_preset(word, presets):
         return {"preset": preset}
-    if re.fullmatch(f"{_DEPTH} {_SIDE}", word):
+    if re.fullmatch(f"{_DEPTH} {_DEALT_OR_LEFT}", word):
         return {"penetration": word}
     if match := re.fullmatch(_DECKS, word):
         return {"decks": Decimal(match[1])}

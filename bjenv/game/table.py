@@ -32,7 +32,8 @@ class Table:
     """A blackjack table with one shoe, a dealer and one to seven players.
 
     To play a round, call `bet` for each player who takes part, then `deal`, and then `play` until
-    the phase is "settled". The next `bet`, or `next_round`, clears the table.
+    the phase is "settled". In the "insurance" phase, the moves are "insure" and "decline". The next
+    `bet`, or `next_round`, clears the table.
 
     Args:
         rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
@@ -43,8 +44,8 @@ class Table:
         count: The counting system whose counts `shoe` reports, in any form that
             `CountingSystem.of` takes.
         seed: Makes the cards repeatable. Without it, every shuffle uses the system's entropy.
-        cards: Cards to put on top of the first shoe, such as "A 6 K". The deal goes to each
-            player, the dealer, each player again, and the hole.
+        cards: Cards to put on top of the first shoe, such as "A 6 K". They go to each player,
+            the dealer's up card, each player again, and then the hole card.
 
     Attributes:
         rules: The `Rules`.

@@ -27,7 +27,7 @@ EXPECTED_RULES = dataclasses.replace(Rules.of("vegas"), decks=2, blackjack_pays=
 PARSERS = [
     parsing.integer,
     parsing.ratio,
-    parsing.numbers,
+    parsing.number_list,
     read_bets,
     player_name,
     read_count,
