@@ -176,7 +176,9 @@ def _play_rule_features(rules: Rules) -> dict[str, float]:
         "surrender": can_surrender,
         "surrender_to_ace": is_legal(SURRENDER, 16, up=ACE),
         "surrender_early": (
-            has_naturals and can_surrender and rulebook.surrender_payoff(record, NATURAL) > -CHIP
+            has_naturals
+            and can_surrender
+            and rulebook.payoff(record, rulebook.SURRENDERED, NATURAL) > -CHIP
         ),
     }
 

@@ -186,12 +186,9 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     def _advance(self, action: int) -> None:
         core = self._core
-        self._observations = np.empty((core.seats, core.observation_size), np.float32)
-        self._masks = np.zeros((core.seats, core.num_actions), np.int8)
-        floats = np.zeros((3, core.seats))
-        flags = np.empty((3, core.seats), bool)
-        outputs = (self._observations, self._masks, floats, flags)
-        advance_seats(*core.kernel_args(), action, *outputs, core.rule_sets.estimates)
+        outputs = core.new_outputs()
+        advance_seats(*core.kernel_args(), action, outputs, core.rule_sets.estimates)
+        self._observations, self._masks, floats, flags, _ = outputs
         table = core.tables[0]
         self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
         for agent in self.agents:

@@ -39,7 +39,7 @@ def bjenv(capsys, monkeypatch):
         out, err = capsys.readouterr()
         if status != 2:
             return out
-        (line,) = (line for line in err.splitlines() if "compiling" not in line)
+        (line,) = (line for line in err.splitlines() if not line.startswith("Compiling"))
         return line
 
     return run

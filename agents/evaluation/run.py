@@ -18,7 +18,7 @@ from agents.policies.agent import Agent
 from agents.policies.config import GameConfig
 from agents.policies.external import needs_history_error
 from agents.registry import load_agents
-from agents.simulator.playout import ROUND_RESULT
+from agents.simulator.kernel import ROUND_RESULT
 from agents.simulator.run import Stream, chunk_keys, simulate, start_independent_shoes, start_shoes
 from agents.strategy.agent import basic_policy
 from agents.workers import ClusterLostError, Progress, Workers, open_workers

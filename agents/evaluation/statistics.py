@@ -261,8 +261,9 @@ def _sum_rounds(results: Array, shoes_per_block: int, sums: Array, path: Array) 
             cell.won_squared += (flat * bet) ** 2
             cell.flat += flat
             cell.flat_squared += flat**2
-            cell.luck += luck * bet
-            cell.flat_luck += luck
+            if luck:
+                cell.luck += luck * bet
+                cell.flat_luck += luck
             winnings += flat * bet
         path[point] = winnings
         start = stop

@@ -15,7 +15,8 @@ import numpy as np
 from agents.policies.agent import Agent, ramp_thresholds
 from agents.policies.decisions import new_decisions, to_masks, unseen_in
 from agents.registry import load
-from agents.simulator.run import RECORDED_DECISION, Stream, chunk_keys, simulate
+from agents.simulator.kernel import RECORDED_DECISION
+from agents.simulator.run import Stream, chunk_keys, simulate
 from agents.strategy.agent import basic_policy
 from agents.strategy.model import CountingMethod
 from agents.workers import open_workers

@@ -1,8 +1,8 @@
 """The policies that the compiled simulator can follow, and the features of a shoe.
 
 A `POLICY` record holds one of three kinds: a chart with index plays, a policy whose action values
-are linear in the shoe's features, or random play. Kernels ask it through `choose_bet`,
-`takes_insurance` and `choose_move`.
+are linear in the shoe's features, or random play. Kernels ask it through `choose_bet` and
+`choose_action`.
 """
 
 from dataclasses import dataclass
@@ -11,9 +11,21 @@ import numpy as np
 
 from bjenv.engine.count import COUNTING_METHOD, estimated_count
 from bjenv.engine.hands import ROWS
-from bjenv.engine.jit import Array, Record, inlined
+from bjenv.engine.jit import Array, Record, as_int64, inlined, not_inlined
+from bjenv.engine.round import up_card
+from bjenv.engine.rulebook import ONLY_STAND, later_moves
 from bjenv.engine.shoe import PER_DECK, cards_unseen, random_below, random_bits
-from bjenv.engine.state import HIT, PLAY_MOVES, STAND, record
+from bjenv.engine.state import (
+    DECLINE,
+    DOUBLE,
+    HIT,
+    INSURE,
+    INSURING,
+    PLAY_MOVES,
+    STAND,
+    current_seat,
+    record,
+)
 from bjenv.game.counting import CountingSystem
 
 CHART, LINEAR, RANDOM = range(3)  # the kinds of policy
@@ -131,6 +143,26 @@ def choose_bet(policy: Record, shoe: Record, thresholds: Array, num_bets: int) -
 
 
 @inlined
+def choose_action(table: Record, policy: Record) -> int:
+    """Return the policy's move, or its insurance decision, for the seat whose turn it is."""
+    if table.phase == INSURING:
+        return INSURE if takes_insurance(policy, table.shoe) else DECLINE
+    row = as_int64(current_seat(table).hands[table.active_hand].row)
+    return _choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
+
+
+@not_inlined
+def skip_random_move(policy: Record, move: int, row: int) -> None:
+    """Draw and discard a random move, if `move` drew the last card of a hand that is now in `row`.
+
+    This keeps the results that `random` gives for a seed the same as in the released versions.
+    """
+    legal = later_moves(row)
+    if move == DOUBLE or (move == HIT and legal == ONLY_STAND):
+        _random_move(policy, legal)
+
+
+@inlined
 def takes_insurance(policy: Record, shoe: Record) -> bool:
     """Return whether the policy takes insurance."""
     if policy.kind == LINEAR:
@@ -138,15 +170,16 @@ def takes_insurance(policy: Record, shoe: Record) -> bool:
         return _dot(policy.insurance, policy.features) > 0
     if policy.kind == RANDOM:
         return bool(random_below(random_bits(policy), 2) == 1)
+    if policy.insure_from == np.inf:
+        return False
     return bool(estimated_count(policy.counting_method, shoe.unseen_by_value) >= policy.insure_from)
 
 
 @inlined
-def choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
-    """Return the policy's move for a hand. `legal` has a bit set for each legal move."""
+def _choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
     if policy.kind == CHART:
         reached = _indexes_reached(policy, shoe, row, up) if policy.index_count[row, up] else 0
-        return int(policy.chart[reached, legal & _PLAY_MOVE_BITS, row, up])
+        return int(policy.chart[np.uint8(reached), legal & _PLAY_MOVE_BITS, row, up])
     if policy.kind == RANDOM:
         return _random_move(policy, legal)
     return best_move(policy, shoe, row, up, legal)[0]
@@ -183,8 +216,11 @@ def update_features(policy: Record, shoe: Record) -> None:
 def _expected_edge(policy: Record, shoe: Record) -> float:
     update_features(policy, shoe)
     edge = 0.0
-    for i in range(FEATURES):
-        edge += policy.features[i] * _dot(policy.edge[i], policy.features)
+    for column in range(FEATURES):  # by column, so that SIMD loads are contiguous
+        total = 0.0
+        for row in range(FEATURES):
+            total += policy.features[row] * policy.edge[row, column]
+        edge += total * policy.features[column]
     return edge
 
 

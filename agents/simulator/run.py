@@ -10,30 +10,18 @@ from enum import IntEnum
 
 import numpy as np
 
-from agents.simulator.playout import ROUND_RESULT, ROUND_STATE, play_rounds, record_shoe
-from agents.simulator.policy import choose_bet, choose_move, takes_insurance
-from agents.simulator.seats import play_seats
-from bjenv.engine import round as engine
-from bjenv.engine.hands import card_value
-from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel
+from agents.simulator.kernel import RECORDED_DECISION, ROUND_RESULT, WORKSPACE, play_rounds
+from agents.simulator.policy import POLICY
+from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE
-from bjenv.engine.state import CHIP, DECLINE, INSURE, INSURING, MAX_SEATS, SETTLED, record
 from bjenv.game.counting import HI_LO, CountingSystem, counter_record
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import new_tables
 from bjenv.game.value_estimates import ESTIMATE_COUNT, as_estimate_table
 
-RECORDED_DECISION = record(  # a move or an insurance decision that the player made
-    round="i4",  # the round's index in the chunk
-    unseen_by_value=("u2", 11),
-    row="u1",
-    up="u1",
-    legal="u1",  # the legal moves as bits; it stays 0 in a record that was not filled
-    move="u1",
-)
-
 _KEY_STRIDE = np.uint64(0x632BE59BD9B4E019)  # any large odd number would do
 _NO_SHOES = np.zeros((0, 10), np.int16)
+_NO_DECISIONS = np.zeros(0, RECORDED_DECISION)
 
 
 class Stream(IntEnum):
@@ -71,13 +59,13 @@ def simulate(
     *,
     others: int = 0,
     others_policy: Array | None = None,
-    decisions: Array | None = None,
+    decisions: Array = _NO_DECISIONS,
 ) -> Array:
     """Play one chunk with unlimited chips, and return a `ROUND_RESULT` for each round.
 
     Args:
         rules: The table's rules.
-        policy: The player's `POLICY`, as an array of one record. It is written to.
+        policy: The player's `POLICY`, as an array of one record.
         keys: The chunk's keys, from `chunk_keys`.
         rounds: The number of rounds to play.
         ramp: The player's bets.
@@ -87,40 +75,31 @@ def simulate(
             filled until it is full.
         others: The number of other players. They act before the player.
         others_policy: Their `POLICY`. The default is the player's.
-        decisions: An output of `RECORDED_DECISION`s, which is filled until it is full. If it is
-            given, `estimates` are not used.
+        decisions: An output of `RECORDED_DECISION`s, which is filled until it is full.
     """
-    results = np.empty(rounds, ROUND_RESULT)
-    counter = counter_record(count)
-    policy["rng_state"] = keys[1]
-    # Kernels write usage statistics into the estimates, which other threads may share.
-    estimate_table = None if estimates is None else as_estimate_table(estimates.copy())
-    if not others and ramp.spots is None and decisions is None:
-        tables = seeded_table(rules, keys[0])
-        states = np.zeros(1, ROUND_STATE)
-        play_rounds(
-            tables,
-            policy,
-            states,
-            estimate_table,
-            counter,
-            ramp.bets,
-            ramp.thresholds,
-            results,
-            shoes,
-        )
-        return results
     spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
     tables = seeded_table(rules, keys[0], others + int(spots.max()))
-    policies = np.zeros(2, policy.dtype)
+    tables["seats"]["skips_luck"][0, :others] = True
+    # The kernel writes to the policies and the estimates, which other threads may share.
+    policies = np.zeros(2 if others else 1, POLICY)
     policies[:1] = policy
     policies[1:] = policy if others_policy is None else others_policy
-    shared_args = (counter, others, ramp.bets, spots, ramp.thresholds, results, shoes)
-    if decisions is None:
-        states = np.zeros(MAX_SEATS, ROUND_STATE)
-        play_seats(tables, policies, states, estimate_table, *shared_args)
-    else:
-        _play_and_record(tables, policies, *shared_args, decisions)
+    policies["rng_state"] = keys[1]
+    results = np.empty(rounds, ROUND_RESULT)
+    play_rounds(
+        tables,
+        policies,
+        None if estimates is None else as_estimate_table(estimates.copy()),
+        counter_record(count),
+        others,
+        ramp.bets,
+        spots,
+        ramp.thresholds,
+        results,
+        shoes,
+        decisions,
+        np.zeros(1, WORKSPACE)[0],
+    )
     return results
 
 
@@ -159,65 +138,3 @@ def start_independent_shoes(tables: Array, key: np.uint64) -> None:
     """Give each table a key of its own, so that no two tables ever deal the same shoe."""
     start_shoes(tables, key, 0)
     tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _KEY_STRIDE
-
-
-@kernel
-def _play_and_record(
-    tables: Array,  # [1]
-    policies: Array,  # the player's, then that of the other players
-    counter: Record,
-    others: int,
-    bets: Array,
-    spots: Array,
-    thresholds: Array,
-    results: Array,  # this and the rest are outputs
-    shoes: Array,
-    decisions: Array,
-) -> None:
-    """Play as `play_seats` does, but in the engine, which stops at each decision to be recorded."""
-    table = tables[0]
-    recorded = 0
-    for index in range(len(results)):
-        engine.open_round(table)
-        result = results[index]
-        record_shoe(table.shoe, counter, result, shoes, index)
-        level = choose_bet(policies[0], table.shoe, thresholds, len(bets))
-        result.bet = bets[level]
-        result.spots = spots[level]
-        seats_in_play = others + (spots[level] if bets[level] else 0)
-        for seat in range(seats_in_play):
-            engine.place_bet(table.seats[seat], CHIP)
-        table.seats[0].stand_in = seats_in_play == 0
-        engine.deal(table, None)
-        while table.phase != SETTLED:
-            is_player = table.turn >= others
-            row = as_int64(table.seats[table.turn].hands[table.active_hand].row)
-            up = as_int64(card_value(table.dealer.cards[0]))
-            move = _choose_action(table, policies[0 if is_player else 1], row, up)
-            if is_player and recorded < len(decisions):
-                _record_decision(decisions[recorded], table, index, row, up, move)
-                recorded += 1
-            engine.make_move(table, move, None)
-        result.won = result.luck = 0
-        for seat in range(others, seats_in_play):
-            result.won += table.seats[seat].won
-
-
-@inlined
-def _choose_action(table: Record, policy: Record, row: int, up: int) -> int:
-    if table.phase == INSURING:
-        return INSURE if takes_insurance(policy, table.shoe) else DECLINE
-    return choose_move(policy, table.shoe, row, up, as_int64(table.moves))
-
-
-@inlined
-def _record_decision(
-    decision: Record, table: Record, round_index: int, row: int, up: int, move: int
-) -> None:
-    decision.round = round_index
-    decision.row = row
-    decision.up = up
-    decision.legal = table.moves
-    decision.move = move
-    for value in range(11):
-        decision.unseen_by_value[value] = table.shoe.unseen_by_value[value]

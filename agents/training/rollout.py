@@ -274,12 +274,14 @@ def _collect(
     """
     sums = np.zeros(1, ROLLOUT_SUMS)
     rollout_state = np.zeros(1, ROLLOUT_STATE)
-    rollout_state["shoe"]["rng_state"] = keys[1]
+    rollout_state["table"]["shoe"]["rng_state"] = keys[1]
     estimates = estimates.copy()  # the kernel accumulates the value sums in it
     table = seeded_table(rules, keys[0])
     collect_rollouts(
         table, policy.simulator_policy(), as_estimate_table(estimates), rollout_state, sums, rounds
     )
+    edge_gram = sums["edge_gram"][0]  # the kernel leaves out most of its upper triangle
+    edge_gram[:] = np.tril(edge_gram) + np.tril(edge_gram, -1).T
     value_sums = np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
     return sums.view(np.float64), value_sums
 

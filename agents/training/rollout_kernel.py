@@ -8,22 +8,20 @@ No sample is stored. Each is added to the normal equations of a least-squares fi
 XᵀX and a moment vector Xᵀy, where X holds the features of the shoe that the player saw.
 """
 
-from agents.simulator.playout import ROUND_STATE, finish_round, play_move, play_round
-from agents.simulator.policy import FEATURES, best_move, takes_insurance, update_features
+from agents.simulator.policy import FEATURES, best_move, choose_action, update_features
 from bjenv.engine import luck, rulebook
 from bjenv.engine import round as engine
 from bjenv.engine.hands import ACE, BUST, NO_CARD, OPENING, ROWS, card_value
-from bjenv.engine.jit import Array, Record, as_int64, helper, inlined, kernel
+from bjenv.engine.jit import Array, Record, as_int64, helper, inlined, large_kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import draw, random_below, random_bits
 from bjenv.engine.state import (
     CHIP,
-    DECLINE,
-    INSURE,
     INSURING,
     PLAY_MOVES,
+    PLAYING,
     SETTLED,
-    SHOE,
+    SINGLE_SEAT_TABLE,
     SPLIT,
     STAND,
     record,
@@ -43,6 +41,7 @@ _EDGE_ROLLOUTS = 4
 # The sums are in units of raw returns, as the ridge penalties are. A return with its luck
 # subtracted is about as informative as this many raw ones.
 _SAMPLE_WEIGHT = 100
+_BLOCK = 16  # the numbers in one pass of a SIMD loop; the play's Gram matrices fit in one
 
 ROLLOUT_SUMS = record(  # checkpoints store the Gram matrices and moments under these names
     play_gram=("f8", (ROWS, 11, PLAY_MOVES, FEATURES, FEATURES)),  # [row, up, move, ...]
@@ -61,8 +60,7 @@ ROLLOUT_SUMS = record(  # checkpoints store the Gram matrices and moments under 
 _SHOE_POSITION = record(dealt="u2", end="u2", unseen_by_value=("u2", 11))
 
 ROLLOUT_STATE = record(  # scratch space, as a kernel cannot allocate
-    shoe=SHOE,  # the copy that rollouts are dealt from
-    round_state=ROUND_STATE,
+    table=SINGLE_SEAT_TABLE,  # the copy at which rollouts are played
     at_decision=_SHOE_POSITION,
     after_hole_card=_SHOE_POSITION,
     features=("f8", FEATURES),
@@ -71,7 +69,7 @@ ROLLOUT_STATE = record(  # scratch space, as a kernel cannot allocate
 )
 
 
-@kernel
+@large_kernel("the learner")
 def collect_rollouts(
     tables: Array,  # [1]
     policies: Array,  # [1]
@@ -86,27 +84,49 @@ def collect_rollouts(
     rollout = rollout_states[0]
     sums = rollout_sums[0]
     seat = table.seats[0]
+    # The real rounds use the same compiled code as the rollouts, which halves the time to compile.
+    seat.skips_luck = True
+    rollout.table.rules = table.rules
+    rollout.table.seats[0].unlimited = True
     for index in range(rounds):
         engine.open_round(table)
         if index % _EDGE_INTERVAL == 0:
             _roll_out_round(table, policy, estimates, rollout, sums)
-        engine.place_bet(seat, CHIP)
-        engine.deal(table, None)
+        _bet_and_deal(table, estimates)
         while table.phase != SETTLED:
             if table.phase == INSURING:
                 _roll_out_insurance(table, policy, estimates, rollout, sums)
-                move = INSURE if takes_insurance(policy, table.shoe) else DECLINE
+                move = choose_action(table, policy)
             else:
                 legal = as_int64(table.moves)
-                hand = seat.hands[table.active_hand]
-                up = card_value(table.dealer.cards[0])
-                move, gap = best_move(policy, table.shoe, hand.row, up, legal)
-                count = _rollout_count(rollout, hand.row, gap)
+                row = as_int64(seat.hands[table.active_hand].row)
+                move, gap = best_move(policy, table.shoe, row, engine.up_card(table), legal)
+                count = _rollout_count(rollout, row, gap)
                 # A hand that may be resplit is skipped. Fewer further splits are open to it, so it
                 # would bias the value of a first split.
                 if count and (seat.hand_count == 1 or not legal >> SPLIT & 1):
                     _roll_out_moves(table, policy, estimates, rollout, sums, count)
-            engine.make_move(table, move, None)
+            _make_move(table, move, estimates)
+
+
+@not_inlined
+def _bet_and_deal(table: Record, estimates: Record) -> None:
+    engine.place_bet(table.seats[0], CHIP)
+    engine.deal(table, estimates)
+
+
+@not_inlined
+def _make_move(table: Record, move: int, estimates: Record) -> None:
+    engine.make_move(table, move, estimates)
+
+
+@inlined
+def _play_to_end(table: Record, policy: Record, estimates: Record) -> float:
+    """Follow the policy until the round is settled. Return the win, less its luck, in bets."""
+    while table.phase != SETTLED:
+        _make_move(table, choose_action(table, policy), estimates)
+    seat = table.seats[0]
+    return float(seat.won / CHIP - seat.luck / LUCK_UNIT)
 
 
 @inlined
@@ -115,7 +135,7 @@ def _rollout_count(rollout: Record, row: int, gap: float) -> int:
     mean = _MIN_ROLLOUTS + _MAX_EXTRA_ROLLOUTS / (1 + (gap / _CLOSE_GAP) ** 2) ** 2
     if row > BUST:  # the rows of soft hands and pairs
         mean *= _RARE_HAND_FACTOR
-    uniform = random_below(random_bits(rollout.shoe), 1 << 16) / (1 << 16)
+    uniform = random_below(random_bits(rollout.table.shoe), 1 << 16) / (1 << 16)
     return int(mean + uniform)
 
 
@@ -125,25 +145,20 @@ def _roll_out_moves(
 ) -> None:
     """Sample the value of standing, and each other legal move's gain over standing."""
     _copy_shoe(table, policy, rollout)
-    shoe = rollout.shoe
-    state = rollout.round_state
-    rules = table.rules
+    copy = rollout.table
     legal = as_int64(table.moves)
     hand = table.seats[0].hands[table.active_hand]
-    first_card = hand.cards[0]
-    row = hand.row
-    up = card_value(table.dealer.cards[0])
+    row, up = hand.row, engine.up_card(table)
     for move in range(PLAY_MOVES):
         rollout.returns[move] = 0
     for _ in range(count):
-        _reshuffle_and_deal_hole_card(rollout, rules, up)
+        hole = _reshuffle_and_draw_hole_card(rollout, table.dealer)
         for move in range(PLAY_MOVES):
             if legal >> move & 1:
-                _rewind(shoe, rollout.after_hole_card)  # every move is dealt the same cards
-                state.luck = 0
-                total = play_move(shoe, rules, policy, estimates, state, first_card, row, up, move)
-                won = finish_round(shoe, rules, estimates, state, up, move, total, False)
-                rollout.returns[move] += won / CHIP - state.luck / LUCK_UNIT
+                _rewind(copy.shoe, rollout.after_hole_card)  # every move is dealt the same cards
+                _set_up_decision(copy, hand, table.dealer, hole)
+                _make_move(copy, move, estimates)
+                rollout.returns[move] += _play_to_end(copy, policy, estimates)
     for move in range(PLAY_MOVES):
         if legal >> move & 1:
             gain = rollout.returns[move] - (0 if move == STAND else rollout.returns[STAND])
@@ -154,15 +169,30 @@ def _roll_out_moves(
 
 
 @inlined
-def _reshuffle_and_deal_hole_card(rollout: Record, rules: Record, up: int) -> None:
+def _reshuffle_and_draw_hole_card(rollout: Record, dealer: Record) -> int:
+    copy = rollout.table
+    copy.dealer = dealer
     # This is rejection sampling: a deal that the dealer's peek would have ended is dealt again.
     for _ in range(1000):
         _reshuffle(rollout)
-        rollout.round_state.hole = draw(rollout.shoe) if rulebook.has_hole_card(rules) else NO_CARD
-        dealer_row = OPENING[up, card_value(rollout.round_state.hole)]
-        if not rulebook.ends_before_play(rules, rulebook.opening_total(rules, dealer_row)):
+        copy.hole = draw(copy.shoe) if rulebook.has_hole_card(copy.rules) else NO_CARD
+        if not engine.peek_ends_round(copy):
             break
-    _save_position(rollout.shoe, rollout.after_hole_card)
+    _save_position(copy.shoe, rollout.after_hole_card)
+    return as_int64(copy.hole)
+
+
+@inlined
+def _set_up_decision(table: Record, hand: Record, dealer: Record, hole: int) -> None:
+    """Make it the turn of this hand, as the only one of a seat that has bet one chip."""
+    engine.clear_table(table)
+    seat = table.seats[0]
+    engine.place_bet(seat, CHIP)
+    seat.hands[0] = hand
+    seat.hand_count = 1
+    table.dealer = dealer
+    table.hole = hole
+    table.phase = PLAYING
 
 
 @helper
@@ -172,10 +202,10 @@ def _roll_out_insurance(
     """Sample the return of the insurance bet."""
     _copy_shoe(table, policy, rollout)
     _reshuffle(rollout)
-    card = draw(rollout.shoe)
+    card = draw(rollout.table.shoe)
     dealer_total = rulebook.opening_total(table.rules, OPENING[ACE, card_value(card)])
     won = rulebook.insurance_payoff(dealer_total) / CHIP
-    won -= luck.card_luck(luck.insurance_estimate(estimates), rollout.shoe, card) / LUCK_UNIT
+    won -= luck.card_luck(estimates.insurance, rollout.table.shoe, card, NO_CARD, 0) / LUCK_UNIT
     _add_samples(sums.insurance_gram, sums.insurance_moment, rollout.features, 1, won)
     sums.rollouts += 1
 
@@ -189,8 +219,9 @@ def _roll_out_round(
     won = 0.0
     for _ in range(_EDGE_ROLLOUTS):
         _reshuffle(rollout)
-        won += play_round(rollout.shoe, table.rules, policy, estimates, rollout.round_state) / CHIP
-        won -= rollout.round_state.luck / LUCK_UNIT
+        engine.clear_table(rollout.table)
+        _bet_and_deal(rollout.table, estimates)
+        won += _play_to_end(rollout.table, policy, estimates)
     index = 0
     for i in range(FEATURES):
         for j in range(i, FEATURES):
@@ -205,19 +236,22 @@ def _roll_out_round(
 
 @inlined
 def _add_samples(gram: Array, moment: Array, features: Array, count: int, total: float) -> None:
-    """Add `count` samples that share their features, and whose targets add up to `total`."""
+    """Add `count` samples that share their features, and whose targets add up to `total`.
+
+    The Gram matrix is symmetric, so each row stops at the end of the SIMD block on its diagonal.
+    """
     for i in range(len(features)):
         moment[i] += _SAMPLE_WEIGHT * features[i] * total
         weight = _SAMPLE_WEIGHT * features[i] * count
-        for j in range(len(features)):
+        for j in range(min((i // _BLOCK + 1) * _BLOCK, len(features))):
             gram[i, j] += weight * features[j]
 
 
-@helper
+@not_inlined
 def _copy_shoe(table: Record, policy: Record, rollout: Record) -> None:
     """Copy the table's shoe with the hole card put back, and the features that the player sees."""
     original = table.shoe
-    shoe = rollout.shoe
+    shoe = rollout.table.shoe
     source, target = original.cards, shoe.cards
     for index in range(original.end):
         target[index] = source[index]
@@ -249,6 +283,7 @@ def _rewind(shoe: Record, position: Record) -> None:
     shoe.dealt = position.dealt
     shoe.end = position.end
     shoe.ready = min(shoe.ready, position.end)
+    shoe.exhausted = False
     for value in range(1, 11):
         shoe.unseen_by_value[value] = position.unseen_by_value[value]
 
@@ -256,5 +291,5 @@ def _rewind(shoe: Record, position: Record) -> None:
 @inlined
 def _reshuffle(rollout: Record) -> None:
     """Rewind to the decision. The shoe shuffles lazily, so its cards need only be marked for it."""
-    _rewind(rollout.shoe, rollout.at_decision)
-    rollout.shoe.ready = rollout.shoe.dealt
+    _rewind(rollout.table.shoe, rollout.at_decision)
+    rollout.table.shoe.ready = rollout.table.shoe.dealt

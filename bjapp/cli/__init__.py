@@ -44,7 +44,7 @@ def _run(argv: Sequence[str]) -> int:
     try:
         args = arguments.parse(argv)
         command = importlib.import_module(f"bjapp.cli.{args.command}")
-        with warnings.catch_warnings(), console.compile_notice():
+        with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: console.note(f"Note: {message}")
             status: int = command.run(args)
     except (InputError, MissingExtraError) as error:

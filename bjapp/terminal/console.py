@@ -11,7 +11,6 @@ import sys
 import time
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -79,28 +78,6 @@ def table(headings: list[str], rows: list[list[str]]) -> Table:
 def note(text: str) -> None:
     """Print a line to standard error."""
     print(text, file=sys.stderr, flush=True)
-
-
-def compile_notice() -> contextlib.AbstractContextManager[Any]:
-    """Return a context that prints a note if Numba starts compiling. It never loads Numba."""
-    if "numba" not in sys.modules:
-        return contextlib.nullcontext()
-    from numba.core import event
-
-    class CompileListener(event.Listener):
-        printed = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.printed:
-                self.printed = True
-                note("First start: compiling the engine. This takes up to a minute, once.")
-
-        def on_end(self, _: Any) -> None:
-            """Do nothing. `Listener` requires this method."""
-
-    context: contextlib.AbstractContextManager[Any]
-    context = event.install_listener("numba:compile", CompileListener())
-    return context
 
 
 @contextlib.contextmanager

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from bjenv.engine.intrinsics import sum_tags_and_cards
 from bjenv.engine.jit import Array, Record, inlined, kernel
-from bjenv.engine.simd import sum_tags_and_cards
 from bjenv.engine.state import record
 
 COUNTER = record(  # a counting system

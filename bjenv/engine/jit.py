@@ -1,20 +1,21 @@
-"""The decorators that compile functions with Numba, and the disk cache of the compiled code.
+"""The decorators that compile functions with Numba, and the way to run them without it.
 
 A *kernel* is a compiled function that Python calls. A function that kernels call is decorated with
-`helper`, `inlined` or `not_inlined`, and runs as ordinary Python when Python calls it.
+`helper`, `inlined` or `not_inlined`, and runs as ordinary Python when Python calls it. With
+`NUMBA_DISABLE_JIT=1`, kernels run as ordinary Python too, and deal the same cards.
 
-The cache only saves time: if a file is missing, damaged or cannot be written, the kernel is
-compiled again.
+Compiled code is kept in Numba's disk cache. That only saves time: if it cannot be read or written,
+the kernel is compiled again.
 """
 
 import ast
 import contextlib
 import functools
 import hashlib
-import os
-import pickle
-import secrets
+import logging
+import shutil
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -22,9 +23,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from llvmlite import ir
-from numba.core import caching, cgutils, compiler, serialize
-from numba.extending import intrinsic, register_jitable
+from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Record: TypeAlias = Any  # one element of a structured array, with its fields as attributes
@@ -39,14 +39,25 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
 }
 _NO_REASSOCIATION = _OPTIONS | {"fastmath": {"contract", "nsz"}}
-_DIGEST_BYTES = hashlib.sha256().digest_size
+_COMPILE_LOCK = threading.Lock()
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    _attach_cache(compiled, function)
-    return cast(_Function, compiled)
+    """Compile a small function that Python calls. It releases the GIL, and is cached on disk."""
+    return cast(_Function, _Kernel(function, None))
+
+
+def large_kernel(description: str) -> Callable[[_Function], _Function]:
+    """Return a decorator like `kernel`, for a function that takes seconds to compile.
+
+    Args:
+        description: What to call it in the notice that is logged when it is compiled.
+    """
+
+    def decorate(function: _Function) -> _Function:
+        return cast(_Function, _Kernel(function, description))
+
+    return decorate
 
 
 def specialize(compiled: _Function, *arguments: Any) -> _Function:
@@ -54,12 +65,14 @@ def specialize(compiled: _Function, *arguments: Any) -> _Function:
 
     Numba's usual dispatch on the types of many arrays takes longer than a step of the game.
     """
-    dispatcher: Any = compiled
-    return cast(_Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+    if _numba_config.DISABLE_JIT:
+        return compiled
+    dispatcher = cast(_Kernel, compiled).dispatcher(arguments)
+    return cast(_Function, dispatcher.get_overload(tuple(map(numba.typeof, arguments))))
 
 
 def helper(function: _Function) -> _Function:
-    """Let kernels call a function, and leave it to the compiler whether to inline it.
+    """Let kernels call a function, which is inlined unless bounds are checked.
 
     Numba optimises the function twice: alone, for the process that compiles it, and within each
     kernel, for the cache. Its arithmetic is not reordered, so that both give the same last digit.
@@ -67,7 +80,7 @@ def helper(function: _Function) -> _Function:
     # The tests run with bounds checks, where inlining would double the time to compile.
     if _numba_config.BOUNDSCHECK:
         return not_inlined(function)
-    return register_jitable(**_NO_REASSOCIATION)(function)
+    return register_jitable(forceinline=True, **_NO_REASSOCIATION)(function)
 
 
 def not_inlined(function: _Function) -> _Function:
@@ -89,66 +102,133 @@ def as_int64(number: Any) -> int:
     return np.int64(number)  # type: ignore[return-value]
 
 
-def _prefetch(context: Any, record: Any, offset: Any) -> Any:
-    """Hint that the processor should cache the memory at a byte offset into a record."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.gep(builder.bitcast(arguments[0], cgutils.voidptr_t), [arguments[1]])
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        # The flags ask for a read, with the highest locality, into the data cache.
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
-
-    return numba.void(record, numba.int64), emit
+def _with_attributes(value: Any) -> Any:
+    """Wrap a record, or an array of them, so that its fields are attributes, as in a kernel."""
+    if isinstance(value, np.void):
+        return _RecordView(value)
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return _RecordArrayView(value)
+    return int(value) if isinstance(value, np.integer) else value
 
 
-prefetch = cast(Callable[[Record, int], None], intrinsic(_prefetch))
+class _RecordView:
+    """A record whose fields are attributes, for kernels that run as ordinary Python.
 
-
-def _attach_cache(compiled: Any, function: Callable[..., Any]) -> None:
-    """Give a kernel a cache, in a folder named after a hash of all the sources that it depends on.
-
-    Numba's own cache notices a change only in a kernel's own file, not in those of its callees.
+    `np.record` would not do. Its own attributes, such as `size`, hide fields, and arithmetic on its
+    bytes overflows where Numba would widen them.
     """
-    root = _numba_config.CACHE_DIR or platformdirs.user_cache_dir("bjenv", appauthor=False)
-    compiled._cache = _KernelCache(function, Path(root, _sources_digest(function.__module__)))
+
+    _record: Any
+
+    def __init__(self, record: np.void) -> None:
+        vars(self)["_record"] = record
+
+    def __getattr__(self, name: str) -> Any:
+        return _with_attributes(self._record[name])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._record[name] = value._record if isinstance(value, _RecordView) else value
 
 
-class _KernelCache(caching.NullCache):
-    """A cache with one file for each signature: a checksum, then the pickled machine code."""
+class _RecordArrayView:
+    """An array whose elements are `_RecordView`s."""
 
-    def __init__(self, function: Callable[..., Any], folder: Path) -> None:
-        self._name = function.__name__
-        self._folder = folder
+    def __init__(self, array: Array) -> None:
+        self._array = array
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, index: Any) -> Any:
+        return _with_attributes(self._array[index])
+
+
+class _Kernel:
+    """A function that is compiled, or loaded from the cache, when it is first called.
+
+    Numba's cache notices a change only in a kernel's own file, not in those of its callees. So the
+    cache is put in a folder that is named after a hash of all the sources that the kernel imports.
+    """
+
+    def __init__(self, function: Callable[..., Any], description: str | None) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._description = function, description
+        root = _numba_config.CACHE_DIR or platformdirs.user_cache_dir("bjenv", appauthor=False)
+        self._folder = Path(root, _sources_digest(function.__module__))
+        self._dispatchers: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        if _numba_config.DISABLE_JIT:
+            with np.errstate(over="ignore"):  # the random number generator relies on overflow
+                return self._function(*map(_with_attributes, arguments))
+        return self.dispatcher(arguments)(*arguments)
+
+    def dispatcher(self, arguments: tuple[Any, ...]) -> Any:
+        """Return a Numba dispatcher that has been compiled for these arguments."""
+        # A kernel is compiled for each set of arguments that are None, and each size of table.
+        key = (getattr(arguments[0], "itemsize", 0), *[each is None for each in arguments])
+        if key not in self._dispatchers:
+            with _COMPILE_LOCK, event.install_listener("numba:compile", _Notice(self._description)):
+                if key not in self._dispatchers:
+                    self._dispatchers[key] = self._compile(tuple(map(numba.typeof, arguments)))
+        return self._dispatchers[key]
+
+    def _compile(self, signature: tuple[Any, ...]) -> Any:
+        # Each signature has its own folder, because Numba can confuse the files of two signatures
+        # that two processes save at the same moment.
+        name = hashlib.sha256(f"{self._function.__name__} {signature}".encode()).hexdigest()[:16]
+        folder = self._folder / name
+        # Numba would run damaged machine code, so the folder holds a checksum of its files.
+        checksum_file = folder / "sha256"
         try:
-            content = self._path(sig, target_context.codegen()).read_bytes()
+            is_cached = checksum_file.read_bytes() == _checksum(folder)
         except OSError:
-            return None
-        checksum, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-        if hashlib.sha256(code).digest() != checksum:
-            return None
-        return compiler.CompileResult._rebuild(target_context, *pickle.loads(code))
+            is_cached = False
+        if not is_cached:
+            shutil.rmtree(folder, ignore_errors=True)
+        dispatcher = _new_dispatcher(self._function, folder)
+        with contextlib.suppress(OSError):  # Numba keeps a kernel that it fails to save
+            dispatcher.compile(signature)
+            if dispatcher.stats.cache_misses:
+                checksum_file.write_bytes(_checksum(folder))
+        return dispatcher
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # their addresses are valid only in this process
-            return
-        path = self._path(sig, cres.codegen)
-        code = serialize.dumps(cres._reduce())
-        temporary = path.with_suffix(f".{secrets.token_hex(6)}")
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            temporary.write_bytes(hashlib.sha256(code).digest() + code)
-            os.replace(temporary, path)
-        except OSError:
-            with contextlib.suppress(OSError):
-                temporary.unlink()
 
-    def _path(self, sig: Any, codegen: Any) -> Path:
-        key = f"{sig} {codegen.magic_tuple()}"  # the argument types and the processor
-        return self._folder / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+def _checksum(cache_folder: Path) -> bytes:
+    files = sorted(cache_folder.glob("*/*.nb[ci]"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()
+
+
+def _new_dispatcher(function: Callable[..., Any], cache_folder: Path) -> Any:
+    """Return a Numba dispatcher that caches in this folder, or nowhere if it is not writable."""
+    # Numba reads this setting once, as it makes the dispatcher.
+    previous, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, str(cache_folder)
+    try:
+        dispatcher: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        # If it cannot write there, Numba picks another folder, whose name has no hash.
+        if Path(dispatcher.stats.cache_path).is_relative_to(cache_folder):
+            return dispatcher
+    except RuntimeError:  # it found no writable folder at all
+        pass
+    finally:
+        _numba_config.CACHE_DIR = previous
+    return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+class _Notice(event.Listener):
+    """Logs a line when Numba starts to compile a large kernel, and not when it loads one."""
+
+    def __init__(self, description: str | None) -> None:
+        self._description = description
+
+    def on_start(self, _: Any) -> None:
+        if self._description:
+            message = "Compiling %s for its first use. Later runs will start at once."
+            logging.getLogger("bjenv").warning(message, self._description)
+            self._description = None  # each function that the kernel calls starts an event too
+
+    def on_end(self, _: Any) -> None:
+        """Do nothing. `Listener` requires this method."""
 
 
 @functools.cache

@@ -19,18 +19,17 @@ game/value_estimates.py computes the estimates. Where they are None, this code i
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import NO_CARD, ROWS, card_value
-from bjenv.engine.jit import Record, as_int64, inlined, not_inlined
-from bjenv.engine.rulebook import NATURAL
+from bjenv.engine.jit import Record, as_int64, helper, inlined, not_inlined
+from bjenv.engine.rulebook import SURRENDERED
 from bjenv.engine.shoe import cards_unseen
-from bjenv.engine.state import BETTING, HIT, SPLIT, record
+from bjenv.engine.state import HIT, SPLIT, record, seat_count
 
 # One bet, in the fixed-point units of values and luck. Integer sums do not depend on their order,
-# so the engine and the compiled simulator agree exactly.
+# so the result is the same however the compiler arranges them.
 LUCK_UNIT = 1 << 26
 
-# The range of a finished hand's final total, as an index of the `dealer` estimates.
-LOWEST_TOTAL = 16  # every total up to 16 has the same result against the dealer
-SURRENDERED = NATURAL + 1
+# The `dealer` estimates are indexed by final totals from this one, as all lower ones fare alike.
+LOWEST_TOTAL = 16
 
 ESTIMATE = record(  # the value estimate for one state in which a card is about to be drawn
     after=("i4", 11),  # [value]: the state value after that card; 0 for NO_CARD
@@ -53,16 +52,136 @@ ESTIMATE_TABLE = record(  # an estimate for every state, grouped by the card tha
 )
 
 
-@not_inlined
-def card_luck(
-    estimate: Record, shoe: Record, card: int, excluded: int = NO_CARD, copies: int = 0
-) -> int:
+@inlined
+def card_luck(estimate: Record, shoe: Record, card: int, excluded: int, copies: int) -> int:
     """Return the luck of a card that has been drawn but not yet revealed, and record the use.
 
     The card could have been any unseen card, except for `copies` cards of the value `excluded`.
     """
-    if estimate is None:
-        return 0
+    return as_int64(estimate.after[card_value(card)]) - _mean(estimate, shoe, excluded, copies)
+
+
+@helper
+def add_deal_luck(
+    shoe: Record, seat: Record, first: int, up: int, card: int, estimates: Record
+) -> None:
+    """Add the luck of one of the three opening cards. `first` and `up` are NO_CARD until dealt."""
+    if estimates is not None and _measures_luck(seat):
+        estimate = estimates.deal[card_value(first), card_value(up)]
+        seat.luck += card_luck(estimate, shoe, card, NO_CARD, 0)
+
+
+@helper
+def add_up_card_luck(table: Record, card: int, estimates: Record) -> None:
+    """Add the luck of the dealer's up card to each seat."""
+    if estimates is None:
+        return
+    for index in range(seat_count(table)):
+        seat = table.seats[index]
+        add_deal_luck(table.shoe, seat, as_int64(seat.hands[0].cards[0]), NO_CARD, card, estimates)
+
+
+@helper
+def add_peek_luck(table: Record, estimates: Record) -> None:
+    """Add the luck of the dealer's peek to each seat. Call this after the insurance decisions."""
+    if estimates is None:
+        return
+    up, hole = card_value(table.dealer.cards[0]), as_int64(table.hole)
+    if rulebook.peeked_card(table.rules, up):
+        for index in range(seat_count(table)):
+            seat = table.seats[index]
+            if _measures_luck(seat):
+                estimate = estimates.peek[seat.hands[0].row, up]
+                seat.luck += card_luck(estimate, table.shoe, hole, NO_CARD, 0)
+                if seat.insured:
+                    seat.luck += card_luck(estimates.insurance, table.shoe, hole, NO_CARD, 0)
+
+
+@helper
+def add_player_card_luck(
+    table: Record, seat: Record, move: int, hand: Record, card: int, estimates: Record
+) -> None:
+    """Add the luck of the card of a hit, a double or a split hand, before it joins the hand."""
+    if estimates is not None and _measures_luck(seat):
+        estimate = estimates.player[move - HIT, hand.row, card_value(table.dealer.cards[0])]
+        hole = as_int64(table.hole)  # the card cannot have been this one
+        seat.luck += card_luck(estimate, table.shoe, card, card_value(hole), int(hole != NO_CARD))
+
+
+@helper
+def add_second_card_luck(table: Record, card: int, estimates: Record) -> None:
+    """Add the luck of the dealer's second card to each seat, as it is turned over or drawn."""
+    if estimates is None:
+        return
+    shoe, up = table.shoe, card_value(table.dealer.cards[0])
+    # The peek's luck has already counted whether the card has the value that was peeked for.
+    peeked = rulebook.peeked_card(table.rules, up)
+    # Once the discards are shuffled in, the hole card is not a uniform draw from the unseen cards.
+    if card_value(card) == peeked or shoe.end > shoe.size:
+        return
+    copies = as_int64(shoe.unseen_by_value[peeked])
+    refund_card = rulebook.refund_card(table.rules, up)
+    for index in range(seat_count(table)):
+        seat = table.seats[index]
+        if _measures_luck(seat):
+            _add_hands_luck(table, seat, estimates, 0, card, peeked, copies)
+            if seat.insured and not peeked:
+                seat.luck += card_luck(estimates.insurance, shoe, card, NO_CARD, 0)
+            if refund_card:
+                seat.luck += _refund_luck(shoe, seat, refund_card, card)
+
+
+@helper
+def add_dealer_card_luck(table: Record, card: int, estimates: Record) -> None:
+    """Add the luck of a later card of the dealer's to each seat, before it joins the hand."""
+    if estimates is None:
+        return
+    for index in range(seat_count(table)):
+        seat = table.seats[index]
+        if _measures_luck(seat):
+            _add_hands_luck(table, seat, estimates, 1, card, NO_CARD, 0)
+
+
+@inlined
+def _add_hands_luck(
+    table: Record,
+    seat: Record,
+    estimates: Record,
+    later: int,
+    card: int,
+    excluded: int,
+    copies: int,
+) -> None:
+    """Add the luck of a dealer's card for each bet on the seat's finished hands."""
+    for i in range(seat.hand_count):
+        hand = seat.hands[i]
+        total_index = max(as_int64(hand.total) - LOWEST_TOTAL, 0)
+        estimate = estimates.dealer[later, total_index, table.dealer.row]
+        seat.luck += (1 + hand.doubled) * card_luck(estimate, table.shoe, card, excluded, copies)
+
+
+@not_inlined
+def _refund_luck(shoe: Record, seat: Record, refund_card: int, card: int) -> int:
+    """Return the luck of the dealer's second card for the stakes added by doubles and splits.
+
+    The estimates assume that a dealer's natural takes these stakes. This term corrects that where
+    the rules refund them.
+    """
+    added_stakes = -1
+    for i in range(seat.hand_count):
+        added_stakes += 1 + seat.hands[i].doubled
+    mean = LUCK_UNIT * as_int64(shoe.unseen_by_value[refund_card]) // cards_unseen(shoe)
+    return added_stakes * (LUCK_UNIT * (card_value(card) == refund_card) - mean)
+
+
+@inlined
+def _measures_luck(seat: Record) -> bool:
+    return bool((seat.bet != 0) & (not seat.skips_luck))
+
+
+@not_inlined
+def _mean(estimate: Record, shoe: Record, excluded: int, copies: int) -> int:
+    """Return an estimate's mean over the cards that could come, and record it for training."""
     total = -copies * as_int64(estimate.after[excluded])
     cards = -copies
     for value in range(1, 11):
@@ -71,145 +190,4 @@ def card_luck(
     mean = int(total / cards)
     estimate.uses += 1
     estimate.sum_of_means += mean
-    return as_int64(estimate.after[card_value(card)]) - mean
-
-
-@inlined
-def player_card_luck(estimate: Record, shoe: Record, card: int, hole: int) -> int:
-    """Return the luck of a player's card, which cannot have been the face-down `hole` card."""
-    return card_luck(estimate, shoe, card, card_value(hole), int(hole != NO_CARD))
-
-
-@inlined
-def dealer_card_luck(estimate: Record, shoe: Record, card: int, size: int, peeked: int) -> int:
-    """Return the luck of a card that joins the dealer's `size` face-up cards.
-
-    `peeked` is the value that the dealer peeked for, or 0. The peek's luck has already counted
-    whether the second card has that value.
-    """
-    if size > 1:
-        return card_luck(estimate, shoe, card)
-    # Once the discards are shuffled in, the hole card is not a uniform draw from the unseen cards.
-    if card_value(card) == peeked or shoe.end > shoe.size:
-        return 0
-    return card_luck(estimate, shoe, card, peeked, as_int64(shoe.unseen_by_value[peeked]))
-
-
-@inlined
-def refund_luck(rules: Record, shoe: Record, up: int, card: int) -> int:
-    """Return the luck of the dealer's second card for each stake added by a double or a split.
-
-    The estimates assume that a dealer's natural takes these stakes. This term corrects that where
-    the rules refund them.
-    """
-    refund_card = rulebook.refund_card(rules, up)
-    if not refund_card or shoe.end > shoe.size:
-        return 0
-    mean = LUCK_UNIT * as_int64(shoe.unseen_by_value[refund_card]) // cards_unseen(shoe)
-    return LUCK_UNIT * (card_value(card) == refund_card) - mean
-
-
-@inlined
-def deal_estimate(estimates: Record, first: int, up: int) -> Record:
-    """Return the estimate for the next opening card. `first` and `up` are 0 until dealt."""
-    if estimates is None:
-        return None
-    return estimates.deal[card_value(first), up]
-
-
-@inlined
-def peek_estimate(estimates: Record, row: int, up: int) -> Record:
-    """Return the estimate for the dealer's peek at the hole card."""
-    if estimates is None:
-        return None
-    return estimates.peek[row, up]
-
-
-@inlined
-def player_estimate(estimates: Record, move: int, row: int, up: int) -> Record:
-    """Return the estimate for the card of a hit or a double, or a split hand's second card."""
-    if estimates is None:
-        return None
-    return estimates.player[move - HIT, row, up]
-
-
-@inlined
-def dealer_estimate(estimates: Record, total: int, row: int, size: int) -> Record:
-    """Return the estimate for a finished hand, when the dealer's `size` cards make `row`."""
-    if estimates is None:
-        return None
-    return estimates.dealer[min(size, 2) - 1, max(total - LOWEST_TOTAL, 0), row]
-
-
-@inlined
-def insurance_estimate(estimates: Record) -> Record:
-    """Return the estimate for the card that settles the insurance bet."""
-    if estimates is None:
-        return None
-    return estimates.insurance
-
-
-@not_inlined
-def add_player_card_luck(
-    table: Record, seat: Record, hand: Record, card: int, estimates: Record
-) -> None:
-    """Add the luck of a card to the seat's total, just before the card joins its hand."""
-    if estimates is None:
-        return
-    up = card_value(table.dealer.cards[0]) if table.dealer.size else 0
-    if table.phase == BETTING:
-        estimate = deal_estimate(estimates, hand.cards[0] if hand.size else NO_CARD, up)
-    else:
-        move = SPLIT if hand.size == 1 else HIT + hand.doubled
-        estimate = player_estimate(estimates, move, hand.row, up)
-    seat.luck += player_card_luck(estimate, table.shoe, card, table.hole)
-
-
-@not_inlined
-def add_peek_luck(table: Record, estimates: Record) -> None:
-    """Add the luck of the dealer's peek to each seat. Call this after the insurance decisions."""
-    if estimates is None:
-        return
-    up = card_value(table.dealer.cards[0])
-    if rulebook.peeked_card(table.rules, up):
-        for index in range(table.seat_count):
-            seat = table.seats[index]
-            if seat.bet:
-                estimate = peek_estimate(estimates, seat.hands[0].row, up)
-                seat.luck += card_luck(estimate, table.shoe, table.hole)
-            if seat.insured:
-                seat.luck += card_luck(insurance_estimate(estimates), table.shoe, table.hole)
-
-
-@not_inlined
-def add_dealer_card_luck(table: Record, card: int, estimates: Record) -> None:
-    """Add the luck of a card to each seat's total, just before it joins the dealer's hand."""
-    if estimates is None:
-        return
-    for index in range(table.seat_count):
-        seat = table.seats[index]
-        if seat.bet:
-            seat.luck += _dealer_card_luck_for_seat(table, seat, card, estimates)
-
-
-@not_inlined
-def _dealer_card_luck_for_seat(table: Record, seat: Record, card: int, estimates: Record) -> int:
-    dealer, shoe = table.dealer, table.shoe
-    if dealer.size == 0:
-        return card_luck(deal_estimate(estimates, seat.hands[0].cards[0], 0), shoe, card)
-    up = card_value(dealer.cards[0])
-    peeked = rulebook.peeked_card(table.rules, up)
-    luck = stakes = 0
-    if seat.insured and dealer.size == 1 and not peeked:
-        luck += dealer_card_luck(insurance_estimate(estimates), shoe, card, 1, peeked)
-    for i in range(seat.hand_count):
-        hand = seat.hands[i]
-        total = rulebook.final_total(table.rules, hand.row, hand.size, seat.hand_count)
-        estimate = dealer_estimate(
-            estimates, SURRENDERED if hand.surrendered else total, dealer.row, dealer.size
-        )
-        luck += (1 + hand.doubled) * dealer_card_luck(estimate, shoe, card, dealer.size, peeked)
-        stakes += 1 + hand.doubled
-    if dealer.size == 1:
-        luck += (stakes - 1) * refund_luck(table.rules, shoe, up, card)
-    return luck
+    return mean

@@ -1,7 +1,8 @@
 """What the rules allow and what they pay, as pure functions of a `RULES` record.
 
 No other module reads a rule, so the engine, the simulator and the solver cannot disagree. `up` is
-the value of the dealer's up card. A *final total* is a hand's total, or BUST, or NATURAL.
+the value of the dealer's up card. A *final total* is a hand's total, or else BUST, NATURAL or
+SURRENDERED.
 """
 
 import numpy as np
@@ -26,9 +27,22 @@ HIT_OR_STAND = 1 << STAND | 1 << HIT
 PAID_MOVES = 1 << DOUBLE | 1 << SPLIT  # these need a second stake
 INSURANCE_MOVES = 1 << INSURE | 1 << DECLINE
 
-NATURAL = 23  # the final total of a blackjack, which beats 21; BUST is 22
+NATURAL, SURRENDERED = BUST + 1, BUST + 2  # a natural is a blackjack, which beats 21
 _DEALER_DRAWS = np.array([TOTAL < 17, TOTAL < 17])  # [hit_soft_17, row]
 _DEALER_DRAWS[1, SOFT_ROWS + 17] = True
+
+
+def _outcome(ties_lose: bool, player: int, dealer: int) -> int:
+    """Return 1 if the player's final total wins, -1 if it loses, and 0 for a push."""
+    if player == BUST:
+        return -1
+    if dealer == BUST or player > dealer:
+        return 1
+    return -1 if player < dealer or ties_lose else 0
+
+
+# [ties_lose, the player's final total, the dealer's]. A look-up has no branch to mispredict.
+_OUTCOMES = np.fromfunction(np.vectorize(_outcome), (2, NATURAL + 1, NATURAL + 1)).astype(np.int8)
 
 
 @inlined
@@ -56,7 +70,7 @@ def ends_before_play(rules: Record, dealer: int) -> bool:
     With early surrender the dealer does not peek, and a natural takes original bets only. That has
     the same expected value as offering surrender before the peek.
     """
-    return bool((dealer == NATURAL) & rules.peek & (not rules.surrender_early))
+    return bool(dealer == NATURAL and rules.peek and not rules.surrender_early)
 
 
 @inlined
@@ -80,9 +94,9 @@ def refund_card(rules: Record, up: int) -> int:
 
 
 @inlined
-def waits_for_dealer(total: int, surrendered: bool) -> bool:
-    """Return whether the dealer must play to settle a hand: not a bust, natural or surrender."""
-    return (total < BUST) & (not surrendered)
+def waits_for_dealer(total: int) -> bool:
+    """Return whether the dealer must play to settle a final total: not if it is above 21."""
+    return total < BUST
 
 
 @inlined
@@ -114,20 +128,21 @@ def opening_moves(
     `hands` is how many hands the seat has, and `split_aces` whether they come from split aces.
     """
     total = TOTAL[row]
-    unsplit = hands == 1
-    # `&` and `|` replace `and` and `or`, because a mispredicted branch costs more than they do.
-    hit = (total < 21) & (rules.hit_split_aces | (not split_aces))
-    double = (
-        hit
-        & (unsplit | rules.double_after_split)
-        & (rules.double_from <= total)
-        & (total <= rules.double_to)
-        & (rules.double_soft | (not SOFT[row]))
-    )
-    split = pair & (hands < max_hands(rules)) & (rules.resplit_aces | (not split_aces))
-    surrender = hit & unsplit & rules.surrender & (rules.surrender_to_ace | (up != ACE))
-    moves: int = hit * (1 << HIT) | double * (1 << DOUBLE) | split * (1 << SPLIT)
-    return ONLY_STAND | moves | int(surrender) << SURRENDER
+    # `&` and `|` replace `and` and `or` here, because the processor cannot predict a pair.
+    may_split: bool = pair & (hands < max_hands(rules)) & (rules.resplit_aces | (not split_aces))
+    moves = ONLY_STAND | may_split << SPLIT
+    if total >= 21 or (split_aces and not rules.hit_split_aces):
+        return moves
+    moves |= 1 << HIT
+    if (
+        rules.double_from <= total <= rules.double_to
+        and (rules.double_soft or not SOFT[row])
+        and (hands == 1 or rules.double_after_split)
+    ):
+        moves |= 1 << DOUBLE
+    if rules.surrender and hands == 1 and (rules.surrender_to_ace or up != ACE):
+        moves |= 1 << SURRENDER
+    return moves
 
 
 @inlined
@@ -140,29 +155,16 @@ def later_moves(row: int) -> int:
 def opening_total(rules: Record, row: int) -> int:
     """Return the final total of an unsplit hand of two cards."""
     total = row_total(row)
-    return NATURAL if (total == 21) & rules.naturals else total
-
-
-@inlined
-def final_total(rules: Record, row: int, size: int, hands: int) -> int:
-    """Return the final total of a hand of `size` cards, at a seat that has `hands` hands."""
-    return opening_total(rules, row) if size == 2 and hands == 1 else row_total(row)
+    return NATURAL if total == 21 and rules.naturals else total
 
 
 @inlined
 def payoff(rules: Record, player: int, dealer: int) -> int:
     """Return the hundredths won for each chip staked, given the two final totals."""
-    dealer = 0 if dealer == BUST else dealer
-    player = -1 if player == BUST else player
-    win = as_int64(rules.blackjack_pays) if player == NATURAL else CHIP
-    loses: bool = (player < dealer) | ((player == dealer) & rules.ties_lose)
-    return win * (player > dealer) - CHIP * loses
-
-
-@inlined
-def surrender_payoff(rules: Record, dealer: int) -> int:
-    """Return the hundredths won for each chip surrendered, given the dealer's final total."""
-    return -CHIP if dealer == NATURAL and not rules.surrender_early else -CHIP // 2
+    if player == SURRENDERED:
+        return -CHIP if dealer == NATURAL and not rules.surrender_early else -CHIP // 2
+    outcome = as_int64(_OUTCOMES[np.uint8(rules.ties_lose), player, dealer])
+    return as_int64(rules.blackjack_pays) if player == NATURAL and outcome > 0 else outcome * CHIP
 
 
 @inlined

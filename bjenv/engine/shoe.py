@@ -22,8 +22,8 @@ _MIN_BATCH = 8  # the fewest cards to shuffle at a time
 @inlined
 def random_bits(owner: Record) -> np.uint64:
     """Advance `owner.rng_state` and return 64 bits (SplitMix64, by Steele, Lea and Flood)."""
-    owner.rng_state += _GAMMA
-    bits: np.uint64 = owner.rng_state
+    bits = np.uint64(owner.rng_state) + _GAMMA
+    owner.rng_state = bits
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -38,8 +38,9 @@ def random_below(bits: np.uint64, limit: int) -> np.uint32:
 @not_inlined
 def shuffle(shoe: Record) -> None:
     """Begin the next shoe. The cards are reset here, and are permuted as they are drawn."""
-    shoe.rng_state = shoe.key + shoe.number * _NUMBERS_PER_SHOE * _GAMMA
-    shoe.number += np.uint64(1)
+    number = np.uint64(shoe.number)
+    shoe.rng_state = np.uint64(shoe.key) + number * _NUMBERS_PER_SHOE * _GAMMA
+    shoe.number = number + np.uint64(1)
     cards, size = shoe.cards, shoe.size
     for i in range(size):
         cards[i] = NEW_CARDS[i]
@@ -53,8 +54,7 @@ def shuffle(shoe: Record) -> None:
 @inlined
 def shuffle_due(shoe: Record) -> bool:
     """Return whether the cut card has been reached."""
-    # Fields are read by key, because Python passes a NumPy record that has no attributes.
-    return bool(shoe["dealt"] >= shoe["cut"] and shoe["dealt"] > 0)
+    return bool(shoe.dealt >= shoe.cut and shoe.dealt > 0)
 
 
 @inlined

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bjenv.engine.jit import Record, as_int64, inlined
+
 MAX_SEATS, MAX_HANDS, MAX_DECKS = 7, 4, 8
 MAX_CARDS = 52 * MAX_DECKS
 CHIP = 100
@@ -72,8 +74,8 @@ SHOE = record(
 _HAND = record(
     row="u1",  # see hands.py
     size="u1",  # the number of cards
+    total="u1",  # the final total if the hand ends here; see rulebook.py
     doubled="?",
-    surrendered="?",
     won="i2",  # hundredths of the seat's bet, once settled
     cards=("u1", 22),
 )
@@ -86,23 +88,43 @@ _SEAT = record(
     luck="i8",  # this round's control variate, if value estimates are given; see luck.py
     unlimited="?",  # whether it can afford any bet
     insured="?",
+    skips_luck="?",  # whether its luck is left unmeasured, as nobody will read it
     stand_in="?",  # whether it sits out, but is dealt a hand that draws as the dealer does
     hand_count="u1",
     hands=(_HAND, MAX_HANDS),
 )
 
-TABLE = record(
-    shoe=SHOE,
-    rules=RULES,
-    phase="u1",
-    seat_count="u1",
-    turn="u1",  # the seat that must move
-    active_hand="u1",
-    moves="u1",  # the legal moves of that seat, as bits
-    hole="u1",  # the face-down card, if there is one
-    dealer=_HAND,  # the dealer's face-up cards
-    seats=(_SEAT, MAX_SEATS),
-    padding=("u1", 40),
-)
-# A step of an aligned table touches four cache lines instead of six, and is about 10% faster.
-assert TABLE.itemsize % CACHE_LINE == 0, "adjust the padding"
+
+def _table_type(max_seats: int) -> np.dtype[np.void]:
+    fields = {
+        "shoe": SHOE,
+        "rules": RULES,
+        "phase": "u1",
+        "seat_count": "u1",
+        "turn": "u1",  # the seat that must move
+        "active_hand": "u1",
+        "moves": "u1",  # the legal moves of that seat, as bits
+        "hole": "u1",  # the face-down card, if there is one
+        "dealer": _HAND,  # the dealer's face-up cards
+        "seats": (_SEAT, max_seats),
+    }
+    # The size is an odd number of cache lines. Each table in an array then starts a line, and
+    # the tables spread over all of the cache's sets.
+    padding = (CACHE_LINE - record(**fields).itemsize) % (2 * CACHE_LINE)
+    return record(**fields, padding=("u1", padding))
+
+
+# The same code serves both types. For a single seat, the compiler removes its loops over the seats.
+SINGLE_SEAT_TABLE, MULTI_SEAT_TABLE = _table_type(1), _table_type(MAX_SEATS)
+
+
+@inlined
+def seat_count(table: Record) -> int:
+    """Return the number of seats in use. For a `SINGLE_SEAT_TABLE`, it is a constant."""
+    return 1 if len(table.seats) == 1 else as_int64(table.seat_count)
+
+
+@inlined
+def current_seat(table: Record) -> Record:
+    """Return the seat whose turn it is."""
+    return table.seats[0 if len(table.seats) == 1 else table.turn]

@@ -20,10 +20,9 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine import round as engine
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE_TABLE
-from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS, TABLE
+from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS
 from bjenv.envs.episode import (
     ENV_CONFIG,
     EPISODE_STATE,
@@ -37,7 +36,9 @@ from bjenv.envs.episode import (
     TERMINATED,
     TRUE_COUNT,
     TRUNCATED,
+    Outputs,
     advance_all,
+    change_shoe,
     first_out_of_range,
     set_rules,
 )
@@ -46,10 +47,19 @@ from bjenv.game.actions import MOVES, PHASES
 from bjenv.game.counting import CountingSystem, CountLike, counter_record
 from bjenv.game.money import DEFAULT_BETS, MAX_BANKROLL, checked_bets, smallest_nonzero_bet
 from bjenv.game.rules import Rules, RulesLike, rules_record
-from bjenv.game.shoes import cut_card, new_tables, random_key, redeal, stack_shoe, stacked_order
+from bjenv.game.shoes import (
+    copy_tables,
+    cut_card,
+    new_tables,
+    python_table,
+    random_key,
+    redeal,
+    stack_shoe,
+    stacked_order,
+)
 from bjenv.game.table import IllegalMoveError
-from bjenv.game.value_estimates import infinite_deck_estimates
 from bjenv.game.view import TableView, table_view
+from bjenv.solver.infinite_deck import infinite_deck_estimates
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
@@ -148,14 +158,7 @@ class EnvCore:
         self._configs = self._build_configs()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        _restore_dtypes(
-            self,
-            tables=TABLE,
-            episode_states=EPISODE_STATE,
-            snapshots=SHOE_SNAPSHOT,
-            _configs=ENV_CONFIG,
-        )
+        vars(self).update(_owned_arrays(state), tables=copy_tables(state["tables"]))
 
     def kernel_args(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
         """Return the arguments with which every `advance_*` kernel begins."""
@@ -208,7 +211,7 @@ class EnvCore:
         if len(self.rule_sets.rules) > 1:
             self.episode_states["rng_state"][index] = ~table["shoe"]["key"]
             self._set_rules(index, RANDOM_RULE_SET)
-        engine.shuffle_at(self.tables, index)
+        change_shoe(self.tables, index)
 
     def apply_reset_options(self, index: int, options: ResetOptions) -> None:
         """Shuffle a table's next shoe, with the rules and the top cards that the options give."""
@@ -217,7 +220,7 @@ class EnvCore:
             self._set_rules(index, self.rule_sets.find_or_add(options.rules, in_use))
         elif len(self.rule_sets.listed) > 1:
             self._set_rules(index, RANDOM_RULE_SET)
-        engine.shuffle_at(self.tables, index)
+        change_shoe(self.tables, index)
         if options.stacked_shoes:
             order, fixed = options.stacked_shoes[self.rules_at(index).decks]
             stack_shoe(self.tables[index]["shoe"], order, fixed)
@@ -270,30 +273,27 @@ class EnvCore:
 
     def advance(self, actions: Array, threads: int = 1) -> BatchStep:
         """Apply a checked action, `RESET` or `NO_OP` at each table, and observe them all."""
-        num_tables = len(self.tables)
-        assert actions.shape == (num_tables,)
-        observations = np.empty((num_tables, self.observation_size), np.float32)
-        masks = np.zeros((num_tables, self.num_actions), np.int8)
-        floats = np.empty((3, num_tables))
-        flags = np.empty((3, num_tables), bool)
-        phases = np.empty(num_tables, np.int64)
-        args = (*self.kernel_args(), actions, observations, masks, floats, flags, phases)
+        return self._advance(actions, threads, None)
 
-        def advance_slice(start: int, stop: int) -> None:
-            advance_all(*args, start, stop, self.rule_sets.estimates)
+    def advance_and_reset(
+        self, actions: Array, threads: int = 1
+    ) -> tuple[BatchStep, Array, dict[str, Array]]:
+        """Apply an action at each table, and reset at once those whose episodes end.
 
-        if threads == 1:
-            advance_slice(0, num_tables)
-        else:
-            _run_in_threads(advance_slice, num_tables, threads)
-        infos = {
-            "action_mask": masks,
-            "phase": phases if self.version else _PHASE_NAMES.take(phases),
-            "running_count": floats[RUNNING_COUNT],
-            "true_count": floats[TRUE_COUNT],
-            "illegal_action": flags[ILLEGAL],
-        }
-        return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
+        Returns:
+            The step, in which those tables have the observations and infos of their new episodes.
+            Then their observations and infos from before the reset, with zeros for other tables.
+        """
+        final = self.new_outputs()
+        return self._advance(actions, threads, final), final.observations, self._infos(final)
+
+    def new_outputs(self) -> Outputs:
+        """Return arrays for the results of a step, with a row for each table or seat."""
+        return Outputs.new(len(self.episode_states), self.observation_size, self.num_actions)
+
+    def limit_episode_steps(self, steps: int) -> None:
+        """Truncate every episode after this many steps, even in the middle of a round."""
+        self._configs["max_steps"] = steps
 
     def reset_selected(self, selected: Array, threads: int = 1) -> tuple[Array, dict[str, Array]]:
         """Reset the tables that a boolean array selects. Return all observations and infos."""
@@ -303,13 +303,38 @@ class EnvCore:
     def view(self, index: int) -> TableView:
         """Return a table as its players see it."""
         names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
-        return table_view(self.tables[index], self.rules_at(index), names, self.count)
+        return table_view(python_table(self.tables, index), self.rules_at(index), names, self.count)
 
     def render(self, index: int, mode: str | None = None) -> Any:
         """Render a table in the given mode, or else in the env's `render_mode`."""
         from bjenv.envs.rendering import render  # imported here, because Pillow is slow to import
 
         return render(self.view(index), mode or self.render_mode)
+
+    def _advance(self, actions: Array, threads: int, final: Outputs | None) -> BatchStep:
+        assert actions.shape == self.tables.shape
+        outputs = self.new_outputs()
+        args = (*self.kernel_args(), actions, outputs, final)
+
+        def advance_slice(start: int, stop: int) -> None:
+            advance_all(*args, start, stop, self.rule_sets.estimates)
+
+        if threads == 1:
+            advance_slice(0, len(actions))
+        else:
+            _run_in_threads(advance_slice, len(actions), threads)
+        observations, _, floats, flags, _ = outputs
+        infos = self._infos(outputs)
+        return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
+
+    def _infos(self, outputs: Outputs) -> dict[str, Array]:
+        return {
+            "action_mask": outputs.masks,
+            "phase": outputs.phases if self.version else _PHASE_NAMES.take(outputs.phases),
+            "running_count": outputs.floats[RUNNING_COUNT],
+            "true_count": outputs.floats[TRUE_COUNT],
+            "illegal_action": outputs.flags[ILLEGAL],
+        }
 
     def _build_configs(self) -> Array:
         configs = np.zeros(1, ENV_CONFIG)
@@ -344,6 +369,9 @@ class EnvOptionsMixin:
         self.bankroll = core.bankroll
         self.max_rounds = core.max_rounds
         self.observation_names = core.layout.names
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_owned_arrays(state))
 
     @property
     def rules(self) -> Rules:
@@ -381,8 +409,7 @@ class _RuleSets:
             self._write_records(index)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        _restore_dtypes(self, records=RULE_SET, estimates=ESTIMATE_TABLE)
+        vars(self).update(_owned_arrays(state))
 
     def find_or_add(self, rules: Rules, in_use: Array) -> int:
         """Return the index of a rule set, which is added if it is new.
@@ -411,15 +438,20 @@ class _RuleSets:
             self.estimates[index] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
 
 
-def _restore_dtypes(owner: object, **dtypes: np.dtype[np.void]) -> None:
-    """Give the named arrays of a copied or unpickled object their original dtype objects.
+def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of an unpickled object, with a copy of each array.
 
-    Numba recognizes an original dtype at once, but compares a copy field by field on every call.
+    Pickle protocol 5 can give arrays that are read-only or shared, and a kernel would write to them
+    regardless. Each copy also gets the original dtype object, which Numba recognizes at once. It
+    would compare an equal one field by field on every call.
     """
-    for name, dtype in dtypes.items():
-        array = getattr(owner, name)
-        if array is not None:
-            setattr(owner, name, array.view(dtype))
+    originals = (EPISODE_STATE, SHOE_SNAPSHOT, ENV_CONFIG, RULE_SET, ESTIMATE_TABLE)
+    owned = dict(state)
+    for name, value in state.items():
+        if isinstance(value, np.ndarray) and name != "tables":
+            dtype = next((each for each in originals if each == value.dtype), value.dtype)
+            owned[name] = value.copy().view(dtype)
+    return owned
 
 
 def _append_blank(records: Array) -> Array:

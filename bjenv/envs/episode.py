@@ -7,11 +7,14 @@ until it is used. It does so only for the arguments of the function being compil
 checks for None itself.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
-from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, not_inlined, prefetch
+from bjenv.engine.intrinsics import prefetch
+from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, large_kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import random_below, random_bits, shuffle_due
 from bjenv.engine.state import (
@@ -23,10 +26,12 @@ from bjenv.engine.state import (
     INSURING,
     RULES,
     SETTLED,
+    SINGLE_SEAT_TABLE,
     STAND,
-    TABLE,
+    current_seat,
     field_offset,
     record,
+    seat_count,
 )
 from bjenv.envs.observation import (
     RULE_NAMES,
@@ -54,6 +59,7 @@ ENV_CONFIG = record(  # the env's options, with money in hundredths of a chip
     min_bet="i8",  # it may be 0
     min_nonzero_bet="i8",
     max_rounds="i8",
+    max_steps="i8",  # the steps after which an episode is truncated, or 0 for no limit
     num_listed_rule_sets="i8",  # how many rule sets a shuffle at a reset draws from
     shared_size="i8",  # how many leading entries are those of the default observation
     episode="u1",
@@ -73,6 +79,7 @@ RULE_SET = record(
 EPISODE_STATE = record(  # one for each seat
     luck="f8",  # the luck of the last settled round, in bets
     rounds="i8",  # the rounds settled in this episode
+    steps="i8",  # the steps taken in this episode, at a table with one seat
     # The next two belong to the table, so only those of its first seat are used.
     rng_state="u8",  # the state of the generator that draws rule sets
     rule_set="i4",
@@ -81,11 +88,33 @@ EPISODE_STATE = record(  # one for each seat
     illegal="?",  # whether the seat's last action was illegal
 )
 
-_RULES_OFFSET = field_offset(TABLE, "rules")
-_CARDS_OFFSET = field_offset(TABLE["shoe"], "cards")
+_BLOCK_SIZE = 32  # this many tables and observations stay in the processor's fastest cache
+_RULES_OFFSET = field_offset(SINGLE_SEAT_TABLE, "rules")
+_CARDS_OFFSET = field_offset(SINGLE_SEAT_TABLE["shoe"], "cards")
 
 
-@kernel
+class Outputs(NamedTuple):
+    """The arrays that a kernel writes a step's results to. An `env` may also be a seat."""
+
+    observations: Array  # [env, entry]
+    masks: Array  # [env, action]
+    floats: Array  # [3, env]
+    flags: Array  # [3, env]
+    phases: Array  # [env]
+
+    @classmethod
+    def new(cls, num_envs: int, observation_size: int, num_actions: int) -> "Outputs":
+        """Return arrays for a kernel to fill. It clears only the observations itself."""
+        return cls(
+            np.empty((num_envs, observation_size), np.float32),
+            np.zeros((num_envs, num_actions), np.int8),
+            np.zeros((3, num_envs)),
+            np.zeros((3, num_envs), bool),
+            np.zeros(num_envs, np.int64),
+        )
+
+
+@large_kernel("the vector env")
 def advance_all(
     tables: Array,  # [env]
     states: Array,  # [env]
@@ -94,11 +123,8 @@ def advance_all(
     rule_sets: Array | None,  # [rule set]
     bets: Array,
     actions: Array,  # [env]
-    observations: Array,  # [env, entry]; this and the next four are outputs
-    masks: Array,  # [env, action], zeroed by the caller
-    floats: Array,  # [3, env]
-    flags: Array,  # [3, env]
-    phases: Array,  # [env]
+    outputs: Outputs,
+    final_outputs: Outputs | None,
     start: int,
     stop: int,
     estimates: Array | None,  # [rule set]; with None, luck is not measured
@@ -107,24 +133,43 @@ def advance_all(
 
     A table resets if its action is `RESET`, or if its episode ended on the previous step, which is
     next-step autoreset. With `NO_OP`, a table is only observed.
+
+    With `final_outputs`, a table resets in the step that ends its episode. They get the observation
+    and the info from before that reset, and zeros for the other tables.
     """
     config = configs[0]
-    for index in range(start, stop):
-        _prefetch_tables(tables, index)
-        table, state = tables[index], states[index]
-        snapshot = _record_at(snapshots, index)
-        action = actions[index]
-        reward = 0.0
-        if action != NO_OP:
-            reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, estimates)
-        counts = _observe(table, 0, config, bets, observations[index], masks[index])
-        _observe_extras(table, state, snapshot, config, rule_sets, observations[index])
-        _write_results(state, index, counts, floats, flags)
-        floats[REWARD, index] = reward
-        phases[index] = table.phase
+    # `max` tells the compiler that no index is negative.
+    for block_start in range(max(start, 0), stop, _BLOCK_SIZE):
+        block_stop = min(block_start + _BLOCK_SIZE, stop)
+        for index in range(max(block_start, 0), block_stop):
+            _prefetch_tables(tables, index)
+            table, state = tables[index], states[index]
+            snapshot = _record_at(snapshots, index)
+            action = actions[index]
+            reward = 0.0
+            if action != NO_OP:
+                reward = _step_table(
+                    table, state, snapshot, config, rule_sets, bets, action, estimates
+                )
+            outputs.floats[REWARD, index] = reward
+            outputs.flags[TERMINATED, index] = state.terminated
+            outputs.flags[TRUNCATED, index] = state.truncated
+            if final_outputs is not None:
+                if state.terminated or state.truncated:
+                    _observe(table, state, snapshot, config, rule_sets, bets, final_outputs, index)
+                    _observe_shoe(table, config, final_outputs, index)
+                    _reset_table(table, state, snapshot, config, rule_sets)
+                else:
+                    for entry in range(final_outputs.observations.shape[1]):
+                        final_outputs.observations[index, entry] = 0
+            _observe(table, state, snapshot, config, rule_sets, bets, outputs, index)
+        # The counts take a long chain of arithmetic. In a loop of their own, with no branch to
+        # mispredict, the processor works on several tables at once.
+        for index in range(max(block_start, 0), block_stop):
+            _observe_shoe(tables[index], config, outputs, index)
 
 
-@kernel
+@large_kernel("the env")
 def advance_one(
     tables: Array,  # [1], as are the next three
     states: Array,
@@ -148,12 +193,14 @@ def advance_one(
     reward = 0.0
     if action != NO_OP:
         reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, estimates)
-    running, true = _observe(table, 0, config, bets, observation, mask)
+    _observe_seat(table, 0, bets, observation, mask)
+    unseen = table.shoe.unseen_by_value
+    running, true = write_shoe(observation, config.shared_size, config.counter, unseen)
     _observe_extras(table, state, snapshot, config, rule_sets, observation)
     return reward, state.terminated, state.truncated, table.phase, running, true, state.illegal
 
 
-@kernel
+@large_kernel("the multi-seat env")
 def advance_seats(
     tables: Array,  # [1]
     states: Array,  # [seat]
@@ -162,23 +209,20 @@ def advance_seats(
     rule_sets: Array | None,  # [rule set]
     bets: Array,
     action: int,  # the action of the seat whose turn it is, or RESET
-    observations: Array,  # [seat, entry]; this and the next three are outputs
-    masks: Array,  # [seat, action], zeroed by the caller
-    floats: Array,  # [3, seat], zeroed by the caller
-    flags: Array,  # [3, seat]
+    outputs: Outputs,
     estimates: Array | None,  # [rule set]
 ) -> None:
     """Step one table with several seats, and observe it from each of them."""
     table, config = tables[0], configs[0]
     table_state = states[0]
     if action == RESET:
-        for seat in range(table.seat_count):
+        for seat in range(seat_count(table)):
             settled = table.phase == SETTLED
             has_observed = table.seats[seat].hand_count > 0 if settled else seat == table.turn
             _snapshot_at_reset(_record_at(snapshots, seat), table.shoe, has_observed)
         _draw_rules_if_due(table, table_state, config, rule_sets)
         engine.open_round(table)
-        for seat in range(table.seat_count):
+        for seat in range(seat_count(table)):
             _begin_episode(table.seats[seat], states[seat], config)
     else:
         actor_state = states[table.turn]
@@ -186,19 +230,29 @@ def advance_seats(
         table_estimates = _record_at(estimates, table_state.rule_set)
         actor_state.illegal = not _act(table, config, bets, action, table_estimates)
         continues = False
-        for seat in range(table.seat_count):
+        for seat in range(seat_count(table)):
             if table.phase == SETTLED and table.seats[seat].hand_count:
                 state = states[seat]
-                floats[REWARD, seat] = _score_round(table, table.seats[seat], state, config)
+                outputs.floats[REWARD, seat] = _score_round(table, table.seats[seat], state, config)
                 continues |= not (state.terminated or state.truncated)
         if continues:
             engine.open_round(table)
             _advance_to_next_bettor(table, config)
-    for seat in range(table.seat_count):
+    for seat in range(seat_count(table)):
         snapshot = _record_at(snapshots, seat)
-        counts = _observe(table, seat, config, bets, observations[seat], masks[seat])
-        _observe_extras(table, table_state, snapshot, config, rule_sets, observations[seat])
-        _write_results(states[seat], seat, counts, floats, flags)
+        observation = outputs.observations[seat]
+        _observe_seat(table, seat, bets, observation, outputs.masks[seat])
+        _observe_extras(table, table_state, snapshot, config, rule_sets, observation)
+        _observe_shoe(table, config, outputs, seat)
+        outputs.flags[TERMINATED, seat] = states[seat].terminated
+        outputs.flags[TRUNCATED, seat] = states[seat].truncated
+        outputs.flags[ILLEGAL, seat] = states[seat].illegal
+
+
+@kernel
+def change_shoe(tables: Array, index: int) -> None:
+    """Clear a table and begin its next shoe."""
+    engine.change_shoe(tables[index])
 
 
 @kernel
@@ -235,27 +289,36 @@ def _step_table(
     estimates: Array | None,
 ) -> float:
     """Reset or step a table with one seat, and return the reward."""
-    if action == RESET or table.phase == SETTLED:
-        _snapshot_at_reset(snapshot, table.shoe, True)
-        _draw_rules_if_due(table, state, config, rule_sets)
-        engine.open_round(table)
-        _begin_episode(table.seats[0], state, config)
+    if action == RESET or state.terminated or state.truncated:
+        _reset_table(table, state, snapshot, config, rule_sets)
         return 0.0
     take_snapshot(snapshot, table.shoe)
     state.illegal = not _act(table, config, bets, action, _record_at(estimates, state.rule_set))
-    if table.phase != SETTLED:
-        return 0.0
-    reward = _score_round(table, table.seats[0], state, config)
-    if not (state.terminated or state.truncated):
-        engine.open_round(table)
+    reward = 0.0
+    if table.phase == SETTLED:
+        reward = _score_round(table, table.seats[0], state, config)
+        if not (state.terminated or state.truncated):
+            engine.open_round(table)
+    state.steps += 1
+    state.truncated |= state.steps == config.max_steps
     return reward
+
+
+@inlined
+def _reset_table(
+    table: Record, state: Record, snapshot: Record, config: Record, rule_sets: Array | None
+) -> None:
+    _snapshot_at_reset(snapshot, table.shoe, True)
+    _draw_rules_if_due(table, state, config, rule_sets)
+    engine.open_round(table)
+    _begin_episode(table.seats[0], state, config)
 
 
 @inlined
 def _begin_episode(seat: Record, state: Record, config: Record) -> None:
     if config.refill_bankroll or _is_ruined(seat, config):
         seat.chips = config.bankroll
-    state.rounds = 0
+    state.rounds = state.steps = 0
     state.terminated = state.truncated = state.illegal = False
 
 
@@ -266,7 +329,7 @@ def _act(table: Record, config: Record, bets: Array, action: int, estimates: Rec
     An illegal action is replaced by the smallest bet, decline or stand.
     """
     if table.phase == BETTING:
-        seat = table.seats[table.turn]
+        seat = current_seat(table)
         legal = action >= FIRST_BET and engine.can_afford(seat, bets[action - FIRST_BET])
         engine.place_bet(seat, bets[action - FIRST_BET] if legal else config.min_bet)
         seat.stand_in = seat.bet == 0  # a seat that sits out is still dealt a hand
@@ -302,8 +365,8 @@ def _score_round(table: Record, seat: Record, state: Record, config: Record) -> 
 @inlined
 def _advance_to_next_bettor(table: Record, config: Record) -> bool:
     """Move the turn past any ruined seats, and return whether a seat has yet to bet."""
-    while table.turn < table.seat_count:
-        if not _is_ruined(table.seats[table.turn], config):
+    while table.turn < seat_count(table):
+        if not _is_ruined(current_seat(table), config):
             return True
         table.turn += 1
     return False
@@ -355,9 +418,26 @@ def _snapshot_at_reset(snapshot: Record, shoe: Record, has_observed: bool) -> No
 
 @inlined
 def _observe(
-    table: Record, seat: int, config: Record, bets: Array, out: Array, mask: Array
-) -> tuple[float, float]:
-    """Write a seat's observation and mask, and return the running count and the true count.
+    table: Record,
+    state: Record,
+    snapshot: Record,
+    config: Record,
+    rule_sets: Array | None,
+    bets: Array,
+    outputs: Outputs,
+    index: int,
+) -> None:
+    """Write the observation and the info of a one-seat table, except for `_observe_shoe`'s part."""
+    observation = outputs.observations[index]
+    _observe_seat(table, 0, bets, observation, outputs.masks[index])
+    _observe_extras(table, state, snapshot, config, rule_sets, observation)
+    outputs.flags[ILLEGAL, index] = state.illegal
+    outputs.phases[index] = table.phase
+
+
+@inlined
+def _observe_seat(table: Record, seat: int, bets: Array, out: Array, mask: Array) -> None:
+    """Write a seat's mask, and the entries of its observation that are not about the shoe.
 
     `mask` must start as zeros. When it is another seat's turn, only stand is legal.
     """
@@ -371,7 +451,14 @@ def _observe(
         moves = 0
         mask[STAND] = 1
     write_seat(out, table, seat, moves)
-    return write_shoe(out, config.shared_size, config.counter, table.shoe.unseen_by_value)
+
+
+@inlined
+def _observe_shoe(table: Record, config: Record, outputs: Outputs, index: int) -> None:
+    """Write the shoe's entries of an observation, and the two counts of the info."""
+    observation, unseen = outputs.observations[index], table.shoe.unseen_by_value
+    counts = write_shoe(observation, config.shared_size, config.counter, unseen)
+    outputs.floats[RUNNING_COUNT, index], outputs.floats[TRUE_COUNT, index] = counts
 
 
 @inlined
@@ -387,16 +474,6 @@ def _observe_extras(
         encoded = rule_sets[table_state.rule_set].encoded
         for entry in range(len(encoded)):
             out[len(out) - len(encoded) + entry] = encoded[entry]
-
-
-@inlined
-def _write_results(
-    state: Record, index: int, counts: tuple[float, float], floats: Array, flags: Array
-) -> None:
-    floats[RUNNING_COUNT, index], floats[TRUE_COUNT, index] = counts
-    flags[TERMINATED, index] = state.terminated
-    flags[TRUNCATED, index] = state.truncated
-    flags[ILLEGAL, index] = state.illegal
 
 
 @inlined

@@ -13,10 +13,10 @@ from gymnasium import spaces
 from bjenv import checks
 from bjenv.engine.count import counts
 from bjenv.engine.hands import PAIR_ROWS, ROWS, SOFT, TOTAL, card_value
+from bjenv.engine.intrinsics import write_scaled
 from bjenv.engine.jit import Array, Record, as_int64, inlined
 from bjenv.engine.round import available_chips, has_split_aces
 from bjenv.engine.shoe import PER_DECK
-from bjenv.engine.simd import write_scaled
 from bjenv.engine.state import (
     BETTING,
     CHIP,

@@ -13,7 +13,6 @@ from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
-from bjenv.envs.episode import RESET
 from bjenv.game.rules import Rules
 
 
@@ -72,6 +71,7 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):
             self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
+            core.limit_episode_steps(min(self.max_episode_steps, 2**62))
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = core.render_mode
         self.single_observation_space = core.layout.space()
@@ -83,7 +83,6 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         self._masks = np.zeros((self.num_envs, core.num_actions), np.int8)
         self._shoe_rng: np.random.Generator | None = None  # `np_random` at the last reset
         self._needs_reseed = np.ones(self.num_envs, bool)
-        self._episode_steps = np.zeros(self.num_envs, np.int64)  # counted only if there is a limit
 
     def reset(
         self,
@@ -115,8 +114,8 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
             raise gym.error.ResetNeeded("the first reset() must cover every table")
         if self.np_random is not self._shoe_rng:  # it was replaced or never used
             self._needs_reseed[:] = True
-        if isinstance(seed, int):
-            super().reset(seed=seed)
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
         self._shoe_rng = self.np_random
         # Without a seed there is usually nothing to reseed, so the loop skips the other envs.
         candidates = selected & self._needs_reseed if seed is None else selected
@@ -131,9 +130,10 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         self._started = True
         self._ended &= ~selected
         self._needs_reseed &= ~selected
-        self._episode_steps[selected] = 0
         observations, infos = core.reset_selected(selected, self.threads)
         self._store_masks_and_render(infos)
+        for values in infos.values():
+            values[~selected] = None if values.dtype == object else 0
         return observations, _vector_infos(infos, selected)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -155,27 +155,18 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         if not self._started or (mode == AutoresetMode.DISABLED and self._ended.any()):
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
         actions = core.checked_actions(actions, self._masks, self._ended)
-        if self.max_episode_steps:
-            # The kernel resets a settled table by itself, but the limit can end a round midway.
-            actions[self._ended] = RESET
-        observations, rewards, terminated, truncated, infos = core.advance(actions, self.threads)
-        if self.max_episode_steps:
-            self._episode_steps += ~self._ended
-            truncated |= self._episode_steps >= self.max_episode_steps
-            self._episode_steps[terminated | truncated] = 0
-        self._ended = ended = terminated | truncated
-        final: dict[str, Any] = {}
-        if mode == AutoresetMode.SAME_STEP and ended.any():
-            final = {
-                "final_obs": self._final_observations(observations, ended),
-                "final_info": _vector_infos(infos, ended),
-                "_final_obs": ended.copy(),
-                "_final_info": ended.copy(),
-            }
-            observations, infos = core.reset_selected(ended, self.threads)
-            self._ended = np.zeros(self.num_envs, bool)
+        final_infos: dict[str, Any] = {}
+        if mode == AutoresetMode.SAME_STEP:
+            step, final_observations, final_info = core.advance_and_reset(actions, self.threads)
+            ended = step.terminated | step.truncated
+            if ended.any():
+                final_infos = self._final_infos(final_observations, final_info, ended)
+        else:
+            step = core.advance(actions, self.threads)
+            self._ended = step.terminated | step.truncated
+        observations, rewards, terminated, truncated, infos = step
         self._store_masks_and_render(infos)
-        return observations, rewards, terminated, truncated, _vector_infos(infos) | final
+        return observations, rewards, terminated, truncated, _vector_infos(infos) | final_infos
 
     def action_masks(self) -> Array:
         """Return which actions are legal now, as booleans of shape [env, action]."""
@@ -210,13 +201,21 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
             raise InputError(f"expected {self.num_envs} seeds, not {len(seed)}")
         return [None if env_seed is None else int(env_seed) for env_seed in seed]
 
-    def _final_observations(self, observations: Array, ended: Array) -> Array:
-        if self._core.version:
-            return np.where(ended[:, None], observations, 0)
-        # v0 gives an array of objects, as Gymnasium does. Other libraries cannot convert it.
-        final = np.full(self.num_envs, None, object)
-        final[ended] = np.fromiter(observations[ended], object, int(ended.sum()))
-        return final
+    def _final_infos(
+        self, observations: Array, infos: dict[str, Array], ended: Array
+    ) -> dict[str, Any]:
+        """Return the infos that same-step autoreset adds for the episodes that ended."""
+        if not self._core.version:
+            # v0 gives an array of objects, as Gymnasium does. Other libraries cannot convert it.
+            rows, observations = observations[ended], np.full(self.num_envs, None, object)
+            observations[ended] = np.fromiter(rows, object, len(rows))
+            infos["phase"][~ended] = None
+        return {
+            "final_obs": observations,
+            "final_info": _vector_infos(infos, ended),
+            "_final_obs": ended.copy(),
+            "_final_info": ended.copy(),
+        }
 
     def _store_masks_and_render(self, infos: dict[str, Array]) -> None:
         self._masks = infos["action_mask"].copy()
@@ -224,15 +223,8 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
             self.render()
 
 
-def _vector_infos(infos: dict[str, Array], present: Array | None = None) -> dict[str, Any]:
-    """Return infos in Gymnasium's vector format, in which `_key` says which envs have `key`.
-
-    Envs that are not `present` get zeros or None. By default, all are present.
-    """
+def _vector_infos(infos: dict[str, Array], present: Array | bool = True) -> dict[str, Any]:
+    """Return infos in Gymnasium's vector format, in which `_key` says which envs have `key`."""
     has_key = np.empty((len(infos), len(infos["phase"])), bool)  # one allocation for all keys
-    has_key[:] = True if present is None else present
-    if present is not None:
-        infos = {key: values.copy() for key, values in infos.items()}
-        for values in infos.values():
-            values[~present] = None if values.dtype == object else 0
+    has_key[:] = present
     return infos | {f"_{key}": has_key[i] for i, key in enumerate(infos)}

@@ -111,7 +111,7 @@ class CountingSystem:
         Raises:
             ValueError: If `unseen` is not ten whole numbers of at least 0.
         """
-        return self._counts(unseen)[0]
+        return running_and_true_count(self, checks.card_counts(unseen))[0]
 
     def true_count(self, unseen: Sequence[int]) -> float:
         """Return the exact true count when these cards are left.
@@ -126,11 +126,7 @@ class CountingSystem:
         Raises:
             ValueError: If `unseen` is not ten whole numbers of at least 0.
         """
-        return self._counts(unseen)[1]
-
-    def _counts(self, unseen: Sequence[int]) -> tuple[float, float]:
-        running, true, _ = counts(counter_record(self), np.array([0, *checks.card_counts(unseen)]))
-        return float(running), float(true)
+        return running_and_true_count(self, checks.card_counts(unseen))[1]
 
     def __str__(self) -> str:
         return self.name
@@ -170,6 +166,12 @@ def read_count(text: str) -> CountingSystem:
     if re.search("[a-z]", text):
         return CountingSystem.of(text)
     return CountingSystem.of([parsing.ratio(tag) for tag in re.split("[,; ]+", text)])
+
+
+def running_and_true_count(system: CountingSystem, unseen: Iterable[int]) -> tuple[float, float]:
+    """Return both counts, for ten counts of the unseen cards that have been checked already."""
+    running, true, _ = counts(counter_record(system), np.array([0, *unseen]))
+    return float(running), float(true)
 
 
 @functools.lru_cache(maxsize=64)

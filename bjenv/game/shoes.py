@@ -1,5 +1,6 @@
 """Building the engine's tables, estimating a shoe's length, and stacking or redealing it."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,26 +12,39 @@ from bjenv.engine import rulebook
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.shoe import NEW_CARDS
-from bjenv.engine.state import CACHE_LINE, PLAYING, TABLE
+from bjenv.engine.state import CACHE_LINE, MULTI_SEAT_TABLE, PLAYING, SINGLE_SEAT_TABLE
 from bjenv.game.cards import Card, CardsLike, decode, parse_cards
 from bjenv.game.rules import Rules, rules_namespace, rules_record
 
 CARDS_PER_ROUND = 5.4  # the average for one seat and the dealer
 _TEN_VALUES = [Card(rank) for rank in ("10", "J", "Q", "K")]
+_structure_type: Any = functools.cache(np.ctypeslib.as_ctypes_type)
 
 
 def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
-    """Return `TABLE` records with unlimited chips. Each still needs a key and a shuffle."""
-    size = count * TABLE.itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE  # aligns the tables to cache lines
-    tables = memory[start : start + size].view(TABLE)
+    """Return the engine's tables, with unlimited chips. Each still needs a key and a shuffle."""
+    tables = _aligned_tables(count, seats)
     tables["seat_count"] = seats
     tables["seats"]["unlimited"] = True
     tables["rules"] = rules_record(rules)
     tables["shoe"]["size"] = 52 * rules.decks
     tables["shoe"]["cut"] = cut_card(rules)
     return tables
+
+
+def copy_tables(tables: Array) -> Array:
+    """Return a writable copy of tables, such as unpickled ones, as `new_tables` would make it."""
+    copy = _aligned_tables(len(tables), tables["seats"].shape[1])
+    copy[:] = tables
+    return copy
+
+
+def python_table(tables: Array, index: int = 0) -> Record:
+    """Return a table as a `ctypes` structure over the same memory.
+
+    Python reads and writes its fields as attributes, several times faster than a NumPy record's.
+    """
+    return _structure_type(tables.dtype).from_buffer(tables, index * tables.itemsize)
 
 
 def cut_card(rules: Rules) -> int:
@@ -108,6 +122,15 @@ def redeal(table: Record, rules: Rules, rng: np.random.Generator) -> None:
     shoe["ready"] = dealt  # the engine shuffles from here as it deals
     shoe["key"] = random_key(rng)
     shoe["rng_state"] = random_key(rng)
+
+
+def _aligned_tables(count: int, seats: int) -> Array:
+    """Return zeroed tables, each of which starts at the start of a cache line."""
+    dtype = SINGLE_SEAT_TABLE if seats == 1 else MULTI_SEAT_TABLE
+    size = count * dtype.itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype)
 
 
 def _unwrap_scalar(card: Any) -> Any:

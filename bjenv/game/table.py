@@ -10,14 +10,21 @@ import numpy as np
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import round as engine
-from bjenv.engine.state import CHIP, TABLE
+from bjenv.engine.state import CHIP
 from bjenv.engine.state import MAX_SEATS as MAX_SEATS  # re-exported for bjapp
 from bjenv.game.actions import MOVES, move_number
 from bjenv.game.cards import CardsLike
 from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.money import MAX_BANKROLL, MAX_BET
 from bjenv.game.rules import Rules, RulesLike
-from bjenv.game.shoes import new_tables, random_key, stack_shoe, stacked_order
+from bjenv.game.shoes import (
+    copy_tables,
+    new_tables,
+    python_table,
+    random_key,
+    stack_shoe,
+    stacked_order,
+)
 from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, table_view
 
 
@@ -84,10 +91,11 @@ class Table:
         self._names = _player_names(players)
         self._seeded = seed is not None
         self._tables = new_tables(self.rules, seats=len(self._names))
+        self._table = python_table(self._tables)
         self._view: TableView | None = None
         rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
         self._tables["shoe"]["key"] = random_key(rng)
-        self._run(engine.shuffle_at)
+        self._run(engine.change_shoe)
         if cards is None:
             self._shuffle_securely()
         else:
@@ -98,7 +106,7 @@ class Table:
     def view(self) -> TableView:
         """Return a snapshot of all that the players can see. Later play does not change it."""
         if self._view is None:
-            self._view = table_view(self._tables[0], self.rules, self._names, self.count)
+            self._view = table_view(self._table, self.rules, self._names, self.count)
         return self._view
 
     @property
@@ -149,12 +157,12 @@ class Table:
             ValueError: If the seat or the amount is invalid.
         """
         seat = self._checked_seat(seat)
-        record = self._tables[0]["seats"][seat]
+        record = self._table.seats[seat]
         amount = checks.hundredths("bankroll", 0 if chips is None else chips, 0, MAX_BANKROLL)
-        if record["staked"]:
+        if record.staked:
             raise IllegalMoveError(f"{self._names[seat]} has chips at stake")
-        record["chips"] = amount
-        record["unlimited"] = chips is None
+        record.chips = amount
+        record.unlimited = chips is None
         self._names[seat] = name
         self._view = None
 
@@ -180,7 +188,8 @@ class Table:
         if player.chips is not None and amount > player.chips + player.staked:
             raise IllegalMoveError(f"{player.chips + player.staked:,} chips cannot cover that bet")
         self.next_round()
-        self._run(engine.place_bet_at, seat, amount * CHIP)
+        engine.place_bet(self._table.seats[seat], amount * CHIP)
+        self._view = None
 
     def deal(self) -> None:
         """Deal to every player who has bet. A natural may settle the round at once.
@@ -190,7 +199,7 @@ class Table:
         """
         if self.phase != "bet" or not any(player.bet for player in self.players):
             raise IllegalMoveError("the deal needs a new bet on the table")
-        self._run(engine.deal_at)
+        self._run(engine.deal, None)
 
     def watch(self, seat: int = 0) -> None:
         """Play a whole round with no bet, to see its cards.
@@ -206,8 +215,8 @@ class Table:
         if self.phase != "settled" and any(player.bet for player in self.players):
             raise IllegalMoveError("a round can be watched only while nobody has bet")
         self.next_round()
-        self._tables[0]["seats"][seat]["stand_in"] = True
-        self._run(engine.deal_at)
+        self._table.seats[seat].stand_in = True
+        self._run(engine.deal, None)
 
     def play(self, move: str | int) -> None:
         """Make a move for the player whose turn it is. The round settles after the last move.
@@ -223,7 +232,7 @@ class Table:
         if MOVES[number] not in self.legal_moves:
             choices = ", ".join(self.legal_moves) or "no move is due"
             raise IllegalMoveError(f"cannot {MOVES[number]} now ({choices})")
-        self._run(engine.make_move_at, number)
+        self._run(engine.make_move, number, None)
 
     def next_round(self) -> None:
         """Clear a settled round, and shuffle if that is due. During betting, this does nothing.
@@ -232,20 +241,22 @@ class Table:
             IllegalMoveError: If a round is being played.
         """
         if self.phase == "settled":
-            self._run(engine.open_round_at)
+            self._run(engine.open_round)
             self._shuffle_securely()
         elif self.phase != "bet":
             raise IllegalMoveError("the round is not settled yet")
 
-    def _run(self, step: Any, *arguments: int) -> None:
-        step(self._tables, 0, *arguments)
+    def _run(self, step: Any, *arguments: int | None) -> None:
+        """Call the engine as ordinary Python. Compiling it would delay a game's first round."""
+        with np.errstate(over="ignore"):  # the random number generator relies on overflow
+            step(self._table, *arguments)
         self._view = None
 
     def _shuffle_securely(self) -> None:
         """Shuffle a fresh shoe from the system's entropy, unless the table has a seed."""
         # The engine's rng is fast, but a player could infer its state from the cards.
-        shoe = self._tables[0]["shoe"]
-        if not self._seeded and shoe["dealt"] == 0:
+        if not self._seeded and self._table.shoe.dealt == 0:
+            shoe = self._tables[0]["shoe"]
             order = shoe["cards"][: shoe["size"]].tolist()
             random.SystemRandom().shuffle(order)
             stack_shoe(shoe, order, len(order))
@@ -253,8 +264,12 @@ class Table:
     def _checked_seat(self, seat: int) -> int:
         return checks.integer("seat", seat, 0, len(self._names) - 1)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_table"}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _tables=state["_tables"].view(TABLE))
+        tables = copy_tables(state["_tables"])
+        vars(self).update(state, _tables=tables, _table=python_table(tables))
 
 
 def _player_names(players: int | Sequence[str]) -> list[str]:

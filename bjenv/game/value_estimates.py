@@ -5,8 +5,8 @@ A *state* here is a moment at which a card is about to be drawn, such as hitting
 expect after each of the ten cards, which is either a payout or the value of the next state.
 
 So `estimates_from_values` can build all the estimates from all the state values, in one Bellman
-backup. Training gets the state values from the rounds that it plays. `infinite_deck_estimates` gets
-them by value iteration: each state's value is the mean of its estimate over the next card.
+backup. Training gets the state values from the rounds that it plays. The solver's
+`infinite_deck_estimates` computes them by value iteration.
 
 Estimates and state values are passed as flat arrays of `ESTIMATE_COUNT` items, in the order of the
 `ESTIMATE_TABLE` record, whose comments explain the indexes.
@@ -20,8 +20,8 @@ import numpy as np
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, OPENING, ROWS, TEN, TOTAL
 from bjenv.engine.jit import Array, Record
-from bjenv.engine.luck import ESTIMATE, ESTIMATE_TABLE, LOWEST_TOTAL, LUCK_UNIT, SURRENDERED
-from bjenv.engine.shoe import PER_DECK
+from bjenv.engine.luck import ESTIMATE, ESTIMATE_TABLE, LOWEST_TOTAL, LUCK_UNIT
+from bjenv.engine.rulebook import SURRENDERED
 from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rule_queries
 from bjenv.game.rules import Rules, rules_namespace
@@ -35,7 +35,6 @@ _ONE_CARD_ROW = AFTER_CARD[0, :11]  # [value]
 _TWO_CARD_ROW = OPENING[:11, :11]  # [value, value]
 _NEXT_ROW = AFTER_CARD[:, :11]  # [row, value]
 _FINAL_TOTALS = range(LOWEST_TOTAL, SURRENDERED + 1)
-_ITERATIONS = 16  # each carries the payouts back by one card, and longer rounds hardly matter
 _MAX_VALUE = 8  # in bets
 
 
@@ -62,21 +61,10 @@ def as_estimate_table(estimates: Array) -> Record:
     return estimates.view(ESTIMATE_TABLE).view(np.recarray)[0]
 
 
-def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
-    """Return the estimates for an infinite deck. `scores` is as for `estimates_from_values`."""
-    probabilities = np.tile(PER_DECK.astype(float), (ESTIMATE_COUNT, 1))  # [state, value]
-    # After a peek, the dealer's second card cannot be the one that makes a natural.
-    state_indexes = np.arange(ESTIMATE_COUNT, dtype=float).view(_STATE_VALUES)[0]
-    second_card_states = state_indexes["dealer"][0].astype(int)  # [total, the dealer's row]
-    for up, peeked in enumerate(_rule_arrays(rules).peeked_cards):
-        probabilities[second_card_states[:, _ONE_CARD_ROW[up]], peeked] = 0
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
-
-    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
-    for _ in range(_ITERATIONS):
-        state_values = (estimates["after"] * probabilities).sum(axis=1) / LUCK_UNIT
-        estimates = estimates_from_values(rules, scores, state_values)
-    return estimates
+def second_card_states(up: int) -> Array:
+    """Return the indexes of the states in which the dealer's second card joins this up card."""
+    indexes = np.arange(ESTIMATE_COUNT, dtype=float).view(_STATE_VALUES)[0]
+    return np.array(indexes["dealer"][0][:, _ONE_CARD_ROW[up]], int)
 
 
 def estimates_from_values(rules: Rules, scores: Array | None, state_values: Array) -> Array:
@@ -159,8 +147,6 @@ def _rule_arrays(rules: Rules) -> _RuleArrays:
     two_card_totals = np.array([rulebook.opening_total(record, row) for row in rows])
 
     def payout(total: int, dealer: int) -> float:
-        if total == SURRENDERED:
-            return rulebook.surrender_payoff(record, dealer) / CHIP
         return float(rulebook.payoff(record, total, dealer) / CHIP)
 
     def payouts(dealer_totals: Array) -> Array:
@@ -175,7 +161,7 @@ def _rule_arrays(rules: Rules) -> _RuleArrays:
             ]
         )
 
-    waits = [rulebook.waits_for_dealer(total, total == SURRENDERED) for total in _FINAL_TOTALS]
+    waits = [rulebook.waits_for_dealer(total) for total in _FINAL_TOTALS]
     totals_with_ace = two_card_totals[_TWO_CARD_ROW[ACE]]
     return _RuleArrays(
         dealer_draws=np.outer(waits, [rulebook.dealer_draws(record, row) for row in rows]),

@@ -13,7 +13,7 @@ from bjenv.engine.shoe import shuffle_due
 from bjenv.engine.state import CHIP, INSURING, PLAYING, SETTLED
 from bjenv.game.actions import PHASES, move_names
 from bjenv.game.cards import Card, decode, hand_total
-from bjenv.game.counting import CountingSystem
+from bjenv.game.counting import CountingSystem, running_and_true_count
 from bjenv.game.money import to_chips
 from bjenv.game.rules import Rules, rules_namespace
 
@@ -141,45 +141,43 @@ class TableView:
 def table_view(
     table: Record, rules: Rules, names: Sequence[str], count: CountingSystem
 ) -> TableView:
-    """Build the view of a `TABLE` record."""
-    seats = zip(table["seats"], names, strict=False)
-    phase = int(table["phase"])
+    """Build the view of one of the engine's tables, as `python_table` gives it."""
+    seats = zip(table.seats, names, strict=False)
+    phase = table.phase
     return TableView(
         phase=PHASES[phase],
-        turn=int(table["turn"]) if phase in (INSURING, PLAYING) else None,
-        active_hand=int(table["active_hand"]),
-        legal_moves=move_names(int(table["moves"])),
+        turn=table.turn if phase in (INSURING, PLAYING) else None,
+        active_hand=table.active_hand,
+        legal_moves=move_names(table.moves),
         players=tuple(_player_view(table, rules, seat, name) for seat, name in seats),
-        dealer=_hand_view(table, rules, table["dealer"]),
-        hole_card=bool(table["hole"]),
-        shoe=_shoe_view(table["shoe"], count),
+        dealer=_hand_view(table, rules, table.dealer),
+        hole_card=bool(table.hole),
+        shoe=_shoe_view(table.shoe, count),
     )
 
 
 def _player_view(table: Record, rules: Rules, seat: Record, name: str) -> PlayerView:
-    bet = int(seat["bet"]) // CHIP
-    hands = seat["hands"][: seat["hand_count"]]
+    bet = seat.bet // CHIP
+    hands = seat.hands[: seat.hand_count]
     return PlayerView(
         name=name,
-        chips=None if seat["unlimited"] else to_chips(seat["chips"]),
+        chips=None if seat.unlimited else to_chips(seat.chips),
         bet=bet,
-        staked=to_chips(seat["staked"]),
-        insurance=to_chips(seat["bet"] // 2 if seat["insured"] else 0),
+        staked=to_chips(seat.staked),
+        insurance=to_chips(seat.bet // 2 if seat.insured else 0),
         hands=tuple(_hand_view(table, rules, hand, bet, len(hands)) for hand in hands),
-        won=to_chips(seat["won"]),
+        won=to_chips(seat.won),
     )
 
 
 def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: int = 1) -> HandView:
-    cards = tuple(map(decode, hand["cards"][: hand["size"]].tolist()))
+    cards = tuple(map(decode, hand.cards[: hand.size]))
     total, soft = hand_total(card.value for card in cards)
-    final = rulebook.final_total(rules_namespace(rules), hand["row"], len(cards), hands)
-    natural = bool(final == rulebook.NATURAL)
-    won = int(hand["won"])
-    doubled, surrendered = bool(hand["doubled"]), bool(hand["surrendered"])
-    if not bet or table["phase"] != SETTLED:
+    won, doubled, final_total = hand.won, hand.doubled, hand.total
+    natural, surrendered = final_total == rulebook.NATURAL, final_total == rulebook.SURRENDERED
+    if not bet or table.phase != SETTLED:
         outcome = None
-    elif table["shoe"]["exhausted"]:
+    elif table.shoe.exhausted:
         outcome = "void"
     elif won > 0:
         outcome = "blackjack" if natural else "win"
@@ -196,22 +194,20 @@ def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: i
 
 
 def _added_stakes_refunded(table: Record, rules: Rules) -> bool:
-    record = rules_namespace(rules)
-    dealer = table["dealer"]
-    total = rulebook.final_total(record, dealer["row"], dealer["size"], 1)
-    return rulebook.refunds_added_stakes(record, total)
+    return rulebook.refunds_added_stakes(rules_namespace(rules), table.dealer.total)
 
 
 def _shoe_view(shoe: Record, count: CountingSystem) -> ShoeView:
-    unseen = tuple(shoe["unseen_by_value"][1:].tolist())
-    size, dealt, end = int(shoe["size"]), int(shoe["dealt"]), int(shoe["end"])
+    unseen = tuple(shoe.unseen_by_value[1:])
+    size, dealt, end = shoe.size, shoe.dealt, shoe.end
+    running_count, true_count = running_and_true_count(count, unseen)
     return ShoeView(
         size=size,
-        cut=int(shoe["cut"]),
+        cut=shoe.cut,
         left=end - dealt,
-        discards=int(shoe["round_start"]) if end == size else 0,
+        discards=shoe.round_start if end == size else 0,
         unseen=unseen,
-        running_count=count.running_count(unseen),
-        true_count=count.true_count(unseen),
+        running_count=running_count,
+        true_count=true_count,
         shuffle_due=shuffle_due(shoe),
     )

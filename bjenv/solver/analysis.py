@@ -15,7 +15,7 @@ from bjenv.checks import InputError
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, BUST, PAIR_ROWS, ROWS, TEN
 from bjenv.engine.jit import Array
-from bjenv.engine.rulebook import NATURAL
+from bjenv.engine.rulebook import NATURAL, SURRENDERED
 from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rule_queries
 from bjenv.game.cards import Card
@@ -253,10 +253,7 @@ def payouts(rules: Rules) -> Payouts:
 
     return Payouts(
         natural=(payout(NATURAL, _NO_NATURAL), payout(NATURAL, NATURAL)),
-        surrender=(
-            rulebook.surrender_payoff(record, _NO_NATURAL) / CHIP,
-            rulebook.surrender_payoff(record, NATURAL) / CHIP,
-        ),
+        surrender=(payout(SURRENDERED, _NO_NATURAL), payout(SURRENDERED, NATURAL)),
         against_natural=tuple(
             payout(rulebook.opening_total(record, row), NATURAL) for row in range(ROWS)
         ),

@@ -14,7 +14,6 @@ from bjenv.engine.state import HIT, PLAY_MOVES, SPLIT
 from bjenv.game import rule_queries
 from bjenv.game.rules import Rules
 from bjenv.game.situation import count_values, full_shoe
-from bjenv.game.value_estimates import infinite_deck_estimates
 from bjenv.solver.analysis import (
     Analysis,
     TooFewCardsError,
@@ -23,6 +22,7 @@ from bjenv.solver.analysis import (
     match_probability,
     payouts,
 )
+from bjenv.solver.infinite_deck import infinite_deck_estimates
 
 OPENINGS = tuple((low, high) for low in range(1, 11) for high in range(low, 11))
 # Two ten-values are listed twice: as a pair, and last as two ranks that the table may not split.

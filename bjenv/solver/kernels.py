@@ -18,7 +18,7 @@ import numpy as np
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL, row_total
-from bjenv.engine.jit import Array, Record, as_int64, helper, kernel
+from bjenv.engine.jit import Array, Record, as_int64, helper, kernel, large_kernel
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import CHIP, DOUBLE, HIT, STAND, record
 from bjenv.game.rules import Rules, rules_record
@@ -97,7 +97,7 @@ def dealer_pass_single(tree: Array, workspaces: Array) -> None:
     _dealer_pass(tree, workspaces[0], 1)
 
 
-@kernel
+@large_kernel("the solver")
 def value_hands(
     hands: Array,
     tree: Array,

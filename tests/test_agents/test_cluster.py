@@ -96,7 +96,7 @@ def test_no_workers_and_then_a_stopped_scheduler(stop):
                     out, err = run.communicate(timeout=120)
             finally:
                 run.kill()
-    (line,) = (line for line in err.splitlines() if not re.search("compiling|left$", line))
+    (line,) = (line for line in err.splitlines() if not re.search("Compiling|left$", line))
     assert line.endswith("has stopped; these are the figures so far")
     assert (run.returncode, "SCORE" in out) == (2, True)
 

@@ -15,7 +15,7 @@ from agents.evaluation import regret
 from agents.evaluation.run import _Chunk
 from agents.evaluation.statistics import Accumulator, chunk_sums
 from agents.policies.config import GameConfig
-from agents.simulator.playout import ROUND_RESULT
+from agents.simulator.kernel import ROUND_RESULT
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
 from bjenv.game.counting import HI_LO
 

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 CALLER = """
-from bjenv.engine.jit import kernel
+from bjenv.engine.jit import large_kernel
 from toy.far.callee import half
 
-@kernel
-def answer():
-    return 2 * half()
+@large_kernel("the toy")
+def answer(factor):
+    return factor * half()
 """
 CALLEE = """
 from bjenv.engine.jit import helper
@@ -22,7 +22,8 @@ from toy.far import constants
 def half():
     return constants.HALF
 """
-SCRIPT = "from toy.near.caller import answer; print(answer(), len(answer.stats.cache_hits))"
+SCRIPT = "from toy.near.caller import answer; print(answer(2))"
+NOTICE = "Compiling the toy for its first use. Later runs will start at once.\n"
 
 
 @pytest.fixture
@@ -38,8 +39,11 @@ def run_kernel(tmp_path):
     def run(setup=""):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         command = [sys.executable, "-B", "-c", f"{setup}\n{SCRIPT}"]
-        answer, hits = subprocess.check_output(command, cwd=tmp_path, env=environment).split()
-        return int(answer), bool(int(hits))
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.stderr in ("", NOTICE), done.stderr
+        return int(done.stdout), not done.stderr
 
     return run
 

@@ -15,6 +15,7 @@ from bjenv import Rules
 from bjenv.engine import round as engine
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.state import CHIP, HIT, SETTLED, SPLIT
+from bjenv.envs.episode import change_shoe
 from bjenv.game.shoes import new_tables
 
 BANKROLL = 60 * CHIP
@@ -95,7 +96,7 @@ def soak(tables, steps, seed):
 @pytest.mark.skipif(os.environ["NUMBA_BOUNDSCHECK"] != "1", reason="bounds checks are off")
 def test_the_bounds_checks_are_really_on():
     with pytest.raises(IndexError):
-        engine.place_bet_at(new_tables(Rules()), 0, 7, 0)
+        change_shoe(new_tables(Rules()), 1)
 
 
 def test_ten_million_steps_break_no_invariant():
@@ -113,7 +114,7 @@ def test_ten_million_steps_break_no_invariant():
         tables = new_tables(rules, seats=rng.choice([7, rng.randint(1, 7)]))
         tables["seats"]["unlimited"] = False
         tables["shoe"]["key"] = seed
-        engine.shuffle_at(tables, 0)
+        change_shoe(tables, 0)
         totals += soak(tables, 10_000, seed)
     refills, voids = totals
     assert refills > 10_000, refills

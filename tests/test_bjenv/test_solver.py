@@ -7,6 +7,7 @@ import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
 
@@ -14,6 +15,7 @@ from bjenv import Card, Rules, solver
 from bjenv.engine import round as engine
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.state import CHIP, SETTLED
+from bjenv.envs.episode import change_shoe
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import encode
 from bjenv.game.shoes import new_tables
@@ -90,6 +92,14 @@ class Branch(NamedTuple):
 ROOT_BRANCH = Branch((), 1.0, None)
 
 
+@numba.njit
+def play_moves(tables, moves):
+    engine.place_bet(tables[0].seats[0], CHIP)
+    engine.deal(tables[0], None)
+    for move in moves:
+        engine.make_move(tables[0], move, None)
+
+
 class BruteForce:
     """An expectimax search that plays every order of a small shoe through the engine."""
 
@@ -99,7 +109,7 @@ class BruteForce:
         self.pool = Counter(dict(enumerate(unseen, 1)))
         self.pool.update({10: -jacks, JACK: jacks})
         self.start = new_tables(rules)
-        engine.shuffle_at(self.start, 0)
+        change_shoe(self.start, 0)
         self.start["shoe"]["ready"] = 52
         self.start["shoe"]["cards"] = 10  # after the known cards, any will do
 
@@ -124,10 +134,7 @@ class BruteForce:
             known = [self.hand[0], self.up, self.hand[1], *cards]
             table = self.start.copy()
             table["shoe"]["cards"][0, : len(known)] = known
-            engine.place_bet_at(table, 0, 0, CHIP)
-            engine.deal_at(table, 0)
-            for move in moves:
-                engine.make_move_at(table, 0, move)
+            play_moves(table, np.array(moves, np.int64))
             if table["shoe"]["dealt"][0] <= len(known):
                 done.append(Branch(cards, probability, table))
                 continue

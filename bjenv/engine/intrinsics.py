@@ -1,7 +1,9 @@
-"""SIMD arithmetic on the counts of the ten card values.
+"""The three operations that are written in LLVM, because Numba has no way to express them.
 
-Every observation needs these operations, and Numba would compile them to scalar loops. Each has a
-NumPy version, which Python calls, and an LLVM version for kernels, whose arrays must be contiguous.
+Two are SIMD arithmetic on the counts of the ten card values, which every observation needs, and
+which Numba would compile to scalar loops. The third is a prefetch. Each has a plain version, which
+Python calls, and an LLVM version for kernels, whose arrays must be contiguous. docs/speed.md says
+what they gain.
 """
 
 from typing import Any
@@ -12,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from bjenv.engine.jit import Array
+from bjenv.engine.jit import Array, Record
 
 _WIDTH = 10
 _JIT_OPTIONS: Any = {"forceinline": True, "_nrt": False}
@@ -87,4 +89,25 @@ overload(write_scaled, jit_options=_JIT_OPTIONS)(
     lambda out, start, unseen_by_value, factor: (
         lambda out, start, unseen_by_value, factor: _simd_scale(out, start, unseen_by_value, factor)
     )
+)
+
+
+def prefetch(record: Record, offset: int) -> None:
+    """Hint that the processor should cache the memory at a byte offset into a record."""
+
+
+def _prefetch_intrinsic(context: Any, record: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(builder.bitcast(arguments[0], cgutils.voidptr_t), [arguments[1]])
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        # The flags ask for a read, with the highest locality, into the data cache.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return numba.void(record, numba.int64), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_intrinsic)
+overload(prefetch, jit_options=_JIT_OPTIONS)(
+    lambda record, offset: lambda record, offset: _prefetch(record, offset)
 )
