@@ -148,7 +148,7 @@ def choose_action(table: Record, policy: Record) -> int:
     if table.phase == INSURING:
         return INSURE if takes_insurance(policy, table.shoe) else DECLINE
     row = as_int64(current_seat(table).hands[table.active_hand].row)
-    return _choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
+    return choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
 
 
 @not_inlined
@@ -176,7 +176,7 @@ def takes_insurance(policy: Record, shoe: Record) -> bool:
 
 
 @inlined
-def _choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
+def choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
     if policy.kind == CHART:
         reached = _indexes_reached(policy, shoe, row, up) if policy.index_count[row, up] else 0
         return int(policy.chart[np.uint8(reached), legal & _PLAY_MOVE_BITS, row, up])

@@ -10,6 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from agents.simulator import playout
 from agents.simulator.kernel import RECORDED_DECISION, ROUND_RESULT, WORKSPACE, play_rounds
 from agents.simulator.policy import POLICY
 from bjenv.engine.jit import Array
@@ -78,7 +79,8 @@ def simulate(
         decisions: An output of `RECORDED_DECISION`s, which is filled until it is full.
     """
     spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
-    tables = seeded_table(rules, keys[0], others + int(spots.max()))
+    seats = others + int(spots.max())
+    tables = seeded_table(rules, keys[0], seats)
     tables["seats"]["skips_luck"][0, :others] = True
     # The kernel writes to the policies and the estimates, which other threads may share.
     policies = np.zeros(2 if others else 1, POLICY)
@@ -86,20 +88,22 @@ def simulate(
     policies[1:] = policy if others_policy is None else others_policy
     policies["rng_state"] = keys[1]
     results = np.empty(rounds, ROUND_RESULT)
-    play_rounds(
-        tables,
-        policies,
-        None if estimates is None else as_estimate_table(estimates.copy()),
-        counter_record(count),
-        others,
-        ramp.bets,
-        spots,
-        ramp.thresholds,
-        results,
-        shoes,
-        decisions,
-        np.zeros(1, WORKSPACE)[0],
-    )
+    counter, workspace = counter_record(count), np.zeros(1, WORKSPACE)[0]
+    bets_and_outputs = (ramp.bets, spots, ramp.thresholds, results, shoes)
+    if estimates is None and not len(decisions) and playout.covers(rules, seats, ramp.bets):
+        playout.play_raw_rounds(tables, policies, counter, *bets_and_outputs, workspace)
+    else:
+        own_estimates = None if estimates is None else as_estimate_table(estimates.copy())
+        play_rounds(
+            tables,
+            policies,
+            own_estimates,
+            counter,
+            others,
+            *bets_and_outputs,
+            decisions,
+            workspace,
+        )
     return results
 
 
