@@ -31,6 +31,7 @@ Record: TypeAlias = Any  # one element of a structured array, with its fields as
 Array: TypeAlias = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _numba_config: Any = numba.config
+IS_COMPILED = not _numba_config.DISABLE_JIT
 
 # Kernels never allocate, so they can skip the reference counting of arrays (`_nrt`).
 _OPTIONS: dict[str, Any] = {
@@ -65,7 +66,7 @@ def specialize(compiled: _Function, *arguments: Any) -> _Function:
 
     Numba's usual dispatch on the types of many arrays takes longer than a step of the game.
     """
-    if _numba_config.DISABLE_JIT:
+    if not IS_COMPILED:
         return compiled
     dispatcher = cast(_Kernel, compiled).dispatcher(arguments)
     return cast(_Function, dispatcher.get_overload(tuple(map(numba.typeof, arguments))))
@@ -102,13 +103,18 @@ def as_int64(number: Any) -> int:
     return np.int64(number)  # type: ignore[return-value]
 
 
+# A `range` for a loop whose iterations are independent. Without compilation it gives one slice in
+# place of all the indexes, so that NumPy runs the loop.
+elementwise: Any = range if IS_COMPILED else lambda size: [slice(size)]
+
+
 def _with_attributes(value: Any) -> Any:
     """Wrap a record, or an array of them, so that its fields are attributes, as in a kernel."""
     if isinstance(value, np.void):
-        return _RecordView(value)
+        return _view_class(value.dtype)(value)
     if isinstance(value, np.ndarray) and value.dtype.names:
         return _RecordArrayView(value)
-    return int(value) if isinstance(value, np.integer) else value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 class _RecordView:
@@ -118,29 +124,38 @@ class _RecordView:
     bytes overflows where Numba would widen them.
     """
 
-    _record: Any
-
     def __init__(self, record: np.void) -> None:
-        vars(self)["_record"] = record
+        self.record = record
 
-    def __getattr__(self, name: str) -> Any:
-        return _with_attributes(self._record[name])
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        self._record[name] = value._record if isinstance(value, _RecordView) else value
+@functools.cache
+def _view_class(dtype: Any) -> type[_RecordView]:
+    """Return a subclass of `_RecordView` with a property for each field of a structured type."""
+
+    def field(name: str) -> property:
+        def write(view: Any, value: Any) -> None:
+            view.record[name] = value.record if isinstance(value, _RecordView) else value
+
+        convert: Any = _with_attributes
+        if not dtype[name].base.names:
+            convert = np.asarray if dtype[name].shape else type(np.zeros((), dtype[name]).item())
+        return property(lambda view: convert(view.record[name]), write)
+
+    return type("RecordView", (_RecordView,), {name: field(name) for name in dtype.names})
 
 
 class _RecordArrayView:
     """An array whose elements are `_RecordView`s."""
 
     def __init__(self, array: Array) -> None:
-        self._array = array
+        self._array, self._view_class = array, _view_class(array.dtype)
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, index: Any) -> Any:
-        return _with_attributes(self._array[index])
+        item = self._array[index]
+        return self._view_class(item) if isinstance(item, np.void) else _RecordArrayView(item)
 
 
 class _Kernel:
@@ -158,7 +173,7 @@ class _Kernel:
         self._dispatchers: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        if _numba_config.DISABLE_JIT:
+        if not IS_COMPILED:
             with np.errstate(over="ignore"):  # the random number generator relies on overflow
                 return self._function(*map(_with_attributes, arguments))
         return self.dispatcher(arguments)(*arguments)

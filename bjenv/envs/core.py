@@ -20,7 +20,7 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
+from bjenv.engine.jit import Array, specialize
 from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS
 from bjenv.envs.episode import (
@@ -39,7 +39,6 @@ from bjenv.envs.episode import (
     Outputs,
     advance_all,
     change_shoe,
-    first_out_of_range,
     set_rules,
 )
 from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
@@ -65,6 +64,7 @@ OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
+INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
 _MAX_RULE_SETS = 10_000
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
@@ -156,6 +156,11 @@ class EnvCore:
         self.snapshots = np.zeros(num_tables * self.seats, SHOE_SNAPSHOT) if has_extras else None
         self._bet_amounts = np.array(self.bets, np.int64) * CHIP
         self._configs = self._build_configs()
+        # The entry points of `advance_all`, by whether it resets in the same step.
+        self._entry_points: dict[bool, Callable[..., None]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_entry_points": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_owned_arrays(state), tables=copy_tables(state["tables"]))
@@ -253,8 +258,9 @@ class EnvCore:
                 f"not {array.dtype} of shape {array.shape}"
             )
         array = array.astype(np.int64)
-        index = first_out_of_range(array, self.num_actions)
-        if index >= 0:
+        unsigned = array.view(np.uint64)  # a negative action becomes a huge one
+        index = unsigned.argmax()
+        if unsigned[index] >= self.num_actions:
             self.checked_action(int(array[index]))  # raises
         if self.strict:
             illegal = masks[np.arange(len(masks)), array] == 0
@@ -313,16 +319,17 @@ class EnvCore:
 
     def _advance(self, actions: Array, threads: int, final: Outputs | None) -> BatchStep:
         assert actions.shape == self.tables.shape
+        actions = np.ascontiguousarray(actions, np.int64)  # an entry point does not check types
         outputs = self.new_outputs()
-        args = (*self.kernel_args(), actions, outputs, final)
-
-        def advance_slice(start: int, stop: int) -> None:
-            advance_all(*args, start, stop, self.rule_sets.estimates)
-
+        args = (*self.kernel_args(), actions, outputs, final, self.rule_sets.estimates)
+        resets = final is not None
+        if resets not in self._entry_points:
+            self._entry_points[resets] = specialize(advance_all, *args, 0, 0)
+        advance_slice = self._entry_points[resets]
         if threads == 1:
-            advance_slice(0, len(actions))
+            advance_slice(*args, 0, len(actions))
         else:
-            _run_in_threads(advance_slice, len(actions), threads)
+            _run_in_threads(functools.partial(advance_slice, *args), len(actions), threads)
         observations, _, floats, flags, _ = outputs
         infos = self._infos(outputs)
         return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)

@@ -125,9 +125,9 @@ def advance_all(
     actions: Array,  # [env]
     outputs: Outputs,
     final_outputs: Outputs | None,
+    estimates: Array | None,  # [rule set]; with None, luck is not measured
     start: int,
     stop: int,
-    estimates: Array | None,  # [rule set]; with None, luck is not measured
 ) -> None:
     """Step the one-seat tables from `start` to `stop`.
 
@@ -261,20 +261,6 @@ def set_rules(
 ) -> None:
     """Give a table a rule set, or `RANDOM_RULE_SET`. The caller must then shuffle its shoe."""
     _set_rules(tables[index], states[index], configs[0], rule_sets, rule_set)
-
-
-@kernel
-def first_out_of_range(actions: Array, num_actions: int) -> int:
-    """Return the index of the first action outside `range(num_actions)`, or -1 if there is none."""
-    # The first loop has no early exit, so that it compiles to SIMD. The second seldom runs.
-    found = False
-    for index in range(len(actions)):
-        found |= (actions[index] < 0) | (actions[index] >= num_actions)
-    if found:
-        for index in range(len(actions)):
-            if not 0 <= actions[index] < num_actions:
-                return index
-    return -1
 
 
 @inlined

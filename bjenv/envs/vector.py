@@ -12,8 +12,10 @@ from gymnasium.vector.utils import batch_space
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.game.rules import Rules
+
+_PRESENCE_KEYS = [f"_{key}" for key in INFO_KEYS]
 
 
 class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
@@ -224,7 +226,9 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
 
 
 def _vector_infos(infos: dict[str, Array], present: Array | bool = True) -> dict[str, Any]:
-    """Return infos in Gymnasium's vector format, in which `_key` says which envs have `key`."""
-    has_key = np.empty((len(infos), len(infos["phase"])), bool)  # one allocation for all keys
+    """Put infos into Gymnasium's vector format, in which `_key` says which envs have `key`."""
+    has_key = np.empty((len(_PRESENCE_KEYS), len(infos["phase"])), bool)  # one allocation for all
     has_key[:] = present
-    return infos | {f"_{key}": has_key[i] for i, key in enumerate(infos)}
+    for row, key in enumerate(_PRESENCE_KEYS):
+        infos[key] = has_key[row]
+    return infos

@@ -18,13 +18,22 @@ import numpy as np
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, AFTER_CARD, BUST, OPENING, ROWS, TOTAL, row_total
-from bjenv.engine.jit import Array, Record, as_int64, helper, kernel, large_kernel
+from bjenv.engine.jit import (
+    IS_COMPILED,
+    Array,
+    Record,
+    as_int64,
+    elementwise,
+    helper,
+    kernel,
+    large_kernel,
+)
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import CHIP, DOUBLE, HIT, STAND, record
 from bjenv.game.rules import Rules, rules_record
 
 STANDING_TOTALS = (17, 18, 19, 20, 21)
-_BATCH_SIZE = 96
+_BATCH_SIZE = 96 if IS_COMPILED else 1024  # without compilation, NumPy gains from long loops
 _TREE_DEPTH = 14
 _HAND_COUNT = 3083  # including the empty hand and the single cards
 _BUSTED = -1
@@ -165,13 +174,13 @@ def _build_tree(up: int, draws: tuple[bool, ...], natural_card: int) -> Array:
 def _dealer_pass(tree: Array, work: Record, batch_size: int) -> None:
     """Fill `work.probabilities` for the first `batch_size` shoes of `work.counts`."""
     width = (batch_size + 15) // 16 * 16  # whole SIMD blocks, padded with stale shoes
-    for i in range(width):
+    for i in elementwise(width):
         cards = 0.0
         for value in range(10):
             cards += work.counts[value, i]
         work.products[0, i] = work.scale[0, i] = 1.0
         for depth in range(1, _TREE_DEPTH):
-            work.scale[depth, i] = work.scale[depth - 1, i] / max(cards - depth + 1, 1.0)
+            work.scale[depth, i] = work.scale[depth - 1, i] / np.maximum(cards - depth + 1, 1.0)
         for total in range(len(STANDING_TOTALS)):
             work.probabilities[total, i] = 0.0
     for index in range(len(tree)):
@@ -182,12 +191,12 @@ def _dealer_pass(tree: Array, work: Record, batch_size: int) -> None:
         if orders:
             probabilities = work.probabilities[node.total]
             scale = work.scale[node.depth]
-            for i in range(width):
+            for i in elementwise(width):
                 product = parent[i] * (counts[i] - drawn_before)
                 current[i] = product
                 probabilities[i] += orders * product * scale[i]
         else:
-            for i in range(width):
+            for i in elementwise(width):
                 current[i] = parent[i] * (counts[i] - drawn_before)
 
 
@@ -203,27 +212,28 @@ def _mark_hands(
 ) -> bool:
     """Mark the hands that can be reached and stood on. Return whether the cards suffice."""
     enough = True
+    needs_stand = work.needs_stand
+    for index in elementwise(len(hands)):
+        needs_stand[index] = False
     for index in range(len(hands)):
-        work.needs_stand[index] = False
-    for index in range(len(hands)):
-        hand = hands[index]
-        moves = moves_to_value[index] * reached[index]
-        work.needs_stand[index] |= moves >> STAND & 1
-        if not (moves or work.needs_stand[index]):
+        if not (reached[index] or needs_stand[index]):
             continue
+        moves = moves_to_value[index] * reached[index]
+        needs_stand[index] |= moves >> STAND & 1
+        held, after = hands[index].cards, hands[index].after
         cards = 0
         pips = as_int64(up)  # the dealer's hard total after drawing every card that is left
         for value in range(10):
-            left = shoe[value] - hand.cards[value]
+            left = shoe[value] - held[value]
             cards += left
             pips += left * (value + 1)
-            if left > 0 and hand.after[value] != _BUSTED:
-                reached[hand.after[value]] |= moves >> HIT & 1
-                work.needs_stand[hand.after[value]] |= moves >> DOUBLE & 1
+            if left > 0 and after[value] != _BUSTED:
+                reached[after[value]] |= moves >> HIT & 1
+                needs_stand[after[value]] |= moves >> DOUBLE & 1
         if moves > 1 << STAND and cards < 2:
             enough = False
-        if work.needs_stand[index] and pips < 17:
-            has_ace = up == ACE or shoe[0] > hand.cards[0]
+        if needs_stand[index] and pips < 17:
+            has_ace = up == ACE or shoe[0] > held[0]
             row = AFTER_CARD[pips - 1, ACE] if has_ace else pips
             enough &= not rulebook.dealer_draws(rules, row)
     return enough
