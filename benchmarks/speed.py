@@ -274,6 +274,7 @@ VECTOR_ENV_OPTIONS: dict[str, dict[str, Any]] = {
     "vector env with show_rules": {"show_rules": True},
     "vector env with a list of rules": {"rules": ["standard", "vegas", "european"]},
     "vector env with luck_free": {"luck_free": True},
+    "vector env with same-step autoreset": {"autoreset_mode": "SameStep"},
 }
 
 

@@ -1,8 +1,9 @@
-"""Measure how long commands take from start to exit, once their kernels are compiled.
+"""Measure how long commands take from start to exit, with and without their compiled kernels.
 
     python benchmarks/startup.py
 
-`play` runs to its first suggestion and exits. `stats` reads a store of 100,000 rounds.
+`play` runs to its first suggestion and exits. `stats` reads a store of 100,000 rounds. A first
+start has an empty kernel cache, and is compared with the start that follows it.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from pathlib import Path
 PLAYED_ROUNDS = 500
 COPIES = 200
 REPEATS = 7
+FIRST_START_REPEATS = 3
 CUSTOM_RULES = "2D H17 NDAS ENHC ES10"
 
 
@@ -48,6 +50,17 @@ def fill_store(home: Path) -> None:
             store.executemany(f"INSERT INTO {table} VALUES (NULL{placeholders})", copies)
 
 
+def time_first_start(command: str) -> None:
+    """Print how long a command takes with an empty kernel cache, and how long after that."""
+    pairs = []
+    for _ in range(FIRST_START_REPEATS):
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["NUMBA_CACHE_DIR"] = cache
+            pairs.append([time_python("-m", "bjapp", command) for _ in range(2)])
+    first, warm = map(statistics.median, zip(*pairs, strict=True))
+    print(f"first {command}: {first / warm:.1f} times a warm start, {first:.1f} s and {warm:.1f} s")
+
+
 def main() -> None:
     """Run the benchmark."""
     with tempfile.TemporaryDirectory() as home:
@@ -63,6 +76,8 @@ def main() -> None:
                 f"{shlex.join(command)}: {statistics.median(ratios):.1f} times "
                 f"`import gymnasium, numba`, {statistics.median(times):.2f} s"
             )
+        for name in ("play", "evaluate", "train"):
+            time_first_start(name)
 
 
 if __name__ == "__main__":

@@ -5,16 +5,11 @@ import numpy as np
 from agents.simulator.policy import RANDOM, choose_action, choose_bet, skip_random_move
 from bjenv.engine import round as engine
 from bjenv.engine.count import true_count
+from bjenv.engine.hands import current_seat, seat_count
 from bjenv.engine.jit import Array, Record, as_int64, inlined, large_kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import begin_round
-from bjenv.engine.state import (
-    CHIP,
-    SETTLED,
-    current_seat,
-    record,
-    seat_count,
-)
+from bjenv.engine.state import CHIP, SETTLED, record
 
 ROUND_RESULT = record(
     won="i2",  # in hundredths of the bet, summed over all spots

@@ -10,22 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bjenv.engine.count import COUNTING_METHOD, estimated_count
-from bjenv.engine.hands import ROWS
+from bjenv.engine.hands import ROWS, current_seat
 from bjenv.engine.jit import Array, Record, as_int64, inlined, not_inlined
 from bjenv.engine.round import up_card
 from bjenv.engine.rulebook import ONLY_STAND, later_moves
 from bjenv.engine.shoe import PER_DECK, cards_unseen, random_below, random_bits
-from bjenv.engine.state import (
-    DECLINE,
-    DOUBLE,
-    HIT,
-    INSURE,
-    INSURING,
-    PLAY_MOVES,
-    STAND,
-    current_seat,
-    record,
-)
+from bjenv.engine.state import DECLINE, DOUBLE, HIT, INSURE, INSURING, PLAY_MOVES, STAND, record
 from bjenv.game.counting import CountingSystem
 
 CHART, LINEAR, RANDOM = range(3)  # the kinds of policy

@@ -1,4 +1,4 @@
-"""The encodings of cards and hands, and the look-up tables that add a card to a hand.
+"""The encodings of cards and hands, the tables that add a card to a hand, and access to seats.
 
 A card is one byte with the bits `ssffvvvv`: its suit, its face (0 to 3 for 10, J, Q and K) and its
 value (1 for an ace, up to 10). The byte 0 means no card.
@@ -19,7 +19,7 @@ let them be split, and a third card takes the hand back to a hard or soft row. F
 
 import numpy as np
 
-from bjenv.engine.jit import as_int64, inlined
+from bjenv.engine.jit import Record, as_int64, inlined
 
 VALUE_BITS = 0x0F
 _RANK_BITS = 0x3F  # the face and the value
@@ -68,3 +68,15 @@ def card_rank(card: int) -> int:
 def row_total(row: int) -> int:
     """Return the best total of a hand in this row, or BUST."""
     return as_int64(TOTAL[row])
+
+
+@inlined
+def seat_count(table: Record) -> int:
+    """Return the number of seats in use. For a `SINGLE_SEAT_TABLE`, it is a constant."""
+    return 1 if len(table.seats) == 1 else as_int64(table.seat_count)
+
+
+@inlined
+def current_seat(table: Record) -> Record:
+    """Return the seat whose turn it is."""
+    return table.seats[0 if len(table.seats) == 1 else table.turn]

@@ -18,11 +18,11 @@ game/value_estimates.py computes the estimates. Where they are None, this code i
 """
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import NO_CARD, ROWS, card_value
+from bjenv.engine.hands import NO_CARD, ROWS, card_value, seat_count
 from bjenv.engine.jit import Record, as_int64, helper, inlined, not_inlined
 from bjenv.engine.rulebook import SURRENDERED
 from bjenv.engine.shoe import cards_unseen
-from bjenv.engine.state import HIT, SPLIT, record, seat_count
+from bjenv.engine.state import HIT, SPLIT, record
 
 # One bet, in the fixed-point units of values and luck. Integer sums do not depend on their order,
 # so the result is the same however the compiler arranges them.

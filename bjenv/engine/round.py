@@ -11,7 +11,16 @@ If `estimates` is an `ESTIMATE_TABLE` record, each seat's luck is added up as th
 import numpy as np
 
 from bjenv.engine import luck, rulebook
-from bjenv.engine.hands import ACE, AFTER_CARD, NO_CARD, OPENING, TOTAL, card_value
+from bjenv.engine.hands import (
+    ACE,
+    AFTER_CARD,
+    NO_CARD,
+    OPENING,
+    TOTAL,
+    card_value,
+    current_seat,
+    seat_count,
+)
 from bjenv.engine.jit import Record, as_int64, helper, inlined, not_inlined
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND, PAID_MOVES, SURRENDERED
 from bjenv.engine.shoe import begin_round, draw, reveal, shuffle
@@ -26,8 +35,6 @@ from bjenv.engine.state import (
     SETTLED,
     SPLIT,
     SURRENDER,
-    current_seat,
-    seat_count,
 )
 
 

@@ -1,13 +1,12 @@
 """The full state of a table, as NumPy structured types that kernels read and write.
 
-This includes what players may not see. Money is in hundredths of a chip.
+This includes what players may not see. Money is in hundredths of a chip. `Rules` imports this
+module, so it must not load Numba.
 """
 
 from typing import Any
 
 import numpy as np
-
-from bjenv.engine.jit import Record, as_int64, inlined
 
 MAX_SEATS, MAX_HANDS, MAX_DECKS = 7, 4, 8
 MAX_CARDS = 52 * MAX_DECKS
@@ -116,15 +115,3 @@ def _table_type(max_seats: int) -> np.dtype[np.void]:
 
 # The same code serves both types. For a single seat, the compiler removes its loops over the seats.
 SINGLE_SEAT_TABLE, MULTI_SEAT_TABLE = _table_type(1), _table_type(MAX_SEATS)
-
-
-@inlined
-def seat_count(table: Record) -> int:
-    """Return the number of seats in use. For a `SINGLE_SEAT_TABLE`, it is a constant."""
-    return 1 if len(table.seats) == 1 else as_int64(table.seat_count)
-
-
-@inlined
-def current_seat(table: Record) -> Record:
-    """Return the seat whose turn it is."""
-    return table.seats[0 if len(table.seats) == 1 else table.turn]

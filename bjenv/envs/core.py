@@ -58,7 +58,6 @@ from bjenv.game.shoes import (
 )
 from bjenv.game.table import IllegalMoveError
 from bjenv.game.view import TableView, table_view
-from bjenv.solver.infinite_deck import infinite_deck_estimates
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
@@ -442,6 +441,9 @@ class _RuleSets:
         record["cut"] = cut_card(rules)
         record["encoded"] = encode_rules(rules)
         if self.estimates is not None:
+            # Imported here, so that a program without luck-free rewards never loads the solver.
+            from bjenv.solver.infinite_deck import infinite_deck_estimates
+
             self.estimates[index] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
 
 

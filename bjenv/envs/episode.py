@@ -13,6 +13,7 @@ import numpy as np
 
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
+from bjenv.engine.hands import current_seat, seat_count
 from bjenv.engine.intrinsics import prefetch
 from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, large_kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT
@@ -28,10 +29,8 @@ from bjenv.engine.state import (
     SETTLED,
     SINGLE_SEAT_TABLE,
     STAND,
-    current_seat,
     field_offset,
     record,
-    seat_count,
 )
 from bjenv.envs.observation import (
     RULE_NAMES,

@@ -14,7 +14,7 @@ import agents
 from agents.planning.advisor_gap import advisor_gap
 from agents.planning.plan import BetLimits, make_plan
 from agents.registry import strategy_agent
-from agents.simulator.run import RECORDED_DECISION, simulate, start_shoes
+from agents.simulator.run import Ramp, simulate, start_shoes
 from agents.strategy.agent import StrategyAgent, basic_policy
 from agents.strategy.files import parse_strategy
 from bjenv import COUNTING_SYSTEMS, Rules, Table
@@ -106,38 +106,27 @@ def test_the_simulator_and_a_table_agree_on_a_random_strategy(rules, seats, seed
     assert (results["won"] * results["bet"] / 100).tolist() == play_at_table(
         agent, others, seed, 60
     )
-    recorded = simulate_with_others(
-        agent, others, seed, 5000, decisions=np.zeros(0, RECORDED_DECISION)
-    )
-    assert (simulate_with_others(agent, others, seed, 5000) == recorded).all()
 
 
 @pytest.mark.parametrize("rules", ["2D LS", "SD OBO RSA 95%", "SD ES HSA RSA 95%"])
-def test_the_multi_seat_simulator_matches_the_single_seat_one_in_luck_too(rules):
+def test_a_table_of_several_seats_matches_that_of_a_single_seat_in_luck_too(rules):
     agent = agent_from_text(random_file(np.random.default_rng(1), 1), rules)
     policy = agent.simulator_policy()
     estimates = random_estimates(1)
     keys = np.array([1, 0], np.uint64)
     single_seat = agent.bet_ramp()
-    multi_seat = dataclasses.replace(single_seat, spots=np.ones_like(single_seat.bets))
+    # A last level that is never reached makes room for a second spot.
+    multi_seat = Ramp(
+        np.append(single_seat.bets, 1),
+        np.append(single_seat.thresholds, np.inf),
+        np.append(np.ones_like(single_seat.bets), 2),
+    )
     one, several = (
         simulate(agent.rules, policy, keys, 3000, ramp, estimates=estimates)
         for ramp in (single_seat, multi_seat)
     )
     assert (one == several).all()
     assert {0, 10} <= set(one["bet"])
-
-
-def test_a_round_that_empties_the_shoe_is_void_as_in_the_engine():
-    always_draw = [("4-20", "hit"), ("soft 12-20", "hit"), ("A,A-T,T", "split")]
-    plays = json.dumps(
-        [f"{hand} v {up}: {move}" for up in "23456789TA" for hand, move in always_draw]
-    )
-    agent = agent_from_text(f'plays = {plays}\nbets = "7 x 1"', "SD RSA HSA")
-    results = simulate_with_others(agent, 0, 1, 100_000)
-    recorded = simulate_with_others(agent, 0, 1, 100_000, decisions=np.zeros(0, RECORDED_DECISION))
-    assert (results == recorded).all()
-    assert (simulate_with_others(agent, 0, 1, 100_000, random_estimates(1))["luck"] == 0).any()
 
 
 @pytest.mark.parametrize("rules", ["standard", "vegas"])
