@@ -43,6 +43,13 @@ def integer(name: str, value: Any, low: int, high: int = _MAX_INT64) -> int:
     raise InputError(f"{name} must be a whole number {allowed}, not {short_repr(value)}")
 
 
+def number(name: str, value: Any, low: int, high: int) -> float:
+    """Return the value as a float. It must be a number from `low` to `high`, inclusive."""
+    if is_number(value) and low <= value <= high:
+        return float(value)
+    raise InputError(f"{name} must be a number from {low:,} to {high:,}, not {short_repr(value)}")
+
+
 def hundredths(name: str, value: Any, low: int, high: int) -> int:
     """Return the value times 100. It must be from `low` to `high`, with at most two decimals."""
     if is_number(value) and low <= value <= high:

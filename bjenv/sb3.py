@@ -1,5 +1,9 @@
-"""The blackjack env as a Stable-Baselines3 `VecEnv`. It needs the `train` extra."""
+"""A `VecEnv` and a features extractor for Stable-Baselines3. They need the `train` extra."""
 
+import contextlib
+import gc
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,24 +11,31 @@ from gymnasium import spaces
 from gymnasium.utils import seeding
 
 from bjenv import checks
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore
+from bjenv.envs.observation import LAYOUTS_BY_SIZE
+from bjenv.envs.vector import PerEnvMixin
 
 checks.require_extra("train", "bjenv.sb3", "stable_baselines3")
 
+import torch  # noqa: E402
+from stable_baselines3.common.monitor import Monitor  # noqa: E402
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor  # noqa: E402
 from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
     VecEnv,
     VecEnvIndices,
     VecEnvStepReturn,
 )
 
-__all__ = ["BlackjackVecEnv"]
+__all__ = ["BlackjackVecEnv", "StandardizedFeatures"]
 
 
-class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
+class BlackjackVecEnv(PerEnvMixin, VecEnv):
     """Many copies of `BlackjackEnv` for Stable-Baselines3, stepped in one compiled call.
 
-    It equals a `DummyVecEnv` of them step for step, and has the same spaces and rewards. It also
+    It equals a `DummyVecEnv` of them, each in a `Monitor`, step for step. So the last info of an
+    episode holds its return, length and time under "episode", and models log `ep_rew_mean`. It also
     gives the action masks that `MaskablePPO` needs.
 
     Args:
@@ -57,8 +68,26 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
         self._masks = np.zeros((0, core.num_actions), np.int8)  # empty until the first reset
         self._actions = np.zeros(0, np.int64)  # empty unless a step is pending
+        self._reset_infos: dict[str, Array] = {}  # of each env's last reset
+        self._returns = np.zeros(self.num_envs)  # of the episodes under way
+        self._lengths = np.zeros(self.num_envs, np.int64)
+        self._start_time = time.time()
         if seed is not None:
             self.seed(seed)
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """The info of each env's last reset. It is built on request, as training never reads it."""
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for key, values in self._reset_infos.items():
+            column = list(values.copy()) if values.ndim > 1 else values.tolist()
+            for info, value in zip(infos, column, strict=True):
+                info[key] = value
+        return infos
+
+    @reset_infos.setter
+    def reset_infos(self, _: list[dict[str, Any]]) -> None:
+        self._reset_infos = {}  # `VecEnv` sets empty infos before the first reset
 
     def reset(self) -> Array:
         """Start an episode in every env, using any values given to `seed` and `set_options`.
@@ -81,7 +110,8 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         self._reset_options()
         observations, infos = core.reset_selected(np.ones(self.num_envs, bool))
         self._masks = infos["action_mask"].copy()
-        self.reset_infos = _split_infos(infos)
+        self._reset_infos = infos
+        self._returns[:] = self._lengths[:] = 0
         return observations
 
     def step_async(self, actions: Array) -> None:
@@ -104,28 +134,37 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
 
         Returns:
             The observations, rewards, dones and infos. For an env that was reset, the observation
-            is the new episode's first, and the info holds the "terminal_observation".
+            is the new episode's first, and the info holds "terminal_observation" and "episode".
 
         Raises:
             RuntimeError: If `step_async` was not called first.
         """
         if not len(self._actions):
             raise RuntimeError("call step_async() before step_wait()")
-        step = self._core.advance(self._actions, self.threads)
+        step, final_observations, infos = self._core.advance_and_reset(self._actions, self.threads)
         self._actions = self._actions[:0]
+        self._masks = step.infos["action_mask"]
         dones = step.terminated | step.truncated
-        infos = _split_infos(step.infos | {"TimeLimit.truncated": step.truncated})
-        observations, next_infos = self._core.reset_selected(dones, self.threads)
-        reset_infos = _split_infos({key: values[dones] for key, values in next_infos.items()})
-        for index, info in zip(np.flatnonzero(dones).tolist(), reset_infos, strict=True):
-            infos[index]["terminal_observation"] = step.observations[index]
-            self.reset_infos[index] = info
-        self._masks = next_infos["action_mask"]
-        return observations, step.rewards.astype(np.float32), dones, infos
+        ended = np.flatnonzero(dones)
+        # Each env's info is the final one if its episode has ended, and else the step's own.
+        for key, values in step.infos.items():
+            has_ended = dones[:, None] if values.ndim > 1 else dones
+            np.copyto(self._reset_infos[key], values, where=has_ended)
+            np.copyto(infos[key], values, where=~has_ended)
 
-    def action_masks(self) -> Array:
-        """Return which actions are legal now, as booleans of shape [env, action]."""
-        return self._masks.astype(bool)
+        self._returns += step.rewards
+        self._lengths += 1
+        seconds = round(time.time() - self._start_time, 6)
+        returns, lengths = self._returns[ended].round(6).tolist(), self._lengths[ended].tolist()
+        episodes = zip(ended.tolist(), returns, lengths, final_observations[ended], strict=True)
+        with _garbage_collection_paused():
+            info_by_env = _step_infos(infos, step.truncated)
+            for index, episode_return, length, observation in episodes:
+                info = info_by_env[index]
+                info["episode"] = {"r": episode_return, "l": length, "t": seconds}
+                info["terminal_observation"] = observation
+        self._returns[ended] = self._lengths[ended] = 0
+        return step.observations, step.rewards.astype(np.float32), dones, info_by_env
 
     def get_images(self) -> list[Array | None]:
         """Return an RGB image of each env's table."""
@@ -148,7 +187,7 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         """Do nothing, as the envs hold no resources."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return an attribute's value for each env. Only "rules" can differ between them.
+        """Return an attribute's value for each env.
 
         Args:
             attr_name: The attribute's name.
@@ -157,17 +196,25 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         Raises:
             AttributeError: If there is no such attribute.
         """
-        if attr_name == "rules":
-            return [self._core.rules_at(index) for index in self._get_indices(indices)]
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        return self._attribute_by_env(attr_name, self._get_indices(indices))
+
+    def has_attr(self, attr_name: str) -> bool:
+        """Return whether the envs have the attribute `attr_name`."""
+        # MaskablePPO asks this before every rollout, and the base class would ask every env.
+        return attr_name == "action_masks" or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Refuse to set `attr_name` to `value`, for any `indices`.
+        """Give envs an attribute of your own, which `get_attr` then returns.
+
+        Args:
+            attr_name: The attribute's name.
+            value: Its value.
+            indices: The envs to set it on. The default is all of them.
 
         Raises:
-            AttributeError: Always, because the envs share their options.
+            AttributeError: If it is an option or another attribute that the envs have.
         """
-        raise AttributeError(f"cannot set {attr_name}: the tables share their options")
+        self._set_attribute_by_env(attr_name, dict.fromkeys(self._get_indices(indices), value))
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **options: Any
@@ -175,27 +222,103 @@ class BlackjackVecEnv(EnvOptionsMixin, VecEnv):
         """Call a method of `BlackjackEnv` for each env, and return the results.
 
         Args:
-            method_name: "action_masks" or "render".
-            *args: Ignored, as neither method takes arguments.
+            method_name: "action_masks", "render" or "view".
+            *args: The method's positional arguments.
             indices: The envs to call it for. The default is all of them.
-            **options: Ignored too.
+            **options: Its keyword arguments.
 
         Raises:
             AttributeError: If any other method is named.
         """
-        selected = list(self._get_indices(indices))
-        if method_name == "action_masks":
-            return list(self.action_masks()[selected])
-        if method_name == "render":
-            return [self._core.render(index) for index in selected]
-        raise AttributeError(f"the tables offer action_masks and render, not {method_name}")
+        if method_name == "action_masks" and indices is None and not (args or options):
+            return list(self.action_masks())  # MaskablePPO asks this at every step
+        return [method(*args, **options) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        """Return False for each env in `indices`, as none is wrapped in any `wrapper_class`."""
-        return [False for _ in self._get_indices(indices)]
+        """Return, for each env in `indices`, whether `wrapper_class` is `Monitor`."""
+        return [issubclass(Monitor, wrapper_class) for _ in self._get_indices(indices)]
 
 
-def _split_infos(infos: dict[str, Array]) -> list[dict[str, Any]]:
-    """Turn a dict of arrays into a dict for each env."""
-    columns = (list(values) if values.ndim > 1 else values.tolist() for values in infos.values())
-    return [dict(zip(infos, row, strict=True)) for row in zip(*columns, strict=True)]
+class StandardizedFeatures(BaseFeaturesExtractor):
+    """A features extractor that centres and scales the observation by fixed constants.
+
+    The shares of the unseen cards vary by only a few hundredths, so a network is slow to learn to
+    count from them as they are. Unlike `VecNormalize`, this is part of the model, which therefore
+    takes raw observations, keeps the constants when it is saved, and can be exported.
+
+    Args:
+        observation_space: That of a blackjack env, with any `observe` and `show_rules`.
+
+    Attributes:
+        center: What is subtracted from each entry.
+        scale: What each entry is then multiplied by.
+
+    Raises:
+        ValueError: If it is any other space.
+
+    Example:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
+        >>> policy_kwargs = {"features_extractor_class": StandardizedFeatures}
+        >>> model = MaskablePPO("MlpPolicy", BlackjackVecEnv(64), policy_kwargs=policy_kwargs)
+    """
+
+    center: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, observation_space: spaces.Space[Any]) -> None:
+        size, *other_dimensions = observation_space.shape or [0]
+        if other_dimensions or size not in LAYOUTS_BY_SIZE:
+            raise InputError(f"{observation_space} is not the observation space of a blackjack env")
+        super().__init__(observation_space, size)
+        centers, scales = zip(*map(_center_and_scale, LAYOUTS_BY_SIZE[size].names), strict=True)
+        self.register_buffer("center", torch.tensor(centers, dtype=torch.float32))
+        self.register_buffer("scale", torch.tensor(scales, dtype=torch.float32))
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        """Return a batch of `observations`, standardized."""
+        return (observations - self.center) * self.scale
+
+
+def _center_and_scale(entry: str) -> tuple[float, float]:
+    """Return constants that give an entry of the observation a spread of about 0.5."""
+    if entry == "share_10":
+        return 4 / 13, 18
+    if entry.startswith("share_"):
+        return 1 / 13, 30
+    if entry.startswith("finished_"):
+        return 0, 8
+    return 0, {"true_count": 3, "bet": 4}.get(entry, 1)
+
+
+def _step_infos(infos: dict[str, Array], truncated: Array) -> list[dict[str, Any]]:
+    """Turn a dict of arrays into a dict for each env, which takes most of a step's time.
+
+    Copying a dict is faster than building one, so each starts as a copy of the most common values.
+    """
+    common = dict.fromkeys(INFO_KEYS) | {"illegal_action": False, "TimeLimit.truncated": False}
+    info_by_env: list[dict[str, Any]] = list(map(dict.copy, [common] * len(truncated)))
+    scalars = (infos[key].tolist() for key in ("phase", "running_count", "true_count"))
+    rows = zip(info_by_env, infos["action_mask"], *scalars, strict=True)
+    for info, mask, phase, running_count, true_count in rows:
+        info["action_mask"] = mask
+        info["phase"] = phase
+        info["running_count"] = running_count
+        info["true_count"] = true_count
+    for index in np.flatnonzero(infos["illegal_action"]).tolist():
+        info_by_env[index]["illegal_action"] = True
+    for index in np.flatnonzero(truncated).tolist():
+        info_by_env[index]["TimeLimit.truncated"] = True
+    return info_by_env
+
+
+@contextlib.contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Making thousands of dicts would start several collections, which find nothing to free."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -22,7 +22,7 @@ from agents.simulator.kernel import ROUND_RESULT
 from agents.simulator.run import Stream, chunk_keys, simulate, start_independent_shoes, start_shoes
 from agents.strategy.agent import basic_policy
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE_TABLE
@@ -159,6 +159,7 @@ def evaluate(
         _check_seats(each, config)
     rounds = _rounds_to_play(rounds, agents, config)
     regret_agents, regret_shoes = _regret_plan(agents, regret_shoes, rounds)
+    raw = parsing.flag("raw", raw)
     estimates = None if raw else basic_value_estimates(config.rules)
     report = progress or (lambda stage, done, total: None)
 
@@ -171,7 +172,7 @@ def evaluate(
             if accumulator.rounds:
                 own_config = dataclasses.replace(config, bets=each.bets)
                 result = accumulator.evaluation(
-                    each.name, own_config, seed, bool(raw), accumulators[0], trip_rounds
+                    each.name, own_config, seed, raw, accumulators[0], trip_rounds
                 )
                 regrets = [shoe[each] for shoe in shoe_regrets if each in shoe]
                 results.append(_with_regret(result, regrets))
@@ -394,7 +395,6 @@ class _Chunk:
             observe=layout.observe,
             episode="shoe" if config.bankroll is None else "bankroll",
             bankroll=config.bankroll,
-            max_rounds=config.max_rounds,
             count=config.count,
             show_rules=layout.show_rules,
             version=1,

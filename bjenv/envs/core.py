@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array, specialize
 from bjenv.engine.luck import ESTIMATE_TABLE
@@ -66,6 +66,8 @@ RENDER_FPS = 2
 INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
 _MAX_RULE_SETS = 10_000
+_DEFAULT_MAX_ROUNDS = 1000
+_MAX_RISK_AVERSION = 1000
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
 _PHASE_NAMES = np.array(PHASES, dtype=object)
 _SLICES_PER_THREAD = 4  # with several, a thread that starts late does not hold up the others
@@ -111,13 +113,14 @@ class EnvCore:
         observe: str = "shoe",
         episode: str = "round",
         bankroll: float | None = None,
-        max_rounds: int = 1000,
+        max_rounds: int | None = None,
         count: CountLike = "hi-lo",
         strict: bool = False,
         render_mode: str | None = None,
         show_rules: bool = False,
         luck_free: bool = False,
         version: int = 0,
+        risk_aversion: float = 0.0,
         **unknown: Any,
     ) -> None:
         if unknown:
@@ -130,8 +133,14 @@ class EnvCore:
         self.count = CountingSystem.of(count)
         self.layout = ObservationLayout(observe, checks.boolean("show_rules", show_rules))
         self.episode = checks.one_of("episode", episode, EPISODES)
-        self.max_rounds = checks.integer("max_rounds", max_rounds, 1)
-        self.strict = bool(strict)
+        self.max_rounds = _DEFAULT_MAX_ROUNDS
+        if max_rounds is not None:
+            self.max_rounds = checks.integer("max_rounds", max_rounds, 1)
+            if episode != "bankroll":
+                message = f"max_rounds has no effect with episode={episode!r}, only with 'bankroll'"
+                warnings.warn(message, stacklevel=3)
+        self.risk_aversion = checks.number("risk_aversion", risk_aversion, 0, _MAX_RISK_AVERSION)
+        self.strict = parsing.flag("strict", strict)
         self.version = checks.integer("version", version, 0, 1)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, RENDER_MODES)
@@ -345,6 +354,7 @@ class EnvCore:
     def _build_configs(self) -> Array:
         configs = np.zeros(1, ENV_CONFIG)
         configs["counter"] = counter_record(self.count)
+        configs["risk_aversion"] = self.risk_aversion
         configs["bankroll"] = self._starting_chips
         configs["min_bet"] = self._bet_amounts.min()
         configs["min_nonzero_bet"] = smallest_nonzero_bet(self.bets) * CHIP
@@ -374,6 +384,8 @@ class EnvOptionsMixin:
         self.episode = core.episode
         self.bankroll = core.bankroll
         self.max_rounds = core.max_rounds
+        self.luck_free = core.luck_free
+        self.risk_aversion = core.risk_aversion
         self.observation_names = core.layout.names
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -460,6 +472,8 @@ def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, np.ndarray) and name != "tables":
             dtype = next((each for each in originals if each == value.dtype), value.dtype)
             owned[name] = value.copy().view(dtype)
+        elif type(value) is dict:
+            owned[name] = _owned_arrays(value)
     return owned
 
 

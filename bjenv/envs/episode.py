@@ -54,6 +54,7 @@ TERMINATED, TRUNCATED, ILLEGAL = range(3)  # the rows of `flags`
 
 ENV_CONFIG = record(  # the env's options, with money in hundredths of a chip
     counter=COUNTER,
+    risk_aversion="f8",
     bankroll="i8",
     min_bet="i8",  # it may be 0
     min_nonzero_bet="i8",
@@ -343,8 +344,9 @@ def _score_round(table: Record, seat: Record, state: Record, config: Record) -> 
         and state.rounds >= config.max_rounds
         and not state.terminated
     )
-    reward: float = seat.won / CHIP
-    return reward - state.luck * (seat.bet / CHIP) if config.luck_free else reward
+    won: float = seat.won / CHIP
+    luck = state.luck * (seat.bet / CHIP) if config.luck_free else 0.0
+    return float(won - luck - config.risk_aversion * won * won / 2)
 
 
 @inlined

@@ -24,18 +24,34 @@ _WHITE, _PALE_GREEN, _GOLD, _RED, _BLACK = "#f6f3e8", "#b5d2c0", "#f2c94c", "#c6
 
 def render(view: TableView, mode: str | None) -> Any:
     """Return an image for "rgb_array" or text for "ansi". Print the text for "human"."""
-    if mode == "rgb_array":
-        return _render_image(view)
+    return _render_image(view) if mode == "rgb_array" else _show_text(_render_text(view), mode)
+
+
+def render_textbook(hand: str, up: int, result: float | None, mode: str | None) -> Any:
+    """Render a state of the textbook's game, as `render` does. `result` is None during play."""
+    rank = "A" if up == 1 else str(up)
+    status = "To do: stick, hit" if result is None else f"Result {result:+g}"
+    if mode != "rgb_array":
+        return _show_text(f"Dealer   {rank} ??\nPlayer   {hand}\n{status}\n", mode)
+    image = _felt().copy()
+    _draw_cards(image, [Card(rank, "♠"), None], _WIDTH / 2, 62, _CARD_WIDTH, _WIDTH)
+    draw = ImageDraw.Draw(image)
+    draw.text((_WIDTH / 2, 200), "Dealer", _WHITE, _font(22), "mt")
+    draw.text((_WIDTH / 2, 320), f"Player  {hand}", _WHITE, _font(44), "mt")
+    draw.text((_WIDTH / 2, 420), status, _GOLD, _font(26), "mt")
+    return np.array(image)
+
+
+def _show_text(text: str, mode: str | None) -> str | None:
     if mode == "ansi":
-        return _render_text(view)
+        return text
     if mode == "human":
-        text = _render_text(view)
         try:
             print(text, flush=True)
         except UnicodeEncodeError:
             print(text.translate(str.maketrans("♠♥♦♣", "shdc")), flush=True)
     else:
-        warnings.warn("render() needs a render_mode, given to gym.make", stacklevel=4)
+        warnings.warn("render() needs a render_mode, given to gym.make", stacklevel=5)
     return None
 
 

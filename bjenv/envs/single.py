@@ -60,7 +60,8 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         bankroll: The player's starting chips, or None for unlimited chips. The player is ruined
             when they cannot cover the smallest bet above 0. Each "bankroll" episode starts with
             this amount. Otherwise the chips carry over until ruin or a seeded reset.
-        max_rounds: The number of rounds after which a "bankroll" episode is truncated.
+        max_rounds: The number of rounds after which a "bankroll" episode is truncated. The
+            default is 1,000. Other episodes have no such limit, so giving one warns.
         count: The counting system for the observation and the info, in any form that
             `CountingSystem.of` takes.
         strict: Whether an illegal action raises an error. Otherwise it is replaced by stand,
@@ -68,7 +69,11 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         render_mode: None, "ansi", "human" or "rgb_array". See `render`.
         show_rules: Whether to append 20 entries that encode the rules to the observation.
         luck_free: Whether to subtract the luck of the cards from the reward. This control variate
-            keeps every policy's mean reward and removes most of the variance.
+            keeps every policy's mean reward and removes most of the variance. It is built from
+            optimal values, so it is reward shaping: say so beside any result that uses it.
+        risk_aversion: A round that wins w is rewarded w - risk_aversion × w² / 2. At 1 / B, that
+            is the certainty equivalent for a Kelly bettor who has B units. With `luck_free`, only
+            the first term loses its luck. The chips are not affected.
         version: 1 for `Blackjack-v1`, or 0 for `Blackjack-v0`. In v0, `info["phase"]` is a name,
             the chips carry over between "bankroll" episodes too, and an unknown reset option gives
             a warning only if it looks misspelt.
@@ -81,6 +86,8 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         episode: The `episode` option.
         bankroll: The `bankroll` option. `view` gives the current chips.
         max_rounds: The `max_rounds` option.
+        luck_free: The `luck_free` option.
+        risk_aversion: The `risk_aversion` option.
         observation_names: The name of each entry of the observation.
 
     Raises:
@@ -105,13 +112,14 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         observe: str = "shoe",
         episode: str = "round",
         bankroll: float | None = None,
-        max_rounds: int = 1000,
+        max_rounds: int | None = None,
         count: CountLike = "hi-lo",
         strict: bool = False,
         render_mode: str | None = None,
         *,
         show_rules: bool = False,
         luck_free: bool = False,
+        risk_aversion: float = 0.0,
         version: int = 0,
     ) -> None:
         core = EnvCore(
@@ -128,6 +136,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             render_mode=render_mode,
             show_rules=show_rules,
             luck_free=luck_free,
+            risk_aversion=risk_aversion,
             version=version,
         )
         self._attach_core(core)

@@ -7,9 +7,11 @@ from collections import defaultdict
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 
 HARD, SOFT, NATURAL = range(3)  # the kinds of hand
@@ -17,6 +19,8 @@ STICK, HIT = range(2)
 State = tuple[int, int, int]  # the player's total, the dealer's up card, the kind of hand
 Transition = tuple[float, State, float, bool]  # probability, next state, reward, terminated
 
+_OBSERVATION_SIZES = (32, 11, 2)
+FLAT_OBSERVATION_SIZE = sum(_OBSERVATION_SIZES)
 _CARD_PROBABILITIES = {value: (4 if value == 10 else 1) / 13 for value in range(1, 11)}
 
 
@@ -40,7 +44,7 @@ class TextbookEnv(gym.Env[Any, Any]):
     Args:
         natural: Whether a win with a natural pays 1.5. It has no effect if `sab` is set.
         sab: Whether to follow Sutton and Barto, whose natural wins unless the dealer has one too.
-        render_mode: It must be None, because this env does not render.
+        render_mode: None, "ansi", "human" or "rgb_array". See `render`.
 
     Attributes:
         P: The model. `P[state][action]` lists `(probability, next state, reward, terminated)`, as
@@ -50,7 +54,7 @@ class TextbookEnv(gym.Env[Any, Any]):
         sab: The `sab` option.
 
     Raises:
-        TypeError: If a `render_mode` is given.
+        ValueError: If an option is invalid.
 
     Example:
         >>> import gymnasium as gym
@@ -62,12 +66,17 @@ class TextbookEnv(gym.Env[Any, Any]):
         [(0.65, -1.0), (0.35, 1.0)]
     """
 
-    def __init__(self, natural: bool = False, sab: bool = True, render_mode: None = None) -> None:
+    metadata = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 2}  # noqa: RUF012
+
+    def __init__(
+        self, natural: bool = False, sab: bool = True, render_mode: str | None = None
+    ) -> None:
         if render_mode is not None:
-            raise TypeError("Textbook-v0 has no render_mode; print its observation instead")
-        self.natural = bool(natural)
-        self.sab = bool(sab)
-        self.observation_space = spaces.Tuple(map(spaces.Discrete, (32, 11, 2)))
+            checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self.natural = parsing.flag("natural", natural)
+        self.sab = parsing.flag("sab", sab)
+        self.observation_space = spaces.Tuple(map(spaces.Discrete, _OBSERVATION_SIZES))
         self.action_space = spaces.Discrete(2)
         hands = [
             *((total, HARD) for total in range(4, 32)),
@@ -81,6 +90,7 @@ class TextbookEnv(gym.Env[Any, Any]):
         }
         self.starts = _start_probabilities()
         self._state: State | None = None
+        self._result: float | None = None  # the last reward, once the episode has ended
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -102,7 +112,9 @@ class TextbookEnv(gym.Env[Any, Any]):
             warnings.warn(f"reset ignores the option {key!r}; it knows 'state'", stacklevel=2)
         start = None if options.get("state") is None else self._checked_state(options["state"])
         super().reset(seed=seed)
-        self._state = start or self._deal()
+        self._state, self._result = start or self._deal(), None
+        if self.render_mode == "human":
+            self.render()
         return _observe(self._state), {}
 
     def step(self, action: int) -> tuple[State, float, bool, bool, dict[str, Any]]:
@@ -122,11 +134,31 @@ class TextbookEnv(gym.Env[Any, Any]):
             raise InputError(
                 f"an action must be 0 (stick) or 1 (hit), not {checks.short_repr(action)}"
             )
-        if self._state is None:
+        if self._state is None or self._result is not None:
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")
         _, state, reward, terminated = self._sample(self.P[self._state][int(action)])
-        self._state = None if terminated else state
+        self._state, self._result = state, reward if terminated else None
+        if self.render_mode == "human":
+            self.render()
         return _observe(state), reward, terminated, False, {}
+
+    def render(self) -> Any:
+        """Render the dealer's card, the player's total and any result. The env has no other cards.
+
+        Returns:
+            Text for "ansi", or a `uint8` array of shape (544, 960, 3) for "rgb_array". For "human",
+            the text is printed, as it is after every reset and step, and the result is None.
+
+        Raises:
+            gymnasium.error.ResetNeeded: If the env has never been reset.
+        """
+        from bjenv.envs.rendering import render_textbook  # Pillow is slow to import
+
+        if self._state is None:
+            raise gym.error.ResetNeeded("call reset() before render()")
+        total, up, kind = self._state
+        hand = {HARD: str(total), SOFT: f"soft {total}", NATURAL: "blackjack"}[kind]
+        return render_textbook(hand, up, self._result, self.render_mode)
 
     def _deal(self) -> State:
         first, up, second = (min(int(self.np_random.random() * 13) + 1, 10) for _ in range(3))
@@ -164,6 +196,12 @@ class TextbookEnv(gym.Env[Any, Any]):
                     reward = 1.5
                 p_by_reward[reward] += p_hole * p_final
         return [(p, state, reward, True) for reward, p in sorted(p_by_reward.items())]
+
+
+def flat_observations(*entries: NDArray[Any]) -> NDArray[np.float32]:
+    """Return what `FlattenObservation` makes of arrays of totals, up cards and usable aces."""
+    pairs = zip(_OBSERVATION_SIZES, entries, strict=True)
+    return np.hstack([np.eye(size, dtype=np.float32)[entry] for size, entry in pairs])
 
 
 def _hit_transitions(state: State) -> list[Transition]:

@@ -1,6 +1,7 @@
 """The native vector environment behind `gym.make_vec`."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import gymnasium as gym
@@ -18,7 +19,49 @@ from bjenv.game.rules import Rules
 _PRESENCE_KEYS = [f"_{key}" for key in INFO_KEYS]
 
 
-class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
+class PerEnvMixin(EnvOptionsMixin):
+    """Answers for each env of a vector env as that `BlackjackEnv` would."""
+
+    _masks: Array  # [env, action]
+
+    def _attach_core(self, core: EnvCore) -> None:
+        super()._attach_core(core)
+        self._user_attributes: dict[str, dict[int, Any]] = {}  # by name, and then by env
+
+    def action_masks(self) -> Array:
+        """Return which actions are legal now, as booleans of shape [env, action]."""
+        return self._masks.astype(bool)
+
+    def _attribute_by_env(self, name: str, indices: Iterable[int]) -> list[Any]:
+        """Return an attribute or a method of each of these envs."""
+        core = self._core
+        getters: dict[str, Callable[[int], Any]] = {
+            "rules": core.rules_at,
+            "observation_space": lambda _: core.layout.space(),
+            "action_space": lambda _: gym.spaces.Discrete(core.num_actions),
+            "action_masks": lambda index: lambda: self._masks[index].astype(bool),
+            "render": lambda index: functools.partial(core.render, index),
+            "view": lambda index: functools.partial(core.view, index),
+        }
+        indices = [range(len(core.tables))[index] for index in indices]
+        if name in getters:
+            return [getters[name](index) for index in indices]
+        if all(index in self._user_attributes.get(name, ()) for index in indices):
+            return [self._user_attributes[name][index] for index in indices]
+        if callable(getattr(self, name)):
+            raise AttributeError(f"the envs offer action_masks, render and view, but not {name}")
+        return [getattr(self, name)] * len(indices)
+
+    def _set_attribute_by_env(self, name: str, values: Mapping[int, Any]) -> None:
+        """Store an attribute of the user's own. Those that the envs have already are fixed."""
+        if hasattr(self, name) or hasattr(self._core, name) or name in ("observe", "show_rules"):
+            remedy = "pass it in reset's options" if name == "rules" else "make new envs with it"
+            raise AttributeError(f"cannot set {name} on envs that already exist; {remedy}")
+        by_env = self._user_attributes.setdefault(name, {})
+        by_env |= {range(len(self._core.tables))[index]: value for index, value in values.items()}
+
+
+class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
     """Many copies of `BlackjackEnv`, stepped in one compiled call.
 
     It equals a `SyncVectorEnv` of them step for step, in every autoreset mode, except that in v1
@@ -170,9 +213,42 @@ class BlackjackVectorEnv(EnvOptionsMixin, VectorEnv[Array, Array, Array]):
         self._store_masks_and_render(infos)
         return observations, rewards, terminated, truncated, _vector_infos(infos) | final_infos
 
-    def action_masks(self) -> Array:
-        """Return which actions are legal now, as booleans of shape [env, action]."""
-        return self._masks.astype(bool)
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each env, or get an attribute of each, as `SyncVectorEnv` does.
+
+        Args:
+            name: "action_masks", "render", "view", or the name of an attribute.
+            *args: The method's positional arguments.
+            **kwargs: Its keyword arguments.
+
+        Returns:
+            The result for each env.
+
+        Raises:
+            AttributeError: If the envs have no such attribute, or it is any other method.
+        """
+        found = self._attribute_by_env(name, range(self.num_envs))
+        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Return the attribute `name` of each env, as `call` does."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Give each env an attribute of your own, which `get_attr` then returns.
+
+        Args:
+            name: The attribute's name.
+            values: A list or tuple with a value for each env, or else one value for all of them.
+
+        Raises:
+            AttributeError: If `name` is an option or another attribute that the envs have.
+            ValueError: If the number of values is not that of the envs.
+        """
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"expected {self.num_envs} values for {name}, not {len(values)}")
+        self._set_attribute_by_env(name, dict(enumerate(values)))
 
     def rules_by_env(self) -> tuple[Rules, ...]:
         """Return the rules in force in each env."""

@@ -6,7 +6,7 @@ The engine keeps money as whole hundredths of a chip, so that it is exact.
 import contextlib
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Context, Decimal
 from typing import Any
 
@@ -33,6 +33,11 @@ def to_chips(hundredths: int) -> Decimal:
 
 def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
     """Check a `bets` argument, which is one amount or several, and return it as a tuple."""
+    if isinstance(bets, Mapping):
+        raise InputError(
+            f"bets lists the amounts that may be bet, so it cannot be {short_repr(bets)}; "
+            "a bet for each count goes in a strategy file"
+        )
     items: list[Any] = [bets]
     if isinstance(bets, Iterable) and not isinstance(bets, str):
         items = take_bounded(bets, MAX_AMOUNTS)

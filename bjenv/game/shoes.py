@@ -81,8 +81,8 @@ def stacked_order(decks: int, cards: CardsLike) -> tuple[list[int], int]:
     if np.iterable(cards) and not isinstance(cards, str):
         cards = [_unwrap_scalar(card) for card in take_bounded(cards, 52 * decks)]
     wanted = parse_cards(cards)
-    # The number 10 is a value, so a face card will do for it too.
-    any_tens = [] if isinstance(cards, str) else [i for i, card in enumerate(cards) if card == 10]
+    # A 10 without a suit is a value, so a face card will do for it too.
+    any_tens = {i for i, card in enumerate(wanted) if card == _TEN_VALUES[0]}
     remaining = Counter(int(code) for code in NEW_CARDS[: 52 * decks])
     top = [0] * len(wanted)
     # The most specific cards are picked first, so that a vaguer one cannot use up their only copy.

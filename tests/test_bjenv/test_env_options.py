@@ -1,6 +1,7 @@
 """The env's options: observed cards, lists of rules, bets of 0, luck-free rewards and `redealt`."""
 
 import copy
+import functools
 import math
 from collections import Counter
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from support import ENV, any_rules, disturb_unseen_cards, legal_action, seeds
 
 import agents
-from bjenv import OBSERVATION_NAMES, Action, Rules, multiseat, solver
+from bjenv import OBSERVATION_NAMES, Action, IllegalMoveError, Rules, multiseat, solver
 from bjenv.game.situation import count_values, full_shoe
 
 BET = 7
@@ -289,3 +290,71 @@ def test_vector_and_multiseat_envs_are_redealt_too():
     clones = [table.unwrapped.redealt(seed) for seed in range(10)]
     assert all(clone.view() == table.view() for clone in clones)
     assert len({int(clone._core.tables["hole"][0]) for clone in clones}) > 5
+
+
+@pytest.mark.parametrize("luck_free", [False, True])
+def test_risk_aversion_charges_for_the_square_of_the_real_result(luck_free):
+    options = {"bankroll": 10_000, "episode": "bankroll"}
+    real = gym.make(ENV, **options)
+    neutral = gym.make(ENV, luck_free=luck_free, **options)
+    averse = gym.make(ENV, luck_free=luck_free, risk_aversion=1 / 50, **options)
+    rng = np.random.default_rng(0)
+    for env in (real, neutral, averse):
+        _, info = env.reset(seed=0)
+    for _ in range(300):
+        action = legal_action(info["action_mask"], rng)
+        observation, won, _, _, info = real.step(action)
+        expected = neutral.step(action)[1] - won**2 / 100
+        averse_observation, reward, *_ = averse.step(action)
+        assert reward == pytest.approx(expected, abs=1e-12)
+        assert (averse_observation == observation).all()  # the chips are among its entries
+
+
+def test_risk_aversion_applies_to_each_seat():
+    env = multiseat.env(2, risk_aversion=0.1, bets=[2, 4])
+    env.reset(seed=0, options={"cards": "10 10 10 10 8 9"})
+    for action in (BET, BET + 1, Action.STAND, Action.STAND):
+        env.step(action)
+    assert env.rewards == pytest.approx({"seat_0": 2 - 0.2, "seat_1": -4 - 0.8})
+
+
+@pytest.mark.parametrize("value", [-0.1, math.nan, math.inf, "1/700", True])
+def test_risk_aversion_is_a_number_of_at_least_zero(value):
+    with pytest.raises(ValueError, match="risk_aversion must be a number from 0"):
+        gym.make(ENV, risk_aversion=value)
+
+
+def test_a_flag_that_is_given_as_text_means_what_it_says():
+    lenient, strict = (gym.make(ENV, strict=text) for text in ("False", "true"))
+    for env in (lenient, strict):
+        env.reset(seed=0)
+    assert lenient.step(Action.HIT)[4]["illegal_action"]
+    with pytest.raises(IllegalMoveError):
+        strict.step(Action.HIT)
+    with pytest.raises(ValueError, match="strict must be True or False"):
+        gym.make(ENV, strict="very")
+    assert gym.make("bjenv/Textbook-v0", sab="False").unwrapped.sab is False
+    assert agents.evaluate("basic", rounds=10, regret_shoes=0, raw="False").raw is False
+
+
+def test_a_bet_ramp_is_not_taken_for_a_list_of_bets():
+    for use in (functools.partial(gym.make, ENV), agents.load):
+        with pytest.raises(ValueError, match="goes in a strategy file"):
+            use(bets={0: 10, 2: 50})
+
+
+@pytest.mark.parametrize("episode", ["round", "shoe"])
+def test_max_rounds_warns_where_it_has_no_effect(episode):
+    with pytest.warns(UserWarning, match="max_rounds has no effect"):
+        gym.make(ENV, episode=episode, max_rounds=1000)
+
+
+@pytest.mark.parametrize("cards", [[10] * 30, ["10"] * 30, "T " * 30], ids=["int", "str", "text"])
+def test_a_ten_without_a_suit_is_any_ten_value(cards):
+    env = gym.make(ENV)
+    env.reset(seed=0, options={"cards": cards})
+    for _ in range(7):  # each round takes four cards
+        env.step(BET)
+        assert env.unwrapped.view().players[0].hands[0].total == 20
+        assert env.step(Action.STAND)[1] == 0
+        env.reset()

@@ -90,3 +90,19 @@ def test_a_start_state_and_bad_input():
         env.reset(options={"cards": "A K"})
     with pytest.raises(ValueError, match="stick"):
         env.step(2)
+
+
+def test_it_renders_in_every_mode(capsys):
+    def frames(mode):
+        env = gym.make("bjenv/Textbook-v0", render_mode=mode)
+        env.reset(seed=0, options={"state": (17, 1, 1)})
+        return env.render(), env.step(0)[1], env.render()
+
+    before, reward, after = frames("ansi")
+    assert before == "Dealer   A ??\nPlayer   soft 17\nTo do: stick, hit\n"
+    assert after.endswith(f"Result {reward:+g}\n")
+    assert frames("human") == (None, reward, None)
+    assert capsys.readouterr().out == f"{before}\n" * 2 + f"{after}\n" * 2
+    first, _, last = frames("rgb_array")
+    assert (first.shape, first.dtype) == ((544, 960, 3), "uint8")
+    assert (first != last).any()

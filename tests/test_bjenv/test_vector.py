@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import gc
 import multiprocessing
 import os
 
@@ -20,6 +21,7 @@ OPTIONS = [
     {"episode": "bankroll", "bankroll": 12, "max_rounds": 4, "rules": "vegas", "count": "ko"},
     {"rules": ["SD 95%", "2D CSM ES"], "observe": "cards", "show_rules": True, "bets": (0, 1, 2)},
     {"rules": ["SD", "pot"], "luck_free": True, "episode": "bankroll", "max_rounds": 9},
+    {"risk_aversion": 0.01, "episode": "shoe", "rules": "SD"},
 ]
 STEP_LIMITS = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
 
@@ -97,23 +99,79 @@ def test_async_vector_env():
 
 
 @pytest.mark.parametrize("options", OPTIONS)
-def test_sb3_vec_env_equals_dummy_vec_env(options):
+def test_sb3_vec_env_equals_a_dummy_vec_env_of_monitors(options):
     from sb3_contrib.common.maskable.utils import get_action_masks
+    from stable_baselines3.common.monitor import Monitor
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     from bjenv.sb3 import BlackjackVecEnv
 
     ours = BlackjackVecEnv(4, seed=2, version=1, **options)
-    theirs = DummyVecEnv([functools.partial(gym.make, ENV, **options)] * 4)
+    theirs = DummyVecEnv([lambda: Monitor(gym.make(ENV, **options))] * 4)
+    assert ours.env_is_wrapped(Monitor) == theirs.env_is_wrapped(Monitor)
+    assert ours.reset_infos == theirs.reset_infos
     theirs.seed(2)
-    assert equal(ours.reset(), theirs.reset())
     rng = np.random.default_rng(0)
-    for _ in range(300):
+    for step in range(300):
+        if step % 100 == 0:
+            assert equal(ours.reset(), theirs.reset())
         masks = get_action_masks(ours)
         assert equal(masks, get_action_masks(theirs))
-        actions = legal_action(masks, rng)
-        assert equal(ours.step(actions), theirs.step(actions))
+        actions = legal_action(masks | (step % 10 == 0), rng)
+        results = ours.step(actions), theirs.step(actions)
+        for info in (*results[0][3], *results[1][3]):
+            assert "episode" not in info or info["episode"].pop("t") > 0
+        assert equal(*results)
         assert equal(ours.reset_infos, theirs.reset_infos)
+    assert gc.isenabled()
+
+
+def test_a_model_logs_its_episodes_returns(capsys):
+    from sb3_contrib import MaskablePPO
+
+    from bjenv.sb3 import BlackjackVecEnv
+
+    MaskablePPO("MlpPolicy", BlackjackVecEnv(4), n_steps=16, verbose=1).learn(64)
+    assert "ep_rew_mean" in capsys.readouterr().out
+
+
+def test_call_get_attr_and_set_attr_answer_as_sync_vector_env_does():
+    options = {"rules": ["SD", "vegas", "pot"], "render_mode": "ansi", "risk_aversion": 0.5}
+    ours, theirs = (
+        gym.make_vec(ENV, 6, vectorization_mode=mode, **options) for mode in (None, "sync")
+    )
+    for envs in (ours, theirs):
+        envs.reset(seed=0)
+        envs.step(np.full(6, 7))
+        envs.set_attr("tag", list("abcdef"))
+        envs.set_attr("level", 3)
+    assert equal(ours.call("action_masks"), theirs.call("action_masks"))
+    names = "render view rules bets risk_aversion action_space observation_space tag level"
+    for name in names.split():
+        assert ours.call(name) == ours.get_attr(name) == theirs.call(name)
+    for name in ("bets", "rules", "strict", "observe"):
+        with pytest.raises(AttributeError, match=f"cannot set {name}"):
+            ours.set_attr(name, 1)
+    for name in ("reset", "nothing"):
+        with pytest.raises(AttributeError, match=name):
+            ours.call(name)
+    with pytest.raises(ValueError, match="expected 6 values"):
+        ours.set_attr("tag", [1, 2])
+
+
+def test_sb3_vec_env_answers_for_chosen_envs():
+    from bjenv.sb3 import BlackjackVecEnv
+
+    envs = BlackjackVecEnv(3, seed=0)
+    envs.reset()
+    envs.set_attr("tag", "x", [0, 2])
+    assert envs.get_attr("tag", -1) == ["x"]
+    assert not envs.has_attr("tag")
+    assert "To do: bet" in envs.env_method("render", "ansi", indices=1)[0]
+    with pytest.raises(TypeError):
+        envs.env_method("action_masks", 1)
+    with pytest.raises(AttributeError, match="cannot set bets"):
+        envs.set_attr("bets", [1])
 
 
 def test_misuse_is_refused_before_it_reaches_a_kernel():
