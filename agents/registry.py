@@ -21,7 +21,8 @@ from typing import Any
 from agents.baselines import ExactAgent, HiLoAgent, RandomAgent
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig, RulesMismatchWarning
-from agents.policies.external import ExternalAgent, env_settings
+from agents.policies.external import ExternalAgent
+from agents.policies.sb3_models import default_settings, warn_if_table_is_unknown
 from agents.policies.trained import TrainedAgent, UnknownRuleError, trained_agent
 from agents.storage.files import WEIGHTS_SUFFIX, latest_file, shipped_file
 from agents.storage.weights import Weights, read_weights
@@ -85,8 +86,11 @@ def load(
     """
     name, agent = _import_if_reference(agent)
     if not isinstance(agent, str | os.PathLike | Agent):
-        config = GameConfig.resolve([env_settings(agent)], rules=rules, bets=bets)
-        return ExternalAgent(agent, config, name)
+        config = GameConfig.resolve([default_settings(agent)], rules=rules, bets=bets)
+        external = ExternalAgent(agent, config, name)
+        if rules is None:
+            warn_if_table_is_unknown(agent, config.rules)
+        return external
     table = None if rules is None else Rules.of(rules)
     amounts = None if bets is None else checked_bets(bets)
     if isinstance(agent, Agent):
@@ -137,6 +141,8 @@ def load_agents(
             agents.append(policy.with_config(config, observe, show_rules))
         elif _is_external(policy):
             agents.append(ExternalAgent(policy, config, name, observe, show_rules))
+            if requested.get("rules") is None:
+                warn_if_table_is_unknown(policy, config.rules)
         else:
             keeps_bets = not bets_given and "bets" in own and _is_written_strategy(policy)
             bets = own["bets"] if keeps_bets else config.bets
@@ -212,11 +218,10 @@ def _load_name_or_file(
         for note in strategy_notes(file, loaded.rules):
             warnings.warn(note, stacklevel=3)
         return loaded
-    bets = bets or DEFAULT_BETS
     if path:
         weights, name = read_weights(path), path.name.removesuffix(WEIGHTS_SUFFIX)
-        return trained_agent(name, rules or weights.rules, bets, weights)
-    name, rules = _canonical_name(os.fspath(agent)), rules or Rules()
+        return trained_agent(name, rules or weights.rules, bets or weights.bets, weights)
+    name, rules, bets = _canonical_name(os.fspath(agent)), rules or Rules(), bets or DEFAULT_BETS
     if name == "random":
         return RandomAgent(name, rules, bets, seed)
     if name in BASELINES:
@@ -259,7 +264,7 @@ def _is_written_strategy(policy: Any) -> bool:
 def _game_settings(policy: Any) -> dict[str, Any]:
     if isinstance(policy, Agent):
         return policy.game_settings()
-    return env_settings(policy) if _is_external(policy) else file_settings(policy)
+    return default_settings(policy) if _is_external(policy) else file_settings(policy)
 
 
 def _import_if_reference(agent: Any) -> tuple[str | None, Any]:

@@ -91,6 +91,31 @@ def vector_env(n_envs: int, steps: int = 300, env_id: str = ENV, **options: Any)
     return trial
 
 
+def sb3_env(n_envs: int, steps: int = 100) -> Trial:
+    """Return a trial of `BlackjackVecEnv`'s steps per second, with random legal actions."""
+    from bjenv.sb3 import BlackjackVecEnv
+
+    envs = BlackjackVecEnv(n_envs, seed=0, version=1)
+    envs.reset()
+    rng = np.random.default_rng(0)
+    actions = []
+    for _ in range(steps):
+        masks = envs.action_masks()
+        actions.append((rng.random(masks.shape) * masks).argmax(axis=1))
+        envs.step(actions[-1])
+
+    def play() -> None:
+        for batch in actions:
+            envs.step(batch)
+
+    def trial() -> float:
+        envs.seed(0)
+        envs.reset()
+        return rate(n_envs * steps, play)
+
+    return trial
+
+
 def simulator(
     agent: str | Path, rounds: int, workers: int = 1, raw: bool = True, others: int = 0
 ) -> Trial:
@@ -240,7 +265,12 @@ SPEEDS: dict[str, Callable[[], Trial]] = {
     "simulator, advisor, luck-free rounds": lambda: simulator("advisor", 5_000_000, raw=False),
     "strategy file alone, raw rounds": lambda: strategy_file(10_000_000),
 }
-PEERS = (("pyspiel", "OpenSpiel", open_spiel), ("rlcard", "RLCard", rlcard))
+# These need a package that may be missing: its module, the extra that installs it, and the trial.
+OPTIONAL_SPEEDS: dict[str, tuple[str, str, Callable[[], Trial]]] = {
+    "BlackjackVecEnv of 2,048, steps": ("stable_baselines3", "train", lambda: sb3_env(2048)),
+    "peer: OpenSpiel, steps": ("pyspiel", "bench", open_spiel),
+    "peer: RLCard, steps": ("rlcard", "bench", rlcard),
+}
 SOLVER_TIMES: dict[str, Callable[[], Trial]] = {
     "solver, six-deck round_value": lambda: solver_calls(solver.round_value, [()] * 3),
     "solver, mean decision without a split": mean_decision,
@@ -291,11 +321,11 @@ def main(words: list[str]) -> None:
     warnings.filterwarnings("ignore", ".*v0 is out of date")
     yardstick = start_yardstick()
     speeds = dict(SPEEDS)
-    for module, name, make_trial in PEERS:
+    for name, (module, extra, make_trial) in selected(OPTIONAL_SPEEDS):
         if importlib.util.find_spec(module):
-            speeds[f"peer: {name}, steps"] = make_trial
+            speeds[name] = make_trial
         else:
-            print(f'{name} is left out; it comes with: pip install ".[bench]"')
+            print(f'"{name}" is left out; it needs: pip install ".[{extra}]"')
 
     for name, make_trial in selected(speeds):
         compare(name, "Y", make_trial(), yardstick)

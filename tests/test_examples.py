@@ -72,3 +72,11 @@ def test_counting_finds_a_count_and_bets_as_well_as_hi_lo(run_example):
     assert number_after("On the same shoes:", output) > -1.6
     assert "Learned: SCORE" in output
     assert Image.open("counting.png").width > 500
+
+
+@pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
+def test_stable_baselines_learns_to_play_and_exports_its_model(run_example):
+    output = run_example("stable_baselines.py", "--steps 600000 --n-envs 256 --rounds 10000")
+    assert re.search(r"shaped by optimal values.*MaskablePPO: SCORE.*hilo: SCORE", output, re.S)
+    # With a fresh shoe for every round, the regret is exact. Random play has 0.4.
+    assert agents.evaluate("maskable-ppo.safetensors", "CSM", rounds=2).regret < 0.008

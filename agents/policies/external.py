@@ -1,5 +1,6 @@
 """The adapter that makes an `Agent` of a user's function, torch module or object with `predict`."""
 
+import contextlib
 import inspect
 import sys
 import warnings
@@ -13,18 +14,25 @@ from gymnasium import spaces
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig, RulesMismatchWarning
 from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
+from agents.policies.sb3_models import (
+    env_settings,
+    had_a_bankroll,
+    is_textbook_model,
+    observation_transforms,
+)
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import BETTING, DECLINE, FIRST_BET, STAND
+from bjenv.engine.state import BETTING, DECLINE, FIRST_BET, HIT, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
 from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout, append_rules
+from bjenv.envs.textbook import flat_observations
 from bjenv.game.actions import move_number
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import full_shoe
-from bjenv.wrappers import TabularPolicy
 
+_MAX_ROUNDING = 0.05  # relative to the largest score; half precision errs by about 0.01
 _STATE_KEYWORDS = {"state", "episode_start"}
 _PREDICT_KEYWORDS = {"action_masks", "deterministic", *_STATE_KEYWORDS}
 
@@ -66,8 +74,18 @@ class ExternalAgent(Agent):
         self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
         self.layout = _overridden(self._native_layout(), observe, show_rules)
         self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
-        self._normalizer = getattr(policy, "get_vec_normalize_env", lambda: None)()
+        self.transforms = observation_transforms(policy, name)
         self._check_training_settings()
+        if is_textbook_model(policy):
+            self._call = _TextbookCaller(self._call, self.bets.index(self._min_bet))
+
+    @property
+    def avoids_illegal_actions(self) -> bool:
+        """Whether it chooses among the legal actions. If not, the env replaces illegal ones."""
+        if isinstance(self._call, _PredictCaller):
+            inner = getattr(self._policy, "policy", None)
+            return "action_masks" in self._keywords or getattr(inner, "masks_actions", False)
+        return isinstance(self._call, TorchCaller)
 
     def with_config(
         self, config: GameConfig, observe: str | None = None, show_rules: bool | None = None
@@ -148,8 +166,8 @@ class ExternalAgent(Agent):
     def _checked_call(
         self, observations: Array, masks: Array, state: Any, episode_start: Array
     ) -> tuple[Array, Any]:
-        if self._normalizer is not None:
-            observations = self._normalizer.normalize_obs(observations)
+        for transform in self.transforms:
+            observations = transform(observations.copy())
         actions, state = self._call(observations, masks, state, episode_start)
         if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise InputError(
@@ -168,13 +186,17 @@ class ExternalAgent(Agent):
     def _native_layout(self) -> ObservationLayout:
         """Infer the observation from the policy's space or first layer, or else use the default."""
         space = getattr(self._policy, "observation_space", None)
-        if isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete):
+        if is_textbook_model(self._policy):
+            return ObservationLayout("hand")
+        actions = getattr(getattr(self._policy, "action_space", None), "n", FIRST_BET)
+        is_discrete = isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete)
+        if is_discrete or actions <= PLAY_MOVES:
             raise InputError(
                 f"{self.name} takes tabular states; give env.policy(f), where env is the Tabular "
                 "that it was trained on, and f gives the action for a state"
             )
         if (shape := getattr(space, "shape", None)) is None:
-            size = self._call.input_size if isinstance(self._call, _TorchCaller) else 0
+            size = self._call.input_size if isinstance(self._call, TorchCaller) else 0
             return LAYOUTS_BY_SIZE.get(size, ObservationLayout())
         if len(shape) == 1 and shape[0] in LAYOUTS_BY_SIZE:
             return LAYOUTS_BY_SIZE[shape[0]]
@@ -188,13 +210,15 @@ class ExternalAgent(Agent):
     def _check_training_settings(self) -> None:
         """Refuse a game that the policy cannot play, and warn of one that it was not trained on."""
         actions = getattr(getattr(self._policy, "action_space", None), "n", None)
-        if actions not in (None, FIRST_BET + len(self.bets)):
+        if actions not in (None, FIRST_BET + len(self.bets)) and not is_textbook_model(
+            self._policy
+        ):
             raise InputError(
                 f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has "
                 f"{len(self.bets)}; pass the bets that it was trained with"
             )
         trained_with = env_settings(self._policy)
-        if self._config.bankroll is None and not trained_with and _had_a_bankroll(self._policy):
+        if self._config.bankroll is None and not trained_with and had_a_bankroll(self._policy):
             raise InputError(
                 f"{self.name} was trained with a bankroll; pass its size, as bankroll= in Python "
                 "or --bankroll with --max-rounds, or load the model with its env"
@@ -211,30 +235,6 @@ def needs_history_error(agent: Agent) -> NeedsHistoryError:
         f"{agent.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
         "it can be evaluated, but not charted, given a regret or seated in the game"
     )
-
-
-def env_settings(policy: Any) -> dict[str, Any]:
-    """Return the fields of `GameConfig` that the policy's training env had, if it still has one."""
-    if isinstance(policy, TabularPolicy):
-        return {name: getattr(policy, name) for name in ("rules", "bets", "count")}
-    env = policy.get_env() if hasattr(policy, "get_env") else None
-    names = ("rules", "all_rules", "bets", "count", "episode", "bankroll", "max_rounds")
-    found = {name: env.get_attr(name)[0] for name in names if env and env.has_attr(name)}
-    if len(found.pop("all_rules", ())) > 1:
-        del found["rules"]
-    if found.pop("episode", None) != "bankroll" or found.get("bankroll") is None:
-        found.pop("max_rounds", None)
-    return {name: value for name, value in found.items() if value is not None}
-
-
-def _had_a_bankroll(policy: Any) -> bool:
-    """A loaded Stable-Baselines3 model has no env, but its last observations show any chips."""
-    last = getattr(policy, "_last_original_obs", None)
-    if last is None:
-        last = getattr(policy, "_last_obs", None)
-    if not isinstance(last, np.ndarray) or last.ndim != 2 or last.shape[1] not in LAYOUTS_BY_SIZE:
-        return False
-    return bool(last[:, obs.CHIPS_INDEX].any() and not last[:, obs.UNLIMITED_INDEX].any())
 
 
 def _overridden(
@@ -259,8 +259,10 @@ def _batch_caller(policy: Any) -> _BatchCaller:
     if hasattr(policy, "predict"):
         return _PredictCaller(policy.predict)
     torch = sys.modules.get("torch")  # torch is optional, and a module's owner has imported it
+    if torch and type(policy).__name__ == "ExportedProgram":
+        policy = policy.module()
     if torch and isinstance(policy, torch.nn.Module):
-        return _TorchCaller(policy)
+        return TorchCaller(policy)
     if isinstance(policy, np.ndarray | Mapping):
         raise InputError(
             "a table of values does not say what its states are; "
@@ -325,11 +327,28 @@ class _PredictCaller:
         return np.asarray(answer[0]), answer[1] if returns_state else state
 
 
-class _TorchCaller:
+class _TextbookCaller:
+    """Asks a model of the textbook's game whether to hit. It bets flat, and declines insurance."""
+
+    def __init__(self, caller: _BatchCaller, bet_index: int) -> None:
+        self._caller, self._bet_action = caller, FIRST_BET + bet_index
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        totals = np.rint(observations[:, obs.TOTAL_INDEX] * 21).astype(int)
+        ups = 1 + observations[:, obs.UP_OFFSET + 1 : obs.UP_OFFSET + 11].argmax(axis=1)
+        states = flat_observations(totals, ups, observations[:, obs.SOFT_INDEX].astype(int))
+        moves, state = self._caller(states, masks[:, : HIT + 1], state, episode_start)
+        not_playing = [masks[:, self._bet_action], masks[:, DECLINE]]
+        return np.select(not_playing, [self._bet_action, DECLINE], moves), state
+
+
+class TorchCaller:
     """Runs a torch module that scores every action, and takes the best legal one."""
 
     def __init__(self, module: Any) -> None:
-        from torch import nn
+        from torch import fx, nn
 
         self._module, self._name = module, type(module).__name__
         if any(isinstance(layer, nn.RNNBase | nn.RNNCellBase) for layer in module.modules()):
@@ -338,12 +357,19 @@ class _TorchCaller:
                 "predict(observations, state, episode_start) that returns (actions, state)"
             )
         sizes = (layer.in_features for layer in module.modules() if isinstance(layer, nn.Linear))
-        self.input_size = next(sizes, 0)
+        # A module from `torch.export` has no layers left, but it records the shape of its input.
+        nodes = (
+            module.graph.find_nodes(op="placeholder") if isinstance(module, fx.GraphModule) else []
+        )
+        shape = next((node.meta["val"].shape for node in nodes if "val" in node.meta), None)
+        self.input_size = next(sizes, 0) if shape is None else int(shape[-1])
+        self._fixed_shape = shape if shape is not None and isinstance(shape[0], int) else None
+        self._rows_are_checked = False
 
     def __call__(
         self, observations: Array, masks: Array, state: Any, episode_start: Array
     ) -> tuple[Array, Any]:
-        scores = self._forward(observations)
+        scores = self.scores(observations)
         if scores.shape != masks.shape:
             raise InputError(
                 f"{self._name} must give a score for each of {masks.shape[1]} actions ({FIRST_BET} "
@@ -352,9 +378,23 @@ class _TorchCaller:
             )
         if np.isnan(scores).any():
             raise InputError(f"{self._name} gave scores that are not numbers")
+        if not self._rows_are_checked and len(observations) > 2:
+            self._check_rows_are_independent(observations, scores)
         return np.array(np.where(masks, np.nan_to_num(scores), -np.inf).argmax(axis=1)), state
 
-    def _forward(self, observations: Array) -> Array:
+    def _check_rows_are_independent(self, observations: Array, scores: Array) -> None:
+        self._rows_are_checked = True
+        first, again = (self.scores(observations[:2]) for _ in range(2))
+        is_random = not np.array_equal(first, again)
+        finite = np.isfinite(first)
+        error = np.abs(first[finite] - scores[:2][finite]).max(initial=0)
+        if not is_random and error > _MAX_ROUNDING * np.abs(first[finite]).max(initial=0):
+            raise InputError(
+                f"{self._name} scores an observation differently in another batch, as "
+                "Softmax(dim=0) would; the first dimension is the batch, so use dim=-1"
+            )
+
+    def scores(self, observations: Array) -> Array:
         """Run the module in eval mode, and leave each layer in the mode that it had."""
         import torch
 
@@ -362,9 +402,17 @@ class _TorchCaller:
         inputs = inputs.to(next(self._module.parameters(), inputs))  # its dtype and device
         modes = {layer: layer.training for layer in self._module.modules()}
         try:
+            with contextlib.suppress(NotImplementedError):  # an exported module has no modes
+                self._module.eval()
             with torch.no_grad():
-                output = self._module.eval()(inputs)
-        except (RuntimeError, TypeError) as error:
+                if self._fixed_shape is None:
+                    output = self._actor_output(inputs)
+                else:  # it takes one shape only, so the batch is padded and cut into that shape
+                    padding = -len(inputs) % self._fixed_shape[:-1].numel()
+                    padded = torch.nn.functional.pad(inputs, (0, 0, 0, padding))
+                    output = torch.vmap(self._actor_output)(padded.view(-1, *self._fixed_shape))
+                    output = output.flatten(end_dim=-2)[: len(inputs)]
+        except (AssertionError, RuntimeError, TypeError) as error:
             raise InputError(
                 f"{self._name} failed on observations of shape {observations.shape} ({error}); "
                 "pass the observe and show_rules that it was trained with"
@@ -372,6 +420,10 @@ class _TorchCaller:
         finally:
             for layer, training in modes.items():
                 layer.training = training
+        return np.array(torch.as_tensor(output).cpu().double().numpy())
+
+    def _actor_output(self, inputs: Any) -> Any:
+        output = self._module(inputs)
         if isinstance(output, tuple | list):  # an actor-critic returns the actor's output first
             output = output[0]
-        return np.array(torch.as_tensor(getattr(output, "logits", output)).cpu().double().numpy())
+        return getattr(output, "logits", output)

@@ -8,19 +8,18 @@ import numpy as np
 
 from agents.multi_rule_network import encode_inputs, generate_policy
 from agents.policies.agent import Agent, edge_quantiles
-from agents.policies.decisions import to_observations, unseen_in
+from agents.policies.decisions import to_masks, to_observations, unseen_in
 from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
 from agents.storage.archive import CurvePoint
 from agents.storage.weights import (
-    ACTIVATIONS,
     MULTI_RULE_MODEL,
     NETWORK_INPUTS,
     Weights,
-    read_activations,
+    network_outputs,
 )
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
+from bjenv.engine.state import DECLINE, FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
 from bjenv.envs.observation import append_rules
 from bjenv.game.money import smallest_nonzero_bet
@@ -141,31 +140,43 @@ class NetworkAgent(TrainedAgent):
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self.scores_are_values = weights.algorithm == "dqn"
+        # Luck-free Q-values are not expected wins: they leave out the luck of the cards so far.
+        self.scores_are_values = weights.algorithm == "dqn" and not weights.details.get("luck_free")
+        # A model that was trained without masks may choose an illegal action, and has learned what
+        # the env does in its place.
+        self._is_masked = weights.details.get("masked", True)
         # The chips at this table that stand for one chip of the training table.
         self._money_scale = self._min_bet / smallest_nonzero_bet(weights.bets)
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
-        self._activations = read_activations(weights.details, len(weights.layers()))
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
-        return self._forward(decisions, observations)[:, :FIRST_BET]
+        scores = self._forward(decisions, observations)
+        if not self._is_masked:
+            best = scores.argmax(axis=1)
+            legal = to_masks(decisions, len(self._weights.bets))
+            fallback = np.where(legal[:, DECLINE], DECLINE, STAND)
+            rows = np.flatnonzero(~legal[np.arange(len(best)), best])
+            scores[rows, fallback[rows]] = np.nextafter(scores[rows, best[rows]], np.inf)
+        return scores[:, :FIRST_BET]
 
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         if "edge" in self._weights.arrays:
             return super().preferred_bets(decisions, observations)
-        best = self._forward(decisions, observations)[:, FIRST_BET:].argmax(axis=1)
-        return np.array(np.array(self._weights.bets)[best] * self._money_scale)
+        bets, scores = self._weights.bets, self._forward(decisions, observations)
+        amounts = np.array([min(bets)] * FIRST_BET + list(bets)) * self._money_scale  # by action
+        if self._is_masked:
+            scores[:, :FIRST_BET] = -np.inf
+        return np.array(amounts[scores.argmax(axis=1)])
 
     def edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
         return None if edge is None else quadratic_edge(edge, unseen)
 
     def _forward(self, decisions: Array, observations: Array | None) -> Array:
-        x = self._inputs(decisions, observations)
-        layers = zip(self._weights.layers(), self._activations, strict=True)
-        for (weight, bias), (activation, parameter) in layers:
-            x = ACTIVATIONS[activation](x @ weight.T + bias, parameter)
-        return x
+        weights = self._weights
+        return network_outputs(
+            weights.arrays, weights.details, self._inputs(decisions, observations)
+        )
 
     def _inputs(self, decisions: Array, observations: Array | None) -> Array:
         """Return the observations as the network saw them in training."""

@@ -198,6 +198,15 @@ def read_activations(details: dict[str, Any], layer_count: int) -> list[Activati
     return [(details["activation"], 0.0)] * (layer_count - 1) + [IDENTITY]
 
 
+def network_outputs(arrays: dict[str, Array], details: dict[str, Any], inputs: Array) -> Array:
+    """Return the scores of a "network" model for a batch of inputs."""
+    layer_count = sum(name.endswith(".bias") for name in arrays)
+    x = inputs
+    for i, (activation, parameter) in enumerate(read_activations(details, layer_count)):
+        x = ACTIVATIONS[activation](x @ arrays[f"{i}.weight"].T + arrays[f"{i}.bias"], parameter)
+    return x
+
+
 def current_commit() -> str | None:
     """Return this checkout's commit, with "-dirty" if it has changes, or None in an install."""
     root = Path(__file__).parents[2]
@@ -226,7 +235,9 @@ def _details_schema(weights: Weights) -> CoreSchema:
             "activations": core_schema.list_schema(pair, min_length=count, max_length=count)
         }
     bankroll = converted(lambda chips: checks.hundredths("bankroll", chips, 1, MAX_BANKROLL))
-    return json_object(required, optional={"bankroll": bankroll})
+    return json_object(
+        required, optional={"bankroll": bankroll, "masked": core_schema.bool_schema(strict=True)}
+    )
 
 
 def _check_arrays(weights: Weights) -> None:

@@ -34,7 +34,7 @@ from bjenv.engine.jit import Array
 CHECKPOINT_SUFFIX = ".checkpoint"  # an unfinished run
 FINAL_STATE_SUFFIX = ".state"  # a finished run's last checkpoint, from which it can be extended
 
-_VERSION = 2
+_VERSION = 3
 _HEADER_SCHEMA = json_object(
     {"settings": CONFIG_SCHEMA, "command": converted(str), "curve": CURVE_SCHEMA}
 )
@@ -145,10 +145,14 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
         raise InputError(f"{source} is not from the run that made {path.name}")
 
     extends = requested.get("rounds", 0) > max(saved.config.rounds, saved.rounds_done)
+    # Checkpoints before version 3 have no bets or luck_free, so those may be chosen now.
+    unset = {name: value for name, value in requested.items() if vars(saved.config)[name] is None}
+    saved = dataclasses.replace(saved, config=dataclasses.replace(saved.config, **unset))
     for name, value in requested.items():
-        saved_value = getattr(saved.config, name)
-        if value != saved_value and not (name == "rounds" and extends):
-            raise InputError(f"{source} was made with {name} {saved_value}, not {value}")
+        if not _matches(saved.config, name, value) and not (name == "rounds" and extends):
+            raise InputError(
+                f"{source} was made with {name} {getattr(saved.config, name)}, not {value}"
+            )
     if extends:
         config = dataclasses.replace(saved.config, rounds=requested["rounds"])
         return dataclasses.replace(saved, config=config, command=f"{saved.command}; {command}")
@@ -158,6 +162,14 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
             "to extend it, give more --rounds"
         )
     return saved
+
+
+def _matches(config: TrainingConfig, name: str, value: Any) -> bool:
+    """Return whether a config has this value. Hyperparameters may go by other names."""
+    if name != "hyperparameters" or config.algo == "rollout":
+        return bool(getattr(config, name) == value)
+    requested = dataclasses.replace(config, hyperparameters=value)
+    return requested.resolved_hyperparameters() == config.resolved_hyperparameters()
 
 
 def _find_run_to_resume(config: TrainingConfig, requested: dict[str, Any]) -> Path | None:

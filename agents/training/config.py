@@ -4,17 +4,24 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import core_schema
+
 from agents.storage.files import ANY_RULES
 from agents.storage.schema import ANY_VALUE, COUNTING_SYSTEM_SCHEMA, converted, json_object
-from agents.training.hyperparameters import checked_hyperparameters, resolve_hyperparameters
+from agents.training.algorithms import (
+    algo_names,
+    checked_hyperparameters,
+    resolve_hyperparameters,
+)
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.envs import observation as obs
 from bjenv.game.counting import CountingSystem
+from bjenv.game.money import DEFAULT_BETS, checked_bets
 from bjenv.game.rules import Rules, RulesLike
 
-# The algorithms, with the default length of a run of each.
-DEFAULT_ROUNDS = {"rollout": 20_000_000, "ppo": 50_000_000, "dqn": 30_000_000}
+# The default lengths of the default learner's runs.
+ROLLOUT_ROUNDS = 20_000_000
 MULTI_RULE_ROUNDS = 1_500_000_000
 _MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
 
@@ -29,13 +36,16 @@ class TrainingConfig:
     """Everything that determines a run's result: the same config trains the same weights.
 
     Attributes:
-        algo: A key of `DEFAULT_ROUNDS`.
+        algo: "rollout", or a key of `ALGORITHMS`.
         rules: The table to train on, or `ANY_RULES` for the multi-rule network.
         observe: "shoe" for the unseen cards, "count" for the true count alone, "hand" for neither.
         count: The counting system of that true count.
         rounds: The length of the run.
         seed: The seed of all its randomness.
-        hyperparameters: Those that the caller set, for PPO or DQN.
+        hyperparameters: Those that the caller set, for one of the `ALGORITHMS`.
+        bets: The amounts that the agent may bet, or None for 1 to 8.
+        luck_free: Whether it learns from the env's luck-free rewards. None means no. Like `bets`,
+            it is None only in a checkpoint from before that option.
     """
 
     algo: str
@@ -45,9 +55,11 @@ class TrainingConfig:
     rounds: int
     seed: int
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)
+    bets: tuple[int, ...] | None = None
+    luck_free: bool | None = None
 
     def __post_init__(self) -> None:
-        checks.one_of("algo", self.algo, DEFAULT_ROUNDS)
+        checks.one_of("algo", self.algo, algo_names())
         checks.one_of("observe", self.observe, obs.SIZES)
         checks.integer("rounds", self.rounds, _MIN_ROUNDS, _MAX_ROUNDS)
         checks.integer("seed", self.seed, 0)
@@ -55,8 +67,15 @@ class TrainingConfig:
             raise InputError(
                 f"only the rollout learner learns any rules; {self.algo} needs a table"
             )
-        if self.hyperparameters:  # this raises if they do not suit the algorithm
-            resolve_hyperparameters(self.algo, self.rounds, self.hyperparameters)
+        if self.luck_free and self.algo == "rollout":
+            raise InputError("the rollout learner never uses the env's luck-free rewards")
+        if self.hyperparameters:
+            self.resolved_hyperparameters()  # this raises if they do not suit the algorithm
+
+    @property
+    def amounts(self) -> tuple[int, ...]:
+        """The amounts that the agent may bet."""
+        return self.bets or DEFAULT_BETS
 
     @property
     def table(self) -> Rules:
@@ -73,6 +92,12 @@ class TrainingConfig:
             "count": "-" + self.count.name.replace("hi-lo", "hilo"),
         }
         return name + suffixes[self.observe]
+
+    def resolved_hyperparameters(self) -> dict[str, Any]:
+        """Return all the hyperparameters of one of the `ALGORITHMS`, by their standard names."""
+        return resolve_hyperparameters(
+            self.algo, self.hyperparameters, self.rounds, self.amounts, bool(self.luck_free)
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Return the config in the form that `CONFIG_SCHEMA` reads."""
@@ -105,7 +130,11 @@ CONFIG_SCHEMA = converted(
             "rounds": ANY_VALUE,
             "seed": ANY_VALUE,
         },
-        optional={HYPERPARAMETERS_KEY: converted(checked_hyperparameters)},
+        optional={
+            HYPERPARAMETERS_KEY: converted(checked_hyperparameters),
+            "bets": core_schema.nullable_schema(converted(checked_bets)),
+            "luck_free": core_schema.nullable_schema(core_schema.bool_schema(strict=True)),
+        },
         extra="forbid",
     ),
 )

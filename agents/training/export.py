@@ -1,6 +1,7 @@
 """The export of a torch network or a Stable-Baselines3 model to a weights file.
 
-Layers are recognised by the names of their classes, so this module does not import torch.
+Layers are recognised by the names of their classes, so importing this module does not load torch.
+A layer may compute something else than its name says, so every export is checked against its model.
 """
 
 import os
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from agents.policies.config import GameConfig
-from agents.policies.external import ExternalAgent, env_settings
+from agents.policies.external import ExternalAgent, TorchCaller
+from agents.policies.sb3_models import env_settings
 from agents.storage.files import check_writable
 from agents.storage.weights import (
     ACTIVATIONS,
@@ -20,16 +22,20 @@ from agents.storage.weights import (
     Activation,
     Weights,
     current_commit,
+    network_outputs,
     read_activations,
 )
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import NUM_MOVES
+from bjenv.envs.core import EnvCore
 from bjenv.envs.observation import ObservationLayout
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 
 _NO_OP_LAYERS = ("Identity", "Dropout", "Flatten")  # these change nothing at inference time
+_SOFTMAX_LAYERS = ("Softmax", "LogSoftmax")
+_CHECK_ENVS, _CHECK_STEPS = 32, 128  # an export is checked on this many observations
 _ALTERNATIVE = "It can still be given to agents.evaluate, or to a command as FILE.py:NAME"
 
 
@@ -59,23 +65,33 @@ def export(
         The path of the file.
 
     Raises:
-        ValueError: If the model is recurrent, has an unsupported layer, was trained on
-            `VecNormalize`'s observations or does not fit the env's observations and actions, or
-            if the file cannot be written.
+        ValueError: If the model is recurrent, has an unsupported layer, was trained on changed
+            observations or does not fit the env's observations and actions, if the file would not
+            compute what the model does, or if it cannot be written.
 
     Warns:
         UserWarning: If the rules are neither given nor known from the model.
     """
     arrays, details = network_arrays(model)
-    vec_normalize = getattr(model, "get_vec_normalize_env", lambda: None)()
-    if vec_normalize is not None and vec_normalize.norm_obs:
-        raise InputError("cannot export a model that was trained on VecNormalize's observations")
     trained_with = env_settings(model)
     config = GameConfig.resolve(
         [trained_with], rules=rules, bets=bets, count=count, bankroll=bankroll
     )
-    layout = ExternalAgent(model, config).layout
+    agent = ExternalAgent(model, config)
+    if agent.transforms:
+        raise InputError(
+            "cannot export a model whose env changes its observations, as VecNormalize does; "
+            f"train with bjenv.sb3.StandardizedFeatures instead. {_ALTERNATIVE}"
+        )
+    layout = agent.layout
     _check_loadable(arrays, layout, config)
+    observations, masks = _real_observations(layout, config)
+    expected = _model_scores(model, observations)
+    # A hook such as that of `spectral_norm` brings a layer's weight up to date only when it runs.
+    arrays, details = network_arrays(model)
+    _check_same_scores(model, expected, network_outputs(arrays, details, observations), masks)
+    if not agent.avoids_illegal_actions:
+        details["masked"] = False
     if rules is None and "rules" not in trained_with and not layout.show_rules:
         warnings.warn(
             "the model does not tell which table it was trained on, so it is recorded for "
@@ -108,8 +124,9 @@ def export(
 
 def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
     """Return the arrays of a model's weights file, and the `details` that name its activations."""
-    modules = list(_flatten(action_layers(model)))
-    if modules and type(modules[-1]).__name__ in ("Softmax", "LogSoftmax"):
+    extractor, layers = _extractor_and_layers(model)
+    modules = list(_flatten(layers))
+    if modules and type(modules[-1]).__name__ in _SOFTMAX_LAYERS:
         modules.pop()  # neither changes which action is best
     arrays: dict[str, Array] = {}
     activations: list[Activation] = []  # one for each Linear layer
@@ -129,6 +146,9 @@ def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
             activations[-1] = activation
     if not arrays:
         raise InputError("cannot export a model without a Linear layer")
+    if type(extractor).__name__ == "StandardizedFeatures":  # it is folded into the first layer
+        arrays["0.weight"] = arrays["0.weight"] * _to_numpy(extractor.scale)
+        arrays["0.bias"] = arrays["0.bias"] - arrays["0.weight"] @ _to_numpy(extractor.center)
     # The older key `activation` is written if all hidden layers share one, as users' programs may
     # read it. With no hidden layer, "relu" is a placeholder.
     details: dict[str, Any] = {"activation": activations[0][0] if len(activations) > 1 else "relu"}
@@ -137,10 +157,10 @@ def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
     return arrays, details
 
 
-def action_layers(model: Any) -> list[Any]:
-    """Return the torch modules that lead from an observation to the scores of the actions."""
+def _extractor_and_layers(model: Any) -> tuple[Any, list[Any]]:
+    """Return any features extractor, and the modules that lead on to the actions' scores."""
     if _is_sequential(model):
-        return list(model)
+        return None, list(model)
     kind = type(model).__name__
     policy: Any = getattr(model, "policy", None)
     if hasattr(policy, "lstm_actor"):
@@ -155,9 +175,9 @@ def action_layers(model: Any) -> list[Any]:
         raise InputError(
             f"cannot export {kind}: it is not a Sequential, PPO, A2C or DQN. {_ALTERNATIVE}"
         )
-    if type(extractor).__name__ != "FlattenExtractor":
+    if type(extractor).__name__ not in ("FlattenExtractor", "StandardizedFeatures"):
         raise InputError(f"cannot export a policy with a {type(extractor).__name__}")
-    return layers
+    return extractor, layers
 
 
 def _check_loadable(
@@ -181,6 +201,58 @@ def _check_loadable(
         )
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError("cannot export a model whose weights are not all finite")
+
+
+def _real_observations(layout: ObservationLayout, config: GameConfig) -> tuple[Array, Array]:
+    """Return the observations and masks of random play at the model's table."""
+    game = {"rules": config.rules, "bets": config.bets, "bankroll": config.bankroll}
+    envs = EnvCore(_CHECK_ENVS, 1, **game, count=config.count, **vars(layout))  # type: ignore[arg-type]
+    rng = np.random.default_rng(0)
+    for index in range(_CHECK_ENVS):
+        envs.reseed(index, rng)
+    observations, infos = envs.reset_selected(np.ones(_CHECK_ENVS, bool))
+    seen = []
+    for _ in range(_CHECK_STEPS):
+        masks = infos["action_mask"].astype(bool)
+        seen.append((observations, masks))
+        step, _, _ = envs.advance_and_reset((rng.random(masks.shape) * masks).argmax(axis=1))
+        observations, infos = step.observations, step.infos
+    all_observations, all_masks = map(np.concatenate, zip(*seen, strict=True))
+    return all_observations, all_masks
+
+
+def _model_scores(model: Any, observations: Array) -> Array:
+    """Return the scores from which the model itself chooses: outputs, Q-values or logits."""
+    import torch
+
+    if _is_sequential(model):
+        return TorchCaller(model).scores(observations)
+    policy = model.policy
+    policy.set_training_mode(False)  # as its own `predict` does
+    inputs, _ = policy.obs_to_tensor(observations)
+    with torch.no_grad():
+        if hasattr(policy, "q_net"):
+            return _to_numpy(policy.q_net(inputs))
+        return _to_numpy(policy.get_distribution(inputs).distribution.logits)
+
+
+def _check_same_scores(model: Any, expected: Array, exported: Array, masks: Array) -> None:
+    """Refuse an export whose scores of the legal actions are not the model's."""
+    import torch
+
+    last = type(list(_flatten(model))[-1]).__name__ if _is_sequential(model) else ""
+    if last in _SOFTMAX_LAYERS or hasattr(getattr(model, "policy", None), "action_net"):
+        logits = torch.as_tensor(exported)
+        exported = _to_numpy(logits.softmax(1) if last == "Softmax" else logits.log_softmax(1))
+    dtype = next(getattr(model, "policy", model).parameters()).dtype
+    tolerance = max(1e-4, 20 * torch.finfo(dtype).eps) * max(np.abs(expected[masks]).max(), 1)
+    error = np.abs(exported - expected)[masks].max() if expected.shape == masks.shape else np.inf
+    if not error <= tolerance:
+        raise InputError(
+            f"cannot export {type(model).__name__}: on real observations the file's scores would "
+            f"differ from the model's by up to {error:.2g}. A layer has an option or a hook that a "
+            "weights file cannot hold, such as Softplus's threshold, or Softmax with dim=0"
+        )
 
 
 def _is_sequential(module: Any) -> bool:

@@ -1,13 +1,8 @@
 """The interface between the training loop and an algorithm, and the choice of algorithm.
 
-To add an algorithm:
-
-1. Write a class with the methods of `Learner`.
-2. Return it from `create_learner`.
-3. Add its name to `DEFAULT_ROUNDS` in `agents.training.config`, and to the choices of `--algo` in
-   `bjapp.cli.arguments`.
-
-The training loop then gives it checkpoints, resuming, a progress bar and a weights file.
+An algorithm of Stable-Baselines3 needs only an entry in `ALGORITHMS`, in algorithms.py. Any other
+kind needs a class with the methods of `Learner`, which `create_learner` returns. The training loop
+then gives it checkpoints, resuming, a progress bar and a weights file.
 """
 
 from collections.abc import Callable
@@ -16,6 +11,7 @@ from typing import Any, Protocol
 
 from agents.storage.archive import CurvePoint
 from agents.storage.files import ANY_RULES, companion_file
+from agents.training.algorithms import ALGORITHMS
 from agents.training.config import TrainingConfig
 from agents.workers import Workers
 from bjenv import checks
@@ -74,7 +70,7 @@ def create_learner(config: TrainingConfig, weights_path: Path) -> Learner:
         from agents.training.multi_rule import MultiRuleLearner
 
         return MultiRuleLearner(config)
-    if config.algo in ("ppo", "dqn"):
+    if config.algo in ALGORITHMS:
         checks.require_extra("train", config.algo, "torch", "sb3_contrib", "tensorboard")
         from agents.training.sb3 import Sb3Learner
 

@@ -238,12 +238,6 @@ def edge_ridge(basis: Array) -> Array:
     return np.array(_EDGE_RIDGES[degrees])
 
 
-def fit_linear_edge(gram: Array, moment: Array, basis: Array) -> Array:
-    """Fit the edge as a linear function of the shoe's features, and return its weights."""
-    degrees = np.arange(basis.shape[1]).clip(0, 1)
-    return _ridge_regression(gram, moment, basis, _EDGE_RIDGES[degrees])
-
-
 def _fit_policy(sums: dict[str, Array], basis: Array) -> LinearPolicy:
     ridge = play_ridge(basis)
     play = _ridge_regression(sums["play_gram"], sums["play_moment"], basis, ridge)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from agents.policies.trained import TrainedAgent, trained_agent
 from agents.storage.archive import CurvePoint
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file, set_latest
 from agents.storage.weights import Weights, current_commit, read_weights
+from agents.training.algorithms import ALGORITHMS, algo_names, checked_hyperparameters
 from agents.training.checkpoint import (
     CHECKPOINT_SUFFIX,
     FINAL_STATE_SUFFIX,
@@ -21,15 +22,14 @@ from agents.training.checkpoint import (
     new_run,
     resumed_run,
 )
-from agents.training.config import DEFAULT_ROUNDS, MULTI_RULE_ROUNDS, TrainingConfig, rules_or_any
-from agents.training.hyperparameters import checked_hyperparameters
+from agents.training.config import MULTI_RULE_ROUNDS, ROLLOUT_ROUNDS, TrainingConfig, rules_or_any
 from agents.training.learner import Learner, create_learner
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.envs.observation import NAMES_BY_OBSERVE
 from bjenv.game.counting import HI_LO, CountingSystem, CountLike
-from bjenv.game.money import DEFAULT_BETS
+from bjenv.game.money import DEFAULT_BETS, checked_bets
 from bjenv.game.rules import Rules, RulesLike
 
 _CHECKPOINT_SECONDS = 20  # the minimum time between saves, in case the process is killed
@@ -82,6 +82,8 @@ def train(
     command: str | None = None,
     hyperparameters: Mapping[str, Any] | None = None,
     tuning: Mapping[str, Any] | None = None,
+    bets: Iterable[int] | None = None,
+    luck_free: bool | None = None,
 ) -> Training:
     """Train an agent from scratch, and write its weights file. See docs/training.md.
 
@@ -92,8 +94,8 @@ def train(
         observe: What the agent sees besides the hand: "shoe" (the default) for the unseen cards,
             "count" for the true count alone, or "hand" for neither.
         count: The counting system of that true count. The default is Hi-Lo.
-        rounds: The number of rounds to learn from. The default is 20 million for "rollout", 50
-            million for "ppo", 30 million for "dqn" and 1.5 billion for the rules "any".
+        rounds: The number of rounds to learn from. The default is 20 million for "rollout", and
+            1.5 billion for the rules "any". docs/training.md gives those of the other algorithms.
         seed: The seed, by default 0. On one machine, it gives the same weights for any `workers`.
         out: The weights file. The default is a new file in the data folder.
         resume: Whether to continue from a checkpoint. The arguments that are left out are then the
@@ -102,8 +104,12 @@ def train(
         cluster: "local", a Dask scheduler's address or a `distributed.Client`, for "rollout" only.
         progress: A function that is called with a label, the rounds played and the total rounds.
         command: The command to record in the weights file. The default describes this call.
-        hyperparameters: Changes to PPO's or DQN's defaults, such as `{"learning_rate": 1e-3}`.
+        hyperparameters: Changes to PPO's or DQN's defaults, by Stable-Baselines3's names, such as
+            `{"learning_rate": 1e-3, "net_arch": [64, 64]}`.
         tuning: An alias of `hyperparameters`.
+        bets: The amounts that the agent may bet. The default is 1 to 8.
+        luck_free: Whether PPO or DQN learns from luck-free rewards, as it does by default. They
+            are shaped by optimal values. The "rollout" learner never uses them.
 
     Returns:
         The trained agent, its weights file and its learning curve.
@@ -132,11 +138,15 @@ def train(
         "rounds": None if rounds is None else checks.integer("rounds", rounds, 1),
         "seed": None if seed is None else checks.integer("seed", seed, 0),
         "hyperparameters": checked_hyperparameters(hyperparameters) if hyperparameters else None,
+        "bets": None if bets is None else checked_bets(bets),
+        "luck_free": None if luck_free is None else checks.boolean("luck_free", luck_free),
     }
+    resume = parsing.flag("resume", resume)
     requested = {name: value for name, value in arguments.items() if value is not None}
-    # For a resumed run, this config only locates the checkpoint. The hyperparameters are left out
-    # of it, because they cannot be checked until the checkpoint has told which algorithm it is.
-    config = _config_with_defaults(requested | {"hyperparameters": {}} if resume else requested)
+    # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
+    # because they cannot be checked until the checkpoint has told which algorithm it is.
+    left_out: dict[str, Any] = {"hyperparameters": {}, "luck_free": None} if resume else {}
+    config = _config_with_defaults(requested | left_out)
     command = command or _describe_call(requested, resume, used_alias=tuning is not None)
     with locked_output_file(out, config, requested, resume) as path:
         start = resumed_run(path, requested, command) if resume else new_run(path, config, command)
@@ -207,7 +217,7 @@ class _TrainingRun:
             observe=self.config.observe,
             observation_names=NAMES_BY_OBSERVE[self.config.observe],
             count=self.config.count,
-            bets=DEFAULT_BETS,
+            bets=self.config.amounts,
             seed=self.config.seed,
             rounds=self.checkpoint.rounds_done,
             command=self.checkpoint.command,
@@ -230,9 +240,20 @@ class _TrainingRun:
 
 
 def _config_with_defaults(requested: dict[str, Any]) -> TrainingConfig:
-    algo = checks.one_of("algo", requested.get("algo", "rollout"), DEFAULT_ROUNDS)
-    rounds = MULTI_RULE_ROUNDS if requested.get("rules") == ANY_RULES else DEFAULT_ROUNDS[algo]
-    defaults = TrainingConfig(algo, Rules(), observe="shoe", count=HI_LO, rounds=rounds, seed=0)
+    algo = checks.one_of("algo", requested.get("algo", "rollout"), algo_names())
+    rounds = ALGORITHMS[algo].rounds if algo in ALGORITHMS else ROLLOUT_ROUNDS
+    if requested.get("rules") == ANY_RULES:
+        rounds = MULTI_RULE_ROUNDS
+    defaults = TrainingConfig(
+        algo,
+        Rules(),
+        "shoe",
+        HI_LO,
+        rounds,
+        seed=0,
+        bets=DEFAULT_BETS,
+        luck_free=algo in ALGORITHMS,
+    )
     return dataclasses.replace(defaults, **requested)
 
 

@@ -6,7 +6,12 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
-from agents.training.hyperparameters import HYPERPARAMETER_HELP, INTEGER_HYPERPARAMETERS
+from agents.training.algorithms import (
+    ALGORITHMS,
+    HYPERPARAMETER_HELP,
+    algo_names,
+    hyperparameter_examples,
+)
 from bjapp.cli.options import flag_name
 from bjapp.coach.settings import DRILLS, HINTS, LEVELS
 from bjapp.game.names import player_name
@@ -224,19 +229,22 @@ def _add_play_arguments(parser: ArgumentParser) -> None:
 def _add_train_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "--rules any trains one network for all rules. It needs torch."
     add = parser.add_argument
-    algorithms = _choices("algo", ["rollout", "ppo", "dqn"])
+    algorithms = _choices("algo", algo_names())
     add("--algo", **algorithms, help="the learning algorithm (default: rollout)")
     observations = _choices("observe", ["shoe", "count", "hand"])
     add("--observe", **observations, help="what the agent observes (default: shoe)")
     add("--rounds", type=_positive, metavar="N", help="rounds to train for, such as 20M")
+    add("--bets", type=_bets, metavar="LIST", help="the amounts that it may bet (default: 1-8)")
     add("--out", metavar="FILE", help="the weights file to write (default: in your data folder)")
     add("--resume", action="store_true", help="continue a run, or extend it to more --rounds")
     _add_workers(add)
 
-    add = parser.add_argument_group("hyperparameters of ppo and dqn").add_argument
-    for name, help_text in HYPERPARAMETER_HELP.items():
-        convert = _positive if name in INTEGER_HYPERPARAMETERS else _numbers
-        add(flag_name(name), type=convert, metavar="VALUE", help=help_text.replace("%", "%%"))
+    add = parser.add_argument_group(f"options of {' and '.join(ALGORITHMS)}").add_argument
+    help_text = "learn from rewards that are shaped by optimal values (the default)"
+    add("--luck-free", action=BooleanOptionalAction, help=help_text)
+    for name, example in hyperparameter_examples().items():
+        convert = _positive if isinstance(example, int) else _numbers
+        add(flag_name(name), type=convert, metavar="VALUE", help=HYPERPARAMETER_HELP.get(name))
 
 
 def _add_evaluate_arguments(parser: ArgumentParser) -> None:

@@ -61,7 +61,7 @@ def run(args: Namespace) -> int:
     if results and args.json:
         print(json.dumps(_json_objects(results, money, gaps), indent=2))
     elif results:
-        _print_results(results, money, gaps, is_sweep=len(runs) > 1)
+        _print_results(results, money, gaps, runs[0][0], is_sweep=len(runs) > 1)
     if results and report:
         from bjapp.reports import page
 
@@ -161,14 +161,18 @@ def _json_objects(
 
 
 def _print_results(
-    results: list[Evaluation], money: MoneyOptions, gaps: dict[int, AdvisorGap], is_sweep: bool
+    results: list[Evaluation],
+    money: MoneyOptions,
+    gaps: dict[int, AdvisorGap],
+    players: Sequence[agents.Agent],
+    is_sweep: bool,
 ) -> None:
     screen = console.new_console()
     first = results[0]
     bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
     title = f"{first.rounds:,} rounds each" if is_sweep else f"Rules: {describe_rules(first.rules)}"
     screen.print(f"{title}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
-    screen.print(figures.method_text(first))
+    screen.print(figures.method_text(first) + figures.shaping_text(players))
     if is_sweep:
         screen.print(console.table(*figures.sweep_table(results, money)))
         return

@@ -5,13 +5,14 @@ from argparse import Namespace
 
 import agents
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file
-from agents.training.hyperparameters import HYPERPARAMETER_HELP
+from agents.training.algorithms import ALGORITHMS, hyperparameter_examples
 from bjapp.cli import INTERRUPTED, options
 from bjapp.cli.options import command_line, flag_name
 from bjapp.reports import figures
 from bjapp.terminal import console
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
+from bjenv.game.money import format_bets
 from bjenv.game.rules import RULE_SPECS, describe_rules
 
 
@@ -24,7 +25,7 @@ def run(arguments: Namespace) -> int:
         return INTERRUPTED
     path = training.path
     print(f"Wrote {path}")
-    if training.agent.metadata["model"] == "network":
+    if training.agent.metadata["algorithm"] in ALGORITHMS:
         print(f"Stable-Baselines3 model: {companion_file(path, '.zip')}")
         print(f"TensorBoard logs: {companion_file(path, '-logs')}")
     status = 0
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> int:
 
 def _train(arguments: Namespace) -> agents.Training:
     flags = vars(arguments)
-    hyperparameters = {name: flags[name] for name in HYPERPARAMETER_HELP if flags[name]}
+    hyperparameters = {name: flags[name] for name in hyperparameter_examples() if flags[name]}
     rules = _rules_or_any(arguments)
     is_full_multi_rule_run = rules == ANY_RULES and arguments.rounds is None
     with console.progress_bar() as update_bar:
@@ -68,6 +69,8 @@ def _train(arguments: Namespace) -> agents.Training:
             progress=progress,
             command=shlex.join(["python", "train.py", *arguments.argv[1:]]),
             hyperparameters=hyperparameters,
+            bets=arguments.bets,
+            luck_free=arguments.luck_free,
         )
 
 
@@ -91,7 +94,7 @@ def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrup
 
 def _evaluate_and_report(training: agents.Training, workers: int | None) -> None:
     """Evaluate the trained agent beside basic strategy, and write the report."""
-    players = [training.agent, agents.load("basic", training.agent.rules)]
+    players = [training.agent, agents.load("basic", training.agent.rules, training.agent.bets)]
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
         results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
@@ -102,8 +105,11 @@ def _evaluate_and_report(training: agents.Training, workers: int | None) -> None
     regret, basic_regret = map(figures.regret_text, results)
     mean, score = figures.mean_text(trained), figures.score_text(trained)
     print(f"  flat bets    {flat} a round; basic strategy: {basic_flat}")
-    print(f"  bets 1 to 8  {mean} units a round, SCORE {score}")
-    print(f"  regret       {regret}; basic strategy: {basic_regret}\n")
+    print(f"  {f'bets {format_bets(trained.bets)}':11}  {mean} units a round, SCORE {score}")
+    print(f"  regret       {regret}; basic strategy: {basic_regret}")
+    if shaping := figures.shaping_text(players):
+        print(shaping.strip())
+    print()
     try:
         checks.require_extra("plots", "it", "matplotlib", "jinja2")
     except checks.MissingExtraError as error:

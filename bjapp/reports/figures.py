@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents import Difference, Evaluation
+from agents import Agent, Difference, Evaluation, TrainedAgent
 from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
 from bjenv.game.rules import RULE_SPECS
@@ -187,6 +187,17 @@ def method_text(result: Evaluation) -> str:
     """Return a sentence that says how the means and their errors are to be read."""
     luck = "include" if result.raw else "are free of"
     return f"Means {luck} the cards' luck; ± is one standard error."
+
+
+def shaping_text(players: Sequence[Agent]) -> str:
+    """Return a sentence on any agents that learned from shaped rewards, after a space, or ""."""
+    names = ", ".join(player.name for player in players if _learned_luck_free(player))
+    return names and f" {names} learned from luck-free rewards, which are shaped by optimal values."
+
+
+def _learned_luck_free(player: Agent) -> bool:
+    details = player.metadata["details"] if isinstance(player, TrainedAgent) else None
+    return isinstance(details, dict) and bool(details.get("luck_free"))
 
 
 def other_players_text(result: Evaluation) -> str:

@@ -56,7 +56,8 @@ def write_report(
         "rules": describe_rules(first.rules),
         "bets": format_bets(first.bets),
         "trained": trained,
-        "method": f"{figures.other_players_text(first)} {figures.method_text(first)}",
+        "method": f"{figures.other_players_text(first)} {figures.method_text(first)}"
+        + figures.shaping_text(policies),
         "off_the_top": figures.off_the_top_text(first.rules),
     }
     if len(runs) > 1:

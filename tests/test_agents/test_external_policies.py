@@ -74,6 +74,46 @@ def test_a_model_that_cannot_be_evaluated_or_exported_gets_the_reason(
     assert not list(tmp_path.glob("*.safetensors"))
 
 
+@pytest.mark.parametrize(
+    "net",
+    [
+        nn.Sequential(network(nn.Tanh()), nn.Softmax(dim=0)),
+        network(nn.Softplus(threshold=0.1)),
+        network(nn.ReLU(), nn.Linear(24, 24), nn.ReLU()),
+    ],
+    ids=["softmax", "softplus", "hook"],
+)
+def test_an_export_that_would_compute_another_function_is_refused(net, tmp_path):
+    if len(net) == 5:
+        net[2].register_forward_hook(lambda layer, inputs, output: output + 1)
+    with pytest.raises(InputError, match="would differ from the model's"):
+        agents.export(net, tmp_path / "net.safetensors", "standard")
+    assert not list(tmp_path.glob("*.safetensors"))
+
+
+def test_a_module_that_mixes_the_rows_of_a_batch_is_refused():
+    with pytest.raises(InputError, match="use dim=-1"):
+        agents.evaluate(nn.Sequential(network(nn.Tanh()), nn.Softmax(dim=0)), **QUICK)
+
+
+def test_spectral_norm_is_exported_with_its_normalized_weight(tmp_path):
+    net = network(nn.ReLU(), nn.utils.spectral_norm(nn.Linear(24, 24)), nn.ReLU())
+    path = agents.export(net, tmp_path / "net.safetensors", "standard")
+    assert agents.evaluate(path, **QUICK).mean == agents.evaluate(net, **QUICK).mean
+
+
+@pytest.mark.parametrize("shape", [(54,), (1, 54), (7, 54), "dynamic"], ids=str)
+def test_a_module_from_torch_export_plays_as_its_source_does(shape):
+    net = network(nn.ReLU(), inputs=54)
+    if shape == "dynamic":
+        batch = {0: torch.export.Dim("batch")}
+        program = torch.export.export(net, (torch.zeros(4, 54),), dynamic_shapes=(batch,))
+    else:
+        program = torch.export.export(net, (torch.zeros(shape),))
+    source, module, whole = agents.evaluate([net, program.module(), program], **QUICK)
+    assert source.mean == module.mean == whole.mean
+
+
 class RecurrentPolicy:
     """Plays basic strategy. Its state is the number of cards left, which it checks at each step."""
 
@@ -144,7 +184,7 @@ def test_a_model_keeps_its_bankroll(tmp_path, bjenv):
     loaded = PPO.load(tmp_path / "model.zip")
     with pytest.raises(InputError, match="trained with a bankroll"):
         agents.evaluate(loaded)
-    assert agents.evaluate(loaded, bankroll=30, **QUICK).ruin is not None
+    assert agents.evaluate(loaded, "standard", bankroll=30, **QUICK).ruin is not None
 
 
 def test_stacked_frames_are_refused():

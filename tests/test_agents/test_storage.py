@@ -221,7 +221,7 @@ def test_a_checkpoint_with_a_bad_config_is_refused_by_field(tmp_path, settings, 
 @pytest.mark.parametrize("keyword", ["hyperparameters", "tuning"])
 def test_hyperparameters_are_stored_under_one_key_whichever_name_is_used(keyword):
     checkpoint = interrupted_run(algo="ppo", **{keyword: {"layers": [4]}})
-    header, _ = read_archive(checkpoint, "checkpoint", 2)
+    header, _ = read_archive(checkpoint, "checkpoint", 3)
     assert header["settings"]["tuning"] == {"layers": [4]}
     agent = agents.train(algo="ppo", resume=True, hyperparameters={"layers": [4]}).agent
     assert agent.metadata["details"]["tuning"]["layers"] == [4]

@@ -15,7 +15,9 @@ from support import ENV, RELEASED, ROOT, legal_action, stop_at
 
 import agents
 from agents.storage.files import companion_file
+from agents.training.algorithms import ALGORITHMS, Algorithm
 from bjenv import solver
+from bjenv.checks import InputError
 
 
 @pytest.fixture(scope="module")
@@ -58,11 +60,12 @@ def action_scores(model, obs):
         return model.policy.get_distribution(torch.tensor(obs)).distribution.logits.numpy()
 
 
-def test_training_never_loads_the_solver():
+def test_training_without_luck_free_rewards_never_loads_the_solver():
     """Training runs in a new process, where no cache can hold the solver's earlier results."""
     code = (
         "import sys; sys.modules['bjenv.solver'] = None; import agents\n"
-        "for algo in ('rollout', 'ppo', 'dqn'): agents.train(algo=algo, rounds=1000)\n"
+        "for algo in ('rollout', 'ppo', 'dqn'):\n"
+        "    agents.train(algo=algo, rounds=1000, luck_free=False)\n"
         "agents.train('any', observe='hand', rounds=1000)\n"
         "print('trained'); agents.load('basic')"
     )
@@ -174,11 +177,84 @@ def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max
     assert agents.evaluate(run.agent, rounds=1, regret_shoes=3).regret < 0.03  # random play: 0.4
     assert list(companion_file(run.path, "-logs").glob("events.*"))
 
-    # The saved model makes the agent's moves and bets, even without action masks.
+    # The saved model makes the agent's moves and bets.
     model = (MaskablePPO if algo == "ppo" else DQN).load(companion_file(run.path, ".zip"))
-    obs, _ = sample_decisions("standard")
-    actions, _ = model.predict(obs[:, : model.observation_space.shape[0]], deterministic=True)
-    assert (actions == run.agent.predict(obs)[0]).mean() > 0.99
+    obs, masks = sample_decisions("standard")
+    options = {"action_masks": masks} if algo == "ppo" else {}
+    inputs = obs[:, : model.observation_space.shape[0]]
+    actions, _ = model.predict(inputs, deterministic=True, **options)
+    assert actions.tolist() == run.agent.predict(obs)[0].tolist()
+    details = run.agent.metadata["details"]
+    assert (details["luck_free"], details["steps"]) == (True, model.num_timesteps)
+    for name in ("n_envs", "n_steps", "batch_size", "gamma"):
+        assert getattr(model, name) == details["hyperparameters"][name]
+    assert [model.learning_rate(1), model.learning_rate(0)] == pytest.approx(
+        details["hyperparameters"]["learning_rate"]
+    )
+
+
+def test_ppo_learns_to_bet_from_reward():
+    """At this table a shoe's edge varies so widely that a short run learns it."""
+    rules, bets = "SD 85% 2:1", (1, 8)
+    agent = agents.train(rules, algo="ppo", rounds=600_000, bets=bets).agent
+    result = agents.evaluate(agent, rounds=100_000, regret_shoes=0)
+    assert result.bets == agents.load(agent.path).bets == bets
+    # Bets that ignored the shoe would win the average bet times the flat return.
+    assert result.mean > result.average_bet * result.flat_mean + 8 * result.stderr
+
+
+def test_one_entry_adds_an_algorithm(bjenv, monkeypatch, tmp_path):
+    from stable_baselines3 import A2C
+
+    defaults = {"n_steps": 5, "vf_coef": 0.5, "learning_rate": (1e-3, 0.0)}
+    monkeypatch.setitem(ALGORITHMS, "a2c", Algorithm("stable_baselines3:A2C", 1000, defaults))
+    out = tmp_path / "a2c.safetensors"
+    monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
+    bjenv("train", "--algo", "a2c", "--vf-coef", 0.3, "--no-luck-free", "--out", out)
+    model = A2C.load(companion_file(out, ".zip"))
+    assert (model.vf_coef, agents.load(out).metadata["details"]["luck_free"]) == (0.3, False)
+    direct, exported = agents.evaluate([model, out], "standard", 2000, regret_shoes=0)
+    assert direct.mean == exported.mean
+    with pytest.raises(ValueError, match="algo must be one of"):
+        agents.train(algo="sac")
+
+
+@pytest.mark.parametrize(
+    ("algo", "released", "standard"),
+    [
+        ("ppo", "--layers 8 --tables 4 --steps 32", "--net-arch 8 --n-envs 4 --n-steps 32"),
+        ("ppo", "--exploration 0.1,0 --epochs 2", "--ent-coef 0.1,0 --n-epochs 2"),
+        ("dqn", "--tables 8 --memory 32 --batch 4", "--n-envs 8 --buffer-size 256 --batch-size 4"),
+        ("dqn", "--steps 2 --target-every 5", "--train-freq 2 --target-update-interval 20"),
+        ("dqn", "--exploration 0.2", "--exploration-initial-eps 0.2 --exploration-final-eps 0.2"),
+    ],
+)
+def test_released_flags_are_aliases_of_the_librarys(bjenv, monkeypatch, algo, released, standard):
+    def record(config, path):
+        seen.append(config.resolved_hyperparameters())
+        raise InputError("stopped")
+
+    seen = []
+    monkeypatch.setattr("agents.training.run.create_learner", record)
+    for flags in (released, standard, ""):
+        bjenv("train", "--algo", algo, "--rounds", 1000, *flags.split(), status=2)
+    assert seen[0] == seen[1] != seen[2]
+    both = f"{released} {standard}".split()
+    assert "not both" in bjenv("train", "--algo", algo, *both, status=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"luck_free": True}, "never uses the env's luck-free rewards"),
+        ({"hyperparameters": {"n_envs": 4}}, "of ppo or dqn, not of rollout"),
+        ({"algo": "dqn", "hyperparameters": {"ent_coef": 0}}, "not a hyperparameter of dqn"),
+        ({"algo": "ppo", "hyperparameters": {"batch_size": 10**6}}, "n_steps × n_envs"),
+    ],
+)
+def test_an_option_that_does_not_suit_the_algorithm_is_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        agents.train(**options)
 
 
 def test_stock_algorithms_run_and_export(tmp_path):
@@ -205,10 +281,14 @@ def test_stock_algorithms_run_and_export(tmp_path):
         obs, masks = sample_decisions(exported.rules, count=exported.metadata["count"]["tags"])
         masks = masks[:, : model.action_space.n]
         scores = action_scores(model, obs[:, : model.observation_space.shape[0]])
-        playing = ~masks[:, 7:].any(axis=1)
-        model_actions = np.where(masks, scores, -np.inf).argmax(axis=1)[playing]
+        if isinstance(model, MaskablePPO):
+            scores[~masks] = -np.inf
+        best = scores.argmax(axis=1)
+        # The env replaces an illegal action by the first bet, decline or stand.
+        replacement = np.select([masks[:, 7], masks[:, 6]], [7, 6], 0)
+        model_actions = np.where(masks[np.arange(len(best)), best], best, replacement)
         assert len(set(model_actions)) > 1
-        assert exported.predict(obs)[0][playing].tolist() == model_actions.tolist()
+        assert exported.predict(obs)[0].tolist() == model_actions.tolist()
     subprocess_envs.close()
     direct = agents.evaluate(model, rounds=1000, regret_shoes=0)
     from_file = agents.evaluate(exported.path, rounds=1000, regret_shoes=0)

@@ -1,0 +1,255 @@
+"""The Stable-Baselines3 algorithms that can be trained, and their hyperparameters.
+
+An entry in `ALGORITHMS` is all that another algorithm needs: it becomes a choice of `--algo`, and
+each of its hyperparameters gets a flag. The command line's parser imports this module, so it must
+not load Numba or torch.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bjenv import checks
+from bjenv.checks import InputError
+
+Hyperparameters = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """How to train one of Stable-Baselines3's algorithms.
+
+    Attributes:
+        model_class: The model's class, as "module:name".
+        rounds: The default length of a run.
+        defaults: The arguments of that class, to which `n_envs`, `net_arch`, `reward_scale` and
+            `risk_aversion` are added. A value's type says what a user may give in its place. A pair
+            of floats is a linear schedule, and a tuple of integers holds the widths of layers.
+        plain_defaults: Those that differ when the rewards are not luck-free.
+        aliases: Older names of hyperparameters, each with the ones that it sets.
+        policy_class: The policy's class, as "module:name", if it is not the model's `MlpPolicy`.
+    """
+
+    model_class: str
+    rounds: int
+    defaults: Hyperparameters
+    plain_defaults: Hyperparameters = field(default_factory=dict)
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    policy_class: str | None = None
+
+
+# These suit bets of 1 to 8, and `resolve_hyperparameters` adapts them to others.
+_SHARED_DEFAULTS: Hyperparameters = {
+    "n_envs": 2048,
+    "net_arch": (128, 64),
+    "reward_scale": 0.25,
+    "risk_aversion": 1 / 700,
+    "gamma": 1.0,  # an episode is one round
+}
+_SHARED_ALIASES = {"layers": ("net_arch",), "tables": ("n_envs",), "batch": ("batch_size",)}
+
+ALGORITHMS = {
+    "ppo": Algorithm(
+        "sb3_contrib:MaskablePPO",
+        rounds=24_000_000,
+        defaults={
+            "critic_layers": (64, 64),
+            "n_steps": 16,
+            "batch_size": 2048,
+            "n_epochs": 1,
+            "learning_rate": (2e-3, 0.0),
+            # With less, the policy settles on the smallest bet before its play makes a raise pay.
+            "ent_coef": (0.04, 0.0),
+            # A luck-free reward depends on the whole round, which one observation does not show.
+            "gae_lambda": 0.95,
+            "clip_range": 0.2,
+        },
+        # The critic's value of the next state is then far less noisy than the return.
+        plain_defaults={"gae_lambda": 0.3},
+        aliases={
+            **_SHARED_ALIASES,
+            "steps": ("n_steps",),
+            "epochs": ("n_epochs",),
+            "exploration": ("ent_coef",),
+        },
+    ),
+    "dqn": Algorithm(
+        "agents.training.masked_dqn:MaskedDQN",
+        policy_class="agents.training.masked_dqn:MaskedDQNPolicy",
+        rounds=20_000_000,
+        defaults={
+            "n_steps": 6,  # as for PPO's lambda, a target must reach the end of the round
+            "train_freq": 8,
+            "gradient_steps": 8,
+            "batch_size": 2048,
+            "learning_rate": (2e-3, 0.0),
+            "buffer_size": 2048 * 64,
+            "target_update_interval": 2048 * 32,
+            "exploration_initial_eps": 0.3,
+            "exploration_final_eps": 0.005,
+            "exploration_fraction": 0.7,
+        },
+        plain_defaults={"n_steps": 1},
+        aliases={
+            **_SHARED_ALIASES,
+            "steps": ("train_freq",),
+            "exploration": ("exploration_initial_eps", "exploration_final_eps"),
+            "memory": ("buffer_size",),
+            "target_every": ("target_update_interval",),
+        },
+    ),
+}
+
+
+def algo_names() -> list[str]:
+    """Return the choices of `--algo`: the default learner, and then the `ALGORITHMS`."""
+    return ["rollout", *ALGORITHMS]
+
+
+HYPERPARAMETER_HELP = {
+    "n_envs": "the number of parallel envs",
+    "net_arch": "the widths of the hidden layers",
+    "reward_scale": "the factor by which rewards are multiplied",
+    "risk_aversion": "the env's option of that name",
+    "gamma": "the discount factor",
+    "critic_layers": "the widths of the critic's hidden layers",
+    "n_steps": "PPO: the steps in each env between updates; DQN: the steps of a return",
+    "batch_size": "the minibatch size",
+    "n_epochs": "the passes over each rollout",
+    "learning_rate": "one rate, or the first and the last",
+    "ent_coef": "the entropy coefficient: one, or the first and the last",
+    "gae_lambda": "the lambda of generalised advantage estimation",
+    "clip_range": "how far one update may move the policy",
+    "train_freq": "the steps in each env between updates",
+    "gradient_steps": "the minibatches in an update",
+    "buffer_size": "the steps, of all envs together, that the replay buffer keeps",
+    "target_update_interval": "the steps, of all envs together, between updates of the target",
+    "exploration_initial_eps": "the first probability of a random action",
+    "exploration_final_eps": "the last probability of a random action",
+    "exploration_fraction": "the share of the run over which that probability changes",
+    "layers": "an alias of --net-arch",
+    "tables": "an alias of --n-envs",
+    "batch": "an alias of --batch-size",
+    "steps": "an alias of PPO's --n-steps and DQN's --train-freq",
+    "epochs": "an alias of --n-epochs",
+    "exploration": "an alias of PPO's --ent-coef, and of DQN's first and last epsilon",
+    "memory": "--buffer-size, in steps of each env",
+    "target_every": "--target-update-interval, in steps of each env",
+}
+
+_PER_ENV_ALIASES = ("memory", "target_every")
+_PROPORTIONAL_TO_ENVS = ("batch_size", "buffer_size", "target_update_interval")
+_ABOVE_ZERO = ("reward_scale", "clip_range", "exploration_fraction")
+_AT_MOST_ONE = ("gamma", "gae_lambda", "exploration_initial_eps", "exploration_final_eps")
+_MIN_ROUNDS_PER_ENV = 4000  # a short run uses fewer envs, so that it still has many updates
+_MAX_LAYERS, _MAX_WIDTH, _MAX_ENVS, _MAX_STEPS = 8, 1024, 1 << 20, 1 << 26
+
+
+def hyperparameter_examples() -> Hyperparameters:
+    """Return every hyperparameter and alias, each with a default that shows its type."""
+    examples: Hyperparameters = dict(_SHARED_DEFAULTS)
+    for algorithm in ALGORITHMS.values():
+        examples = examples | algorithm.defaults | examples
+    for algorithm in ALGORITHMS.values():
+        for alias, (name, *_) in algorithm.aliases.items():
+            examples.setdefault(alias, examples[name])
+    return examples
+
+
+def checked_hyperparameters(given: Mapping[str, Any]) -> Hyperparameters:
+    """Check each name and value, and convert the values to the types of the defaults."""
+    if not isinstance(given, Mapping):
+        raise InputError(
+            f"hyperparameters must map names to values, not {checks.short_repr(given)}"
+        )
+    given = dict(given)
+    if isinstance(net_arch := given.get("net_arch"), Mapping) and set(net_arch) == {"pi", "vf"}:
+        given = {"critic_layers": net_arch["vf"]} | given | {"net_arch": net_arch["pi"]}
+    examples = hyperparameter_examples()
+    return {
+        checks.one_of("a hyperparameter", name, examples): _checked(name, value, examples[name])
+        for name, value in given.items()
+    }
+
+
+def resolve_hyperparameters(
+    algo: str, given: Hyperparameters, rounds: int, bets: Sequence[int], luck_free: bool
+) -> Hyperparameters:
+    """Return all the hyperparameters of a run. `given` comes from `checked_hyperparameters`."""
+    if algo not in ALGORITHMS:
+        algorithms = " or ".join(ALGORITHMS)
+        raise InputError(f"{next(iter(given))} is a hyperparameter of {algorithms}, not of {algo}")
+    values = _SHARED_DEFAULTS | ALGORITHMS[algo].defaults
+    if not luck_free:
+        values |= ALGORITHMS[algo].plain_defaults
+    most_envs = 2 ** int(math.log2(max(rounds / _MIN_ROUNDS_PER_ENV, 4)))
+    n_envs = given.get("n_envs") or given.get("tables") or min(values["n_envs"], most_envs)
+    checks.integer("n_envs", n_envs, 1, _MAX_ENVS)
+    given = _without_aliases(algo, given, n_envs)
+    if unused := [name for name in given if name not in values]:
+        raise InputError(f"{unused[0]} is not a hyperparameter of {algo}")
+
+    for name in values.keys() & _PROPORTIONAL_TO_ENVS:
+        values[name] = max(values[name] * n_envs // values["n_envs"], 2)
+    amounts = {bet for bet in bets if bet}
+    unit = max(min(amounts), max(amounts) / 8)
+    values["reward_scale"] /= unit
+    # With one amount there is no bet to size, and risk aversion would only discourage doubling.
+    values["risk_aversion"] *= (len(amounts) > 1) / unit
+    values |= given | {"n_envs": n_envs}
+
+    steps = n_envs * values.get("train_freq", values.get("n_steps", 1))
+    checks.integer("the number of steps between updates", steps, 2, _MAX_STEPS)
+    if "gradient_steps" in values and "gradient_steps" not in given:  # one sample for each step
+        values["gradient_steps"] = max(steps // values["batch_size"], 1)
+    if "n_epochs" in values and not 2 <= values["batch_size"] <= steps:
+        raise InputError(
+            f"batch_size must be from 2 to n_steps × n_envs, {steps:,}, "
+            f"not {values['batch_size']:,}"
+        )
+    return values
+
+
+def with_aliases(algo: str, values: Hyperparameters) -> Hyperparameters:
+    """Return a run's hyperparameters under their older names, where they have any."""
+    renamed = dict(values)
+    for alias, names in ALGORITHMS[algo].aliases.items():
+        first, *others = (renamed.pop(name) for name in names)
+        if alias in _PER_ENV_ALIASES:
+            first //= values["n_envs"]
+        renamed[alias] = (first, *others) if others else first
+    return renamed
+
+
+def _without_aliases(algo: str, given: Hyperparameters, n_envs: int) -> Hyperparameters:
+    renamed = dict(given)
+    for alias, names in ALGORITHMS[algo].aliases.items():
+        if alias in given:
+            if repeated := [name for name in names if name in given]:
+                raise InputError(f"give {repeated[0]} or its alias {alias}, not both")
+            value = renamed.pop(alias)
+            if alias in _PER_ENV_ALIASES:
+                value = checks.integer(f"{alias} × n_envs", value * n_envs, 1, _MAX_STEPS)
+            renamed |= zip(names, value if len(names) > 1 else [value], strict=True)
+    return renamed
+
+
+def _checked(name: str, value: Any, example: Any) -> Any:
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    values = checks.take_bounded(value, _MAX_LAYERS) if is_list else [value]
+    if isinstance(example, tuple) and isinstance(example[0], int):
+        checks.integer(f"the length of {name}", len(values), 1, _MAX_LAYERS)
+        return tuple(checks.integer(f"each of {name}", width, 1, _MAX_WIDTH) for width in values)
+    is_schedule = isinstance(example, tuple)
+    if not 1 <= len(values) <= (2 if is_schedule else 1):
+        expected = "one number, or a first and a last" if is_schedule else "one number"
+        raise InputError(f"{name} must be {expected}, not {checks.short_repr(value)}")
+    if is_schedule:
+        return checks.number(name, values[0], 0, 1), checks.number(name, values[-1], 0, 1)
+    if isinstance(example, int):
+        return checks.integer(name, values[0], 1, _MAX_STEPS)
+    number = checks.number(name, values[0], 0, 1 if name in _AT_MOST_ONE else 1000)
+    if number == 0 and name in _ABOVE_ZERO:
+        raise InputError(f"{name} must be above 0")
+    return number

@@ -1,0 +1,166 @@
+"""A Stable-Baselines3 model is scored and exported as it was trained, or refused with a remedy."""
+
+import functools
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
+from support import ENV
+from torch import nn
+
+import agents
+from bjenv.checks import InputError
+from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
+from bjenv.wrappers import Tabular
+
+QUICK = {"rounds": 2000, "regret_shoes": 0}
+
+
+def trained(algorithm, env, **options):
+    """Return a barely trained model, with weights so large that its actions vary."""
+    steps = {"learning_starts": 0} if algorithm is DQN else {"n_steps": 64}
+    model = algorithm("MlpPolicy", env, seed=0, **steps, **options).learn(64)
+    for parameter in model.policy.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    return model
+
+
+def reloaded(model, folder, **options):
+    model.save(folder / "model.zip")
+    return type(model).load(folder / "model.zip", **options)
+
+
+class Transformed:
+    """Gives a model the observations that a function makes. It is what the errors suggest."""
+
+    def __init__(self, model, transform):
+        self.model, self.transform = model, transform
+
+    def predict(self, observations):
+        return self.model.predict(self.transform(observations), deterministic=True)[0]
+
+
+def results(policy, *rules):
+    result = agents.evaluate(policy, *rules, **QUICK)
+    return result.rules, result.mean, result.stdev
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_a_model_behind_vec_normalize_needs_it_after_loading(algorithm, tmp_path):
+    envs = VecNormalize(BlackjackVecEnv(2, rules="vegas"))
+    model = trained(algorithm, envs)
+    as_trained = results(Transformed(model, envs.normalize_obs), "vegas")
+    assert results(model) == as_trained != results(Transformed(model, lambda x: x), "vegas")
+    with pytest.raises(InputError, match="StandardizedFeatures"):
+        agents.export(model, tmp_path / "model.safetensors")
+
+    loaded = reloaded(model, tmp_path)
+    for use in (agents.evaluate, functools.partial(agents.export, path=tmp_path / "model")):
+        with pytest.raises(InputError, match=r"env=VecNormalize\.load"):
+            use(loaded, rules="vegas")
+    envs.save(tmp_path / "statistics.pkl")
+    restored = VecNormalize.load(tmp_path / "statistics.pkl", BlackjackVecEnv(2, rules="vegas"))
+    assert results(reloaded(model, tmp_path, env=restored)) == as_trained
+
+
+def test_a_model_that_is_loaded_into_an_env_without_its_normalizer_gets_a_warning(tmp_path):
+    model = trained(PPO, VecNormalize(BlackjackVecEnv(2)))
+    with pytest.warns(agents.RulesMismatchWarning, match="behind VecNormalize"):
+        agents.load(reloaded(model, tmp_path, env=BlackjackVecEnv(2)))
+
+
+def test_normalized_rewards_change_nothing(tmp_path):
+    model = trained(PPO, VecNormalize(BlackjackVecEnv(2), norm_obs=False))
+    path = agents.export(model, tmp_path / "model.safetensors")
+    assert results(model) == results(reloaded(model, tmp_path), "standard") == results(path)
+
+
+def test_a_loaded_model_warns_unless_it_is_given_its_table(tmp_path):
+    model = trained(PPO, BlackjackVecEnv(2, rules="vegas"))
+    loaded = reloaded(model, tmp_path)
+    for use in (agents.load, results):
+        with pytest.warns(agents.RulesMismatchWarning, match="which table.* plays at standard"):
+            use(loaded)
+    with warnings.catch_warnings(action="error"):
+        assert results(loaded, "vegas") == results(model)
+
+
+def scale_true_count(observations):
+    return observations * np.where(np.arange(67) == 55, 10, 1).astype(np.float32)
+
+
+def test_a_model_gets_the_observations_that_its_wrappers_make(tmp_path):
+    transformed = wrappers.TransformObservation(gym.make(ENV), scale_true_count, None)
+    model = trained(PPO, transformed)
+    assert results(model) == results(Transformed(model, scale_true_count))
+    assert results(model) != results(Transformed(model, lambda x: x))
+
+    normalized = wrappers.NormalizeObservation(transformed)
+    model = trained(PPO, normalized)
+    count = normalized.obs_rms.count
+    direct = results(model)
+    assert normalized.obs_rms.count == count
+    normalized.update_running_mean = False
+    by_hand = Transformed(model, lambda x: normalized.observation(scale_true_count(x)))
+    assert direct == results(by_hand)
+    with pytest.raises(InputError, match="changes its observations"):
+        agents.export(model, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match="a wrapper had changed"):
+        agents.evaluate(reloaded(model, tmp_path), "standard")
+
+
+def test_a_wrapper_that_cannot_be_applied_is_refused_and_a_harmless_one_is_not(tmp_path):
+    class Doubled(gym.ObservationWrapper):
+        def observation(self, observation):
+            return 2 * observation
+
+    with pytest.raises(InputError, match="observations of Doubled; give an object whose predict"):
+        agents.evaluate(trained(PPO, Doubled(gym.make(ENV))))
+    envs = SubprocVecEnv([lambda: wrappers.NormalizeObservation(gym.make(f"bjenv:{ENV}"))])
+    with pytest.raises(InputError, match="changes its observations"):
+        agents.evaluate(PPO("MlpPolicy", envs))
+    envs.close()
+    model = trained(PPO, wrappers.FlattenObservation(gym.make(ENV)))
+    assert results(agents.export(model, tmp_path / "model.safetensors")) == results(model)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN, MaskablePPO])
+@pytest.mark.parametrize("bets", [(2, 1, 5), (0, 1, 4)])
+def test_an_export_plays_as_its_model_does_with_or_without_masks(algorithm, bets, tmp_path):
+    policy_kwargs = {"features_extractor_class": StandardizedFeatures}
+    model = trained(algorithm, BlackjackVecEnv(2, bets=bets), policy_kwargs=policy_kwargs)
+    path = agents.export(model, tmp_path / "model.safetensors")
+    direct, exported = (agents.evaluate(policy, **QUICK) for policy in (model, path))
+    assert (direct.illegal_actions > 0) == (algorithm is not MaskablePPO)
+    assert (direct.mean, direct.stdev) == (exported.mean, exported.stdev)
+    assert agents.chart(model).hard == agents.chart(path).hard
+
+
+@pytest.mark.parametrize("env_id", ["bjenv/Textbook-v0", "Blackjack-v1"])
+def test_a_model_of_the_textbooks_game_is_scored(env_id, tmp_path):
+    env = wrappers.FlattenObservation(gym.make(env_id))
+    model = trained(PPO, env)
+    tabular = Tabular(gym.make(ENV, rules="simple"))
+    by_hand = tabular.policy(lambda s: model.predict(env.observation(s), deterministic=True)[0])
+    assert results(model, "simple") == results(by_hand)
+    result = agents.evaluate(reloaded(model, tmp_path), **QUICK)
+    assert (result.rules.decks, result.rules.double_on, result.illegal_actions) == (8, "none", 0)
+
+
+def test_a_model_of_a_larger_tabular_game_is_told_how_to_be_scored():
+    model = PPO("MlpPolicy", wrappers.FlattenObservation(Tabular(gym.make(ENV))))
+    with pytest.raises(InputError, match=r"env\.policy"):
+        agents.evaluate(model)
+
+
+def test_standardized_features_take_every_observation_and_refuse_other_spaces():
+    for observe in ("hand", "count", "shoe", "cards"):
+        envs = BlackjackVecEnv(2, observe=observe, show_rules=True)
+        assert StandardizedFeatures(envs.observation_space).features_dim == envs.reset().shape[1]
+    with pytest.raises(ValueError, match="not the observation space of a blackjack env"):
+        StandardizedFeatures(gym.make("CartPole-v1").observation_space)
