@@ -130,7 +130,8 @@ def sharpe_ratio(scale: float) -> float:
 
 bet_scale = max(np.geomspace(1, 30, 40).tolist(), key=sharpe_ratio)
 seconds = time.perf_counter() - start
-print(f"Trained in {seconds:.0f} s. It bets {bet_scale:.1f} for each 1% of edge.")
+print(f"Trained in {seconds:.0f} s, on luck-free rewards, which are shaped by optimal values.")
+print(f"It bets {bet_scale:.1f} for each 1% of edge.")
 
 # Compare the network's bets with a human counter's. Basic strategy plays the hands for both.
 basic = agents.load("basic", bets=BETS)

@@ -32,7 +32,7 @@ class AnnealEntropy(BaseCallback):
 
     def _on_step(self) -> bool:
         assert isinstance(self.model, MaskablePPO)
-        self.model.ent_coef = 0.04 * max(1 - self.num_timesteps / args.steps, 0)
+        self.model.ent_coef = 0.06 * max(1 - self.num_timesteps / args.steps, 0)
         return True
 
 
@@ -41,11 +41,12 @@ envs = BlackjackVecEnv(args.n_envs, version=1, luck_free=True, risk_aversion=1 /
 model = MaskablePPO(
     "MlpPolicy",
     envs,
-    learning_rate=LinearSchedule(2e-3, 0, 1),
-    n_steps=16,
-    batch_size=args.n_envs,
+    learning_rate=LinearSchedule(3e-3, 0, 1),
+    n_steps=32,
+    batch_size=2 * args.n_envs,
     n_epochs=1,
     gamma=1,  # An episode is one round.
+    gae_lambda=1,  # A luck-free reward depends on all of it.
     policy_kwargs={
         "features_extractor_class": StandardizedFeatures,
         "net_arch": {"pi": [128, 64], "vf": [64, 64]},

@@ -52,17 +52,18 @@ _SHARED_ALIASES = {"layers": ("net_arch",), "tables": ("n_envs",), "batch": ("ba
 ALGORITHMS = {
     "ppo": Algorithm(
         "sb3_contrib:MaskablePPO",
-        rounds=24_000_000,
+        rounds=20_000_000,
         defaults={
             "critic_layers": (64, 64),
-            "n_steps": 16,
-            "batch_size": 2048,
+            # A luck-free reward depends on the whole round, which one observation does not show. So
+            # lambda is 1, and a rollout is long enough to cut few rounds short.
+            "gae_lambda": 1.0,
+            "n_steps": 32,
+            "batch_size": 4096,
             "n_epochs": 1,
-            "learning_rate": (2e-3, 0.0),
+            "learning_rate": (3e-3, 0.0),
             # With less, the policy settles on the smallest bet before its play makes a raise pay.
-            "ent_coef": (0.04, 0.0),
-            # A luck-free reward depends on the whole round, which one observation does not show.
-            "gae_lambda": 0.95,
+            "ent_coef": (0.06, 0.0),
             "clip_range": 0.2,
         },
         # The critic's value of the next state is then far less noisy than the return.
@@ -77,11 +78,11 @@ ALGORITHMS = {
     "dqn": Algorithm(
         "agents.training.masked_dqn:MaskedDQN",
         policy_class="agents.training.masked_dqn:MaskedDQNPolicy",
-        rounds=20_000_000,
+        rounds=14_000_000,
         defaults={
             "n_steps": 6,  # as for PPO's lambda, a target must reach the end of the round
             "train_freq": 8,
-            "gradient_steps": 8,
+            "gradient_steps": 8,  # it follows the steps between updates, and `batch_size`
             "batch_size": 2048,
             "learning_rate": (2e-3, 0.0),
             "buffer_size": 2048 * 64,
@@ -199,6 +200,8 @@ def resolve_hyperparameters(
     values["risk_aversion"] *= (len(amounts) > 1) / unit
     values |= given | {"n_envs": n_envs}
 
+    if "n_epochs" in values and "batch_size" not in given:
+        values["batch_size"] = min(values["batch_size"], n_envs * values["n_steps"])
     steps = n_envs * values.get("train_freq", values.get("n_steps", 1))
     checks.integer("the number of steps between updates", steps, 2, _MAX_STEPS)
     if "gradient_steps" in values and "gradient_steps" not in given:  # one sample for each step
