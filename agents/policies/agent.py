@@ -230,12 +230,16 @@ class Policy(ABC):
         betting = has_choice & (decisions["phase"] == BETTING)
         playing = has_choice & ~betting
         if betting.any():
-            amounts = self.preferred_bets(*select(betting))
-            actions[betting] = FIRST_BET + self._nearest_bets(amounts, masks[betting, FIRST_BET:])
+            allowed = masks[betting, FIRST_BET:]
+            actions[betting] = FIRST_BET + self._choose_bets(*select(betting), allowed)
         if playing.any():
             scores = self.move_scores(*select(playing))
             actions[playing] = np.where(masks[playing, :NUM_MOVES], scores, -np.inf).argmax(axis=1)
         return actions
+
+    def _choose_bets(self, decisions: Array, observations: Array | None, allowed: Array) -> Array:
+        """Return the index in `bets` of each decision's bet, from among the allowed ones."""
+        return self._nearest_bets(self.preferred_bets(decisions, observations), allowed)
 
     def _nearest_bets(self, amounts: Array, allowed: Array) -> Array:
         """Return the index in `bets` of the allowed bet that is nearest to each amount."""

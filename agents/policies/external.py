@@ -15,6 +15,7 @@ from agents.policies.agent import Agent
 from agents.policies.config import GameConfig, RulesMismatchWarning
 from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
 from agents.policies.sb3_models import (
+    Transform,
     env_settings,
     had_a_bankroll,
     is_textbook_model,
@@ -52,6 +53,10 @@ class ExternalAgent(Agent):
             its first layer.
         show_rules: Whether that observation ends with the rules, with the same default.
 
+    Attributes:
+        transforms: The changes that its training env made to observations, which it repeats.
+        avoids_illegal_actions: Whether a module or a model is known to choose only legal actions.
+
     Raises:
         InputError: If the policy cannot be called, or was built for other spaces than the game's.
     """
@@ -76,16 +81,11 @@ class ExternalAgent(Agent):
         self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
         self.transforms = observation_transforms(policy, name)
         self._check_training_settings()
+        self.avoids_illegal_actions = self._chooses_among_legal_actions()
+        if self.transforms:
+            self._call = _TransformingCaller(self._call, self.transforms)
         if is_textbook_model(policy):
             self._call = _TextbookCaller(self._call, self.bets.index(self._min_bet))
-
-    @property
-    def avoids_illegal_actions(self) -> bool:
-        """Whether it chooses among the legal actions. If not, the env replaces illegal ones."""
-        if isinstance(self._call, _PredictCaller):
-            inner = getattr(self._policy, "policy", None)
-            return "action_masks" in self._keywords or getattr(inner, "masks_actions", False)
-        return isinstance(self._call, TorchCaller)
 
     def with_config(
         self, config: GameConfig, observe: str | None = None, show_rules: bool | None = None
@@ -166,8 +166,6 @@ class ExternalAgent(Agent):
     def _checked_call(
         self, observations: Array, masks: Array, state: Any, episode_start: Array
     ) -> tuple[Array, Any]:
-        for transform in self.transforms:
-            observations = transform(observations.copy())
         actions, state = self._call(observations, masks, state, episode_start)
         if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise InputError(
@@ -177,6 +175,12 @@ class ExternalAgent(Agent):
         if not 0 <= actions.min() <= actions.max() < masks.shape[1]:
             raise InputError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
         return actions.ravel().astype(np.int64), state
+
+    def _chooses_among_legal_actions(self) -> bool:
+        if isinstance(self._call, _PredictCaller):
+            inner = getattr(self._policy, "policy", None)
+            return "action_masks" in self._keywords or getattr(inner, "masks_actions", False)
+        return isinstance(self._call, TorchCaller)
 
     def _to_own_layout(self, observations: Array) -> Array:
         """Cut observations that hold more information down to those that the policy takes."""
@@ -325,6 +329,20 @@ class _PredictCaller:
             return np.asarray(answer), state
         returns_state = "state" in self.keywords and len(answer) > 1
         return np.asarray(answer[0]), answer[1] if returns_state else state
+
+
+class _TransformingCaller:
+    """Changes the observations as a model's training env did, and then asks the model."""
+
+    def __init__(self, caller: _BatchCaller, transforms: list[Transform]) -> None:
+        self._caller, self._transforms = caller, transforms
+
+    def __call__(
+        self, observations: Array, masks: Array, state: Any, episode_start: Array
+    ) -> tuple[Array, Any]:
+        for transform in self._transforms:
+            observations = transform(observations.copy())  # a transform may work in place
+        return self._caller(observations, masks, state, episode_start)
 
 
 class _TextbookCaller:

@@ -27,6 +27,7 @@ from bjenv.wrappers import TabularPolicy
 
 Transform = Callable[[Array], Array]  # from a batch of the env's observations to a model's inputs
 
+_SIZES = {*LAYOUTS_BY_SIZE, FLAT_OBSERVATION_SIZE}
 _OWN_PREDICT = (
     "give an object whose predict(observations, action_masks) changes them in the same way"
 )
@@ -61,7 +62,9 @@ def default_settings(policy: Any) -> dict[str, Any]:
 def is_textbook_model(policy: Any) -> bool:
     """Return whether it was built for `FlattenObservation` of `Textbook-v0` or Gymnasium's env."""
     shape = getattr(getattr(policy, "observation_space", None), "shape", None)
-    return shape == (FLAT_OBSERVATION_SIZE,) and policy.action_space == spaces.Discrete(2)
+    return shape == (FLAT_OBSERVATION_SIZE,) and getattr(
+        policy, "action_space", None
+    ) == spaces.Discrete(2)
 
 
 def warn_if_table_is_unknown(policy: Any, rules: Rules) -> None:
@@ -80,7 +83,7 @@ def warn_if_table_is_unknown(policy: Any, rules: Rules) -> None:
 def had_a_bankroll(policy: Any) -> bool:
     """Return whether a model's last observations show a limited amount of chips."""
     last = _last_observations(policy, "_last_original_obs", "_last_obs")
-    if last is None:
+    if last is None or is_textbook_model(policy):
         return False
     return bool(last[:, obs.CHIPS_INDEX].any() and not last[:, obs.UNLIMITED_INDEX].any())
 
@@ -120,7 +123,7 @@ def _env(policy: Any) -> Any:
 def _last_observations(policy: Any, *attributes: str) -> Array | None:
     """Return the first of these attributes that holds a batch of the size of an env's."""
     for last in (getattr(policy, attribute, None) for attribute in attributes):
-        if isinstance(last, np.ndarray) and last.ndim == 2 and last.shape[1] in LAYOUTS_BY_SIZE:
+        if isinstance(last, np.ndarray) and last.ndim == 2 and last.shape[1] in _SIZES:
             return last
     return None
 
@@ -133,6 +136,8 @@ def _had_a_normalizer(policy: Any) -> bool:
 
 def _are_raw(observations: Array) -> bool:
     """Return whether an env could have given these: flags are 0 or 1, and cards are whole."""
+    if observations.shape[1] == FLAT_OBSERVATION_SIZE:
+        return bool(np.isin(observations, (0, 1)).all())
     layout = LAYOUTS_BY_SIZE[observations.shape[1]]
     space = layout.space()
     flags = observations[:, : obs.TOTAL_INDEX]

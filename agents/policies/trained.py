@@ -172,6 +172,17 @@ class NetworkAgent(TrainedAgent):
         edge = self._weights.arrays.get("edge")
         return None if edge is None else quadratic_edge(edge, unseen)
 
+    def _choose_bets(self, decisions: Array, observations: Array | None, allowed: Array) -> Array:
+        """An export treats a bet that it cannot afford as its model did, if it records how."""
+        if "masked" not in self._weights.details or self.bets != self._weights.bets:
+            return super()._choose_bets(decisions, observations, allowed)
+        scores = self._forward(decisions, observations)
+        if self._is_masked:
+            return np.array(np.where(allowed, scores[:, FIRST_BET:], -np.inf).argmax(axis=1))
+        best = scores.argmax(axis=1) - FIRST_BET
+        is_legal = (best >= 0) & allowed[np.arange(len(best)), best.clip(0)]
+        return np.where(is_legal, best, np.argmin(self.bets))
+
     def _forward(self, decisions: Array, observations: Array | None) -> Array:
         weights = self._weights
         return network_outputs(

@@ -90,8 +90,7 @@ def export(
     # A hook such as that of `spectral_norm` brings a layer's weight up to date only when it runs.
     arrays, details = network_arrays(model)
     _check_same_scores(model, expected, network_outputs(arrays, details, observations), masks)
-    if not agent.avoids_illegal_actions:
-        details["masked"] = False
+    details["masked"] = agent.avoids_illegal_actions
     if rules is None and "rules" not in trained_with and not layout.show_rules:
         warnings.warn(
             "the model does not tell which table it was trained on, so it is recorded for "

@@ -9,7 +9,7 @@ import pytest
 from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from support import ENV
 from torch import nn
 
@@ -130,10 +130,18 @@ def test_a_wrapper_that_cannot_be_applied_is_refused_and_a_harmless_one_is_not(t
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN, MaskablePPO])
-@pytest.mark.parametrize("bets", [(2, 1, 5), (0, 1, 4)])
-def test_an_export_plays_as_its_model_does_with_or_without_masks(algorithm, bets, tmp_path):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bets": (2, 1, 5)},
+        {"bets": (0, 1, 4)},
+        {"bankroll": 9, "episode": "bankroll", "max_rounds": 20},
+    ],
+    ids=str,
+)
+def test_an_export_plays_as_its_model_does_with_or_without_masks(algorithm, options, tmp_path):
     policy_kwargs = {"features_extractor_class": StandardizedFeatures}
-    model = trained(algorithm, BlackjackVecEnv(2, bets=bets), policy_kwargs=policy_kwargs)
+    model = trained(algorithm, BlackjackVecEnv(2, **options), policy_kwargs=policy_kwargs)
     path = agents.export(model, tmp_path / "model.safetensors")
     direct, exported = (agents.evaluate(policy, **QUICK) for policy in (model, path))
     assert (direct.illegal_actions > 0) == (algorithm is not MaskablePPO)
@@ -150,6 +158,19 @@ def test_a_model_of_the_textbooks_game_is_scored(env_id, tmp_path):
     assert results(model, "simple") == results(by_hand)
     result = agents.evaluate(reloaded(model, tmp_path), **QUICK)
     assert (result.rules.decks, result.rules.double_on, result.illegal_actions) == (8, "none", 0)
+
+
+def test_a_model_of_the_textbooks_game_keeps_its_normalizer(tmp_path):
+    env = wrappers.FlattenObservation(gym.make("bjenv/Textbook-v0"))
+    envs = VecNormalize(DummyVecEnv([lambda: env]))
+    model = trained(PPO, envs)
+
+    def move(state):
+        return model.predict(envs.normalize_obs(env.observation(state)), deterministic=True)[0]
+
+    assert results(model, "simple") == results(Tabular(gym.make(ENV, rules="simple")).policy(move))
+    with pytest.raises(InputError, match="a wrapper had changed"):
+        agents.evaluate(reloaded(model, tmp_path))
 
 
 def test_a_model_of_a_larger_tabular_game_is_told_how_to_be_scored():
