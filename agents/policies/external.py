@@ -16,6 +16,7 @@ from agents.policies.config import GameConfig, RulesMismatchWarning
 from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
 from agents.policies.sb3_models import (
     Transform,
+    check_actions_are_unchanged,
     env_settings,
     had_a_bankroll,
     is_textbook_model,
@@ -80,6 +81,7 @@ class ExternalAgent(Agent):
         self.layout = _overridden(self._native_layout(), observe, show_rules)
         self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
         self.transforms = observation_transforms(policy, name)
+        check_actions_are_unchanged(policy, name)
         self._check_training_settings()
         self.avoids_illegal_actions = self._chooses_among_legal_actions()
         if self.transforms:

@@ -68,16 +68,41 @@ def is_textbook_model(policy: Any) -> bool:
 
 
 def warn_if_table_is_unknown(policy: Any, rules: Rules) -> None:
-    """Warn that a loaded model is about to play at a table that nobody chose."""
-    shape = getattr(getattr(policy, "observation_space", None), "shape", None) or [0]
-    layout = LAYOUTS_BY_SIZE.get(shape[-1])
-    if hasattr(policy, "get_env") and _env(policy) is None and layout and not layout.show_rules:
+    """Warn that a loaded model, or a model's policy, is about to play a game that nobody chose."""
+    is_from_library = hasattr(policy, "get_env") or hasattr(policy, "features_extractor_class")
+    if is_from_library and _env(policy) is None and not is_textbook_model(policy):
         warnings.warn(
-            f"a loaded {type(policy).__name__} does not tell which table it was trained on, so it "
+            f"this {type(policy).__name__} has no env to tell which table it was trained on, so it "
             f"plays at {rules}; pass its rules, and its bets and count if they are not the default",
             RulesMismatchWarning,
             stacklevel=4,
         )
+
+
+def learned_luck_free(policy: Any) -> bool:
+    """Return whether a model is known to have been trained on luck-free rewards."""
+    env = _env(policy)
+    in_env = env is not None and env.has_attr("luck_free") and env.get_attr("luck_free", 0)[0]
+    return bool(in_env or getattr(policy, "luck_free", False))
+
+
+def check_actions_are_unchanged(policy: Any, name: str) -> None:
+    """Refuse a model whose first env has a wrapper that renumbers actions or changes the masks."""
+    for wrapper in _wrappers(policy):
+        if isinstance(wrapper, gym.ActionWrapper):
+            actions = list(range(policy.action_space.n))
+            is_changed = list(map(wrapper.action, actions)) != actions
+        elif type(wrapper).__name__ == "ActionMasker" and policy.num_timesteps:
+            # Only the masks of the env's present state can be compared.
+            own = getattr(wrapper.unwrapped, "action_masks", wrapper.action_masks)()
+            is_changed = not np.array_equal(wrapper.action_masks(), own)
+        else:
+            continue
+        if is_changed:
+            raise InputError(
+                f"{name} was trained with other actions or masks, by {type(wrapper).__name__}; "
+                "give an object whose predict(observations, action_masks) does the same"
+            )
 
 
 def had_a_bankroll(policy: Any) -> bool:
@@ -118,6 +143,14 @@ def observation_transforms(policy: Any, name: str) -> list[Transform]:
 
 def _env(policy: Any) -> Any:
     return policy.get_env() if hasattr(policy, "get_env") else None
+
+
+def _wrappers(policy: Any) -> Iterator[Any]:
+    """Yield the wrappers of a model's first env, outermost first, if it is in this process."""
+    env = getattr(getattr(_env(policy), "unwrapped", None), "envs", [None])[0]
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
 
 
 def _last_observations(policy: Any, *attributes: str) -> Array | None:
@@ -161,8 +194,7 @@ def _wrapper_transforms(policy: Any, name: str) -> Iterator[Transform]:
         if any(envs.env_is_wrapped(kind, 0)[0] for kind in harmless):
             return
         raise InputError(f"{name} has an env that changes its observations; {_OWN_PREDICT}")
-    env = envs.unwrapped.envs[0]
-    while isinstance(env, gym.Wrapper):
+    for env in _wrappers(policy):
         if isinstance(env, gym.ObservationWrapper) and _changes_observations(env):
             # Any other kind may depend on the state of its env, which is not the one being played.
             is_known = isinstance(
@@ -172,7 +204,6 @@ def _wrapper_transforms(policy: Any, name: str) -> Iterator[Transform]:
                 kind = type(env).__name__
                 raise InputError(f"{name} takes the observations of {kind}; {_OWN_PREDICT}")
             yield _WrapperTransform(env)
-        env = env.env
 
 
 def _changes_observations(wrapper: Any) -> bool:
@@ -180,7 +211,8 @@ def _changes_observations(wrapper: Any) -> bool:
     size = (wrapper.env.observation_space.shape or [0])[-1]
     if size not in LAYOUTS_BY_SIZE:
         return True
-    probe = np.linspace(0.1, 0.9, size, dtype=np.float32)[None]
+    space = LAYOUTS_BY_SIZE[size].space()
+    probe = np.array([space.low, np.linspace(0.1, 0.9, size), space.high], np.float32)
     result = _WrapperTransform(wrapper)(probe.copy())
     return not np.array_equal(result, probe[:, : result.shape[-1]])
 

@@ -173,7 +173,7 @@ class NetworkAgent(TrainedAgent):
         return None if edge is None else quadratic_edge(edge, unseen)
 
     def _choose_bets(self, decisions: Array, observations: Array | None, allowed: Array) -> Array:
-        """An export treats a bet that it cannot afford as its model did, if it records how."""
+        """A file with the key "masked" replaces an unaffordable bet as its model did."""
         if "masked" not in self._weights.details or self.bets != self._weights.bets:
             return super()._choose_bets(decisions, observations, allowed)
         scores = self._forward(decisions, observations)

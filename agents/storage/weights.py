@@ -142,7 +142,10 @@ class Weights:
         """Return the training settings that the agent needs at play time."""
         settings: dict[str, Any] = {"bets": self.bets, "count": self.count}
         observes_rules = not set(self.observation_names).isdisjoint(RULE_NAMES)
-        if self.model != MULTI_RULE_MODEL and not observes_rules:
+        has_many_tables = observes_rules and not (
+            self.model == "network" and self.details.get("single_table")
+        )
+        if self.model != MULTI_RULE_MODEL and not has_many_tables:
             settings["rules"] = self.rules
         if self.model == "network":
             names = ("bankroll", "max_rounds")

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 
 Hyperparameters = dict[str, Any]
@@ -26,7 +26,7 @@ class Algorithm:
         defaults: The arguments of that class, to which `n_envs`, `net_arch`, `reward_scale` and
             `risk_aversion` are added. A value's type says what a user may give in its place. A pair
             of floats is a linear schedule, and a tuple of integers holds the widths of layers.
-        plain_defaults: Those that differ when the rewards are not luck-free.
+        raw_reward_defaults: Those that differ when the rewards are not luck-free.
         aliases: Older names of hyperparameters, each with the ones that it sets.
         policy_class: The policy's class, as "module:name", if it is not the model's `MlpPolicy`.
     """
@@ -34,7 +34,7 @@ class Algorithm:
     model_class: str
     rounds: int
     defaults: Hyperparameters
-    plain_defaults: Hyperparameters = field(default_factory=dict)
+    raw_reward_defaults: Hyperparameters = field(default_factory=dict)
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     policy_class: str | None = None
 
@@ -67,7 +67,7 @@ ALGORITHMS = {
             "clip_range": 0.2,
         },
         # The critic's value of the next state is then far less noisy than the return.
-        plain_defaults={"gae_lambda": 0.3},
+        raw_reward_defaults={"gae_lambda": 0.3},
         aliases={
             **_SHARED_ALIASES,
             "steps": ("n_steps",),
@@ -82,7 +82,7 @@ ALGORITHMS = {
         defaults={
             "n_steps": 6,  # as for PPO's lambda, a target must reach the end of the round
             "train_freq": 8,
-            "gradient_steps": 8,  # it follows the steps between updates, and `batch_size`
+            "gradient_steps": 8,
             "batch_size": 2048,
             "learning_rate": (2e-3, 0.0),
             "buffer_size": 2048 * 64,
@@ -91,7 +91,7 @@ ALGORITHMS = {
             "exploration_final_eps": 0.005,
             "exploration_fraction": 0.7,
         },
-        plain_defaults={"n_steps": 1},
+        raw_reward_defaults={"n_steps": 1},
         aliases={
             **_SHARED_ALIASES,
             "steps": ("train_freq",),
@@ -151,7 +151,8 @@ def hyperparameter_examples() -> Hyperparameters:
     """Return every hyperparameter and alias, each with a default that shows its type."""
     examples: Hyperparameters = dict(_SHARED_DEFAULTS)
     for algorithm in ALGORITHMS.values():
-        examples = examples | algorithm.defaults | examples
+        for name, default in algorithm.defaults.items():
+            examples.setdefault(name, default)
     for algorithm in ALGORITHMS.values():
         for alias, (name, *_) in algorithm.aliases.items():
             examples.setdefault(alias, examples[name])
@@ -166,7 +167,9 @@ def checked_hyperparameters(given: Mapping[str, Any]) -> Hyperparameters:
         )
     given = dict(given)
     if isinstance(net_arch := given.get("net_arch"), Mapping) and set(net_arch) == {"pi", "vf"}:
-        given = {"critic_layers": net_arch["vf"]} | given | {"net_arch": net_arch["pi"]}
+        if "critic_layers" in given:
+            raise InputError("give critic_layers or net_arch's vf, not both")
+        given |= {"net_arch": net_arch["pi"], "critic_layers": net_arch["vf"]}
     examples = hyperparameter_examples()
     return {
         checks.one_of("a hyperparameter", name, examples): _checked(name, value, examples[name])
@@ -183,7 +186,7 @@ def resolve_hyperparameters(
         raise InputError(f"{next(iter(given))} is a hyperparameter of {algorithms}, not of {algo}")
     values = _SHARED_DEFAULTS | ALGORITHMS[algo].defaults
     if not luck_free:
-        values |= ALGORITHMS[algo].plain_defaults
+        values |= ALGORITHMS[algo].raw_reward_defaults
     most_envs = 2 ** int(math.log2(max(rounds / _MIN_ROUNDS_PER_ENV, 4)))
     n_envs = given.get("n_envs") or given.get("tables") or min(values["n_envs"], most_envs)
     checks.integer("n_envs", n_envs, 1, _MAX_ENVS)
@@ -204,8 +207,17 @@ def resolve_hyperparameters(
         values["batch_size"] = min(values["batch_size"], n_envs * values["n_steps"])
     steps = n_envs * values.get("train_freq", values.get("n_steps", 1))
     checks.integer("the number of steps between updates", steps, 2, _MAX_STEPS)
-    if "gradient_steps" in values and "gradient_steps" not in given:  # one sample for each step
-        values["gradient_steps"] = max(steps // values["batch_size"], 1)
+    if "gradient_steps" in values and "gradient_steps" not in given:
+        # The ratio of the samples trained on to the steps collected stays that of the defaults.
+        defaults = _SHARED_DEFAULTS | ALGORITHMS[algo].defaults
+        samples = defaults["gradient_steps"] * defaults["batch_size"]
+        ratio = samples / (defaults["n_envs"] * defaults["train_freq"])
+        values["gradient_steps"] = max(int(ratio * steps / values["batch_size"]), 1)
+    if "n_epochs" in values and steps % values["batch_size"] == 1:
+        raise InputError(
+            f"a batch_size of {values['batch_size']:,} leaves one of the {steps:,} steps of a "
+            "rollout alone in a minibatch, where its advantage cannot be normalized"
+        )
     if "n_epochs" in values and not 2 <= values["batch_size"] <= steps:
         raise InputError(
             f"batch_size must be from 2 to n_steps × n_envs, {steps:,}, "
@@ -239,6 +251,8 @@ def _without_aliases(algo: str, given: Hyperparameters, n_envs: int) -> Hyperpar
 
 
 def _checked(name: str, value: Any, example: Any) -> Any:
+    if isinstance(example, bool):
+        return parsing.flag(name, value)
     is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     values = checks.take_bounded(value, _MAX_LAYERS) if is_list else [value]
     if isinstance(example, tuple) and isinstance(example[0], int):

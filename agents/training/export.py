@@ -14,7 +14,7 @@ import numpy as np
 
 from agents.policies.config import GameConfig
 from agents.policies.external import ExternalAgent, TorchCaller
-from agents.policies.sb3_models import env_settings
+from agents.policies.sb3_models import env_settings, learned_luck_free
 from agents.storage.files import check_writable
 from agents.storage.weights import (
     ACTIVATIONS,
@@ -90,6 +90,10 @@ def export(
     # A hook such as that of `spectral_norm` brings a layer's weight up to date only when it runs.
     arrays, details = network_arrays(model)
     _check_same_scores(model, expected, network_outputs(arrays, details, observations), masks)
+    if layout.show_rules and "rules" in trained_with:
+        details["single_table"] = True
+    if learned_luck_free(model):
+        details["luck_free"] = True
     details["masked"] = agent.avoids_illegal_actions
     if rules is None and "rules" not in trained_with and not layout.show_rules:
         warnings.warn(

@@ -49,6 +49,11 @@ class MaskedDQNPolicy(DQNPolicy):
 class MaskedDQN(DQN):
     """A DQN for `MaskedDQNPolicy`, which explores only among the legal actions."""
 
+    def _on_step(self) -> None:
+        """Time the target's updates by the run's steps, as the model may be newer than the run."""
+        self._n_calls = self.num_timesteps // self.n_envs - 1
+        super()._on_step()
+
     def _sample_action(self, *args: Any, **kwargs: Any) -> tuple[Array, Array]:
         """Act epsilon-greedily in each env separately. The base class decides for all at once."""
         observations = np.asarray(self._last_obs)

@@ -37,8 +37,10 @@ from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
 
 _STAGES = 24
 _STEPS_PER_ROUND = 2.3  # an estimate for the first stage
-_TEST_FRACTION = 0.04  # the rounds that measure a point of the curve, for each round of its stage
-_TEST_ROUNDS_PER_ENV = 150  # several shoes, so that a shoe's first rounds do not count extra
+# After a stage, the greedy policy plays this fraction of the stage's rounds for the learning curve.
+_TEST_FRACTION = 0.04
+# Each env then plays several shoes, because a shoe's first rounds are not typical of it.
+_TEST_ROUNDS_PER_ENV = 150
 
 
 class Sb3Learner:
@@ -120,9 +122,11 @@ class Sb3Learner:
         restore_state(self.model, migrated_state(state, self.model))
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
-        config, model = self.config, self.model
-        # The library has no schedule for some hyperparameters, and saves only their last values.
-        vars(model)["schedules"] = self._schedules()
+        config = self.config
+        model: Any = self.model
+        # `save` stores every attribute. Without these, the file would hold only the last value of
+        # `ent_coef`, and would not say that the rewards were shaped.
+        model.schedules, model.luck_free = self._schedules(), bool(config.luck_free)
         buffer = io.BytesIO()
         model.save(buffer)
         write_atomically(self.model_path, buffer.getvalue())

@@ -243,7 +243,7 @@ def _add_train_arguments(parser: ArgumentParser) -> None:
     help_text = "learn from rewards that are shaped by optimal values (the default)"
     add("--luck-free", action=BooleanOptionalAction, help=help_text)
     for name, example in hyperparameter_examples().items():
-        convert = _positive if isinstance(example, int) else _numbers
+        convert = {bool: str, int: _positive}.get(type(example), _numbers)
         add(flag_name(name), type=convert, metavar="VALUE", help=HYPERPARAMETER_HELP.get(name))
 
 

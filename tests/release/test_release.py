@@ -152,6 +152,14 @@ def test_a_checkpoint_of_version_2_resumes(tmp_path):
     assert (training.curve[-1].rounds, training.agent.metadata["seed"]) == (4000, 5)
 
 
+def test_a_checkpoint_of_version_3_resumes(tmp_path):
+    packed = (FILES.parent / "checkpoint-3.xz").read_bytes()
+    (tmp_path / "run.checkpoint").write_bytes(lzma.decompress(packed))
+    made = agents.train(out=tmp_path / "run.safetensors", resume=True).agent.metadata
+    assert (made["seed"], made["bets"], made["details"]["luck_free"]) == (5, (1, 4), True)
+    assert made["details"]["hyperparameters"]["net_arch"] == [4]
+
+
 def test_a_network_for_any_table_of_version_2_opens_and_resumes(tmp_path):
     """Both are of a tiny network, which has hardly begun to learn."""
     agent = agents.load(FILES.parent / "any-table-2.safetensors", "2D ES")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from support import ENV
@@ -185,3 +186,31 @@ def test_standardized_features_take_every_observation_and_refuse_other_spaces():
         assert StandardizedFeatures(envs.observation_space).features_dim == envs.reset().shape[1]
     with pytest.raises(ValueError, match="not the observation space of a blackjack env"):
         StandardizedFeatures(gym.make("CartPole-v1").observation_space)
+
+
+def test_a_wrapper_that_only_clips_is_applied():
+    clipped = wrappers.TransformObservation(gym.make(ENV), lambda x: x.clip(0, 1), None)
+    model = trained(PPO, clipped)
+    assert results(model) == results(Transformed(model, lambda x: x.clip(0, 1)))
+    assert results(model) != results(Transformed(model, lambda x: x))
+
+
+def test_wrappers_that_change_the_actions_are_refused():
+    def trained_with_masks(masks):
+        return trained(MaskablePPO, ActionMasker(gym.make(ENV), masks))
+
+    agents.load(trained_with_masks(lambda env: env.unwrapped.action_masks()))
+    reversed_actions = wrappers.TransformAction(gym.make(ENV), lambda action: 14 - action, None)
+    for model in (trained_with_masks(lambda _: np.ones(15, bool)), trained(PPO, reversed_actions)):
+        with pytest.raises(InputError, match="other actions or masks"):
+            agents.load(model)
+
+
+def test_an_export_keeps_its_table_and_says_that_its_rewards_were_shaped(tmp_path):
+    model = trained(DQN, BlackjackVecEnv(2, rules="vegas", show_rules=True, luck_free=True))
+    path = agents.export(model, tmp_path / "model.safetensors")
+    assert results(path) == results(model)
+    assert agents.load(path).metadata["details"]["luck_free"] is True
+    assert not agents.load(path).advise("10 6", 10).values
+    with pytest.warns(agents.RulesMismatchWarning, match="no env to tell"):
+        agents.load(model.policy)

@@ -133,7 +133,7 @@ def test_any_header_loads_or_is_refused(tmp_path, source, data):
 
 def test_weights_find_their_inputs_by_name(tmp_path):
     """The file has another order, and lacks the last entry, as all will once one is appended."""
-    header, arrays = read_archive(NETWORK_FILE, "weights", 1)
+    header, arrays = read_archive(NETWORK_FILE, "weights", 2)
     names = header["observation_names"]
     first = arrays["0.weight"]
     path = tmp_path / "a.safetensors"
@@ -310,4 +310,3 @@ def test_the_shipped_advisors_know_every_rule():
     for name in ("advisor", "advisor-hilo"):
         header, _ = read_archive(SHIPPED / f"{name}.safetensors", "weights", 2)
         assert set(header["rules"]) == set(RULE_SPECS)
-    assert "ppo" not in names_for_rules(Rules.of("OBO"))

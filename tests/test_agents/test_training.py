@@ -164,15 +164,15 @@ def test_a_resumed_run_equals_an_uninterrupted_one(algo, tmp_path):
 @pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
 @pytest.mark.parametrize(
     ("algo", "observe", "rounds", "max_regret"),
-    [("ppo", "shoe", 600_000, 0.008), ("dqn", "count", 1_200_000, 0.012)],
+    [("ppo", "shoe", 400_000, 0.002), ("dqn", "count", 600_000, 0.008)],
 )
 def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max_regret):
     from sb3_contrib import MaskablePPO
     from stable_baselines3 import DQN
 
     run = agents.train(algo=algo, observe=observe, rounds=rounds, seed=0)
-    # With a fresh shoe for every round, the regret is exact. The bounds are about twice the regrets
-    # on other seeds.
+    # With a fresh shoe for every round, the regret is exact. The bounds are several times the
+    # regrets on other seeds.
     assert agents.evaluate(run.agent, "CSM", rounds=2).regret < max_regret
     assert agents.evaluate(run.agent, rounds=1, regret_shoes=3).regret < 0.03  # random play: 0.4
     assert list(companion_file(run.path, "-logs").glob("events.*"))
@@ -196,22 +196,42 @@ def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max
 def test_ppo_learns_to_bet_from_reward():
     """At this table a shoe's edge varies so widely that a short run learns it."""
     rules, bets = "SD 85% 2:1", (1, 8)
-    agent = agents.train(rules, algo="ppo", rounds=600_000, bets=bets).agent
+    agent = agents.train(rules, algo="ppo", rounds=400_000, bets=bets).agent
     result = agents.evaluate(agent, rounds=100_000, regret_shoes=0)
     assert result.bets == agents.load(agent.path).bets == bets
     # Bets that ignored the shoe would win the average bet times the flat return.
     assert result.mean > result.average_bet * result.flat_mean + 8 * result.stderr
 
 
+def test_dqn_updates_its_target_even_if_a_stage_is_shorter_than_the_interval(monkeypatch):
+    updates = []
+    monkeypatch.setattr("stable_baselines3.dqn.dqn.polyak_update", lambda *_: updates.append(1))
+    changes = {"n_envs": 16, "target_update_interval": 1600}
+    agent = agents.train(algo="dqn", rounds=3000, hyperparameters=changes).agent
+    assert len(updates) / 2 >= agent.metadata["details"]["steps"] // 1600 - 1 > 1
+
+
 def test_one_entry_adds_an_algorithm(bjenv, monkeypatch, tmp_path):
     from stable_baselines3 import A2C
 
-    defaults = {"n_steps": 5, "vf_coef": 0.5, "learning_rate": (1e-3, 0.0)}
+    defaults = {"n_steps": 5, "vf_coef": 0.5, "use_rms_prop": True, "learning_rate": (1e-3, 0.0)}
     monkeypatch.setitem(ALGORITHMS, "a2c", Algorithm("stable_baselines3:A2C", 1000, defaults))
     out = tmp_path / "a2c.safetensors"
     monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
-    bjenv("train", "--algo", "a2c", "--vf-coef", 0.3, "--no-luck-free", "--out", out)
+    bjenv(
+        "train",
+        "--algo",
+        "a2c",
+        "--vf-coef",
+        0.3,
+        "--use-rms-prop",
+        "no",
+        "--no-luck-free",
+        "--out",
+        out,
+    )
     model = A2C.load(companion_file(out, ".zip"))
+    assert type(model.policy.optimizer).__name__ == "Adam"
     assert (model.vf_coef, agents.load(out).metadata["details"]["luck_free"]) == (0.3, False)
     direct, exported = agents.evaluate([model, out], "standard", 2000, regret_shoes=0)
     assert direct.mean == exported.mean
@@ -250,6 +270,10 @@ def test_released_flags_are_aliases_of_the_librarys(bjenv, monkeypatch, algo, re
         ({"hyperparameters": {"n_envs": 4}}, "of ppo or dqn, not of rollout"),
         ({"algo": "dqn", "hyperparameters": {"ent_coef": 0}}, "not a hyperparameter of dqn"),
         ({"algo": "ppo", "hyperparameters": {"batch_size": 10**6}}, "n_steps × n_envs"),
+        (
+            {"algo": "ppo", "hyperparameters": {"n_envs": 5, "n_steps": 13, "batch_size": 32}},
+            "alone in a minibatch",
+        ),
     ],
 )
 def test_an_option_that_does_not_suit_the_algorithm_is_refused(options, cause):
