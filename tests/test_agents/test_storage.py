@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import MULTI_RULE_FILE, RELEASED, SHIPPED, stop_at, unpack
 
 import agents
-from agents.registry import names_for_rules
+from agents.registry import agent_at_rules
 from agents.storage.archive import read_archive, write_archive
 from agents.training.checkpoint import read_checkpoint
 from bjenv.checks import InputError
@@ -293,6 +293,7 @@ def test_weights_refuse_a_rule_that_is_newer_than_they_are(source, tmp_path):
     for old in (path, agent):
         with pytest.raises(InputError, match="old was trained before ties existed"):
             agents.load(old, ties_lose)
+    assert agent_at_rules(agent, Rules.of(ties_lose)) is None
 
 
 def test_a_multi_rule_network_refuses_a_value_that_it_has_no_input_for(tmp_path):
