@@ -147,6 +147,11 @@ class NetworkAgent(TrainedAgent):
         self._is_masked = weights.details.get("masked", True)
         # The chips at this table that stand for one chip of the training table.
         self._money_scale = self._min_bet / smallest_nonzero_bet(weights.bets)
+        # A network from `agents.train` uses all of a wider bet spread, as the advisors do: each
+        # raise above the smallest bet is multiplied by this. An exported model keeps its amounts.
+        own_range = max(weights.bets) * self._money_scale - self._min_bet
+        fills_spread = "hyperparameters" in weights.details and own_range > 0
+        self._raise_scale = max((max(bets) - self._min_bet) / own_range, 1) if fills_spread else 1
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
@@ -166,7 +171,7 @@ class NetworkAgent(TrainedAgent):
         amounts = np.array([min(bets)] * FIRST_BET + list(bets)) * self._money_scale  # by action
         if self._is_masked:
             scores[:, :FIRST_BET] = -np.inf
-        return np.array(amounts[scores.argmax(axis=1)])
+        return self._with_scaled_raises(amounts, self._raise_scale)[scores.argmax(axis=1)]
 
     def edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
@@ -183,6 +188,9 @@ class NetworkAgent(TrainedAgent):
         is_legal = (best >= 0) & allowed[np.arange(len(best)), best.clip(0)]
         return np.where(is_legal, best, np.argmin(self.bets))
 
+    def _with_scaled_raises(self, amounts: Array, scale: float) -> Array:
+        return np.array(amounts + np.maximum(amounts - self._min_bet, 0) * (scale - 1))
+
     def _forward(self, decisions: Array, observations: Array | None) -> Array:
         weights = self._weights
         return network_outputs(
@@ -197,9 +205,10 @@ class NetworkAgent(TrainedAgent):
         inputs = to_observations(decisions, weights.count, bet, weights.details.get("bankroll"))
         if observations is not None:
             inputs[:, : obs.RUNNING_COUNT_INDEX] = observations[:, : obs.RUNNING_COUNT_INDEX]
-            if self._money_scale != 1:
+            if self._money_scale != 1 or self._raise_scale != 1:
                 money = [obs.BET_INDEX, obs.CHIPS_INDEX]
                 amounts = np.exp2(inputs[:, money] * obs.MONEY_SCALE) - 1
+                amounts[:, 0] = self._with_scaled_raises(amounts[:, 0], 1 / self._raise_scale)
                 inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
         if max(self._input_columns) >= inputs.shape[1]:
             inputs = append_rules(inputs, self.rules)

@@ -150,6 +150,16 @@ def test_a_wide_spread_still_raises_the_bet(name):
         assert (agent.advise_bet().bet, agent.advise_bet(shoe).bet) == (1, max_bet)
 
 
+def test_a_trained_network_plays_a_wider_spread_as_it_plays_its_own():
+    own, wide = (
+        agents.evaluate("ppo", rounds=20_000, bets=bets, regret_shoes=0)
+        for bets in (range(1, 9), range(10, 711, 100))
+    )
+    assert own.average_bet > 1.2
+    assert wide.average_bet == pytest.approx(10 + 100 * (own.average_bet - 1))
+    assert wide.flat_mean == pytest.approx(own.flat_mean)
+
+
 def test_bets_that_look_like_a_ramp_get_a_warning():
     with pytest.warns(UserWarning, match="not a ramp"):
         agents.evaluate("hilo", rounds=10, bets=[15, 15, 15, 60, 120], regret_shoes=0)

@@ -56,7 +56,7 @@ SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
         ("train --algo dqn --epochs 2", "not a hyperparameter of dqn"),
         ("train --algo ppo --layers 64,0", "each of layers"),
         ("train --algo ppo --exploration 1,2,3", "a first and a last"),
-        ("train --algo ppo --tables 2 --steps 2 --batch 64", "steps × tables"),
+        ("train --algo ppo --tables 2 --steps 2 --batch 64", "n_steps × n_envs"),
         ("train --resume", "nothing to resume"),
         ("advise --hand K,Q,5 --up 6", "bust"),
         ("advise --hand A,7 --up X", "not a card"),
