@@ -124,7 +124,8 @@ for update in range(1, args.updates + 1):
         optimizer.step()
 
     if update % max(args.updates // 8, 1) == 0:
-        result = agents.evaluate(actor, RULES, bets=BETS, regret_shoes=0)
+        rounds = min(1000 * args.updates, 200_000)
+        result = agents.evaluate(actor, RULES, rounds, bets=BETS, regret_shoes=0)
         steps = update * N_STEPS * N_ENVS
         print(f"{steps:>11,} steps: {result.flat_mean:+.2%} ± {result.flat_stderr:.2%}")
 

@@ -34,6 +34,11 @@ def evaluations(training):
     return agents.evaluate(["basic", training.agent], rounds=4_000_000)
 
 
+def with_envs(algo, n_envs):
+    """Return the options for more envs than a short run has by default, which is much faster."""
+    return {"algo": algo} | ({} if algo == "rollout" else {"hyperparameters": {"n_envs": n_envs}})
+
+
 def shoe_with_tens(tens):
     """Return the unseen cards of four decks whose 64 ten-values are replaced by this many."""
     return [16] * 9 + [tens]
@@ -146,7 +151,7 @@ def test_training_works_when_the_shoe_runs_out(changes):
 def test_a_resumed_run_equals_an_uninterrupted_one(algo, tmp_path):
     uninterrupted = tmp_path / "uninterrupted.safetensors"
     resumed = tmp_path / "resumed.safetensors"
-    config = {"algo": algo, "rounds": 5000, "seed": 3}
+    config = {"rounds": 5000, "seed": 3} | with_envs(algo, 32)
     agents.train(out=uninterrupted, workers=1, **config)
     with pytest.raises(agents.TrainingInterrupted) as stopped:
         agents.train(out=resumed, progress=stop_at(0.5), **config)
@@ -163,14 +168,14 @@ def test_a_resumed_run_equals_an_uninterrupted_one(algo, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
 @pytest.mark.parametrize(
-    ("algo", "observe", "rounds", "max_regret"),
-    [("ppo", "shoe", 400_000, 0.002), ("dqn", "count", 600_000, 0.008)],
+    ("algo", "observe", "n_envs", "max_regret"),
+    [("ppo", "shoe", 256, 0.002), ("dqn", "count", 512, 0.006)],
 )
-def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max_regret):
+def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, n_envs, max_regret):
     from sb3_contrib import MaskablePPO
     from stable_baselines3 import DQN
 
-    run = agents.train(algo=algo, observe=observe, rounds=rounds, seed=0)
+    run = agents.train(observe=observe, rounds=400_000, seed=0, **with_envs(algo, n_envs))
     # With a fresh shoe for every round, the regret is exact. The bounds are several times the
     # regrets on other seeds.
     assert agents.evaluate(run.agent, "CSM", rounds=2).regret < max_regret
@@ -196,11 +201,12 @@ def test_ppo_and_dqn_learn_and_save_an_ordinary_model(algo, observe, rounds, max
 def test_ppo_learns_to_bet_from_reward():
     """At this table a shoe's edge varies so widely that a short run learns it."""
     rules, bets = "SD 85% 2:1", (1, 8)
-    agent = agents.train(rules, algo="ppo", rounds=400_000, bets=bets).agent
-    result = agents.evaluate(agent, rounds=100_000, regret_shoes=0)
+    agent = agents.train(rules, rounds=300_000, bets=bets, **with_envs("ppo", 256)).agent
+    result = agents.evaluate(agent, rounds=50_000, regret_shoes=0)
     assert result.bets == agents.load(agent.path).bets == bets
-    # Bets that ignored the shoe would win the average bet times the flat return.
-    assert result.mean > result.average_bet * result.flat_mean + 8 * result.stderr
+    # Bets that ignored the shoe would win the average bet times the flat return. Other seeds are
+    # 10 or 11 standard errors above that.
+    assert result.mean > result.average_bet * result.flat_mean + 6 * result.stderr
 
 
 def test_dqn_updates_its_target_even_if_a_stage_is_shorter_than_the_interval(monkeypatch):
@@ -361,7 +367,8 @@ def test_playing_and_default_training_need_no_extras():
 @pytest.mark.parametrize("finished", [True, False])
 def test_more_rounds_extend_a_run(algo, finished):
     with contextlib.suppress(agents.TrainingInterrupted):
-        agents.train(algo=algo, rounds=4000, seed=3, progress=stop_at(9 if finished else 0.5))
+        progress = stop_at(9 if finished else 0.5)
+        agents.train(rounds=4000, seed=3, progress=progress, **with_envs(algo, 32))
     reported_rounds = []
     longer = agents.train(
         algo=algo,
