@@ -171,7 +171,8 @@ class NetworkAgent(TrainedAgent):
         amounts = np.array([min(bets)] * FIRST_BET + list(bets)) * self._money_scale  # by action
         if self._is_masked:
             scores[:, :FIRST_BET] = -np.inf
-        return self._with_scaled_raises(amounts, self._raise_scale)[scores.argmax(axis=1)]
+        actions: Array = scores.argmax(axis=1)
+        return self._with_scaled_raises(amounts, self._raise_scale)[actions]
 
     def edges(self, unseen: Array) -> Array | None:
         edge = self._weights.arrays.get("edge")
