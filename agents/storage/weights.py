@@ -180,6 +180,13 @@ def read_weights(path: Path) -> Weights:
         InputError: If the file is missing or damaged, or needs a newer bjenv.
     """
     header, arrays = read_archive(path, "weights", _VERSION)
+    # A release that adds a rule keeps the format's version, so the rule's name is the only sign.
+    rules = header.get("rules")
+    if isinstance(rules, dict) and (newer := [name for name in rules if name not in RULE_SPECS]):
+        raise InputError(
+            f"{path} has the rule {checks.short_repr(newer[0])}, which this bjenv does not know; "
+            "upgrade bjenv"
+        )
     with reporting_damage(path):
         fields = validate(_HEADER_SCHEMA, header)
         known_rules = frozenset(header["rules"])

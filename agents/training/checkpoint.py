@@ -125,6 +125,12 @@ def new_run(path: Path, config: TrainingConfig, command: str) -> Checkpoint:
     return Checkpoint(config, command)
 
 
+def resume_source(path: Path) -> Path:
+    """Return the file that a run resumes from: its checkpoint, or its final state without one."""
+    checkpoint = companion_file(path, CHECKPOINT_SUFFIX)
+    return checkpoint if checkpoint.exists() else companion_file(path, FINAL_STATE_SUFFIX)
+
+
 def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Checkpoint:
     """Return the checkpoint from which to resume the run that has this weights file.
 
@@ -135,8 +141,8 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
         command: The command to record if the run is extended.
     """
     checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
-    finished = not checkpoint_path.exists()
-    source = companion_file(path, FINAL_STATE_SUFFIX) if finished else checkpoint_path
+    source = resume_source(path)
+    finished = source != checkpoint_path
     if finished and not (source.exists() and path.exists()):
         hint = f", and extending {path.name} needs {source.name}" if path.exists() else ""
         raise InputError(f"nothing to resume: there is no {checkpoint_path}{hint}")

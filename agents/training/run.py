@@ -20,6 +20,7 @@ from agents.training.checkpoint import (
     Checkpoint,
     locked_output_file,
     new_run,
+    resume_source,
     resumed_run,
 )
 from agents.training.config import MULTI_RULE_ROUNDS, ROLLOUT_ROUNDS, TrainingConfig, rules_or_any
@@ -190,7 +191,7 @@ class _TrainingRun:
         try:
             learner.load_state_dict(self.checkpoint.state)
         except (LookupError, RuntimeError, ValueError) as error:
-            raise InputError(f"{self.checkpoint_path} is damaged: {error}") from None
+            raise InputError(f"{resume_source(self.path)} is damaged: {error}") from None
 
     def _train_stages(self, learner: Learner, workers: Workers) -> None:
         last_save = time.monotonic()

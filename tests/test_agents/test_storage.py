@@ -66,6 +66,7 @@ def test_bad_weights_files_are_refused(tmp_path):
         assert cause in load_error()
     for fields, tensors, cause in [
         ({"version": 3}, {}, "upgrade bjenv"),
+        ({"rules": {"five_card_charlie": True}}, {}, "does not know; upgrade bjenv"),
         ({"rules": {"decks": 11}}, {}, "decks"),
         ({}, {"play": np.zeros(3, np.float32)}, "shape"),
         ({}, {"edge": arrays["edge"] * np.nan}, "finite"),
@@ -216,6 +217,15 @@ def test_a_checkpoint_with_a_bad_config_is_refused_by_field(tmp_path, settings, 
     with pytest.raises(InputError) as caught:
         read_checkpoint(checkpoint)
     assert str(caught.value).startswith(f"{checkpoint} is damaged: {cause}")
+
+
+def test_a_damaged_final_state_is_named_in_the_error(tmp_path):
+    weights = agents.train(rounds=4000, out=tmp_path / "run.safetensors").path
+    state = weights.with_suffix(".state")
+    header, arrays = read_archive(state, "checkpoint", 3)
+    write_archive(state, "checkpoint", 3, header, {"other": next(iter(arrays.values()))})
+    with pytest.raises(InputError, match=r"run\.state is damaged"):
+        agents.train(rounds=8000, out=weights, resume=True)
 
 
 @pytest.mark.parametrize("keyword", ["hyperparameters", "tuning"])

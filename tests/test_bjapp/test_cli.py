@@ -97,6 +97,12 @@ def test_bets_are_summarised_in_the_output(bjenv, capsys):
     assert err.count("not a ramp") == 1
 
 
+@pytest.mark.parametrize(("flag", "value"), [("--seed", "0"), ("--count", "ko")])
+def test_stats_notes_a_flag_that_has_no_effect(capsys, flag, value):
+    assert main(["stats", flag, value]) == 0
+    assert f"{flag} has no effect on stats" in capsys.readouterr().err
+
+
 def test_a_port_in_use_is_an_error(bjenv):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in bjenv("play", "--web", "--port", taken.getsockname()[1], status=2)
