@@ -89,9 +89,9 @@ def test_observed_cards_add_up_to_those_shown(rules, seed):
 
 @given(any_rules, seeds, st.sampled_from(["shoe", "bankroll"]), st.integers(1, 7))
 def test_each_seat_observes_every_card_once(rules, seed, episode, seats):
-    options = {"observe": "cards", "episode": episode}
+    options = {"observe": "cards", "episode": episode, "bankroll": 4}
     if episode == "bankroll":
-        options |= {"bankroll": 4, "max_rounds": 6}
+        options["max_rounds"] = 6
     table = multiseat.env(seats, rules=rules, bets=(0, 1, 2), **options)
     table.reset(seed=seed)
     rng = np.random.default_rng(seed)
