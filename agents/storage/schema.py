@@ -15,8 +15,13 @@ from pydantic_core.core_schema import CoreSchema
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.game.counting import CountingSystem
+from bjenv.game.rules import RULE_SPECS
 
 ANY_VALUE = core_schema.any_schema()
+
+
+class _NewerRuleError(Exception):
+    """A file has a rule from a later release. Unlike a ValueError, pydantic lets this through."""
 
 
 def validate(schema: CoreSchema, value: Any) -> Any:
@@ -29,6 +34,10 @@ def reporting_damage(path: Path) -> Iterator[None]:
     """Turn an error in a file's contents into one line that names the file and the field."""
     try:
         yield
+    except _NewerRuleError as error:
+        raise InputError(
+            f"{path} has the rule {error}, which this bjenv does not know; upgrade bjenv"
+        ) from None
     except ValidationError as error:
         raise InputError(f"{path} is damaged: {_describe(error.errors()[0])}") from None
     except KeyError as error:
@@ -62,6 +71,14 @@ def converted(convert: Callable[[Any], Any], schema: CoreSchema = ANY_VALUE) -> 
     return core_schema.no_info_after_validator_function(convert_or_reject, schema)
 
 
+def _refuse_newer_rules(rules: Any) -> Any:
+    # A release that adds a rule keeps the format's version, so the rule's name is the only sign.
+    if isinstance(rules, dict) and (newer := [name for name in rules if name not in RULE_SPECS]):
+        raise _NewerRuleError(checks.short_repr(newer[0]))
+    return rules
+
+
+KNOWN_RULES_SCHEMA = converted(_refuse_newer_rules)
 COUNTING_SYSTEM_SCHEMA = converted(
     lambda fields: CountingSystem(**fields),
     json_object({"name": ANY_VALUE, "tags": ANY_VALUE}, extra="forbid"),

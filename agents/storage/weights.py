@@ -25,6 +25,7 @@ from agents.storage.archive import (
 from agents.storage.schema import (
     ANY_VALUE,
     COUNTING_SYSTEM_SCHEMA,
+    KNOWN_RULES_SCHEMA,
     converted,
     json_object,
     reporting_damage,
@@ -74,7 +75,7 @@ _NAMES_SCHEMA = converted(lambda names: tuple(map(str, names)))
 _HEADER_FIELDS: dict[str, CoreSchema] = {
     "model": core_schema.literal_schema(["linear", "network", MULTI_RULE_MODEL]),
     "algorithm": ANY_VALUE,
-    "rules": converted(Rules.of),
+    "rules": converted(Rules.of, KNOWN_RULES_SCHEMA),
     "observe": core_schema.literal_schema(list(obs.SIZES)),
     "observation_names": _NAMES_SCHEMA,
     "count": COUNTING_SYSTEM_SCHEMA,
@@ -180,13 +181,6 @@ def read_weights(path: Path) -> Weights:
         InputError: If the file is missing or damaged, or needs a newer bjenv.
     """
     header, arrays = read_archive(path, "weights", _VERSION)
-    # A release that adds a rule keeps the format's version, so the rule's name is the only sign.
-    rules = header.get("rules")
-    if isinstance(rules, dict) and (newer := [name for name in rules if name not in RULE_SPECS]):
-        raise InputError(
-            f"{path} has the rule {checks.short_repr(newer[0])}, which this bjenv does not know; "
-            "upgrade bjenv"
-        )
     with reporting_damage(path):
         fields = validate(_HEADER_SCHEMA, header)
         known_rules = frozenset(header["rules"])

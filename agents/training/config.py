@@ -7,7 +7,13 @@ from typing import Any
 from pydantic_core import core_schema
 
 from agents.storage.files import ANY_RULES
-from agents.storage.schema import ANY_VALUE, COUNTING_SYSTEM_SCHEMA, converted, json_object
+from agents.storage.schema import (
+    ANY_VALUE,
+    COUNTING_SYSTEM_SCHEMA,
+    KNOWN_RULES_SCHEMA,
+    converted,
+    json_object,
+)
 from agents.training.algorithms import (
     algo_names,
     checked_hyperparameters,
@@ -124,7 +130,7 @@ CONFIG_SCHEMA = converted(
     json_object(
         {
             "algo": ANY_VALUE,
-            "rules": converted(rules_or_any),
+            "rules": converted(rules_or_any, KNOWN_RULES_SCHEMA),
             "observe": ANY_VALUE,
             "count": COUNTING_SYSTEM_SCHEMA,
             "rounds": ANY_VALUE,

@@ -219,6 +219,15 @@ def test_a_checkpoint_with_a_bad_config_is_refused_by_field(tmp_path, settings, 
     assert str(caught.value).startswith(f"{checkpoint} is damaged: {cause}")
 
 
+def test_a_checkpoint_with_a_newer_rule_asks_for_an_upgrade(tmp_path):
+    checkpoint = unpack("rollout.checkpoint", tmp_path)
+    header, arrays = read_archive(checkpoint, "checkpoint", 1)
+    header["settings"]["rules"]["five_card_charlie"] = True
+    write_archive(checkpoint, "checkpoint", 1, header, arrays)
+    with pytest.raises(InputError, match=r"'five_card_charlie'.*upgrade bjenv"):
+        read_checkpoint(checkpoint)
+
+
 def test_a_damaged_final_state_is_named_in_the_error(tmp_path):
     weights = agents.train(rounds=4000, out=tmp_path / "run.safetensors").path
     state = weights.with_suffix(".state")
