@@ -134,14 +134,19 @@ def load_agents(
     names, policies = zip(*map(_import_if_reference, policies), strict=True)
     settings = [_game_settings(policy) for policy in policies]
     config = GameConfig.resolve(settings, **requested)
-    bets_given = requested.get("bets") is not None
+    if config.task:
+        config.task.check_unchanged(observe=observe, show_rules=show_rules)
+    bets_given = requested.get("bets") is not None or config.task is not None
+    if (observe or show_rules is not None) and not any(map(_is_external, policies)):
+        message = "observe and show_rules have no effect here, as they are for your own policies"
+        warnings.warn(message, stacklevel=3)
     agents: list[Agent] = []
     for name, policy, own in zip(names, policies, settings, strict=True):
         if isinstance(policy, ExternalAgent):
             agents.append(policy.with_config(config, observe, show_rules))
         elif _is_external(policy):
             agents.append(ExternalAgent(policy, config, name, observe, show_rules))
-            if requested.get("rules") is None:
+            if requested.get("rules") is None and not config.task:
                 warn_if_table_is_unknown(policy, config.rules)
         else:
             keeps_bets = not bets_given and "bets" in own and _is_written_strategy(policy)

@@ -1,75 +1,384 @@
-"""Measure the baselines of docs/tasks.md.
+"""Train and score the baselines of docs/tasks.md, print its tables and draw its learning curves.
 
     python benchmarks/tasks.py [TASK...]
 
-The tasks are play, bet, bankroll and transfer. All of them run by default.
+It takes about three CPU hours, and runs on every core. Each result is saved as soon as it is known,
+so the command can be stopped at any time, and repeated to go on. It needs the `train` and `plots`
+extras.
 """
 
+import argparse
+import json
+import multiprocessing
+import os
+import runpy
+import signal
 import sys
+import time
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 import agents
-from bjenv import solver
+import bjenv
+from agents.storage.files import write_atomically
+from bjenv.tasks import TASKS
 
-SEED = 13
-AGENTS = ["advisor", "advisor-hilo", "hilo", "ppo", "basic"]
-HELD_OUT_TABLES = ["8D H17 6:5 80%", "2D NDAS D10 60%", "4D ENHC ES10 70%", "SD H17 RSA LS 50%"]
+ROOT = Path(__file__).parents[1]
+SEEDS = (0, 1, 2)
+SCORED_ROUNDS = 5_000_000  # on the shoes of seed 0, which is the default of `agents.evaluate`
+CURVE_ROUNDS = 250_000  # for each point of a learning curve
+CURVE_POINTS = 12
+ALL_IN = "advisor, betting 8 or 1"
+REFERENCES = ("advisor", ALL_IN, "advisor-hilo", "hilo", "ppo", "basic", "random")
+DECIMALS = {"play": 6, "bet": 4, "memory": 3, "bankroll": 1, "transfer": 5}
+BETTING = bjenv.OBSERVATION_NAMES.index("phase_bet")
 
-
-def play() -> None:
-    """Print the best possible flat-bet return, and each agent's return and regret."""
-    print(f"best: {100 * solver.round_value('CSM'):+.4f}")
-    for result in agents.evaluate(AGENTS, "CSM", 5_000_000, bets=[1], seed=SEED):
-        print(
-            f"{result.agent}: {100 * result.flat_mean:+.4f} ± {100 * result.flat_stderr:.4f}, "
-            f"regret {100 * (result.regret or 0):.5f}"
-        )
-
-
-def bet() -> None:
-    """Print each agent's SCORE at the standard table."""
-    for result in agents.evaluate(AGENTS, rounds=10_000_000, seed=SEED, regret_shoes=0):
-        print(f"{result.agent}: SCORE {result.score:.1f} ± {result.score_stderr:.1f}")
+Result = dict[str, Any]
 
 
-def bankroll() -> None:
-    """Print each agent's mean final chips, and how often it is ruined."""
-    results = agents.evaluate(
-        AGENTS, rounds=10_000_000, seed=SEED, regret_shoes=0, bankroll=100, max_rounds=1000
+@dataclass(frozen=True)
+class Baseline:
+    """A learner, and the number of rounds for which it trains on a task."""
+
+    task: str
+    learner: str
+    luck_free: bool
+    rounds: int
+
+    @property
+    def rewards(self) -> str:
+        return "luck-free" if self.luck_free else "plain"
+
+
+BASELINES = (
+    Baseline("play", "PPO", True, 4_000_000),
+    Baseline("play", "PPO", False, 20_000_000),
+    Baseline("play", "DQN", True, 6_000_000),
+    Baseline("bet", "PPO", True, 20_000_000),
+    Baseline("bet", "PPO", False, 20_000_000),
+    Baseline("bet", "DQN", True, 14_000_000),
+    # These two lengths take the same time.
+    Baseline("memory", "GRU", True, 7_000_000),
+    Baseline("memory", "RecurrentPPO", True, 1_000_000),
+    Baseline("bankroll", "PPO", True, 18_000_000),
+    Baseline("transfer", "PPO", True, 14_000_000),
+)
+
+
+class AllIn:
+    """The advisor's play, with a bet of 8 whenever the advisor bets more than 1."""
+
+    def __init__(self) -> None:
+        self.advisor = agents.load("advisor")
+
+    def predict(self, observations: np.ndarray, action_masks: np.ndarray) -> np.ndarray:
+        actions, _ = self.advisor.predict(observations, action_masks=action_masks)
+        smallest_bet = len(bjenv.Action)
+        largest_affordable = smallest_bet + action_masks[:, smallest_bet:].sum(axis=1) - 1
+        return np.array(np.where(actions > smallest_bet, largest_affordable, actions))
+
+
+def score(policy: Any, task: str, rounds: float, seed: int = 0) -> Result:
+    """Return a policy's return on a task."""
+    result = agents.evaluate(
+        policy, rounds=max(round(rounds), 1000), task=task, seed=seed, workers=1, regret_shoes=0
     )
-    for result in results:
-        chips = np.array(result.final_chips)
-        print(
-            f"{result.agent}: {chips.mean():.1f} ± {chips.std() / np.sqrt(len(chips)):.1f} chips, "
-            f"ruin {result.ruin:.1%} ± {result.ruin_stderr:.1%}"
+    return {
+        "return": result.task_return,
+        "stderr": result.task_return_stderr,
+        "privileged": result.privileged,
+    }
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A job that scores an agent that is not trained here."""
+
+    task: str
+    agent: str
+    folder: Path
+    fraction: float
+
+    @property
+    def path(self) -> Path:
+        name = "all-in" if self.agent == ALL_IN else self.agent
+        return self.folder / f"{self.task}-{name}.json"
+
+    def run(self) -> Result:
+        policy = AllIn() if self.agent == ALL_IN else self.agent
+        return score(policy, self.task, SCORED_ROUNDS * self.fraction)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A job that trains a baseline with one seed, and scores it."""
+
+    baseline: Baseline
+    seed: int
+    folder: Path
+    fraction: float
+
+    @property
+    def rounds(self) -> int:
+        return round(self.baseline.rounds * self.fraction)
+
+    @property
+    def path(self) -> Path:
+        task, learner, rewards = self.baseline.task, self.baseline.learner, self.baseline.rewards
+        return self.folder / f"{task}-{learner.lower()}-{rewards}-{self.rounds}-{self.seed}.json"
+
+    def run(self) -> Result:
+        log = TrainingLog(self)
+        learners = {"GRU": self.train_gru, "RecurrentPPO": self.train_recurrent_ppo}
+        policy = learners.get(self.baseline.learner, self.train_with_bjenv)(log)
+        return score(policy, self.baseline.task, SCORED_ROUNDS * self.fraction) | log.summary()
+
+    def train_with_bjenv(self, log: "TrainingLog") -> Any:
+        """Train as `python train.py --algo ... --task ...` does, or go on from its checkpoint."""
+        weights = self.path.with_suffix(".safetensors")
+        is_unfinished = weights.with_suffix(".checkpoint").exists()
+        if is_unfinished or not weights.exists():
+            agents.train(
+                algo=self.baseline.learner.lower(),
+                task=self.baseline.task,
+                luck_free=self.baseline.luck_free,
+                rounds=self.rounds,
+                seed=self.seed,
+                out=weights,
+                resume=is_unfinished,
+                callback=lambda agent: log.add(agent.curve[-1].rounds, agent),
+            )
+        return weights
+
+    def train_gru(self, log: "TrainingLog") -> Any:
+        """Train the network of examples/counting.py. It is short, so it has no checkpoint."""
+        example = runpy.run_path(str(ROOT / "examples" / "counting.py"))
+        batches = max(round(example["N_BATCHES"] * self.fraction), 2)
+        for rounds, policy in example["train"](batches, self.seed):
+            log.add(rounds, policy)
+        return policy
+
+    def train_recurrent_ppo(self, log: "TrainingLog") -> Any:
+        """Train sb3-contrib's `RecurrentPPO`, which takes no masks. It has no checkpoint either."""
+        from sb3_contrib import RecurrentPPO
+
+        from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
+
+        rounds = 0
+        envs = BlackjackVecEnv(512, task=self.baseline.task, luck_free=self.baseline.luck_free)
+        model = RecurrentPPO(
+            "MlpLstmPolicy",
+            envs,
+            learning_rate=lambda _: 6e-3 * max(1 - rounds / self.rounds, 0),
+            n_steps=8,
+            batch_size=1024,
+            n_epochs=1,
+            gae_lambda=0.85,
+            ent_coef=0.02,
+            policy_kwargs={
+                "features_extractor_class": StandardizedFeatures,
+                "lstm_hidden_size": 64,
+                "net_arch": [64],
+            },
+            seed=self.seed,
+            device="cpu",
         )
+        while rounds < self.rounds:
+            model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
+            rounds += int(model.rollout_buffer.observations[..., BETTING].sum())
+            log.add(rounds, model)
+        return model
 
 
-def transfer() -> None:
-    """Print each agent's mean regret over the held-out tables.
+class TrainingLog:
+    """A run's CPU time and learning curve. They are saved as they grow, and read back on a restart.
 
-    `ppo` was trained at the standard table, and does not observe the rules.
+    Training resumes from its last checkpoint, so a restart may repeat some stages.
     """
-    by_table = [
-        agents.evaluate(AGENTS, rules, rounds=2, seed=SEED, regret_shoes=200)
-        for rules in HELD_OUT_TABLES
-    ]
-    for name, *results in zip(AGENTS, *by_table, strict=True):
-        mean = np.mean([result.regret or 0 for result in results])
-        stderr = np.linalg.norm([result.regret_stderr or 0 for result in results]) / len(results)
-        print(f"{name}: regret {100 * mean:.4f} ± {100 * stderr:.4f}")
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._path = run.path.with_suffix(".log.json")
+        self._stages = json.loads(self._path.read_text()) if self._path.exists() else []
+        self._start = time.process_time()
+
+    def add(self, rounds: int, policy: Any) -> None:
+        """Record a stage, and score the policy if the curve is due another point."""
+        run, seconds = self._run, time.process_time() - self._start
+        self._stages = [stage for stage in self._stages if stage["rounds"] < rounds]
+        previous = self._stages[-1]["rounds"] if self._stages else 0
+        stage = {"rounds": rounds, "seconds": seconds}
+        if rounds * CURVE_POINTS // run.rounds > previous * CURVE_POINTS // run.rounds:
+            # Each seed has its own shoes, so that their noise averages out in the mean curve.
+            stage |= score(policy, run.baseline.task, CURVE_ROUNDS * run.fraction, 1 + run.seed)
+        self._stages.append(stage)
+        write_atomically(self._path, json.dumps(self._stages).encode())
+        self._start = time.process_time()
+
+    def summary(self) -> Result:
+        return {
+            "rounds": self._stages[-1]["rounds"],
+            "seconds": sum(stage["seconds"] for stage in self._stages),
+            "curve": [
+                (each["rounds"], each["return"]) for each in self._stages if "return" in each
+            ],
+        }
 
 
-def main(names: list[str]) -> None:
-    """Run the named tasks, or all of them if none is named."""
+def run_and_save(job: Reference | Run) -> Path:
+    """Run a job in a worker process, and save its result."""
     warnings.simplefilter("ignore", agents.RulesMismatchWarning)
-    for task in (play, bet, bankroll, transfer):
-        if not names or task.__name__ in names:
-            print(f"\n{task.__name__}; percent of a bet, and ± one standard error")
-            task()
+    write_atomically(job.path, json.dumps(job.run()).encode())
+    return job.path
+
+
+def run_missing(jobs: list[Reference | Run], processes: int | None) -> None:
+    """Run the jobs that have no saved result, each on one core."""
+    missing = [job for job in jobs if not job.path.exists()]
+    os.environ["OMP_NUM_THREADS"] = "1"
+    # The workers ignore Ctrl-C. The pool ends them, and a run loses at most half a minute.
+    ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
+    context = multiprocessing.get_context("spawn")
+    with context.Pool(processes, signal.signal, ignore_interrupts) as pool:
+        for done, path in enumerate(pool.imap_unordered(run_and_save, missing), 1):
+            print(f"{done} of {len(missing)}: {path.stem}", file=sys.stderr, flush=True)
+
+
+def saved_result(job: Reference | Run) -> Result:
+    return dict(json.loads(job.path.read_text()))
+
+
+def formatted(task: str, value: float, stderr: float | None = None) -> str:
+    """Format a return, and its standard error if given. One that would show as 0 is rounded up."""
+    decimals = DECIMALS[task]
+    error = "" if stderr is None else f" ± {max(stderr, 10**-decimals):.{decimals}f}"
+    return f"{value:+.{decimals}f}{error}".replace("-", "−")
+
+
+def reference_rows(tasks: list[str], references: list[Reference]) -> Iterator[list[str]]:
+    """Yield the headings, and then each reference agent's returns."""
+    yield ["Agent", *tasks]
+    cells = {}
+    for job in references:
+        result = saved_result(job)
+        text = formatted(job.task, result["return"], result["stderr"])
+        cells[job.agent, job.task] = text + " †" * result["privileged"]
+    for agent in dict.fromkeys(job.agent for job in references):
+        name, comma, rest = agent.partition(",")
+        yield [f"`{name}`{comma}{rest}", *(cells.get((agent, task), "") for task in tasks)]
+
+
+def baseline_rows(results: dict[Baseline, list[Result]]) -> Iterator[list[str]]:
+    """Yield the headings, and then each baseline's returns and cost."""
+    yield ["Task", "Learner", "Rewards", "Return", "Each seed", "Million rounds", "CPU minutes"]
+    for baseline, runs in results.items():
+        returns = np.array([run["return"] for run in runs])
+        stderr = returns.std(ddof=1) / np.sqrt(len(returns))
+        yield [
+            baseline.task,
+            baseline.learner,
+            baseline.rewards,
+            formatted(baseline.task, returns.mean(), stderr),
+            ", ".join(formatted(baseline.task, each) for each in returns),
+            f"{np.mean([run['rounds'] for run in runs]) / 1e6:.2g}",
+            f"{max(run['seconds'] for run in runs) / 60:.1f}",
+        ]
+
+
+def print_table(rows: Iterator[list[str]]) -> None:
+    """Print headings and rows as Markdown."""
+    headings = next(rows)
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+    print()
+
+
+def draw_curves(
+    tasks: list[str], results: dict[Baseline, list[Result]], line: Callable[[str, str], float]
+) -> Figure:
+    """Draw a panel for each task. `line` gives a reference agent's return on a task."""
+    columns = min(len(tasks), 2)
+    rows = -(-len(tasks) // columns)
+    figure = Figure((5.5 * columns, 3.3 * rows), layout="constrained")
+    colours = {"PPO": "#0072b2", "DQN": "#009e73", "GRU": "#cc79a7", "RecurrentPPO": "#0072b2"}
+    for number, task in enumerate(tasks, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        bottom, top = sorted([line(task, "basic"), line(task, "advisor")])
+        for baseline, runs in results.items():
+            if baseline.task != task:
+                continue
+            length = min(len(run["curve"]) for run in runs)
+            rounds, returns = np.array([run["curve"][:length] for run in runs]).T  # [point, seed]
+            x, colour = rounds.mean(axis=1), colours[baseline.learner]
+            colour = colour if baseline.luck_free else "#d55e00"
+            label = f"{baseline.learner}, {baseline.rewards} rewards"
+            axes.plot(x, returns.mean(axis=1), color=colour, label=label)
+            band = returns.min(axis=1), returns.max(axis=1)
+            axes.fill_between(x, *band, color=colour, alpha=0.2, linewidth=0)
+            # The first points are far below the rest, and would squeeze them together.
+            bottom, top = min(bottom, returns[length // 4 :].min()), max(top, returns.max())
+        axes.axhline(line(task, "advisor"), color="black", lw=1, label="advisor")
+        axes.axhline(line(task, "basic"), color="black", lw=1, ls="--", label="basic strategy")
+        margin = 0.08 * (top - bottom)
+        axes.set(title=TASKS[task].id, xlabel="Rounds of training", ylabel="Mean episode return")
+        axes.set(xlim=(0, None), ylim=(bottom - margin, top + margin))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(fontsize="small", loc="lower right")
+    return figure
+
+
+def main() -> None:
+    """Run what is missing for the chosen tasks, and then report them."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("tasks", nargs="*", metavar="TASK", help=f"{', '.join(TASKS)} (default: all)")
+    add("--out", type=Path, default=ROOT / "build" / "tasks", help="the folder for the results")
+    add("--processes", type=int, help="the number of jobs at once (default: one per core)")
+    add("--fraction", type=float, default=1, help="shorten all training and scoring, for a trial")
+    args = parser.parse_args()
+    if unknown := set(args.tasks) - set(TASKS):
+        parser.error(f"unknown task {unknown.pop()!r}; choose from {', '.join(TASKS)}")
+    tasks = [task for task in TASKS if task in args.tasks or not args.tasks]
+    folder = args.out if args.fraction == 1 else args.out / f"fraction-{args.fraction:g}"
+    folder.mkdir(parents=True, exist_ok=True)
+
+    references = [
+        Reference(task, agent, folder, args.fraction)
+        for agent in REFERENCES
+        for task in tasks
+        if agent != ALL_IN or task in ("bet", "bankroll")
+    ]
+    runs = {
+        baseline: [Run(baseline, seed, folder, args.fraction) for seed in SEEDS]
+        for baseline in BASELINES
+        if baseline.task in tasks
+    }
+    by_seed = [run for seed_runs in zip(*runs.values(), strict=True) for run in seed_runs]
+    try:
+        run_missing([*by_seed, *references], args.processes)
+    except KeyboardInterrupt:
+        sys.exit("\nStopped. Repeat the command to go on.")
+
+    results = {baseline: list(map(saved_result, jobs)) for baseline, jobs in runs.items()}
+    print_table(reference_rows(tasks, references))
+    print_table(baseline_rows(results))
+
+    def line(task: str, agent: str) -> float:
+        return float(saved_result(Reference(task, agent, folder, args.fraction))["return"])
+
+    picture = folder / "tasks.png"
+    draw_curves(tasks, results, line).savefig(picture, dpi=100)
+    print(f"Wrote {picture}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -16,6 +16,7 @@ from bjenv.engine.jit import Array
 from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore
 from bjenv.envs.observation import LAYOUTS_BY_SIZE
 from bjenv.envs.vector import PerEnvMixin
+from bjenv.tasks import with_task
 
 checks.require_extra("train", "bjenv.sb3", "stable_baselines3")
 
@@ -43,7 +44,7 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         seed: If given, the first reset seeds env i with `seed + i`.
         threads: The number of threads that share a step. It does not change the results.
         **options: The options of `BlackjackEnv`, whose attributes this env has too. The default
-            `version` is 0.
+            `version` is 0. `task`, a benchmark task's name or id, sets those of that task.
 
     Raises:
         ValueError: If an argument is invalid.
@@ -59,7 +60,7 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
     def __init__(
         self, num_envs: int = 1, *, seed: int | None = None, threads: int = 1, **options: Any
     ) -> None:
-        core = EnvCore(num_envs, 1, **options)
+        core = EnvCore(num_envs, 1, **with_task(**options))
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.render_mode = core.render_mode

@@ -56,6 +56,8 @@ class Difference:
         flat_stderr: The standard error of `flat_mean`.
         score: The difference in SCORE.
         score_stderr: The standard error of `score`.
+        task_return: The difference in the task's return, or None if there was no task.
+        task_return_stderr: The standard error of `task_return`.
     """
 
     mean: float
@@ -64,6 +66,8 @@ class Difference:
     flat_stderr: float | None
     score: float
     score_stderr: float | None
+    task_return: float | None = None
+    task_return_stderr: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Evaluation:
 
     Attributes:
         agent: The agent's name.
-        rules: The table's rules.
+        rules: The table's rules. For the transfer task, they are the first of its four tables'.
         bets: The amounts that the agent could bet.
         seed: The seed of the shoes.
         rounds: The number of rounds, including those that were sat out.
@@ -90,7 +94,8 @@ class Evaluation:
         path_rounds: The number of rounds that each of `paths` covers.
         paths: The cumulative winnings at even intervals, for each of up to 200 separate runs.
         regret: The expected value lost in a round, per unit bet, by first moves that differ from
-            the solver's, on a sample of shoes. It omits insurance, and is None if not measured.
+            the solver's, on a sample of shoes or rounds. It omits insurance, and is None if it was
+            not measured.
         regret_stderr: The standard error of `regret`, or None if it is unknown.
         stderr: The standard error of `mean`. If it is not given, it is computed from `stdev`, as
             for independent rounds.
@@ -100,6 +105,10 @@ class Evaluation:
         played_share: The share of the rounds that were played, and not sat out.
         final_chips: The chips at the end of each episode, if there was a bankroll.
         others: The number of other players at the table.
+        task: The name of the benchmark task that was played, or None.
+        task_return: The mean return of an episode of that task, which is its score.
+        task_return_stderr: The standard error of `task_return`.
+        privileged: Whether the agent observed more than the task shows.
     """
 
     agent: str
@@ -126,6 +135,10 @@ class Evaluation:
     final_chips: tuple[float, ...] = ()
     others: int = 0
     _trips: "TripModel | None" = dataclasses.field(default=None, compare=False)
+    task: str | None = None
+    task_return: float | None = None
+    task_return_stderr: float | None = None
+    privileged: bool = False
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -135,6 +148,11 @@ class Evaluation:
             object.__setattr__(self, "score_stderr", error)
 
     def __repr__(self) -> str:
+        if self.task:
+            return (
+                f"<{self.agent}: return {self.task_return:+.5f} ± {self.task_return_stderr:.5f} "
+                f"on the {self.task} task, over {self.rounds:,} rounds>"
+            )
         return (
             f"<{self.agent}: {self.mean:+.5f} ± {self.stderr:.5f} a round, "
             f"SCORE {self.score:.1f}, over {self.rounds:,} rounds>"
@@ -154,6 +172,17 @@ class Evaluation:
     def n0(self) -> float:
         """The rounds until the expected win is one standard deviation. It is inf with no edge."""
         return (self.stdev / self.mean) ** 2 if self.mean > 0 else math.inf
+
+    @property
+    def final_chips_mean(self) -> float | None:
+        """The mean of `final_chips`, with their luck left in, or None if there was no bankroll."""
+        return float(np.mean(self.final_chips)) if self.final_chips else None
+
+    @property
+    def final_chips_stderr(self) -> float | None:
+        """The standard error of `final_chips_mean`, or None for fewer than two episodes."""
+        episodes = len(self.final_chips)
+        return float(np.std(self.final_chips, ddof=1)) / episodes**0.5 if episodes > 1 else None
 
     @property
     def ruin(self) -> float | None:
@@ -219,6 +248,7 @@ class Evaluation:
         """
         names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
+        names += ["final_chips_mean", "final_chips_stderr"]
         return {name: getattr(self, name) for name in names} | {
             "n0": self.n0 if math.isfinite(self.n0) else None,
             "bankroll": bankroll,

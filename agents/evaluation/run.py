@@ -2,45 +2,42 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Any, overload
 
-import numpy as np
-
-from agents.evaluation.regret import first_decisions, regret_stderr, sample_regret_shoes
-from agents.evaluation.results import MAX_SEGMENTS, Evaluation, segment_rounds, trip_segments
-from agents.evaluation.statistics import Accumulator, ChunkSums, chunk_sums
+from agents.evaluation.chunks import MAX_ENVS, Chunk, plays_whole_shoes
+from agents.evaluation.regret import (
+    first_decisions,
+    regret_from_rounds,
+    regret_from_shoes,
+    sample_regret_shoes,
+)
+from agents.evaluation.results import MAX_SEGMENTS, Evaluation, segment_rounds
+from agents.evaluation.statistics import Accumulator, ChunkSums
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig
-from agents.policies.external import needs_history_error
 from agents.registry import load_agents
-from agents.simulator.kernel import ROUND_RESULT
-from agents.simulator.run import Stream, chunk_keys, simulate, start_independent_shoes, start_shoes
-from agents.strategy.agent import basic_policy
+from agents.simulator.run import Stream, chunk_keys
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
-from bjenv.engine.luck import ESTIMATE_TABLE
-from bjenv.engine.state import BETTING, CHIP, MAX_SEATS
-from bjenv.envs.core import EnvCore
-from bjenv.envs.episode import NO_OP
+from bjenv.engine.state import MAX_SEATS
+from bjenv.envs.observation import SIZES, ObservationLayout
 from bjenv.game.counting import CountLike
-from bjenv.game.rules import Rules, RulesLike
-from bjenv.game.shoes import rounds_per_shoe
+from bjenv.game.rules import RulesLike
 from bjenv.solver.deals import basic_value_estimates
+from bjenv.tasks import Task
 
 MAX_ROUNDS, MAX_TRIP_ROUNDS, MAX_REGRET_SHOES = 10**13, 10**6, 100_000
 _MIN_CHUNK_ROUNDS, _MAX_CHUNK_ROUNDS = 256, 1 << 18
+_MIN_WHOLE_SHOES_CHUNK_ROUNDS = 1 << 15  # so that rounding up to whole shoes adds few rounds
 # Episodes with a bankroll run in the vector env, which is slower than the simulator, so there are
 # fewer rounds by default. Their chunks are large, as a step costs about the same for any batch.
 _DEFAULT_BANKROLL_ROUNDS, _BANKROLL_CHUNK_ROUNDS = 1_000_000, 1 << 21
-_MAX_ENVS = 4096
-_SHOE_MARGIN = 1.03  # dealing a few shoes too many costs less than a second, tiny batch
+_ROUNDS_PER_REGRET_SHOE = 500  # solving this many first moves takes about as long as a whole shoe
 
 
 class EvaluationInterrupted(KeyboardInterrupt):
@@ -80,6 +77,7 @@ def evaluate(
     max_rounds: int | None = None,
     others: int = 0,
     trip_rounds: int | None = None,
+    task: str | None = None,
 ) -> Evaluation | list[Evaluation]:
     """Measure an agent's return and regret, or those of several agents on the same shoes.
 
@@ -103,7 +101,9 @@ def evaluate(
         workers: The number of threads, or of local Dask workers. The default is one per core.
         cluster: To run on Dask: "local", a scheduler's address or a `distributed.Client`.
         regret_shoes: The number of shoes that are solved exactly to measure the regret. The default
-            is one per million rounds, from 40 to 1,000, and 0 skips the regret.
+            is one per million rounds, from 40 to 1,000, and 0 skips the regret. For a policy with
+            a memory, and for a function unless this is given, about 500 of the first moves that it
+            really made are solved in place of each shoe.
         count: The counting system of the observations and of `by_true_count`.
         observe: The observation that your own policy takes, if its observation space or first
             layer does not tell.
@@ -119,6 +119,9 @@ def evaluate(
             cannot be combined with a bankroll, a network or your own policy.
         trip_rounds: The rounds in one visit to a casino, for `Evaluation.trip_ruin`. They cannot be
             combined with a bankroll.
+        task: The name or id of a benchmark task, such as "bet". It sets the game and what your own
+            policy observes, and an option that would change those is refused. The result then has
+            the `task_return`. For "memory" and "transfer", the rounds are rounded to whole shoes.
 
     Returns:
         An `Evaluation`, or a list of them if `agent` is a list or a tuple.
@@ -147,6 +150,7 @@ def evaluate(
         bankroll=bankroll,
         max_rounds=max_rounds,
         others=others,
+        task=None if task is None else Task.of(task),
     )
     if trip_rounds is not None:
         trip_rounds = checks.integer("a trip's rounds", trip_rounds, 1, MAX_TRIP_ROUNDS)
@@ -154,28 +158,33 @@ def evaluate(
             raise InputError(
                 "a trip cannot be combined with bankroll episodes, which already measure ruin"
             )
-    for each in agents:
+    at_tables = [tuple(each.at_table(r, each.bets) for r in config.tables) for each in agents]
+    for each in itertools.chain.from_iterable(at_tables):
         each.bet_ramp()  # fits the ramp once, so that each worker need not
         _check_seats(each, config)
     rounds = _rounds_to_play(rounds, agents, config)
-    regret_agents, regret_shoes = _regret_plan(agents, regret_shoes, rounds)
+    regrets = _Regrets(at_tables, regret_shoes, rounds)
     raw = parsing.flag("raw", raw)
-    estimates = None if raw else basic_value_estimates(config.rules)
+    estimates = tuple(None if raw else basic_value_estimates(r) for r in config.tables)
     report = progress or (lambda stage, done, total: None)
 
     accumulators = [Accumulator() for _ in agents]
-    shoe_regrets: list[dict[Agent, float]] = []
 
     def results_so_far() -> list[Evaluation]:
         results = []
-        for each, accumulator in zip(agents, accumulators, strict=True):
+        for index, (each, accumulator) in enumerate(zip(agents, accumulators, strict=True)):
             if accumulator.rounds:
                 own_config = dataclasses.replace(config, bets=each.bets)
                 result = accumulator.evaluation(
                     each.name, own_config, seed, raw, accumulators[0], trip_rounds
                 )
-                regrets = [shoe[each] for shoe in shoe_regrets if each in shoe]
-                results.append(_with_regret(result, regrets))
+                regret, error = regrets.of(index, accumulator)
+                privileged = config.task is not None and _is_privileged(each, config.task)
+                results.append(
+                    dataclasses.replace(
+                        result, regret=regret, regret_stderr=error, privileged=privileged
+                    )
+                )
         return results
 
     stop = threading.Event()
@@ -183,27 +192,24 @@ def evaluate(
         with open_workers(workers, cluster) as pool:
             chunk_size = _chunk_size(rounds, config)
             chunks = (
-                _Chunk(
-                    agent=each,
+                Chunk(
+                    agents=each,
                     config=config,
                     keys=chunk_keys(Stream.EVALUATION, seed, start // chunk_size),
                     rounds=min(chunk_size, rounds - start),
                     estimates=estimates,
+                    regret_share=share,
                     trip_rounds=trip_rounds if _needs_segments(start, trip_rounds) else None,
                     stop=None if pool.remote else stop,
                 )
                 for start in range(0, rounds, chunk_size)
-                for each in agents
+                for each, share in zip(at_tables, regrets.shares, strict=True)
             )
             try:
                 report("Playing", 0, rounds)
                 for finished in _accumulate(pool.run(chunks), accumulators):
                     report("Playing", min(finished * chunk_size, rounds), rounds)
-                if regret_shoes:
-                    shoes, weights = sample_regret_shoes(config.rules, regret_shoes, seed)
-                    for regrets in _shoe_regrets(pool, config.rules, regret_agents, shoes, weights):
-                        shoe_regrets.append(regrets)
-                        report("Solving shoes", len(shoe_regrets), len(shoes))
+                regrets.solve_shoes(pool, seed, report)
             finally:
                 stop.set()
     except KeyboardInterrupt:
@@ -222,6 +228,10 @@ def _check_seats(agent: Agent, config: GameConfig) -> None:
         raise InputError(
             f"a table has {MAX_SEATS} seats, too few for {config.others} others "
             f"and {agent.name}'s {max_spots} spots"
+        )
+    if config.task and max_spots > 1:
+        raise InputError(
+            f"{agent.name} plays {max_spots} spots, but the {config.task.name} task has one"
         )
     if config.bankroll is not None and config.others + max_spots > 1:
         raise InputError(
@@ -249,8 +259,9 @@ def _rounds_to_play(requested: int | None, agents: list[Agent], config: GameConf
 def _chunk_size(rounds: int, config: GameConfig) -> int:
     """Return the rounds in a chunk. Results depend on it, so it must not depend on the workers."""
     if config.bankroll is None:
-        return min(max(rounds // 64, _MIN_CHUNK_ROUNDS), _MAX_CHUNK_ROUNDS)
-    episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), _MAX_ENVS)
+        least = _MIN_WHOLE_SHOES_CHUNK_ROUNDS if plays_whole_shoes(config) else _MIN_CHUNK_ROUNDS
+        return min(max(rounds // 64, least), _MAX_CHUNK_ROUNDS)
+    episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), MAX_ENVS)
     return episodes * config.max_rounds
 
 
@@ -277,177 +288,65 @@ def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> I
             yield number // len(accumulators)
 
 
-def _regret_plan(
-    agents: list[Agent], requested: int | None, rounds: int
-) -> tuple[list[Agent], int]:
-    """Return the agents whose regret can be measured, and the number of shoes to solve."""
-    default = min(max(rounds // 1_000_000, 40), 1000)
-    shoes = default if requested is None else requested
-    if not (shoes := checks.integer("regret_shoes", shoes, 0, MAX_REGRET_SHOES)):
-        return [], 0
-    eligible = [agent for agent in agents if not agent.needs_history()]
-    if requested and not eligible:
-        raise needs_history_error(agents[0])
-    return eligible, shoes if eligible else 0
+def _is_privileged(agent: Agent, task: Task) -> bool:
+    """Return whether an agent observes more than the task shows."""
+    shown = ObservationLayout(task.observe)
+    sees_cards = agent.layout.observe == "cards"
+    return shown.observe != "cards" if sees_cards else SIZES[agent.min_observe] > shown.shared_size
 
 
-def _shoe_regrets(
-    pool: Workers, rules: Rules, agents: list[Agent], shoes: Array, weights: Array
-) -> Iterator[dict[Agent, float]]:
-    """Solve each shoe, and yield every agent's regret on it times the shoe's weight."""
-    jobs = (functools.partial(first_decisions, rules, shoe) for shoe in shoes)
-    for weight, solved in zip(weights, pool.run(jobs), strict=True):
-        yield {agent: weight * solved.regret(agent.decide(solved.decisions)) for agent in agents}
+class _Regrets:
+    """The regret of each agent of an evaluation, by whichever of the two methods suits it.
 
-
-def _with_regret(evaluation: Evaluation, regrets: list[float]) -> Evaluation:
-    if not regrets:
-        return evaluation
-    error = regret_stderr(evaluation.rules, regrets)
-    return dataclasses.replace(evaluation, regret=float(np.mean(regrets)), regret_stderr=error)
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    """A job that plays one agent's share of a chunk, and returns its sums.
-
-    It uses the compiled simulator if the agent allows that, and else the vector env. Both deal the
-    same shoes, so a policy gets the same results from either.
+    Args:
+        agents: Each agent, as it plays at each table.
+        requested_shoes: The `regret_shoes` of `evaluate`.
+        rounds: The length of the evaluation.
 
     Attributes:
-        keys: The chunk's random keys, from `chunk_keys`.
-        estimates: The control variate's value estimates, or None to leave the luck in.
-        trip_rounds: The length of a trip, if this chunk must return its segments.
-        stop: Set after Ctrl-C, to end a slow chunk that is running in a thread.
+        shares: For each agent, the share of its rounds whose first move is solved. It is 0 for an
+            agent that is asked about every deal from some shoes instead.
     """
 
-    agent: Agent
-    config: GameConfig
-    keys: Array
-    rounds: int
-    estimates: Array | None
-    trip_rounds: int | None = None
-    stop: threading.Event | None = None
+    def __init__(
+        self, agents: list[tuple[Agent, ...]], requested_shoes: int | None, rounds: int
+    ) -> None:
+        default = min(max(rounds // 1_000_000, 40), 1000)
+        shoes = default if requested_shoes is None else requested_shoes
+        self._shoes = checks.integer("regret_shoes", shoes, 0, MAX_REGRET_SHOES)
+        self._agents = agents
+        self._tables = [agent.rules for agent in agents[0]]
+        # A function is called once for each decision, and that may be slow or cost money.
+        spares_functions = requested_shoes is None
+        share = min(self._shoes * _ROUNDS_PER_REGRET_SHOE / rounds, 1)
+        self.shares = [
+            share
+            if share and ((spares_functions and agent.is_plain_function) or agent.needs_history())
+            else 0
+            for agent, *_ in agents
+        ]
+        # For each table and each solved shoe, the weighted regret of each agent, by its index.
+        self._solved: list[list[dict[int, float]]] = [[] for _ in self._tables]
 
-    @property
-    def thread_safe(self) -> bool:
-        """Whether `Workers.run` may give this job to another thread."""
-        return self.agent.thread_safe
+    def solve_shoes(self, pool: Workers, seed: int, report: Progress) -> None:
+        """Solve a sample of each table's shoes, and ask the agents about every deal from them."""
+        asked = [index for index, share in enumerate(self.shares) if not share]
+        if not (self._shoes and asked):
+            return
+        for table, (rules, solved) in enumerate(zip(self._tables, self._solved, strict=True)):
+            shoes, weights = sample_regret_shoes(rules, self._shoes, seed)
+            jobs = (functools.partial(first_decisions, rules, shoe) for shoe in shoes)
+            for weight, deals in zip(weights, pool.run(jobs), strict=True):
+                moves = {i: self._agents[i][table].decide(deals.decisions) for i in asked}
+                solved.append({i: weight * deals.regret(moves[i]) for i in asked})
+                done = table * len(shoes) + len(solved)
+                report("Solving shoes", done, len(self._tables) * len(shoes))
 
-    def __call__(self) -> ChunkSums:
-        config = self.config
-        if config.bankroll is not None:
-            results, illegal, chips = self.play_episodes_in_env()
-            return chunk_sums(config.rules, results, illegal, tuple(chips.tolist()))
-        if (policy := self.agent.simulator_policy()) is None:
-            results, illegal = self.play_shoes_in_env()
-        else:
-            results, illegal = self.play_in_simulator(policy), 0
-        sums = chunk_sums(config.rules, results, illegal, seats=config.others + 1)
-        if self.trip_rounds:
-            return dataclasses.replace(sums, segments=trip_segments(results, self.trip_rounds))
-        return sums
-
-    def play_in_simulator(self, policy: Array) -> Array:
-        """Return the result of each round, as played by the agent's compiled policy."""
-        config = self.config
-        return simulate(
-            config.rules,
-            policy,
-            self.keys,
-            self.rounds,
-            self.agent.bet_ramp(),
-            config.count,
-            self.estimates,
-            others=config.others,
-            others_policy=basic_policy(config.rules) if config.others else None,
-        )
-
-    def play_shoes_in_env(self) -> tuple[Array, int]:
-        """Play one shoe in each env. Return the `ROUND_RESULT`s, and the illegal actions' count."""
-        batches, shoes_played, illegal, remaining = [], 0, 0, self.rounds
-        while remaining > 0:
-            shoes_needed = _SHOE_MARGIN * remaining / rounds_per_shoe(self.config.rules)
-            envs = self._new_envs(min(math.ceil(shoes_needed), _MAX_ENVS))
-            start_shoes(envs.tables, self.keys[0], shoes_played)
-            results, illegal_by_round = self._play_episodes(envs, remaining)
-            results["shoe"] += shoes_played
-            batches.append(results[:remaining])
-            illegal += int(illegal_by_round[:remaining].sum())
-            shoes_played += len(envs.tables)
-            remaining -= len(results)
-        return np.concatenate(batches).astype(ROUND_RESULT), illegal
-
-    def play_episodes_in_env(self) -> tuple[Array, int, Array]:
-        """Play one bankroll episode in each env. Also return the chips that each ends with."""
-        envs = self._new_envs(self.rounds // self.config.max_rounds)
-        start_independent_shoes(envs.tables, self.keys[0])
-        results, illegal_by_round = self._play_episodes(envs, self.config.max_rounds)
-        return results, int(illegal_by_round.sum()), envs.tables["seats"]["chips"][:, 0] / CHIP
-
-    def _new_envs(self, num_envs: int) -> EnvCore:
-        config, layout = self.config, self.agent.layout
-        envs = EnvCore(
-            num_envs,
-            1,
-            rules=config.rules,
-            bets=self.agent.bets,
-            observe=layout.observe,
-            episode="shoe" if config.bankroll is None else "bankroll",
-            bankroll=config.bankroll,
-            count=config.count,
-            show_rules=layout.show_rules,
-            version=1,
-        )
-        if self.estimates is not None:
-            envs.rule_sets.estimates = self.estimates.copy().view(ESTIMATE_TABLE)
-        return envs
-
-    def _play_episodes(self, envs: EnvCore, max_rounds: int) -> tuple[Array, Array]:
-        """Play each env's episode to its end, or for `max_rounds`.
-
-        Returns:
-            The `ROUND_RESULT`s, env by env, with the env's index as their `shoe`, and the number
-            of illegal actions in each round.
-        """
-        num_envs, episodes = len(envs.tables), envs.episode_states
-        shoe_numbers = envs.tables["shoe"]["number"]
-        bet_by_action = dataclasses.replace(self.config, bets=self.agent.bets).bet_by_action()
-        active, state, new_shoe = np.arange(num_envs), None, np.ones(num_envs, bool)
-        observations, infos = envs.reset_selected(new_shoe)
-        current, current_illegal = np.zeros(num_envs, ROUND_RESULT), np.zeros(num_envs, np.int64)
-        current["shoe"], current["spots"] = active, 1
-        finished, finished_illegal = [], []
-        while len(active):
-            if self.stop and self.stop.is_set():
-                raise CancelledError
-            # A recurrent policy's state has a row for every env, so it is shown finished ones too.
-            shown = np.arange(num_envs) if self.agent.recurrent else active
-            masks = infos["action_mask"].astype(bool)
-            chosen, state = self.agent.predict(
-                observations[shown], state, new_shoe[shown], action_masks=masks[shown]
-            )
-            actions = np.full(num_envs, NO_OP, np.int64)
-            actions[active] = chosen[active] if self.agent.recurrent else chosen
-
-            betting = active[infos["phase"][active] == BETTING]
-            is_legal = masks[betting, actions[betting]]
-            current["bet"][betting] = bet_by_action[actions[betting] * is_legal]
-            current["true_count"][betting] = np.floor(infos["true_count"][betting].clip(-99, 99))
-
-            rounds_before, shoe_numbers_before = episodes["rounds"].copy(), shoe_numbers.copy()
-            observations, rewards, terminated, _, infos = envs.advance(actions)
-            new_shoe = shoe_numbers != shoe_numbers_before
-            current_illegal[active] += infos["illegal_action"][active]
-
-            settled = np.flatnonzero(episodes["rounds"] > rounds_before)
-            bets = current["bet"][settled]
-            current["won"][settled] = np.rint(rewards[settled] * CHIP / np.maximum(bets, 1))
-            current["luck"][settled] = np.where(bets, episodes["luck"][settled], 0)
-            finished.append(current[settled])
-            finished_illegal.append(current_illegal[settled])
-            current_illegal[settled] = 0
-            active = active[~terminated[active] & (episodes["rounds"][active] < max_rounds)]
-        results = np.concatenate(finished)
-        order = results["shoe"].argsort(kind="stable")
-        return results[order], np.concatenate(finished_illegal)[order]
+    def of(self, index: int, accumulator: Accumulator) -> tuple[float | None, float | None]:
+        """Return an agent's regret so far and its standard error. Each is None if it is unknown."""
+        if self.shares[index]:
+            return regret_from_rounds(accumulator.regrets)
+        if not all(self._solved):
+            return None, None
+        by_table = [[shoe[index] for shoe in solved] for solved in self._solved]
+        return regret_from_shoes(self._tables, by_table)

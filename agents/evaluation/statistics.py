@@ -4,11 +4,11 @@ The rounds of one shoe share its edge, so they are not independent, but blocks o
 As in the method of batch means, the errors come from the variation between blocks. All agents of an
 evaluation are dealt the same shoes in each block.
 
-Each statistic is a function of six totals, so the delta method gives its variance as g' C g, where
-g is the function's gradient and C is the covariance of the totals. No statistic changes when all
-the totals are scaled alike, so g is orthogonal to them, and C needs no centring: it is the sum of
-the outer products of the blocks' totals. A difference between two agents is treated in the same
-way, as a function of twelve totals.
+Each statistic is a function of seven totals, so the delta method gives its variance as g' C g,
+where g is the function's gradient and C is the covariance of the totals. No statistic changes when
+all the totals are scaled alike, so g is orthogonal to them, and C needs no centring: it is the sum
+of the outer products of the blocks' totals. A difference between two agents is treated in the same
+way, as a function of fourteen totals.
 """
 
 import copy
@@ -30,8 +30,7 @@ from agents.policies.config import GameConfig
 from bjenv.engine.jit import Array, kernel
 from bjenv.engine.state import CHIP, record
 from bjenv.game.money import smallest_nonzero_bet
-from bjenv.game.rules import Rules
-from bjenv.game.shoes import rounds_per_shoe
+from bjenv.tasks import Task
 
 _BINS = 2 * COUNT_RANGE + 1  # one for each true count
 _BLOCKS_PER_CHUNK = 32  # at most; the last block takes whatever shoes are left
@@ -41,6 +40,7 @@ _PATH_POINTS, _MAX_PATHS = 64, 200
 
 _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exactly
     rounds="f8",
+    shoes="f8",  # the shoes that were begun, or with a bankroll the episodes
     played="f8",  # the rounds that were not sat out
     bets="f8",
     won="f8",
@@ -52,9 +52,10 @@ _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exa
 )
 
 # The totals that the statistics are functions of, as `_totals` orders them.
-_TOTALS = 6
-_ROUNDS, _PLAYED, _LUCK_FREE, _LUCK_FREE_FLAT, _WON, _WON_SQUARED = range(_TOTALS)
-_MEAN, _FLAT_MEAN, _SCORE = range(3)  # the statistics
+_TOTALS = 7
+_ROUNDS, _PLAYED, _LUCK_FREE, _LUCK_FREE_FLAT, _WON, _WON_SQUARED, _SHOES = range(_TOTALS)
+_STATISTICS = 4
+_MEAN, _FLAT_MEAN, _SCORE, _TASK_RETURN = range(_STATISTICS)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class ChunkSums:
         illegal_actions: The number of illegal actions.
         final_chips: The chips at the end of each episode, if there is a bankroll.
         segments: The chunk's segments for a `TripModel`, if it supplies any.
+        regrets: The `sums_by_shoe` of any first moves that were solved.
     """
 
     sums: Array
@@ -74,17 +76,16 @@ class ChunkSums:
     illegal_actions: int
     final_chips: tuple[float, ...]
     segments: Array | None = None
+    regrets: Array | None = None
 
 
 def chunk_sums(
-    rules: Rules,
-    results: Array,
-    illegal_actions: int = 0,
-    final_chips: tuple[float, ...] = (),
-    seats: int = 1,
+    results: Array, shoes: float, illegal_actions: int = 0, final_chips: tuple[float, ...] = ()
 ) -> ChunkSums:
-    """Sum a chunk's `ROUND_RESULT` records. With a bankroll, each episode counts as one shoe."""
-    shoes = len(final_chips) or len(results) / rounds_per_shoe(rules, seats)
+    """Sum a chunk's `ROUND_RESULT` records, which come from about this many shoes.
+
+    With a bankroll, each episode counts as one shoe.
+    """
     sums = np.zeros((_BLOCKS_PER_CHUNK, _BINS), _SUMS)
     path = np.zeros(_PATH_POINTS)
     _sum_rounds(results, math.ceil(shoes / _BLOCKS_PER_CHUNK), sums, path)
@@ -108,6 +109,7 @@ class Accumulator:
         self._paths: tuple[Array, ...] = ()
         self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
         self._segments: tuple[Array, ...] = ()  # by chunk
+        self.regrets = np.zeros((0, 3))  # the chunks' `regrets`
 
     @property
     def rounds(self) -> int:
@@ -130,13 +132,18 @@ class Accumulator:
     ) -> Evaluation:
         """Return the results so far, without the regret."""
         overall = _as_floats(self._sums).sum(axis=0).view(_SUMS)[0]
-        statistics, gradients = self._statistics()
+        statistics, gradients = self._statistics(config.task)
         mean = float(statistics[_MEAN])
         errors = _standard_errors(gradients, self._covariance[:_TOTALS, :_TOTALS])
         # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
         if raw or self._blocks < _MIN_BLOCKS:
             errors[[_MEAN, _SCORE]] = math.nan  # `Evaluation` derives these from `stdev`
             errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
+        stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
+        task = config.task
+        if task and self._blocks < _MIN_BLOCKS:
+            episodes = _totals(overall)[_episodes_total(task)]
+            errors[_TASK_RETURN] = stdev * math.sqrt(self.rounds) / episodes
         trips = None
         if trip_rounds:
             segments = np.concatenate(self._segments)
@@ -149,7 +156,7 @@ class Accumulator:
             rounds=self.rounds,
             mean=mean,
             stderr=float(errors[_MEAN]),
-            stdev=_stdev(overall["won"], overall["won_squared"], overall["rounds"]),
+            stdev=stdev,
             average_bet=float(overall["bets"]) / self.rounds,
             flat_mean=float(statistics[_FLAT_MEAN]),
             flat_stderr=float(errors[_FLAT_MEAN]),
@@ -161,8 +168,11 @@ class Accumulator:
             raw=raw,
             played_share=float(overall["played"]) / self.rounds,
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
-            difference=None if baseline is self else self._difference(baseline),
+            difference=None if baseline is self else self._difference(baseline, task),
             others=config.others,
+            task=task.name if task else None,
+            task_return=float(statistics[_TASK_RETURN]) if task else None,
+            task_return_stderr=float(errors[_TASK_RETURN]) if task else None,
             _trips=trips,
         )
 
@@ -182,21 +192,24 @@ class Accumulator:
             self._final_chips += (chunk.final_chips,)
         if chunk.segments is not None:
             self._segments += (chunk.segments,)
+        if chunk.regrets is not None:
+            self.regrets = np.concatenate([self.regrets, chunk.regrets])
         rounds = int(paired[:, _ROUNDS].sum())
         self._path_rounds = self._path_rounds or rounds
-        if len(self._paths) < _MAX_PATHS and rounds == self._path_rounds:
+        # Chunks of whole shoes or episodes differ a little in length.
+        if len(self._paths) < _MAX_PATHS and math.isclose(rounds, self._path_rounds, rel_tol=0.01):
             self._paths += (chunk.path,)
 
-    def _statistics(self) -> tuple[Array, Array]:
-        """Return the mean, the flat mean and SCORE, and their gradients, [statistic, total]."""
+    def _statistics(self, task: Task | None) -> tuple[Array, Array]:
+        """Return the statistics and their gradients, [statistic, total]."""
         rounds = self.rounds
         averages = _totals(self._sums).sum(axis=0) / rounds
-        _, played, mean, flat, won, won_squared = averages
+        _, played, mean, flat, won, won_squared, _ = averages
         played = played or 1
         variance = (won_squared - won**2) * rounds / max(rounds - 1, 1)
         score = compute_score(mean, variance)
         # These gradients are with respect to the averages, until they are divided by `rounds`.
-        gradients = np.zeros((3, _TOTALS))
+        gradients = np.zeros((_STATISTICS, _TOTALS))
         gradients[_MEAN, _LUCK_FREE] = 1
         gradients[_FLAT_MEAN, _LUCK_FREE_FLAT] = 1 / played
         gradients[_FLAT_MEAN, _PLAYED] = -flat / played**2
@@ -204,18 +217,34 @@ class Accumulator:
             gradients[_SCORE, _LUCK_FREE] = score * (2 / mean)
             gradients[_SCORE, _WON] = score * (2 * won / variance)
             gradients[_SCORE, _WON_SQUARED] = score * (-1 / variance)
-        gradients[:, _ROUNDS] = -gradients @ averages  # which makes them orthogonal to the totals
-        return np.array([mean, flat / played, score]), gradients / rounds
+        task_return = 0.0
+        if task:
+            episodes = averages[_episodes_total(task)]
+            task_return = (mean - task.risk_aversion / 2 * won_squared) / episodes
+            gradients[_TASK_RETURN, _LUCK_FREE] = 1 / episodes
+            gradients[_TASK_RETURN, _WON_SQUARED] = -task.risk_aversion / 2 / episodes
+            gradients[_TASK_RETURN, _episodes_total(task)] = -task_return / episodes
+        gradients[:, _ROUNDS] -= gradients @ averages  # which makes them orthogonal to the totals
+        return np.array([mean, flat / played, score, task_return]), gradients / rounds
 
-    def _difference(self, baseline: "Accumulator") -> Difference:
-        statistics, gradients = self._statistics()
-        baseline_statistics, baseline_gradients = baseline._statistics()
-        mean, flat_mean, score = (statistics - baseline_statistics).tolist()
-        if self._blocks < _MIN_BLOCKS:
-            return Difference(mean, None, flat_mean, None, score, None)
-        paired_gradients = np.hstack([gradients, -baseline_gradients])
-        errors = _standard_errors(paired_gradients, self._covariance).tolist()
-        return Difference(mean, errors[_MEAN], flat_mean, errors[_FLAT_MEAN], score, errors[_SCORE])
+    def _difference(self, baseline: "Accumulator", task: Task | None) -> Difference:
+        statistics, gradients = self._statistics(task)
+        baseline_statistics, baseline_gradients = baseline._statistics(task)
+        values = (statistics - baseline_statistics).tolist()
+        errors: list[float | None] = [None] * _STATISTICS
+        if self._blocks >= _MIN_BLOCKS:
+            paired_gradients = np.hstack([gradients, -baseline_gradients])
+            errors = _standard_errors(paired_gradients, self._covariance).tolist()
+        return Difference(
+            mean=values[_MEAN],
+            stderr=errors[_MEAN],
+            flat_mean=values[_FLAT_MEAN],
+            flat_stderr=errors[_FLAT_MEAN],
+            score=values[_SCORE],
+            score_stderr=errors[_SCORE],
+            task_return=values[_TASK_RETURN] if task else None,
+            task_return_stderr=errors[_TASK_RETURN] if task else None,
+        )
 
     def _by_true_count(self, raw: bool) -> list[CountResult]:
         results = []
@@ -239,7 +268,7 @@ class Accumulator:
 @kernel
 def _sum_rounds(results: Array, shoes_per_block: int, sums: Array, path: Array) -> None:
     """Add each round to `sums`, [block, bin], and write the cumulative winnings into `path`."""
-    winnings, start, block = 0.0, 0, 0
+    winnings, start, block, shoe = 0.0, 0, 0, -1
     for point in range(len(path)):
         stop = (point + 1) * len(results) // len(path)
         for result in results[start:stop]:
@@ -255,6 +284,8 @@ def _sum_rounds(results: Array, shoes_per_block: int, sums: Array, path: Array) 
                 luck /= result.spots
                 bet *= result.spots
             cell.rounds += 1
+            cell.shoes += result.shoe != shoe
+            shoe = result.shoe
             cell.played += result.bet > 0
             cell.bets += bet
             cell.won += flat * bet
@@ -275,7 +306,7 @@ def _as_floats(sums: Array) -> Array:
 
 
 def _totals(sums: Array) -> Array:
-    """Return the six totals of `_SUMS` records, in chips, with shape [..., total]."""
+    """Return the seven totals of `_SUMS` records, in chips, with shape [..., total]."""
     totals = [
         sums["rounds"],
         sums["played"],
@@ -283,8 +314,14 @@ def _totals(sums: Array) -> Array:
         (sums["flat"] - sums["flat_luck"]) / CHIP,
         sums["won"] / CHIP,
         sums["won_squared"] / CHIP**2,
+        sums["shoes"],
     ]
     return np.stack(totals, axis=-1)
+
+
+def _episodes_total(task: Task) -> int:
+    """Return the index of the total that counts a task's episodes."""
+    return _ROUNDS if task.episode == "round" else _SHOES
 
 
 def _standard_errors(gradients: Array, covariance: Array) -> Array:

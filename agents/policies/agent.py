@@ -48,6 +48,10 @@ ROUND_VARIANCE = 1.3
 _BET_SCALES, _USUAL_SPREAD = np.geomspace(20, 20_000, 140), 8
 
 
+class NeedsHistoryError(InputError):
+    """A policy that depends on earlier observations was asked about a decision in isolation."""
+
+
 @dataclass(frozen=True)
 class Advice:
     """An agent's recommendation for one decision.
@@ -86,6 +90,7 @@ class Policy(ABC):
     scores_are_values = False  # whether `move_scores` are expected wins, and not only a ranking
     default_rounds = 5_000_000  # the length of an evaluation, unless the caller gives one
     recurrent = False  # whether each row of a batch must stay the same env from call to call
+    is_plain_function = False  # whether it is called once for each observation of a batch
     thread_safe = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
@@ -120,8 +125,8 @@ class Policy(ABC):
                 another number of bets.
         """
         given = np.asarray(observation, np.float32)
-        batch = np.atleast_2d(given)[:, : self._checked_layout(given).shared_size]
-        decisions = from_observations(batch, self.observed_count)
+        batch, layout = np.atleast_2d(given), self._checked_layout(given)
+        decisions = from_observations(batch[:, : layout.shared_size], self.observed_count)
         masks = to_masks(decisions, len(self.bets))
         if action_masks is not None:
             if np.size(action_masks) != masks.size:
@@ -187,7 +192,7 @@ class Policy(ABC):
 
     def needs_history(self) -> bool:
         """Return whether its actions depend on earlier observations, so that `decide` fails."""
-        return False
+        return self.layout.observe == "cards"
 
     def game_settings(self) -> dict[str, Any]:
         """Return the fields of `GameConfig` that it is evaluated with, unless others are given."""
@@ -219,6 +224,9 @@ class Policy(ABC):
                 f"observe={self.min_observe!r} gives them, not an array of shape "
                 f"{observations.shape}"
             )
+        if self.layout.observe == "cards" and layout != self.layout:
+            size = len(self.layout.names)
+            raise InputError(f"{self.name} needs observe='cards', with {size} entries")
         return layout
 
     def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
@@ -369,6 +377,14 @@ class Agent(Policy):
         scores, legal = self.move_scores(decision)[0], to_masks(decision)[0]
         values = {MOVES[move]: float(scores[move]) for move in np.flatnonzero(legal)}
         return Advice(max(values, key=values.__getitem__), values if self.scores_are_values else {})
+
+
+def needs_history_error(agent: Policy) -> NeedsHistoryError:
+    """Return the error for asking an agent that depends on earlier observations about one hand."""
+    return NeedsHistoryError(
+        f"{agent.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
+        "it can be evaluated, but not charted or seated in the game"
+    )
 
 
 def edge_quantiles(edges: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from gymnasium import spaces
 
-from agents.policies.agent import Agent
+from agents.policies.agent import Agent, NeedsHistoryError, needs_history_error
 from agents.policies.config import GameConfig, RulesMismatchWarning
 from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
 from agents.policies.sb3_models import (
@@ -39,10 +39,6 @@ _STATE_KEYWORDS = {"state", "episode_start"}
 _PREDICT_KEYWORDS = {"action_masks", "deterministic", *_STATE_KEYWORDS}
 
 
-class NeedsHistoryError(InputError):
-    """A policy that depends on earlier observations was asked about a decision in isolation."""
-
-
 class ExternalAgent(Agent):
     """An agent that gets its actions from a policy of the user's own.
 
@@ -51,7 +47,7 @@ class ExternalAgent(Agent):
         config: The game that it plays.
         name: The name to show. The default is that of the function or the class.
         observe: The observation that it takes. The default comes from its observation space or
-            its first layer.
+            its first layer, or else from the task.
         show_rules: Whether that observation ends with the rules, with the same default.
 
     Attributes:
@@ -78,7 +74,9 @@ class ExternalAgent(Agent):
         self._policy, self._config, self._call = policy, config, _batch_caller(policy)
         self._keywords = self._call.keywords if isinstance(self._call, _PredictCaller) else set()
         self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
-        self.layout = _overridden(self._native_layout(), observe, show_rules)
+        self.is_plain_function = isinstance(self._call, _FunctionCaller)
+        self._observe, self._show_rules = observe, show_rules
+        self.layout = self._chosen_layout()
         self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
         self.transforms = observation_transforms(policy, name)
         check_actions_are_unchanged(policy, name)
@@ -93,10 +91,11 @@ class ExternalAgent(Agent):
         self, config: GameConfig, observe: str | None = None, show_rules: bool | None = None
     ) -> Self:
         """Return the same policy for another game or observation, or this agent if none changes."""
-        layout = _overridden(self.layout, observe, show_rules)
-        if (config, layout) == (self._config, self.layout):
+        observe = observe or self._observe
+        show_rules = self._show_rules if show_rules is None else show_rules
+        if (config, observe, show_rules) == (self._config, self._observe, self._show_rules):
             return self
-        return type(self)(self._policy, config, self.name, layout.observe, layout.show_rules)
+        return type(self)(self._policy, config, self.name, observe, show_rules)
 
     def predict(
         self,
@@ -112,9 +111,6 @@ class ExternalAgent(Agent):
         """
         given = np.asarray(observation, np.float32)
         batch, layout = np.atleast_2d(given), self._checked_layout(given)
-        if layout != self.layout and self.layout.observe == "cards":
-            size = len(self.layout.names)
-            raise InputError(f"{self.name} needs observe='cards', with {size} entries")
         if action_masks is None:
             decisions = from_observations(batch[:, : layout.shared_size], self.observed_count)
             action_masks = to_masks(decisions, len(self.bets))
@@ -189,8 +185,22 @@ class ExternalAgent(Agent):
         shortened = observations[:, : self.layout.shared_size].copy()
         return append_rules(shortened, self.rules) if self.layout.show_rules else shortened
 
-    def _native_layout(self) -> ObservationLayout:
-        """Infer the observation from the policy's space or first layer, or else use the default."""
+    def _chosen_layout(self) -> ObservationLayout:
+        """Return the observation to give it. In a task, it may hold only what the task shows."""
+        task = self._config.task
+        shown = ObservationLayout(task.observe, task.show_rules) if task else ObservationLayout()
+        native = self._native_layout() or shown
+        show_rules = native.show_rules if self._show_rules is None else self._show_rules
+        layout = ObservationLayout(self._observe or native.observe, show_rules)
+        if task and not set(layout.names) <= set(shown.names):
+            raise InputError(
+                f"{self.name} takes the observation of {layout}, but the {task.name} task gives "
+                f"that of {shown}; train it on {task.id}, or evaluate it without the task"
+            )
+        return layout
+
+    def _native_layout(self) -> ObservationLayout | None:
+        """Infer the observation from the policy's space or first layer, if either tells."""
         space = getattr(self._policy, "observation_space", None)
         if is_textbook_model(self._policy):
             return ObservationLayout("hand")
@@ -203,7 +213,7 @@ class ExternalAgent(Agent):
             )
         if (shape := getattr(space, "shape", None)) is None:
             size = self._call.input_size if isinstance(self._call, TorchCaller) else 0
-            return LAYOUTS_BY_SIZE.get(size, ObservationLayout())
+            return LAYOUTS_BY_SIZE.get(size)
         if len(shape) == 1 and shape[0] in LAYOUTS_BY_SIZE:
             return LAYOUTS_BY_SIZE[shape[0]]
         if shape and any(shape[-1] % size == 0 for size in LAYOUTS_BY_SIZE):
@@ -233,22 +243,6 @@ class ExternalAgent(Agent):
             if option != "max_rounds" and value != getattr(self._config, option):
                 message = f"{self.name} was trained with other {option} ({value}) than these"
                 warnings.warn(message, RulesMismatchWarning, stacklevel=4)
-
-
-def needs_history_error(agent: Agent) -> NeedsHistoryError:
-    """Return the error for asking an agent that depends on earlier observations about one hand."""
-    return NeedsHistoryError(
-        f"{agent.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
-        "it can be evaluated, but not charted, given a regret or seated in the game"
-    )
-
-
-def _overridden(
-    layout: ObservationLayout, observe: str | None, show_rules: bool | None
-) -> ObservationLayout:
-    return ObservationLayout(
-        observe or layout.observe, layout.show_rules if show_rules is None else show_rules
-    )
 
 
 class _BatchCaller(Protocol):

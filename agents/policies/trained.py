@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from agents.multi_rule_network import encode_inputs, generate_policy
-from agents.policies.agent import Agent, edge_quantiles
+from agents.policies.agent import Agent, edge_quantiles, needs_history_error
 from agents.policies.decisions import to_masks, to_observations, unseen_in
 from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
 from agents.storage.archive import CurvePoint
@@ -21,7 +21,7 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
-from bjenv.envs.observation import append_rules
+from bjenv.envs.observation import ObservationLayout, append_rules
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
@@ -52,7 +52,7 @@ class TrainedAgent(Agent):
         if "rules" not in weights.game_settings():  # the weights were trained on many rule sets
             weights = dataclasses.replace(weights, rules=rules)
         self._weights = weights
-        self.min_observe = weights.observe
+        self.min_observe = "hand" if weights.observe == "cards" else weights.observe
         self.observed_count = weights.count
 
     @property
@@ -152,6 +152,8 @@ class NetworkAgent(TrainedAgent):
         own_range = max(weights.bets) * self._money_scale - self._min_bet
         fills_spread = "hyperparameters" in weights.details and own_range > 0
         self._raise_scale = max((max(bets) - self._min_bet) / own_range, 1) if fills_spread else 1
+        if weights.observe == "cards":
+            self.layout = ObservationLayout("cards")
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
@@ -213,6 +215,10 @@ class NetworkAgent(TrainedAgent):
                 inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
         if max(self._input_columns) >= inputs.shape[1]:
             inputs = append_rules(inputs, self.rules)
+        if weights.observe == "cards":
+            if observations is None:
+                raise needs_history_error(self)
+            inputs = np.hstack([inputs, observations[:, obs.SIZES["hand"] :]])
         return inputs.take(self._input_columns, axis=1)
 
 

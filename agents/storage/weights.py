@@ -36,14 +36,15 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observation as obs
-from bjenv.envs.observation import RULE_NAMES, ObservationLayout
+from bjenv.envs.observation import RULE_NAMES
 from bjenv.game.counting import CountingSystem
 from bjenv.game.money import MAX_BANKROLL, checked_bets
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 
-_VERSION = 2
+_VERSION = 3
 MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule network
-NETWORK_INPUTS = ObservationLayout("shoe", show_rules=True).names  # a network may read any of these
+# A network may read any of these.
+NETWORK_INPUTS = (*obs.NAMES, *RULE_NAMES, *obs.NAMES_BY_OBSERVE["cards"][obs.SIZES["hand"] :])
 EDGE_QUANTILE_COUNT = 1024  # the length of the array `edge_quantiles`
 
 Activation = tuple[str, float]  # a name in `ACTIVATIONS`, and its parameter or 0
@@ -76,7 +77,7 @@ _HEADER_FIELDS: dict[str, CoreSchema] = {
     "model": core_schema.literal_schema(["linear", "network", MULTI_RULE_MODEL]),
     "algorithm": ANY_VALUE,
     "rules": converted(Rules.of, KNOWN_RULES_SCHEMA),
-    "observe": core_schema.literal_schema(list(obs.SIZES)),
+    "observe": core_schema.literal_schema(list(obs.NAMES_BY_OBSERVE)),
     "observation_names": _NAMES_SCHEMA,
     "count": COUNTING_SYSTEM_SCHEMA,
     "bets": converted(checked_bets),
@@ -171,7 +172,9 @@ class Weights:
     def save(self, path: Path) -> None:
         """Write the file, with its arrays in single precision."""
         arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        write_archive(path, "weights", _VERSION, self.header(), arrays)
+        # Only "cards" is new in version 3, so other files stay readable by earlier releases.
+        version = _VERSION if self.observe == "cards" else 2
+        write_archive(path, "weights", version, self.header(), arrays)
 
 
 def read_weights(path: Path) -> Weights:
@@ -225,6 +228,8 @@ def current_commit() -> str | None:
 
 
 def _details_schema(weights: Weights) -> CoreSchema:
+    if weights.model != "network":
+        checks.one_of("observe", weights.observe, obs.SIZES)
     if weights.model == "linear":
         return ANY_VALUE
     if weights.model == MULTI_RULE_MODEL:

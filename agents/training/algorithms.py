@@ -12,6 +12,7 @@ from typing import Any
 
 from bjenv import checks, parsing
 from bjenv.checks import InputError
+from bjenv.tasks import Task
 
 Hyperparameters = dict[str, Any]
 
@@ -47,6 +48,9 @@ _SHARED_DEFAULTS: Hyperparameters = {
     "risk_aversion": 1 / 700,
     "gamma": 1.0,  # an episode is one round
 }
+# The defaults that differ when an episode has many rounds. A round's own reward comes within a few
+# steps, and those of later rounds are nearly all noise to it.
+_LONG_EPISODE_DEFAULTS: Hyperparameters = {"gamma": 0.99, "gae_lambda": 0.85}
 _SHARED_ALIASES = {"layers": ("net_arch",), "tables": ("n_envs",), "batch": ("batch_size",)}
 
 ALGORITHMS = {
@@ -178,13 +182,20 @@ def checked_hyperparameters(given: Mapping[str, Any]) -> Hyperparameters:
 
 
 def resolve_hyperparameters(
-    algo: str, given: Hyperparameters, rounds: int, bets: Sequence[int], luck_free: bool
+    algo: str,
+    given: Hyperparameters,
+    rounds: int,
+    bets: Sequence[int],
+    luck_free: bool,
+    task: Task | None = None,
 ) -> Hyperparameters:
     """Return all the hyperparameters of a run. `given` comes from `checked_hyperparameters`."""
     if algo not in ALGORITHMS:
         algorithms = " or ".join(ALGORITHMS)
         raise InputError(f"{next(iter(given))} is a hyperparameter of {algorithms}, not of {algo}")
     values = _SHARED_DEFAULTS | ALGORITHMS[algo].defaults
+    if task and task.episode != "round":
+        values |= {name: value for name, value in _LONG_EPISODE_DEFAULTS.items() if name in values}
     if not luck_free:
         values |= ALGORITHMS[algo].raw_reward_defaults
     most_envs = 2 ** int(math.log2(max(rounds / _MIN_ROUNDS_PER_ENV, 4)))
@@ -201,6 +212,9 @@ def resolve_hyperparameters(
     values["reward_scale"] /= unit
     # With one amount there is no bet to size, and risk aversion would only discourage doubling.
     values["risk_aversion"] *= (len(amounts) > 1) / unit
+    if task:
+        task.check_unchanged(risk_aversion=given.get("risk_aversion"))
+        values["risk_aversion"] = task.risk_aversion
     values |= given | {"n_envs": n_envs}
 
     if "n_epochs" in values and "batch_size" not in given:

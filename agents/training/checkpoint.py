@@ -152,7 +152,8 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
 
     extends = requested.get("rounds", 0) > max(saved.config.rounds, saved.rounds_done)
     # Checkpoints before version 3 have no bets or luck_free, so those may be chosen now.
-    unset = {name: value for name, value in requested.items() if vars(saved.config)[name] is None}
+    newer = requested.keys() & {"bets", "luck_free"}
+    unset = {name: requested[name] for name in newer if vars(saved.config)[name] is None}
     saved = dataclasses.replace(saved, config=dataclasses.replace(saved.config, **unset))
     for name, value in requested.items():
         if not _matches(saved.config, name, value) and not (name == "rounds" and extends):

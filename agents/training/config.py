@@ -25,10 +25,12 @@ from bjenv.envs import observation as obs
 from bjenv.game.counting import CountingSystem
 from bjenv.game.money import DEFAULT_BETS, checked_bets
 from bjenv.game.rules import Rules, RulesLike
+from bjenv.tasks import Task
 
 # The default lengths of the default learner's runs.
 ROLLOUT_ROUNDS = 20_000_000
 MULTI_RULE_ROUNDS = 1_500_000_000
+_ROLLOUT_TASKS = ("play", "bet")  # it needs one table, unlimited chips and no memory
 _MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
 
 # The names that checkpoints and weights files use for these things. They cannot change.
@@ -52,6 +54,9 @@ class TrainingConfig:
         bets: The amounts that the agent may bet, or None for 1 to 8.
         luck_free: Whether it learns from the env's luck-free rewards. None means no. Like `bets`,
             it is None only in a checkpoint from before that option.
+        task: The name of the benchmark task that it trains on, if any. The rules, `observe`,
+            `count` and `bets` are then the task's. For the transfer task, the rules are only the
+            trained agent's default table.
     """
 
     algo: str
@@ -63,10 +68,14 @@ class TrainingConfig:
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)
     bets: tuple[int, ...] | None = None
     luck_free: bool | None = None
+    task: str | None = None
 
     def __post_init__(self) -> None:
         checks.one_of("algo", self.algo, algo_names())
-        checks.one_of("observe", self.observe, obs.SIZES)
+        if self.task is None:
+            checks.one_of("observe", self.observe, obs.SIZES)
+        else:
+            self._check_task(Task.of(self.task))
         checks.integer("rounds", self.rounds, _MIN_ROUNDS, _MAX_ROUNDS)
         checks.integer("seed", self.seed, 0)
         if self.rules == ANY_RULES and self.algo != "rollout":
@@ -77,6 +86,26 @@ class TrainingConfig:
             raise InputError("the rollout learner never uses the env's luck-free rewards")
         if self.hyperparameters:
             self.resolved_hyperparameters()  # this raises if they do not suit the algorithm
+
+    def _check_task(self, task: Task) -> None:
+        task.check_unchanged(observe=self.observe, count=self.count, bets=self.bets)
+        if self.algo == "rollout" and task.name not in _ROLLOUT_TASKS:
+            raise InputError(
+                f"the rollout learner can train on the {' and '.join(_ROLLOUT_TASKS)} tasks; "
+                f"for the {task.name} task, choose the algo ppo"
+            )
+        if self.algo == "dqn" and task.bankroll:
+            raise InputError(
+                "dqn's masks assume that every bet is affordable; "
+                f"for the {task.name} task, choose the algo ppo"
+            )
+
+    @property
+    def layout(self) -> obs.ObservationLayout:
+        """The observation that the agent learns from."""
+        return obs.ObservationLayout(
+            self.observe, bool(self.task) and Task.of(self.task).show_rules
+        )
 
     @property
     def amounts(self) -> tuple[int, ...]:
@@ -92,6 +121,8 @@ class TrainingConfig:
     def agent_name(self) -> str:
         """The start of the default file name, such as "advisor-hilo" or "ppo"."""
         name = "advisor" if self.algo == "rollout" else self.algo
+        if self.task:
+            return f"{name}-{self.task}"
         suffixes = {
             "shoe": "",
             "hand": "-hand",
@@ -101,8 +132,9 @@ class TrainingConfig:
 
     def resolved_hyperparameters(self) -> dict[str, Any]:
         """Return all the hyperparameters of one of the `ALGORITHMS`, by their standard names."""
+        task = Task.of(self.task) if self.task else None
         return resolve_hyperparameters(
-            self.algo, self.hyperparameters, self.rounds, self.amounts, bool(self.luck_free)
+            self.algo, self.hyperparameters, self.rounds, self.amounts, bool(self.luck_free), task
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -140,6 +172,7 @@ CONFIG_SCHEMA = converted(
             HYPERPARAMETERS_KEY: converted(checked_hyperparameters),
             "bets": core_schema.nullable_schema(converted(checked_bets)),
             "luck_free": core_schema.nullable_schema(core_schema.bool_schema(strict=True)),
+            "task": ANY_VALUE,
         },
         extra="forbid",
     ),

@@ -189,10 +189,6 @@ def _check_loadable(
     """Refuse a model whose weights file could not be read back."""
     first_weight, *_, last_bias = arrays.values()
     input_size = first_weight.shape[1]
-    if layout.observe == "cards":
-        raise InputError(
-            "cannot export a model of observe='cards': a feed-forward network forgets the cards"
-        )
     if input_size != len(layout.names):
         raise InputError(
             f"cannot export a model of {input_size} inputs, as no observation has that size"

@@ -22,8 +22,8 @@ class Learner(Protocol):
     """A training algorithm, which runs as a series of stages.
 
     The training loop calls `load_state_dict` if it is resuming. It then calls `train_stage` and
-    `state_dict` in turn until the config's rounds have been played, and `result` after that. It
-    always calls `close`.
+    `state_dict` in turn until the config's rounds have been played, and after that `result` and
+    `write_files`. It may also call `result` after any stage. It always calls `close`.
 
     A resumed run must give the same weights as an uninterrupted one. So a stage may depend only on
     the config, `rounds_done` and what `state_dict` saves, and must take its seeds from the first
@@ -55,6 +55,9 @@ class Learner(Protocol):
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         """Return the `model`, `arrays` and `details` of the `Weights` that it has learned."""
+
+    def write_files(self) -> None:
+        """Write any files of its own that go with the weights."""
 
     def close(self) -> None:
         """Release any resources, and restore any global settings that the learner changed."""

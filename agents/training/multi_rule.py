@@ -169,6 +169,9 @@ class MultiRuleLearner:
         }
         return MULTI_RULE_MODEL, arrays, details
 
+    def write_files(self) -> None:
+        pass
+
     def close(self) -> None:
         torch.set_num_threads(self._previous_threads)
 

@@ -116,6 +116,9 @@ class RolloutLearner:
         arrays = vars(self.policy) | {"edge_quantiles": quantiles}
         return "linear", arrays, {ROLLOUTS_KEY: self.rollout_count}
 
+    def write_files(self) -> None:
+        pass
+
     def close(self) -> None:
         pass
 

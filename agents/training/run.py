@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,10 +28,10 @@ from agents.training.learner import Learner, create_learner
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.envs.observation import NAMES_BY_OBSERVE
 from bjenv.game.counting import HI_LO, CountingSystem, CountLike
 from bjenv.game.money import DEFAULT_BETS, checked_bets
 from bjenv.game.rules import Rules, RulesLike
+from bjenv.tasks import Task
 
 _CHECKPOINT_SECONDS = 20  # the minimum time between saves, in case the process is killed
 
@@ -85,6 +85,8 @@ def train(
     tuning: Mapping[str, Any] | None = None,
     bets: Iterable[int] | None = None,
     luck_free: bool | None = None,
+    task: str | None = None,
+    callback: Callable[[TrainedAgent], object] | None = None,
 ) -> Training:
     """Train an agent from scratch, and write its weights file. See docs/training.md.
 
@@ -111,6 +113,9 @@ def train(
         bets: The amounts that the agent may bet. The default is 1 to 8.
         luck_free: Whether PPO or DQN learns from luck-free rewards, as it does by default. They
             are shaped by optimal values. The "rollout" learner never uses them.
+        task: The name or id of a benchmark task to train on. It sets the rules, `observe`, `count`,
+            `bets` and the risk aversion, and other values of those are refused.
+        callback: A function that is called after each stage, with the agent as it then plays.
 
     Returns:
         The trained agent, its weights file and its learning curve.
@@ -132,6 +137,7 @@ def train(
             raise InputError("give hyperparameters or its alias tuning, not both")
         hyperparameters = tuning
     arguments = {
+        "task": None if task is None else Task.of(task).name,
         "algo": algo,
         "rules": None if rules is None else rules_or_any(rules),
         "observe": observe,
@@ -151,23 +157,30 @@ def train(
     command = command or _describe_call(requested, resume, used_alias=tuning is not None)
     with locked_output_file(out, config, requested, resume) as path:
         start = resumed_run(path, requested, command) if resume else new_run(path, config, command)
-        return _TrainingRun(path, start, progress).run(workers, cluster)
+        return _TrainingRun(path, start, progress, callback).run(workers, cluster)
 
 
 class _TrainingRun:
     """A run from its starting checkpoint to its weights file."""
 
-    def __init__(self, path: Path, start: Checkpoint, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        start: Checkpoint,
+        progress: Progress | None,
+        callback: Callable[[TrainedAgent], object] | None,
+    ) -> None:
         self.path = path
         self.config = start.config
         self.progress = progress
+        self.callback = callback
+        self.commit = current_commit()  # the checkout may change during a long run
         self.checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
         # Each stage replaces this in one assignment, so Ctrl-C never finds it half updated.
         self.checkpoint = start
 
     def run(self, workers: int | None, cluster: Any) -> Training:
         """Train to the end. If that is cut short, save a checkpoint of the last complete stage."""
-        commit = current_commit()  # the checkout may change during a long run
         if cluster is not None and self.config.algo != "rollout":
             raise InputError(f"only the rollout learner runs on a cluster, not {self.config.algo}")
         try:
@@ -175,7 +188,8 @@ class _TrainingRun:
                 self._restore(learner)
                 with open_workers(workers, cluster) as pool:
                     self._train_stages(learner, pool)
-                weights = self._learned_weights(learner, commit)
+                weights = self._learned_weights(learner)
+                learner.write_files()
         except KeyboardInterrupt:
             self.checkpoint.save(self.checkpoint_path)
             raise TrainingInterrupted(self.checkpoint_path, self.checkpoint.rounds_done) from None
@@ -204,25 +218,29 @@ class _TrainingRun:
             if time.monotonic() - last_save > _CHECKPOINT_SECONDS:
                 self.checkpoint.save(self.checkpoint_path)
                 last_save = time.monotonic()
+            if self.callback:
+                self.callback(self._agent(self._learned_weights(learner)))
 
     def _report(self, rounds_done: int) -> None:
         if self.progress:
             self.progress("Training", rounds_done, self.config.rounds)
 
-    def _learned_weights(self, learner: Learner, commit: str | None) -> Weights:
+    def _learned_weights(self, learner: Learner) -> Weights:
         model, arrays, details = learner.result()
+        if self.config.task:
+            details["task"] = Task.of(self.config.task).id
         return Weights(
             model=model,
             algorithm=self.config.algo,
             rules=self.config.table,
             observe=self.config.observe,
-            observation_names=NAMES_BY_OBSERVE[self.config.observe],
+            observation_names=self.config.layout.names,
             count=self.config.count,
             bets=self.config.amounts,
             seed=self.config.seed,
             rounds=self.checkpoint.rounds_done,
             command=self.checkpoint.command,
-            commit=commit,
+            commit=self.commit,
             details=details,
             arrays=arrays,
             curve=self.checkpoint.curve,
@@ -235,9 +253,11 @@ class _TrainingRun:
         self.checkpoint.save(companion_file(self.path, FINAL_STATE_SUFFIX))
         self.checkpoint_path.unlink(missing_ok=True)
         set_latest(self.path)
+        return Training(self._agent(saved), self.path, self.checkpoint.curve)
+
+    def _agent(self, weights: Weights) -> TrainedAgent:
         name = self.path.name.removesuffix(WEIGHTS_SUFFIX)
-        agent = trained_agent(name, self.config.table, saved.bets, saved)
-        return Training(agent, self.path, self.checkpoint.curve)
+        return trained_agent(name, self.config.table, weights.bets, weights)
 
 
 def _config_with_defaults(requested: dict[str, Any]) -> TrainingConfig:
@@ -255,6 +275,11 @@ def _config_with_defaults(requested: dict[str, Any]) -> TrainingConfig:
         bets=DEFAULT_BETS,
         luck_free=algo in ALGORITHMS,
     )
+    if "task" in requested:
+        task = Task.of(requested["task"])
+        task.check_unchanged(**requested)
+        own = {"rules": Rules.of(task.rules or Rules()), "observe": task.observe, "bets": task.bets}
+        requested = own | requested
     return dataclasses.replace(defaults, **requested)
 
 

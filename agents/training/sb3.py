@@ -22,6 +22,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from agents.policies.config import GameConfig
 from agents.policies.external import ExternalAgent
+from agents.policies.sb3_models import env_settings
 from agents.simulator.run import Stream, chunk_keys
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
@@ -31,9 +32,11 @@ from agents.training.export import network_arrays
 from agents.training.sb3_state import layer_widths, migrated_state, restore_state, saved_state
 from agents.workers import Workers
 from bjenv.engine.jit import Array
-from bjenv.engine.state import FIRST_BET
+from bjenv.engine.state import BETTING, FIRST_BET
+from bjenv.envs.observation import PHASE_OFFSET
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
+from bjenv.tasks import Task
 
 _STAGES = 24
 _STEPS_PER_ROUND = 2.3  # an estimate for the first stage
@@ -50,16 +53,14 @@ class Sb3Learner:
         self.config = config
         self.model_path = model_path
         self.hyperparameters = config.resolved_hyperparameters()
+        self._env_options = _env_options(config)
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
         self.model = self._new_model()
         self.logger = configure(str(log_folder), ["tensorboard"])
 
     def _new_env(self, n_envs: int, **options: Any) -> BlackjackVecEnv:
-        config = self.config
-        options |= {"rules": config.table, "bets": config.amounts, "count": config.count}
-        options |= {"observe": config.observe, "luck_free": bool(config.luck_free)}
-        return BlackjackVecEnv(n_envs, version=1, **options)
+        return BlackjackVecEnv(n_envs, **self._env_options | options)
 
     def _new_model(self) -> BaseAlgorithm:
         algorithm, arguments = ALGORITHMS[self.config.algo], dict(self.hyperparameters)
@@ -124,32 +125,39 @@ class Sb3Learner:
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         config = self.config
         model: Any = self.model
-        # `save` stores every attribute. Without these, the file would hold only the last value of
-        # `ent_coef`, and would not say that the rewards were shaped.
-        model.schedules, model.luck_free = self._schedules(), bool(config.luck_free)
-        buffer = io.BytesIO()
-        model.save(buffer)
-        write_atomically(self.model_path, buffer.getvalue())
-
         arrays, details = network_arrays(model)
         if hasattr(model, "q_net"):  # its outputs become rewards for each unit of the smallest bet
             scale = self.hyperparameters["reward_scale"] * smallest_nonzero_bet(config.amounts)
             arrays |= {name: arrays[name] / scale for name in list(arrays)[-2:]}
         if not self._agent().avoids_illegal_actions:
             details["masked"] = False
+        if (game := self._game()).bankroll:
+            details = {"masked": True} | details
+            details |= {"bankroll": game.bankroll, "max_rounds": game.max_rounds}
         details["steps"] = model.num_timesteps
         details["luck_free"] = bool(config.luck_free)
         details["hyperparameters"] = self.hyperparameters
         details[HYPERPARAMETERS_KEY] = with_aliases(config.algo, self.hyperparameters)
         return "network", arrays, details
 
+    def write_files(self) -> None:
+        model: Any = self.model
+        # `save` stores every attribute. Without these, the file would hold only the last value of
+        # `ent_coef`, and would not say that the rewards were shaped.
+        model.schedules, model.luck_free = self._schedules(), bool(self.config.luck_free)
+        buffer = io.BytesIO()
+        model.save(buffer)
+        write_atomically(self.model_path, buffer.getvalue())
+
     def close(self) -> None:
         self.logger.close()
         torch.set_num_threads(self._previous_threads)
 
+    def _game(self) -> GameConfig:
+        return GameConfig.resolve([env_settings(self.model)])
+
     def _agent(self) -> ExternalAgent:
-        config = self.config
-        return ExternalAgent(self.model, GameConfig(config.table, config.amounts, config.count))
+        return ExternalAgent(self.model, self._game())
 
     def _schedules(self) -> dict[str, tuple[float, float]]:
         pairs = (item for item in self.hyperparameters.items() if isinstance(item[1], tuple))
@@ -158,7 +166,7 @@ class Sb3Learner:
     def _flat_returns(self, rounds: float, seed: int) -> Array:
         """Return the rewards per unit bet of rounds that the greedy policy plays with flat bets."""
         n_envs = max(math.ceil(rounds / _TEST_ROUNDS_PER_ENV), 16)
-        env = self._new_env(n_envs, seed=seed)
+        env = self._new_env(n_envs, seed=seed, episode="round", max_rounds=None, risk_aversion=0)
         bet = smallest_nonzero_bet(env.bets)
         agent = self._agent()
         observations: Any = env.reset()
@@ -170,6 +178,13 @@ class Sb3Learner:
             observations, rewards, dones, _ = env.step(actions)
             returns = np.append(returns, rewards[dones] / bet)
         return returns
+
+
+def _env_options(config: TrainingConfig) -> dict[str, Any]:
+    if config.task:
+        return Task.of(config.task).env_options(luck_free=bool(config.luck_free))
+    options = {"rules": config.table, "bets": config.amounts, "count": config.count}
+    return options | {"observe": config.observe, "luck_free": bool(config.luck_free), "version": 1}
 
 
 class _Stage(BaseCallback):
@@ -201,7 +216,8 @@ class _Stage(BaseCallback):
 
     def _on_step(self) -> bool:
         if not self._is_over:
-            self.rounds += int(self.locals["dones"].sum())
+            # A round has ended wherever a bet is due, whether or not its episode has.
+            self.rounds += int(self.locals["new_obs"][:, PHASE_OFFSET + BETTING].sum())
         return not self._is_over
 
     def _on_rollout_end(self) -> None:

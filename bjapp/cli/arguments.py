@@ -19,6 +19,7 @@ from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import read_bets
 from bjenv.game.rules import RULE_SPECS, BooleanRule
+from bjenv.tasks import TASKS, Task
 
 _BOOLEAN_RULE_FLAGS = {
     flag_name(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
@@ -187,6 +188,11 @@ def _add_level(add: Callable[..., Any]) -> None:
     add("--level", metavar="|".join([*LEVELS, "FILE.toml"]), help=help_text)
 
 
+def _add_task(add: Callable[..., Any], help_text: str) -> None:
+    convert = _argument_type(lambda text: Task.of(text).name)
+    add("--task", type=convert, choices=TASKS, help=help_text)
+
+
 def _add_workers(add: Callable[..., Any]) -> None:
     help_text = "number of threads or local Dask workers (default: one per core)"
     add("--workers", type=_positive, metavar="N", help=help_text)
@@ -231,6 +237,7 @@ def _add_train_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     algorithms = _choices("algo", algo_names())
     add("--algo", **algorithms, help="the learning algorithm (default: rollout)")
+    _add_task(add, "train on a benchmark task, which sets the rules, the bets and the observation")
     observations = _choices("observe", ["shoe", "count", "hand"])
     add("--observe", **observations, help="what the agent observes (default: shoe)")
     add("--rounds", type=_positive, metavar="N", help="rounds to train for, such as 20M")
@@ -252,6 +259,11 @@ def _add_evaluate_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     help_text = "a name, a weights or strategy file, or FILE.py:NAME (default: advisor hilo basic)"
     add("agents", nargs="*", metavar="AGENT", help=help_text)
+    _add_task(add, "score the agents on a benchmark task, by their mean episode return")
+    observations = _choices("observe", ["shoe", "count", "hand", "cards"])
+    add("--observe", **observations, help="what FILE.py:NAME observes, if it does not tell")
+    help_text = "whether the observation of FILE.py:NAME ends with the rules"
+    add("--show-rules", action=BooleanOptionalAction, help=help_text)
     # A standard error needs at least two rounds.
     add("--rounds", type=_integer(2), metavar="N", help="rounds for each agent, such as 1e9")
     help_text = "the allowed bets; 1 means flat betting (default: those in the file, or 1-8)"

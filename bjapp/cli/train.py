@@ -71,6 +71,7 @@ def _train(arguments: Namespace) -> agents.Training:
             hyperparameters=hyperparameters,
             bets=arguments.bets,
             luck_free=arguments.luck_free,
+            task=arguments.task,
         )
 
 

@@ -19,7 +19,7 @@ import agents
 from agents import Agent, Evaluation, TrainedAgent
 from agents.evaluation.results import trip_model
 from agents.planning.advisor_gap import AdvisorGap
-from agents.policies.external import NeedsHistoryError
+from agents.policies.agent import NeedsHistoryError
 from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
 from bjapp.reports import charts, figures

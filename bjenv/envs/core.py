@@ -454,9 +454,9 @@ class _RuleSets:
         record["encoded"] = encode_rules(rules)
         if self.estimates is not None:
             # Imported here, so that a program without luck-free rewards never loads the solver.
-            from bjenv.solver.infinite_deck import infinite_deck_estimates
+            from bjenv.solver.infinite_deck import best_play_estimates
 
-            self.estimates[index] = infinite_deck_estimates(rules).view(ESTIMATE_TABLE)[0]
+            self.estimates[index] = best_play_estimates(rules).view(ESTIMATE_TABLE)[0]
 
 
 def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The Gymnasium env behind `bjenv/Blackjack-v1` and `bjenv/Blackjack-v0`."""
+"""The Gymnasium env behind `bjenv/Blackjack-v1`, `bjenv/Blackjack-v0` and the tasks' ids."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,7 @@ from bjenv.game.counting import CountLike
 from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
+from bjenv.tasks import with_task
 
 # Specializations of `advance_one`, keyed by whether its snapshots and its estimates are None.
 # Calling one directly skips Numba's dispatch, which takes longer than the step itself.
@@ -266,3 +267,18 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             "illegal_action": illegal,
         }
         return observation, reward, terminated, truncated, info
+
+
+class TaskEnv(BlackjackEnv):
+    """The env of a benchmark task, such as `bjenv/Bet-v0`. docs/tasks.md describes the tasks.
+
+    Args:
+        task: The task's name.
+        **options: `luck_free`, `strict` and `render_mode`, and for the transfer task `split`.
+
+    Raises:
+        ValueError: If an option would change the task.
+    """
+
+    def __init__(self, task: str, **options: Any) -> None:
+        super().__init__(**with_task(task, **options))

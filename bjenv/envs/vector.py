@@ -15,6 +15,7 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.game.rules import Rules
+from bjenv.tasks import with_task
 
 _PRESENCE_KEYS = [f"_{key}" for key in INFO_KEYS]
 
@@ -76,7 +77,8 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             `gym.make`. None and -1 mean no limit.
         threads: The number of threads that share a step. It does not change the results, and helps
             only with tens of thousands of envs.
-        **options: The options of `BlackjackEnv`, whose attributes this env has too.
+        **options: The options of `BlackjackEnv`, whose attributes this env has too. `task`, a
+            benchmark task's name or id, sets those of that task.
 
     Raises:
         ValueError: If an argument is invalid.
@@ -108,7 +110,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        core = EnvCore(num_envs, 1, **options)
+        core = EnvCore(num_envs, 1, **with_task(**options))
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)

@@ -4,6 +4,9 @@ With best play they amount to basic strategy, so they are a solver, and the defa
 import them. They shape the envs' `luck_free` rewards.
 """
 
+import dataclasses
+import functools
+
 import numpy as np
 
 from bjenv.engine import rulebook
@@ -14,6 +17,17 @@ from bjenv.game.rules import Rules, rules_namespace
 from bjenv.game.value_estimates import ESTIMATE_COUNT, estimates_from_values, second_card_states
 
 _ITERATIONS = 16  # each carries the payouts back by one card, and longer rounds hardly matter
+
+
+def best_play_estimates(rules: Rules) -> Array:
+    """Return the estimates for best play. The array is shared, so do not change it."""
+    return _cached_estimates(dataclasses.replace(rules, decks=1, penetration=0))
+
+
+# The transfer task's tables need about 500 of these, and training makes their env many times.
+@functools.lru_cache(maxsize=512)
+def _cached_estimates(rules_without_shoe: Rules) -> Array:
+    return infinite_deck_estimates(rules_without_shoe)
 
 
 def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:

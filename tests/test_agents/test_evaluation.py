@@ -12,7 +12,7 @@ from support import ENV, RELEASED, RandomWeightsAgent, any_rules, random_estimat
 
 import agents
 from agents.evaluation import regret
-from agents.evaluation.run import _Chunk
+from agents.evaluation.chunks import Chunk, TableRun
 from agents.evaluation.statistics import Accumulator, chunk_sums
 from agents.policies.config import GameConfig
 from agents.simulator import playout
@@ -34,9 +34,10 @@ def test_the_simulator_and_the_env_give_the_same_results(rules, seed):
     estimates = random_estimates(seed)
     config = GameConfig(rules, agent.bets, HI_LO)
     compiled = simulated(agent, keys, 1500, estimates)
-    in_env, illegal = _Chunk(agent, config, keys, 1500, estimates).play_shoes_in_env()
+    run = TableRun(Chunk((agent,), config, keys, 1500, (estimates,)), agent, estimates)
+    in_env = run.play_in_env()
     assert ((compiled["luck"] != 0) == (compiled["bet"] > 0)).mean() > 0.99
-    assert (compiled.tolist(), illegal) == (in_env.tolist(), 0)
+    assert (compiled.tolist(), run.illegal_actions) == (in_env.tolist(), 0)
 
 
 @settings(max_examples=100)
@@ -86,7 +87,7 @@ def test_functions_are_evaluated_and_their_illegal_actions_counted():
 def test_the_statistics_of_a_few_known_rounds():
     outcomes = [(100, 0, 1), (-100, 0, 1), (150, 3, 4), (-100, 3, 2)]
     rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in outcomes]
-    sums = chunk_sums(Rules(), np.array(rounds, ROUND_RESULT))  # the wins are 1, -1, 6 and -2
+    sums = chunk_sums(np.array(rounds, ROUND_RESULT), shoes=1)  # the wins are 1, -1, 6 and -2
     accumulator = Accumulator().plus(sums, sums)
     config = GameConfig(Rules(), (1, 2, 4), HI_LO)
     result = accumulator.evaluation("known", config, seed=0, raw=True, baseline=accumulator)
