@@ -97,8 +97,13 @@ class Task:
             if (value := given.get(name)) is None:
                 continue
             convert = converters.get(name, lambda value: value)
-            if own is None or convert(value) != convert(own):
-                has = "its own tables" if name == "rules" and not own else f"{name}={own!r}"
+            try:
+                is_same = own is not None and convert(value) == convert(own)
+            except InputError:  # such as a list of tables, or the rules "any"
+                is_same = False
+            if not is_same:
+                has = f"no {name}" if own is None else f"{name}={own!r}"
+                has = "its own list of tables" if name == "rules" and own is None else has
                 raise InputError(
                     f"this value of {name} would change the {self.name} task, which has {has}; "
                     f"leave out either {name} or the task"

@@ -26,6 +26,7 @@ from bjenv.game.shoes import cut_card, rounds_per_shoe
 MAX_ENVS = 4096
 _SHOE_MARGIN = 1.03  # dealing a few shoes too many costs less than a second, tiny batch
 _MIN_CARDS_PER_ROUND = 4
+_MIN_BANKROLL_ENVS = 250
 
 # A round that was played in the env. Its first move is recorded only if that measures the regret.
 _ENV_ROUND = record(result=ROUND_RESULT, illegal_actions="i4", first_move=FIRST_MOVE)
@@ -173,12 +174,24 @@ class TableRun:
         return np.concatenate(batches)
 
     def _play_bankrolls(self) -> Array:
-        """Play one bankroll episode in each env."""
-        envs = self._new_envs(self._max_rounds // self._config.max_rounds)
+        """Play bankroll episodes, and number them in place of the shoes.
+
+        In a loop over a task's env, an episode goes on with the shoe of the last one, which wins a
+        counter about 0.3 chips more than a fresh shoe. So for a task, each env plays several in a
+        row, as far as that leaves the batch large enough to be fast.
+        """
+        episodes = self._max_rounds // self._config.max_rounds
+        in_a_row = max(episodes // _MIN_BANKROLL_ENVS, 1) if self._config.task else 1
+        envs = self._new_envs(math.ceil(episodes / in_a_row))
         start_independent_shoes(envs.tables, self._chunk.keys[0])
-        rounds = self._play_episodes(envs, self._config.max_rounds)
-        self.final_chips = tuple((envs.tables["seats"]["chips"][:, 0] / CHIP).tolist())
-        return rounds
+        batches, chips = [], []
+        for first in range(0, episodes, len(envs.tables)):
+            batches.append(self._play_episodes(envs, self._config.max_rounds))
+            batches[-1]["result"]["shoe"] += first
+            chips += (envs.tables["seats"]["chips"][:, 0] / CHIP).tolist()
+        self.final_chips = tuple(chips[:episodes])
+        rounds = np.concatenate(batches)
+        return rounds[: np.searchsorted(rounds["result"]["shoe"], episodes)]
 
     def _new_envs(self, num_envs: int) -> EnvCore:
         config, agent = self._config, self._agent

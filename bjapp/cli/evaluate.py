@@ -21,8 +21,9 @@ from bjapp.reports import figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
+from bjenv.checks import InputError
 from bjenv.game.money import format_bets
-from bjenv.game.rules import describe_rules
+from bjenv.tasks import Task
 
 _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
 _DEFAULT_BANKROLL = 1000
@@ -42,14 +43,18 @@ def run(args: Namespace) -> int:
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
     names = args.agents or _DEFAULT_AGENTS
+    if (args.observe or args.show_rules is not None) and not any(map(is_object_reference, names)):
+        flag = "--observe" if args.observe else "--show-rules"
+        raise InputError(f"{flag} is for an agent of your own, given as FILE.py:NAME")
     setups = [_resolve_agents(names, rules, count, args) for rules in rule_sets]
     _, config = setups[0]
     # Ruin is measured if the episodes have a bankroll. Otherwise this one goes into the formula.
     bankroll = args.bankroll or round(config.bankroll or _DEFAULT_BANKROLL)
     money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours)
 
-    # Strategy files are compared with the advisor, except in a sweep.
-    file_indexes = [i for i, name in enumerate(names) if len(setups) == 1 and _is_strategy(name)]
+    # Strategy files are compared with the advisor, if there is one table.
+    has_one_table = len(setups) == len(config.tables) == 1
+    file_indexes = [i for i, name in enumerate(names) if has_one_table and _is_strategy(name)]
     hours = args.hours
     if not hours and report and file_indexes and config.bankroll is None:
         hours = _DEFAULT_TRIP_HOURS  # the report on a strategy file always plots trips
@@ -82,7 +87,7 @@ def _resolve_agents(
 ) -> _Setup:
     """Load the agents for one rule set.
 
-    Episodes have a bankroll only with `--max-rounds`, or if an agent was trained with one.
+    Episodes have a bankroll only with `--max-rounds`, or if the task or an agent has one.
     """
     resolve = functools.partial(
         load_agents,
@@ -92,9 +97,13 @@ def _resolve_agents(
         count=count,
         seed=args.seed or 0,
         others=args.others,
+        observe=args.observe,
+        show_rules=args.show_rules,
+        task=args.task and Task.of(args.task),
+        max_rounds=args.max_rounds,
     )
-    if args.max_rounds:
-        return resolve(bankroll=args.bankroll or _DEFAULT_BANKROLL, max_rounds=args.max_rounds)
+    if args.max_rounds and not args.task:
+        return resolve(bankroll=args.bankroll or _DEFAULT_BANKROLL)
     policies, config = resolve()
     if config.bankroll is not None and args.bankroll:
         return resolve(bankroll=args.bankroll)
@@ -122,6 +131,7 @@ def _evaluate_all(
                     regret_shoes=args.regret_shoes,
                     count=config.count,
                     raw=args.raw,
+                    task=args.task,
                     others=config.others,
                     trip_rounds=trip_rounds,
                     bankroll=config.bankroll,
@@ -170,13 +180,14 @@ def _print_results(
     screen = console.new_console()
     first = results[0]
     bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
-    title = f"{first.rounds:,} rounds each" if is_sweep else f"Rules: {describe_rules(first.rules)}"
-    screen.print(f"{title}. Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
-    screen.print(figures.method_text(first) + figures.shaping_text(players))
+    title = f"{first.rounds:,} rounds each." if is_sweep else figures.rules_text(first)
+    screen.print(f"{title} Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
+    caveats = figures.shaping_text(players) + figures.privileged_text(results)
+    screen.print(figures.method_text(first) + caveats)
     if is_sweep:
         screen.print(console.table(*figures.sweep_table(results, money)))
         return
-    screen.print(figures.off_the_top_text(first.rules))
+    screen.print(figures.off_the_top_text(*figures.played_tables(first)))
 
     # Agents that do not fit side by side go into further tables.
     rows = figures.comparison_rows(results, money, first.agent)

@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 
 import agents
+from agents.registry import load_agents
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file
 from agents.training.algorithms import ALGORITHMS, hyperparameter_examples
 from bjapp.cli import INTERRUPTED, options
@@ -13,7 +14,8 @@ from bjapp.terminal import console
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import format_bets
-from bjenv.game.rules import RULE_SPECS, describe_rules
+from bjenv.game.rules import RULE_SPECS
+from bjenv.tasks import Task
 
 
 def run(arguments: Namespace) -> int:
@@ -28,17 +30,20 @@ def run(arguments: Namespace) -> int:
     if training.agent.metadata["algorithm"] in ALGORITHMS:
         print(f"Stable-Baselines3 model: {companion_file(path, '.zip')}")
         print(f"TensorBoard logs: {companion_file(path, '-logs')}")
+    task = training.agent.metadata["details"].get("task")
     status = 0
     try:
-        _evaluate_and_report(training, arguments.workers)
+        _evaluate_and_report(training, task, arguments.workers)
     except KeyboardInterrupt:
         report = companion_file(path, ".html")
-        command = command_line("evaluate", str(path), "basic", "--report", str(report))
+        flags = ["--task", task] if task else []
+        command = command_line("evaluate", str(path), "basic", *flags, "--report", str(report))
         console.note(
             f"\nInterrupted. The agent and its learning curve are saved; to evaluate it: {command}"
         )
         status = INTERRUPTED
-    print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
+    if not training.agent.needs_history():
+        print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
     return status
 
 
@@ -93,18 +98,23 @@ def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrup
     console.note(f"Go on with: {command_line('train', *words, '--resume')}")
 
 
-def _evaluate_and_report(training: agents.Training, workers: int | None) -> None:
+def _evaluate_and_report(training: agents.Training, task: str | None, workers: int | None) -> None:
     """Evaluate the trained agent beside basic strategy, and write the report."""
-    players = [training.agent, agents.load("basic", training.agent.rules, training.agent.bets)]
+    players, _ = load_agents([training.agent, "basic"], task=Task.of(task) if task else None)
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
-        results = agents.evaluate(players, rounds=rounds, workers=workers, progress=progress)
+        results = agents.evaluate(
+            players, None, rounds, task=task, workers=workers, progress=progress
+        )
     trained = results[0]
-    print(f"\nRules: {describe_rules(trained.rules)}.")
+    print(f"\n{figures.rules_text(trained)}")
     print(f"Over {trained.rounds:,} new rounds, with their luck taken out (± one standard error):")
     flat, basic_flat = map(figures.flat_return_text, results)
     regret, basic_regret = map(figures.regret_text, results)
     mean, score = figures.mean_text(trained), figures.score_text(trained)
+    if task:
+        task_return, basic_return = map(figures.task_return_text, results)
+        print(f"  task return  {task_return} an episode; basic strategy: {basic_return}")
     print(f"  flat bets    {flat} a round; basic strategy: {basic_flat}")
     print(f"  {f'bets {format_bets(trained.bets)}':11}  {mean} units a round, SCORE {score}")
     print(f"  regret       {regret}; basic strategy: {basic_regret}")

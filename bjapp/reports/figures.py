@@ -10,8 +10,9 @@ import numpy as np
 from agents import Agent, Difference, Evaluation, TrainedAgent
 from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
-from bjenv.game.rules import RULE_SPECS
+from bjenv.game.rules import RULE_SPECS, describe_rules
 from bjenv.solver.values import edge_off_the_top
+from bjenv.tasks import Task
 
 _Rows = list[list[str]]
 _Table = tuple[list[str], _Rows]  # the headings and the rows
@@ -36,7 +37,9 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
     `baseline` is the name of the agent that the results' differences are measured against.
     """
     rows = [["Rounds", *(f"{r.rounds:,}" for r in results)]]
+    statistics = [("Task return", task_return_text)] if results[0].task else []
     for name, to_text in (
+        *statistics,
         ("Flat-bet return", flat_return_text),
         ("Won per round", mean_text),
         ("SCORE", score_text),
@@ -54,6 +57,7 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
     ]
     if episodes := len(results[0].final_chips):
         rows.append([f"Ruined, of {episodes:,}", *map(_measured_ruin, results)])
+        rows.append(["Final chips, mean", *map(_final_chips_text, results)])
         for percentile in (5, 50, 95):
             cells = (f"{np.percentile(r.final_chips, percentile):,.1f}" for r in results)
             rows.append([f"Final chips, {percentile}th percentile", *cells])
@@ -156,6 +160,15 @@ def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
     }
 
 
+def task_return_text(result: Evaluation | Difference) -> str:
+    """Format the return on a task, with its standard error."""
+    assert result.task_return is not None
+    error = result.task_return_stderr
+    # The tasks' returns differ in size by a factor of thousands, so the error sets the precision.
+    decimals = min(max(1 - math.floor(math.log10(error)), 1), 7) if error else 5
+    return _with_error(result.task_return, error, decimals)
+
+
 def flat_return_text(result: Evaluation | Difference) -> str:
     """Format the flat-bet return in percent, with its standard error."""
     error = None if result.flat_stderr is None else 100 * result.flat_stderr
@@ -189,6 +202,26 @@ def method_text(result: Evaluation) -> str:
     return f"Means {luck} the cards' luck; ± is one standard error."
 
 
+def played_tables(result: Evaluation) -> tuple[Rules, ...]:
+    """Return the rules of each table that was played. Only the transfer task has more than one."""
+    return Task.of(result.task).scored_tables() if result.task else (result.rules,)
+
+
+def rules_text(result: Evaluation) -> str:
+    """Return sentences that name the task, if there is one, and the rules."""
+    task = f"Task: {Task.of(result.task).id}. " if result.task else ""
+    tables = played_tables(result)
+    if len(tables) > 1:
+        return f"{task}Rules: its {len(tables)} held-out tables, with as many shoes of each."
+    return f"{task}Rules: {describe_rules(result.rules)}."
+
+
+def privileged_text(results: Sequence[Evaluation]) -> str:
+    """Return a sentence on any agents that saw more than the task shows, after a space, or ""."""
+    names = ", ".join(result.agent for result in results if result.privileged)
+    return names and f" {names} observed more than the task shows."
+
+
 def shaping_text(players: Sequence[Agent]) -> str:
     """Return a sentence on any agents that learned from shaped rewards, after a space, or ""."""
     names = ", ".join(player.name for player in players if _learned_luck_free(player))
@@ -209,9 +242,14 @@ def other_players_text(result: Evaluation) -> str:
     return f" With {result.others} other players."
 
 
-def off_the_top_text(rules: Rules) -> str:
-    """Return a sentence that gives the exact edge in the first round after a shuffle."""
-    return f"Exact edge off the top, with best play: {edge_off_the_top(rules):+.3%}."
+def off_the_top_text(*tables: Rules) -> str:
+    """Return a sentence that gives each table's exact edge in the first round after a shuffle."""
+    edges = ", ".join(f"{edge_off_the_top(rules):+.3%}" for rules in tables)
+    return f"Exact edge off the top, with best play: {edges}."
+
+
+def _final_chips_text(result: Evaluation) -> str:
+    return _with_error(result.final_chips_mean or 0, result.final_chips_stderr, 1).removeprefix("+")
 
 
 def _measured_ruin(result: Evaluation) -> str:

@@ -51,14 +51,17 @@ def write_report(
     """
     policies, results = runs[0]
     first = results[0]
+    tables = figures.played_tables(first)
     context: dict[str, Any] = {
         "first": first,
-        "rules": describe_rules(first.rules),
+        "rules": figures.rules_text(first),
         "bets": format_bets(first.bets),
         "trained": trained,
         "method": f"{figures.other_players_text(first)} {figures.method_text(first)}"
-        + figures.shaping_text(policies),
-        "off_the_top": figures.off_the_top_text(first.rules),
+        + figures.shaping_text(policies)
+        + figures.privileged_text(results),
+        "off_the_top": figures.off_the_top_text(*tables),
+        "card_rules": describe_rules(first.rules) if len(tables) > 1 else None,
     }
     if len(runs) > 1:
         all_results = [result for _, run_results in runs for result in run_results]
@@ -67,11 +70,13 @@ def write_report(
             "sweep_plot": _plot_sweep(all_results),
         }
     else:
+        # A learning curve is measured at the training tables, which are not the held-out ones.
+        baseline = results[-1] if len(tables) == 1 else None
         context |= {
             "results": results,
             "comparison": figures.comparison_rows(results, money, first.agent),
             "learning_curves": {
-                agent.name: _plot_learning_curve(agent.curve, baseline=results[-1])
+                agent.name: _plot_learning_curve(agent.curve, baseline)
                 for agent in policies
                 if isinstance(agent, TrainedAgent)
                 and agent.curve
@@ -154,13 +159,14 @@ def _plot_bankrolls(results: Sequence[Evaluation], money: MoneyOptions) -> str:
     return _to_data_url(figure)
 
 
-def _plot_learning_curve(curve: Sequence[CurvePoint], baseline: Evaluation) -> str:
+def _plot_learning_curve(curve: Sequence[CurvePoint], baseline: Evaluation | None) -> str:
     figure, (full_axes, late_axes) = _new_figure(2)
     for axes, points in ((full_axes, curve), (late_axes, curve[len(curve) // 2 :])):
         means = [100 * p.mean for p in points]
         errors = [100 * p.stderr for p in points]
         axes.errorbar([p.rounds for p in points], means, errors, **_line_style(0, "the learner"))
-        axes.axhline(100 * baseline.flat_mean, color=_COLOURS[1], ls="--", label=baseline.agent)
+        if baseline:
+            axes.axhline(100 * baseline.flat_mean, color=_COLOURS[1], ls="--", label=baseline.agent)
         axes.set(xlabel="Rounds of training", ylabel="Flat-bet return (%)")
     full_axes.set(xscale="log", title="The whole run")
     late_axes.set(title="The later stages")
