@@ -290,9 +290,9 @@ def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> I
 
 def _is_privileged(agent: Agent, task: Task) -> bool:
     """Return whether an agent observes more than the task shows."""
-    shown = ObservationLayout(task.observe)
-    sees_cards = agent.layout.observe == "cards"
-    return shown.observe != "cards" if sees_cards else SIZES[agent.min_observe] > shown.shared_size
+    if agent.layout.observe == "cards":
+        return task.observe != "cards"
+    return SIZES[agent.min_observe] > ObservationLayout(task.observe).shared_size
 
 
 class _Regrets:

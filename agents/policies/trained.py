@@ -153,7 +153,8 @@ class NetworkAgent(TrainedAgent):
         fills_spread = "hyperparameters" in weights.details and own_range > 0
         self._raise_scale = max((max(bets) - self._min_bet) / own_range, 1) if fills_spread else 1
         if weights.observe == "cards":
-            self.layout = ObservationLayout("cards")
+            shows_rules = not set(weights.observation_names).isdisjoint(obs.RULE_NAMES)
+            self.layout = ObservationLayout("cards", shows_rules)
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:

@@ -41,10 +41,10 @@ from bjenv.game.counting import CountingSystem
 from bjenv.game.money import MAX_BANKROLL, checked_bets
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 
-_VERSION = 3
+_VERSION = 2
 MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule network
-# A network may read any of these.
-NETWORK_INPUTS = (*obs.NAMES, *RULE_NAMES, *obs.NAMES_BY_OBSERVE["cards"][obs.SIZES["hand"] :])
+_CARD_INPUTS = obs.NAMES_BY_OBSERVE["cards"][obs.SIZES["hand"] :]
+NETWORK_INPUTS = (*obs.NAMES, *RULE_NAMES, *_CARD_INPUTS)  # a network may read any of these
 EDGE_QUANTILE_COUNT = 1024  # the length of the array `edge_quantiles`
 
 Activation = tuple[str, float]  # a name in `ACTIVATIONS`, and its parameter or 0
@@ -77,7 +77,7 @@ _HEADER_FIELDS: dict[str, CoreSchema] = {
     "model": core_schema.literal_schema(["linear", "network", MULTI_RULE_MODEL]),
     "algorithm": ANY_VALUE,
     "rules": converted(Rules.of, KNOWN_RULES_SCHEMA),
-    "observe": core_schema.literal_schema(list(obs.NAMES_BY_OBSERVE)),
+    "observe": core_schema.literal_schema(list(obs.SIZES)),
     "observation_names": _NAMES_SCHEMA,
     "count": COUNTING_SYSTEM_SCHEMA,
     "bets": converted(checked_bets),
@@ -172,9 +172,10 @@ class Weights:
     def save(self, path: Path) -> None:
         """Write the file, with its arrays in single precision."""
         arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        # Only "cards" is new in version 3, so other files stay readable by earlier releases.
-        version = _VERSION if self.observe == "cards" else 2
-        write_archive(path, "weights", version, self.header(), arrays)
+        # The format shows "cards" by the names of the inputs alone. An earlier release does not
+        # know those names, and so it asks for an upgrade.
+        observe = "hand" if self.observe == "cards" else self.observe
+        write_archive(path, "weights", _VERSION, self.header() | {"observe": observe}, arrays)
 
 
 def read_weights(path: Path) -> Weights:
@@ -186,6 +187,8 @@ def read_weights(path: Path) -> Weights:
     header, arrays = read_archive(path, "weights", _VERSION)
     with reporting_damage(path):
         fields = validate(_HEADER_SCHEMA, header)
+        if fields["model"] == "network" and set(fields["observation_names"]) & set(_CARD_INPUTS):
+            fields["observe"] = "cards"
         known_rules = frozenset(header["rules"])
         weights = Weights(**fields, arrays=arrays, path=path, known_rules=known_rules)
         validate(json_object({"details": _details_schema(weights)}), header)
@@ -228,8 +231,6 @@ def current_commit() -> str | None:
 
 
 def _details_schema(weights: Weights) -> CoreSchema:
-    if weights.model != "network":
-        checks.one_of("observe", weights.observe, obs.SIZES)
     if weights.model == "linear":
         return ANY_VALUE
     if weights.model == MULTI_RULE_MODEL:

@@ -185,7 +185,7 @@ def test_the_error_bar_of_an_underestimated_regret_covers_the_true_value():
 def test_regrets_error_bar_covers_skewed_samples():
     """A normal z-score is below -2 in 2.3% of samples. 4% is five standard errors above that."""
     samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed like regrets
-    errors = np.array([regret.regret_stderr(Rules(), sample) for sample in samples])
+    errors = np.array([regret.regret_from_shoes([Rules()], [sample])[1] for sample in samples])
     z_scores = (samples.mean(axis=1) - math.exp(0.32)) / errors
     assert (z_scores < -2).mean() < 0.04
     assert z_scores.std() > 0.6  # the error bar is not needlessly wide

@@ -55,7 +55,6 @@ def test_a_torch_module_and_its_export_give_the_same_results(net, tmp_path):
         (network(nn.ReLU(), actions=8), "pass the bets", "pass the bets"),
         (network(nn.ReLU(), inputs=60), "pass the observe", "60 inputs"),
         (network(nn.LayerNorm(24)), None, "LayerNorm"),
-        (network(nn.ReLU(), inputs=65), None, "forgets the cards"),
         (nn.GRU(67, 15), "needs a method predict", "not a Sequential"),
         (nn.Linear, "is a class", "not a Sequential"),
         (np.zeros((32, 11, 2, 2)), r"env\.policy", "not a Sequential"),
@@ -136,20 +135,78 @@ class RecurrentPolicy:
 def test_recurrent_state_follows_its_env_and_resets_with_each_shoe(options):
     policy = RecurrentPolicy()
     recurrent, basic = agents.evaluate([policy, "basic"], rounds=30_000, regret_shoes=1, **options)
-    assert (recurrent.mean, recurrent.regret) == (basic.mean, None)
-    assert basic.regret is not None
+    assert recurrent.mean == basic.mean
+    assert None not in (recurrent.regret, basic.regret)
     assert 650 < policy.shoes < 900  # a shoe lasts about 44 rounds
-    for query in (agents.chart, lambda agent: agents.evaluate(agent, regret_shoes=5)):
-        with pytest.raises(InputError, match="from its memory"):
-            query(policy)
+    with pytest.raises(InputError, match="from its memory"):
+        agents.chart(policy)
 
 
-def test_a_policy_with_internal_state_gets_no_regret():
-    class StatefulPolicy:
+class Remembering:
+    """Plays as a built-in agent does, but takes `episode_start`, as a policy with a memory does."""
+
+    def __init__(self, name, rules):
+        self.agent = agents.load(name, rules)
+
+    def predict(self, obs, action_masks, episode_start):
+        return self.agent.predict(obs, action_masks=action_masks)[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [("basic", "2D H17"), ("hilo", "SD ENHC ES 50%"), ("random", "CSM LS"), ("random", "CSM ES10")],
+)
+def test_the_regret_of_real_first_moves_is_that_of_solved_shoes(name, rules):
+    """They agree within 4 standard errors, which is under 40% of the regret."""
+    by_rounds = agents.evaluate(Remembering(name, rules), rules, 30_000, regret_shoes=60)
+    # The random agent is asked once about each deal, so its regret has noise of its own.
+    seeds = range(20 if name == "random" else 1)
+    by_shoes = [agents.evaluate(name, rules, 1, seed=seed, regret_shoes=250) for seed in seeds]
+    regrets = [result.regret for result in by_shoes]
+    noise = np.std(regrets) / len(seeds) ** 0.5
+    tolerance = 4 * np.linalg.norm([by_rounds.regret_stderr, by_shoes[0].regret_stderr, noise])
+    assert abs(by_rounds.regret - np.mean(regrets)) < tolerance < 0.4 * by_rounds.regret
+
+
+def test_best_play_has_no_regret_in_its_real_moves_but_its_error_allows_for_a_missed_mistake():
+    class Exact:
+        agent = agents.load("exact", bets=[1])
+
         def predict(self, obs, episode_start):
-            return np.zeros(len(obs), int)
+            return self.agent.predict(obs)[0]
 
-    assert agents.evaluate(StatefulPolicy(), rounds=100).regret is None
+    result = agents.evaluate(Exact(), rounds=200, bets=[1])
+    assert (result.regret, result.regret_stderr) == (0, pytest.approx(0.1 / 200))
+
+
+def test_a_function_is_asked_only_about_the_rounds_that_it_plays_unless_shoes_are_asked_for():
+    calls = []
+
+    def stands(observation):
+        calls.append(observation)
+        return 0
+
+    played = agents.evaluate(stands, rounds=100)
+    assert len(calls) < 350  # two calls for each round, and the rest of the last shoes
+    solved = agents.evaluate(stands, rounds=100, regret_shoes=10)
+    assert len(calls) > 5000
+    error = np.hypot(played.regret_stderr, solved.regret_stderr)
+    assert abs(played.regret - solved.regret) < 4 * error  # standard errors
+    assert agents.evaluate(stands, rounds=100, regret_shoes=0).regret is None
+
+
+@pytest.mark.parametrize("inputs", [65, 85])
+def test_a_network_that_observes_the_cards_is_exported_and_has_a_regret(inputs, tmp_path):
+    net = network(nn.ReLU(), inputs=inputs)
+    path = agents.export(net, tmp_path / "net.safetensors", "vegas")
+    direct, exported = agents.evaluate([net, path], "vegas", rounds=2000)
+    assert (exported.mean, exported.regret) == (direct.mean, direct.regret)
+    assert direct.regret > 0.05
+    assert agents.load(path).metadata["observe"] == "cards"
+    with pytest.raises(InputError, match="from its memory"):
+        agents.chart(path)
+    with pytest.raises(InputError, match="needs observe='cards'"):
+        agents.load(path).predict(np.zeros(67))
 
 
 def test_recurrent_ppo(tmp_path):
@@ -164,7 +221,8 @@ def test_recurrent_ppo(tmp_path):
 
     model.predict = recording_predict
     result = agents.evaluate(model, rounds=500)
-    assert (result.rules, result.regret) == (Rules(decks=2), None)
+    assert result.rules == Rules(decks=2)
+    assert result.regret > 0.05  # it is untrained
     assert sum(state is not None for state in states) > 0.8 * len(states)
     with pytest.raises(InputError, match="RecurrentPPO: it is not a feed-forward network"):
         agents.export(model, tmp_path / "lstm.safetensors")
@@ -276,7 +334,8 @@ def test_an_object_reference_works_in_every_command(bjenv, user_file, tmp_path):
     assert "9,970" in out  # each player bet three times the minimum, and lost
     args = (timid, f"{user_file}:lstm", "--rounds", 500, "--json", "--report", report)
     first, second = json.loads(bjenv("evaluate", *args))
-    assert (first["agent"], first["average_bet"], second["regret"]) == ("timid", 3, None)
+    assert (first["agent"], first["average_bet"]) == ("timid", 3)
+    assert second["regret"] > 0.05
     assert "lstm" in report.read_text()
 
 
