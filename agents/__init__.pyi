@@ -1,7 +1,7 @@
 # The public names. `__init__.py` reads this file, and imports each name when it is first used.
 
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
-from .evaluation.results import CountResult, Difference, Evaluation
+from .evaluation.results import CountResult, Difference, Evaluation, Outcomes
 from .evaluation.run import EvaluationInterrupted, evaluate
 from .policies.agent import Advice, Agent
 from .policies.config import RulesMismatchWarning
@@ -24,6 +24,7 @@ __all__ = [
     "Evaluation",
     "EvaluationInterrupted",
     "IndexPlay",
+    "Outcomes",
     "RulesMismatchWarning",
     "TrainedAgent",
     "Training",

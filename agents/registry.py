@@ -29,7 +29,7 @@ from agents.storage.weights import Weights, read_weights
 from agents.strategy.agent import StrategyAgent, basic_agent
 from agents.strategy.files import StrategyFile, is_strategy_file, read_strategy
 from agents.strategy.notes import strategy_notes
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import DEFAULT_BETS, checked_bets
 from bjenv.game.rules import Rules, RulesLike
@@ -152,6 +152,15 @@ def load_agents(
             keeps_bets = not bets_given and "bets" in own and _is_written_strategy(policy)
             bets = own["bets"] if keeps_bets else config.bets
             agents.append(load(policy, config.rules, bets, seed=seed))
+    for agent in agents:
+        own_count = agent.game_settings().get("count", config.count)
+        is_kept = requested.get("count") is not None and own_count.tags != config.count.tags
+        if is_kept and agent.name not in NAMES:
+            warnings.warn(
+                f"{agent.name} plays and bets by its own count, {own_count}; the count "
+                f"{config.count} sets only the true counts that are shown",
+                stacklevel=3,
+            )
     # For an external policy the order does matter, because it numbers the actions.
     is_ascending = list(config.bets) == sorted(set(config.bets))
     if bets_given and not is_ascending and not any(map(_is_external, policies)):
@@ -161,6 +170,12 @@ def load_agents(
             stacklevel=3,
         )
     return agents, config
+
+
+def own_rules(policies: Sequence[Any]) -> Rules:
+    """Return the rules of the first policy or file that has its own, or else the standard ones."""
+    settings = [_game_settings(_import_if_reference(policy)[1]) for policy in policies]
+    return Rules.of(next((each["rules"] for each in settings if "rules" in each), Rules()))
 
 
 def mismatched_rules(agent: Agent) -> Rules | None:
@@ -225,6 +240,7 @@ def _load_name_or_file(
         return loaded
     if path:
         weights, name = read_weights(path), path.name.removesuffix(WEIGHTS_SUFFIX)
+        name = parsing.printable(name)
         return trained_agent(name, rules or weights.rules, bets or weights.bets, weights)
     name, rules, bets = _canonical_name(os.fspath(agent)), rules or Rules(), bets or DEFAULT_BETS
     if name == "random":
@@ -237,9 +253,9 @@ def _load_name_or_file(
 def _user_file(agent: str | os.PathLike[str]) -> Path | None:
     """Return the file that is meant, or None for the name of a built-in agent."""
     if not isinstance(agent, str):
-        return Path(agent).expanduser()
+        return Path(os.path.expanduser(agent))
     if agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent)):
-        return Path(agent).expanduser()
+        return Path(os.path.expanduser(agent))
     return latest_file() if _canonical_name(agent) == LATEST else None
 
 
@@ -290,7 +306,7 @@ def _import_source(source: str) -> object:
         if not source.endswith(".py"):
             with _on_import_path(Path.cwd()):
                 return importlib.import_module(source)
-        path = Path(source).expanduser().resolve()
+        path = Path(os.path.expanduser(source)).resolve()
         if not path.is_file():
             raise InputError(f"no such file: {source}")
         return _run_file(path, path.read_bytes())

@@ -20,6 +20,8 @@ _NUMBER = re.compile(
     r"(?P<decimals>(?:\.\d*)?(?:e[+-]?\d{1,2})?) ?(?P<suffix>k|m|bn?|g|) ?(?:[$€£]|chips?)?",
     re.ASCII,
 )
+# Control codes other than the newline, codes that reverse the text's direction, and surrogates.
+_UNPRINTABLE = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))|(?<=^0),")
 
 
@@ -122,6 +124,11 @@ def normalize(text: str) -> str:
 def straighten_quotes(text: str) -> str:
     """Replace curly quotes with ASCII ones."""
     return re.sub("[‘’]", "'", re.sub("[“”„]", '"', text))
+
+
+def printable(text: str) -> str:
+    """Replace the characters that a terminal would act on, and the bytes that were not UTF-8."""
+    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def quoted(text: str) -> str:

@@ -25,11 +25,21 @@ _MULTILINE_STRING = r'''"""(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?'{3,5}'
 _STRING_OR_COMMENT = re.compile(rf'({_MULTILINE_STRING}|{_STRING}|"[^#\n]*)|#.*')
 _TOKEN = re.compile(rf"{_STRING_OR_COMMENT.pattern}|[][{{}}\n]")
 _LOOSE_HEADER = re.compile(r"""\[\s*+["']?([\w -]++)["']?\s*\]""")
-_LOOSE_PAIR = re.compile(rf"""({_STRING}\s*|[^=:\n]+)[=:](.*)""", re.DOTALL)
+_LOOSE_PAIR = re.compile(rf"""({_STRING}\s*|(?:[<>]=|[^=:\n])++)[=:](.*)""", re.DOTALL)
 _FULL_WIDTH_SIGNS = str.maketrans("＝：＃", "=:#")
 _CODE_FENCE = re.compile(r"^[^\S\n]*```.*", re.MULTILINE)
 
 _Leaf = tuple[tuple[str, ...], Any]  # a value that is not a table, and the keys that lead to it
+
+
+class _WrittenFloat(float):
+    """A float whose `str` is its text in the file, so that 1.000 can be refused as ambiguous."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
 
 
 @dataclass(frozen=True)
@@ -108,7 +118,7 @@ def _parse(statement: str) -> list[_Leaf]:
 
 def _try_toml(text: str) -> list[_Leaf] | None:
     with contextlib.suppress(ValueError, RecursionError):  # a huge integer is a ValueError too
-        return list(_leaves(tomllib.loads(text)))
+        return list(_leaves(tomllib.loads(text, parse_float=_WrittenFloat)))
     return None
 
 

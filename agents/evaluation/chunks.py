@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.evaluation.regret import FIRST_MOVE, move_costs, record_first_moves, sums_by_shoe
-from agents.evaluation.results import trip_segments
 from agents.evaluation.statistics import ChunkSums, chunk_sums
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig
@@ -53,7 +52,7 @@ class Chunk:
         keys: The chunk's random keys, from `chunk_keys`.
         estimates: The control variate's value estimates for each table. None leaves the luck in.
         regret_share: The share of the rounds whose first move is solved, to measure the regret.
-        trip_rounds: The length of a trip, if this chunk must return its segments.
+        keeps_rounds: Whether the result of each round is returned too, for drawing trips from.
         stop: Set after Ctrl-C, to end a slow chunk that is running in a thread.
     """
 
@@ -63,7 +62,7 @@ class Chunk:
     rounds: int
     estimates: tuple[Array | None, ...]
     regret_share: float = 0
-    trip_rounds: int | None = None
+    keeps_rounds: bool = False
     stop: threading.Event | None = None
 
     @property
@@ -92,7 +91,7 @@ class Chunk:
         )
         return dataclasses.replace(
             sums,
-            segments=trip_segments(results, self.trip_rounds) if self.trip_rounds else None,
+            results=results if self.keeps_rounds else None,
             regrets=np.concatenate([table.regrets for table in tables]),
         )
 

@@ -1,25 +1,21 @@
-"""The results of an evaluation, and the model of a trip that gives its risk of ruin."""
+"""The results of an evaluation."""
 
 import dataclasses
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from agents.evaluation.trips import TripModel
+from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.engine.jit import Array
-from bjenv.engine.state import CHIP
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.solver.values import edge_off_the_top
 
 COUNT_RANGE = 10  # true counts beyond this share the outermost bins
-# A segment is a run of consecutive rounds: one block of `TripModel`'s block bootstrap.
-MAX_SEGMENTS = 100_000  # the most that are kept for resampling
-_MAX_SEGMENT_ROUNDS = 200  # it spans several shoes, yet fits in the smallest simulation job
-_TRIPS = 20_000
-_TRIP_POINTS = 100  # the most points at which a trip's chips are recorded, after the start
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,30 @@ class CountResult:
     edge: float
     stderr: float
     average_bet: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(Mapping[str, float]):
+    """The shares of the played rounds by their net result, as attributes and as a mapping.
+
+    Attributes:
+        won: The share with a net win.
+        pushed: The share that broke even, as when one split hand wins and the other loses.
+        lost: The share with a net loss, which includes surrenders.
+    """
+
+    won: float = 0.0
+    pushed: float = 0.0
+    lost: float = 0.0
+
+    def __getitem__(self, name: str) -> float:
+        return float(vars(self)[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
 
 
 @dataclass(frozen=True)
@@ -109,6 +129,7 @@ class Evaluation:
         task_return: The mean return of an episode of that task, which is its score.
         task_return_stderr: The standard error of `task_return`.
         privileged: Whether the agent observed more than the task shows.
+        outcomes: The `Outcomes`: the shares of the played rounds that were won, pushed and lost.
     """
 
     agent: str
@@ -134,11 +155,12 @@ class Evaluation:
     played_share: float = 1.0
     final_chips: tuple[float, ...] = ()
     others: int = 0
-    _trips: "TripModel | None" = dataclasses.field(default=None, compare=False)
+    _trips: TripModel | None = dataclasses.field(default=None, compare=False)
     task: str | None = None
     task_return: float | None = None
     task_return_stderr: float | None = None
     privileged: bool = False
+    outcomes: Outcomes = dataclasses.field(default_factory=Outcomes, hash=False)
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -214,6 +236,22 @@ class Evaluation:
             return 1.0
         return math.exp(-2 * self.mean * bankroll / self.stdev**2) if self.stdev else 0.0
 
+    def bankroll_for_risk(self, risk: float) -> float:
+        """Return the bankroll whose `risk_of_ruin` is this risk.
+
+        Args:
+            risk: The probability of ever losing the bankroll, such as 0.05.
+
+        Returns:
+            The bankroll in the units of `bets`, or inf if the mean is not positive.
+
+        Raises:
+            ValueError: If the risk is not between 0 and 1.
+        """
+        if not (checks.is_number(risk) and 0 < risk < 1):
+            raise InputError(f"risk must be between 0 and 1, not {checks.short_repr(risk)}")
+        return required_bankroll(self.mean, self.stdev**2, risk)
+
     def trip_ruin(self, bankroll: float) -> float:
         """Estimate the probability of going broke within the `trip_rounds` given to `evaluate`.
 
@@ -231,25 +269,33 @@ class Evaluation:
         _check_bankroll(bankroll)
         return self._trips.simulate(bankroll)[0]
 
-    def to_dict(self, bankroll: float = 1000, rounds_per_hour: float = 100) -> dict[str, Any]:
+    def to_dict(
+        self, bankroll: float = 1000, rounds_per_hour: float = 100, risk: float | None = None
+    ) -> dict[str, Any]:
         """Return the results as `bjenv evaluate --json` prints them.
 
         Args:
             bankroll: The bankroll for "risk_of_ruin" and "trip_ruin".
             rounds_per_hour: The speed of play, for the hourly figures.
+            risk: The risk of ruin for "bankroll_for_risk", which is left out without one.
 
         Returns:
-            The attributes and properties other than `paths` and `path_rounds`, the two arguments,
+            The attributes and properties other than `paths` and `path_rounds`, the arguments,
             "risk_of_ruin", "per_hour", "per_hour_stderr", "stdev_per_hour" and "n0_hours". It has
-            "trip_ruin" if `evaluate` was given `trip_rounds`. An infinite N0 is None.
+            "trip_ruin" if `evaluate` was given `trip_rounds`. An infinite figure is None.
 
         Raises:
-            ValueError: If the bankroll is negative.
+            ValueError: If the bankroll is negative, or the risk is not between 0 and 1.
         """
         names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
         names += ["final_chips_mean", "final_chips_stderr"]
-        return {name: getattr(self, name) for name in names} | {
+        fields = {name: getattr(self, name) for name in names}
+        if risk is not None:
+            needed = self.bankroll_for_risk(risk)
+            fields |= {"risk": risk, "bankroll_for_risk": needed if self.mean > 0 else None}
+        return fields | {
+            "outcomes": dict(self.outcomes),
             "n0": self.n0 if math.isfinite(self.n0) else None,
             "bankroll": bankroll,
             "risk_of_ruin": self.risk_of_ruin(bankroll),
@@ -267,72 +313,19 @@ class Evaluation:
         }
 
 
-@dataclass(frozen=True, eq=False)
-class TripModel:
-    """A block bootstrap of trips, which joins random segments of the rounds that were played.
-
-    A formula would miss that big bets come in runs, and those runs decide a short trip.
-
-    Attributes:
-        rounds: The length of a trip.
-        segments: The output of `trip_segments`.
-        mean: The evaluation's mean win per round, which is more precise than the segments' own.
-        min_bet: A player with fewer chips than this is broke.
-    """
-
-    rounds: int
-    segments: Array
-    mean: float
-    min_bet: int
-
-    def simulate(self, bankroll: float) -> tuple[float, Array, Array]:
-        """Simulate trips that start with this bankroll.
-
-        Returns:
-            The share of trips that go broke, the round numbers at which the chips were recorded,
-            and those chips, with shape [trip, recorded round].
-        """
-        length = segment_rounds(self.rounds)
-        num_segments = round(self.rounds / length)
-        record_every = math.ceil(num_segments / _TRIP_POINTS)
-        # Shift the wins to average `mean`. A low point is typically midway, so it moves by half.
-        shift = self.mean * length - self.segments[:, 0].mean()
-        wins, low_points = (self.segments + np.array([shift, shift / 2])).T
-        rng = np.random.default_rng(0)
-        chips = np.full(_TRIPS, float(bankroll))
-        broke = chips < self.min_bet
-        rounds, paths = [0], [chips]
-        for step in range(1, num_segments + 1):
-            drawn = rng.integers(len(wins), size=_TRIPS)
-            broke |= chips + low_points[drawn] < self.min_bet - 1e-9
-            chips = np.where(broke, 0, chips + wins[drawn])
-            if step % record_every == 0 or step == num_segments:
-                rounds.append(step * length)
-                paths.append(chips)
-        return float(broke.mean()), np.array(rounds), np.stack(paths, axis=1)
-
-
 def compute_score(mean: float, variance: float) -> float:
     """Return SCORE, given the mean and the variance of a round's win."""
     return 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
 
 
+def required_bankroll(mean: float, variance: float, risk: float) -> float:
+    """Return the bankroll with this risk of ruin, given the mean and variance of a round's win."""
+    return -math.log(risk) * variance / (2 * mean) if mean > 0 else math.inf
+
+
 def trip_model(result: Evaluation) -> TripModel | None:
     """Return the `TripModel`, or None if `evaluate` had no `trip_rounds`. For internal use."""
     return result._trips
-
-
-def segment_rounds(trip_rounds: int) -> int:
-    """Return the length of a segment, such that a whole number of them is about one trip."""
-    return round(trip_rounds / math.ceil(trip_rounds / _MAX_SEGMENT_ROUNDS))
-
-
-def trip_segments(round_results: Array, trip_rounds: int) -> Array:
-    """Return the final and the lowest winnings of each segment of `ROUND_RESULT`s, in chips."""
-    length = segment_rounds(trip_rounds)
-    won = round_results["won"] * (round_results["bet"] / CHIP)  # "won" is in hundredths of the bet
-    paths = np.resize(won, (max(len(won) // length, 1), length)).cumsum(axis=1)
-    return np.stack([paths[:, -1], paths.min(axis=1)], axis=1)
 
 
 def _check_bankroll(bankroll: float) -> None:

@@ -15,8 +15,9 @@ from agents.evaluation.regret import (
     regret_from_shoes,
     sample_regret_shoes,
 )
-from agents.evaluation.results import MAX_SEGMENTS, Evaluation, segment_rounds
+from agents.evaluation.results import Evaluation
 from agents.evaluation.statistics import Accumulator, ChunkSums
+from agents.evaluation.trips import MAX_KEPT_ROUNDS
 from agents.policies.agent import Agent
 from agents.policies.config import GameConfig
 from agents.registry import load_agents
@@ -199,7 +200,7 @@ def evaluate(
                     rounds=min(chunk_size, rounds - start),
                     estimates=estimates,
                     regret_share=share,
-                    trip_rounds=trip_rounds if _needs_segments(start, trip_rounds) else None,
+                    keeps_rounds=trip_rounds is not None and start < MAX_KEPT_ROUNDS,
                     stop=None if pool.remote else stop,
                 )
                 for start in range(0, rounds, chunk_size)
@@ -263,14 +264,6 @@ def _chunk_size(rounds: int, config: GameConfig) -> int:
         return min(max(rounds // 64, least), _MAX_CHUNK_ROUNDS)
     episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), MAX_ENVS)
     return episodes * config.max_rounds
-
-
-def _needs_segments(start: int, trip_rounds: int | None) -> bool:
-    """Return whether the chunk from round `start` must return its segments.
-
-    A segment is a run of consecutive rounds. Trips are resampled from the first `MAX_SEGMENTS`.
-    """
-    return trip_rounds is not None and start < MAX_SEGMENTS * segment_rounds(trip_rounds)
 
 
 def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> Iterator[int]:

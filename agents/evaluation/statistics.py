@@ -23,13 +23,13 @@ from agents.evaluation.results import (
     CountResult,
     Difference,
     Evaluation,
-    TripModel,
+    Outcomes,
     compute_score,
 )
+from agents.evaluation.trips import TripModel
 from agents.policies.config import GameConfig
 from bjenv.engine.jit import Array, kernel
 from bjenv.engine.state import CHIP, record
-from bjenv.game.money import smallest_nonzero_bet
 from bjenv.tasks import Task
 
 _BINS = 2 * COUNT_RANGE + 1  # one for each true count
@@ -42,6 +42,8 @@ _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exa
     rounds="f8",
     shoes="f8",  # the shoes that were begun, or with a bankroll the episodes
     played="f8",  # the rounds that were not sat out
+    rounds_won="f8",
+    rounds_lost="f8",
     bets="f8",
     won="f8",
     won_squared="f8",
@@ -67,7 +69,7 @@ class ChunkSums:
         path: The real cumulative winnings at even intervals.
         illegal_actions: The number of illegal actions.
         final_chips: The chips at the end of each episode, if there is a bankroll.
-        segments: The chunk's segments for a `TripModel`, if it supplies any.
+        results: The chunk's `ROUND_RESULT`s, if they are kept for a `TripModel`.
         regrets: The `sums_by_shoe` of any first moves that were solved.
     """
 
@@ -75,7 +77,7 @@ class ChunkSums:
     path: Array
     illegal_actions: int
     final_chips: tuple[float, ...]
-    segments: Array | None = None
+    results: Array | None = None
     regrets: Array | None = None
 
 
@@ -108,7 +110,7 @@ class Accumulator:
         self._path_rounds = 0
         self._paths: tuple[Array, ...] = ()
         self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
-        self._segments: tuple[Array, ...] = ()  # by chunk
+        self._results: tuple[Array, ...] = ()  # by chunk
         self.regrets = np.zeros((0, 3))  # the chunks' `regrets`
 
     @property
@@ -146,8 +148,9 @@ class Accumulator:
             errors[_TASK_RETURN] = stdev * math.sqrt(self.rounds) / episodes
         trips = None
         if trip_rounds:
-            segments = np.concatenate(self._segments)
-            trips = TripModel(trip_rounds, segments, mean, smallest_nonzero_bet(config.bets))
+            results = np.concatenate(self._results)
+            trips = TripModel.of(results, trip_rounds, config.bets, mean, stdev)
+        won, lost, played = (float(overall[n]) for n in ("rounds_won", "rounds_lost", "played"))
         return Evaluation(
             agent=agent,
             rules=config.rules,
@@ -166,7 +169,8 @@ class Accumulator:
             path_rounds=self._path_rounds,
             paths=tuple(tuple(path.tolist()) for path in self._paths),
             raw=raw,
-            played_share=float(overall["played"]) / self.rounds,
+            played_share=played / self.rounds,
+            outcomes=Outcomes(*(n / (played or 1) for n in (won, played - won - lost, lost))),
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
             difference=None if baseline is self else self._difference(baseline, task),
             others=config.others,
@@ -190,8 +194,8 @@ class Accumulator:
         self._illegal_actions += chunk.illegal_actions
         if chunk.final_chips:
             self._final_chips += (chunk.final_chips,)
-        if chunk.segments is not None:
-            self._segments += (chunk.segments,)
+        if chunk.results is not None:
+            self._results += (chunk.results,)
         if chunk.regrets is not None:
             self.regrets = np.concatenate([self.regrets, chunk.regrets])
         rounds = int(paired[:, _ROUNDS].sum())
@@ -287,6 +291,8 @@ def _sum_rounds(results: Array, shoes_per_block: int, sums: Array, path: Array) 
             cell.shoes += result.shoe != shoe
             shoe = result.shoe
             cell.played += result.bet > 0
+            cell.rounds_won += result.bet > 0 and result.won > 0
+            cell.rounds_lost += result.bet > 0 and result.won < 0
             cell.bets += bet
             cell.won += flat * bet
             cell.won_squared += (flat * bet) ** 2

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agents.evaluation.results import required_bankroll
 from agents.planning.sampling import (
     INSURANCE_ROW,
     DecisionSample,
@@ -73,11 +74,9 @@ class BetLimits:
 
     @property
     def amounts(self) -> list[int]:
-        return ([0] if self.sit_out else []) + bet_steps(self.min_bet, self.max_bet)
-
-    def required_bankroll(self, mean: float, variance: float) -> float:
-        """Return the smallest bankroll whose risk of ruin is within `risk`."""
-        return -math.log(self.risk) * variance / (2 * mean) if mean > 0 else math.inf
+        """The amounts that a ramp may bet. A high risk alone would allow more than the bankroll."""
+        max_bet = int(min(self.max_bet, self.bankroll or math.inf))
+        return ([0] if self.sit_out else []) + bet_steps(self.min_bet, max_bet)
 
 
 @dataclass(frozen=True)
@@ -119,6 +118,11 @@ def make_plan(
     Raises:
         InputError: If the table cannot be beaten within the limits.
     """
+    if limits.bankroll is not None and limits.bankroll < limits.min_bet:
+        raise InputError(
+            f"a bankroll of {limits.bankroll:,.0f} does not cover the smallest bet, "
+            f"{limits.min_bet:,}"
+        )
     sampler = Sampler(rules, seed, others, workers)
     counting = CountingMethod.default(count)
     strategy = Strategy(counting)
@@ -182,7 +186,7 @@ def _best_ramp(table: EdgeTable, limits: BetLimits) -> RampCandidate:
 def _safe_bankroll(ramp: RampCandidate, limits: BetLimits) -> float:
     """Return the bankroll that a ramp needs, allowing for the error in its mean."""
     cautious_mean = ramp.mean - _SAFETY_MARGIN * math.sqrt(ramp.variance)
-    return limits.required_bankroll(cautious_mean, ramp.variance)
+    return required_bankroll(cautious_mean, ramp.variance, limits.risk)
 
 
 def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) -> None:

@@ -7,6 +7,7 @@ checksum. Reading one never unpickles anything.
 import hashlib
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +20,12 @@ from pydantic_core import core_schema
 
 from agents.storage.files import write_atomically
 from agents.storage.schema import converted
+from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
 _MAX_BYTES = 64 << 20
+_MAX_HEADER_BYTES = 1 << 20  # parsing JSON can take thirty times its size in memory
 _PREFIX_BYTES = 9  # a safetensors file begins with an 8-byte length and the "{" of its JSON
 
 
@@ -70,7 +73,18 @@ def write_archive(
     content = safetensors.numpy.save(tensors, {"bjenv": text})
     if len(content) > _MAX_BYTES:
         raise InputError(f"a {kind} file may hold at most {_MAX_BYTES >> 20} MB")
+    if _header_bytes(content) > _MAX_HEADER_BYTES:
+        raise InputError(f"a {kind} file's header may have at most {_MAX_HEADER_BYTES >> 20} MB")
     write_atomically(path, content)
+
+
+def is_archive(path: Path) -> bool:
+    """Return whether a file exists and begins as an archive does."""
+    if not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        prefix = file.read(_PREFIX_BYTES)
+    return prefix[8:] == b"{" and _header_bytes(prefix) <= _MAX_BYTES
 
 
 def read_archive(
@@ -87,7 +101,10 @@ def read_archive(
             header = json.loads((archive.metadata() or {}).get("bjenv", "{}"))
             _check_format(path, header, kind, max_version)
             arrays = {name: archive.get_tensor(name) for name in archive.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, json.JSONDecodeError, TypeError, RecursionError):
+    except InputError:
+        raise
+    # `json` raises a plain ValueError for a number with thousands of digits.
+    except (safetensors.SafetensorError, ValueError, TypeError, RecursionError):
         raise InputError(f"{path} is truncated or damaged") from None
     if "checksum" in header:  # the files of bjenv 0.1 have none
         stored_checksum = header.pop("checksum")
@@ -114,6 +131,15 @@ def _check_file(path: Path, kind: str) -> None:
         )
     if len(prefix) < _PREFIX_BYTES or not prefix.endswith(b"{"):
         raise InputError(f"{path} is not a bjenv {kind} file" + ("" if size else ": it is empty"))
+    if _MAX_HEADER_BYTES < _header_bytes(prefix) <= size:
+        raise InputError(
+            f"{path} has a header of {_header_bytes(prefix) / 2**20:,.1f} MB; "
+            f"a {kind} file's has at most {_MAX_HEADER_BYTES >> 20}"
+        )
+
+
+def _header_bytes(content: bytes) -> int:
+    return int.from_bytes(content[:8], "little")
 
 
 def _check_format(path: Path, header: Any, kind: str, max_version: int) -> None:
@@ -123,8 +149,8 @@ def _check_format(path: Path, header: Any, kind: str, max_version: int) -> None:
         raise InputError(f"{path} is not a bjenv {kind} file{hint}")
     if header.get("version") > max_version:
         raise InputError(
-            f"{path} has format version {header['version']}, and this bjenv reads up to "
-            f"{max_version}; upgrade bjenv"
+            f"{path} has format version {checks.short_repr(header['version'])}, and this bjenv "
+            f"reads up to {max_version}; upgrade bjenv"
         )
 
 

@@ -4,18 +4,20 @@ A write that fails never destroys an earlier file. Commands that must start quic
 module, so it must not load Numba.
 """
 
+import codecs
 import contextlib
 import csv
+import errno
 import hashlib
-import io
 import itertools
 import os
 import secrets
 import shutil
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -26,13 +28,14 @@ WEIGHTS_SUFFIX = ".safetensors"
 ANY_RULES = "any"  # given in place of rules, it trains the multi-rule network
 
 _SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 _FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
 def data_folder() -> Path:
     """Return the folder for saved play and trained agents."""
     home = os.environ.get("BJENV_HOME")
-    return Path(home).expanduser() if home else platformdirs.user_data_path("bjenv", False)
+    return Path(os.path.expanduser(home)) if home else platformdirs.user_data_path("bjenv", False)
 
 
 def shipped_file(name: str) -> Path:
@@ -106,12 +109,19 @@ def check_writable(path: Path, size: int = 1 << 20) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file completely, or else leave the earlier one as it was."""
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a new file, which takes the place of `path` if the block ends without an error."""
     target = path.resolve()  # a symbolic link is followed, not replaced
     temporary = _temporary_sibling(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
@@ -126,7 +136,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 def try_lock(path: Path) -> Iterator[bool]:
     """Lock a path, which need not exist yet, and yield whether the lock was free.
 
-    The operating system releases the lock if the process is killed.
+    The operating system releases the lock if the process is killed. On a file system without locks,
+    every lock counts as free, with a warning.
     """
     import filelock
 
@@ -137,6 +148,13 @@ def try_lock(path: Path) -> Iterator[bool]:
     except filelock.Timeout:
         yield False
         return
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
+        warnings.warn(
+            f"files in {path.parent} cannot be locked, so run only one bjenv there at a time",
+            stacklevel=1,
+        )
     try:
         yield True
     finally:
@@ -145,17 +163,25 @@ def try_lock(path: Path) -> Iterator[bool]:
         lock.release()
 
 
-def csv_bytes(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """Return a CSV file that a spreadsheet opens safely.
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a CSV file that a spreadsheet opens safely, atomically and in constant memory.
 
     Text that is not all ASCII gets a byte-order mark, which makes Excel read it as UTF-8.
     """
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(headings)
-    writer.writerows(map(_escape_formula, row) for row in rows)
-    text = buffer.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+    with (
+        replacing(path) as file,
+        tempfile.TemporaryFile(
+            "w+", encoding="utf-8", newline="", dir=path.resolve().parent
+        ) as text,
+    ):
+        writer = csv.writer(text)
+        writer.writerow(headings)
+        writer.writerows(map(_escape_formula, row) for row in rows)
+        text.seek(0)
+        if not all(map(str.isascii, text)):
+            file.write(codecs.BOM_UTF8)
+        text.seek(0)
+        file.writelines(map(str.encode, text))
 
 
 def _escape_formula(cell: Any) -> Any:

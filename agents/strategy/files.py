@@ -3,24 +3,52 @@
 import contextlib
 import dataclasses
 import json
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from agents.strategy import notation
-from agents.strategy.chart_file import COUNT_SETTINGS, ChartFile, read_chart
-from agents.strategy.model import ROUNDINGS, CountingMethod, Deviation, RampStep, Strategy
+from agents.storage.archive import is_archive
+from agents.strategy.chart_file import ChartBuilder
+from agents.strategy.chart_layout import COUNT_SETTINGS, ROW_EXAMPLE, read_layout
+from agents.strategy.model import (
+    ROUNDINGS,
+    ChartCell,
+    CountingMethod,
+    Deviation,
+    RampStep,
+    Strategy,
+)
+from agents.strategy.plays import (
+    BET_EXAMPLE,
+    LOWEST_COUNT_WORDS,
+    PLAY_EXAMPLE,
+    PlayReader,
+    is_insurance,
+    read_index,
+)
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.game.counting import COUNTING_SYSTEMS, HI_LO, CountingSystem, read_count
+from bjenv.game.counting import (
+    COUNTING_SYSTEMS,
+    HI_LO,
+    CountingSystem,
+    parse_count,
+    tag_order_doubt,
+)
 from bjenv.game.money import MAX_AMOUNTS
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
+from bjenv.game.rules_input import rules_from_settings
 from bjenv.toml_reader import Entry, read_toml
 
+MAX_CHARTS = 8
 _VERSION = 1
 _SUFFIXES = (".toml", ".csv", ".tsv")
+# A weights file may have any name, so a file with one of these is looked into.
+_OTHER_SUFFIXES = (".txt", ".text", ".tab", ".md", ".xls", ".xlsx", ".ods", ".numbers")
+_ONLY_IN_TOML = re.compile(r"^\s*(\[bets\]|(version|chart|plays|bets)\b[.\w]* *=)", re.I | re.M)
 _MAX_BYTES = 64 * 1024
 _EXAMPLES = {  # every setting, with a valid line to show in errors
     "version": "version = 1",
@@ -35,6 +63,8 @@ _EXAMPLES = {  # every setting, with a valid line to show in errors
     "bets": "bets = 10",
 }
 _WORD = re.compile(r"[a-z][a-z _-]*")  # a key such as "deck estimate", as opposed to a count
+
+_ReadBytes = Callable[[str], bytes]
 
 
 @dataclass(frozen=True)
@@ -64,15 +94,18 @@ class StrategyFile:
 
 
 def is_strategy_file(path: Path) -> bool:
-    """Return whether the suffix is that of a strategy file or a chart."""
-    return path.suffix.lower() in _SUFFIXES
+    """Return whether a file is meant as a strategy file or a chart, and not as weights."""
+    suffix = path.suffix.lower()
+    return suffix in _SUFFIXES or (suffix in _OTHER_SUFFIXES and not is_archive(path))
 
 
 def read_strategy(path: Path) -> StrategyFile:
     """Read a strategy file or a chart from the disk."""
 
     def read_bytes(name: str) -> bytes:
-        file = path.parent / Path(name.replace("\\", "/")).expanduser()
+        file = path
+        if name != path.name:
+            file = path.parent / os.path.expanduser(name.replace("\\", "/"))
         try:
             if file.exists() and not file.is_file():
                 raise InputError(f"cannot read {file}: it is not an ordinary file")
@@ -84,31 +117,31 @@ def read_strategy(path: Path) -> StrategyFile:
     return parse_strategy(path.name, read_bytes)
 
 
-def parse_strategy(name: str, read_bytes: Callable[[str], bytes]) -> StrategyFile:
+def parse_strategy(name: str, read_bytes: _ReadBytes, more: Sequence[str] = ()) -> StrategyFile:
     """Read a strategy file or a chart from any source, such as an upload.
 
     Args:
         name: The file's name, whose suffix gives its format.
         read_bytes: Returns the content of this file, or of a chart that it names.
+        more: If the file is a chart, the files that hold the rest of it.
 
     Raises:
         InputError: If a file cannot be read. The message gives its name and the line.
     """
-
-    def load_chart(chart_name: str) -> ChartFile:
-        content = read_bytes(chart_name)
-        with _error_context(chart_name):
-            return read_chart(_decode(content))
-
-    stem = Path(name).stem
-    if not name.lower().endswith(".toml"):
-        chart = load_chart(name)
-        with _error_context(name):
-            return StrategyFile(stem, _chart_strategy(chart))
     content = read_bytes(name)
+    reader = _StrategyReader()
+    rules = None
     with _error_context(name):
-        entries = read_toml(_decode(content), example=_EXAMPLES["count"])
-        return _StrategyReader(entries).read_file(stem, load_chart)
+        text = _decode(content)
+        suffix = Path(name).suffix.lower()
+        is_toml = name.lower().endswith(".toml")
+        is_toml |= suffix in _OTHER_SUFFIXES and bool(_ONLY_IN_TOML.search(text))
+    with _error_context(name) if is_toml or not more else contextlib.nullcontext():
+        if is_toml:
+            strategy, rules = reader.read_toml_file(text, read_bytes)
+        else:
+            strategy = reader.read_charts([name, *more], read_bytes, names_files=bool(more))
+    return StrategyFile(parsing.printable(Path(name).stem), strategy, rules, tuple(reader.notes))
 
 
 def strategy_text(
@@ -158,12 +191,28 @@ def counting_settings(counting: CountingMethod) -> dict[str, Any]:
     return settings
 
 
-class _StrategyReader:
-    """Sorts a file's entries into settings and bets, and then builds the strategy from them."""
+class _Setting(NamedTuple):
+    place: str  # such as "line 3", to begin an error or a note
+    value: Any
 
-    def __init__(self, entries: list[Entry]) -> None:
-        self._settings: dict[str, Entry] = {}
+
+class _StrategyReader:
+    """Collects the settings, plays and bets of a TOML file or of charts, and builds the strategy.
+
+    Attributes:
+        notes: What had to be assumed or left out.
+    """
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+        self._settings: dict[str, _Setting] = {}
+        self._plays: list[_Setting] = []
         self._bets: list[tuple[str, Entry]] = []  # each with its count, as written
+        self._last_insurance_holds = False
+
+    def read_toml_file(self, text: str, read_bytes: _ReadBytes) -> tuple[Strategy, Rules | None]:
+        """Return a TOML file's strategy and rules. `read_bytes` reads any charts that it names."""
+        entries = read_toml(text, example=_EXAMPLES["count"])
         # The version is checked first, because a newer file may have settings that are unknown.
         for entry in entries:
             if entry.keys[-1] == "version":
@@ -171,45 +220,59 @@ class _StrategyReader:
         for entry in entries:
             with _error_context(f"line {entry.line}"):
                 self._add(entry)
+        if not entries:
+            self.notes.append("the file sets nothing, so this is flat basic strategy")
 
-    def read_file(self, name: str, load_chart: Callable[[str], ChartFile]) -> StrategyFile:
-        """Return the whole file. `load_chart` reads the chart file that it names, if any."""
-        chart = self._read_chart(load_chart)
-        counting = self.read_counting()
-        notes = []
-        if not (self._settings or self._bets):
-            notes.append("the file sets nothing, so this is flat basic strategy")
+        strategy = Strategy()
+        if names := self._read_setting("chart", _parse_chart_names, []):
+            charts = _StrategyReader()
+            with _error_context(self._settings["chart"].place):
+                strategy = charts.read_charts(names, read_bytes, names_files=True)
+            self.notes += charts.notes
         if self._settings.keys() & {*COUNT_SETTINGS, "plays", "insure"}:
-            plays, insure = self._read_plays()
-            strategy = Strategy(counting, chart.cells, plays, insure)
-            if chart.deviations or chart.insure is not None:
-                notes.append("this file's count and plays replace the chart's index plays")
-        else:
-            strategy = _chart_strategy(chart)
-        strategy = dataclasses.replace(strategy, bets=self._read_ramp())
-        rules = self._read_setting("rules", Rules.of, None)
-        return StrategyFile(name, strategy, rules, tuple(notes))
+            if strategy.deviations or strategy.insure is not None:
+                self.notes.append("this file's count and plays replace the chart's index plays")
+            strategy = self._with_plays(strategy.chart)
+        strategy = dataclasses.replace(strategy, bets=self._read_ramp(strategy.counting))
+        return strategy, self._read_setting("rules", _parse_rules, None)
 
-    def read_counting(self) -> CountingMethod:
-        """Return the counting method that the `COUNT_SETTINGS` describe."""
-        system = self._read_setting("count", _parse_system, HI_LO)
-        default_rounding = CountingMethod.default(system).true_count
-        rounding = self._read_setting("true_count", _parse_rounding, default_rounding)
-        deck_estimate = self._read_setting("deck_estimate", _parse_deck_estimate, 0.0)
-        if deck_estimate and rounding == "running":
-            line = self._settings["deck_estimate"].line
-            raise InputError(
-                f"line {line}: a running count needs no estimate of the decks left; "
-                'take deck_estimate out, or add true_count = "floor"'
-            )
-        start = self._read_setting("start", notation.read_index, None)
-        return CountingMethod(system, rounding, deck_estimate, start)
+    def read_charts(
+        self, names: Sequence[str], read_bytes: _ReadBytes, names_files: bool
+    ) -> Strategy:
+        """Return the strategy that chart files make up, with their own count and index plays.
+
+        Args:
+            names: The files.
+            read_bytes: Returns a file's content.
+            names_files: Whether errors and notes begin with the file's name.
+        """
+        self._last_insurance_holds = True
+        builder = ChartBuilder()
+        for name in names:
+            content = read_bytes(name)
+            prefix = f"{name}: " if names_files else ""
+            with _error_context(name) if names_files else contextlib.nullcontext():
+                layout = read_layout(name, _decode(content))
+                notes = [*layout.notes, *builder.add_file(name, layout.rows)]
+                if not (layout.rows or any(entry.keys == ("plays",) for entry in layout.entries)):
+                    raise InputError(f"it has no row of a chart; {ROW_EXAMPLE}")
+            self.notes += [prefix + note for note in notes]
+            for entry in layout.entries:
+                (key,), setting = entry.keys, _Setting(f"{prefix}line {entry.line}", entry.value)
+                if key == "plays":
+                    self._plays.append(setting)
+                    continue
+                if key in self._settings:
+                    self.notes.append(f"{setting.place}: {key} is set twice, and this one holds")
+                self._settings[key] = setting
+        return self._with_plays(builder.cells())
 
     def _add(self, entry: Entry) -> None:
         """Store an entry as a line of the ramp, a setting, or one item of a setting's table."""
         key, *inner = entry.keys
         # People put settings below [bets] or under a [strategy] header, too.
-        if inner and (key == "strategy" or (key == "bets" and _WORD.fullmatch(inner[0]))):
+        is_word = inner and _WORD.fullmatch(inner[0]) and inner[0] not in LOWEST_COUNT_WORDS
+        if inner and (key == "strategy" or (key == "bets" and is_word)):
             key, *inner = inner
         if key.replace("-", "_") in [*RULE_SPECS, "preset"] and key != "insurance":
             raise InputError(f"{key} is a rule of the table; a rules file goes with --rules")
@@ -219,69 +282,92 @@ class _StrategyReader:
             raise InputError(f"[{key}] is not part of a strategy; use [bets], [rules] or [count]")
         name = checks.match_name("setting", key.replace("insurance", "insure"), _EXAMPLES)
         item = ".".join(inner)  # TOML splits a key such as the count 1.5 at its dot
+        place = f"line {entry.line}"
         if name == "bets":
             self._bets.append((item or "0", entry))
         elif item:
-            table = self._settings.setdefault(name, dataclasses.replace(entry, value={})).value
+            table = self._settings.setdefault(name, _Setting(place, {})).value
             if not isinstance(table, dict) or item in table:
                 raise InputError(f"{name} is set twice")
             table[item] = entry.value
         elif name in self._settings:
             raise InputError(f"{name} is set twice")
         else:
-            self._settings[name] = entry
+            self._settings[name] = _Setting(place, entry.value)
+        if name == "plays":
+            items = entry.value if isinstance(entry.value, list) else [entry.value]
+            self._plays = [_Setting(f"line {entry.line_of(item)}", item) for item in items]
 
     def _read_setting(self, name: str, parse: Callable[[Any], Any], default: Any) -> Any:
-        if not (entry := self._settings.get(name)):
+        if not (setting := self._settings.get(name)):
             return default
-        with _error_context(f"line {entry.line}", f"for example, {_EXAMPLES[name]}"):
-            return parse(entry.value)
+        with _error_context(setting.place, f"for example, {_EXAMPLES[name]}"):
+            return parse(setting.value)
 
-    def _read_chart(self, load_chart: Callable[[str], ChartFile]) -> ChartFile:
-        entry = self._settings.get("chart", Entry(("chart",), "basic"))
-        name = entry.value
-        with _error_context(f"line {entry.line}"):
-            if not isinstance(name, str) or not name.strip() or "\0" in name:
-                raise InputError(
-                    f'chart must be "basic" or a CSV file, not {checks.short_repr(name)}'
-                )
-            return ChartFile() if parsing.normalize(name) == "basic" else load_chart(name.strip())
+    def _read_counting(self) -> CountingMethod:
+        """Return the counting method that the `COUNT_SETTINGS` describe."""
+        system = self._read_setting("count", self._parse_system, HI_LO)
+        default_rounding = CountingMethod.default(system).true_count
+        rounding = self._read_setting("true_count", _parse_rounding, default_rounding)
+        deck_estimate = self._read_setting("deck_estimate", _parse_deck_estimate, 0.0)
+        if deck_estimate and rounding == "running":
+            raise InputError(
+                f"{self._settings['deck_estimate'].place}: a running count needs no estimate of "
+                'the decks left; take deck_estimate out, or add true_count = "floor"'
+            )
+        start = self._read_setting("start", read_index, None)
+        return CountingMethod(system, rounding, deck_estimate, start)
 
-    def _read_plays(self) -> tuple[tuple[Deviation, ...], float | None]:
-        """Return the index plays and the insurance index, which may be among `plays` too."""
-        insure = self._read_setting("insure", _parse_insurance, None)
-        plays: list[Deviation] = []
-        entry = self._settings.get("plays", Entry(("plays",), []))
-        items = entry.value if isinstance(entry.value, list) else [entry.value]
-        for item in items:
-            text = parsing.straighten_quotes(str(item))
-            with _error_context(f"line {entry.line_of(item)}", notation.PLAY_EXAMPLE):
-                index = notation.read_insurance(text)
-                if index is None:
-                    for play in notation.read_deviations(text):
-                        plays = notation.add_deviation(plays, play)
-                elif insure in (None, index):
-                    insure = index
-                else:
+    def _parse_system(self, value: Any) -> CountingSystem:
+        if isinstance(value, dict):
+            tags = {card: parsing.ratio(str(tag)) for card, tag in value.items()}
+            return CountingSystem.of(tags)
+        if isinstance(value, list):
+            value = " ".join(str(tag).replace(" ", "").replace(",", ".") for tag in value)
+        system = parse_count(str(value))
+        if doubt := tag_order_doubt(system):
+            self.notes.append(f"{self._settings['count'].place}: {doubt}")
+        return system
+
+    def _with_plays(self, chart: tuple[ChartCell, ...]) -> Strategy:
+        """Return a strategy with this chart, and with the count, index plays and insurance."""
+        counting = self._read_counting()
+        reader = PlayReader(counting)
+        insurances: list[float | None] = []
+        if setting := self._settings.get("insure"):
+            with _error_context(setting.place, f"for example, {_EXAMPLES['insure']}"):
+                insurances.append(reader.insurance(f"insure {setting.value}", setting.place))
+        for place, value in self._plays:
+            with _error_context(place, PLAY_EXAMPLE):
+                if not is_insurance(str(value)):
+                    reader.add_play(str(value), place)
+                    continue
+                insurances.append(reader.insurance(str(value), place))
+                if self._last_insurance_holds and insurances[1:]:
+                    reader.notes.append(f"{place}: insurance is set twice, and this one holds")
+                elif len(set(insurances) - {None}) > 1:
                     raise InputError("insurance is set twice")
-        return tuple(plays), insure
+        self.notes += reader.notes
+        insure = insurances[-1] if insurances else None
+        return Strategy(counting, chart, tuple(reader.deviations), insure)
 
-    def _read_ramp(self) -> tuple[RampStep, ...]:
-        bets: dict[float, RampStep] = {}
-        for count, entry in self._bets:
-            with _error_context(f"line {entry.line}", notation.BET_EXAMPLE):
+    def _read_ramp(self, counting: CountingMethod) -> tuple[RampStep, ...]:
+        if len(self._bets) > MAX_AMOUNTS:
+            line = self._bets[MAX_AMOUNTS][1].line
+            raise InputError(f"line {line}: a ramp may have at most {MAX_AMOUNTS:,} lines")
+        reader = PlayReader(counting)
+        lines = []
+        for label, entry in self._bets:
+            with _error_context(f"line {entry.line}", BET_EXAMPLE):
                 if isinstance(entry.value, list | dict):
                     raise InputError("a bet is one amount")
-                bet = notation.read_bet(count, parsing.straighten_quotes(str(entry.value)))
-                if bet.count in bets:
-                    raise InputError(f"the count {count} has two bets")
-                bets[bet.count] = bet
-                if len(bets) > MAX_AMOUNTS:
-                    raise InputError(f"a ramp may have at most {MAX_AMOUNTS:,} lines")
-        if bets and not any(bet.amount for bet in bets.values()):
-            _, last_entry = self._bets[-1]
-            raise InputError(f"line {last_entry.line}: every bet is 0; {notation.BET_EXAMPLE}")
-        return tuple(bets[count] for count in sorted(bets))
+                bet = parsing.straighten_quotes(str(entry.value))
+                lines.append(reader.ramp_line(label, bet, entry.line))
+        if lines and not any(line.step.amount for line in lines):
+            raise InputError(f"line {lines[-1].line}: every bet is 0; {BET_EXAMPLE}")
+        ramp = reader.ramp(lines)
+        self.notes += reader.notes
+        return ramp
 
 
 @contextlib.contextmanager
@@ -299,16 +385,11 @@ def _error_context(location: str, hint: str = "") -> Iterator[None]:
 
 
 def _decode(content: bytes) -> str:
+    if content.startswith((b"PK\3\4", b"\xd0\xcf")):
+        raise InputError("a spreadsheet's own format cannot be read; save the sheet as CSV")
     if len(content) > _MAX_BYTES:
         raise InputError(f"it may have at most {_MAX_BYTES // 1024} kB")
     return parsing.decode_text(content)
-
-
-def _chart_strategy(chart: ChartFile) -> Strategy:
-    """Return the strategy of a chart file by itself, with its own count and index plays."""
-    entries = [Entry((key,), value) for key, value in chart.settings.items()]
-    counting = _StrategyReader(entries).read_counting()
-    return Strategy(counting, chart.cells, tuple(chart.deviations), chart.insure)
 
 
 def _check_version(entry: Entry) -> None:
@@ -318,10 +399,19 @@ def _check_version(entry: Entry) -> None:
         raise InputError(f"format version {version} is newer than this bjenv; upgrade it")
 
 
-def _parse_system(value: Any) -> CountingSystem:
-    if isinstance(value, list):
-        return CountingSystem.of([parsing.ratio(str(tag)) for tag in value])
-    return CountingSystem.of(value) if isinstance(value, dict) else read_count(str(value))
+def _parse_chart_names(value: Any) -> list[str]:
+    names = value if isinstance(value, list) else [value]
+    if not names or not all(isinstance(n, str) and n.strip() and "\0" not in n for n in names):
+        raise InputError(
+            f'chart must be "basic", a CSV file or a list of them, not {checks.short_repr(value)}'
+        )
+    if len(names) > MAX_CHARTS:
+        raise InputError(f"chart may list at most {MAX_CHARTS} files")
+    return [name.strip() for name in names if parsing.normalize(name) != "basic"]
+
+
+def _parse_rules(value: Any) -> Rules:
+    return rules_from_settings(value) if isinstance(value, dict) else Rules.of(value)
 
 
 def _parse_rounding(value: Any) -> str:
@@ -333,13 +423,6 @@ def _parse_deck_estimate(value: Any) -> float:
     if decks != 0 and not 0.01 <= decks <= 2:
         raise InputError(f"deck_estimate must be 0, or from 0.01 to 2 decks, not {decks:g}")
     return decks
-
-
-def _parse_insurance(value: Any) -> float | None:
-    text = parsing.normalize(str(value))
-    if text in ("never", "no", "false"):
-        return None
-    return notation.read_index(text.removeprefix("from "))
 
 
 def _int_if_whole(number: float) -> float:

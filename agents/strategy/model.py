@@ -26,6 +26,7 @@ from bjenv.solver.deals import basic_strategy_scores
 ROUNDINGS = ("floor", "truncate", "round", "exact", "running")  # as bjenv.engine.count numbers them
 _ALL_LEGAL_MASKS = range(1 << PLAY_MOVES)
 _STAND_AND_HIT = {STAND, HIT}
+_EXACT_STEP = 0.001
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,14 @@ class CountingMethod:
     @property
     def name(self) -> str:
         return "true count" if self.uses_true_count else "running count"
+
+    @property
+    def step(self) -> float:
+        """The difference between one count and the next. For an exact count, it is nominal."""
+        if self.uses_true_count:
+            return _EXACT_STEP if self.true_count == "exact" else 1.0
+        terms = (*self.system.tags, self.start or 0)
+        return next((s for s in (1.0, 0.5) if not any(term % s for term in terms)), _EXACT_STEP)
 
     def initial_count(self, decks: int) -> float:
         """Return the running count after a shuffle."""
@@ -134,6 +143,10 @@ class Deviation:
         """Return all the rows that it covers."""
         return [row for row in range(ROWS) if self.covers(row)]
 
+    def overlaps(self, other: "Deviation") -> bool:
+        """Return whether some count is in the ranges of both."""
+        return max(self.low, other.low) < min(self.high, other.high)
+
     def applies_at(self, count: float) -> bool:
         """Return whether the count is in its range."""
         return self.low <= count < self.high
@@ -159,7 +172,7 @@ class ChartCell:
 
     row: int
     up: int
-    moves: tuple[int, ...]  # best first; a pair with none is played as its total
+    moves: tuple[int, ...]  # best first; basic strategy gives any hit or stand that they lack
     needs_das: bool = False  # whether it splits only where split hands may double
 
 
@@ -239,6 +252,8 @@ def move_rankings(chart: tuple[ChartCell, ...], rules: Rules) -> Array:
             preferred.remove(SPLIT)
         if not preferred:
             preferred = [move for move in ranking if move != SPLIT]
+        elif preferred[-1] == DOUBLE or (preferred == [SURRENDER] and cell.row <= PAIR_ROWS):
+            preferred.append(next(move for move in ranking if move in _STAND_AND_HIT))
         legal = rule_queries.opening_moves(rules, cell.row, cell.up)
         if not _starts_with(ranking, preferred, legal):
             ranking = preferred + [move for move in ranking if move not in preferred]

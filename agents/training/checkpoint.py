@@ -101,7 +101,7 @@ def locked_output_file(
     """
     chosen = None
     if out:
-        chosen = Path(out).expanduser()
+        chosen = Path(os.path.expanduser(out))
     elif resume:
         chosen = _find_run_to_resume(config, requested)
     must_be_new = chosen is None

@@ -105,7 +105,7 @@ def export(
         details |= {"bankroll": config.bankroll, "max_rounds": config.max_rounds}
     if hasattr(model, "num_timesteps"):
         details["steps"] = int(model.num_timesteps)
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     check_writable(target)
     Weights(
         model="network",

@@ -256,7 +256,7 @@ class _TrainingRun:
         return Training(self._agent(saved), self.path, self.checkpoint.curve)
 
     def _agent(self, weights: Weights) -> TrainedAgent:
-        name = self.path.name.removesuffix(WEIGHTS_SUFFIX)
+        name = parsing.printable(self.path.name.removesuffix(WEIGHTS_SUFFIX))
         return trained_agent(name, self.config.table, weights.bets, weights)
 
 

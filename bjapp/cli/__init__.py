@@ -4,6 +4,7 @@
 the parsed arguments and returns the exit status. Only that module is imported, to start quickly.
 """
 
+import functools
 import importlib
 import os
 import sys
@@ -44,8 +45,9 @@ def _run(argv: Sequence[str]) -> int:
     try:
         args = arguments.parse(argv)
         command = importlib.import_module(f"bjapp.cli.{args.command}")
+        note_once = functools.cache(console.note)  # a command may load a file several times
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: console.note(f"Note: {message}")
+            warnings.showwarning = lambda message, *_, **__: note_once(f"Note: {message}")
             status: int = command.run(args)
     except (InputError, MissingExtraError) as error:
         return _fail(str(error))

@@ -10,22 +10,24 @@ import agents
 from bjapp.cli import options
 from bjapp.terminal import console
 from bjenv import Card, Rules, parse_cards, solver
+from bjenv.checks import InputError
 from bjenv.game import rule_queries
 from bjenv.game.cards import hand_total, parse_card
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import describe_rules
 from bjenv.game.situation import checked_unseen
 
+_VERSUS = ("v", "v.", "vs", "vs.", "versus", "against")
+
 
 def run(args: Namespace) -> int:
     """Print the best move and the value of each legal move."""
-    rules = options.given_rules(args)
+    hand, up = _read_cards(args)
+    rules = options.given_rules(args, [args.agent])
     count = options.given_count(args) or HI_LO
     agent = agents.load(args.agent, rules, seed=args.seed) if args.agent else None
     rules = agent.rules if agent else rules or Rules()
-    hand = parse_cards(" ".join(args.hand))
     seen = parse_cards(" ".join(args.seen or []))
-    up = parse_card(args.up)
     unseen = checked_unseen(rules, None, [card.value for card in (*hand, up, *seen)])
 
     values = solver.action_values(rules, hand, up, unseen, hands=args.hands)
@@ -44,6 +46,19 @@ def run(args: Namespace) -> int:
     else:
         _print_advice(advice, rules, hand, up, agent)
     return 0
+
+
+def _read_cards(args: Namespace) -> tuple[list[Card], Card]:
+    """Return the hand and the up card, from their flags or from words such as `T,6 v T`."""
+    words = [word for word in " ".join(args.cards).split() if word.lower() not in _VERSUS]
+    cards = parse_cards(" ".join(words))
+    up = parse_card(args.up) if args.up else cards.pop() if cards else None
+    if args.hand and cards:
+        raise InputError("give your cards with --hand or without a flag, and not both ways")
+    hand = parse_cards(" ".join(args.hand)) if args.hand else cards
+    if not up or not hand or (len(hand) < 2 and not args.hand):
+        raise InputError("give your cards and then the dealer's up card, as in: advise T,6 T")
+    return hand, up
 
 
 def _print_advice(

@@ -17,7 +17,7 @@ from bjapp.coach.settings import DRILLS, HINTS, LEVELS
 from bjapp.game.names import player_name
 from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
-from bjenv.game.money import read_bets
+from bjenv.game.money import MAX_BANKROLL, read_bets
 from bjenv.game.rules import RULE_SPECS, BooleanRule
 from bjenv.tasks import TASKS, Task
 
@@ -115,8 +115,8 @@ def _argument_type(convert: Callable[[str], Any]) -> Callable[[str], Any]:
     return converted
 
 
-def _integer(minimum: int) -> Callable[[str], Any]:
-    return _argument_type(lambda text: checks.integer("it", parsing.integer(text), minimum))
+def _integer(*limits: int) -> Callable[[str], Any]:
+    return _argument_type(lambda text: checks.integer("it", parsing.integer(text), *limits))
 
 
 def _choices(kind: str, choices: Collection[str]) -> dict[str, Any]:
@@ -146,6 +146,7 @@ def _risk(text: str) -> float:
 
 
 _positive = _integer(1)
+_bankroll = _integer(1, MAX_BANKROLL)
 _amount = _argument_type(parsing.amount)
 _numbers = _argument_type(parsing.number_list)
 _bets = _argument_type(read_bets)
@@ -269,7 +270,9 @@ def _add_evaluate_arguments(parser: ArgumentParser) -> None:
     help_text = "the allowed bets; 1 means flat betting (default: those in the file, or 1-8)"
     add("--bets", type=_bets, metavar="LIST", help=help_text)
     help_text = "the bankroll for the risk of ruin (default: 1,000)"
-    add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
+    add("--bankroll", type=_bankroll, metavar="AMOUNT", help=help_text)
+    help_text = "also give the bankroll that has this risk of ruin, such as 5%%"
+    add("--risk", type=_risk, metavar="SHARE", help=help_text)
     add("--hours", type=_hours, metavar="N", help="also give the risk of ruin on a trip this long")
     _add_table_conditions(add)
     help_text = "play episodes that start with --bankroll, and end at ruin or after N rounds"
@@ -291,7 +294,7 @@ def _add_plan_arguments(parser: ArgumentParser) -> None:
     help_text = "the largest bet (default: 8 times the smallest)"
     add("--max-bet", type=_positive, metavar="AMOUNT", help=help_text)
     help_text = "maximise the winnings for this bankroll (default: maximise SCORE)"
-    add("--bankroll", type=_positive, metavar="AMOUNT", help=help_text)
+    add("--bankroll", type=_bankroll, metavar="AMOUNT", help=help_text)
     help_text = "the acceptable risk of losing the whole bankroll (default: %(default)s)"
     add("--risk", type=_risk, default="13.5%", metavar="SHARE", help=help_text)
     add("--sit-out", action="store_true", help="do not bet while the count is poor")
@@ -302,8 +305,9 @@ def _add_plan_arguments(parser: ArgumentParser) -> None:
 def _add_advise_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     cards: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "CARDS"}
-    add("--hand", **cards, required=True, help="your cards, such as A,7")
-    add("--up", required=True, metavar="CARD", help="the dealer's up card")
+    add("cards", nargs="*", metavar="CARDS", help="your cards and then the dealer's, such as T,6 T")
+    add("--hand", **cards, help="your cards, such as A,7")
+    add("--up", metavar="CARD", help="the dealer's up card")
     add("--seen", **cards, help="other cards seen since the shuffle")
     add("--hands", type=_positive, default=1, metavar="N", help="hands after a split (default: 1)")
     add("--agent", metavar="NAME|FILE", help="also show this agent's move")

@@ -11,13 +11,14 @@ from bjapp.reports import charts, figures
 from bjapp.reports.charts import StrategyCard
 from bjapp.terminal import console, drawing
 from bjenv import checks
+from bjenv.game.counting import HI_LO
 from bjenv.game.rules import describe_rules
 
 
 def run(args: Namespace) -> int:
     """Print the agent's chart, index plays and bet ramp, or write them to a file."""
     count = options.given_count(args)
-    agent = agents.load(args.agent, options.given_rules(args), seed=args.seed)
+    agent = agents.load(args.agent, options.given_rules(args, [args.agent]), seed=args.seed)
     out = options.output_file(args.out, ".pdf", ".png", ".csv") if args.out else None
     chart = agents.chart(agent, true_count=args.true_count or 0, count=count)
     if out:
@@ -25,14 +26,14 @@ def run(args: Namespace) -> int:
     if args.json:
         print(json.dumps(chart.to_dict()))
     elif not out:
-        _print_card(charts.strategy_card(agent, args.true_count, count))
+        _print_card(charts.strategy_card(agent, args.true_count, count), bool(count))
     return 0
 
 
 def _write_card(path: Path, card: StrategyCard) -> None:
     file_format = path.suffix.lower().removeprefix(".")
     if file_format == "csv":
-        write_atomically(path, charts.chart_csv(card))
+        charts.write_chart_csv(path, card)
     else:
         checks.require_extra("plots", f"a {file_format.upper()} card", "matplotlib")
         from bjapp.reports.printing import render_card
@@ -41,13 +42,15 @@ def _write_card(path: Path, card: StrategyCard) -> None:
     console.note(f"Wrote {path}")
 
 
-def _print_card(card: StrategyCard) -> None:
+def _print_card(card: StrategyCard, is_count_given: bool) -> None:
     screen = console.new_console()
     screen.print(f"{card.title}. Rules: {describe_rules(card.rules)}.", style="bold")
     screen.print(figures.off_the_top_text(card.rules) + "\n")
     for line in drawing.chart_lines(charts.merge_equal_rows(card.sections), screen.width):
         screen.print(line)
     screen.print(f"\n{card.legend}\n", style="dim")
+    if is_count_given or card.strategy.uses_count or card.strategy.counting.system != HI_LO:
+        screen.print(charts.tags_line(card.strategy.counting.system) + "\n")
     counting = charts.counting_text(card.strategy.counting, card.rules)
     plays = charts.index_play_lines(card.strategy)
     ramp = charts.ramp_rows(card.strategy)

@@ -37,12 +37,12 @@ _EarlyStop = agents.EvaluationInterrupted | agents.ClusterLostError
 
 def run(args: Namespace) -> int:
     """Evaluate the agents and print the results. If it stops early, print the partial results."""
-    rule_sets = options.swept_rules(args)
+    names = args.agents or _DEFAULT_AGENTS
+    rule_sets = options.swept_rules(args, names)
     count = options.given_count(args)
     report = options.output_file(args.report, ".html", ".htm") if args.report else None
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
-    names = args.agents or _DEFAULT_AGENTS
     if (args.observe or args.show_rules is not None) and not any(map(is_object_reference, names)):
         flag = "--observe" if args.observe else "--show-rules"
         raise InputError(f"{flag} is for an agent of your own, given as FILE.py:NAME")
@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
     _, config = setups[0]
     # Ruin is measured if the episodes have a bankroll. Otherwise this one goes into the formula.
     bankroll = args.bankroll or round(config.bankroll or _DEFAULT_BANKROLL)
-    money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours)
+    money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours, args.risk)
 
     # Strategy files are compared with the advisor, if there is one table.
     has_one_table = len(setups) == len(config.tables) == 1
@@ -159,7 +159,7 @@ def _json_objects(
 ) -> list[dict[str, Any]]:
     objects = []
     for index, result in enumerate(results):
-        fields = result.to_dict(money.bankroll, money.rounds_per_hour)
+        fields = result.to_dict(money.bankroll, money.rounds_per_hour, money.risk)
         if index in gaps:
             fields["against_advisor"] = figures.advisor_gap_dict(result, gaps[index], money)
         if money.hours:

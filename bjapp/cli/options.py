@@ -6,13 +6,13 @@ import os
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import bjenv
 from agents.storage.files import check_writable
-from bjenv import Rules
+from bjenv import Rules, parsing
 from bjenv.checks import InputError
 from bjenv.game import rules_input
 from bjenv.game.rules import RULE_SPECS
@@ -21,14 +21,18 @@ _MAX_SWEEP_SIZE = 200
 _SCRIPTS = ("play.py", "train.py")
 
 
-def given_rules(args: Namespace) -> Rules | None:
-    """Return the rules that the flags set, or None. The last value of a repeated flag is used."""
+def given_rules(args: Namespace, agents: Sequence[Any] = ()) -> Rules | None:
+    """Return the rules that the flags set, or None. The last value of a repeated flag is used.
+
+    Without `--rules`, a rule's flag changes the table of the first of `agents` that has its own.
+    """
     changes = {name: values[-1] for name, values in _rule_flags(args).items()}
-    return _build_rules(args.rules, changes)
+    base = _base_rules(args, agents)
+    return base and rules_input.with_changes(base, changes)
 
 
-def swept_rules(args: Namespace) -> list[Rules | None]:
-    """Return the rules for each combination of the values that the rule flags list."""
+def swept_rules(args: Namespace, agents: Sequence[Any]) -> list[Rules | None]:
+    """Return `given_rules` for each combination of the values that the rule flags list."""
     grid = {
         name: [item for value in values for item in str(value).split(",")]
         for name, values in _rule_flags(args).items()
@@ -36,8 +40,9 @@ def swept_rules(args: Namespace) -> list[Rules | None]:
     size = math.prod(len(values) for values in grid.values())
     if size > _MAX_SWEEP_SIZE:
         raise InputError(f"a sweep may have at most {_MAX_SWEEP_SIZE} tables, not {size:,}")
+    base = _base_rules(args, agents)
     rule_sets = [
-        _build_rules(args.rules, dict(zip(grid, combination, strict=True)))
+        base and rules_input.with_changes(base, dict(zip(grid, combination, strict=True)))
         for combination in itertools.product(*grid.values())
     ]
     return list(dict.fromkeys(rule_sets))
@@ -75,6 +80,7 @@ def command_line(command: str, *arguments: str) -> str:
         words = [_python_command(), str(script.with_name(f"{command}.py")), *arguments]
     else:
         words = [_python_command(), "-m", "bjapp", command, *arguments]
+    words = list(map(parsing.printable, words))
     if os.name == "nt":
         return " ".join(f'"{word}"' if " " in word else word for word in words)
     return shlex.join(words)
@@ -93,8 +99,14 @@ def _rule_flags(args: Namespace) -> dict[str, list[Any]]:
     return {name: getattr(args, name) for name in RULE_SPECS if getattr(args, name)}
 
 
-def _build_rules(base: str | None, changes: Mapping[str, Any]) -> Rules | None:
-    if base is None and not changes:
+def _base_rules(args: Namespace, agents: Sequence[Any]) -> Rules | None:
+    """Return the rules that the rule flags change, or None if there are neither flags nor rules."""
+    if args.rules is not None:
+        return rules_input.read_rules(args.rules)
+    if not _rule_flags(args):
         return None
-    rules = Rules() if base is None else rules_input.read_rules(base)
-    return rules_input.with_changes(rules, changes)
+    if not any(agents):
+        return Rules()
+    from agents.registry import own_rules  # imported late, because it loads Numba
+
+    return own_rules([agent for agent in agents if agent])

@@ -18,7 +18,7 @@ from bjapp.cli import options
 from bjapp.reports import charts, figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
-from bjenv import Rules, checks
+from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.counting import HI_LO
 from bjenv.game.money import MAX_BET
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
         plan = make_plan(
             rules, count, plays, limits, seed=seed, others=others, workers=args.workers
         )
-        name = out.stem if out else "the plan"
+        name = parsing.printable(out.stem) if out else "the plan"
         agent = StrategyAgent(name, rules, plan.strategy.amounts, plan.strategy)
         result = agents.evaluate(
             agent,
@@ -64,11 +64,11 @@ def run(args: Namespace) -> int:
         )
 
     bankroll = args.bankroll or round_up_bankroll(
-        limits.required_bankroll(result.mean, result.stdev**2)
+        max(result.bankroll_for_risk(limits.risk), *plan.strategy.amounts)
     )
     money = MoneyOptions(bankroll, args.rounds_per_hour)
     comments = {play: f"adds {money.hourly(gain)} an hour" for play, gain in plan.gains.items()}
-    header = f"Made by: bjenv {shlex.join(args.argv)}"
+    header = parsing.printable(f"Made by: bjenv {shlex.join(args.argv)}")
     text = strategy_text(plan.strategy, rules, comments, header)
     if out:
         write_atomically(out, text.encode())

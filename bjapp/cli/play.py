@@ -13,7 +13,6 @@ from agents.registry import agent_at_rules, file_settings, is_object_reference, 
 from agents.strategy.agent import StrategyAgent
 from bjapp.cli import options
 from bjapp.coach.coach import Coach
-from bjapp.coach.settings import CUSTOM_LEVEL
 from bjapp.game.game import Game, Seat, TableSettings, warm_up
 from bjapp.game.names import check_new_name, player_name
 from bjapp.game.preferences import (
@@ -106,14 +105,16 @@ def read_overrides(args: Namespace) -> Overrides:
     }
     if args.level is not None:
         coaching |= level_changes(args.level)
-    rules = options.given_rules(args)
+    custom = coaching.get("custom_strategy")
+    level_file = args.level if custom and custom.file.rules else None
+    rules = options.given_rules(args, [level_file, flags.get("agent")])
     count = options.given_count(args)
     if coaching.get("beginner"):
         _check_beginner_flags(args, coaching.get("level", "basic"))
     elif count or flags.get("agent"):
         coaching["beginner"] = False
-    if coaching.get("level") == CUSTOM_LEVEL:
-        rules = rules or coaching["custom_strategy"].file.rules
+    if custom:
+        rules = rules or custom.file.rules
     return Overrides(rules, count, coaching)
 
 
@@ -186,6 +187,11 @@ def _make_coach(args: Namespace, overrides: Overrides, preferences: Preferences)
     if rules and "rules" not in from_file:
         agent = agent_at_rules(agent, rules) or agent
     if isinstance(agent, StrategyAgent) and from_file:
+        if agent.strategy.uses_count and count and count.tags != from_file["count"].tags:
+            console.note(
+                f"Note: {agent.name} plays and bets by its own count, {from_file['count']}; "
+                "--count sets only the count that is shown."
+            )
         count = count or from_file["count"]
     return Coach(agent.rules, count or preferences.count or HI_LO, agent)
 

@@ -1,15 +1,17 @@
 """`bjenv stats`: show and export the saved results of play and drills."""
 
 import contextlib
+import itertools
 import warnings
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import simplejson
 from rich.console import Console
 
-from agents.storage.files import csv_bytes, write_atomically
+from agents.storage.files import replacing, write_csv
 from bjapp.cli import options
 from bjapp.coach.settings import DRILLS
 from bjapp.storage import stats
@@ -35,7 +37,9 @@ def run(args: Namespace) -> int:
         summaries = [stats.summary(store, profile, rules_filter) for profile in profiles]
         if out:
             histories = (stats.history(store, profile, rules_filter) for profile in profiles)
-            _export(out, [row for history in histories for row in history])
+            _export(out, itertools.chain.from_iterable(histories))
+            count = sum(summary["rounds"] for summary in summaries)
+            console.note(f"Wrote {count:,} {'round' if count == 1 else 'rounds'} to {out}")
     # Profiles with no results are left out, unless there are no others.
     summaries = [s for s in summaries if s["rounds"] or s["drills"]] or summaries
     if args.json:
@@ -57,14 +61,17 @@ def _select_profiles(store: Store, name: str | None) -> list[Profile]:
     raise InputError(f"there is no profile named {name!r}{hint}")
 
 
-def _export(path: Path, rounds: list[dict[str, Any]]) -> None:
+def _export(path: Path, rounds: Iterable[dict[str, Any]]) -> None:
     if path.suffix.lower() == ".json":
-        content = simplejson.dumps({"version": 1, "rounds": rounds}, ensure_ascii=False).encode()
+        encoder = simplejson.JSONEncoder(ensure_ascii=False)
+        with replacing(path) as file:
+            file.write(b'{"version": 1, "rounds": [')
+            for number, row in enumerate(rounds):
+                file.write(f"{', ' if number else ''}{encoder.encode(row)}".encode())
+            file.write(b"]}")
     else:
         rows = (row | {"decisions": _decisions_text(row["decisions"])} for row in rounds)
-        content = csv_bytes(stats.ROUND_COLUMNS, (list(row.values()) for row in rows))
-    write_atomically(path, content)
-    console.note(f"Wrote {len(rounds):,} rounds to {path}")
+        write_csv(path, stats.ROUND_COLUMNS, (list(row.values()) for row in rows))
 
 
 def _decisions_text(decisions: list[dict[str, Any]]) -> str:

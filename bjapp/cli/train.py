@@ -26,10 +26,10 @@ def run(arguments: Namespace) -> int:
         _show_how_to_resume(arguments, interrupt)
         return INTERRUPTED
     path = training.path
-    print(f"Wrote {path}")
+    print(parsing.printable(f"Wrote {path}"))
     if training.agent.metadata["algorithm"] in ALGORITHMS:
-        print(f"Stable-Baselines3 model: {companion_file(path, '.zip')}")
-        print(f"TensorBoard logs: {companion_file(path, '-logs')}")
+        print(parsing.printable(f"Stable-Baselines3 model: {companion_file(path, '.zip')}"))
+        print(parsing.printable(f"TensorBoard logs: {companion_file(path, '-logs')}"))
     task = training.agent.metadata["details"].get("task")
     status = 0
     try:
@@ -130,4 +130,4 @@ def _evaluate_and_report(training: agents.Training, task: str | None, workers: i
 
     report = companion_file(training.path, ".html")
     page.write_report(report, [(players, results)], trained=True)
-    print(f"Report: {report}")
+    print(parsing.printable(f"Report: {report}"))

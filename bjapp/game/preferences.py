@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -175,10 +176,12 @@ def load_custom_strategy(source: Mapping[str, Any]) -> CustomStrategy:
 
     Args:
         source: Either `{"path": path}` or `{"files": {name: content in Base64}}`. The first of the
-            files is the strategy, and the others are charts that it names.
+            files is the strategy, and the others are charts that it names. If the first is a chart,
+            the others are the rest of that chart. That needs `"joined": True` too, because older
+            uploads were saved with a second chart that was never read.
     """
     if "path" in source:
-        path = Path(source["path"]).expanduser()
+        path = Path(os.path.expanduser(source["path"]))
         return CustomStrategy(read_strategy(path), {"path": str(path.absolute())})
     files: dict[str, str] = source["files"]
 
@@ -195,7 +198,9 @@ def load_custom_strategy(source: Mapping[str, Any]) -> CustomStrategy:
         except ValueError:
             raise InputError(f"{checks.short_repr(match)} did not arrive whole") from None
 
-    return CustomStrategy(parse_strategy(next(iter(files)), read_upload), source)
+    first, *others = files
+    more = others if source.get("joined") else ()
+    return CustomStrategy(parse_strategy(first, read_upload, more), source)
 
 
 def _parse_coaching(saved: Mapping[str, Any]) -> Coaching:

@@ -10,12 +10,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import agents
 from agents import Agent, Chart, IndexPlay
 from agents.evaluation.charts import SECTIONS, UP_CARDS, chart_for_shoe, row_name
 from agents.registry import load_agents
-from agents.storage.files import csv_bytes
+from agents.storage.files import write_csv
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import counting_settings
 from agents.strategy.model import (
@@ -32,6 +33,7 @@ from bjenv import CountingSystem, Rules
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import value_name
+from bjenv.game.counting import tags_by_card
 from bjenv.game.situation import full_shoe
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
@@ -159,8 +161,8 @@ def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> Leve
     )
 
 
-def chart_csv(card: StrategyCard) -> bytes:
-    """Return a card as CSV, which loads as a strategy file's chart or as a flat-bet strategy."""
+def write_chart_csv(path: Path, card: StrategyCard) -> None:
+    """Write a card as CSV, which loads as a strategy file's chart or as a flat-bet strategy."""
     rows: list[list[object]] = []
     for name, section in card.sections.items():
         for row in section:
@@ -171,7 +173,7 @@ def chart_csv(card: StrategyCard) -> bytes:
             rows.append([name, " ".join(map(str, value)) if isinstance(value, list) else value])
         rows += [["play", play] for play in plays]
     header = ["section", "hand", *UP_NAMES]
-    return csv_bytes(header, (row + [""] * (len(header) - len(row)) for row in rows))
+    write_csv(path, header, (row + [""] * (len(header) - len(row)) for row in rows))
 
 
 def merge_equal_rows(sections: Sections) -> Sections:
@@ -215,6 +217,15 @@ def counting_text(counting: CountingMethod, rules: Rules) -> str:
     if initial_count := counting.initial_count(rules.decks):
         text += f", starting at {count_text(initial_count)}"
     return text
+
+
+def tags_line(system: CountingSystem) -> str:
+    """Return a count's tags by card, and its betting and insurance correlations."""
+    return (
+        f"Tags of the {system} count: {tags_by_card(system)}.\n"
+        f"Betting correlation {system.betting_correlation:.2f}, "
+        f"insurance correlation {system.insurance_correlation:.2f}."
+    )
 
 
 def _legend(rules: Rules) -> str:
@@ -292,9 +303,11 @@ def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | 
     if not isinstance(agent, StrategyAgent):
         return None
     strategy = agent.strategy
-    if strategy.uses_count and count not in (None, strategy.counting.system):
+    if count in (None, strategy.counting.system):
+        return strategy
+    if strategy.uses_count:
         return None
-    return strategy
+    return dataclasses.replace(strategy, counting=CountingMethod.default(count))
 
 
 def _infer_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:

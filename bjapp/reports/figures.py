@@ -25,6 +25,7 @@ class MoneyOptions:
     bankroll: int = 1000
     rounds_per_hour: int = 100
     hours: float | None = None  # the length of a trip
+    risk: float | None = None  # a risk of ruin, for which the bankroll is wanted
 
     def hourly(self, per_round: float, *, signed: bool = False) -> str:
         """Format an amount per round as an amount per hour."""
@@ -49,6 +50,10 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
             differences = (to_text(r.difference) if r.difference else "" for r in results)
             rows.append([f"  against {baseline}", *differences])
     rows += [
+        *(
+            [f"Rounds {outcome}", *(_outcome_text(r, outcome) for r in results)]
+            for outcome in results[0].outcomes
+        ),
         ["Std. deviation", *(f"{r.stdev:.3f}" for r in results)],
         ["Average bet", *(f"{r.average_bet:.3f}" for r in results)],
         ["N0 (rounds)", *(f"{r.n0:,.0f}" if math.isfinite(r.n0) else "never" for r in results)],
@@ -82,6 +87,9 @@ def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
         ["Rounds played", *(f"{r.played_share:.1%}" for r in results)],
         [f"Risk of ruin from {bankroll:,}", *(f"{r.risk_of_ruin(bankroll):.1%}" for r in results)],
     ]
+    if money.risk:
+        needed = (_bankroll_text(r, money.risk) for r in results)
+        rows.append([f"Bankroll for {100 * money.risk:.3g}% risk", *needed])
     if money.hours:
         risks = (f"{r.trip_ruin(bankroll):.1%}" for r in results)
         rows.append([f"Ruin in {money.hours:g} hours", *risks])
@@ -92,6 +100,9 @@ def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
     """Return a table with a row for each rule set and agent."""
     swept = swept_rule_names(results)
     headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]
+    headings.append("Won, pushed, lost %")
+    if money.risk:
+        headings.append(f"Bankroll for {100 * money.risk:.3g}% risk")
     if money.hours:
         headings.append("Trip ruin")
     if results[0].final_chips:
@@ -104,6 +115,9 @@ def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
         ]
         hourly = money.hourly(r.mean, signed=True)
         row = [*rule_cells, r.agent, flat_return_text(r), score_text(r), regret_text(r), hourly]
+        row.append(" ".join(f"{100 * share:.1f}" for share in r.outcomes.values()))
+        if money.risk:
+            row.append(_bankroll_text(r, money.risk))
         if money.hours:
             row.append(f"{r.trip_ruin(money.bankroll):.1%}")
         if r.final_chips:
@@ -246,6 +260,20 @@ def off_the_top_text(*tables: Rules) -> str:
     """Return a sentence that gives each table's exact edge in the first round after a shuffle."""
     edges = ", ".join(f"{edge_off_the_top(rules):+.3%}" for rules in tables)
     return f"Exact edge off the top, with best play: {edges}."
+
+
+def _outcome_text(result: Evaluation, outcome: str) -> str:
+    share, played = result.outcomes[outcome], result.rounds * result.played_share
+    error = math.sqrt(share * (1 - share) / (played or 1))
+    return _with_error(100 * share, 100 * error, decimals=2, unit="%").removeprefix("+")
+
+
+def _bankroll_text(result: Evaluation, risk: float) -> str:
+    """Format the bankroll for a risk. Nearly all of its error is that of the mean win."""
+    if result.mean <= 0:
+        return "none is enough"
+    bankroll = result.bankroll_for_risk(risk)
+    return f"{bankroll:,.0f} ± {max(bankroll * result.stderr / result.mean, 1):,.0f}"
 
 
 def _final_chips_text(result: Evaluation) -> str:

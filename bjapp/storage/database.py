@@ -59,7 +59,8 @@ _ERROR_DESCRIPTIONS = {
     sqlite3.SQLITE_READONLY: "is read-only; make it and its folder writable",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened; check its permissions and its folder's",
     sqlite3.SQLITE_FULL: "cannot grow, as the disk is full; make room",
-    sqlite3.SQLITE_IOERR: "cannot be read or written ({}); check the disk",
+    sqlite3.SQLITE_IOERR: "cannot be read or written ({}); check the disk and that it has file "
+    "locks, or set BJENV_HOME to another folder",
 }
 
 

@@ -3,8 +3,8 @@
 Amounts are returned in chips. A `rules` argument keeps only the rounds played under those rules.
 """
 
-import itertools
 import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -16,6 +16,7 @@ _MAX_PERIODS = 10
 _MAX_WEAKEST_HANDS = 8
 _MAX_GRAPH_POINTS = 300
 _RECENT_ANSWERS = 20
+_PAGE_ROWS = 5000
 _ROUND_FILTER = "profile_id = ?1 AND (?2 IS NULL OR rules = ?2)"
 ROUND_COLUMNS = (
     "profile",
@@ -100,31 +101,38 @@ def cumulative_results(store: Store, profile: Profile) -> list[tuple[int, float,
     ]
 
 
-def history(store: Store, profile: Profile, rules: str | None = None) -> list[dict[str, Any]]:
-    """Return every round with its decisions, oldest first."""
-    decisions = store.query(
-        "SELECT round_id, cell, cards, decisions.true_count, level, move, right_move, mistake, "
-        "round(cost / 100, 2) FROM decisions JOIN rounds ON rounds.id = round_id "
-        f"WHERE {_ROUND_FILTER} ORDER BY decisions.id",
-        profile.id,
-        rules,
-    )
-    by_round = {
-        round_id: [dict(zip(_DECISION_COLUMNS, row[1:], strict=True)) for row in rows]
-        for round_id, rows in itertools.groupby(decisions, lambda row: row[0])
-    }
-    rounds = store.query(
+def history(store: Store, profile: Profile, rules: str | None = None) -> Iterator[dict[str, Any]]:
+    """Yield every round with its decisions, oldest first."""
+
+    def rows(table: str, select: str) -> Iterator[Any]:
+        """Read a page at a time, so that memory stays small and a running game can still write."""
+        sql = f"{select} WHERE {_ROUND_FILTER} AND {table}.id > ?3 ORDER BY 1 LIMIT {_PAGE_ROWS}"
+        last_id = -1
+        while page := store.query(sql, profile.id, rules, last_id):
+            yield from page
+            last_id = page[-1][0]
+
+    rounds = rows(
+        "rounds",
         "SELECT id, time, rules, true_count, bet / 100, hands, dealer, won, "
-        f"round(expected / 100, 2), chips FROM rounds WHERE {_ROUND_FILTER} ORDER BY id",
-        profile.id,
-        rules,
+        "round(expected / 100, 2), chips FROM rounds",
     )
-    records = []
+    # A round is saved together with its decisions, so the two tables are in the same order.
+    decisions = rows(
+        "decisions",
+        "SELECT decisions.id, round_id, cell, cards, decisions.true_count, level, move, "
+        "right_move, mistake, round(cost / 100, 2) "
+        "FROM decisions CROSS JOIN rounds ON rounds.id = round_id",
+    )
+    decision = next(decisions, None)
     for round_id, time, *rest in rounds:
-        values = (profile.name, _iso_time(time), *rest, by_round.get(round_id, []))
+        own = []
+        while decision and decision[1] <= round_id:
+            own.append(dict(zip(_DECISION_COLUMNS, decision[2:], strict=True)))
+            decision = next(decisions, None)
+        values = (profile.name, _iso_time(time), *rest, own)
         row: dict[str, Any] = dict(zip(ROUND_COLUMNS, values, strict=True))
-        records.append(row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])})
-    return records
+        yield row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])}
 
 
 def _drill_totals(store: Store, profile: Profile) -> list[dict[str, Any]]:

@@ -13,7 +13,8 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -44,6 +45,17 @@ class Quit(Exception):
     """The player has quit with q or Ctrl-C, or the input has ended."""
 
 
+class _PlainTextConsole(Console):
+    """A console that never passes on a control code in its text, such as one in a file's name."""
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterator[Segment]:
+        for segment in super().render(renderable, options):
+            text = segment.text if segment.control else parsing.printable(segment.text)
+            yield segment._replace(text=text)
+
+
 def prepare_streams() -> None:
     """Make output fall back to ASCII where it cannot be encoded, and input never fail to decode."""
     codecs.register_error("bjenv", _replace_with_ascii)
@@ -59,7 +71,7 @@ def prepare_streams() -> None:
 
 def new_console(stderr: bool = False) -> Console:
     """Return a Rich console with markup off, so that names and paths are printed literally."""
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console = _PlainTextConsole(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = 120
     return console
@@ -77,7 +89,7 @@ def table(headings: list[str], rows: list[list[str]]) -> Table:
 
 def note(text: str) -> None:
     """Print a line to standard error."""
-    print(text, file=sys.stderr, flush=True)
+    print(parsing.printable(text), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

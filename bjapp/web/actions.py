@@ -8,6 +8,7 @@ from typing import Any
 import agents
 from agents import Agent
 from agents.registry import agent_at_rules, names_for_rules
+from agents.strategy.files import MAX_CHARTS
 from bjapp.coach.drills import Drill
 from bjapp.coach.settings import CUSTOM_LEVEL
 from bjapp.game.game import Game, Seat
@@ -110,7 +111,9 @@ class _MessageHandler:
         )
 
     async def _load_strategy(self, files: dict[str, str]) -> None:
-        strategy = await asyncio.to_thread(load_custom_strategy, {"files": files})
+        if len(files) > 1 + MAX_CHARTS or sum(n.lower().endswith(".toml") for n in files) > 1:
+            raise InputError(f"choose one strategy file, with at most {MAX_CHARTS} charts")
+        strategy = await asyncio.to_thread(load_custom_strategy, {"files": files, "joined": True})
         self.visitor.notify(f"You are now graded against {strategy.file.name}.")
         self._change_coaching(level=CUSTOM_LEVEL, custom_strategy=strategy)
 

@@ -75,10 +75,10 @@ class SetCoaching(Message):
 
 
 class LoadStrategy(Message):
-    """Upload a strategy file, followed by its chart if it has one, as names and Base64 contents."""
+    """Upload a strategy file and any charts that it names, or only charts, in Base64 by name."""
 
     type: Literal["strategy"]
-    files: Annotated[dict[_ShortText, str], Field(min_length=1, max_length=2)]
+    files: Annotated[dict[_ShortText, str], Field(min_length=1)]
 
 
 class QuizAnswer(Message):

@@ -60,6 +60,7 @@ from bjenv.game.table import IllegalMoveError
 from bjenv.game.view import TableView, table_view
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
+MAX_NUM_ENVS = 1 << 22  # each takes about 2.5 kB
 EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
@@ -151,7 +152,7 @@ class EnvCore:
             min_bet = smallest_nonzero_bet(self.bets)
             self._starting_chips = checks.hundredths("bankroll", bankroll, min_bet, MAX_BANKROLL)
         self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
-        num_tables = checks.integer("num_envs", num_tables, 1)
+        num_tables = checks.integer("num_envs", num_tables, 1, MAX_NUM_ENVS)
 
         self.observation_size = len(self.layout.names)
         self.num_actions = FIRST_BET + len(self.bets)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -15,6 +16,11 @@ from bjenv.engine.count import COUNTER, counts
 from bjenv.engine.jit import Record
 from bjenv.engine.shoe import PER_DECK
 from bjenv.game.cards import parse_card, value_name
+
+# What removing one card from a deck adds to the player's edge, in percent, ace first. These are the
+# figures of Peter Griffin's The Theory of Blackjack, on which published betting correlations rest.
+_BETTING_EFFECTS = (-0.61, 0.38, 0.44, 0.55, 0.69, 0.46, 0.28, 0.0, -0.18, -0.51)
+_INSURANCE_EFFECTS = (*[4] * 9, -9)  # insurance depends only on the share of ten-values
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,9 @@ class CountingSystem:
 
         Raises:
             ValueError: If the name is unknown, or the tags are invalid or contradict each other.
+
+        Warns:
+            UserWarning: If ten tags seem to go from 2 to the ace, and not to start with the ace.
         """
         if isinstance(count, CountingSystem):
             return count
@@ -72,7 +81,7 @@ class CountingSystem:
                     raise InputError(f"count gives two different tags to {value_name(value)}")
             return cls("custom", tuple(tags.get(value, 0) for value in range(1, 11)))
         if isinstance(count, Iterable):
-            return cls("custom", tuple(checks.take_bounded(count, 10)))
+            return _with_warning(cls("custom", tuple(checks.take_bounded(count, 10))))
         raise InputError(
             f"count must be a system's name or ten tags, not {checks.short_repr(count)}"
         )
@@ -81,6 +90,16 @@ class CountingSystem:
     def deck_sum(self) -> float:
         """The sum of one deck's tags, which is 0 for a balanced system."""
         return round(float(np.dot(self.tags, PER_DECK[1:])), 9)
+
+    @property
+    def betting_correlation(self) -> float:
+        """The correlation of the tags with the cards' effects of removal on the player's edge."""
+        return _correlation(self.tags, _BETTING_EFFECTS)
+
+    @property
+    def insurance_correlation(self) -> float:
+        """The correlation of the tags with the cards' effects of removal on insurance."""
+        return _correlation(self.tags, _INSURANCE_EFFECTS)
 
     @property
     def pivot(self) -> float:
@@ -161,11 +180,34 @@ _ALIASES = {
 
 
 def read_count(text: str) -> CountingSystem:
+    """Return `parse_count`, and warn if the tags seem to be in another order."""
+    return _with_warning(parse_count(text))
+
+
+def parse_count(text: str) -> CountingSystem:
     """Parse a system's name, or ten tags separated by commas or spaces."""
     text = parsing.normalize(text)
-    if re.search("[a-z]", text):
+    if re.search("[a-df-z]|[^0-9]e", text):  # a tag may have an exponent
         return CountingSystem.of(text)
-    return CountingSystem.of([parsing.ratio(tag) for tag in re.split("[,; ]+", text)])
+    return CountingSystem("custom", tuple(map(parsing.ratio, re.split("[,; ]+", text))))
+
+
+def tags_by_card(system: CountingSystem) -> str:
+    """Return the tags as text, such as "A: -1, 2: +1, ... 10: -1"."""
+    tags = (f"{tag:+g}" if tag else "0" for tag in system.tags)
+    return ", ".join(f"{value_name(value)}: {tag}" for value, tag in enumerate(tags, 1))
+
+
+def tag_order_doubt(system: CountingSystem) -> str | None:
+    """Return a warning if a list of tags would make a better count when read from 2 to the ace."""
+    ace_last = CountingSystem(system.name, (system.tags[-1], *system.tags[:-1]))
+    if ace_last.betting_correlation <= system.betting_correlation:
+        return None
+    return (
+        f"the tags are read ace first, as {tags_by_card(system)}. Their betting correlation is "
+        f"{system.betting_correlation:.2f}, but {ace_last.betting_correlation:.2f} if they go from "
+        f"2 to ace. If so, write them as {', '.join(f'{tag:g}' for tag in ace_last.tags)}"
+    )
 
 
 def running_and_true_count(system: CountingSystem, unseen: Iterable[int]) -> tuple[float, float]:
@@ -178,3 +220,16 @@ def running_and_true_count(system: CountingSystem, unseen: Iterable[int]) -> tup
 def counter_record(system: CountingSystem) -> Record:
     """Return the system as the `COUNTER` record that kernels read."""
     return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]
+
+
+def _with_warning(system: CountingSystem) -> CountingSystem:
+    if doubt := tag_order_doubt(system):
+        warnings.warn(doubt, stacklevel=3)
+    return system
+
+
+def _correlation(tags: Sequence[float], effects: Sequence[float]) -> float:
+    """Return the correlation over the cards of a deck, or 0 if all the tags are the same."""
+    if len(set(tags)) == 1:
+        return 0.0
+    return float(np.corrcoef(np.repeat([tags, effects], PER_DECK[1:], axis=1))[0, 1])

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,8 @@ from bjenv.toml_reader import read_toml
 _FILE_VERSION = 1
 _MAX_FILE_KB = 64
 _MAX_FILE_BYTES = _MAX_FILE_KB * 1024
-# A backslash, dot or slash suggests a file's name, except within numbers such as 4.5/6.
-_PATH_SIGN = re.compile(r"\\|[./](?![ \d])|[^ \d]/")
+# A backslash, dot or slash suggests a file's name, except in shorthand such as 6D/H17 or 4.5/6.
+_PATH_SIGN = re.compile(r"\\|\.(?![ \d])|^(?!\d|[HS]17|[SD]D\b)[^ ]*/", re.IGNORECASE)
 
 
 def read_rules(text: str) -> Rules:
@@ -62,8 +63,14 @@ def parse_rules_file(content: bytes) -> Rules:
     version = parsing.integer(str(settings.pop("version", _FILE_VERSION)))
     if version > _FILE_VERSION:
         raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
-    preset = parsing.normalize(str(settings.pop("preset", "standard")))
-    return with_changes(Rules.of(preset), settings)
+    return rules_from_settings(settings)
+
+
+def rules_from_settings(settings: Mapping[str, Any]) -> Rules:
+    """Return the rules that a file's keys set, starting from its `preset` if it has one."""
+    changes = dict(settings)
+    preset = parsing.normalize(str(changes.pop("preset", "standard")))
+    return with_changes(Rules.of(preset), changes)
 
 
 def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
@@ -92,7 +99,16 @@ def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
     if isinstance(depth, str):
         decks = Rules(decks=fields.get("decks", rules.decks)).decks  # checked before it is used
         fields["penetration"] = shorthand.depth_to_penetration(depth, decks)
-    return dataclasses.replace(rules, **fields)
+    changed = dataclasses.replace(rules, **fields)
+    for value in changes.values():
+        implied = shorthand.decks_in_fraction(parsing.normalize(str(value)))
+        if implied not in (None, changed.decks) and parsing.ratio(value) == changed.penetration:
+            warnings.warn(
+                f"the penetration {value} is taken as {changed.penetration:.0%} of a shoe of "
+                f"{changed.decks} decks; for a shoe of {implied}, set the decks too",
+                stacklevel=2,
+            )
+    return changed
 
 
 def _parse_value(name: str, value: Any) -> Any:

@@ -4,6 +4,7 @@ The caller passes in the presets and the validators, as importing rules.py would
 """
 
 import contextlib
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
@@ -39,22 +40,54 @@ WORDS: dict[str, _Fields] = {
     **{f"SP{hands}": {"max_hands": hands} for hands in (2, 3, 4)},
     "ENHC": {"peek": False},
     "OBO": {"peek": False, "original_bets_only": True},
+    "PEEK": {"peek": True},
     "CSM": {"penetration": 0.0},
+    "INS": {"insurance": True},
+}
+
+# Other ways to say each word. A space in a pattern also stands for a hyphen, or for nothing.
+_DEALER, _SPLITS = "(?:(?:the )?dealer )?", "(?:a )?split(?:s|ting)?"
+_PHRASES = {
+    "SD": "single deck",
+    "H17": f"{_DEALER}hits? (?:on )?(?:a )?soft 17s?|h 17",
+    "S17": f"{_DEALER}(?:stands?|stays?) (?:on )?(?:a |all )?(?:soft )?17s?|s 17",
+    "DAS": f"doubl(?:e|ing) (?:down )?after {_SPLITS}",
+    "RSA": "re split(?:ting)? (?:of )?aces",
+    "HSA": "(?:hit|draw to) split aces",
+    "DOA": "double (?:down )?(?:on )?any(?: (?:two|2)(?: cards)?)?|da",
+    "D9": "(?:d|double (?:on )?) 9 (?:to )?11(?: only)?",
+    "D10": "(?:d|double (?:on )?) 10 (?:or |and |to |/)?11(?: only)?",
+    "LS": "(?:late )?surr(?:ender)?|lsr?|sur",
+    "ES10": "early surrender (?:vs? |against )(?:a )?(?:10|tens?)",
+    "ES": "early surrender|esr",
+    "NS": "nsr",
+    # SPL counts the splits, and SP the hands that they make.
+    **{f"SP{n}": f"spl {n - 1}|(?:re )?split (?:up )?to {n}(?: hands)?" for n in (2, 3, 4)},
+    "PEEK": f"{_DEALER}peeks?(?: for (?:bj|blackjack))?|hole card",
+    "ENHC": "european no hole card",
+    "OBO": "original bets? only",
+    "CSM": "continuous shuffl(?:er?|ing)(?: machine)?",
+    "INS": "insurance",
+}
+_OPPOSITES: dict[str, _Fields] = {
+    **{word: WORDS[f"N{word}"] for word in ("DAS", "RSA", "HSA")},
+    "LS": WORDS["NS"],
+    "PEEK": WORDS["ENHC"],
+    "INS": {"insurance": False},
 }
 
 _NUMBER = r"(\d{1,3}(?:\.\d{1,9})?|\.\d{1,9})"
-_DECKS = rf"{_NUMBER}[ -]?(?:d|decks?)"
-_PAYOUT = rf"(?:bj ?)?{_NUMBER} ?(?::|-?to-?) ?{_NUMBER}"
-_SHARE = rf"{_NUMBER} ?(?:%|/ ?{_NUMBER})"
+_DECK_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight")
+_DECKS = rf"(?:{_NUMBER}|({'|'.join(_DECK_WORDS)}))[ -]?(?:d|decks?)(?: shoe)?"
+_PAYOUT = (
+    rf"(?:(?:bj|blackjack) ?)?(?:pays )?{_NUMBER} ?(:|-?to-?|/|-) ?{_NUMBER}(?: (?:bj|payout))?"
+)
+_PEN = r"pen(?:etration)?"
+_SHARE = rf"(?:{_PEN}:? ?)?{_NUMBER} ?(?:(%)|/ ?{_NUMBER}(?: decks)?)?(?: ?{_PEN}| dealt)?"
 _DEPTH = rf"{_NUMBER} ?(deck|card)s?"
 _DEALT_OR_LEFT = r"(dealt|cut[ -]?off|cut|left|behind)"
-_SEPARATORS = r"\s,;"
-# One word of the shorthand. The first alternatives are the words that may contain spaces.
-_WORD = re.compile(
-    rf"(?:{_DEPTH} {_DEALT_OR_LEFT}|{_DECKS}|{_PAYOUT}|{_SHARE}|double deck|no (?:das|rsa|hsa))"
-    rf"(?![^{_SEPARATORS}])|[^{_SEPARATORS}]+",
-    re.IGNORECASE,
-)
+_SEPARATORS = re.compile(r"(?:[\s,;/|]|(?<=\s)[-+&]\s)+")
+_MAX_PARTS_OF_A_WORD = 7  # as in "the dealer hits on a soft 17"
 
 
 def read_shorthand(
@@ -111,34 +144,64 @@ def depth_to_penetration(depth: str, decks: int) -> float:
     return dealt
 
 
+def decks_in_fraction(text: str) -> int | None:
+    """Return the decks that a penetration such as 6.5/8 implies, or None for a mere share: 3/4."""
+    match = re.fullmatch(rf"{_NUMBER} ?/ ?([1-8])", text)
+    return int(match[2]) if match and ("." in match[1] or match[2] in "68") else None
+
+
 def _parse_words(text: str, presets: Mapping[str, _Fields]) -> Iterator[tuple[str, _Fields]]:
-    normalized = " ".join(unicodedata.normalize("NFKC", text).replace("⁄", "/").split())
-    for match in _WORD.finditer(normalized):
-        word = match[0]
-        word_fields = _parse_word(word, presets)
-        if word_fields is None:
+    """Yield each word and its rules. A word such as "4.5 / 6" may have separators inside it."""
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("⁄", "/").split())
+    gaps = [(0, 0), *(gap.span() for gap in _SEPARATORS.finditer(text)), (len(text), len(text))]
+    parts = [(a[1], b[0]) for a, b in itertools.pairwise(gaps) if a[1] < b[0]]
+    first = 0
+    while first < len(parts):
+        for last in reversed(range(first, min(first + _MAX_PARTS_OF_A_WORD, len(parts)))):
+            word = text[parts[first][0] : parts[last][1]]
+            if fields := _parse_word(word.lower(), presets):
+                break
+        else:
             known = [*presets, *map(str.lower, WORDS)]
             hint = checks.did_you_mean(word, known) or f"; {_usage_hint(presets)}"
             raise InputError(f"unknown preset or rule {checks.short_repr(word)}{hint}")
-        yield word, word_fields
+        yield word, fields
+        first = last + 1
 
 
 def _parse_word(word: str, presets: Mapping[str, _Fields]) -> _Fields | None:
     """Return the rules that one word sets, or None if the word is unknown."""
-    word = word.lower()
-    if fields := WORDS.get(word.replace("no ", "n").upper()):
-        return fields
     if preset := _find_preset(word, presets):
         return {"preset": preset}
+    if name := _abbreviation(re.sub(" (?:allowed|offered)$", "", word)):
+        return WORDS[name]
+    if match := re.fullmatch("(?:no[ -]?|n)(.+?)(?: allowed)?|(.+) not allowed", word):
+        return _OPPOSITES.get(_abbreviation(match[1] or match[2]) or "")
     if re.fullmatch(f"{_DEPTH} {_DEALT_OR_LEFT}", word):
         return {"penetration": word}
     if match := re.fullmatch(_DECKS, word):
-        return {"decks": Decimal(match[1])}
-    if (match := re.fullmatch(_PAYOUT, word)) and float(match[2]):
-        return {"blackjack_pays": float(match[1]) / float(match[2])}
-    if (match := re.fullmatch(_SHARE, word)) and (denominator := float(match[2] or 100)):
-        return {"penetration": round(float(match[1]) / denominator, 12)}
+        return {"decks": Decimal(match[1] or _DECK_WORDS.index(match[2]) + 1)}
+    if (match := re.fullmatch(_PAYOUT, word)) and float(match[3]):
+        payout = float(match[1]) / float(match[3])
+        is_usual = f"{match[1]}:{match[3]}" in ("3:2", "6:5", "7:5", "5:4", "2:1", "1:1")
+        if is_usual or match[2] not in "/-":  # any other fraction is a penetration
+            return {"blackjack_pays": payout}
+    if match := re.fullmatch(_SHARE, word):
+        number, percent, divisor = match.groups()
+        is_share = percent or divisor or "pen" in word
+        if is_share and (denominator := float(divisor or (100 if percent else 1))):
+            decks = decks_in_fraction(f"{number}/{divisor}")
+            share = {"penetration": round(float(number) / denominator, 12)}
+            return share | ({"decks": decks} if decks else {})
     return None
+
+
+def _abbreviation(word: str) -> str | None:
+    """Return the key of `WORDS` that a word or a phrase stands for."""
+    if word.upper() in WORDS:
+        return word.upper()
+    matching = (k for k, p in _PHRASES.items() if re.fullmatch(p.replace(" ", "[ -]?"), word))
+    return next(matching, None)
 
 
 def _find_preset(word: str, presets: Mapping[str, _Fields]) -> str | None:

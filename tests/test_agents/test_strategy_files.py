@@ -157,7 +157,7 @@ def test_loose_spellings_are_accepted():
             'line 3: .*card; write a play as "16',
         ),
         ('\nplays = ["16 v 10: stnd from 0"]', "line 2: .*did you mean 'stand'"),
-        ('plays = ["16 v 10: stand above 0"]', 'line 1: .*"from" or "below"'),
+        ('plays = ["16 v 10: stand around 0"]', 'line 1: .*"from" or "below"'),
         ('plays = ["10,6 v 10: stand from 0"]', "not a total"),
         ('plays = ["16 v 10: stand from 0", "16 v 10: hit below 2"]', "contradicts"),
         ('plays = ["16 v 10: stand from 0"', "line 1: .*no closing"),

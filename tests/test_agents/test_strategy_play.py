@@ -4,11 +4,12 @@ import dataclasses
 import json
 import math
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import STRATEGY, any_rules, random_estimates, seeds, simulated
+from support import ENV, STRATEGY, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.planning.advisor_gap import advisor_gap
@@ -180,6 +181,49 @@ def test_trip_risk_agrees_with_episodes_played_with_a_bankroll(bankroll, rounds)
     assert estimate.trip_ruin(bankroll) == pytest.approx(
         played.ruin, abs=4 * 1.2 * played.ruin_stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "bankroll", "rounds"),
+    [
+        ("bets = 25", 100, 25),
+        ("bets = 25", 25, 5),
+        ("bets = 1", 5, 450),
+        ("insure = 3\n[bets]\n0 = 10\n2 = 40\n4 = 80", 50, 25),
+    ],
+)
+def test_the_trip_risk_of_a_small_bankroll_is_as_played_on_any_seed(text, bankroll, rounds):
+    """The tolerance is four standard errors. The estimate's own error is about 0.005."""
+    agent = agent_from_text(text)
+    played = agents.evaluate(
+        agent,
+        rounds=min(20_000 * rounds, 10**6),
+        bankroll=bankroll,
+        max_rounds=rounds,
+        regret_shoes=0,
+    )
+    for seed in (0, 1):
+        result = agents.evaluate(agent, rounds=10**6, seed=seed, trip_rounds=rounds, regret_shoes=0)
+        tolerance = 4 * np.hypot(played.ruin_stderr, 0.005)
+        assert result.trip_ruin(bankroll) == pytest.approx(played.ruin, abs=tolerance)
+
+
+def test_the_outcomes_are_those_of_a_plain_loop_and_leave_out_rounds_that_are_sat_out():
+    """The tolerance is four standard errors."""
+    agent = agent_from_text("[bets]\n-1 = 0\n0 = 1")
+    envs = gym.make_vec(ENV, 512, bets=agent.bets, autoreset_mode="SameStep")
+    observations, info = envs.reset(seed=0)
+    is_played, wins = np.zeros(512, bool), []
+    for _ in range(400):
+        actions, _ = agent.predict(observations, action_masks=info["action_mask"])
+        is_played = np.where(actions >= 7, actions == 8, is_played)
+        observations, rewards, ended, _, info = envs.step(actions)
+        wins += rewards[ended & is_played].tolist()
+    outcomes = agents.evaluate(agent, rounds=10**6, regret_shoes=0).outcomes
+    assert dict(outcomes) == {"won": outcomes.won, "pushed": outcomes.pushed, "lost": outcomes.lost}
+    for share, sign in zip(outcomes.values(), (1, 0, -1), strict=True):
+        error = (share * (1 - share) * (1 / len(wins) + 2e-6)) ** 0.5
+        assert np.mean(np.sign(wins) == sign) == pytest.approx(share, abs=4 * error)
 
 
 def test_a_very_long_trip_has_the_risk_of_ever_going_broke():

@@ -53,6 +53,22 @@ def test_names_are_never_read_as_markup_or_formulas(bjenv, tmp_path):
     assert [row["profile"] for row in exported["rounds"]] == AWKWARD_NAMES
 
 
+def test_an_export_is_the_same_whatever_the_size_of_its_pages(bjenv, tmp_path, monkeypatch):
+    for name in ("Ana", "Zoë", "Ana"):
+        bjenv("play", "--profile", name, keys="10\nn\nh\ns\n" * 12)
+    exports = []
+    for rows in (5000, 3):
+        monkeypatch.setattr(stats, "_PAGE_ROWS", rows)
+        bjenv("stats", "--out", tmp_path / "all.json")
+        exports.append(json.loads((tmp_path / "all.json").read_text("utf-8"))["rounds"])
+    assert exports[0] == exports[1]
+    summaries = json.loads(bjenv("stats", "--json"))
+    assert len(exports[0]) == sum(summary["rounds"] for summary in summaries) > 9
+    assert sum(len(row["decisions"]) for row in exports[0]) == sum(
+        s["decisions"] for s in summaries
+    )
+
+
 def test_two_games_at_once_lose_nothing(home):
     command = [sys.executable, ROOT / "play.py", "--rounds", "60"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}

@@ -8,6 +8,9 @@ import pytest
 from PIL import Image
 from support import STRATEGY
 
+from bjapp.cli import main
+from bjenv import Rules
+
 
 @pytest.fixture(autouse=True)
 def shorter_simulations(monkeypatch):
@@ -94,3 +97,65 @@ def test_a_card_fits_one_page_within_its_margins(bjenv, tmp_path, agent):
     left, top, right, bottom = picture.getbbox()
     assert min(left, top, picture.width - right, picture.height - bottom) > 70  # 9 mm
     assert bottom > picture.height / 2
+
+
+def test_a_plan_never_bets_more_than_the_bankroll(bjenv):
+    flags = ("plan", "--rules", "1D", "--min-bet", 100, "--risk", "99.99%", "--bankroll")
+    assert "does not cover the smallest bet, 100" in bjenv(*flags, 50, status=2)
+    assert max(tomllib.loads(bjenv(*flags, 300))["bets"].values()) == 300
+
+
+def test_a_rules_flag_changes_the_files_table(bjenv, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('rules = "vegas"')
+    expected = vars(Rules.of("vegas 1D"))
+    quick = ("--rounds", 1000, "--regret-shoes", 0, "--json")
+    results = json.loads(bjenv("evaluate", "basic", path, "--decks", "1,6", *quick))
+    assert [r["rules"] for r in results[1::2]] == [expected, vars(Rules.of("vegas"))]
+    assert json.loads(bjenv("chart", path, "--decks", 1, "--json"))["rules"] == expected
+    assert "surrender" in bjenv("advise", "T,6", "T", "--agent", path, "--decks", 1)
+    for flag in ("--level", "--agent"):
+        assert "late surrender" in " ".join(
+            bjenv("play", flag, path, "--decks", 1, "--seed", 0).split()
+        )
+    given = json.loads(bjenv("chart", path, "--rules", "standard", "--decks", 1, "--json"))
+    assert given["rules"] == vars(Rules(decks=1))
+
+
+@pytest.mark.parametrize(
+    "words", ["evaluate --rounds 1000 --regret-shoes 0", "chart", "play --seed 0 --agent"]
+)
+def test_a_count_that_a_file_does_not_play_by_gets_a_note(capsys, monkeypatch, words):
+    monkeypatch.setattr("sys.stdin", None)
+    for count, notes in (("zen", 1), ("hi-lo", 0)):
+        assert main([*words.split(), str(STRATEGY), "--count", count]) == 0
+        assert capsys.readouterr().err.count("plays and bets by its own count, hi-lo") == notes
+
+
+def test_evaluate_gives_the_outcomes_and_the_bankroll_for_a_risk(bjenv, tmp_path):
+    flags = ("hilo", "basic", "--rounds", "1M", "--regret-shoes", 0, "--risk", "5%")
+    hilo, basic = json.loads(bjenv("evaluate", *flags, "--json"))
+    assert (basic["bankroll_for_risk"], hilo["risk"]) == (None, 0.05)
+    bankroll = round(hilo["bankroll_for_risk"])
+    again, _ = json.loads(bjenv("evaluate", *flags, "--bankroll", bankroll, "--json"))
+    assert again["risk_of_ruin"] == pytest.approx(0.05, rel=0.002)
+    text = bjenv("evaluate", *flags, "--report", tmp_path / "r.html")
+    sweep = bjenv("evaluate", *flags, "--decks", "6,8", "--json")
+    assert json.loads(sweep)[0]["bankroll_for_risk"] == hilo["bankroll_for_risk"]
+    for output in (text, (tmp_path / "r.html").read_text("utf-8")):
+        assert f"{bankroll:,} ± " in output.partition("Bankroll for 5% risk")[2]
+        for outcome, share in basic["outcomes"].items():
+            assert f"{share:.2%} ± " in output.partition(f"Rounds {outcome}")[2]
+
+
+@pytest.mark.parametrize(
+    "cards", ["T,6 T", "T 6 T", "10,6 v K", "T,6 --up T", "T --hand T,6", "T,6 vs. T --decks 6"]
+)
+def test_advise_needs_no_flags(bjenv, cards):
+    flags = bjenv("advise", "--hand", "T,6", "--up", "T", "--json")
+    assert bjenv("advise", *cards.split(), "--json") == flags
+
+
+@pytest.mark.parametrize("cards", ["", "T", "16 T", "T 6", "T,6 T --hand 9,9", "--hand T,6"])
+def test_advise_says_which_cards_it_lacks(bjenv, cards):
+    assert "card" in bjenv("advise", *cards.split(), status=2)

@@ -1,6 +1,7 @@
 """The shorthand for rules, such as "6D H17 DAS"."""
 
 import contextlib
+import warnings
 
 import gymnasium as gym
 import pytest
@@ -10,6 +11,7 @@ from support import ENV
 
 from bjenv import PRESETS, Rules, Table
 from bjenv.checks import InputError
+from bjenv.game.rules_input import with_changes
 from bjenv.game.shorthand import WORDS
 
 
@@ -26,6 +28,24 @@ from bjenv.game.shorthand import WORDS
         ("HSA ES SP3", Rules(hit_split_aces=True, surrender="early", max_hands=3)),
         ("ES10 OBO ENHC", Rules(surrender="early-10", peek=False, original_bets_only=True)),
         ("S17 NS NRSA DOA DA2 3:2 4.5/6", Rules()),
+        ("6.5/8 H17 DAS", Rules(8, 0.8125, hit_soft_17=True)),
+        ("1.5/2", Rules(decks=2)),
+        ("8D 3/4", Rules(decks=8)),
+        ("6D S17 DAS SPL3", Rules(max_hands=4)),
+        ("spl1", Rules(max_hands=2)),
+        ("2D H17 NLS", Rules(decks=2, hit_soft_17=True)),
+        ("vegas NSR", Rules(hit_soft_17=True, resplit_aces=True)),
+        ("6D/H17/DAS/LS", Rules(hit_soft_17=True, surrender="late")),
+        ("H17/2D/6/5/50%", Rules(2, 0.5, hit_soft_17=True, blackjack_pays=1.2)),
+        ("6D 6/5", Rules(blackjack_pays=1.2)),
+        ("8 decks, H17, late surrender, 75% pen", Rules(8, hit_soft_17=True, surrender="late")),
+        ("vegas, no surrender, no resplit aces", Rules(hit_soft_17=True)),
+        ("european, peek, double any two cards, split to 4 hands", Rules()),
+        ("pen 80% | no peek | no insurance", Rules(penetration=0.8, peek=False, insurance=False)),
+        (
+            "Single deck - dealer hits soft 17 - double after split not allowed - BJ pays 6 to 5",
+            Rules(1, hit_soft_17=True, double_after_split=False, blackjack_pays=1.2),
+        ),
         ("2D DD", Rules(decks=2)),
         ("8D vegas NS", Rules(decks=8, hit_soft_17=True, resplit_aces=True)),
         ("2 decks cut off, 4D", Rules(decks=4, penetration=0.5)),
@@ -43,6 +63,8 @@ def test_shorthand_gives_the_expected_rules(text, rules):
         ("6D H18", "'H18'; did you mean 'h17'"),
         ("SP5", "'SP5'"),
         ("H17 6D S17", "'S17' contradicts 'H17'"),
+        ("2D 4.5/6", "'4.5/6' contradicts '2D'"),
+        ("late surrender, NLS", "'NLS' contradicts 'late surrender'"),
         ("6D DD", "'DD' contradicts '6D'"),
         ("LS ES", "'ES' contradicts 'LS'"),
         ("CSM 75%", "'75%' contradicts 'CSM'"),
@@ -58,6 +80,13 @@ def test_shorthand_gives_the_expected_rules(text, rules):
 def test_the_error_names_the_bad_word(text, cause):
     with pytest.raises(InputError, match=cause):
         Rules.of(text)
+
+
+def test_a_penetration_in_decks_of_another_shoe_gets_a_warning():
+    with pytest.warns(UserWarning, match="81% of a shoe of 6 decks; for a shoe of 8"):
+        assert with_changes(Rules(), {"penetration": "6.5/8"}) == Rules(penetration=0.8125)
+    with warnings.catch_warnings(action="error"):
+        assert with_changes(Rules(), {"penetration": "6.5/8", "decks": 8}).decks == 8
 
 
 def test_the_table_and_the_env_accept_shorthand():

@@ -187,15 +187,15 @@ async function sendCoaching() {
 
 async function uploadStrategy() {
   /** @param {File} file */
-  const isToml = (file) => Number(/\.toml$/i.test(file.name));
-  // The server takes the first file as the strategy, and any second one as its chart.
+  const isToml = (file) => Number(/\.toml(\.txt)?$/i.test(file.name));
+  // The server takes the first file as the strategy, and any others as its charts.
   const files = [...(fileInput.files ?? [])].sort((a, b) => isToml(b) - isToml(a));
   fileInput.value = ""; // so that the same file can be chosen again after it has been corrected
   if (!files.length) return;
   const maxKilobytes = Math.floor((state.setup.most_upload * UPLOAD_EFFICIENCY) / 1000);
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
-  if (files.length > 2 || bytes > 1000 * maxKilobytes) {
-    const error = `Choose one strategy file, and its chart if it has one: ${maxKilobytes} kB at most.`;
+  if (bytes > 1000 * maxKilobytes) {
+    const error = `The files may have ${maxKilobytes} kB at most, all together.`;
     setLiveText("strategy-error", error);
     return;
   }
