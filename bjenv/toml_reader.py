@@ -23,7 +23,8 @@ _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*')"""
 _MULTILINE_STRING = r'''"""(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?'{3,5}'''
 # The third alternative consumes a string with no closing quote, which keeps the search linear.
 _STRING_OR_COMMENT = re.compile(rf'({_MULTILINE_STRING}|{_STRING}|"[^#\n]*)|#.*')
-_TOKEN = re.compile(rf"{_STRING_OR_COMMENT.pattern}|[][{{}}\n]")
+_HEADER_WITH_STRAY_QUOTE = r"""(?m:^)\[(?:"\w++|\w++")\]"""
+_TOKEN = re.compile(rf"{_HEADER_WITH_STRAY_QUOTE}|{_STRING_OR_COMMENT.pattern}|[][{{}}\n]")
 _LOOSE_HEADER = re.compile(r"""\[\s*+["']?([\w -]++)["']?\s*\]""")
 _LOOSE_PAIR = re.compile(rf"""({_STRING}\s*|(?:[<>]=|[^=:\n])++)[=:](.*)""", re.DOTALL)
 _FULL_WIDTH_SIGNS = str.maketrans("＝：＃", "=:#")

@@ -84,7 +84,7 @@ class ChartBuilder:
 
     def _add_moves(self, hand: int, row: ChartRow) -> None:
         given = sum(bool(text) for _, text in row.moves)
-        if not given or (given < len(row.moves) and hand <= PAIR_ROWS):
+        if not given or (given < len(row.moves) and (hand <= PAIR_ROWS or row.is_short)):
             raise InputError(
                 f"the row has {given} moves, and needs one for each of the dealer's "
                 f"{len(row.moves)} cards; {ROW_EXAMPLE}"

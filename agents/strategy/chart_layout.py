@@ -66,12 +66,14 @@ class ChartRow:
         section: The section that a title or a cell names, or None if there has been none.
         label: The hand or hands.
         moves: The text for each of the dealer's cards, with that card's value. A value may repeat.
+        is_short: Whether the line ended before its last moves, which are then blank.
     """
 
     line: int
     section: Section | None
     label: str
     moves: tuple[tuple[int, str], ...]
+    is_short: bool
 
 
 @dataclass
@@ -111,10 +113,7 @@ def _split_cells(line: str) -> list[str]:
     filled = [text for text in fields if text.strip()]
     if len(filled) == 1 and filled[0] != line:  # a spreadsheet may keep a whole line in one cell
         return _split_cells(filled[0])
-    cells = list(map(_cell_text, fields))
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return list(map(_cell_text, fields))
 
 
 def _cell_text(field: str) -> str:
@@ -140,6 +139,7 @@ class _LayoutReader:
     def __init__(self, section_of_file: Section | None) -> None:
         self.layout = ChartLayout()
         self._line = 0
+        self._trailing_blanks = 0  # the empty cells that were cut from the end of the line
         self._section: Section | None = None
         # A title above rows of moves does not extend to a list of index plays below them.
         self._section_of_plays = section_of_file
@@ -151,7 +151,10 @@ class _LayoutReader:
 
     def read_line(self, number: int, cells: list[str]) -> None:
         """Decide what kind of line this is, and read it."""
-        self._line = number
+        self._line, self._trailing_blanks = number, 0
+        while cells and not cells[-1]:
+            cells.pop()
+            self._trailing_blanks += 1
         filled = [cell for cell in cells if cell]
         text = ",".join(filled)
         is_blank_or_rule = not text.strip("-:=+,")  # as under a Markdown table's heading
@@ -179,8 +182,10 @@ class _LayoutReader:
         if section := notation.section_named(title):
             self._section = self._section_of_plays = section
 
-    def _add_row(self, label: str, moves: Iterable[tuple[int, str]]) -> None:
-        self.layout.rows.append(ChartRow(self._line, self._section, label, tuple(moves)))
+    def _add_row(
+        self, label: str, moves: Iterable[tuple[int, str]], is_short: bool = False
+    ) -> None:
+        self.layout.rows.append(ChartRow(self._line, self._section, label, tuple(moves), is_short))
         self._section_of_plays = None
 
     def _read_grid_heading(self, cells: list[str]) -> bool:
@@ -219,7 +224,8 @@ class _LayoutReader:
         name, separator, value = match.groups()
         name = "count" if name.startswith("count") else re.sub("[ -]", "_", name)
         value = re.sub(r" ?\(.*\)$", "", value).strip("\"'[]")
-        if name.endswith("count") and re.fullmatch(r"[-+<>=]*\d+\+?", value) and separator != ",":
+        is_title = name.endswith("count") and re.fullmatch(r"[-+<>=]*\d+\+?|none|any", value)
+        if is_title and separator != ",":
             return False  # "true count: +2" is the title of a chart for that count
         self.layout.entries.append(Entry((name,), value, self._line))
         return True
@@ -302,14 +308,15 @@ class _LayoutReader:
         if not any(self._heading[end : self._first_card_column]):
             spacing = cells[end : self._first_card_column]
             end += 0 if any(spacing) else len(spacing)
-        if not any(cells[end:]) and _is_title_with_hands(label):
+        if _is_title_with_hands(label, cells[end:]):
             return False
         moves, rest = self._split_moves(cells[end:])
         if rest and _is_section_cell(rest[0]) and not _is_move(rest[0]):
             kind = rest.pop(0)
         self._check_unused(rest)
         self._read_title(kind)
-        self._add_row(label, zip(self._up_cards, moves, strict=True))
+        is_short = len(cells) - end + self._trailing_blanks < len(moves)
+        self._add_row(label, zip(self._up_cards, moves, strict=True), is_short)
         return True
 
     def _split_moves(self, cells: list[str]) -> tuple[list[str], list[str]]:
@@ -400,15 +407,21 @@ def _find_label(cells: list[str]) -> tuple[str, int] | None:
     return None
 
 
-def _is_title_with_hands(label: str) -> bool:
-    """Return whether a label that has no moves is a title, such as "Soft 13-21" or "Blackjack"."""
-    return label in ("aces", "blackjack", "bj", "soft 17") or (
-        len(notation.hand_rows(label) or ()) > 1 and bool(notation.section_named(label))
+def _is_title_with_hands(label: str, rest: list[str]) -> bool:
+    """Return whether a line that starts like a row is a title: "Soft 13-21" or "1, 2, 6 decks"."""
+    if any(rest):
+        return "deck" in rest[-1] and not any(map(_is_move, rest))
+    return (
+        label == "soft 17"
+        or label.isalpha()
+        or (len(notation.hand_rows(label) or ()) > 1 and bool(notation.section_named(label)))
     )
 
 
 def _is_meant_as_play(text: str) -> bool:
-    is_insurance = re.match(r"\W*(\d+\W+)?(take |buy )?ins(ure|urance)?\b(?!.*\bpay).*\d", text)
+    is_insurance = re.match(
+        r"\W*(\d+\W+)?(take |buy )?ins(ure|urance)?\b(?!.*(\bpay|2 ?(:|to) ?1)).*\d", text
+    )
     return bool(is_insurance or _HAND_V_CARD.search(text) or re.match(r"insur\w+\W+never$", text))
 
 
@@ -418,6 +431,8 @@ def _refuse_if_data(filled: list[str]) -> None:
     moves = sum(map(_is_move, filled))
     numbers = sum(bool(_heading_card(cell)) or _is_hand(cell) for cell in filled)
     is_legend = notation.LEGEND.search(text) and re.search(MOVE_NAME, text) and not numbers
+    if not moves and re.search("deck|^[a-z] ?=", text):  # "1, 2, 6 decks" or "t = 10, j, q, k"
+        return
     if moves >= _HALF_A_ROW and not is_legend:
         label = " ".join(filled[: next(i for i, cell in enumerate(filled) if _is_move(cell))])
         raise InputError(

@@ -164,7 +164,7 @@ def move_code(text: str) -> str | None:
     if text in ("", "-"):
         return ""
     codes = []
-    for part in _BETWEEN_MOVES.split(text.replace("double-down", "double")):
+    for part in _BETWEEN_MOVES.split(text.replace("double-down", "double").strip("/")):
         words = _MOVE_WORD.findall(part := part.replace(" ", ""))
         if not words or "".join(words) != part:
             return None

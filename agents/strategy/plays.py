@@ -49,7 +49,7 @@ _SPACED_SIGN = re.compile(r"^([+-]) ")  # the start of "- 1"
 _COUNT_NAMES = {"running count": r"\b(rc|running)\b", "true count": r"\b(tc|true)\b"}
 
 # Index plays.
-VERSUS = r" ?(?:vs?\.?|versus|against) ?(?:(?:a |an |the )?dealer(?:'s)? |an? (?=\w*\b(?:\d|ace)))?"
+VERSUS = r" ?(?:versus|vs?\.?|against) ?(?:(?:a |an |the )?dealer(?:'s)? |an? (?=\w*\b(?:\d|ace)))?"
 _LIST_MARKER = re.compile(r"^(?:\d+[.)]|[-*•]) ")
 _PLAY = re.compile(  # "16 v 10: stand from 0", "double a8 against 6 at +3 or more"
     rf"(?:(?P<move>{MOVE_NAME})(?: on| with|:)? )?"

@@ -253,6 +253,7 @@ def test_a_chart_may_be_a_list_of_files():
         f"H - Hit S - Stand D - Double P - Split R - Surrender\n12,{TWELVE}\nH,Hit,S,Stand",
         f"4-8 decks\n3:2\nBlackjack\nInsurance pays 2 to 1\nPlayer v Dealer\n12,{TWELVE}",
         f"Dealer{',Dealer' * 10}\nTrue count: +2\n12,{TWELVE}\n# 16 v 10: stand from 0",
+        f"1, 2, 4, 6, 8 decks\nInsurance 2:1\nT = 10, J, Q, K\nCount: none\n12,{TWELVE}",
         f"Late surrender\n12,{TWELVE}",
     ],
 )
@@ -358,6 +359,7 @@ def test_blank_cells_of_surrenders_follow_the_headings_columns():
         (f"13,{TWELVE},H", "11 moves, for 10 cards"),
         (f"13,{TWELVE},,A2,{TWELVE}", "20 moves"),
         ("13 S S S", "3 moves"),
+        ("8,8,P,P,P,P,P,P,P,P,P", "9 moves"),
         ("13: stand on 2-6, else hit", "2 moves"),
         ("Main,As,Deux,Trois,Quatre,Cinq,Six,Sept,Huit,Neuf,Dix", "a heading needs"),
         ("Dealer,13,14,15,16,17,18,19,20", "a heading needs"),
@@ -388,7 +390,7 @@ def test_tens_and_face_cards_must_agree():
     [
         (
             "12 v 3: stand from +2",
-            "12 v 3: stand at +2|12 vs 3 stand 2|12v3: S >= 2|12 v 3 - stand @ 2",
+            "12 v 3: stand at +2|12 versus 3 stand 2|12v3: S >= 2|12 v 3 - stand @ 2",
         ),
         ("12 v 3: stand from +2", "Stand 12 against a 3 at TC 2 or greater|12 v 3: stand (TC > 1)"),
         (

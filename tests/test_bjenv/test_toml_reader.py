@@ -52,6 +52,7 @@ def test_any_text_is_read_or_refused_with_its_line(text):
         ('chart = "C:\\Users\\me.csv"', {"chart": "C:\\Users\\me.csv"}),
         ("```toml\n[ Bets ]\n2+ = $25\n```", {"bets.2+": "$25"}),
         ("plays = [\n A,8 v 6 double\n 'x' 'y'\n]", {"plays": ["A,8 v 6 double", "x", "y"]}),
+        ('[bets"]\n<= 1 = 10', {"bets.<= 1": 10}),
         ("count = [−1, +1,\n 1/2]", {"count": ["−1", 1, "1/2"]}),
     ],
 )
