@@ -138,6 +138,9 @@ def quoted(text: str) -> str:
 
 
 def as_sentence(error: Exception) -> str:
-    """Return an error's message with a capital letter and a full stop, to show to a player."""
+    """Return an error's message as a sentence for a player. A file's name keeps its case."""
     text = str(error)
-    return text[:1].upper() + text[1:] + ("" if text.endswith("?") else ".")
+    starts_with_file = re.match(r"[^:;]*\.\w+: ", text) and not text.startswith("cannot ")
+    return (text if starts_with_file else text[:1].upper() + text[1:]) + (
+        "" if text.endswith("?") else "."
+    )

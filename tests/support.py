@@ -59,11 +59,11 @@ def legal_action(mask, generator):
 
 
 class Link(str):
-    """The host's link. It also has the `server` process, and the `bare` address without a key."""
+    """The first link printed, with its `line`, its `bare` address and the `server` process."""
 
 
 @contextlib.contextmanager
-def web_server(*flags, port=0, within=()):
+def web_server(*flags, port=0, within=(), stderr=None):
     """Run `play.py --web` on loopback, or `within` a network namespace. Yield the host's link."""
     command = [
         *within,
@@ -75,10 +75,11 @@ def web_server(*flags, port=0, within=()):
         str(port),
         *flags,
     ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as server:
         try:
-            link = Link(re.search(r"http\S+", server.stdout.readline())[0])
-            link.server, link.bare = server, link.split("?")[0]
+            line = server.stdout.readline()
+            link = Link(re.search(r"http\S+", line)[0])
+            link.server, link.bare, link.line = server, link.split("?")[0], line
             yield link
         finally:
             server.kill()

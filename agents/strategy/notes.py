@@ -37,8 +37,11 @@ _COSTLIEST_CELLS = 5
 _MAX_FILE_NOTES = 12
 
 
-def strategy_notes(file: StrategyFile, rules: Rules) -> list[str]:
-    """Return what a player should be told before using a strategy file at this table."""
+def strategy_notes(file: StrategyFile, rules: Rules, brief: bool = False) -> list[str]:
+    """Return what a player should be told before using a strategy file at this table.
+
+    With `brief`, the plays that can never be made there share one note, for a game's small screen.
+    """
     strategy = file.strategy
     notes = list(file.notes[:_MAX_FILE_NOTES])
     if more := len(file.notes) - len(notes):
@@ -56,9 +59,14 @@ def strategy_notes(file: StrategyFile, rules: Rules) -> list[str]:
         if _contradict(first, second)
     ]
     count_range = _count_range(strategy, rules)
-    for play in strategy.deviations:
-        if reason := _why_unreachable(strategy, play, rules, count_range):
-            notes.append(f'"{play}" can never happen at this table: {reason}')
+    unreachable = [
+        f'"{play}" can never happen at this table: {reason}'
+        for play in strategy.deviations
+        if (reason := _why_unreachable(strategy, play, rules, count_range))
+    ]
+    if brief and len(unreachable) > 1:
+        unreachable = [f"{len(unreachable)} of its plays can never happen at this table"]
+    notes += unreachable
     if strategy.insure is not None and not rule_queries.offers_insurance(rules):
         notes.append(f"insurance from {count_text(strategy.insure)} can never happen at this table")
     if len(strategy.bets) > 1 and shuffles_every_round(rules):

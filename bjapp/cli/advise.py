@@ -7,6 +7,7 @@ from typing import Any
 from rich.text import Text
 
 import agents
+from agents.strategy.model import count_text
 from bjapp.cli import options
 from bjapp.terminal import console
 from bjenv import Card, Rules, parse_cards, solver
@@ -68,7 +69,7 @@ def _print_advice(
     total, soft = hand_total(card.value for card in hand)
     screen.print(
         f"{' '.join(map(str, hand))} ({'soft' if soft else 'hard'} {total}) against {up}, "
-        f"true count {advice['true_count']:+.1f}:",
+        f"true count {count_text(round(advice['true_count'], 1))}:",
         Text(advice["action"], "bold green"),
     )
     for move, value in sorted(advice["values"].items(), key=lambda item: -item[1]):

@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
         level_only = Coaching(coaching.level, custom_strategy=coaching.custom_strategy)
         notes = overrides.notes_on_saved_settings(preferences, rules, count, level_only)
         if coaching.strategy_file:
-            notes += strategy_notes(coaching.strategy_file, rules)
+            notes += strategy_notes(coaching.strategy_file, rules, brief=True)
         for note in notes:
             console.note(note)
 

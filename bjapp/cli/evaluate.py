@@ -15,6 +15,7 @@ from agents.policies.config import GameConfig
 from agents.registry import is_object_reference, load_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
+from agents.strategy.model import count_text
 from agents.workers import open_workers
 from bjapp.cli import INTERRUPTED, options
 from bjapp.reports import figures
@@ -212,7 +213,7 @@ def _true_count_rows(results: list[Evaluation]) -> list[list[str]]:
     rows = []
     for count in sorted(set().union(*columns)):
         share = columns[0][count].rounds / results[0].rounds if count in columns[0] else 0
-        label = {-COUNT_RANGE: "up to ", COUNT_RANGE: "from "}.get(count, "") + f"{count:+d}"
+        label = {-COUNT_RANGE: "up to ", COUNT_RANGE: "from "}.get(count, "") + count_text(count)
         cells = [_true_count_cell(column.get(count)) for column in columns]
         rows.append([f"{label:>9} ({share:5.1%})", *cells])
     return rows

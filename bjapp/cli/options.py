@@ -31,7 +31,7 @@ def given_rules(args: Namespace, agents: Sequence[Any] = ()) -> Rules | None:
     return base and rules_input.with_changes(base, changes)
 
 
-def swept_rules(args: Namespace, agents: Sequence[Any]) -> list[Rules | None]:
+def swept_rules(args: Namespace, agents: Sequence[Any] = ()) -> list[Rules | None]:
     """Return `given_rules` for each combination of the values that the rule flags list."""
     grid = {
         name: [item for value in values for item in str(value).split(",")]

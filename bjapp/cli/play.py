@@ -13,6 +13,7 @@ from agents.registry import agent_at_rules, file_settings, is_object_reference, 
 from agents.strategy.agent import StrategyAgent
 from bjapp.cli import options
 from bjapp.coach.coach import Coach
+from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings, warm_up
 from bjapp.game.names import check_new_name, player_name
 from bjapp.game.preferences import (
@@ -42,7 +43,7 @@ _CONFLICTING_FLAGS = [
 
 @dataclasses.dataclass(frozen=True)
 class _Bot:
-    """A player that is not a person. With no `agent`, the coach's agent plays."""
+    """A player that is not a person. With no `agent`, the coach's hint agent plays."""
 
     agent: str | None
 
@@ -66,7 +67,8 @@ def run(args: Namespace) -> int:
         seats: list[Seat] = []
         for player in players:
             if isinstance(player, _Bot):
-                seats.append(_bot_seat(args, player, coach, seats))
+                watched = overrides.apply_to(Preferences()) if args.watch else Coaching()
+                seats.append(_bot_seat(args, player, coach, watched, seats))
             else:
                 seats.append(Seat(player, coaching=overrides.apply_to(preferences[player])))
         settings = _table_settings(args, coach, seats)
@@ -203,13 +205,16 @@ def _load_agent(name: str, rules: Rules | None, seed: int | None) -> agents.Agen
     return agent
 
 
-def _bot_seat(args: Namespace, bot: _Bot, coach: Coach, earlier_seats: list[Seat]) -> Seat:
+def _bot_seat(
+    args: Namespace, bot: _Bot, coach: Coach, coaching: Coaching, earlier_seats: list[Seat]
+) -> Seat:
     agent = (
-        _load_agent(bot.agent, coach.rules, args.seed) if bot.agent else coach.default_hint_agent
+        _load_agent(bot.agent, coach.rules, args.seed) if bot.agent else coach.hint_agent(coaching)
     )
-    if args.players is None:
-        return Seat(agent.name, bot=agent)
-    return Seat.for_bot(agent, [seat.name for seat in earlier_seats])
+    seat = Seat.for_bot(agent, [seat.name for seat in earlier_seats])
+    return dataclasses.replace(
+        seat, name=seat.name if args.players else agent.name, coaching=coaching
+    )
 
 
 def _table_settings(args: Namespace, coach: Coach, seats: list[Seat]) -> TableSettings:
@@ -257,6 +262,8 @@ def _attach_profile(
     notes = []
     if name_key(profile.name) != name_key(seat.name):
         notes.append(f"{seat.name} is now called {profile.name}.")
+    if store.is_friends(profile):
+        notes.append(f"{profile.name} is a friend's profile at the web table, with the same chips.")
     seat.name = profile.name
     seat.profile = profile.id
     overrides.save(store, profile.id, seat.coaching)

@@ -37,17 +37,21 @@ def run(args: Namespace) -> int:
         summaries = [stats.summary(store, profile, rules_filter) for profile in profiles]
         if out:
             histories = (stats.history(store, profile, rules_filter) for profile in profiles)
-            _export(out, itertools.chain.from_iterable(histories))
-            count = sum(summary["rounds"] for summary in summaries)
+            counter = itertools.count()
+            rounds = zip(itertools.chain.from_iterable(histories), counter, strict=False)
+            _export(out, (row for row, _ in rounds))
+            count = next(counter)
             console.note(f"Wrote {count:,} {'round' if count == 1 else 'rounds'} to {out}")
+        beginners = {profile.name for profile in profiles if stats.is_beginner(store, profile)}
     # Profiles with no results are left out, unless there are no others.
-    summaries = [s for s in summaries if s["rounds"] or s["drills"]] or summaries
+    summaries = [s for s in summaries if s["progress"] or s["drills"]] or summaries
     if args.json:
         print(simplejson.dumps(summaries, indent=2))  # unlike json, it writes a Decimal exactly
     elif not summaries:
         print(f"No saved play yet. Start with: {options.command_line('play')}")
     elif not out:
-        _print_summaries(console.new_console(), summaries)
+        beginner = all(summary["profile"] in beginners for summary in summaries)
+        _print_summaries(console.new_console(), summaries, beginner)
     return 0
 
 
@@ -82,33 +86,41 @@ def _decisions_text(decisions: list[dict[str, Any]]) -> str:
     return "; ".join(parts)
 
 
-def _print_summaries(screen: Console, summaries: list[dict[str, Any]]) -> None:
+def _print_summaries(screen: Console, summaries: list[dict[str, Any]], beginner: bool) -> None:
+    def print_results(headings: list[str], rows: list[list[str]]) -> None:
+        shown = slice(-2 if beginner else None)  # a beginner is not shown skill and luck
+        screen.print(console.table([*headings, *_RESULT_HEADINGS][shown], [r[shown] for r in rows]))
+
     rows = [[s["profile"], f"{s['chips']:,.2f}", *_result_cells(s)] for s in summaries]
-    screen.print(console.table(["Profile", "Chips", *_RESULT_HEADINGS], rows))
+    print_results(["Profile", "Chips"], rows)
     if len(summaries) > 1:
         screen.print(
             "For one player's progress, weakest hands and drills, add --profile NAME.", style="dim"
         )
         return
-    (summary,) = summaries
+    summary = stats.without_jargon(summaries[0]) if beginner else summaries[0]
     if summary["progress"]:
         rows = [_progress_row(period) for period in summary["progress"]]
-        screen.print(console.table(["Progress, until", *_RESULT_HEADINGS], rows))
+        print_results(["Progress, until"], rows)
     if summary["weakest"]:
         rows = [
             [hand["hand"], hand["right_move"], f"{hand['mistakes']:,}", f"{hand['cost']:,.2f}"]
             for hand in summary["weakest"]
         ]
         screen.print(console.table(["Weakest hands", "Right move", "Mistakes", "Cost"], rows))
+        screen.print("The cost is the chips that those mistakes lose on average.", style="dim")
     if summary["drills"]:
         rows = [_drill_row(drill) for drill in summary["drills"]]
         screen.print(console.table(["Drill", "Asked", "Right", "Lately"], rows))
-    screen.print("Skill is what your bets and moves were worth; luck is the rest.", style="dim")
+    if not beginner:
+        screen.print("Skill is what your bets and moves were worth; luck is the rest.", style="dim")
 
 
 def _result_cells(results: dict[str, Any]) -> list[str]:
     accuracy = "-" if results["accuracy"] is None else f"{results['accuracy']:.1%}"
-    amounts = [f"{results[key]:+,.2f}" for key in ("won", "skill", "luck")]
+    amounts = [
+        f"{results[key]:+,.2f}" if results[key] else "0.00" for key in ("won", "skill", "luck")
+    ]
     return [f"{results['rounds']:,}", accuracy, *amounts]
 
 

@@ -6,6 +6,7 @@ use its moves.
 """
 
 import functools
+import itertools
 import math
 from dataclasses import replace
 from decimal import Decimal
@@ -20,20 +21,22 @@ from agents.evaluation.charts import cell_name
 from agents.planning.plan import quick_counting_strategy
 from agents.registry import strategy_agent
 from agents.strategy.agent import StrategyAgent
-from agents.strategy.model import CountingMethod, Deviation, deviations_for
+from agents.strategy.model import CountingMethod, Deviation, deviations_for, total_row
 from bjapp.coach import reasons
 from bjapp.coach.grading import BetHint, Hint
 from bjapp.coach.reasons import HandAnalysis
 from bjapp.coach.settings import Coaching
 from bjenv import Action, CountingSystem, Rules, TableView
+from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
 from bjenv.game.counting import HI_LO
 from bjenv.game.shoes import shuffles_every_round
-from bjenv.game.situation import Situation, checked_situation, count_values, full_shoe
+from bjenv.game.situation import Situation, checked_situation, count_values, full_shoe, hand_row
 from bjenv.solver.values import solve_hand
 
 _TOSS_UP = 0.01  # Two moves whose values differ by less than this share of the bet are a toss-up.
+THREE_CARDS = ", 3 cards"  # ends the name of a drill item for a hand that can only hit or stand
 
 _cached_strategy_agent = functools.lru_cache(maxsize=64)(strategy_agent)
 
@@ -78,6 +81,14 @@ class Coach:
         if coaching.beginner or (coaching.strategy_file and not self.chosen_agent):
             return self.reference_agent(coaching)
         return self.default_hint_agent
+
+    def chart_caveat(self, coaching: Coaching) -> str | None:
+        """Return why the suggestions may differ from the player's chart, if they may."""
+        agent = self.hint_agent(coaching)
+        if agent is self.reference_agent(coaching) or coaching.hints != "before":
+            return None
+        how = "also use the cards left in the shoe" if _uses_shoe(agent) else "are its own"
+        return f"The suggestions of {agent.name} {how}, so they can differ from the chart."
 
     def counting_method(self, coaching: Coaching) -> CountingMethod:
         """Return this player's counting method, which follows any written strategy in use."""
@@ -136,9 +147,13 @@ class Coach:
         explanations = {right_move: decision.explain(reference_agent, right_move)}
         if suggestion != right_move or isinstance(hint_agent, StrategyAgent):
             explanations[suggestion] = decision.explain(hint_agent, suggestion)
+        reason = explanations[suggestion]
+        if coaching.hide_count:  # whether the two agents agree may depend on the count
+            reason = decision.explain(hint_agent, suggestion)
         return Hint(
             coaching=coaching,
             cell=decision.cell,
+            item=decision.drill_item(right_move),
             situation=decision.description,
             cards=" ".join(map(str, view.hand.cards)),
             bet=view.players[view.turn].bet,
@@ -147,7 +162,9 @@ class Coach:
             suggestion=suggestion,
             right_move=right_move,
             reasons=explanations,
+            reason=reason,
             values=decision.values,
+            shown_values=decision.shown_values,
             bust=decision.bust,
             dealer_bust=decision.dealer_bust,
         )
@@ -159,6 +176,7 @@ class _Decision:
     cell: str
     description: str
     values: dict[str, float]
+    shown_values: dict[str, float]
     bust: float | None = None
     dealer_bust: float | None = None
 
@@ -170,6 +188,10 @@ class _Decision:
         if agent is self.coach.exact:
             return max(self.values, key=self.values.__getitem__)
         return suggested_move(agent, self.view)
+
+    def drill_item(self, right_move: str) -> str:
+        """Return the drill item whose question has the same answer as this decision."""
+        return self.cell
 
     def _explain_index(self, agent: StrategyAgent, deviation: Deviation) -> str:
         counting = agent.strategy.counting
@@ -190,17 +212,22 @@ class _InsuranceDecision(_Decision):
     def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
         super().__init__(coach, view, coaching)
         self.values = dict(coach.exact.advise_insurance(view.shoe.unseen).values)
+        self.shown_values = self.values
+        if not coaching.shows_count:
+            self.shown_values = dict(coach.exact.advise_insurance(self._fresh_shoe()).values)
 
     def explain(self, agent: Agent, move: str) -> str:
         if isinstance(agent, StrategyAgent) and agent.strategy.insure is not None:
             return self._explain_index(agent, Deviation(0, 1, Action.INSURE, agent.strategy.insure))
+        if move == "insure" and not self.coaching.shows_count:
+            return reasons.explain_hidden(agent.name, _uses_shoe(agent), "decline")
         if move == "insure" and self.values["insure"] <= 0:
             is_close = self.values["insure"] > -_TOSS_UP
             return "it is a toss-up" if is_close else f"that is {agent.name}'s own choice"
         unseen = np.array(self.view.shoe.unseen)
         if not (self.coaching.shows_count and unseen.any()):
             unseen = self._fresh_shoe()
-        return reasons.explain_insurance(unseen, move, self.coaching.shows_count)
+        return reasons.explain_insurance(unseen, move)
 
 
 class _HandDecision(_Decision):
@@ -216,6 +243,7 @@ class _HandDecision(_Decision):
             )
         else:
             self.analysis = analyse_hand(rules, replace(situation, unseen=self._fresh_shoe()))
+        self.shown_values = dict(self.analysis.values)
         self.cell = cell_name(situation.row, situation.up)
         self.description = describe_for_beginner(situation) if coaching.beginner else self.cell
         self.bust = self.analysis.bust
@@ -227,17 +255,33 @@ class _HandDecision(_Decision):
             if deviation := deciding_deviation(agent, self.analysis.situation, move):
                 return self._explain_index(agent, deviation)
             if move != basic_move:
-                return f"{agent.name}'s chart says so, where the usual move is {basic_move}"
+                return f"the strategy's own chart says so, where the usual move is {basic_move}"
         if move == basic_move:
             return reasons.explain_move(self.analysis, move, self.coaching.beginner)
+        if not self.coaching.shows_count:
+            return reasons.explain_hidden(agent.name, _uses_shoe(agent), basic_move)
         gain = self.values[move] - self.values[basic_move]
         if gain < -_TOSS_UP:
             return f"that is {agent.name}'s own choice, where the usual move is {basic_move}"
         if gain <= 0:
             return f"it is a toss-up with the usual {basic_move}"
-        if not self.coaching.shows_count:
-            return f"the cards already seen tip it from the usual {basic_move}"
         return reasons.explain_composition(self.rules, self.analysis, move, basic_move)
+
+    def drill_item(self, right_move: str) -> str:
+        situation = self.analysis.situation
+        total = total_row(situation.row)
+        opening_moves = rule_queries.opening_moves(self.rules, situation.row, situation.up)
+        # As dealt, the hand might have been doubled, split or surrendered instead.
+        had_fewer_moves = situation.legal != opening_moves and right_move in ("hit", "stand")
+        if had_fewer_moves and hands_in_row(total, 3):
+            return cell_name(total, situation.up) + THREE_CARDS
+        return self.cell
+
+
+@functools.cache
+def hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
+    """Return every hand of this many cards that is in a row of the chart."""
+    return [hand for hand in itertools.product(range(1, 11), repeat=size) if hand_row(hand) == row]
 
 
 def suggested_move(agent: Agent, view: TableView) -> str:
@@ -278,6 +322,10 @@ def describe_for_beginner(situation: Situation) -> str:
     cards = [value_name(value) for value in situation.hand]
     up = {1: "an ace", 8: "an 8"}.get(situation.up, f"a {situation.up}")
     return f"{', '.join(cards[:-1])} and {cards[-1]} against {up}"
+
+
+def _uses_shoe(agent: Agent) -> bool:
+    return agent.min_observe != "hand"
 
 
 def _load_strategy_agent(name: str, rules: Rules) -> StrategyAgent:

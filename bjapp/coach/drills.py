@@ -5,8 +5,6 @@ priority, the more so if it was costly, and items with a high priority are asked
 Profiles store the names of the items, so those must not change.
 """
 
-import functools
-import itertools
 import math
 import random
 from collections.abc import Mapping
@@ -17,7 +15,14 @@ from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, count_text
 from bjapp.coach import reasons
-from bjapp.coach.coach import Coach, analyse_hand, deciding_deviation, describe_for_beginner
+from bjapp.coach.coach import (
+    THREE_CARDS,
+    Coach,
+    analyse_hand,
+    deciding_deviation,
+    describe_for_beginner,
+    hands_in_row,
+)
 from bjapp.coach.grading import NEGLIGIBLE_COST
 from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, Coaching
 from bjapp.storage.store import Store, StoreWriter
@@ -26,13 +31,14 @@ from bjenv.checks import InputError
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import RANKS, SUITS, value_name
-from bjenv.game.situation import Situation, checked_situation, hand_row
+from bjenv.game.situation import Situation, checked_situation
 
 # The chart rows that are always drilled. Any other hand, and insurance, is drilled only while its
 # priority is above `_MIN_PRIORITY`.
 _CORE_ROWS = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
 _MIN_PRIORITY = 0.1
 _PRIORITY_WEIGHT = 15  # An item's sampling weight is 1 + this * its priority.
+_MAX_EXTRA_SHARE = 1 / 3  # of the questions, for all the weight that priorities add
 _INSURANCE = "insurance"
 _INDEX_PREFIX = "index "
 _JUST_BELOW = 0.01  # subtracted from an index to get a count that has not reached it
@@ -147,7 +153,7 @@ class Drill:
         text = question.explanation
         cost = question.costs.get(reply, 0.0)
         if cost >= 0.0005 and not correct:  # A smaller cost would be shown as 0.0%.
-            text += f" To {reply} costs {cost:.1%} of the bet."
+            text += f" To {reply} costs {cost:.1%} of the bet on average."
         if question.seconds:
             text += f" You took {seconds:.1f} of {question.seconds:.0f} seconds."
             if correct and seconds > question.seconds:
@@ -157,8 +163,9 @@ class Drill:
             store.record_answer(self._profile, self.kind, question.item, correct)
             if question.choices:
                 store.update_priority(self._profile, question.item, None if correct else cost)
-            if correct and question.item.startswith(_INDEX_PREFIX):
-                store.update_priority(self._profile, _item_cell(question.item), None)
+            if correct:
+                for item in _game_items(question.item):
+                    store.update_priority(self._profile, item, None)
 
         self._writer.write(save)
         self.asked += 1
@@ -168,10 +175,12 @@ class Drill:
     def _sample_item(self, items: list[str], priorities: Mapping[str, float]) -> str:
         """Draw an item by priority, and avoid asking the same one twice in a row."""
         items = [item for item in items if item != self._previous_item] or items
-        weights = []
-        for item in items:
-            priority = sum(priorities.get(name, 0) for name in {item, _item_cell(item)})
-            weights.append(1 + _PRIORITY_WEIGHT * priority)
+        own = [
+            sum(priorities.get(name, 0) for name in (item, *_game_items(item))) for item in items
+        ]
+        most_extra = len(items) * _MAX_EXTRA_SHARE / (1 - _MAX_EXTRA_SHARE)
+        scale = min(_PRIORITY_WEIGHT, most_extra / (sum(own) or 1))
+        weights = [1 + scale * priority for priority in own]
         self._previous_item = self._rng.choices(items, weights)[0]
         return self._previous_item
 
@@ -179,11 +188,13 @@ class Drill:
         missed = {item for item, priority in priorities.items() if priority > _MIN_PRIORITY}
         sections = list(_CORE_ROWS) if self.kind == "hands" else [self.kind]
         cells = {
-            cell_name(row, up): (row, up)
+            item: (row, up, size)
             for section in sections
             for key, row in SECTIONS[section].items()
             for up in UP_CARDS
-            if key in _CORE_ROWS[section] or cell_name(row, up) in missed
+            for size, suffix in ((2, ""), (3, THREE_CARDS))
+            if (item := cell_name(row, up) + suffix) in missed
+            or (size == 2 and key in _CORE_ROWS[section])
         }
         items = list(cells)
         offers_insurance = rule_queries.offers_insurance(self.rules)
@@ -208,8 +219,8 @@ class Drill:
         costs = {
             move: max(analysis.values[answer] - value, 0) for move, value in analysis.values.items()
         }
-        name = describe_for_beginner(hand.situation) if coaching.beginner else item
-        strategy_names = {"perfect": "Perfect play", CUSTOM_LEVEL: coaching.level_name}
+        name = describe_for_beginner(hand.situation) if coaching.beginner else _hand_name(hand)
+        strategy_names = {"perfect": "Perfect play", CUSTOM_LEVEL: "Your strategy"}
         strategy_name = strategy_names.get(coaching.level) or "Basic strategy"
         explanation = f"{strategy_name} for {name} is to {answer}"
         if answer == self._coach.basic.advise(hand.cards, hand.up).action:
@@ -254,7 +265,7 @@ class Drill:
         """
         counts = [count for index in deviation.indexes for count in (index - _JUST_BELOW, index)]
         for size in (2, 3):
-            if hands := _hands_in_row(deviation.row, size):
+            if hands := hands_in_row(deviation.row, size):
                 situation = checked_situation(self.rules, hands[0], deviation.up)
                 moves = {_move_at_count(agent, situation, count) for count in counts}
                 if MOVES[deviation.move] in moves and len(moves) > 1:
@@ -269,7 +280,7 @@ class Drill:
         hand: _DealtHand,
         choices: tuple[str, ...] = (),
     ) -> Question:
-        name = cell_name(hand.situation.row, hand.situation.up)
+        name = _hand_name(hand)
         index = self._rng.choice(deviation.indexes)
         count = self._count_near(index)
         answer = _move_at_count(agent, hand.situation, count)
@@ -278,7 +289,7 @@ class Drill:
         if answer in (above, below):
             explanation = f"For {name}, {above} from {count_text(index)} up, and else {below}."
         else:
-            explanation = f"At {count:+d}, {answer} comes first."
+            explanation = f"At {count_text(count)}, {answer} comes first."
         return Question(
             item,
             _prompt_with_count(agent, count, name),
@@ -301,7 +312,7 @@ class Drill:
         else:
             prompt = "Do you take insurance?"
             answer = "decline"
-            reason = reasons.explain_insurance(hand.situation.unseen, answer, shows_count=True)
+            reason = reasons.explain_insurance(hand.situation.unseen, answer)
             explanation = f"Decline: {reason}."
         choices = ("insure", "decline")
         return Question(
@@ -314,7 +325,7 @@ class Drill:
 
     def _deal(self, row: int, up: int, size: int = 2) -> _DealtHand:
         """Deal a random hand in a chart row. It has three cards if `size` cannot make the row."""
-        values = (*self._rng.choice(_hands_in_row(row, size) or _hands_in_row(row, 3)), up)
+        values = (*self._rng.choice(hands_in_row(row, size) or hands_in_row(row, 3)), up)
         suits = self._rng.sample(SUITS, len(values))
         *cards, up_card = map(Card, map(value_name, values), suits)
         return _DealtHand(tuple(cards), up_card, checked_situation(self.rules, cards, up_card))
@@ -326,14 +337,14 @@ def _running_count_question(counting: CountingMethod, decks: int, rng: random.Ra
     deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
     cards = tuple(rng.sample(deck, _CARDS_TO_COUNT))
     tags = [system.tags[card.value - 1] for card in cards]
-    answer = start + sum(tags)
+    answer, steps = start + sum(tags), " ".join(map(count_text, tags))
     return Question(
         "running count",
-        f"The {system.name} count was {start:+d}. What is it now?",
+        f"The {system.name} count was {count_text(start)}. What is it now?",
         cards,
         seconds=_CARDS_TO_COUNT * _SECONDS_PER_CARD + _SECONDS_TO_TYPE,
         answer=answer,
-        explanation=f"From {start:+d}, {' '.join(map(count_text, tags))} makes {answer:+g}.",
+        explanation=f"From {count_text(start)}, {steps} makes {count_text(answer)}.",
     )
 
 
@@ -343,8 +354,9 @@ def _true_count_question(rounding: str, decks: int, rng: random.Random) -> Quest
     running = rng.randint(-round(4 * decks_left), round(7 * decks_left))
     exact = CountingMethod(true_count="exact").from_running(running, decks_left)
     item = "true count"
-    prompt = f"The running count is {running:+d}, with {decks_left:g} decks left. The true count?"
-    division = f"{running:+d} / {decks_left:g} = {exact:+.1f}"
+    left = "1 deck" if decks_left == 1 else f"{decks_left:g} decks"
+    prompt = f"The running count is {count_text(running)}, with {left} left. The true count?"
+    division = f"{count_text(running)} / {decks_left:g} = {count_text(round(exact, 1))}"
     if rounding == "exact":
         return Question(
             item,
@@ -373,14 +385,14 @@ def _move_at_count(agent: StrategyAgent, situation: Situation, count: float) -> 
     return MOVES[agent.move_at(situation.row, situation.up, situation.legal, count)]
 
 
+def _hand_name(hand: _DealtHand) -> str:
+    name = cell_name(hand.situation.row, hand.situation.up)
+    return f"{name} with three cards" if len(hand.cards) == 3 else name
+
+
 def _prompt_with_count(agent: StrategyAgent, count: int, name: str) -> str:
     counting = agent.strategy.counting
     return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
-
-
-@functools.cache
-def _hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
-    return [hand for hand in itertools.product(range(1, 11), repeat=size) if hand_row(hand) == row]
 
 
 def _index_item(deviation: Deviation) -> str:
@@ -389,6 +401,9 @@ def _index_item(deviation: Deviation) -> str:
     return f"{name}, surrender" if deviation.move == Action.SURRENDER else name
 
 
-def _item_cell(item: str) -> str:
-    """Return an item's chart cell, under which a game saves the mistakes on that hand."""
-    return item.removeprefix(_INDEX_PREFIX).split(",")[0]
+def _game_items(item: str) -> tuple[str, ...]:
+    """Return the items under which a game saves the mistakes on an index play. Others have none."""
+    if not item.startswith(_INDEX_PREFIX):
+        return ()
+    cell = item.removeprefix(_INDEX_PREFIX).split(",")[0]
+    return cell, cell + THREE_CARDS

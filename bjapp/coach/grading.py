@@ -20,6 +20,7 @@ class Hint:
     Attributes:
         coaching: The settings of the player whom it is for.
         cell: The chart cell, such as "hard 16 v 10", or "insurance".
+        item: The drill item under which a mistake is practised.
         situation: The cell as it is shown to this player. A beginner gets the cards instead.
         cards: The cards of the hand.
         bet: The player's initial bet.
@@ -28,13 +29,17 @@ class Hint:
         suggestion: The hint agent's move.
         right_move: The reference agent's move, which the player is graded against.
         reasons: The explanations of those two moves, by move.
+        reason: The explanation to show with the suggestion.
         values: The exact expected win per unit bet of each legal move.
+        shown_values: The values to show. For a player who is not shown the count, they are those of
+            a full shoe, and so are `bust`, `dealer_bust` and the figures in the explanations.
         bust: The probability of busting on the next card. It is None for insurance.
         dealer_bust: The probability that the dealer busts. It is None for insurance.
     """
 
     coaching: Coaching
     cell: str
+    item: str
     situation: str
     cards: str
     bet: int
@@ -43,7 +48,9 @@ class Hint:
     suggestion: str
     right_move: str
     reasons: Mapping[str, str]
+    reason: str
     values: Mapping[str, float]
+    shown_values: Mapping[str, float]
     bust: float | None
     dealer_bust: float | None
 
@@ -93,10 +100,14 @@ class Grade:
     mistake: bool
     cost: float  # the expected loss in chips, against the right move
     regret: float = 0.0  # the expected loss in chips, against perfect play
+    item: str | None = None  # the drill item that practises it; a bet has none
+    for_beginner: bool = False  # whether its texts are free of jargon
 
     def __str__(self) -> str:
         text = f"{self.situation}: {self.right_move}, not {self.move}"
-        return f"{text}; that cost {self.cost:,.2f} chips" if self.cost >= 0.005 else text
+        if self.cost < 0.005:
+            return text
+        return f"{text}; that cost {self.cost:,.2f} chips on average"
 
 
 class Review:
@@ -118,6 +129,10 @@ class Review:
     @property
     def accuracy(self) -> float | None:
         return 1 - self.mistakes / self.decisions if self.decisions else None
+
+    def costliest_for(self, coaching: Coaching) -> list[Grade]:
+        """Return the costliest mistakes. A beginner gets none that were explained in jargon."""
+        return [grade for grade in self.costliest if grade.for_beginner or not coaching.beginner]
 
     def add_round(self, won: Decimal, expected: float) -> None:
         """Add a round's actual and expected results."""
@@ -152,6 +167,8 @@ def grade_move(hint: Hint, move: str) -> Grade:
         mistake=mistake,
         cost=max(values[hint.right_move] - values[move], 0) * hint.bet if mistake else 0.0,
         regret=(max(values.values()) - values[move]) * hint.bet,
+        item=hint.item,
+        for_beginner=hint.coaching.beginner,
     )
 
 

@@ -112,6 +112,13 @@ def explain_composition(rules: Rules, analysis: HandAnalysis, move: str, basic_m
     return f"the shoe is {supply} in {cards}, which tips it from the usual {basic_move}"
 
 
+def explain_hidden(agent_name: str, uses_shoe: bool, usual_move: str) -> str:
+    """Explain an unusual move in words that do not depend on the hidden count."""
+    if uses_shoe:
+        return f"for {agent_name}, the cards already seen tip it from the usual {usual_move}"
+    return f"that is {agent_name}'s own choice, where the usual move is {usual_move}"
+
+
 def explain_index(counting: CountingMethod, count: float | None, deviation: Deviation) -> str:
     """Explain an index play. `count` is None while the count is hidden."""
     reason = f"the index is to {MOVES[deviation.move]} {deviation.condition}"
@@ -120,15 +127,13 @@ def explain_index(counting: CountingMethod, count: float | None, deviation: Devi
     return f"{reason}, and the {counting.name} is {floored_count_text(count)}"
 
 
-def explain_insurance(unseen: NDArray[np.int64], move: str, shows_count: bool) -> str:
+def explain_insurance(unseen: NDArray[np.int64], move: str) -> str:
     """Explain an insurance decision by the share of tens among the unseen cards."""
     tens = unseen[-1] / unseen.sum()
     if move == "decline" and 3 * tens <= 1:
         return f"it pays 2 to 1, but the dealer has blackjack only {tens:.0%} of the time"
     if move == "decline":
         return "it pays 2 to 1, and most shoes give the dealer blackjack too seldom"
-    if not shows_count:
-        return "over a third of the unseen cards are tens"
     return f"{tens:.1%} of the unseen cards are tens, and it pays from a third"
 
 

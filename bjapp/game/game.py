@@ -82,11 +82,6 @@ class Seat:
         names = itertools.chain([base], (f"{base} {number}" for number in itertools.count(2)))
         return cls(next(name for name in names if name not in taken), bot=agent)
 
-    @property
-    def feedback(self) -> list[Grade]:
-        """The latest round's mistakes, unless hints are off."""
-        return [grade for grade in self.grades if grade.mistake and self.coaching.hints != "off"]
-
 
 @dataclass(frozen=True)
 class _PlayedRound:
@@ -109,6 +104,8 @@ class Game:
         rounds: The number of settled rounds.
         shuffled: Whether the shoe has been shuffled since the latest round.
         edge: The player's estimated edge before the deal.
+        shares_screen: Whether all the players see one screen, so that a count which one of them has
+            hidden must be hidden from all.
     """
 
     def __init__(
@@ -137,6 +134,7 @@ class Game:
         self.rounds = 0
         self.shuffled = False
         self.edge = coach.edge(self.view)
+        self.shares_screen = False
         self._count_at_deal = 0.0
         self._hint: Hint | None = None
         self._saved_stakes: dict[int, int] = {}  # by profile
@@ -196,6 +194,21 @@ class Game:
         keeps_count = self.coach.counting_helps and not coaching.beginner
         return self.coach.counting_method(coaching) if keeps_count else None
 
+    def hides_count(self, seat: Seat) -> bool:
+        """Return whether there is a count, and nothing that this player sees may reveal it."""
+        viewers = [each for _, each in self.seated()] if self.shares_screen else [seat]
+        return self.coach.counting_helps and any(each.coaching.hide_count for each in viewers)
+
+    def shown_coaching(self, seat: Seat) -> Coaching:
+        """Return a player's coaching, with `hide_count` as `hides_count` gives it."""
+        return dataclasses.replace(seat.coaching, hide_count=self.hides_count(seat))
+
+    def feedback(self, seat: Seat) -> list[Grade]:
+        """Return the mistakes to show a player. A hidden count holds them until the round ends."""
+        if seat.coaching.hints == "off" or (self.view.phase != "bet" and self.hides_count(seat)):
+            return []
+        return [grade for grade in seat.grades if grade.mistake]
+
     def true_count(self, counting: CountingMethod) -> str | None:
         """Format the true count before the method rounds it, or return None if it uses none."""
         if not counting.uses_true_count:
@@ -208,7 +221,7 @@ class Game:
         file = seat.coaching.strategy_file
         if not file:
             return []
-        notes = strategy_notes(file, self.rules)
+        notes = strategy_notes(file, self.rules, brief=True)
         low, high = self.table.min_bet, self.table.max_bet
         if file.strategy.max_spots > 1:
             notes.append("This game has one spot for each player: bet one spot's amount")
@@ -244,14 +257,16 @@ class Game:
     def bet_hint(self, index: int) -> BetHint | None:
         """Suggest a bet, unless the player wants no suggestions or it would reveal the count."""
         coaching = self._seat_at(index).coaching
-        if coaching.hints != "before" or (coaching.hide_count and self.coach.counting_helps):
+        if coaching.hints != "before" or self.hides_count(self._seat_at(index)):
             return None
         return self._agent_bet(self.coach.hint_agent(coaching), index)
 
     def default_bet(self, index: int) -> int:
-        """Return the player's previous bet, clipped to what is allowed now."""
-        previous = self._seat_at(index).last_bet or 0
-        return min(max(previous, self.table.min_bet), self.max_bet_for(index))
+        """Return the player's previous bet, clipped to what the table and their ramp allow."""
+        seat = self._seat_at(index)
+        file = seat.coaching.strategy_file
+        smallest = min(filter(None, file.strategy.amounts), default=0) if file else 0
+        return min(max(seat.last_bet or 0, smallest, self.table.min_bet), self.max_bet_for(index))
 
     def parse_bet(self, index: int, text: str) -> int:
         """Parse and check a typed bet, such as "25", "max" or "sit out"."""
@@ -296,14 +311,15 @@ class Game:
         self._after_step()
 
     def hint(self) -> Hint:
-        """Return the hint for the person whose turn it is."""
-        assert self.seat_to_move is not None
+        """Return the hint for the player whose turn it is. An agent's is its own move."""
+        seat = self.seat_to_move
+        assert seat is not None
         if self._hint is None:
-            self._hint = self.coach.hint(self.view, self.seat_to_move.coaching)
+            self._hint = self.coach.hint(self.view, self.shown_coaching(seat), seat.bot)
         return self._hint
 
     def play(self, move: str) -> None:
-        """Make and grade the move of the person whose turn it is."""
+        """Make and grade the move of the player whose turn it is."""
         seat = self.seat_to_move
         assert seat is not None
         hint = self.hint()
@@ -353,7 +369,7 @@ class Game:
 
     def _agent_bet(self, agent: Agent, index: int) -> BetHint:
         limits = self.table.min_bet, self.table.max_bet
-        hide_count = self._seat_at(index).coaching.hide_count
+        hide_count = self.hides_count(self._seat_at(index))
         return self.coach.bet_hint(agent, self.view, self.chips(index), *limits, hide_count)
 
     def _grade_bet(self, index: int, seat: Seat) -> list[Grade]:
@@ -394,11 +410,12 @@ class Game:
         for index, seat in self.seated():
             player = self.last_round.players[index]
             seat.review.add_decisions(seat.grades)
+            expected = player.bet * self.edge - sum(grade.regret for grade in seat.grades)
             if player.bet:
-                expected = player.bet * self.edge - sum(grade.regret for grade in seat.grades)
                 seat.review.add_round(player.won, expected)
-                if seat.profile:
-                    rounds.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
+            # A round that is sat out is saved only if that choice was graded.
+            if seat.profile and (player.bet or seat.grades):
+                rounds.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
         if rounds:
             _save_rounds(
                 self.store, rounds, self.rules, self.last_round.dealer, self._count_at_deal
@@ -449,8 +466,9 @@ def _save_rounds(
             decisions = [_decision_row(grade) for grade in played.grades]
             store.record_round(played.profile, shared | _round_row(played), decisions)
             for grade in played.grades:
-                cost = grade.cost / played.player.bet if grade.mistake else None
-                store.update_priority(played.profile, grade.cell, cost)
+                if grade.item:
+                    cost = grade.cost / played.player.bet if grade.mistake else None
+                    store.update_priority(played.profile, grade.item, cost)
 
     writer.write(save, {played.profile: int(played.player.won * CHIP) for played in rounds})
 
@@ -463,7 +481,7 @@ def _round_row(played: _PlayedRound) -> dict[str, Any]:
     player = played.player
     return {
         "bet": player.bet * CHIP,
-        "hands": " | ".join(map(_cards_text, player.hands)),
+        "hands": " | ".join(map(_cards_text, player.hands if player.bet else ())),
         "won": int(player.won * CHIP),
         "expected": played.expected * CHIP,
         "decisions": len(played.grades),

@@ -17,6 +17,9 @@ _BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200c\u200d\u2800\u3164\ufe00-\ufe0f"
     "\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
+# Python calls the emoji that are newer than itself unassigned. A flag such as Scotland's is a black
+# flag followed by tags, which are control characters.
+_EMOJI = re.compile("\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f|[\U0001f000-\U0001faff]")
 _ASCII_HOMOGLYPHS = str.maketrans("01|", "oll")
 
 
@@ -25,9 +28,10 @@ def player_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if parsing.normalize(name).startswith(BOT_PREFIX):
         raise InputError(f"names that begin with {BOT_PREFIX!r} are kept for agents")
-    if len(name) > _MAX_LENGTH or _is_invisible(name):
+    plain = _EMOJI.sub("*", name)
+    if len(plain) > _MAX_LENGTH or _is_invisible(name):
         raise _length_error(name)
-    if any(unicodedata.category(char)[0] == "C" and char not in _JOINERS for char in name):
+    if any(unicodedata.category(char)[0] == "C" and char not in _JOINERS for char in plain):
         raise InputError(f"a name cannot hold control characters: {parsing.quoted(name)}")
     return name
 
@@ -47,7 +51,7 @@ def check_new_name(name: str, others: Iterable[str]) -> None:
 
 
 def _is_invisible(name: str) -> bool:
-    return all(unicodedata.category(char)[0] in "CMZ" for char in name)
+    return all(unicodedata.category(char)[0] in "CMZ" for char in _EMOJI.sub("*", name))
 
 
 def _length_error(name: str) -> InputError:

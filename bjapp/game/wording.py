@@ -1,5 +1,6 @@
 """Text that the terminal and the web page share. Beginners get it without jargon."""
 
+import re
 from decimal import Decimal
 
 from agents.strategy.model import CountingMethod, count_text
@@ -30,12 +31,25 @@ _LEVEL_TEXTS = {"basic": "basic strategy", "count": "the count", "perfect": "per
 
 def chips_text(amount: Decimal | float, signed: bool = False) -> str:
     """Format an amount of chips, with decimals only if it is not whole."""
-    return format(amount, "+,.2f" if signed else ",.2f").removesuffix(".00")
+    return format(amount, "+,.2f" if signed and round(amount, 2) else "z,.2f").removesuffix(".00")
 
 
 def capitalize(text: str) -> str:
     """Capitalise the first letter. Unlike `str.capitalize`, leave the others unchanged."""
     return text[:1].upper() + text[1:]
+
+
+def how_to_play(rules: Rules) -> list[str]:
+    """Return the aim, the card values and the dealer's rule, in words that a beginner knows."""
+    dealer = "The dealer plays after you, and must take cards up to 17 or more."
+    if rules.hit_soft_17:
+        dealer += " On a 17 with an ace as 11, the dealer takes another."
+    tie = "A tie gives your bet back." if rules.ties == "push" else "The dealer wins a tie."
+    return [
+        "Get nearer to 21 than the dealer. If you go over 21, you lose at once.",
+        "Number cards are worth their number, J, Q and K are 10, and an ace is 1 or 11.",
+        f"{dealer} {tie}",
+    ]
 
 
 def available_moves(rules: Rules) -> list[str]:
@@ -68,9 +82,37 @@ def result_text(player: PlayerView, second_person: bool = True) -> str:
     if player.insurance:
         insurance = insurance_won(player)
         hands_won = player.won - insurance
-        hands_text = chips_text(hands_won, signed=True) if hands_won else "0"
+        hands_text = chips_text(hands_won, signed=True)
         text += f": the hand {hands_text}, insurance {chips_text(insurance, signed=True)}"
     return text
+
+
+def outcome_text(player: PlayerView, dealer: HandView, beginner: bool) -> str | None:
+    """Say what decided a round, as in "Dealer's 20 beats your 18". A void round gives None."""
+    hand, *others = player.hands
+    yours, dealers = (each.label.removeprefix("soft ") for each in (hand, dealer))
+    if hand.outcome == "void":
+        return None
+    if others:
+        totals = [f"{each.total}{' (over 21)' * (each.total > 21)}" for each in player.hands]
+        yours = f"{', '.join(totals[:-1])} and {totals[-1]}"
+        if all(each.total > 21 for each in player.hands):
+            return f"All of your hands {'go over 21' if beginner else 'bust'}"
+        if dealer.total <= 21:
+            return f"Dealer has {dealers}, against your {yours}"
+    elif hand.surrendered and hand.won > -hand.stake:
+        return f"You {'give up' if beginner else 'surrender'} {yours}, and get half the bet back"
+    elif hand.total > 21:
+        return f"You {'go over 21' if beginner else 'bust'} with {yours}"
+    elif hand.outcome == "blackjack":
+        return "You have blackjack"
+    if dealer.total > 21:
+        return f"Dealer {'goes over 21' if beginner else 'busts'} with {dealers}"
+    if yours == dealers or not hand.won:
+        return f"You both have {dealers}" + (", and the dealer wins ties" if hand.won else "")
+    if hand.won > 0:
+        return f"Your {yours} beats the dealer's {dealers}"
+    return f"Dealer's {dealers} beats your {yours}"
 
 
 def insurance_won(player: PlayerView) -> Decimal:
@@ -83,10 +125,11 @@ def insurance_question(bet: int) -> str:
     return f"Insurance for {chips_text(bet / 2)}? It wins {bet:,} if the dealer has blackjack."
 
 
-def round_summary(player: PlayerView, dealer: HandView) -> str:
+def round_summary(player: PlayerView, dealer: HandView, beginner: bool) -> str:
     """Summarise a round for a player who may not have seen it end."""
-    hands = " and ".join(hand.label for hand in player.hands)
-    return f"Your last hand was {hands}, and the dealer had {dealer.label}. {result_text(player)}."
+    *hands, dealers = (hand_label(hand, beginner, True) for hand in (*player.hands, dealer))
+    yours = " and ".join(hands)
+    return f"Your last hand was {yours}, and the dealer had {dealers}. {result_text(player)}."
 
 
 def second_opinion(hint: Hint) -> str | None:
@@ -110,10 +153,13 @@ def bust_text(hint: Hint) -> str | None:
     return f"Chance to {bust}: {hint.bust:.0%} on a hit, {hint.dealer_bust:.0%} for the dealer."
 
 
-def count_start_text(counting: CountingMethod, rules: Rules) -> str:
-    """Say where the running count starts."""
+def count_start_text(counting: CountingMethod, rules: Rules, as_title: bool = False) -> str:
+    """Say where the running count starts. With `as_title`, "ko" is KO, as books print it."""
     first = count_text(counting.initial_count(rules.decks))
-    return f"{counting.system.name} starts at {first} after a shuffle"
+    name = counting.system.name
+    if as_title:
+        name = re.sub(r"\b(Ko|Ii)\b", lambda match: match[0].upper(), name.title())
+    return f"{name} starts at {first} after a shuffle"
 
 
 def glossary(rules: Rules, coaching: Coaching, counting: CountingMethod | None) -> dict[str, str]:

@@ -25,6 +25,8 @@ from agents.strategy.model import (
     Strategy,
     count_text,
     hand_text,
+    move_rankings,
+    moves_by_count,
     total_row,
 )
 from bjapp.coach.coach import Coach
@@ -254,7 +256,14 @@ def _strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
     indexed_cells = {(play.row, play.up) for play in strategy.deviations}
 
     def has_index(section: str, key: int, column: int) -> bool:
-        return (SECTIONS[section][key], UP_CARDS[column]) in indexed_cells
+        row, up = SECTIONS[section][key], UP_CARDS[column]
+        if (row, up) in indexed_cells or (total_row(row), up) not in indexed_cells:
+            return (row, up) in indexed_cells
+        # A total's play is its pair's too, unless the pair is split at every count.
+        legal = [rule_queries.opening_moves(rules, row, up)]
+        ranking = move_rankings(strategy.chart, rules)[row, up]
+        _, moves = moves_by_count(ranking, strategy.deviations, row, up, legal)
+        return len({move for (move,) in moves}) > 1
 
     return _sections(chart, has_index)
 

@@ -4,7 +4,8 @@ Amounts are returned in chips. A `rules` argument keeps only the rounds played u
 """
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from bjapp.storage.store import Profile, Store
 from bjenv.game.money import CHIP, to_chips
 
+BEGINNER_DRILLS = ("hands", "pairs")
 _MAX_PERIODS = 10
 _MAX_WEAKEST_HANDS = 8
 _MAX_GRAPH_POINTS = 300
@@ -50,8 +52,8 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
     period_length = max(math.ceil(len(ids) / _MAX_PERIODS), 1)
     periods = [
         store.query(
-            "SELECT max(time), count(*), sum(won), sum(expected), sum(decisions), sum(mistakes) "
-            f"FROM rounds WHERE {_ROUND_FILTER} AND id BETWEEN ?3 AND ?4",
+            "SELECT max(time), sum(bet > 0), sum(won), sum(expected), sum(decisions), "
+            f"sum(mistakes) FROM rounds WHERE {_ROUND_FILTER} AND id BETWEEN ?3 AND ?4",
             profile.id,
             rules,
             ids[start][0],
@@ -60,11 +62,11 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
         for start in range(0, len(ids), period_length)
     ]
     totals = [sum(period[column] for period in periods) for column in range(1, 6)]
-    # Because of `max`, SQLite takes `right_move` from the latest mistake in each cell.
+    # A cell's right move may depend on the count or on the cards, so each has its own row.
     weakest = store.query(
-        "SELECT cell, count(*), sum(cost) / 100, right_move, max(decisions.id) "
+        "SELECT cell, count(*), sum(cost) / 100, right_move "
         "FROM decisions CROSS JOIN rounds ON rounds.id = round_id "
-        f"WHERE mistake AND {_ROUND_FILTER} GROUP BY cell "
+        f"WHERE mistake AND {_ROUND_FILTER} GROUP BY cell, right_move "
         f"ORDER BY 3 DESC LIMIT {_MAX_WEAKEST_HANDS}",
         profile.id,
         rules,
@@ -79,9 +81,32 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
         ],
         "weakest": [
             {"hand": cell, "mistakes": mistakes, "cost": round(cost, 2), "right_move": move}
-            for cell, mistakes, cost, move, _ in weakest
+            for cell, mistakes, cost, move in weakest
         ],
         "drills": _drill_totals(store, profile),
+    }
+
+
+def is_beginner(store: Store, profile: Profile) -> bool:
+    """Return whether a profile's saved coaching is the beginner's game."""
+    return '"beginner": true' in store.settings(profile.id).get("coaching", "")
+
+
+def without_jargon(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a summary whose hands are named by their cards, with only a beginner's drills."""
+
+    def plain_name(cell: str) -> str:
+        if not (match := re.fullmatch(r"(hard|soft|pair) (\w+) v (\w+)", cell)):
+            return cell
+        kind, hand, up = match.groups()
+        if kind != "hard":
+            hand = f"{int(hand) - 10} or {hand}" if kind == "soft" else f"{hand} and {hand}"
+        return f"{hand} against {up}"
+
+    return {
+        **summary,
+        "weakest": [row | {"hand": plain_name(row["hand"])} for row in summary["weakest"]],
+        "drills": [row for row in summary["drills"] if row["drill"] in BEGINNER_DRILLS],
     }
 
 
@@ -93,7 +118,7 @@ def cumulative_results(store: Store, profile: Profile) -> list[tuple[int, float,
             "SELECT number, won / 100.0, round(skill / 100, 2) FROM ("
             "SELECT count(*) OVER so_far AS number, sum(won) OVER so_far AS won, "
             "sum(expected) OVER so_far AS skill, count(*) OVER () AS total "
-            "FROM rounds WHERE profile_id = ? WINDOW so_far AS (ORDER BY id)"
+            "FROM rounds WHERE profile_id = ? AND bet > 0 WINDOW so_far AS (ORDER BY id)"
             f") WHERE number = total OR number % (total / {_MAX_GRAPH_POINTS} + 1) = 0 "
             "ORDER BY number",
             profile.id,

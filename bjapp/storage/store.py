@@ -5,11 +5,13 @@ in the transaction that records the round. A killed game therefore loses no sett
 open stake, and two games can share a profile.
 """
 
+import contextlib
+import json
 import secrets
 import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +19,8 @@ from agents.storage.files import data_folder, try_lock
 from bjapp.storage.database import Database
 
 DEFAULT_PROFILE = "Player"
+_NO_PROFILE = 0  # the settings under this id are the browsers' records, by the browsers' ids
+_MAX_FORMER_NAMES = 10  # for one profile
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,25 @@ class Profile:
     chips: int
     restarts: int
     owner: str | None  # a hash of the secret of the browser that owns the profile
+
+
+@dataclass
+class BrowserRecord:
+    """What the web table remembers about a browser from one start to the next.
+
+    Attributes:
+        invited: Whether it has ever come as a friend.
+        hosted: Whether it has ever been the host.
+        usual_profile: The id of the profile that it plays, unless a flag names another.
+        last_profile: The id of the profile that it played last.
+        lost_names: The profiles that it has lost to another browser, and has not been told about.
+    """
+
+    invited: bool = False
+    hosted: bool = False
+    usual_profile: int | None = None
+    last_profile: int | None = None
+    lost_names: list[str] = field(default_factory=list)
 
 
 class StoreWriter(Protocol):
@@ -101,6 +124,14 @@ class Store(Database):
             if keep_former:
                 sql = "REPLACE INTO former_names SELECT name_key, id FROM profiles WHERE id = ?"
                 self.query(sql, profile)
+                self.query(
+                    "DELETE FROM former_names WHERE rowid IN (SELECT rowid FROM former_names "
+                    "WHERE profile_id = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?) "
+                    "AND name_key != ?",
+                    profile,
+                    _MAX_FORMER_NAMES,
+                    name_key(DEFAULT_PROFILE),
+                )
             sql = "UPDATE profiles SET name = ?, name_key = ? WHERE id = ?"
             self.query(sql, name, name_key(name), profile)
 
@@ -109,8 +140,38 @@ class Store(Database):
         return bool(self.query("SELECT 1 FROM rounds WHERE profile_id = ? LIMIT 1", profile))
 
     def transfer_owner(self, old_owner: str, new_owner: str) -> None:
-        """Give all of one browser's profiles to another."""
+        """Give all of one browser's profiles to another, which is the same under another name."""
+        old, new = self.browser(old_owner), self.browser(new_owner)
+        merged = {name: value or vars(old)[name] for name, value in vars(new).items()}
+        self.save_browser(new_owner, BrowserRecord(**merged))
         self.query("UPDATE profiles SET owner = ? WHERE owner = ?", new_owner, old_owner)
+
+    def browser(self, browser_id: str) -> BrowserRecord:
+        """Return a browser's record.
+
+        Earlier releases kept none. There, a browser is a friend if it owns profiles, none of which
+        has the setting "hosts". bjenv 0.1 had no such setting, and its host owned the default one.
+        """
+        sql = "SELECT value FROM settings WHERE profile_id = ? AND name = ?"
+        for (value,) in self.query(sql, _NO_PROFILE, browser_id):
+            with contextlib.suppress(ValueError, TypeError):
+                return BrowserRecord(**json.loads(value))
+        if not (owned := self.profiles("owner = ?", browser_id)):
+            return BrowserRecord()
+        hosts = self.profiles("id IN (SELECT profile_id FROM settings WHERE name = 'hosts')")
+        hosted = (
+            any(each in hosts for each in owned) if hosts else self.find(DEFAULT_PROFILE) in owned
+        )
+        return BrowserRecord(not hosted, hosted, owned[0].id, owned[0].id)
+
+    def save_browser(self, browser_id: str, record: BrowserRecord) -> None:
+        """Add or replace a browser's record."""
+        self.save_settings(_NO_PROFILE, {browser_id: json.dumps(vars(record))})
+
+    def is_friends(self, profile: Profile) -> bool:
+        """Return whether a profile belongs to a friend's browser, and not to the host."""
+        record = self.browser(profile.owner) if profile.owner else None
+        return record is not None and (record.invited or not record.hosted)
 
     def settings(self, profile: int) -> dict[str, str]:
         """Return a profile's settings, as JSON text by name."""

@@ -44,6 +44,7 @@ class WriteQueue:
         self._pending: list[_QueuedWrite] = []
         self._saved_chips: dict[int, int] = {}  # by profile, without the pending writes
         self._task: asyncio.Task[None] | None = None
+        self._retries = True
         store.set_busy_timeout(_LOCK_SECONDS)
 
     def track(self, profile: Profile) -> None:
@@ -92,13 +93,17 @@ class WriteQueue:
         raise InputError(f"the saved play {error_text}; try again in a moment")
 
     async def close(self, seconds: float) -> bool:
-        """Wait up to `seconds` for the pending writes, stop, and return whether all were saved."""
-        if self._pending:
-            await _wait_at_most(seconds, self._pending[-1].done)
+        """Retry the pending writes for up to `seconds`, stop, and return whether all were saved."""
+        timer = asyncio.get_running_loop().call_later(seconds, self.give_up)
         if self._task:
-            self._task.cancel()
+            await self._task
+        timer.cancel()
         self._executor.shutdown()
         return not self._pending
+
+    def give_up(self) -> None:
+        """Stop after the next attempt that fails. This is safe to call from a signal handler."""
+        self._retries = False
 
     async def _write_pending(self) -> None:
         while batch := list(self._pending):
@@ -106,6 +111,8 @@ class WriteQueue:
                 balances = await asyncio.wrap_future(self._executor.submit(self._commit, batch))
             except StoreError as error:
                 self._set_error(error.error_text)
+                if not self._retries:
+                    return
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             self._saved_chips |= balances

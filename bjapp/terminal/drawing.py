@@ -19,6 +19,8 @@ _LABEL_WIDTH = 8
 _CELL_WIDTH = 3
 _SECTION_WIDTH = _LABEL_WIDTH + _CELL_WIDTH * len(UP_NAMES) + 1
 
+_Highlight = tuple[str, Sequence[str]]
+
 
 def inline_cards(cards: Sequence[Card | None]) -> Text:
     """Write cards on one line. None is a face-down card."""
@@ -54,15 +56,14 @@ def side_by_side(blocks: Sequence[Sequence[Text]], widths: Sequence[int]) -> lis
     return lines
 
 
-def chart_lines(
-    sections: Sections, width: int, highlight: tuple[str, str] | None = None
-) -> list[Text]:
+def chart_lines(sections: Sections, width: int, highlight: _Highlight | None = None) -> list[Text]:
     """Draw a strategy chart in as many columns as fit.
 
     Args:
         sections: The chart's hard totals, soft totals and pairs.
         width: The width of the terminal.
-        highlight: A cell to highlight, such as "hard 16 v 10", and the move to show in it.
+        highlight: A cell to highlight, such as "hard 16 v 10", and the moves that it may show. It
+            shows the first of its own that is among them, or else the first of them.
     """
     hard, soft, pairs = (_draw_section(name, rows, highlight) for name, rows in sections.items())
     if width >= 3 * _SECTION_WIDTH:
@@ -111,16 +112,16 @@ def _card_style(card: Card | None) -> str:
     return f"{'#c62828' if card.suit in '♥♦' else '#111111'} on #fffdf7"
 
 
-def _draw_section(
-    name: str, rows: list[DisplayRow], highlight: tuple[str, str] | None
-) -> list[Text]:
+def _draw_section(name: str, rows: list[DisplayRow], highlight: _Highlight | None) -> list[Text]:
     up_cards = "".join(f"{up:^{_CELL_WIDTH}}" for up in UP_NAMES)
     lines = [Text(f"{name.capitalize():{_LABEL_WIDTH}}{up_cards}", "bold")]
     for row in rows:
         line = Text(f"{row.label:>{_LABEL_WIDTH - 1}} ")
         for up, cell in zip(UP_NAMES, row.cells, strict=True):
             if highlight and highlight[0] in (f"{hand} v {up}" for hand in row.hands):
-                line.append(f"[{LETTERS[highlight[1]]}]", "bold #ffffff on #000000")
+                letters = [LETTERS[move] for move in highlight[1]]
+                letter = next((each for each in cell.text.upper() if each in letters), letters[0])
+                line.append(f"[{letter}]", "bold #ffffff on #000000")
             else:
                 text = cell.text[:2] + ("*" if cell.starred else "")
                 style = f"{'bold ' if cell.starred else ''}#111111 on {cell.colour}"

@@ -12,8 +12,7 @@ from typing import TypeVar
 from rich.console import RenderableType
 from rich.text import Text
 
-from bjapp.coach.grading import BetHint
-from bjapp.coach.settings import HINTS, KEYS, Coaching
+from bjapp.coach.settings import HINTS, KEYS
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
 from bjapp.game.preferences import level_changes
@@ -57,6 +56,7 @@ class TerminalGame:
 
     def __init__(self, game: Game, notes: list[str], max_rounds: int | None = None) -> None:
         self.game, self.max_rounds = game, max_rounds
+        game.shares_screen = True
         self.console = new_console()
         self.people = [(index, seat) for index, seat in game.seated() if not seat.bot]
         self.notes = [Text(note, INFO) for note in notes]  # The next screen shows and clears these.
@@ -134,7 +134,7 @@ class TerminalGame:
             lines = []
             if game.shuffled and game.coach.counting_helps:
                 lines.append(Text("The cards have been shuffled.", INFO))
-            if hint := self._bet_hint(index):
+            if hint := game.bet_hint(index):
                 suggestion, reason = screen.bet_lines(hint, seat.coaching.beginner)
                 if hint.amount != self._default_bet(index, seat):
                     suggestion.append("   (auto follows the suggestions)", DIM)
@@ -165,13 +165,8 @@ class TerminalGame:
 
         self._ask(seat, make_prompt, place_bet)
 
-    def _bet_hint(self, index: int) -> BetHint | None:
-        # The players share a screen, so a hint for one would reveal the count to all.
-        hide_count = any(seat.coaching.hide_count for _, seat in self.people)
-        return None if hide_count and self.game.coach.counting_helps else self.game.bet_hint(index)
-
     def _default_bet(self, index: int, seat: Seat) -> int:
-        hint = None if seat in self._manual_bettors else self._bet_hint(index)
+        hint = None if seat in self._manual_bettors else self.game.bet_hint(index)
         return hint.amount if hint else self.game.default_bet(index)
 
     def _ask_move(self, seat: Seat) -> None:
@@ -185,7 +180,7 @@ class TerminalGame:
             if "insure" in legal:
                 lines.append(Text(wording.insurance_question(hint.bet), ACCENT))
             if explain:
-                lines += screen.why_lines(hint)
+                lines += screen.why_lines(hint, with_move=suggests or not game.hides_count(seat))
             elif suggests:
                 lines += screen.hint_lines(hint)
             default = KEYS[hint.default] if suggests else None
@@ -245,9 +240,11 @@ class TerminalGame:
                 return
             game.deal()
             while seat := game.seat_to_move:
-                hint = game.coach.hint(game.view, Coaching(), seat.bot)
-                self._draw_and_pause(screen.hint_lines(hint))
-                game.autoplay()
+                hint = game.hint()
+                self._draw_and_pause(
+                    screen.hint_lines(hint) if seat.coaching.hints == "before" else []
+                )
+                game.play(hint.suggestion)
             self._draw_and_pause([])
             if not self.interactive and self.max_rounds is None:
                 console.ask(self.console, "Enter for the next round, q to quit > ")
@@ -268,13 +265,14 @@ class TerminalGame:
         self._quit_requested.set()
 
     def _draw(self, viewer: Seat | None, lines: Sequence[Text]) -> None:
-        """Draw the table, then as many of the latest mistakes as fit, `lines` and the notes."""
+        """Draw the table, as many of the latest outcomes and mistakes as fit, `lines` and notes."""
         width = min(self.console.width, _MAX_WIDTH)
-        mistakes = [
-            self._wrap(mistake, width)
-            for _, seat in self.people
-            for mistake in screen.mistake_lines(seat, show_name=len(self.people) > 1)
-        ]
+        players = self.people or self.game.seated()
+        show_name = len(players) > 1
+        blocks = [screen.outcome_lines(self.game, index, show_name) for index, _ in self.people]
+        for _, seat in players:
+            blocks += screen.mistake_lines(self.game, seat, show_name)
+        mistakes = [self._wrap(block, width) for block in blocks if block]
         lines = self._wrap(lines, width)
         footer_height = len(lines) + len(self._wrap(self.notes, self.console.width)) + 1
         height = self.console.height - footer_height if self.interactive else _PIPED_HEIGHT
@@ -341,4 +339,9 @@ def _run_command(game: Game, seat: Seat, line: str, width: int) -> _CommandResul
     else:
         return None
     game.change_coaching(seat, coaching)
-    return _CommandResult(notes=game.notes_on_strategy(seat) if command == "level" else [])
+    if command == "beginner" and coaching.beginner and game.display_view.dealer.cards:
+        return _CommandResult(screen.help_page(game, seat))  # before a deal, the table explains
+    notes = game.notes_on_strategy(seat) if command == "level" else []
+    if notes and coaching.strategy_file and coaching.strategy_file.rules not in (None, game.rules):
+        notes.append("To play at its table, start the game with --level and that file.")
+    return _CommandResult(notes=notes)

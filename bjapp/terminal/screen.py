@@ -38,13 +38,13 @@ _SEAT_LAYOUTS = ((True, 30), (False, 18), (False, 6))
 def table_lines(game: Game, viewer: Seat | None, width: int, height: int) -> list[Text]:
     """Draw the header and the cards, within `height` lines if possible."""
     people = [seat for _, seat in game.seated() if not seat.bot]
-    viewer = viewer or next(iter(people), None)
-    beginner = bool(viewer and viewer.coaching.beginner)
+    viewer = viewer or (people or [seat for _, seat in game.seated()])[0]
+    beginner = viewer.coaching.beginner
     draw_body = _single_seat_lines if len(game.seats) == 1 else _multi_seat_lines
     body = draw_body(game, game.display_view, width, beginner)
     header = [_title_line(game, viewer, width)]
     if not beginner:
-        header.append(_count_line(game, viewer, any(seat.coaching.hide_count for seat in people)))
+        header.append(_count_line(game, viewer))
     if len(body) + 3 < height:
         header.append(Text())
     return header + body
@@ -52,8 +52,7 @@ def table_lines(game: Game, viewer: Seat | None, width: int, height: int) -> lis
 
 def hint_lines(hint: Hint) -> list[Text]:
     """Show the suggested move, its reason, and any second opinion."""
-    reason = hint.reasons[hint.suggestion]
-    lines = _suggestion_lines(hint.hint_agent, hint.suggestion, reason, hint.coaching.beginner)
+    lines = _suggestion_lines(hint.hint_agent, hint.suggestion, hint.reason, hint.coaching.beginner)
     if opinion := wording.second_opinion(hint):
         lines.append(Text(opinion, ACCENT))
     return lines
@@ -65,24 +64,33 @@ def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
     return _suggestion_lines(hint.hint_agent, bet, hint.reason, beginner)
 
 
-def why_lines(hint: Hint) -> list[Text]:
-    """Show each move's value and the chances to bust, after the hint, as hints may be off."""
-    values = Text("On average: ", DIM)
-    for move, value in sorted(hint.values.items(), key=lambda item: -item[1]):
-        values.append(f" {move} {value * hint.bet:+,.2f} ", "not dim")
-    lines = [*hint_lines(hint), values]
+def why_lines(hint: Hint, with_move: bool = True) -> list[Text]:
+    """Show each move's value and the chances to bust, after the suggested move if `with_move`."""
+    values = Text("From a full shoe: " if hint.coaching.hide_count else "On average: ", DIM)
+    for move, value in sorted(hint.shown_values.items(), key=lambda item: -item[1]):
+        values.append(f" {move} {_signed(value * hint.bet)} ", "not dim")
+    lines = [*(hint_lines(hint) if with_move else ()), values]
     if odds := wording.bust_text(hint):
         lines.append(Text(odds, DIM))
     return lines
 
 
-def mistake_lines(seat: Seat, show_name: bool) -> list[list[Text]]:
+def outcome_lines(game: Game, index: int, show_name: bool) -> list[Text]:
+    """Return a line that says what decided a player's last round, until the next deal."""
+    view, seat = game.last_round, game.seats[index]
+    if game.view.phase != "bet" or not (view and seat and view.players[index].bet):
+        return []
+    text = wording.outcome_text(view.players[index], view.dealer, seat.coaching.beginner)
+    return [Text(f"{seat.name}: {text}." if show_name else f"{text}.")] if text else []
+
+
+def mistake_lines(game: Game, seat: Seat, show_name: bool) -> list[list[Text]]:
     """Return two lines for each mistake of the latest round: the mistake and the reason."""
     label = Text(seat.name if show_name else "Mistake", BAD)
     label.truncate(12, overflow="ellipsis")
     return [
         [Text.assemble(label, f": {mistake}"), Text(reason, INFO)]
-        for mistake, reason in map(wording.mistake_lines, seat.feedback)
+        for mistake, reason in map(wording.mistake_lines, game.feedback(seat))
     ]
 
 
@@ -105,7 +113,8 @@ def help_page(game: Game, seat: Seat) -> list[RenderableType]:
         keys["count"] = "hide the count and be quizzed, or show it"
     keys["beginner, q"] = f"{'the full' if coaching.beginner else 'a simpler'} game; quit"
     glossary = wording.glossary(game.rules, coaching, counting)
-    lines: list[RenderableType] = [Text(wording.GOAL)]
+    texts = wording.how_to_play(game.rules) if coaching.beginner else [wording.GOAL]
+    lines: list[RenderableType] = [*map(Text, texts)]
     for entries, style in ((keys, "bold cyan"), (glossary, "bold")):
         lines += [Text.assemble((f"{word:15}", style), text) for word, text in entries.items()]
     return lines
@@ -113,13 +122,17 @@ def help_page(game: Game, seat: Seat) -> list[RenderableType]:
 
 def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
     """Draw the chart of the player's level, with the hand in play highlighted."""
-    chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    hint = game.hint() if game.seat_to_move is seat else None
-    grid = drawing.chart_lines(
-        chart.sections, width, (hint.cell, hint.right_move) if hint else None
-    )
+    chart = level_chart(game.coach, game.shown_coaching(seat), game.view.shoe.unseen)
+    highlight, caveat = None, None
+    if game.seat_to_move is seat:
+        hint = game.hint()
+        moves = game.view.legal_moves if game.hides_count(seat) else [hint.right_move]
+        highlight = hint.cell, moves
+        caveat = None if moves == [hint.suggestion] else game.coach.chart_caveat(seat.coaching)
+    grid = drawing.chart_lines(chart.sections, width, highlight)
     more = "   Type plays for the rest." if chart.plays or chart.ramp else ""
-    return [Text.assemble((chart.title, "bold"), (more, DIM)), *grid, Text(chart.legend, DIM)]
+    footer = Text(caveat, INFO) if caveat else Text(chart.legend, DIM)
+    return [Text.assemble((chart.title, "bold"), (more, DIM)), *grid, footer]
 
 
 def plays_page(game: Game, seat: Seat) -> list[RenderableType]:
@@ -137,29 +150,29 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
     if review.rounds:
         result = f"  Result {chips_text(review.result, signed=True)}"
         if not (seat.bot or seat.coaching.beginner):
-            result += f" = skill {review.skill:+,.2f} and luck {review.luck:+,.2f}"
+            result += f" = skill {_signed(review.skill)} and luck {_signed(review.luck)}"
         lines.append(Text(result))
     if review.accuracy is not None:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
-        cost = f"; mistakes cost {review.cost:,.2f}" if review.mistakes else ""
+        cost = f"; mistakes cost {review.cost:,.2f} on average" if review.mistakes else ""
         lines.append(Text(f"  Accuracy {review.accuracy:.0%} ({correct}){cost}"))
-    if review.costliest:
+    if costliest := review.costliest_for(seat.coaching):
         lines.append(Text("  Costliest mistakes:"))
-    for mistake, reason in map(wording.mistake_lines, review.costliest):
+    for mistake, reason in map(wording.mistake_lines, costliest):
         lines += [Text(f"    {mistake}"), Text(f"      {reason}", DIM)]
     return lines
 
 
-def _title_line(game: Game, viewer: Seat | None, width: int) -> Text:
+def _title_line(game: Game, viewer: Seat, width: int) -> Text:
     shoe = game.view.shoe
     filled = round(_SHOE_BAR_WIDTH * shoe.left / shoe.size)
     right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR_WIDTH - filled), DIM))
     right.append(f" {shoe.left} cards")
-    hint_agent = game.coach.hint_agent(viewer.coaching) if viewer else game.coach.default_hint_agent
+    hint_agent = game.coach.hint_agent(viewer.coaching)
     parts = [game.rules.preset or "own rules", f"advice: {hint_agent.name}"]
-    if viewer and viewer.coaching.beginner:
+    if viewer.coaching.beginner:
         parts = ["beginner"]
-    elif viewer:
+    else:
         parts.append(f"level: {viewer.coaching.level_name}")
     title = "Practice" if game.table_settings.practice else "Blackjack"
     left = Text.assemble((title, "bold"), " · " + " · ".join(parts))
@@ -167,11 +180,11 @@ def _title_line(game: Game, viewer: Seat | None, width: int) -> Text:
     return Text.assemble(left, " ", right)
 
 
-def _count_line(game: Game, viewer: Seat | None, hide_count: bool) -> Text:
+def _count_line(game: Game, viewer: Seat) -> Text:
     counting = game.counting(viewer)
     if not counting:
         return Text(wording.NO_COUNT, DIM)
-    if hide_count:
+    if game.hides_count(viewer):
         return Text(
             f"Keep the count yourself: {wording.count_start_text(counting, game.rules)}.", DIM
         )
@@ -253,8 +266,11 @@ def _seat_line(game: Game, view: TableView, index: int, width: int, beginner: bo
 
 def _welcome_lines(game: Game, width: int, beginner: bool) -> list[Text]:
     text_width = width - _CARD_BACKS_WIDTH - 1
-    text = wording.GOAL if beginner else f"Rules: {describe_rules(game.rules)}."
-    lines = [*map(Text, textwrap.wrap(text, text_width)), Text("Play money only.", DIM)]
+    texts = (
+        wording.how_to_play(game.rules) if beginner else [f"Rules: {describe_rules(game.rules)}."]
+    )
+    lines = [Text(line) for text in texts for line in textwrap.wrap(text, text_width)]
+    lines.append(Text("Play money only.", DIM))
     card_backs = drawing.draw_cards([None, None], _CARD_BACKS_WIDTH - 2)
     return [Text(), *drawing.side_by_side([card_backs, lines], [_CARD_BACKS_WIDTH, text_width])]
 
@@ -303,6 +319,10 @@ def _suggestion_lines(agent_name: str, action: str, reason: str, beginner: bool)
 
 def _is_active(view: TableView, seat_index: int, hand_index: int) -> bool:
     return view.turn == seat_index and view.active_hand == hand_index
+
+
+def _signed(chips: float) -> str:
+    return f"{chips:+,.2f}" if round(chips, 2) else "0.00"
 
 
 def _result_style(won: Decimal) -> str:

@@ -5,6 +5,7 @@ import ipaddress
 import re
 import secrets
 import socket
+from collections.abc import Callable, Collection
 from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
@@ -22,20 +23,24 @@ _PORT_SUFFIX = re.compile(r":\d+$")
 class AccessControl:
     """Checks the Host header, the Origin header and the key of each request.
 
-    On a network, a browser needs the key in the invitation link. The host's link has another key.
+    On a network, a browser needs the key in the invitation link. The host's link has another key,
+    and so has each recovery link.
 
     Attributes:
         networked: Whether the server listens on more than loopback.
         key: The key in invitation links.
         host_key: The key in the host's link.
         local_url: The server's address for browsers on this machine.
+        recovery_keys: Returns the keys of the recovery links.
     """
 
     def __init__(self, host: str, port: int) -> None:
         self.networked = not _is_loopback(host)
         self.key = secrets.token_urlsafe(16)
         self.host_key = secrets.token_urlsafe(16)
+        self.recovery_keys: Callable[[], Collection[str]] = tuple
         self._key_cookie = f"bjenv_key_{port}"
+        self._recovery_cookie = f"bjenv_recovery_{port}"
 
         machine_name = socket.gethostname().lower()
         network_name = machine_name if host in _ALL_INTERFACES else host
@@ -56,7 +61,8 @@ class AccessControl:
         origin = request.headers.get("origin")
         if origin is not None and origin.lower() not in same_origins:
             return "Pages from other sites may not use this table."
-        if not self.networked or self._has_key(request, self.key) or self.has_host_key(request):
+        has_key = self._has_key(request, self.key) or self.has_host_key(request)
+        if not self.networked or has_key or self.recovery_key(request):
             return None
         if "key" in request.query_params or self._key_cookie in request.cookies:
             return (
@@ -86,6 +92,11 @@ class AccessControl:
         """Return whether the request's query or cookie holds the host's key."""
         return self._has_key(request, self.host_key)
 
+    def recovery_key(self, request: HTTPConnection) -> str | None:
+        """Return the key of the recovery link that the browser has just opened, if any."""
+        offers = request.query_params.get("key"), request.cookies.get(self._recovery_cookie)
+        return next((offer for offer in offers if offer in self.recovery_keys()), None)
+
     def browser_id(self, request: HTTPConnection) -> str | None:
         """Return a digest of the browser's secret, so that the store never holds the secret."""
         secret = request.cookies.get(_BROWSER_COOKIE, "")
@@ -107,12 +118,20 @@ class AccessControl:
             response.set_cookie(self._key_cookie, self.host_key, _COOKIE_SECONDS, httponly=True)
         elif self.networked:
             response.set_cookie(self._key_cookie, self.key, _COOKIE_SECONDS, httponly=True)
+        if (key := request.query_params.get("key")) in self.recovery_keys():
+            response.set_cookie(self._recovery_cookie, key or "", httponly=True)
+        elif self._recovery_cookie in request.cookies:
+            response.delete_cookie(self._recovery_cookie)
         return _digest(alias_secret) if alias_secret and alias_secret != secret else None
 
     def invitation(self, table_code: str) -> str:
         """Return the link that friends open. On loopback it is relative to the page."""
         path = f"/?table={table_code}"
         return f"{self._network_url}{path}&key={self.key}" if self.networked else path
+
+    def recovery_link(self, key: str) -> str:
+        """Return the link that gives a profile to the browser that opens it."""
+        return f"{self._network_url if self.networked else self.local_url}/?key={key}"
 
     def _has_key(self, request: HTTPConnection, key: str) -> bool:
         offers = request.query_params.get("key", ""), request.cookies.get(self._key_cookie, "")

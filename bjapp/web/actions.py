@@ -34,7 +34,8 @@ async def handle(lobby: Lobby, visitor: Visitor, message: messages.Message) -> N
         return
     visitor.recent_message_ids.append(message.id)
     previous_notices = list(visitor.notices)
-    if not isinstance(message, _PANEL_MESSAGES):
+    answers_welcome = visitor.is_new and isinstance(message, messages.SetCoaching)
+    if not (answers_welcome or isinstance(message, _PANEL_MESSAGES)):
         visitor.notices = []
         visitor.round_summary = None
     try:
@@ -83,6 +84,8 @@ class _MessageHandler:
                 self._answer_quiz(message.answer)
             case messages.SetName():
                 await self._set_name(player_name(message.name))
+            case messages.MakeRecoveryLink():
+                await self._make_recovery_link(player_name(message.name))
             case messages.SetRules():
                 await self._set_rules(message)
             case messages.AddBot():
@@ -137,7 +140,7 @@ class _MessageHandler:
         self.room.check_can_leave(visitor)  # the name may switch the seat to another profile
         login = await self.write_queue.run(
             lambda store: self.lobby.profiles.rename_or_switch(
-                store, name, visitor.browser_id, visitor.profile_id, visitor.is_host
+                store, name, visitor.browser_id, visitor.profile_id
             )
         )
         if login:
@@ -145,6 +148,14 @@ class _MessageHandler:
             self.lobby.greet(visitor, login)
         else:
             self.room.game.rename(self.room.seat_index(visitor), name)
+
+    async def _make_recovery_link(self, name: str) -> None:
+        if not self.visitor.is_host:
+            raise InputError("only the host can make a recovery link")
+        profile = await self.write_queue.run(lambda store: store.find(name))
+        if not profile:
+            raise InputError(f"there is no profile named {name}")
+        self.visitor.made_recovery = profile.name, self.lobby.profiles.new_recovery_key(profile)
 
     async def _set_rules(self, message: messages.SetRules) -> None:
         self._check_can_change_table()

@@ -5,6 +5,7 @@ import functools
 import secrets
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 from agents import Agent
 from agents.registry import agent_at_rules
@@ -31,7 +32,7 @@ class Lobby:
         self.options = options
         self.limits = limits
         self.write_queue = WriteQueue(store, self._refresh_all_tabs)
-        self.profiles = Profiles(options, limits.max_profiles)
+        self.profiles = Profiles(options, store, limits.max_profiles)
         self.rooms: dict[str, Room] = {}
         self.visitors: dict[str, Visitor] = {}
         self._code_prefix = secrets.token_hex(3)  # tells this run's table codes from older ones
@@ -50,9 +51,12 @@ class Lobby:
             self._check_table_limit()
 
         login = None
-        if not visitor or _brings_new_host_key(request, visitor):
+        if not visitor or self._needs_new_login(request, visitor):
             async with self._login_lock:
                 visitor, login = await self._log_in(request)
+        if request.invited_to in (*self.rooms, HOST_TABLE) or not request.is_local:
+            browser_id = request.browser_id
+            self.write_queue.write(lambda store: self.profiles.mark_invited(store, browser_id))
         if not visitor.room:
             self._notify_if_closed(visitor, request.last_table)
         if request.is_reconnecting and visitor.round_summary:
@@ -98,29 +102,25 @@ class Lobby:
         """Tell a seated visitor which preferences were restored, and save the host's overrides."""
         assert visitor.room is not None
         game = visitor.room.game
-        coaching = visitor.seat.coaching
+        seat = visitor.next_seat or visitor.seat
+        coaching = seat.coaching
         overrides = self._get_overrides(login)
         visitor.is_new = login.preferences.is_new and not overrides.coaching
         notes = overrides.notes_on_saved_settings(
             login.preferences, game.rules, game.coach.count, coaching
         )
-        visitor.notify(*login.notices, *notes, *game.notes_on_strategy(visitor.seat))
+        visitor.notify(*login.notices, *notes, *game.notes_on_strategy(seat))
         if overrides is self._host_overrides:
-            overrides.save(self.write_queue, visitor.profile_id, coaching)
+            overrides.save(self.write_queue, login.profile.id, coaching)
             self._host_overrides = None
 
     def switch_profile(self, visitor: Visitor, login: Login) -> None:
-        """Give a visitor another profile, in the same position at the table."""
-        seat = self._make_seat(login)
-        if room := visitor.room:
-            room.check_can_leave(visitor)
-            index = room.seat_index(visitor)
-            if room.game.view.players[index].bet:
-                visitor.notify(f"The bet of {visitor.seat.name} was returned.")
-            room.game.sit(index, seat)
-        visitor.seat = seat
-        visitor.history = None
-        visitor.round_summary = None
+        """Give a visitor another profile, in the same position, once any open hands are settled."""
+        visitor.next_seat = self._make_seat(login)
+        if visitor.room:
+            visitor.room.update()
+        else:
+            visitor.take_next_seat()
 
     def merge_browsers(self, alias_id: str, browser_id: str) -> None:
         """Give a browser the profiles that it owns under another of this machine's host names."""
@@ -141,32 +141,54 @@ class Lobby:
             if visitor.room or visitor.tabs or visitor.disconnected_at > cutoff
         }
 
+    def _needs_new_login(self, request: JoinRequest, visitor: Visitor) -> bool:
+        """Return whether a tab of a known browser may change its profile, or make it the host."""
+        if request.recovery_key and request.recovery_key != visitor.recovery_key:
+            return True
+        if request.has_host_key and not (visitor.used_host_key or request.is_reconnecting):
+            return True
+        return visitor.has_only_reconnected and not request.is_reconnecting
+
     async def _log_in(self, request: JoinRequest) -> tuple[Visitor, Login | None]:
         visitor = self.visitors.get(request.browser_id)
-        if visitor and not _brings_new_host_key(request, visitor):
+        if visitor and not self._needs_new_login(request, visitor):
             return visitor, None  # another tab logged in while this one waited for the lock
-        in_use = {
-            other.profile_id
-            for other in self.visitors.values()
-            if other.room and other is not visitor
-        }
-        host_has_joined = self._host_overrides is None
-        login = await self.write_queue.run(
-            lambda store: self.profiles.admit(store, request, in_use, host_has_joined)
-        )
+        if visitor and not visitor.has_only_reconnected and visitor.used_host_key:
+            request = replace(request, is_reconnecting=True)  # which keeps a flag's profile
+        login = await self.write_queue.run(lambda store: self.profiles.admit(store, request))
+        if login.taken_from in self.visitors:
+            await self._replace_lost_profile(self.visitors[login.taken_from], login.profile.id)
         if not visitor:
             visitor = Visitor(request.browser_id, self._make_seat(login), login.is_host)
             visitor.disconnected_at = time.monotonic()
             self.visitors[request.browser_id] = visitor
-        elif visitor.profile_id != login.profile.id:
+        elif (visitor.next_seat or visitor.seat).profile != login.profile.id:
+            visitor.notify(f"You now play as {login.profile.name}.")
             self.switch_profile(visitor, login)
         else:
             visitor.seat.coaching = self._make_seat(login).coaching
         visitor.is_host = login.is_host
-        visitor.used_host_key = request.has_host_key
+        visitor.has_only_reconnected &= request.is_reconnecting
+        visitor.used_host_key |= request.has_host_key and not request.is_reconnecting
+        visitor.recovery_key = request.recovery_key
         flags_set_rules = self._get_overrides(login).rules or self.options.coach.chosen_agent
         visitor.rules = None if visitor.is_host and flags_set_rules else login.preferences.rules
         return visitor, login
+
+    async def _replace_lost_profile(self, loser: Visitor, profile_id: int) -> None:
+        """Tell a browser that it has lost a profile, and give it another if it was playing that."""
+        is_playing = (loser.next_seat or loser.seat).profile == profile_id
+        if is_playing and not loser.tabs and not (loser.room and loser.room.has_hands(loser)):
+            if loser.room:  # it will be told if it ever comes back
+                loser.room.leave(loser)
+            del self.visitors[loser.browser_id]
+            return
+        request = JoinRequest(loser.browser_id, is_local=True, is_reconnecting=True)
+        login = await self.write_queue.run(lambda store: self.profiles.admit(store, request))
+        loser.notify(*login.notices)
+        if is_playing:
+            self.switch_profile(loser, login)
+        loser.refresh_tabs()
 
     def _make_seat(self, login: Login) -> Seat:
         self.write_queue.track(login.profile)
@@ -176,10 +198,11 @@ class Lobby:
     def _get_overrides(self, login: Login) -> Overrides:
         """Return the command-line flags that apply to a login.
 
-        All of them apply to the host's first login. Any other player gets only the coaching flags,
-        and only if they have no saved coaching and the flags name no strategy file.
+        All of them apply to the host's first login that `takes_flags`. Any other player gets only
+        the coaching flags, and only if they have no saved coaching and the flags name no strategy
+        file.
         """
-        if login.is_host and self._host_overrides:
+        if login.is_host and self._host_overrides and login.takes_flags:
             return self._host_overrides
         coaching_flags = self.options.overrides.coaching
         if login.preferences.coaching or coaching_flags.get("level") == CUSTOM_LEVEL:
@@ -266,7 +289,3 @@ def _build_coach(default: Coach, rules: Rules) -> Coach:
     warm_up(coach)
     precompute_bet_ramps(coach)
     return coach
-
-
-def _brings_new_host_key(request: JoinRequest, visitor: Visitor) -> bool:
-    return request.has_host_key and not visitor.used_host_key

@@ -95,6 +95,13 @@ class SetName(Message):
     name: _ShortText
 
 
+class MakeRecoveryLink(Message):
+    """As the host, make a link that moves the profile with this name to another browser."""
+
+    type: Literal["recovery"]
+    name: _ShortText
+
+
 class SetRules(Message):
     """Change the table's rules to a preset or shorthand, with changes to single rules."""
 

@@ -26,7 +26,7 @@ class ServerLimits:
     """The server's size limits and timeouts. Keep docs/web.md in step with these."""
 
     message_bytes: int = 4096
-    upload_bytes: int = 60_000  # for a strategy file and its chart, in Base64
+    upload_bytes: int = 60_000  # for a strategy file and its charts, in Base64
     messages_per_second: float = 15
     message_burst: int = 60
     max_rate_limited: int = 100  # a tab is disconnected after this many rate-limited messages
@@ -57,6 +57,10 @@ class Visitor:
 
     Attributes:
         used_host_key: Whether the browser has opened the host's link.
+        has_only_reconnected: Whether all of its tabs so far were left open from an earlier start.
+        recovery_key: The key of the last recovery link that it opened.
+        made_recovery: The profile's name and the key of the last recovery link that it made.
+        next_seat: The seat of another profile, which replaces `seat` once it has no open hands.
         is_new: Whether the page offers the beginner's game.
         rules: The rules of any table that opens for this player, or None for the default.
         return_table: The code of a table that the player left, lost a seat at, or found full.
@@ -72,6 +76,10 @@ class Visitor:
     seat: Seat
     is_host: bool
     used_host_key: bool = False
+    has_only_reconnected: bool = True
+    recovery_key: str | None = None
+    made_recovery: tuple[str, str] | None = None
+    next_seat: Seat | None = None
     is_new: bool = False
     rules: Rules | None = None
     room: "Room | None" = None
@@ -90,6 +98,12 @@ class Visitor:
     def profile_id(self) -> int:
         assert self.seat.profile is not None
         return self.seat.profile
+
+    def take_next_seat(self) -> None:
+        """Change to the profile of `next_seat`."""
+        assert self.next_seat is not None
+        self.seat, self.next_seat = self.next_seat, None
+        self.history = self.round_summary = None
 
     def current_drill(self) -> ActiveDrill | None:
         """Return the active drill, but end it if the rules, level or profile have changed."""
@@ -151,7 +165,7 @@ class Room:
             expired = [
                 visitor
                 for visitor in offline
-                if visitor.disconnected_at < cutoff and not self._has_hands(visitor)
+                if visitor.disconnected_at < cutoff and not self.has_hands(visitor)
             ]
             if not expired:
                 reason = "; a seat is held for a player who is offline" if offline else ""
@@ -174,9 +188,19 @@ class Room:
         visitor.disconnected_at = time.monotonic()  # so that they are present before a tab opens
         self.update()
 
+    def has_hands(self, visitor: Visitor) -> bool:
+        """Return whether the visitor is playing a round."""
+        return bool(self.game.view.players[self.seat_index(visitor)].hands)
+
+    def is_sitting_out(self, visitor: Visitor) -> bool:
+        """Return whether the visitor has no part in the round that is open, or in the next one."""
+        if self.game.view.phase != "bet":
+            return not self.has_hands(visitor)
+        return visitor.away or visitor.seat.watching or self._is_broke(visitor)
+
     def check_can_leave(self, visitor: Visitor) -> None:
         """Raise an `InputError` if the visitor is playing a round."""
-        if self._has_hands(visitor):
+        if self.has_hands(visitor):
             raise InputError("finish the round at this table first")
 
     def leave(self, visitor: Visitor) -> None:
@@ -228,12 +252,14 @@ class Room:
         """Deal if all have bet, play the agents' turns, set the countdown and refresh all tabs."""
         game = self.game
         self._summarise_round()
+        self._change_profiles()
         if self._can_deal() and (deal_now or not self.awaited_visitors()):
             self.step += 1
             game.deal()
         while game.seat_to_move and game.seat_to_move.bot:
             game.autoplay()
         self._summarise_round()
+        self._change_profiles()
         self._update_countdown()
         for visitor in self.visitors:
             visitor.refresh_tabs()
@@ -246,10 +272,21 @@ class Room:
             visitor.timed_out = True
         self.game.finish_round()
         self._summarise_round()
+        self._change_profiles()
         for visitor in self.visitors:
             visitor.room = None
             visitor.refresh_tabs()
         self.visitors = []
+
+    def _change_profiles(self) -> None:
+        """Seat the visitors who have been given another profile, unless they are in a round."""
+        for visitor in self.visitors:
+            if visitor.next_seat and not self.has_hands(visitor):
+                index = self.seat_index(visitor)
+                if self.game.view.players[index].bet:
+                    visitor.notify(f"The bet of {visitor.seat.name} was returned.")
+                self.game.sit(index, visitor.next_seat)
+                visitor.take_next_seat()
 
     def _remove(self, visitor: Visitor) -> None:
         self.game.sit(self.seat_index(visitor), None)
@@ -273,7 +310,8 @@ class Room:
         for visitor in self.visitors:
             player = game.last_round.players[self.seat_index(visitor)]
             if player.bet:
-                visitor.round_summary = wording.round_summary(player, game.last_round.dealer)
+                dealer, beginner = game.last_round.dealer, visitor.seat.coaching.beginner
+                visitor.round_summary = wording.round_summary(player, dealer, beginner)
                 if visitor.timed_out or not visitor.tabs:
                     visitor.notify(visitor.round_summary)
                 visitor.timed_out = False
@@ -285,9 +323,6 @@ class Room:
         return [
             visitor for visitor in self.visitors if visitor.tabs or visitor.disconnected_at > cutoff
         ]
-
-    def _has_hands(self, visitor: Visitor) -> bool:
-        return bool(self.game.view.players[self.seat_index(visitor)].hands)
 
     def _is_broke(self, visitor: Visitor) -> bool:
         return self.game.is_broke(self.seat_index(visitor))

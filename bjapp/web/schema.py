@@ -27,7 +27,6 @@ class MenuJson(TypedDict):
     drills: Mapping[str, str]  # the title of each kind of drill
     keys: Mapping[str, str]  # the keyboard shortcut of each move
     meanings: Mapping[str, str]  # a short explanation of each move
-    aim: str  # the aim of the game
 
 
 class RulesJson(TypedDict):
@@ -38,7 +37,15 @@ class RulesJson(TypedDict):
     sign: Sequence[str]  # the phrases for the felt: the decks, soft 17, the payout, and any others
     in_full: str  # a description of all the rules
     moves: Sequence[str]  # every move that the rules allow for some hand
+    how_to_play: Sequence[str]  # the aim, the card values and the dealer's rule
     bots: Sequence[str]  # the agents that can play these rules
+
+
+class RecoveryJson(TypedDict):
+    """A link that moves a profile to the browser that opens it."""
+
+    name: str
+    link: str
 
 
 class SetupJson(RulesJson):
@@ -48,6 +55,8 @@ class SetupJson(RulesJson):
     invitation: str
     practice: bool
     owner: bool  # whether this player may change the rules and the agents
+    host: bool
+    recovery: RecoveryJson | None  # the last link that this host made
     min_bet: int
     max_bet: int
     most_upload: int  # the maximum size of a strategy upload, in bytes
@@ -81,7 +90,7 @@ class SeatJson(TypedDict):
     insurance_won: float | None
     hands: Sequence[HandJson]
     won: float | None
-    result: str | None
+    result: str | None  # what decided the round, and what was won
 
 
 class ShoeJson(TypedDict):
@@ -132,7 +141,9 @@ class PlayerJson(TypedDict):
     usual_bet: int | None  # the default bet
     suggested_bet: BetHintJson | None
     cell: str | None  # the chart cell of the hand in play, such as "hard 16 v 10"
-    cell_move: str | None  # the letter of the correct move for that hand
+    cell_move: (
+        str | None
+    )  # the letter of the correct move for that hand, unless the count is hidden
     quiz: bool  # whether the coach is asking for the running count
     feedback: Sequence[MistakeLines]
     notices: Sequence[str]
@@ -146,6 +157,8 @@ class CoachingJson(TypedDict):
     hide_count: bool
     beginner: bool
     own: str | None  # the name of the player's custom strategy
+    own_rules: RuleValues | None  # the rules of the strategy in use, if they are not the table's
+    chart_caveat: str | None  # why the suggestions may differ from the chart
     voice: str  # the name of the agent that gives the hints
     count_start: str | None  # a phrase that gives the running count after a shuffle
     no_count: str | None  # why this table has no count to keep
@@ -171,6 +184,7 @@ class AdviceJson(TypedDict):
     reason: str
     second_opinion: str | None  # the reference agent's move, if the suggestion would be a mistake
     values: Mapping[str, float]  # the expected value of each move, in chips
+    off_the_top: bool  # whether the values are those of a full shoe, as the count is hidden
     bet: int
     odds: str | None  # a sentence with the chances of busting
 

@@ -20,6 +20,7 @@ import webbrowser
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 from string import Template
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI, Request, WebSocket, WebSocketDisconnect
@@ -67,18 +68,14 @@ def serve(
         access = AccessControl(host, port=listener.getsockname()[1])
         precompute_bet_ramps(options.coach, [seat.bot for seat in options.bots])
 
+        lobby = Lobby(options, store, ServerLimits())
         host_link = f"{access.local_url}/?key={access.host_key}"
-        needs_key = access.networked or options.host_name_given
-        print(f"The table is at {host_link if needs_key else access.local_url + '/'}", flush=True)
-        if access.networked:
-            invitation = access.invitation(HOST_TABLE)
-            print(f"That link is yours alone. For others: {invitation}", flush=True)
-        print("Ctrl-C stops the server.", file=sys.stderr, flush=True)
+        _print_links(lobby, access, host_link)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[host_link], daemon=True).start()
 
         config = uvicorn.Config(
-            create_app(Lobby(options, store, ServerLimits()), access),
+            create_app(lobby, access),
             log_level="warning",
             ws="websockets-sansio",
             ws_max_size=_MAX_FRAME_BYTES,
@@ -89,7 +86,40 @@ def serve(
         )
         gc.freeze()  # a full collection of Numba's many objects would stall every table
         with contextlib.suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            _Server(config, lobby).run([listener])
+
+
+def _print_links(lobby: Lobby, access: AccessControl, host_link: str) -> None:
+    lines, notes = [], ["Ctrl-C stops the server."]
+    if friend := lobby.profiles.friends_profile:
+        link = access.recovery_link(lobby.profiles.new_recovery_key(friend))
+        lines.append(f"{friend.name} is a friend's profile. This is a recovery link for it: {link}")
+        lines.append(
+            f"The browser that opens it gets {friend.name}. The host's link is {host_link}"
+        )
+    elif access.networked or lobby.options.host_name_given:
+        lines.append(f"The table is at {host_link}")
+    else:
+        lines.append(f"The table is at {access.local_url}/")
+        notes.insert(0, f"The first browser there is the host, and so is any at {host_link}")
+    if access.networked:
+        lines.append(f"That link is yours alone. For others: {access.invitation(HOST_TABLE)}")
+    print(*lines, sep="\n", flush=True)
+    print(*notes, sep="\n", file=sys.stderr, flush=True)
+
+
+class _Server(uvicorn.Server):
+    """A server that always shuts down in order, where uvicorn's would not after a second Ctrl-C."""
+
+    def __init__(self, config: uvicorn.Config, lobby: Lobby) -> None:
+        super().__init__(config)
+        self._write_queue = lobby.write_queue
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.should_exit:
+            self._write_queue.give_up()
+        else:
+            super().handle_exit(sig, frame)
 
 
 def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
@@ -100,10 +130,18 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
         cleanup = asyncio.create_task(_clear_idle_periodically(lobby))
         yield
         cleanup.cancel()
+        if problem := lobby.write_queue.error_text:
+            print(
+                f"The saved play {problem}. Waiting up to {_SHUTDOWN_SAVE_SECONDS} seconds to save "
+                "the last rounds; Ctrl-C again gives up.",
+                file=sys.stderr,
+                flush=True,
+            )
         if not await lobby.write_queue.close(_SHUTDOWN_SAVE_SECONDS):
             problem = lobby.write_queue.error_text
             print(f"The saved play {problem}, so the last rounds were not saved.", file=sys.stderr)
 
+    access.recovery_keys = lambda: lobby.profiles.recovery_links
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
@@ -148,6 +186,7 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
                     invited_to=table,
                     last_table=was,
                     is_reconnecting=lost,
+                    recovery_key=access.recovery_key(websocket),
                 )
                 visitor = await lobby.enter(request)
             except InputError as error:
@@ -243,8 +282,7 @@ class _Connection:
             if not room:
                 await _close(self._websocket, "The table was idle, and has been cleared.")
                 return
-            invitation = self._access.invitation(room.code)
-            state = build_state(self._lobby, visitor, room, invitation, self._last_handled_id)
+            state = build_state(self._lobby, visitor, room, self._access, self._last_handled_id)
             changed = {
                 key: part for key, part in state.items() if key not in sent or sent[key] != part
             }

@@ -15,14 +15,15 @@ from bjapp.coach.settings import DRILLS, KEYS, Coaching
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
 from bjapp.reports import charts
+from bjapp.storage import stats
 from bjapp.web import schema
+from bjapp.web.access import AccessControl
 from bjapp.web.lobby import Lobby
 from bjapp.web.room import ActiveDrill, Room, Visitor
-from bjenv import PRESETS, HandView, Rules
+from bjenv import PRESETS, HandView, PlayerView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.rules import RULE_SPECS, ChoiceRule, describe_rules, sign_lines
 
-_BEGINNER_DRILLS = ("hands", "pairs")
 _MENU: schema.MenuJson = {
     "presets": {name: dataclasses.asdict(rules) for name, rules in PRESETS.items()},
     "help": {name: spec.help for name, spec in RULE_SPECS.items()},
@@ -34,24 +35,26 @@ _MENU: schema.MenuJson = {
     "drills": DRILLS,
     "keys": KEYS,
     "meanings": wording.MOVE_DESCRIPTIONS,
-    "aim": wording.GOAL,
 }
 
 
 def build_state(
-    lobby: Lobby, visitor: Visitor, room: Room, invitation: str, last_handled_id: str | None
+    lobby: Lobby, visitor: Visitor, room: Room, access: AccessControl, last_handled_id: str | None
 ) -> schema.PageState:
     """Return everything that one of a visitor's tabs shows."""
     game = room.game
     seat = visitor.seat
     drill = visitor.current_drill()
+    deadline = None if room.is_sitting_out(visitor) else room.deadline
     return {
         "menu": _MENU,
         "setup": {
             "code": room.code,
-            "invitation": invitation,
+            "invitation": access.invitation(room.code),
             "practice": game.table_settings.practice,
             "owner": room.owner is visitor,
+            "host": visitor.is_host,
+            "recovery": _recovery(visitor, access),
             "min_bet": game.table.min_bet,
             "max_bet": game.table.max_bet,
             "most_upload": lobby.limits.upload_bytes,
@@ -59,18 +62,25 @@ def build_state(
         },
         "unsaved": lobby.write_queue.error_text,
         "table": _table(room, seat.coaching.beginner),
-        "countdown": None if room.deadline is None else _seconds_until(room.deadline),
+        "countdown": _seconds_until(deadline) if deadline else None,
         "you": _player(lobby, visitor, room),
         "coaching": _coaching(game, seat),
         "count": _count(game, seat),
         "advice": _advice(game, seat),
         "chart": _chart(game, seat),
         "review": _review(game, seat),
-        "history": _history(visitor.history, _shows_skill(game, seat)) if visitor.history else None,
+        "history": _history(visitor.history, game, seat) if visitor.history else None,
         "drill": _drill(drill) if drill else None,
         "drill_clock": _drill_seconds_left(drill) if drill else None,
         "handled": last_handled_id,
     }
+
+
+def _recovery(visitor: Visitor, access: AccessControl) -> schema.RecoveryJson | None:
+    if not visitor.made_recovery:
+        return None
+    name, key = visitor.made_recovery
+    return {"name": name, "link": access.recovery_link(key)}
 
 
 @functools.lru_cache(maxsize=64)
@@ -82,6 +92,7 @@ def _rules(rules: Rules) -> schema.RulesJson:
         "sign": sign_lines(rules) + insurance,
         "in_full": describe_rules(rules),
         "moves": wording.available_moves(rules),
+        "how_to_play": wording.how_to_play(rules),
         "bots": names_for_rules(rules),
     }
 
@@ -113,7 +124,7 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
                 "insurance_won": float(wording.insurance_won(player)) if settled else None,
                 "hands": [_hand(hand, beginner, finished=betting) for hand in hands],
                 "won": float(player.won) if settled else None,
-                "result": wording.result_text(player) if settled else None,
+                "result": _result(player, shown.dealer, beginner) if settled else None,
             }
         )
     shoe = view.shoe
@@ -130,6 +141,11 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
         "shuffled": game.shuffled and game.coach.counting_helps,
         "shoe": {"size": shoe.size, "cut": shoe.cut, "left": shoe.left, "discards": shoe.discards},
     }
+
+
+def _result(player: PlayerView, dealer: HandView, beginner: bool) -> str:
+    sentences = wording.outcome_text(player, dealer, beginner), wording.result_text(player)
+    return ". ".join(filter(None, sentences))
 
 
 def _hand(hand: HandView, beginner: bool, finished: bool) -> schema.HandJson:
@@ -151,6 +167,7 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
     broke = game.is_broke(index)
     can_bet = game.view.phase == "bet" and not broke
     to_move = game.seat_to_move is seat
+    shows_move = to_move and not game.hides_count(seat)
     insuring = to_move and game.view.phase == "insurance"
     return {
         "place": index,
@@ -165,9 +182,9 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
         "usual_bet": game.default_bet(index) if can_bet else None,
         "suggested_bet": _bet_hint(game, index) if can_bet else None,
         "cell": game.hint().cell if to_move else None,
-        "cell_move": charts.LETTERS.get(game.hint().right_move) if to_move else None,
+        "cell_move": charts.LETTERS.get(game.hint().right_move) if shows_move else None,
         "quiz": seat.quiz_due,
-        "feedback": [wording.mistake_lines(grade) for grade in seat.feedback],
+        "feedback": [wording.mistake_lines(grade) for grade in game.feedback(seat)],
         "notices": list(visitor.notices),
     }
 
@@ -182,9 +199,10 @@ def _bet_hint(game: Game, seat_index: int) -> schema.BetHintJson | None:
 def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
     coaching = seat.coaching
     counting = game.counting(seat)
+    own_rules = coaching.strategy_file.rules if coaching.strategy_file else None
     drills = [
         kind
-        for kind in (_BEGINNER_DRILLS if coaching.beginner else DRILLS)
+        for kind in (stats.BEGINNER_DRILLS if coaching.beginner else DRILLS)
         if kind != "true-count" or game.coach.counting_method(coaching).uses_true_count
     ]
     return {
@@ -193,8 +211,14 @@ def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
         "hide_count": coaching.hide_count,
         "beginner": coaching.beginner,
         "own": coaching.custom_strategy.file.name if coaching.custom_strategy else None,
+        "own_rules": dataclasses.asdict(own_rules)
+        if own_rules and own_rules != game.rules
+        else None,
+        "chart_caveat": game.coach.chart_caveat(coaching),
         "voice": game.coach.hint_agent(coaching).name,
-        "count_start": wording.count_start_text(counting, game.rules) if counting else None,
+        "count_start": wording.count_start_text(counting, game.rules, as_title=True)
+        if counting
+        else None,
         "no_count": None if game.coach.counting_helps else wording.NO_COUNT,
         "glossary": wording.glossary(game.rules, coaching, counting),
         "drills": drills,
@@ -221,9 +245,10 @@ def _advice(game: Game, seat: Seat) -> schema.AdviceJson | None:
         "suggestion": hint.suggestion,
         "default": hint.default,
         "situation": hint.situation,
-        "reason": hint.reasons[hint.suggestion],
+        "reason": hint.reason,
         "second_opinion": wording.second_opinion(hint),
-        "values": {move: round(value * hint.bet, 4) for move, value in hint.values.items()},
+        "values": {move: round(value * hint.bet, 4) for move, value in hint.shown_values.items()},
+        "off_the_top": hint.coaching.hide_count,
         "bet": hint.bet,
         "odds": wording.bust_text(hint),
     }
@@ -259,8 +284,7 @@ def _chart_row(row: charts.DisplayRow) -> schema.ChartRowJson:
 
 def _shows_skill(game: Game, seat: Seat) -> bool:
     """Return whether to show skill. It grows by the bet times the edge, so it reveals the count."""
-    count_is_hidden = seat.coaching.hide_count and game.coach.counting_helps
-    return not (count_is_hidden or seat.coaching.beginner)
+    return not (game.hides_count(seat) or seat.coaching.beginner)
 
 
 def _review(game: Game, seat: Seat) -> schema.ReviewJson:
@@ -271,11 +295,16 @@ def _review(game: Game, seat: Seat) -> schema.ReviewJson:
         "accuracy": review.accuracy,
         "won": float(review.result),
         "skill": review.skill if _shows_skill(game, seat) else None,
-        "costliest": [wording.mistake_lines(grade) for grade in review.costliest],
+        "costliest": [
+            wording.mistake_lines(grade) for grade in review.costliest_for(seat.coaching)
+        ],
     }
 
 
-def _history(history: Mapping[str, Any], shows_skill: bool) -> schema.HistoryJson:
+def _history(history: Mapping[str, Any], game: Game, seat: Seat) -> schema.HistoryJson:
+    shows_skill = _shows_skill(game, seat)
+    if seat.coaching.beginner:
+        history = stats.without_jargon(history)
     return {
         **_totals(history, shows_skill),
         "progress": [
@@ -288,13 +317,13 @@ def _history(history: Mapping[str, Any], shows_skill: bool) -> schema.HistoryJso
     }
 
 
-def _totals(stats: Mapping[str, Any], shows_skill: bool) -> schema.TotalsJson:
+def _totals(totals: Mapping[str, Any], shows_skill: bool) -> schema.TotalsJson:
     return {
-        "rounds": stats["rounds"],
-        "decisions": stats["decisions"],
-        "accuracy": stats["accuracy"],
-        "won": float(stats["won"]),
-        "skill": stats["skill"] if shows_skill else None,
+        "rounds": totals["rounds"],
+        "decisions": totals["decisions"],
+        "accuracy": totals["accuracy"],
+        "won": float(totals["won"]),
+        "skill": totals["skill"] if shows_skill else None,
     }
 
 

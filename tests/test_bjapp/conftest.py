@@ -1,4 +1,4 @@
-"""Fixtures for the browser tests. They import Playwright only when a test needs it."""
+"""Fixtures for the web table's tests. They import what they need only when a test uses them."""
 
 import pytest
 
@@ -28,3 +28,12 @@ def visit(browser):
     for context in browser.contexts:
         context.close()
     assert errors == []
+
+
+@pytest.fixture
+def serve():
+    """Yield the function of `serving.servers`, which starts a server in this process."""
+    from serving import servers
+
+    with servers() as start:
+        yield start

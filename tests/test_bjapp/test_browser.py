@@ -7,6 +7,11 @@ from playwright.sync_api import expect
 from support import STRATEGY, web_server
 
 pytestmark = needs_browser
+COUNT_LINES_JS = """elements => elements.map((element) => {
+    const range = new Range();
+    range.selectNodeContents(element);
+    return range.getClientRects().length;
+})"""
 RECORD_BALANCES_JS = """() => {
     window.balances = [];
     const record = () => balances.push(document.querySelector("#my-seat .balance").textContent);
@@ -39,10 +44,10 @@ def test_a_full_round_with_hints(visit):
         expect(my_cards(page)).to_have_count(4)
         page.evaluate(RECORD_BALANCES_JS)
         page.keyboard.press("Enter")
-        expect(page.locator("#status")).to_contain_text("You win 50")
-        expect(page.locator("#my-seat .balance")).to_have_text("10,050")
-        assert page.evaluate("balances") == ["9,950"]  # the old balance stays during the deal
-        expect(page.locator("#amount")).to_have_value("50")  # the last bet, not the suggested one
+        expect(page.locator("#status")).to_contain_text("Your 18 beats the dealer's 17. You win 60")
+        expect(page.locator("#my-seat .balance")).to_have_text("10,060")
+        assert page.evaluate("balances") == ["9,940"]  # the old balance stays during the deal
+        expect(page.locator("#amount")).to_have_value("60")  # the last bet, not the suggested one
         open_tab(page, "Review")
         expect(page.locator("#review")).to_contain_text("100%")
         expect(page.locator(".graph polyline")).to_have_count(3)
@@ -130,9 +135,8 @@ def test_drills_rules_and_coaching(visit):
         page.get_by_label("What a blackjack pays").fill("5:1")
         page.get_by_role("button", name="Use these rules").click()
         expect(page.locator("#rules-error")).to_contain_text("“What a blackjack pays” must be")
-        expect(page.get_by_label("What a blackjack pays")).to_have_value("1.5")
-        expect(page.get_by_label("Preset")).to_have_value("standard")
-        page.get_by_label("Preset").select_option("vegas")
+        expect(page.get_by_label("What a blackjack pays")).to_have_value("5:1")
+        expect(page.get_by_label("The dealer hits soft 17")).to_be_checked()  # no edit is lost
         page.wait_for_timeout(400)
         page.get_by_label("What a blackjack pays").fill("6:5")
         page.get_by_role("button", name="Use these rules").click()
@@ -172,6 +176,8 @@ def test_beginner_mode_and_then_a_custom_strategy(visit, tmp_path):
         page.get_by_label("Load my strategy").set_input_files(STRATEGY)
         expect(page.locator("#feedback")).to_contain_text("one spot for each player")
         press(page, "Stand")
+        expect(page.locator("#amount")).to_have_value("15")  # the smallest bet of its ramp
+        page.locator("#amount").fill("10")
         press(page, "Deal")
         expect(page.locator("#feedback")).to_contain_text("Mistake: the bet: bet 15, not bet 10")
 
@@ -195,3 +201,112 @@ def test_a_restart_is_announced_and_keeps_the_chips_the_settings_and_the_history
         expect(page.locator("#my-seat .balance")).to_have_text(chips)
         open_tab(page, "Review")
         expect(page.locator("#review")).to_contain_text(re.compile("All your playRounds1"))
+
+
+def test_a_beginner_on_a_phone_is_told_the_rules_and_can_read_them_again(visit):
+    with web_server("--cards", "10 10 6 10") as link:
+        page = visit(link, viewport={"width": 375, "height": 630}, has_touch=True, is_mobile=True)
+        press(page, "I'm a beginner")
+        card = page.locator("#how-to-play")
+        expect(card).to_contain_text(re.compile("nearer to 21.*ace is 1 or 11.*17 or more"))
+        expect(card).to_be_in_viewport(ratio=1)
+        assert card.evaluate("card => parseFloat(getComputedStyle(card).fontSize)") >= 14
+        press(page, "Deal")
+        expect(card).to_be_hidden()
+        press(page, "Stand")
+        expect(page.locator("#status")).to_contain_text("Dealer's 20 beats your 16. You lose 10.")
+        expect(page.locator("#feedback")).to_contain_text("chips on average")
+        page.wait_for_timeout(410)
+        button(page, "How to play").tap()
+        expect(card).to_be_visible()
+        press(page, "Got it")
+        expect(card).to_be_hidden()
+
+
+def test_the_chart_lights_its_printed_cell_while_the_count_is_hidden(visit):
+    cards = "10 3 2 10 10 2 2 3 3 2 3 4 6 2 4 6 10 3 2 10 10"
+    flags = ("--rules", "vegas", "--level", "count", "--hints", "off", "--hide-count")
+    with web_server(*flags, "--cards", cards, "--seed", "0") as link:
+        page = visit(link)
+        open_tab(page, "Chart")
+        lit = []
+        for moves in (["Stand"], ["Hit"] * 4 + ["Stand"], []):
+            wait_for_replies(page)
+            if page.locator("#quiz").is_visible():
+                press(page, "Skip")
+            press(page, "Deal")
+            lit.append(page.locator("#chart [aria-current]").inner_text())
+            for move in moves:
+                press(page, move)
+        assert lit[0] == lit[2] == "H*"
+
+
+def test_the_countdown_restarts_with_each_turn_and_leaving_is_refused_at_once(visit):
+    with web_server("--cards", "10 10 10 9 9 8") as link:
+        ana = visit(link)
+        ben = visit(f"{link.bare}?table=host")
+        for page in (ana, ben):
+            press(page, "Deal")
+        expect(ben.locator("#countdown")).to_have_text(re.compile("^2[0-6] s"))
+        press(ana, "Stand")
+        expect(ben.locator("#status")).to_contain_text("Your move")
+        expect(ben.locator("#countdown")).to_have_text(re.compile("^(30|2[7-9]) s"), timeout=2000)
+        open_tab(ben, "Table")
+        button(ben, "Leave table").click()
+        expect(ben.locator("#toast")).to_contain_text("Finish the round")
+        expect(ben.locator("#leave-dialog")).to_be_hidden()
+
+
+def test_the_host_moves_a_profile_to_another_browser(visit):
+    with web_server() as link:
+        host, old = visit(link), visit(f"{link.bare}?table=host")
+        open_tab(host, "Table")
+        host.get_by_text("Move a profile").click()
+        host.get_by_label("The profile to move").fill("guest 1")
+        button(host, "Make a recovery link").click()
+        expect(host.locator("#recovery-note")).to_contain_text("gets Guest 1")
+        new = visit(host.get_by_label("Recovery link").input_value())
+        expect(new.locator("#my-seat bdi")).to_have_text("Guest 1")
+        expect(old.locator("#feedback")).to_contain_text("Guest 1 has moved to another browser")
+        new.reload()
+        expect(new.locator("#my-seat bdi")).to_have_text("Guest 1")
+        expect(old.locator("#recovery")).to_have_attribute("hidden", "")
+
+
+def test_a_strategy_for_another_table_offers_that_table(visit, tmp_path):
+    plays = [f"{total} v 10: surrender from {17 - total}" for total in (13, 14, 15)]
+    (tmp_path / "plan.toml").write_text(f'rules = "vegas"\nplays = {plays}\nbets = 15')
+    with web_server("--count", "hi-lo") as link:
+        page = visit(link)
+        expect(page.locator("#level option")).to_have_count(3)  # Safari would show a hidden one
+        assert page.get_by_label("Load my strategy").get_attribute("accept") is None
+        page.get_by_label("Load my strategy").set_input_files(tmp_path / "plan.toml")
+        expect(page.locator("#feedback")).to_contain_text("3 of its plays can never happen")
+        expect(page.locator("#amount")).to_have_value("15")
+        press(page, "Switch to my strategy's table")
+        expect(page.locator("#subtitle")).to_contain_text("vegas")
+        expect(page.locator("#feedback")).not_to_contain_text("never happen")
+        expect(page.locator("#use-own-rules-in-panel")).to_be_hidden()
+
+
+def test_the_wording_of_the_panel(visit):
+    flags = ("--rules", "1D", "--count", "ko", "--bankroll", "9000", "--max-bet", "5000")
+    with web_server(*flags, "--cards", "10 10 7 10  K Q Q K  K Q K Q  10 4 2 10") as link:
+        page = visit(link, viewport={"width": 1280, "height": 800})
+        expect(page.locator("#count")).to_contain_text("KO starts at 0")
+        for bet in ("1613", "10", "10"):
+            page.locator("#amount").fill(bet)
+            press(page, "Deal")
+            press(page, "Stand")
+            wait_for_replies(page)
+        press(page, "Deal")
+        open_tab(page, "Chart")
+        expect(page.locator("#chart .notice")).to_contain_text(
+            re.compile("hit.*cards left in the shoe")
+        )
+        open_tab(page, "Review")
+        expect(page.locator("#review .stats dd")).to_have_count(12)
+        assert set(page.locator("#review .stats dd").evaluate_all(COUNT_LINES_JS)) == {1}
+        open_tab(page, "Coach")
+        page.get_by_label("Hints").select_option("after")
+        expect(page.locator("#advice")).to_contain_text("Advice comes after a mistake")

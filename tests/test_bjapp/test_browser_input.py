@@ -101,7 +101,7 @@ def test_a_double_press_acts_once(visit, link):
 def test_the_bet_form_keeps_its_amount_and_move_buttons_keep_their_positions(visit, link):
     page = visit(link)
     amount = page.locator("#amount")
-    for name, value in [("Add 25", 25), ("Add 5$", 30), ("Undo", 25), ("Clear", 0), ("Repeat", 10)]:
+    for name, value in [("Add 5$", 15), ("Add 25", 40), ("Undo", 15), ("Clear", 0), ("Repeat", 10)]:
         press(page, name)
         expect(amount).to_have_value(str(value))
     page.keyboard.type("40\n")

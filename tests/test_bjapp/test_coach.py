@@ -178,7 +178,84 @@ def test_missed_and_costly_hands_come_back_more_often():
     asked = Counter(question.item for question in ask_questions(drill, 1500))
     (first, often), (second, sometimes), (_, seldom) = asked.most_common(3)
     assert (first, second) == ("hard 11 v 6", "hard 12 v 2")
-    assert often > 2 * sometimes > 8 * seldom
+    assert often > 2 * sometimes > 6 * seldom
+
+
+def test_missed_hands_leave_most_questions_to_the_others():
+    """The bound is the share of 3 hands in 100, plus a third, plus four standard errors."""
+    drill = new_drill("hard")
+    missed = ["hard 12 v 2", "hard 11 v 6", "hard 16 v 10"]
+    for item in missed * 5:
+        drill._writer.update_priority(1, item, 0.8)
+    share = np.mean([question.item in missed for question in ask_questions(drill, 600)])
+    assert 0.2 < share < 0.03 + 1 / 3 + 4 * 0.02
+
+
+def test_a_missed_hand_of_three_cards_comes_back_with_three_cards():
+    game = new_game("10 10 2 10 3", Rules.of("vegas"), hints="off")
+    deal(game)
+    game.play("hit")
+    game.play("stand")
+    drill = Drill("hard", game.coach, Coaching(), game.store, 1, seed=0)
+    asked = [q for q in ask_questions(drill, 200) if q.item.startswith("hard 15 v 10")]
+    answers = Counter((len(question.cards), question.answer) for question in asked)
+    assert set(answers) <= {(3, "hit"), (2, "surrender")}
+    assert answers[3, "hit"] > 3 * answers[2, "surrender"]
+    before = sum(game.store.priorities(1).values())
+    drill.grade(next(question for question in asked if len(question.cards) == 3), "hit")
+    assert sum(game.store.priorities(1).values()) == before / 2
+
+
+def test_drills_are_worded_as_people_speak():
+    counts = ask_questions(new_drill("true-count"), 150) + ask_questions(new_drill("count"), 60)
+    text = " ".join(f"{question.prompt} {question.explanation}" for question in counts)
+    assert "with 1 deck left" in text
+    assert not re.findall(r" 1 decks|[-+]0(?!\.[1-9])", text)
+    (question,) = ask_questions(new_drill("soft", level=STRATEGY), 1)
+    assert question.explanation.startswith("Your strategy for soft")
+
+
+def test_a_pair_has_the_star_of_its_total_unless_it_is_always_split():
+    chart = level_chart(Coach(Rules(), CountingSystem.of("hi-lo")), Coaching("count"), ())
+    tens = {row.label: row.cells[8].starred for rows in chart.sections.values() for row in rows}
+    assert [tens[label] for label in ("10", "5,5", "16", "8,8")] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("rules", "cards", "moves", "text", "for_a_beginner"),
+    [
+        ("6D", "10 10 8 10", "stand", "Dealer's 20 beats your 18", None),
+        ("6D", "A 10 8 7", "stand", "Your 19 beats the dealer's 17", None),
+        ("6D", "10 10 3 7 10", "hit", "You bust with 23", "You go over 21 with 23"),
+        ("6D", "10 6 3 10 10", "stand", "Dealer busts with 26", "Dealer goes over 21 with 26"),
+        ("6D", "10 10 8 8", "stand", "You both have 18", None),
+        ("6D", "A 9 K 8", "", "You have blackjack", None),
+        ("6D", "A 10 K A", "", "You both have blackjack", None),
+        ("6D", "10 10 8 A", "", "Dealer's blackjack beats your 18", None),
+        ("pot", "10 10 8 8", "stand", "You both have 18, and the dealer wins ties", None),
+        (
+            "LS",
+            "10 10 6 8",
+            "surrender",
+            "You surrender 16, and get half the bet back",
+            "You give up 16, and get half the bet back",
+        ),
+        (
+            "6D",
+            "8 10 8 9 10 5 10",
+            "split stand hit",
+            "Dealer has 19, against your 18 and 23 (over 21)",
+            None,
+        ),
+    ],
+)
+def test_a_result_says_what_decided_it(rules, cards, moves, text, for_a_beginner):
+    for beginner, expected in ((False, text), (True, for_a_beginner or text)):
+        game = new_game(cards, Rules.of(rules), beginner=beginner)
+        deal(game)
+        for move in moves.split():
+            game.play(move)
+        assert [line.plain for line in screen.outcome_lines(game, 0, False)] == [f"{expected}."]
 
 
 def test_the_count_level_and_the_index_drill_use_the_indexes_for_the_rules():

@@ -267,7 +267,21 @@ def test_a_misleading_name_is_refused(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["Anna", "Marlon", "Aña", "Анна", "小明", "Dealer Dan", "Robot", "👩\u200d🚀"]
+    "name",
+    [
+        "Anna",
+        "Marlon",
+        "Aña",
+        "Анна",
+        "小明",
+        "Dealer Dan",
+        "Robot",
+        "👩\u200d🚀",
+        "Bo 🩷",
+        "\U0001fae8",
+        "🇧🇷",
+        "Iain \U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+    ],
 )
 def test_other_names_are_accepted(name):
     assert check_new_name(player_name(name), ["Ana", "Marion"]) is None

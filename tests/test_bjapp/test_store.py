@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -13,6 +14,7 @@ from decimal import Decimal
 import pytest
 from support import RELEASED, ROOT, new_game, unpack
 
+from bjapp.cli import main
 from bjapp.storage import stats
 from bjapp.storage.store import Store, store_path
 
@@ -109,8 +111,8 @@ def test_drills_are_in_the_stats(bjenv):
 def test_the_graph_spans_every_round():
     store = Store(None)
     profile = store.open_profile("P", 0)
-    row = dict.fromkeys(("rules", "hands", "dealer"), "") | {"won": 100, "expected": 50}
-    row |= dict.fromkeys(("true_count", "bet", "decisions", "mistakes"), 0)
+    row = dict.fromkeys(("rules", "hands", "dealer"), "") | {"bet": 100, "won": 100, "expected": 50}
+    row |= dict.fromkeys(("true_count", "decisions", "mistakes"), 0)
     with store.transaction():
         for _ in range(1001):
             store.record_round(profile.id, row, [])
@@ -247,3 +249,28 @@ def test_sqlite_options_are_passed_by_keyword(bjenv, monkeypatch):
     connect = sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda file, /, **options: connect(file, **options))
     assert "1 round" in bjenv("play", "--rounds", 1, keys="\n" * 20)
+
+
+def test_sitting_out_is_saved_as_a_decision_and_each_right_bet_has_its_own_row(bjenv, tmp_path):
+    for amount in (20, 50):
+        (tmp_path / "s.toml").write_text(f"bets = {amount}")
+        out = bjenv("play", "--level", tmp_path / "s.toml", keys="0\n")
+        assert f"Mistake: the bet: bet {amount}, not sit out" in out
+    (summary,) = json.loads(bjenv("stats", "--json"))
+    assert (summary["rounds"], summary["decisions"], summary["mistakes"]) == (0, 2, 2)
+    assert {row["right_move"] for row in summary["weakest"]} == {"bet 20", "bet 50"}
+    assert "+0" not in bjenv("stats")
+
+
+def test_one_round_is_not_called_rounds(bjenv, tmp_path, capsys):
+    bjenv("play", "--rounds", 1, keys="\n" * 20)
+    assert main(["stats", "--out", str(tmp_path / "a.csv")]) == 0
+    assert "Wrote 1 round to" in capsys.readouterr().err
+
+
+def test_a_beginners_history_has_no_jargon(bjenv):
+    bjenv("drill", "soft", keys="h\n")
+    bjenv("play", "--beginner", "--rounds", 30, keys="h\ny\n" * 300)
+    out = bjenv("stats")
+    assert "against" in out
+    assert not re.findall(r"(?i)soft|hard|pair|skill|luck| v ", out)

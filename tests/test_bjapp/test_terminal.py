@@ -240,3 +240,28 @@ def test_piped_input_and_custom_rules(bjenv):
     assert "leaving with 10,010 chips" in out
     assert "Bet 1 to 10,000" in bjenv("play", "--rules", "pot", "--seed", 0)
     assert "5 rounds" in bjenv("play", "--watch", "--rounds", 5)
+
+
+def test_a_beginner_is_told_the_rules_and_why_a_round_was_lost():
+    game = Terminal("play --beginner --rules vegas --cards '10 10 6 10  10 10 3 7 10'")
+    assert re.search("nearer to 21.*ace is 1 or 11.*ace as 11", " ".join(game.text.split()))
+    assert "Dealer's 20 beats your 16." in game.type("10", "s")
+    assert re.search(r"that cost \d.\d\d chips on average", game.text)
+    assert game.fits()
+    assert game.type("?").startswith("Get nearer to 21")
+    assert "must take cards up to 17" in game.text
+
+
+def test_watching_follows_the_coaching_flags(bjenv):
+    watch = ("play", "--watch", "--rounds", 30, "--seed", 1)
+    plain = bjenv(*watch)
+    assert all(word in plain for word in ("suggests", "Running count", "level: basic"))
+    assert "Running count" not in bjenv(*watch, "--hide-count")
+    assert not re.search("suggests|Mistake", bjenv(*watch, "--hints", "off", "--agent", "random"))
+    after = bjenv(*watch, "--hints", "after", "--agent", "random", "--level", "perfect")
+    assert ("Mistake" in after, "suggests" in after, "level: perfect" in after) == (
+        True,
+        False,
+        True,
+    )
+    assert "Bet 15" in bjenv(*watch, "--level", STRATEGY)

@@ -3,135 +3,19 @@
 import base64
 import contextlib
 import hashlib
-import itertools
 import json
+import re
 import sqlite3
 import time
 
 import pytest
-from pydantic import TypeAdapter
-from starlette.testclient import TestClient
+from serving import Tab
 from starlette.websockets import WebSocketDisconnect
 from support import STRATEGY
 
-from bjapp.coach.coach import Coach
-from bjapp.game.game import Seat, TableSettings
 from bjapp.storage.store import Store
-from bjapp.web.access import AccessControl
-from bjapp.web.lobby import Lobby
-from bjapp.web.profiles import ServerOptions
 from bjapp.web.room import ServerLimits
-from bjapp.web.schema import PageState
-from bjapp.web.server import create_app
-from bjenv import Rules
-from bjenv.game.counting import HI_LO
 from bjenv.game.rules import RULE_SPECS
-
-TWO_SEAT_CARDS = "10 9 6 2 9 10 5 5 5 5"
-MESSAGE_IDS = map(str, itertools.count())
-STATE_ADAPTER = TypeAdapter(PageState)
-
-
-class Tab:
-    """A WebSocket client that keeps the state as the page does, and checks its shape."""
-
-    def __init__(self, socket):
-        self.socket = socket
-        self.state = {}
-        self.received = []
-        self.wait_until(lambda: True)
-
-    def wait_until(self, condition):
-        """Receive until the condition holds. Stop at a refusal, and return its text."""
-        while True:
-            message = self.socket.receive_json()
-            self.received.append(message)
-            assert len(self.received) < 2000, "the condition was never met"
-            if message["type"] == "refused":
-                return message["text"]
-            self.state |= message
-            if message["type"] == "state":
-                assert_matches_schema(self.state)
-            if "table" in self.state and condition():
-                return None
-
-    def send(self, type, **fields):
-        """Send a message and wait for its effect. Return the refusal, if there is one."""
-        message = {"type": type, "id": next(MESSAGE_IDS)} | fields
-        if type in ("bet", "move"):
-            message = {"step": self.state["table"]["step"]} | message
-        self.socket.send_json(message)
-        return self.wait_until(lambda: self.state["handled"] == message["id"])
-
-    def sync(self):
-        """Return the state, once the server has handled everything sent so far."""
-        self.send("history")
-        return self.state
-
-    def set_coaching(self, **changes):
-        names = ("level", "hints", "hide_count", "beginner")
-        current = {name: self.state["coaching"][name] for name in names}
-        return self.send("coaching", **current | changes)
-
-    def play_round(self, amount="10"):
-        assert self.send("bet", amount=amount) is None
-        while legal := self.state["you"]["legal"]:
-            self.send("move", move="stand" if "stand" in legal else "decline")
-
-    @property
-    def notices(self):
-        return " ".join(self.sync()["you"]["notices"])
-
-    @property
-    def names(self):
-        return [seat["name"] for seat in self.sync()["table"]["seats"]]
-
-    @property
-    def code(self):
-        return self.state["setup"]["invitation"].split("table=")[1].split("&")[0]
-
-
-def assert_matches_schema(state):
-    """Check what mypy cannot, such as the statistics. Validation drops any undeclared key."""
-    validated = STATE_ADAPTER.validate_json(json.dumps(state), strict=True)
-    assert validated | {"type": "state"} == state
-
-
-@pytest.fixture
-def serve():
-    """Yield a function that starts an app and returns its client.
-
-    `client.tab(browser)` opens a tab of the browser with that name.
-    """
-    with contextlib.ExitStack() as stack:
-
-        def start(cards=TWO_SEAT_CARDS, host="127.0.0.1", store=None, host_name="Player", **limits):
-            store = store or Store(None)
-            options = ServerOptions(
-                Coach(Rules(), HI_LO),
-                TableSettings(seed=0, cards=cards),
-                [Seat(host_name)],
-                host_name_given=host_name != "Player",
-            )
-            lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))
-            access = AccessControl(host, 80)  # nothing listens on this address
-            client = stack.enter_context(TestClient(create_app(lobby, access), "http://127.0.0.1"))
-
-            def connect(browser, query="", **headers):
-                headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
-                return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
-
-            def open_tab(browser, query="", **headers):
-                return Tab(stack.enter_context(connect(browser, query, **headers)))
-
-            client.connect = connect
-            client.tab = open_tab
-            client.lobby = lobby
-            client.access = access
-            client.store = store
-            return client
-
-        yield start
 
 
 def deal_to_two_players(client):
@@ -480,3 +364,49 @@ def test_a_locked_store_stalls_no_table_and_loses_no_round(serve, home, monkeypa
         assert "try again in a moment" in ben.send("name", name="Ben")
     ana.wait_until(lambda: not ana.state["unsaved"])
     assert [profile.chips for profile in client.store.profiles()] == [999_000, 998_000]
+
+
+def test_a_player_who_sits_out_has_no_countdown(serve):
+    client = serve(None)
+    ana = client.tab("ana")
+    ben, cy = (client.tab(name, f"table={ana.code}") for name in ("ben", "cy"))
+    ben.send("bet", amount="0")
+    assert [tab.sync()["countdown"] is None for tab in (ana, ben, cy)] == [False, True, False]
+
+
+def test_the_welcome_does_not_dismiss_the_notice_of_a_full_table(serve):
+    client = serve(None)
+    newcomer = client.tab("new", f"table={fill_table_with_one_offline(client).code}")
+    newcomer.set_coaching(beginner=True)
+    assert "that table is full" in newcomer.notices
+
+
+def test_a_beginners_history_has_no_jargon(serve):
+    ana = serve("A 9 7 10  8 6 8 10 10  10 10 2 10").tab("ana")
+    ana.play_round()
+    ana.send("drill", kind="soft")
+    ana.send("answer", answer="stand")
+    ana.set_coaching(beginner=True)
+    for _ in range(2):
+        ana.play_round()
+    state = ana.sync()
+    hands = {row["hand"] for row in state["history"]["weakest"]}
+    assert hands == {"8 or 18 against 9", "8 and 8 against 6", "12 against 10"}
+    assert not re.findall("soft|hard|pair| v |bust", str([state["history"], state["review"]]))
+
+
+def test_an_upload_may_be_several_charts_and_errors_keep_a_files_name(serve):
+    def upload(**texts):
+        files = {
+            name.replace("_", "."): base64.b64encode(t.encode()).decode()
+            for name, t in texts.items()
+        }
+        return ana.send("strategy", files=files)
+
+    ana = serve().tab("ana")
+    assert upload(bad_toml="plays = 7").startswith("bad.toml: line 1")
+    assert "one strategy file" in upload(a_toml="", b_toml="")
+    assert upload(hard_csv="12" + ",S" * 10, soft_csv="13" + ",S" * 10) is None
+    rows = [row for rows in ana.state["chart"]["sections"].values() for row in rows]
+    stands = {hand for row in rows if row["cells"] == ["S"] * 10 for hand in row["hands"]}
+    assert stands >= {"hard 12", "soft 13"}

@@ -18,13 +18,23 @@ import { request, send, state } from "./socket.js";
 const CARD_VALUES = ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
 const FULL_SHOE_BAR_PERCENT = 60; // panel.css draws a line at this height
 const UPLOAD_EFFICIENCY = 0.7; // the share of an upload that is left after Base64 and JSON
+/** @type {Record<string, string>} */
+const NO_ADVICE_TEXTS = {
+  before: "Advice comes on your turn.",
+  after: "Advice comes after a mistake.",
+  off: "You are playing without hints.",
+};
 
 const levelSelect = find("level", HTMLSelectElement);
 const hintsSelect = find("hints", HTMLSelectElement);
 const beginnerBox = find("beginner", HTMLInputElement);
 const hideCountBox = find("hide-count", HTMLInputElement);
 const fileInput = find("strategy-files", HTMLInputElement);
+// Safari shows an option that is `hidden`, so this one is in the list only while it is of use.
+const customLevelOption = html("option", { value: "own", id: "custom-level" });
 const beginnerChanged = changeDetector();
+const beginnerChangedForCard = changeDetector();
+const dealChanged = changeDetector();
 
 // The advice, the count and the glossary
 
@@ -62,8 +72,7 @@ function moveAdvice({ suggestion, situation, reason, second_opinion }) {
 function betAdvice({ you, coaching }) {
   const bet = you.suggested_bet;
   if (!bet) {
-    const hasHints = coaching.hints === "before";
-    return mutedText(hasHints ? "Advice comes on your turn." : "You are playing without hints.");
+    return mutedText(NO_ADVICE_TEXTS[coaching.hints]);
   }
   return [
     html("p", { class: "headline" }, bet.amount ? `Bet ${formatNumber(bet.amount)}` : "Sit out"),
@@ -88,9 +97,10 @@ function moveValues(advice) {
       html("b", {}, formatSigned(value, 2)),
     );
   });
+  const shoe = advice.off_the_top ? ", from a full shoe, as the count is hidden" : "";
   return [
     html("ul", { class: "bars", "aria-label": "Each move's exact value in chips" }, bars),
-    mutedText(`The chips that each move wins, on average. ${advice.odds ?? ""}`),
+    mutedText(`The chips that each move wins, on average${shoe}. ${advice.odds ?? ""}`),
   ];
 }
 
@@ -105,7 +115,7 @@ function countDetails(count, startText) {
   stats.push([edgeLabel, `${formatSigned(100 * count.edge, 2)}%`, signClass(count.edge)]);
   return [
     statTiles(stats),
-    mutedText(`${capitalize(startText ?? "")}.`),
+    mutedText(`${startText}.`),
     heading("Unseen cards"),
     unseenCardBars(count.unseen),
     mutedText("The line marks a full shoe's shares."),
@@ -140,7 +150,25 @@ function drawGlossary({ coaching, menu, setup }) {
     html("dt", {}, capitalize(term)),
     html("dd", {}, meaning),
   ]);
-  setChildren(byId("glossary-entries"), html("p", {}, menu.aim), html("dl", {}, entries));
+  const paragraphs = setup.how_to_play.map((line) => html("p", {}, line));
+  setChildren(byId("glossary-entries"), paragraphs, html("dl", {}, entries));
+}
+
+/**
+ * Draw the card that explains the game. It opens when a player becomes a beginner, and closes when
+ * cards are dealt.
+ * @param {PageState} state
+ */
+export function drawHowToPlay({ coaching, table, setup }) {
+  const card = byId("how-to-play");
+  const isFirstDraw = !byId("how-to-play-lines").childElementCount;
+  const lines = setup.how_to_play.map((line) => html("li", {}, line));
+  setChildren(byId("how-to-play-lines"), lines);
+  byId("open-how-to-play").hidden = !coaching.beginner;
+  if (dealChanged(table.step)) card.hidden = true;
+  if (beginnerChangedForCard(coaching.beginner)) {
+    card.hidden = !coaching.beginner || (isFirstDraw && table.dealer.cards.length > 0);
+  }
 }
 
 // The coaching settings
@@ -151,6 +179,14 @@ export function initCoachingForm() {
   }
   fileInput.onchange = uploadStrategy;
   byId("coaching").onsubmit = (event) => event.preventDefault();
+  const howToPlay = byId("how-to-play");
+  byId("open-how-to-play").onclick = () => {
+    howToPlay.hidden = !howToPlay.hidden;
+  };
+  byId("close-how-to-play").onclick = () => {
+    howToPlay.hidden = true;
+  };
+  for (const id of ["use-own-rules", "use-own-rules-in-panel"]) byId(id).onclick = useOwnRules;
   for (const id of ["be-beginner", "not-beginner"]) {
     byId(id).onclick = () => {
       beginnerBox.checked = id === "be-beginner";
@@ -160,9 +196,14 @@ export function initCoachingForm() {
 }
 
 /** @param {PageState} state */
-export function drawCoachingForm({ coaching, you, table }) {
-  byId("custom-level").hidden = !coaching.own;
-  byId("custom-level").textContent = `My strategy: ${coaching.own}`;
+export function drawCoachingForm({ coaching, you, table, setup }) {
+  customLevelOption.textContent = `My strategy: ${coaching.own}`;
+  if (!coaching.own) customLevelOption.remove();
+  else if (!customLevelOption.isConnected) levelSelect.append(customLevelOption);
+  const offersRules = Boolean(coaching.own_rules) && setup.owner && table.phase === "bet";
+  // The button under the table stays only as long as the notice that explains it.
+  byId("use-own-rules").hidden = !(offersRules && you.notices.length);
+  byId("use-own-rules-in-panel").hidden = !offersRules;
   levelSelect.value = coaching.level;
   hintsSelect.value = coaching.hints;
   beginnerBox.checked = coaching.beginner;
@@ -183,6 +224,12 @@ async function sendCoaching() {
     beginner: beginnerBox.checked,
   });
   drawCoachingForm(state); // this reverts the form if the server refused the change
+}
+
+function useOwnRules() {
+  const rules = Object.entries(state.coaching.own_rules ?? {});
+  const changes = Object.fromEntries(rules.map(([name, value]) => [name, String(value)]));
+  send("rules", { preset: "standard", changes });
 }
 
 async function uploadStrategy() {
@@ -216,18 +263,21 @@ async function toBase64(file) {
  * Draw the chart. The cell of the hand in play is highlighted, and its section comes first.
  * @param {PageState} state
  */
-export function drawChart({ chart, you }) {
+export function drawChart({ chart, you, advice, coaching, menu }) {
   /** @type {(row: ChartRowJson, up: string) => boolean} */
   const isCurrent = (row, up) => row.hands.some((hand) => you.cell === `${hand} v ${up}`);
   /** @param {ChartRowJson[]} rows */
   const hasCurrent = (rows) => rows.some((row) => chart.ups.some((up) => isCurrent(row, up)));
 
+  let litLetter = "";
+
   /** @param {ChartRowJson} row */
   function rowElement(row) {
     const cells = row.cells.map((cell, column) => {
       const current = isCurrent(row, chart.ups[column]);
-      // The current cell shows the move that is graded as correct for this exact hand and count.
-      const text = current ? you.cell_move : cell;
+      // Unless the count is hidden, the current cell has the right move for this hand and count.
+      const text = current ? (you.cell_move ?? cell) : cell;
+      if (current) litLetter = text[0].toLowerCase();
       return html("td", { class: `move-${cell[0]}`, "aria-current": current && "true" }, text);
     });
     return html("tr", {}, html("th", { scope: "row" }, row.label), cells);
@@ -239,11 +289,14 @@ export function drawChart({ chart, you }) {
       const headers = [title, ...chart.ups].map((text) => html("th", { scope: "col" }, text));
       return html("table", {}, html("tr", {}, headers), rows.map(rowElement));
     });
-  const note = you.cell_move ? " The highlighted cell has the move for your current hand." : "";
+  const note = litLetter ? " The highlighted cell is that of your current hand." : "";
+  const differs = advice && litLetter && menu.keys[advice.suggestion] !== litLetter;
+  const caveat = differs && coaching.chart_caveat;
   const bets = chart.ramp.map(([counts, bet]) => `${counts}: ${bet}`);
   setChildren(
     byId("chart"),
     heading(chart.title),
+    caveat && html("p", { class: "notice" }, `Suggested here: ${advice.suggestion}. ${caveat}`),
     tables,
     mutedText(chart.legend + note),
     titledList("Index plays", chart.plays),

@@ -27,7 +27,6 @@ const movesChanged = changeDetector();
 const feedbackChanged = changeDetector();
 /** @type {string[]} */
 let undoStack = [];
-let chipsAddToBet = false; // the first chip replaces the amount, and later ones add to it
 let drawnStep = 0; // the table's step when the controls were last drawn
 let awaitingReply = false;
 let countdownTimer = 0;
@@ -108,7 +107,7 @@ function playMove(move) {
 async function placeBet() {
   const placed = await sendAction("bet", { amount: betInput.value, step: drawnStep });
   if (!placed) return;
-  resetBetEditing();
+  undoStack = [];
   if (state.you.usual_bet !== null && !betIsZero()) betInput.value = String(state.you.usual_bet);
 }
 
@@ -148,7 +147,6 @@ function initBetForm() {
   byId("clear").onclick = () => setBet(betIsZero() ? state.you.usual_bet : 0);
   byId("undo").onclick = () => {
     betInput.value = undoStack.pop() ?? betInput.value;
-    if (!undoStack.length) chipsAddToBet = false;
     drawBetButtons();
   };
 }
@@ -161,7 +159,7 @@ function drawBetForm({ you, setup }) {
   // Other redraws, such as for another player's bet, must not reset an amount being edited.
   if (defaultBetChanged([you.usual_bet, you.name])) {
     betInput.value = String(you.usual_bet);
-    resetBetEditing();
+    undoStack = [];
   }
   const maxBet = you.most_bet ?? 0;
   const useful = CHIP_VALUES.filter((value) => value >= setup.min_bet / 5 && value <= maxBet);
@@ -193,22 +191,14 @@ function chipButton(value) {
 /** @param {number} value */
 function addChip(value) {
   const current = Number(betInput.value.replaceAll(",", "")) || 0;
-  const amount = chipsAddToBet ? current + value : value;
-  setBet(Math.min(amount, state.you.most_bet ?? 0));
-  chipsAddToBet = true;
+  setBet(Math.min(current + value, state.you.most_bet ?? 0));
 }
 
 /** @param {number | string | null | undefined} amount */
 function setBet(amount) {
   undoStack.push(betInput.value);
   betInput.value = String(amount ?? "");
-  chipsAddToBet = false;
   drawBetButtons();
-}
-
-function resetBetEditing() {
-  undoStack = [];
-  chipsAddToBet = false;
 }
 
 function betIsZero() {
@@ -256,6 +246,7 @@ function statusText({ table, you, setup, advice, coaching, menu }, seat) {
   const result = seat.result ? `${seat.result}. ` : "";
   if (you.broke) return `${result}Game over: your chips cannot cover the smallest bet.`;
   if (you.quiz) return `${result}Count check.`;
+  if (you.away) return `${result}You are sitting out.`;
   if (you.most_bet !== null && !seat.bet && !seat.watching) {
     const limits = `${formatNumber(setup.min_bet)} to ${formatNumber(you.most_bet)}`;
     return `${result}${table.shuffled ? "Shuffled. " : ""}Bet ${limits}.`;

@@ -52,9 +52,7 @@ export function drawRulesSign({ setup, coaching }) {
   const [decks, soft17, payout, ...otherRules] = setup.sign;
   const [firstLine, secondLine] = document.querySelectorAll("#sign textPath");
   firstLine.textContent = payout;
-  secondLine.textContent = coaching.beginner
-    ? "get nearer to 21 than the dealer"
-    : [soft17, ...otherRules].join("  ·  ");
+  secondLine.textContent = coaching.beginner ? "" : [soft17, ...otherRules].join("  ·  ");
   const tableName = coaching.beginner ? ["beginner"] : [setup.preset ?? "custom rules", decks];
   const subtitle = [...tableName, setup.practice && "practice, not saved", "play money only"];
   byId("subtitle").textContent = joinTruthy(subtitle, " · ");

@@ -12,8 +12,10 @@ export function formatNumber(value, decimals = Number.isInteger(value) ? 0 : 2) 
 }
 
 /** @type {(value: number, decimals?: number) => string} */
-export const formatSigned = (value, decimals) =>
-  (value > 0 ? "+" : value < 0 ? "−" : "") + formatNumber(Math.abs(value), decimals);
+export function formatSigned(value, decimals) {
+  const digits = formatNumber(Math.abs(value), decimals);
+  return /[1-9]/.test(digits) ? (value > 0 ? "+" : "−") + digits : digits;
+}
 
 /** @param {number | null} share */
 export const formatPercent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);

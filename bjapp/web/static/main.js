@@ -1,7 +1,13 @@
 // The page's entry point. It connects to the server, and redraws what each new state changes.
 
 /** @import { PageState } from "page-state" */
-import { drawChart, drawCoach, drawCoachingForm, initCoachingForm } from "./coach.js";
+import {
+  drawChart,
+  drawCoach,
+  drawCoachingForm,
+  drawHowToPlay,
+  initCoachingForm,
+} from "./coach.js";
 import { drawControls, drawCountdown, initControls } from "./controls.js";
 import { byId, setLiveText } from "./dom.js";
 import { drawDrillClock, drawDrills, initDrills } from "./drills.js";
@@ -19,9 +25,10 @@ const VIEWS = [
   [drawRulesSign, ["setup", "coaching"]],
   [updateBalances, ["table"]],
   [drawCoach, ["setup", "you", "advice", "count", "coaching"]],
-  [drawCoachingForm, ["coaching", "you", "table"]],
-  [drawChart, ["chart", "you"]],
-  [drawReview, ["review", "history", "you"]],
+  [drawCoachingForm, ["coaching", "you", "table", "setup"]],
+  [drawHowToPlay, ["coaching", "table", "setup"]],
+  [drawChart, ["chart", "you", "advice", "coaching"]],
+  [drawReview, ["review", "history", "you", "coaching"]],
   [drawDrills, ["drill", "coaching"]],
   [drawDrillClock, ["drill", "drill_clock"]],
   [drawSetup, ["setup", "you", "table"]],
@@ -35,8 +42,8 @@ let resultTimer = 0; // runs while the cards that end a round are being dealt
 /** @param {Partial<PageState>} changes */
 function onStateChange(changes) {
   Object.assign(pendingChanges, changes);
-  if (!connection.live) drawCountdown(null);
-  else if ("countdown" in changes) drawCountdown(state.countdown);
+  // A new turn may start with as many seconds as the last one did, which is no change in the state.
+  drawCountdown(connection.live ? state.countdown : null);
   if ("table" in changes) {
     const animationMs = drawFelt(state);
     clearTimeout(resultTimer);

@@ -24,16 +24,18 @@ export function initReview() {
 /** @param {PageState} state */
 export function drawReview({ review, history, you }) {
   // A long history is slow to compute, so it is requested only while this tab is open.
-  if (roundsChanged([review.rounds, you.name]) && !byId("review").hidden) request("history");
+  if (roundsChanged([review.rounds, review.decisions, you.name]) && !byId("review").hidden)
+    request("history");
   const mistakes = review.costliest.map(([mistake, reason]) =>
     html("li", {}, capitalize(mistake), " ", html("span", { class: "muted" }, reason)),
   );
-  const neverPlayed = history && !history.rounds && !review.rounds;
+  const hasSession = review.rounds + review.decisions > 0;
+  const neverPlayed = history && !history.progress.length && !hasSession;
   setChildren(
     byId("review"),
-    review.rounds > 0 && [heading("This session"), totals(review)],
+    hasSession && [heading("This session"), totals(review)],
     mistakes.length > 0 && [heading("Costliest mistakes"), html("ol", {}, mistakes)],
-    history && history.rounds > 0 && historySection(history),
+    history && history.progress.length > 0 && historySection(history),
     history && history.drills.length > 0 && drillTable(history),
     neverPlayed && [heading("Your play"), mutedText("Play a round to see your review.")],
   );
@@ -70,7 +72,7 @@ function historySection(history) {
   return [
     heading("All your play"),
     totals(history),
-    resultGraph(history.path),
+    history.rounds > 0 && resultGraph(history.path),
     note && mutedText(note),
     history.progress.length > 1 && progressTable(history),
     history.weakest.length > 0 && weakHandTable(history),
@@ -101,7 +103,10 @@ function weakHandTable({ weakest }) {
     formatNumber(mistakes),
     formatNumber(cost, 2),
   ]);
-  return titledTable("Weakest hands", ["Hand", "Right move", "Mistakes", "Cost"], rows);
+  return [
+    ...titledTable("Weakest hands", ["Hand", "Right move", "Mistakes", "Cost"], rows),
+    mutedText("The cost is the chips that those mistakes lose on average."),
+  ];
 }
 
 /** @param {HistoryJson} history */

@@ -18,6 +18,7 @@ import { request, send, state } from "./socket.js";
 
 const nameInput = find("name", HTMLInputElement);
 const linkInput = find("link", HTMLInputElement);
+const recoveryInput = find("recovery-link", HTMLInputElement);
 const botSelect = find("bot", HTMLSelectElement);
 const presetSelect = find("preset", HTMLSelectElement);
 const nameChanged = changeDetector();
@@ -33,7 +34,11 @@ export function initSetup() {
   onSlowSubmit("bot-form", "Adding…", () => send("add_bot", { agent: botSelect.value }));
   byId("invite").onclick = copyInvitation;
   linkInput.onfocus = () => linkInput.select();
-  byId("leave").onclick = () => find("leave-dialog", HTMLDialogElement).showModal();
+  onSlowSubmit("recovery-form", "Making…", () =>
+    send("recovery", { name: find("recovery-name", HTMLInputElement).value }),
+  );
+  recoveryInput.onfocus = () => recoveryInput.select();
+  byId("leave").onclick = askToLeave;
   byId("confirm-leave").onclick = () => send("leave").then(backToTable);
   for (const id of ["go-back", "go-back-in-panel"]) {
     byId(id).onclick = () => send("go_back").then(backToTable);
@@ -48,6 +53,7 @@ export function drawSetup({ setup, you, table }) {
   if (availableBotsChanged(setup.bots)) setChildren(botSelect, setup.bots.map(optionElement));
   if (seatedBotsChanged(bots)) setChildren(byId("bots"), bots.map(removeBotButton));
   drawInvitation(setup.invitation);
+  drawRecovery(setup);
   byId("leave").hidden = table.seats.length - bots.length < 2;
   // The button under the table stays only as long as the notice that explains it.
   byId("go-back").hidden = !(you.way_back && you.notices.length);
@@ -56,14 +62,40 @@ export function drawSetup({ setup, you, table }) {
   byId("owner-note").hidden = setup.owner;
 }
 
-/** @param {string} invitation */
-function drawInvitation(invitation) {
-  const url = new URL(invitation, location.origin);
-  const networked = url.searchParams.has("key");
+function askToLeave() {
+  const { table, you } = state;
+  const seat = table.seats.find(({ place }) => place === you.place);
+  if (table.phase !== "bet" && seat?.hands.length) toast("Finish the round at this table first.");
+  else find("leave-dialog", HTMLDialogElement).showModal();
+}
+
+/**
+ * @param {HTMLInputElement} input
+ * @param {string} link
+ */
+function showLink(input, link) {
+  const url = new URL(link, location.origin);
   const onLoopback = /^(localhost|127\.|\[::1\])/.test(location.hostname);
   // The address by which this browser reached the server is known to work on the network.
-  if (networked && !onLoopback) url.host = location.host;
-  if (linkInput.value !== url.href) linkInput.value = url.href;
+  if (!onLoopback) url.host = location.host;
+  if (input.value !== url.href) input.value = url.href;
+}
+
+/** @param {SetupJson} setup */
+function drawRecovery({ host, recovery }) {
+  byId("recovery").hidden = !host;
+  byId("recovery-result").hidden = !recovery;
+  if (!recovery) return;
+  showLink(recoveryInput, recovery.link);
+  byId("recovery-note").textContent =
+    `The first browser that opens this link gets ${recovery.name}, with its chips and history. ` +
+    "The browser that has it now will be told.";
+}
+
+/** @param {string} invitation */
+function drawInvitation(invitation) {
+  const networked = new URL(invitation, location.origin).searchParams.has("key");
+  showLink(linkInput, invitation);
   byId("link-note").textContent = networked
     ? "Anyone on your network with this link can sit down."
     : "This link works on this computer only. For friends on your network, start the server with --host 0.0.0.0.";
@@ -124,10 +156,11 @@ async function sendRules(formId, preset, changes) {
   const error = await request("rules", { preset, changes });
   setLiveText("shorthand-error", "");
   setLiveText("rules-error", "");
-  drawCurrentRules(state);
   if (error) {
     setLiveText(`${formId}-error`, `${error} The rules are unchanged.`);
     byId(`${formId}-error`).scrollIntoView({ block: "nearest" });
+  } else {
+    drawCurrentRules(state);
   }
 }
 

@@ -1,0 +1,133 @@
+"""Helpers for the tests that run the web table's server in this process, without a network."""
+
+import contextlib
+import itertools
+import json
+
+from pydantic import TypeAdapter
+from starlette.testclient import TestClient
+
+from bjapp.coach.coach import Coach
+from bjapp.game.game import Seat, TableSettings
+from bjapp.storage.store import Store
+from bjapp.web.access import AccessControl
+from bjapp.web.lobby import Lobby
+from bjapp.web.profiles import ServerOptions
+from bjapp.web.room import ServerLimits
+from bjapp.web.schema import PageState
+from bjapp.web.server import create_app
+from bjenv import Rules
+from bjenv.game.counting import HI_LO
+
+TWO_SEAT_CARDS = "10 9 6 2 9 10 5 5 5 5"
+MESSAGE_IDS = map(str, itertools.count())
+STATE_ADAPTER = TypeAdapter(PageState)
+
+
+class Tab:
+    """A WebSocket client that keeps the state as the page does, and checks its shape."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self.state = {}
+        self.received = []
+        self.wait_until(lambda: True)
+
+    def wait_until(self, condition):
+        """Receive until the condition holds. Stop at a refusal, and return its text."""
+        while True:
+            message = self.socket.receive_json()
+            self.received.append(message)
+            assert len(self.received) < 2000, "the condition was never met"
+            if message["type"] == "refused":
+                return message["text"]
+            self.state |= message
+            if message["type"] == "state":
+                assert_matches_schema(self.state)
+            if "table" in self.state and condition():
+                return None
+
+    def send(self, type, **fields):
+        """Send a message and wait for its effect. Return the refusal, if there is one."""
+        message = {"type": type, "id": next(MESSAGE_IDS)} | fields
+        if type in ("bet", "move"):
+            message = {"step": self.state["table"]["step"]} | message
+        self.socket.send_json(message)
+        return self.wait_until(lambda: self.state["handled"] == message["id"])
+
+    def sync(self):
+        """Return the state, once the server has handled everything sent so far."""
+        self.send("history")
+        return self.state
+
+    def set_coaching(self, **changes):
+        names = ("level", "hints", "hide_count", "beginner")
+        current = {name: self.state["coaching"][name] for name in names}
+        return self.send("coaching", **current | changes)
+
+    def play_round(self, amount="10"):
+        assert self.send("bet", amount=amount) is None
+        while legal := self.state["you"]["legal"]:
+            self.send("move", move="stand" if "stand" in legal else "decline")
+
+    @property
+    def notices(self):
+        return " ".join(self.sync()["you"]["notices"])
+
+    @property
+    def names(self):
+        return [seat["name"] for seat in self.sync()["table"]["seats"]]
+
+    @property
+    def code(self):
+        return self.state["setup"]["invitation"].split("table=")[1].split("&")[0]
+
+
+def assert_matches_schema(state):
+    """Check what mypy cannot, such as the statistics. Validation drops any undeclared key."""
+    validated = STATE_ADAPTER.validate_json(json.dumps(state), strict=True)
+    assert validated | {"type": "state"} == state
+
+
+@contextlib.contextmanager
+def servers():
+    """Yield a function that starts an app and returns its client.
+
+    `client.tab(browser)` opens a tab of the browser with that name.
+    """
+    with contextlib.ExitStack() as stack:
+
+        def start(
+            cards=TWO_SEAT_CARDS,
+            host="127.0.0.1",
+            store=None,
+            host_name=None,
+            rules="standard",
+            **limits,
+        ):
+            store = store or Store(None)
+            options = ServerOptions(
+                Coach(Rules.of(rules), HI_LO),
+                TableSettings(seed=0, cards=cards),
+                [Seat(host_name or "Player")],
+                host_name_given=host_name is not None,
+            )
+            lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))
+            access = AccessControl(host, 80)  # nothing listens on this address
+            client = stack.enter_context(TestClient(create_app(lobby, access), "http://127.0.0.1"))
+
+            def connect(browser, query="", **headers):
+                headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
+                return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
+
+            def open_tab(browser, query="", **headers):
+                return Tab(stack.enter_context(connect(browser, query, **headers)))
+
+            client.connect = connect
+            client.tab = open_tab
+            client.lobby = lobby
+            client.access = access
+            client.store = store
+            return client
+
+        yield start
