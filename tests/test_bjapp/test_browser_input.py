@@ -10,6 +10,11 @@ from support import web_server
 
 pytestmark = needs_browser
 SMALL_SCREENS = [(844, 340), (375, 553), (853, 533), (320, 568)]
+LAST_TEXT_TOP_JS = """element => {
+    const range = new Range();
+    range.selectNode(element.lastChild);
+    return range.getBoundingClientRect().top;
+}"""
 VISIBLE_BOXES_JS = """selector => [...document.querySelectorAll(selector)]
     .filter((element) => element.checkVisibility())
     .map((element) => {
@@ -152,3 +157,16 @@ def test_a_small_touch_screen_shows_the_whole_game(visit, link, width, height):
     button(page, "Back up to the game").tap()
     press(page, "Deal", tap=True)
     assert_visible_without_overlap(page)
+
+
+def test_no_chip_covers_the_amount_of_another_players_bet(visit, link):
+    page = visit(link, viewport={"width": 1280, "height": 800})
+    open_tab(page, "Table")
+    friend = visit(page.locator("#link").input_value())
+    friend.locator("#amount").fill("130")
+    press(friend, "Deal")
+    stake = page.locator("#other-seats .stake")
+    expect(stake).to_contain_text("130")
+    amount_top = stake.evaluate(LAST_TEXT_TOP_JS)
+    chips = page.evaluate(VISIBLE_BOXES_JS, "#other-seats .chip")
+    assert max(chip["bottom"] for chip in chips) + 2 <= amount_top  # a chip's edge is 2 px thick

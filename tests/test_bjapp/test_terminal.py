@@ -244,7 +244,7 @@ def test_piped_input_and_custom_rules(bjenv):
 
 def test_a_beginner_is_told_the_rules_and_why_a_round_was_lost():
     game = Terminal("play --beginner --rules vegas --cards '10 10 6 10  10 10 3 7 10'")
-    assert re.search("nearer to 21.*ace is 1 or 11.*ace as 11", " ".join(game.text.split()))
+    assert re.search("nearer to 21.*1 or 11.*On a 17", " ".join(game.text.split()))
     assert "Dealer's 20 beats your 16." in game.type("10", "s")
     assert re.search(r"that cost \d.\d\d chips on average", game.text)
     assert game.fits()
