@@ -86,21 +86,24 @@ class ChartBuilder:
         given = sum(bool(text) for _, text in row.moves)
         if not given or (given < len(row.moves) and (hand <= PAIR_ROWS or row.is_short)):
             raise InputError(
-                f"the row has {given} moves, and needs one for each of the dealer's "
-                f"{len(row.moves)} cards; {ROW_EXAMPLE}"
+                f"the row has {given} move{'s' * (given != 1)}, and needs one for each of the "
+                f"dealer's {len(row.moves)} cards; {ROW_EXAMPLE}"
             )
         hint = _TITLE_HINT if row.label.isdigit() else ""
         for up, code in _codes(hand, row).items():
             cell = _cell_name(hand, up)
             if hand <= PAIR_ROWS and (not code or "p" in code):
                 text = parsing.quoted(dict(row.moves)[up])
-                raise InputError(f"{cell} is not a pair, so it cannot be {text}{hint}")
+                raise InputError(f"{cell} is not a pair, so it cannot be {text}{hint * bool(code)}")
             if self._codes.setdefault((hand, up), code) != code:
                 raise InputError(f"{cell} was given another move before{hint}")
 
     def _add_surrenders(self, hand: int, row: ChartRow, yes: bool, notes: list[str]) -> None:
         """Add a row of a section of surrenders. `yes` is whether Y means to surrender."""
         codes = _codes(hand, row)
+        first_up, first_text = row.moves[0]
+        if row.is_short and first_text and first_up < TEN and first_up != ACE:
+            raise InputError("the row lacks its blank cells, so its columns cannot be told")
         if set(codes.values()) == {"", "s"}:
             notes.append(f"line {row.line}: S is read as surrender, because of the title above it")
             codes = {up: code and "r" for up, code in codes.items()}

@@ -88,7 +88,9 @@ LEGEND = re.compile(  # from the first code on: "p = split", "sur: surrender", "
     r"\S+ ?=.*|\b(?:y/n|[hsdpyn]|[dpr][hsp]|r|s[pur]|sur)\W+(?:hit|stand|double|split|surr|do).*"
 )
 _RULE_BEFORE_SURRENDER = re.compile(r"(?:decks?|17|das)\b.*surrender")  # "6 decks, surrender"
-_ANSWERED_RULE = re.compile(r"\w+[:,] ?(?:yes|no|none|[1-4]|(?:not )?allowed)$")  # "surrender: no"
+_ANSWERED_RULE = re.compile(
+    r"\w+[:,] ?(?:(?:yes|no|none|[1-4]|(?:not )?allowed)$|(?:up )?to \d|max)"
+)  # "surrender: no"
 _TITLE_PARTS = re.compile(r"[,;:()\[\]|]| - ")
 _WITHOUT_ACE = re.compile(r"\b(?:no|without)(?: an?)?(?: usable)? aces?\b")
 _WITH_ACE = re.compile(r"\bwith (?:an )?aces?\b|\busable ace|\bace (?:hands|totals)|^aces$")
@@ -141,6 +143,7 @@ def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
     label = _undo_date(parsing.normalize(text).replace("_", " ").strip(" :"))
     if re.fullmatch(f"bust|bj|blackjack|22{AND_UP}", label):
         return []
+    label = re.sub(r"(?<=\w) \((?:[\d,a]+|soft \d+)\)$", "", label)  # as in "a,7 (18)"
     if label[:1] + label[-1:] in ("()", "[]"):
         label = label[1:-1].replace("'", "")
     if match := _KIND_AND_HAND.fullmatch(label) or _HAND_AND_KIND.fullmatch(label):
@@ -158,7 +161,8 @@ def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
 
 def move_code(text: str) -> str | None:
     """Return the code of a cell such as "d/s", "Sr" or "hit", or None if the text is not a cell."""
-    text = text.replace("_", " ").removeprefix("always ")
+    text = re.sub(r"^(always |action\.)", "", text.replace("_", " "))
+    text = re.sub("^(do not|don't|no) (split|surrender)$", "no", text)
     if text.replace(" ", "") == "y/n":
         return SPLIT_IF_DAS
     if text in ("", "-"):
@@ -182,6 +186,7 @@ def section_named(title: str) -> Section | None:
     title = _ANSWERED_RULE.sub("", LEGEND.sub("", title.replace("_", " ")))
     names: list[list[str]] = []  # for each part of the title that has any
     for part in map(str.strip, _TITLE_PARTS.split(title)):
+        part = re.sub("fab (4|four)", "surrender", part).replace("illustrious", "hard")
         part = _WITH_ACE.sub("soft", _WITHOUT_ACE.sub("hard", part))
         words = _SECTION_WORD.findall(_REMARK.sub("", part))
         if _STATES_A_RULE.search(part):

@@ -16,8 +16,8 @@ from agents.strategy.model import CountingMethod, Deviation, RampStep, count_tex
 from agents.strategy.notation import AND_DOWN, AND_UP, CARD, MOVE_NAME
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.engine.hands import BUST
-from bjenv.engine.state import HIT, MAX_SEATS, PLAY_MOVES, STAND
+from bjenv.engine.hands import BUST, PAIR_ROWS
+from bjenv.engine.state import DOUBLE, HIT, MAX_SEATS, PLAY_MOVES, SPLIT, STAND
 from bjenv.game.actions import MOVES
 from bjenv.game.money import MAX_BET
 
@@ -29,7 +29,7 @@ _MAX_PLAY_LENGTH = 200
 # Ranges of counts. In each pattern, # stands for a number.
 _NUMBER = r"([+-]? ?\d+(?:[.,]\d+)?)"  # "3", "- 1", "+1,5"
 _FILLER_WORDS = re.compile(  # all but ">= 3" in "if the true count is >= 3"
-    r"(?<![a-z])(?:if|when|for|with|a|the|tc|rc|true|running|counts?|index|is|of|only)(?![a-z])"
+    r"(?<![a-z])(?:if|when|for|with|a|any|the|tc|rc|true|running|counts?|index|is|of|only)(?![a-z])"
 )
 _COMPARISONS = {
     name: re.compile(f"(?:{pattern}),? ?(?:and |but )?".replace("#", _NUMBER))
@@ -44,17 +44,20 @@ _COMPARISONS = {
 }
 _FROM_A_COUNT_DOWN = re.compile(rf"^from(?= ?{_NUMBER}{AND_DOWN}$)")  # "from -1 and lower"
 _ONE_COUNT = re.compile(rf"(at|@|=)? ?{_NUMBER}")
-_SIGN_WORDS = {"positive": "> 0", "at positive": "> 0", "negative": "< 0", "at negative": "< 0"}
+# Charts write 0- for the opposite of 0+.
+_SIGN_WORDS = {"positive": "> 0", "negative": "< 0", "0-": "< 0"}
 _SPACED_SIGN = re.compile(r"^([+-]) ")  # the start of "- 1"
 _COUNT_NAMES = {"running count": r"\b(rc|running)\b", "true count": r"\b(tc|true)\b"}
 
 # Index plays.
 VERSUS = r" ?(?:versus|vs?\.?|against) ?(?:(?:a |an |the )?dealer(?:'s)? |an? (?=\w*\b(?:\d|ace)))?"
 _LIST_MARKER = re.compile(r"^(?:\d+[.)]|[-*•]) ")
+_CONDITION_FIRST = re.compile(r"((?:tc|true count|at|if)\b[^:]*\d\+?)[:,] ?(.+)")  # "tc +2: ..."
 _PLAY = re.compile(  # "16 v 10: stand from 0", "double a8 against 6 at +3 or more"
     rf"(?:(?P<move>{MOVE_NAME})(?: on| with|:)? )?"
     # The v in "five" or "seven" is not a "versus".
-    rf"(?P<hand>.+?)(?<!se)(?<!fi){VERSUS}(?P<up>\d+|[a-z]+)\b(?![-/]\d)"
+    rf"(?P<hand>.+?)(?<!se)(?<!fi){VERSUS}(?P<up>\d+|[a-z]+)\b"
+    rf"(?P<another_up>(?:[-/]|, ?| (?:and|or|to|&) ){CARD}\b(?![+-]| or ))?"
     r"(?: ?[:,]| ?->| ?-(?!\d))? ?(?P<rest>.*)"
 )
 _OTHER_MOVE = re.compile(rf",? ?(?:otherwise|else|instead of|rather than) {MOVE_NAME}")
@@ -64,9 +67,10 @@ _CONDITION_AND_MOVE = re.compile(
 _MOVE_AND_CONDITION = re.compile(
     r"(?P<move>double down|[a-z]+(?:/[a-z]+)?)[,:]? ?(?P<condition>.*)"
 )
-_INSURANCE = re.compile(  # "insure from 3", "insurance v a: take at 3+"
-    rf"(?:take |buy )?ins(?:ure|urance)?\b(?:{VERSUS}{CARD}\b)?(?: ?[:,=]| - )? ?"
-    r"(?:(?:take|buy|insure|yes)(?: it| insurance)?,? )?(?P<condition>.*)"
+INSURANCE = r"\b(?:ins(?:ure|urance)?|even money)\b"
+_INSURANCE_WORDS = re.compile(  # all but "at 3+" in "insurance v a: take at 3+"
+    rf"(?:{INSURANCE}(?: or)?|\b(?:take|buy|yes|it|any)\b|\b(?:vs?\.?|against) (?:an )?(?:ace|a)\b)"
+    r"(?: ?[:,=]| - )?"
 )
 _NEVER = ("never", "no", "false", "none", "off", "decline")
 
@@ -96,7 +100,7 @@ def read_index(value: object) -> float:
 
 def is_insurance(text: str) -> bool:
     """Return whether a play is about insurance."""
-    return bool(_INSURANCE.fullmatch(_cleaned(text)))
+    return bool(re.search(INSURANCE, _cleaned(text)))
 
 
 class PlayReader:
@@ -117,28 +121,35 @@ class PlayReader:
 
     def add_play(self, text: str, place: str) -> None:
         """Read a line such as "16 v 10: stand from 0", which gives a play for each hand in it."""
-        if not (match := _PLAY.fullmatch(_cleaned(text))):
+        cleaned = _CONDITION_FIRST.sub(r"\2 \1", _cleaned(text))
+        if not (match := _PLAY.fullmatch(cleaned)):
             raise InputError(f"{parsing.quoted(text)} is not a play")
         if not (rows := notation.hand_rows(match["hand"])):
             hand = parsing.quoted(match["hand"])
             raise InputError(f"{hand} is not a total, an ace hand or a pair")
         if not (up := notation.parse_card_value(match["up"])):
             raise InputError(f"{parsing.quoted(match['up'])} is not a dealer's card")
+        if match["another_up"]:
+            raise InputError("a play is for one of the dealer's cards")
         move, condition = _move_and_condition(match["move"], _OTHER_MOVE.sub("", match["rest"]))
+        if condition.startswith("- "):
+            if cleaned.count(" - ") < 2:
+                raise InputError(f"the dash in {parsing.quoted(condition)} may be a minus sign")
+            condition = condition.removeprefix("- ")
         self._check_count_name(condition, place)
         for row in rows:
+            play = Deviation(row, up, _usual_deviation(row) if move is None else move)
             if one_count := _ONE_COUNT.fullmatch(_without_filler(condition)):
-                play = self._play_at(Deviation(row, up, move), one_count)
-                if math.isfinite(play.high):
-                    self.notes.append(f'{place}: {parsing.quoted(text)} is read as "{play}"')
+                play = self._play_at(play, one_count)
             else:
-                play = Deviation(row, up, move, *self._count_range(condition))
+                play = Deviation(row, up, play.move, *self._count_range(condition))
+            if move is None or (one_count and math.isfinite(play.high)):
+                self.notes.append(f'{place}: {parsing.quoted(text)} is read as "{play}"')
             self._add(play)
 
     def insurance(self, text: str, place: str) -> float | None:
         """Return the index in a line such as "insure from 3", or None if it says never."""
-        match = _INSURANCE.fullmatch(_cleaned(text))
-        condition = match["condition"] if match else text
+        condition = _INSURANCE_WORDS.sub("", _cleaned(text)).strip(" ,:")
         if condition in _NEVER:
             return None
         self._check_count_name(condition, place)
@@ -157,6 +168,8 @@ class PlayReader:
         except InputError:
             is_default = label in LOWEST_COUNT_WORDS and label != "negative"
             low, high = self._count_range("" if is_default else label)
+        if re.fullmatch(r"\d,\d", label):
+            self.notes.append(f"line {line}: {parsing.quoted(label)} is read as the count {low:g}")
         return RampLine(line, label, low, high, _read_bet(bet))
 
     def ramp(self, lines: Sequence[RampLine]) -> tuple[RampStep, ...]:
@@ -204,7 +217,7 @@ class PlayReader:
     def _count_range(self, text: str) -> tuple[float, float]:
         """Return the `low` and `high` of a condition such as "from 0 below 4" or "<= -2"."""
         rest = _FROM_A_COUNT_DOWN.sub("at", _without_filler(text))
-        rest = "" if rest == "always" else _SIGN_WORDS.get(rest, rest)
+        rest = "" if rest == "always" else _SIGN_WORDS.get(rest.removeprefix("at "), rest)
         low, high = -math.inf, math.inf
         while rest:
             matches = ((name, pattern.match(rest)) for name, pattern in _COMPARISONS.items())
@@ -257,22 +270,29 @@ def _cleaned(text: str) -> str:
     """Return a play without the punctuation that may surround it."""
     if len(text) > _MAX_PLAY_LENGTH:
         raise InputError(f"a play may have at most {_MAX_PLAY_LENGTH} characters")
-    text = parsing.normalize(re.sub("[()]", " ", parsing.straighten_quotes(text)))
-    return _LIST_MARKER.sub("", text).rstrip(".,")
+    text = _LIST_MARKER.sub("", parsing.normalize(parsing.straighten_quotes(text)))
+    return " ".join(re.sub("[()]", " ", text).split()).rstrip(".,")
 
 
 def _without_filler(condition: str) -> str:
     return " ".join(_FILLER_WORDS.sub(" ", condition.replace("_", " ")).split()).strip(",: ")
 
 
-def _move_and_condition(word: str | None, rest: str) -> tuple[int, str]:
-    """Return a play's move and its condition, from any word before its hands and the text after."""
+def _move_and_condition(word: str | None, rest: str) -> tuple[int | None, str]:
+    """Return a play's move, if it gives one, and its condition.
+
+    Args:
+        word: The move that stands before the hands, if any.
+        rest: The text after the hands.
+    """
     if word:
         condition = rest
     elif not re.match(MOVE_NAME, rest) and (match := _CONDITION_AND_MOVE.fullmatch(rest)):
         condition, word = match.groups()
     elif (match := _MOVE_AND_CONDITION.fullmatch(rest)) and _without_filler(match["move"]):
         word, condition = match.groups()
+    elif re.search(r"\d", rest) and not re.search(MOVE_NAME, rest):
+        return None, rest
     else:
         raise InputError("the play needs a move, and then its count")
     if code := notation.move_code(word):
@@ -280,8 +300,15 @@ def _move_and_condition(word: str | None, rest: str) -> tuple[int, str]:
     return MOVES.index(checks.match_name("move", word, MOVES[:PLAY_MOVES])), condition
 
 
+def _usual_deviation(row: int) -> int:
+    """Return the move that a list of indexes means if it gives none, as the Illustrious 18 do."""
+    if row > PAIR_ROWS:
+        return SPLIT
+    return STAND if 12 <= row <= BUST else DOUBLE
+
+
 def _read_bet(bet: str) -> RampStep:
-    text = parsing.normalize(bet)
+    text = re.sub(" units?$", "", parsing.normalize(bet))
     if text in ("sit out", "out", "watch", "wong out"):
         return RampStep(0, 0)
     match = _SPOTS_AND_AMOUNT.fullmatch(text)

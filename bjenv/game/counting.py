@@ -174,6 +174,7 @@ _ALIASES = {
     "hiopt1": "hi-opt-i",
     "hiopt2": "hi-opt-ii",
     "omega2": "omega-ii",
+    "knockout": "ko",
     "halves": "wong-halves",
     "redseven": "red-7",
 }

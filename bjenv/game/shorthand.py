@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
@@ -55,16 +56,19 @@ _PHRASES = {
     "RSA": "re split(?:ting)? (?:of )?aces",
     "HSA": "(?:hit|draw to) split aces",
     "DOA": "double (?:down )?(?:on )?any(?: (?:two|2)(?: cards)?)?|da",
-    "D9": "(?:d|double (?:on )?) 9 (?:to )?11(?: only)?",
+    "D9": "(?:d|double (?:on )?) 9,? (?:to |10,? (?:or |and )?)?11(?: only)?",
     "D10": "(?:d|double (?:on )?) 10 (?:or |and |to |/)?11(?: only)?",
     "LS": "(?:late )?surr(?:ender)?|lsr?|sur",
-    "ES10": "early surrender (?:vs? |against )(?:a )?(?:10|tens?)",
+    "ES10": "early surrender (?:vs? |against )(?:a )?(?:10|tens?)|es 10",
     "ES": "early surrender|esr",
     "NS": "nsr",
     # SPL counts the splits, and SP the hands that they make.
-    **{f"SP{n}": f"spl {n - 1}|(?:re )?split (?:up )?to {n}(?: hands)?" for n in (2, 3, 4)},
+    **{
+        f"SP{n}": f"spl {n - 1}|(?:re )?split (?:up )?to (?:{n}(?: hands)?|{n - 1} times?)"
+        for n in (2, 3, 4)
+    },
     "PEEK": f"{_DEALER}peeks?(?: for (?:bj|blackjack))?|hole card",
-    "ENHC": "european no hole card",
+    "ENHC": f"european no hole card|nhc|{_DEALER}does(?: not|n't) peek",
     "OBO": "original bets? only",
     "CSM": "continuous shuffl(?:er?|ing)(?: machine)?",
     "INS": "insurance",
@@ -86,7 +90,7 @@ _PEN = r"pen(?:etration)?"
 _SHARE = rf"(?:{_PEN}:? ?)?{_NUMBER} ?(?:(%)|/ ?{_NUMBER}(?: decks)?)?(?: ?{_PEN}| dealt)?"
 _DEPTH = rf"{_NUMBER} ?(deck|card)s?"
 _DEALT_OR_LEFT = r"(dealt|cut[ -]?off|cut|left|behind)"
-_SEPARATORS = re.compile(r"(?:[\s,;/|]|(?<=\s)[-+&]\s)+")
+_SEPARATORS = re.compile(r"(?:[\s,;/|()~]|(?<=\s)(?:[-+&]|and|with)\s|(?<=\s)w/|\.(?!\d))+")
 _MAX_PARTS_OF_A_WORD = 7  # as in "the dealer hits on a soft 17"
 
 
@@ -165,6 +169,11 @@ def _parse_words(text: str, presets: Mapping[str, _Fields]) -> Iterator[tuple[st
             known = [*presets, *map(str.lower, WORDS)]
             hint = checks.did_you_mean(word, known) or f"; {_usage_hint(presets)}"
             raise InputError(f"unknown preset or rule {checks.short_repr(word)}{hint}")
+        following = text[parts[last][1] :].lower()
+        if word.lower().startswith("no ") and re.match("/(das|rsa|hsa|ls)", following):
+            raise InputError(
+                f"does the 'no' in {word!r} hold after the slash? Repeat it, or use a comma"
+            )
         yield word, fields
         first = last + 1
 
@@ -191,6 +200,11 @@ def _parse_word(word: str, presets: Mapping[str, _Fields]) -> _Fields | None:
         is_share = percent or divisor or "pen" in word
         if is_share and (denominator := float(divisor or (100 if percent else 1))):
             decks = decks_in_fraction(f"{number}/{divisor}")
+            if decks and float(number) < decks / 2:
+                message = (
+                    f"{word} is taken as the decks dealt; or else write '{number} decks cut off'"
+                )
+                warnings.warn(message, stacklevel=1)
             share = {"penetration": round(float(number) / denominator, 12)}
             return share | ({"decks": decks} if decks else {})
     return None

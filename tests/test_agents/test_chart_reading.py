@@ -170,7 +170,7 @@ def test_the_ramps_of_the_inputs(load):
         ("pair", "Pairs (double after split allowed)|Pairs - resplit aces|Splitting pairs H17"),
         (
             "surrender",
-            "Surrender|Late surrender (H17)|Surrender: hard totals|Early surrender table",
+            "Surrender|Late surrender (H17)|Surrender: hard totals|Fab 4",
         ),
         (None, "No surrender|My chart - resplit aces|Re-split aces|Dealer stands on soft 17"),
         (None, "Double after split|Late surrender allowed|Surrender: no|Split aces once|Microsoft"),
@@ -254,6 +254,9 @@ def test_a_chart_may_be_a_list_of_files():
         f"4-8 decks\n3:2\nBlackjack\nInsurance pays 2 to 1\nPlayer v Dealer\n12,{TWELVE}",
         f"Dealer{',Dealer' * 10}\nTrue count: +2\n12,{TWELVE}\n# 16 v 10: stand from 0",
         f"1, 2, 4, 6, 8 decks\nInsurance 2:1\nT = 10, J, Q, K\nCount: none\n12,{TWELVE}",
+        f"Hand,{','.join(f'Dealer shows {up}' for up in 'A23456789T')}\n12,H,{TWELVE[:-2]}",
+        f",{HEADING}0,12,{TWELVE} # as pandas writes it",
+        f"Split: up to 4 hands\nDecks,6\nDAS,Yes\n12,{TWELVE}",
         f"Late surrender\n12,{TWELVE}",
     ],
 )
@@ -268,6 +271,8 @@ def test_one_row_in_many_layouts(text):
         "Player Total,Dealer Upcard,Is Soft,Action\n12,3,no,Stand\n18,Ace,yes,Stand",
         "move;dealer_card;hand_type;player_sum;ev\nS;3;H;12;-0,25\nS;11;S;18;-0,1",
         "hand,dealer,action\n12,3,S\nA,7,A,S",
+        "PlayerTotal,DealerCard,HandType,Action\n12,3,Hard,Stand\n18,A,Soft,Stand",
+        "sum,dealer,UsableAce,action\n12,3,False,Action.STAND\n18,1,True,Action.STAND",
         "hard,12,3,S\nsoft,18,A,S",
         "12\t3\tstand\nA7\tA\tstand",
         "kind total dealer move\nhard 12 3 S\nsoft 18 A S",
@@ -365,9 +370,15 @@ def test_blank_cells_of_surrenders_follow_the_headings_columns():
         ("Dealer,13,14,15,16,17,18,19,20", "a heading needs"),
         (f"{HEADING[:-1]},,{HEADING}", "side by side"),
         ("16 v 10: stnd at 0", "did you mean 'stand'"),
-        ("16 v 10: +0", "needs a move"),
-        ("12 v 2,3: stand", "needs a move"),
-        ("12 v 2-3: stand from 2", "is not a play"),
+        ("16 v 10", "needs a move"),
+        ("12 v 2,3: stand", "one of the dealer's cards"),
+        ("12 v 2-3: stand from 2", "one of the dealer's cards"),
+        ("Surrender 16 v 9, 10, A", "one of the dealer's cards"),
+        ("12 v 3: stand - 2", "may be a minus sign"),
+        ("Split tens at +5", "not a row or a play"),
+        ("16-10 stand 0+", "not a row or a play"),
+        ("TC 2: bet $30", "not a row or a play"),
+        ("Hand," + ",".join(f"bank {up}" for up in "A23456789T"), "a heading needs"),
         ("10,10 v 5: don't split below 5", "unknown move"),
         ("Insurance below 3", "insure from 3"),
         ("10,10,4,double", "has 2 moves|is not H"),
@@ -378,6 +389,14 @@ def test_blank_cells_of_surrenders_follow_the_headings_columns():
 def test_a_line_of_data_never_passes_for_a_title(line, message):
     with pytest.raises(InputError, match=f"^c.csv: line 3: .*({message})"):
         read(f"{HEADING}12,{TWELVE}\n{line}")
+
+
+def test_a_table_of_surrenders_needs_its_blank_cells_or_a_heading_of_its_own():
+    assert rows(read("Surrender\nHand,9,10,A\n15,,R,")) == {"15": ". . . . . . . . r ."}
+    assert plays(read("Surrender\n15 v 10: 0")) == ["15 v 10: surrender from 0"]
+    for row in ("16 SUR SUR SUR", "15 SUR"):
+        with pytest.raises(InputError, match="line 3: the row lacks its blank cells"):
+            read(f"Surrender\n2 3 4 5 6 7 8 9 10 A\n{row}")
 
 
 def test_tens_and_face_cards_must_agree():
@@ -437,6 +456,8 @@ def test_above_means_from_the_next_count_that_can_come_up(settings, index):
     [
         ("13 v 2: hit at -2", "13 v 2: hit below -1", "is read as"),
         ("hand,dealer,index,move\n13,2,-1,hit", "13 v 2: hit below -1", "is read as"),
+        ("Rank,Play,Index\n2,16 vs 10,0", "16 v 10: stand from 0", "is read as"),
+        ("10,10 v 5: +5", "10,10 v 5: split from +5", "is read as"),
         ("16 v 10: stand if RC >= 0", "16 v 10: stand from 0", "names the running count"),
     ],
 )
@@ -452,6 +473,9 @@ def test_a_play_that_is_in_doubt_gets_a_note(text, play, note):
         "Play,Index,Action\nInsurance,+3,Take\nA8 v 5,+1,Double",
         "#,Player hand,Dealer card,Basic strategy,True count,Deviation\n"
         "1,Insurance,A,No,3+,Yes\n2,A,8,5,Stand,1+,Double",
+        "hand,dealer,min_tc,move\nAny,A,3,Insurance\nA8,5,1,D",
+        "Soft totals\n19 v 5 - Double - 1\nINSURANCE OR EVEN MONEY: TAKE AT 3+",
+        "TC +1: double A8 v 5\nAt +3 take insurance",
         "type;total;up;op;tc;play\n;insurance;;>;2;insure\nsoft;19;5;>=;1;Ds",
     ],
 )
