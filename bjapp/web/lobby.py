@@ -63,6 +63,7 @@ class Lobby:
             visitor.notify(visitor.round_summary)
         await self._assign_table(visitor, request)
         if login:
+            await self._apply_hosts_rules(visitor, login)
             self.greet(visitor, login)
         return visitor
 
@@ -112,7 +113,8 @@ class Lobby:
         visitor.notify(*login.notices, *notes, *game.notes_on_strategy(seat))
         if overrides is self._host_overrides:
             overrides.save(self.write_queue, login.profile.id, coaching)
-            self._host_overrides = None
+            if not visitor.has_only_reconnected:  # the host's link may lead to another profile
+                self._host_overrides = None
 
     def switch_profile(self, visitor: Visitor, login: Login) -> None:
         """Give a visitor another profile, in the same position, once any open hands are settled."""
@@ -174,6 +176,13 @@ class Lobby:
         flags_set_rules = self._get_overrides(login).rules or self.options.coach.chosen_agent
         visitor.rules = None if visitor.is_host and flags_set_rules else login.preferences.rules
         return visitor, login
+
+    async def _apply_hosts_rules(self, visitor: Visitor, login: Login) -> None:
+        """Move the host from a table that an old tab opened, if that lacks the flags' rules."""
+        room, rules = visitor.room, self._get_overrides(login).rules
+        is_idle = room and room.visitors == [visitor] and not room.has_hands(visitor)
+        if room and rules and is_idle and room.game.rules != self.options.coach.rules:
+            await self.open_room(visitor, None)
 
     async def _replace_lost_profile(self, loser: Visitor, profile_id: int) -> None:
         """Tell a browser that it has lost a profile, and give it another if it was playing that."""

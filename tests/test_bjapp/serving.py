@@ -9,6 +9,7 @@ from starlette.testclient import TestClient
 
 from bjapp.coach.coach import Coach
 from bjapp.game.game import Seat, TableSettings
+from bjapp.game.preferences import Overrides
 from bjapp.storage.store import Store
 from bjapp.web.access import AccessControl
 from bjapp.web.lobby import Lobby
@@ -102,14 +103,15 @@ def servers():
             host="127.0.0.1",
             store=None,
             host_name=None,
-            rules="standard",
+            rules=None,
             **limits,
         ):
             store = store or Store(None)
             options = ServerOptions(
-                Coach(Rules.of(rules), HI_LO),
+                Coach(Rules.of(rules or "standard"), HI_LO),
                 TableSettings(seed=0, cards=cards),
                 [Seat(host_name or "Player")],
+                overrides=Overrides(rules and Rules.of(rules)),
                 host_name_given=host_name is not None,
             )
             lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))

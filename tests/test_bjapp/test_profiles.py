@@ -49,8 +49,8 @@ def start(request, serve):
     store = Store(None)
     store.open_profile("Mum", 1)  # from the terminal
 
-    def start_server(profile=None):
-        options = {"host": request.param, "store": store, "host_name": profile}
+    def start_server(profile=None, rules=None):
+        options = {"host": request.param, "store": store, "host_name": profile, "rules": rules}
         return Start(serve("10 6 10 10 10 " * 3, **options))
 
     start_server.store = store
@@ -119,6 +119,13 @@ def test_the_flag_is_for_the_browser_that_opens_the_link_and_ends_with_its_start
     third = start()
     assert who(third.old_tab("host"))[0] == "Hank"
     assert who(third.host_link("host")) == ("Player", True)
+
+
+def test_an_old_tab_does_not_keep_the_flags_rules_from_the_host(start):
+    assert start().host_link("host").send("rules", preset="european", changes={}) is None
+    second = start("Hank", rules="vegas")
+    second.old_tab("host")
+    assert second.host_link("host").sync()["setup"]["preset"] == "vegas"
 
 
 def test_a_name_that_the_host_switches_to_lasts(start):
