@@ -64,9 +64,9 @@ BASELINES = (
     Baseline("bet", "PPO", True, 20_000_000),
     Baseline("bet", "PPO", False, 20_000_000),
     Baseline("bet", "DQN", True, 14_000_000),
-    # These two lengths take the same time.
+    # These two lengths take about the same time.
     Baseline("memory", "GRU", True, 7_000_000),
-    Baseline("memory", "RecurrentPPO", True, 1_000_000),
+    Baseline("memory", "RecurrentPPO", True, 600_000),
     Baseline("bankroll", "PPO", True, 18_000_000),
     Baseline("transfer", "PPO", True, 14_000_000),
 )
@@ -308,7 +308,7 @@ def draw_curves(
     columns = min(len(tasks), 2)
     rows = -(-len(tasks) // columns)
     figure = Figure((5.5 * columns, 3.3 * rows), layout="constrained")
-    colours = {"PPO": "#0072b2", "DQN": "#009e73", "GRU": "#cc79a7", "RecurrentPPO": "#0072b2"}
+    colours = {"PPO": "#0072b2", "DQN": "#009e73", "GRU": "#cc79a7", "RecurrentPPO": "#e69f00"}
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(rows, columns, number)
         bottom, top = sorted([line(task, "basic"), line(task, "advisor")])
@@ -332,7 +332,9 @@ def draw_curves(
         axes.set(xlim=(0, None), ylim=(bottom - margin, top + margin))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(fontsize="small", loc="lower right")
+    lines = {str(each.get_label()): each for axes in figure.axes for each in axes.lines}
+    by_name = dict(sorted(lines.items()))  # the learners are capitalised, and so come first
+    figure.legend(by_name.values(), by_name, loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 

@@ -34,7 +34,9 @@ def test_the_python_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}
     for block in blocks(page, "python"):
-        exec(block, names)
+        exec(
+            re.sub(r"\.learn\([\d_]{7,}\)", ".learn(1)", block), names
+        )  # without minutes of training
         printed = capsys.readouterr().out
         for promised in re.findall(r"^print\(.*\)  # (.*)", block, re.MULTILINE):
             assert promised.removesuffix("...") in printed
