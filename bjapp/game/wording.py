@@ -42,9 +42,11 @@ def capitalize(text: str) -> str:
 def how_to_play(rules: Rules) -> list[str]:
     """Return the aim, the card values and the dealer's rule, in words that a beginner knows."""
     dealer = "The dealer plays after you, and must take cards up to 17 or more."
-    if rules.hit_soft_17:
+    if rule_queries.dealer_hits_soft_17(rules):
         dealer += " On a 17 with an ace as 11, the dealer takes another."
-    tie = "A tie gives your bet back." if rules.ties == "push" else "The dealer wins a tie."
+    tie = (
+        "A tie gives your bet back." if rule_queries.ties_push(rules) else "The dealer wins a tie."
+    )
     return [
         "Get nearer to 21 than the dealer. If you go over 21, you lose at once.",
         "Number cards are worth their number, J, Q and K are 10, and an ace is 1 or 11.",

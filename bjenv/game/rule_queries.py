@@ -4,7 +4,7 @@ import functools
 import operator
 
 from bjenv.engine import rulebook
-from bjenv.engine.hands import ACE, PAIR_ROWS, TEN
+from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
 from bjenv.engine.state import DOUBLE
 from bjenv.game.cards import Card, encode
 from bjenv.game.rules import Rules, rules_namespace
@@ -24,6 +24,16 @@ def offers_insurance(rules: Rules, up: int = ACE) -> bool:
 def dealer_peeks(rules: Rules) -> bool:
     """Return whether a player who is asked to move knows that the dealer has no natural."""
     return rulebook.ends_before_play(rules_namespace(rules), rulebook.NATURAL)
+
+
+def dealer_hits_soft_17(rules: Rules) -> bool:
+    """Return whether the dealer draws to a soft 17."""
+    return rulebook.dealer_draws(rules_namespace(rules), SOFT_ROWS + 17)
+
+
+def ties_push(rules: Rules) -> bool:
+    """Return whether a tie returns the bet."""
+    return bool(rulebook.payoff(rules_namespace(rules), 17, 17) == 0)
 
 
 def doubles_after_split(rules: Rules) -> bool:

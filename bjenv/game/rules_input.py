@@ -31,7 +31,8 @@ def read_rules(text: str) -> Rules:
     with contextlib.suppress(InputError):
         return PRESETS[checks.match_name("preset", text, PRESETS)]
     path = Path(os.path.expanduser(text))
-    if not os.path.isfile(path):
+    # Shorthand may have dots and slashes between its words, but only a path starts like these.
+    if not os.path.isfile(path) and not text.startswith(("./", "../", ".\\", "..\\", "/", "~/")):
         try:
             return Rules.of(text)
         except InputError:

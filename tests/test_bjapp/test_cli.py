@@ -60,7 +60,7 @@ SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
         ("train --resume", "nothing to resume"),
         ("advise --hand K,Q,5 --up 6", "bust"),
         ("advise --hand A,7 --up X", "not a card"),
-        ("advise --hand A,7", "required: --up"),
+        ("advise --hand A,7", "the dealer's up card"),
         ("chart --true-count 99", "within"),
         ("chart --out chart.gif", ".png or .csv"),
         ("drill sofft", "did you mean 'soft'"),
@@ -164,7 +164,7 @@ def test_evaluate_prints_json_and_tables_and_writes_a_report(bjenv, tmp_path):
 
 def test_the_true_count_table_covers_every_round(bjenv):
     out = bjenv("evaluate", "basic", "--rules", "double-deck", *SHORT_RUN)
-    shares = re.findall(r"[-+]\d+ \( ?([\d.]+)%\)", out)
+    shares = re.findall(r"\d+ \( ?([\d.]+)%\)", out)
     assert (len(shares), sum(map(float, shares))) == (21, pytest.approx(100, abs=0.5))
 
 

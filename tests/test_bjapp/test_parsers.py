@@ -234,6 +234,8 @@ def test_shorthand_is_distinguished_from_file_names(tmp_path, monkeypatch):
         ("6D.toml", "cannot read"),
         ("tables/6D", "cannot read"),
         ("./6D", "cannot read"),
+        ("../6D", "cannot read"),
+        ("/6D/H17", "cannot read"),
     ]:
         with pytest.raises(InputError, match=message):
             rules_input.read_rules(text)

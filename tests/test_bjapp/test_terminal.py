@@ -12,6 +12,8 @@ import pytest
 from support import ROOT, STRATEGY, needs_terminal
 
 from bjapp.coach.settings import DRILLS
+from bjapp.game.wording import how_to_play
+from bjenv import Rules
 
 pytestmark = needs_terminal
 
@@ -246,7 +248,7 @@ def test_a_beginner_is_told_the_rules_and_why_a_round_was_lost():
     game = Terminal("play --beginner --rules vegas --cards '10 10 6 10  10 10 3 7 10'")
     assert re.search("nearer to 21.*1 or 11.*On a 17", " ".join(game.text.split()))
     assert "Dealer's 20 beats your 16." in game.type("10", "s")
-    assert re.search(r"that cost \d.\d\d chips on average", game.text)
+    assert re.search(r"that cost \d.\d\d chips on\saverage", game.text)
     assert game.fits()
     assert game.type("?").startswith("Get nearer to 21")
     assert "must take cards up to 17" in game.text
@@ -265,3 +267,9 @@ def test_watching_follows_the_coaching_flags(bjenv):
         True,
     )
     assert "Bet 15" in bjenv(*watch, "--level", STRATEGY)
+
+
+@pytest.mark.parametrize(("hit_soft_17", "ties"), [(True, "push"), (False, "lose")])
+def test_a_beginner_is_told_this_tables_rules(hit_soft_17, ties):
+    text = " ".join(how_to_play(Rules(hit_soft_17=hit_soft_17, ties=ties)))
+    assert ("On a 17" in text, "A tie gives your bet back" in text) == (hit_soft_17, ties == "push")
