@@ -156,8 +156,8 @@ def _play_rule_features(rules: Rules) -> dict[str, float]:
     peeks = bool(rulebook.peeked_card(record, TEN))
     refunds_added_bets = bool(rulebook.refund_card(record, TEN))
     return {
-        "hit_soft_17": rulebook.dealer_draws(record, SOFT_ROWS + 17),
-        "ties_lose": rulebook.payoff(record, 17, 17) < 0,
+        "hit_soft_17": rule_queries.dealer_hits_soft_17(rules),
+        "ties_lose": not rule_queries.ties_push(rules),
         "naturals": has_naturals,
         "blackjack_bonus": has_naturals * (rulebook.payoff(record, NATURAL, 17) / CHIP - 1),
         "peek": peeks,

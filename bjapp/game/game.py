@@ -256,10 +256,10 @@ class Game:
 
     def bet_hint(self, index: int) -> BetHint | None:
         """Suggest a bet, unless the player wants no suggestions or it would reveal the count."""
-        coaching = self._seat_at(index).coaching
-        if coaching.hints != "before" or self.hides_count(self._seat_at(index)):
+        seat = self._seat_at(index)
+        if seat.coaching.hints != "before" or self.hides_count(seat):
             return None
-        return self._agent_bet(self.coach.hint_agent(coaching), index)
+        return self._agent_bet(self.coach.hint_agent(seat.coaching), index)
 
     def default_bet(self, index: int) -> int:
         """Return the player's previous bet, clipped to what the table and their ramp allow."""
