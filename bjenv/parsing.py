@@ -91,16 +91,6 @@ def yes_or_no(text: str) -> bool:
     return word in YES
 
 
-def flag(name: str, value: object) -> bool:
-    """Return the truth of an argument. Text is read as yes or no, so "False" is false."""
-    if not isinstance(value, str):
-        return bool(value)
-    try:
-        return bool(value) and yes_or_no(value)
-    except InputError:
-        raise InputError(f"{name} must be True or False, not {quoted(value)}") from None
-
-
 def decode_text(content: bytes) -> str:
     """Decode a file in the encodings that editors and spreadsheets use, and unify its line ends."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

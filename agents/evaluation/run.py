@@ -23,7 +23,7 @@ from agents.policies.config import GameConfig
 from agents.registry import load_agents
 from agents.simulator.run import Stream, chunk_keys
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
-from bjenv import checks, parsing
+from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.state import MAX_SEATS
 from bjenv.envs.observation import SIZES, ObservationLayout
@@ -165,7 +165,7 @@ def evaluate(
         _check_seats(each, config)
     rounds = _rounds_to_play(rounds, agents, config)
     regrets = _Regrets(at_tables, regret_shoes, rounds)
-    raw = parsing.flag("raw", raw)
+    raw = checks.boolean("raw", raw)
     estimates = tuple(None if raw else basic_value_estimates(r) for r in config.tables)
     report = progress or (lambda stage, done, total: None)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bjenv import checks, parsing
+from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.tasks import Task
 
@@ -266,7 +266,7 @@ def _without_aliases(algo: str, given: Hyperparameters, n_envs: int) -> Hyperpar
 
 def _checked(name: str, value: Any, example: Any) -> Any:
     if isinstance(example, bool):
-        return parsing.flag(name, value)
+        return checks.boolean(name, value)
     is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     values = checks.take_bounded(value, _MAX_LAYERS) if is_list else [value]
     if isinstance(example, tuple) and isinstance(example[0], int):

@@ -148,7 +148,7 @@ def train(
         "bets": None if bets is None else checked_bets(bets),
         "luck_free": None if luck_free is None else checks.boolean("luck_free", luck_free),
     }
-    resume = parsing.flag("resume", resume)
+    resume = checks.boolean("resume", resume)
     requested = {name: value for name, value in arguments.items() if value is not None}
     # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
     # because they cannot be checked until the checkpoint has told which algorithm it is.

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bjenv import checks, parsing
+from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array, specialize
 from bjenv.engine.luck import ESTIMATE_TABLE
@@ -141,7 +141,7 @@ class EnvCore:
                 message = f"max_rounds has no effect with episode={episode!r}, only with 'bankroll'"
                 warnings.warn(message, stacklevel=3)
         self.risk_aversion = checks.number("risk_aversion", risk_aversion, 0, _MAX_RISK_AVERSION)
-        self.strict = parsing.flag("strict", strict)
+        self.strict = checks.boolean("strict", strict)
         self.version = checks.integer("version", version, 0, 1)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, RENDER_MODES)

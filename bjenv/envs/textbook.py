@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from bjenv import checks, parsing
+from bjenv import checks
 from bjenv.checks import InputError
 
 HARD, SOFT, NATURAL = range(3)  # the kinds of hand
@@ -74,8 +74,8 @@ class TextbookEnv(gym.Env[Any, Any]):
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
-        self.natural = parsing.flag("natural", natural)
-        self.sab = parsing.flag("sab", sab)
+        self.natural = checks.boolean("natural", natural)
+        self.sab = checks.boolean("sab", sab)
         self.observation_space = spaces.Tuple(map(spaces.Discrete, _OBSERVATION_SIZES))
         self.action_space = spaces.Discrete(2)
         hands = [

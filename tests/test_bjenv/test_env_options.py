@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import ENV, any_rules, disturb_unseen_cards, legal_action, seeds
 
 import agents
-from bjenv import OBSERVATION_NAMES, Action, IllegalMoveError, Rules, multiseat, solver
+from bjenv import OBSERVATION_NAMES, Action, Rules, multiseat, solver
 from bjenv.game.situation import count_values, full_shoe
 
 BET = 7
@@ -326,17 +326,14 @@ def test_risk_aversion_is_a_number_of_at_least_zero(value):
         gym.make(ENV, risk_aversion=value)
 
 
-def test_a_flag_that_is_given_as_text_means_what_it_says():
-    lenient, strict = (gym.make(ENV, strict=text) for text in ("False", "true"))
-    for env in (lenient, strict):
-        env.reset(seed=0)
-    assert lenient.step(Action.HIT)[4]["illegal_action"]
-    with pytest.raises(IllegalMoveError):
-        strict.step(Action.HIT)
+@pytest.mark.parametrize("value", ["False", "no", 1])
+def test_a_flag_must_be_true_or_false(value):
     with pytest.raises(ValueError, match="strict must be True or False"):
-        gym.make(ENV, strict="very")
-    assert gym.make("bjenv/Textbook-v0", sab="False").unwrapped.sab is False
-    assert agents.evaluate("basic", rounds=10, regret_shoes=0, raw="False").raw is False
+        gym.make(ENV, strict=value)
+    with pytest.raises(ValueError, match="sab must be True or False"):
+        gym.make("bjenv/Textbook-v0", sab=value)
+    with pytest.raises(ValueError, match="raw must be True or False"):
+        agents.evaluate("basic", rounds=10, regret_shoes=0, raw=value)
 
 
 def test_a_bet_ramp_is_not_taken_for_a_list_of_bets():
