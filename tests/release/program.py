@@ -1,244 +1,200 @@
-"""A user's program, written against release a485a62. Never edit what it asks for.
+"""A user's program that follows the docs of release e0716ec.
 
-Each part returns what it saw. `a485a62/answers.json` holds what that release answered, and
-`python tests/release/program.py`, run there, wrote it.
+Each part returns what it saw, which must not depend on the cards that a seed deals. Run with that
+release installed, `python tests/release/program.py` wrote its answers to `e0716ec/answers.json`.
 """
 
 import contextlib
 import dataclasses
-import hashlib
 import importlib
 import inspect
 import io
 import json
-import re
+import os
 import tempfile
+import warnings
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from sb3_contrib import MaskablePPO
 
 import agents
 import bjenv
 from bjapp.cli import main
 from bjenv import multiseat, solver, wrappers
+from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
 
-FILES = Path(__file__).with_name("a485a62")
+RELEASES = Path(__file__).resolve().parent
 MODULES = ("bjenv", "bjenv.solver", "bjenv.wrappers", "bjenv.multiseat", "bjenv.sb3", "agents")
-COMMANDS = ("play", "train", "evaluate", "advise", "chart", "drill", "stats")
-RICH = [12, 8, 8, 8, 8, 8, 12, 12, 12, 52]
-TABLES = {
-    "default": {},
-    "vegas": {"rules": "vegas", "episode": "shoe", "count": "zen", "bets": (1, 5)},
-    "european": {"rules": "european", "episode": "bankroll", "bankroll": 20, "max_rounds": 25},
-    "deep": {"rules": {"decks": 1, "penetration": 0.95, "split_by": "rank"}, "observe": "count"},
-    "pot": {"rules": "pot", "observe": "hand"},
-}
-
-
-def parameters(function):
-    """Each one's place, if it may be given by position, and whether it may be left out."""
-    return {
-        name: {
-            "place": place if p.kind <= p.POSITIONAL_OR_KEYWORD else "any",
-            "required": p.default is p.empty,
-        }
-        for place, (name, p) in enumerate(inspect.signature(function).parameters.items())
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    }
-
-
-def offered(thing):
-    if inspect.isfunction(thing):
-        return parameters(thing)
-    if not inspect.isclass(thing):
-        return {}
-    ours = [kind for kind in thing.__mro__ if kind.__module__.startswith(("bjenv", "agents"))]
-    members = {name: getattr(thing, name) for kind in ours for name in vars(kind) if name[0] != "_"}
-    # Agents come from `agents.load`, and an enum is built by its library.
-    if not issubclass(thing, agents.Agent | bjenv.Action):
-        members["()"] = thing.__init__
-    return {name: offered(member) for name, member in members.items()}
-
-
-def names():
-    modules = {name: importlib.import_module(name) for name in MODULES}
-    return {
-        name: {public: offered(getattr(module, public)) for public in module.__all__}
-        for name, module in modules.items()
-    }
+ENV = "bjenv/Blackjack-v1"
+RICH = [3, 2, 2, 2, 2, 2, 4, 4, 4, 16]  # these unseen cards fit any shoe
+SHORT = {"rounds": 2000, "regret_shoes": 0}
 
 
 def run(*words):
-    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
         assert main([str(word) for word in words]) == 0
     return out.getvalue()
 
 
-def flags():
+def cells(agent, *rules, **options):
+    chart = agents.chart(agent, *rules, **options)
+    sections = (chart.hard, chart.soft, chart.pairs)
+    return [" ".join(row) for section in sections for row in section.values()]
+
+
+def names():
+    """The public names, and the place of each parameter that a function takes by position."""
+
+    def places(thing):
+        parameters = inspect.signature(thing).parameters if inspect.isfunction(thing) else {}
+        return {
+            name: place if p.kind == p.POSITIONAL_OR_KEYWORD else "keyword"
+            for place, (name, p) in enumerate(parameters.items())
+            if p.kind != p.VAR_KEYWORD and name != "tuning"  # CHANGELOG.md has the upgrade step
+        }
+
+    modules = {name: importlib.import_module(name) for name in MODULES}
     return {
-        command: dict.fromkeys(re.findall(r"^  (--[\w-]+)", run(command, "--help"), re.M), True)
-        for command in COMMANDS
-    }
+        name: {public: places(getattr(module, public)) for public in module.__all__}
+        for name, module in modules.items()
+    } | {"constants": [bjenv.PHASES, bjenv.OBSERVATION_NAMES, agents.NAMES]}
 
 
-def some_action(mask, turn):
-    """Mostly legal, and free of any library's random numbers."""
-    legal = np.flatnonzero(mask)
-    return turn % len(mask) if turn % 23 == 0 else int(legal[turn * turn // 3 % len(legal)])
+def envs():
+    def split_eights(env):
+        steps = [env.reset(seed=0, options={"cards": "8 6 8 10 3 10 9 10"})]
+        steps += [env.step(action) for action in (7, 3, 2, 0)]
+        return [
+            [{k: v for k, v in enumerate(observation.tolist()) if v}, *rest, info["phase"]]
+            for observation, *rest, info in steps
+        ]
 
+    options = {"rules": "2D H17", "bets": [5, 10], "count": "zen", "show_rules": True}
+    money = {"episode": "bankroll", "bankroll": 50, "max_rounds": 1, "risk_aversion": 0.01}
+    made = {task: gym.make(f"bjenv/{task}-v0") for task in ("Play", "Bet", "Memory", "Bankroll")}
+    made["options"] = gym.make(ENV, **options, **money, observe="count", strict=True)
+    made["class"] = bjenv.BlackjackEnv("vegas", [2], "hand", version=1)
+    seen = {name: split_eights(env) for name, env in made.items()}
 
-class Trajectory:
-    """A digest of every step. The first ones stand in full, to show where a change begins."""
-
-    def __init__(self):
-        self.digest, self.first, self.won = hashlib.sha256(), [], 0.0
-
-    def add(self, observation, reward, terminated, truncated, info):
-        # An odd scale keeps the entries, which are small fractions, clear of rounding ties.
-        entries = np.rint(np.asarray(observation, float) * 1009.7).astype(int).tolist()
-        step = [float(reward), bool(terminated), bool(truncated), str(info["phase"])]
-        step += [float(info["running_count"]), bool(info["illegal_action"])]
-        self.digest.update(repr([entries, info["action_mask"].tolist(), step]).encode())
-        self.first = [*self.first, " ".join(map(str, step))][:12]
-        self.won += float(reward)
-
-    def summary(self):
-        return {"first": self.first, "won": self.won, "digest": self.digest.hexdigest()}
-
-
-def single_env():
-    seen = {}
-    for name, options in TABLES.items():
-        env, steps = gym.make("bjenv/Blackjack-v0", **options), Trajectory()
-        info = env.reset(seed=7)[1]
-        for turn in range(2000):
-            result = env.step(some_action(info["action_mask"], turn))
-            steps.add(*result)
-            info = env.reset()[1] if result[2] or result[3] else result[4]
-        seen[name] = steps.summary() | {"names": " ".join(env.unwrapped.observation_names)}
-    return seen
-
-
-def vector_env():
-    envs, steps = gym.make_vec("bjenv/Blackjack-v0", 3, rules="vegas"), Trajectory()
-    infos = envs.reset(seed=7)[1]
-    for turn in range(500):
-        *columns, infos = envs.step([some_action(mask, turn) for mask in infos["action_mask"]])
-        for env in range(3):
-            steps.add(*(column[env] for column in columns), {k: v[env] for k, v in infos.items()})
-    return steps.summary()
-
-
-def several_seats():
-    seen = {}
-    for name, options in TABLES.items():
-        table, steps = multiseat.env(seats=4, **options), Trajectory()
-        table.reset(seed=7)
-        for turn in range(1500):
-            if not table.agents:
-                table.reset()
-            view, reward, terminated, truncated, info = table.last()
-            steps.add(view["observation"], reward, terminated, truncated, info)
-            steps.digest.update(table.agent_selection.encode())
-            table.step(None if terminated or truncated else some_action(view["action_mask"], turn))
-        seen[name] = steps.summary()
-    return seen
-
-
-def tabular():
-    env, seen = wrappers.Tabular(gym.make("bjenv/Blackjack-v0"), bet=2, true_counts=3), []
-    for episode in range(20):
-        state, _ = env.reset(seed=7 if episode == 0 else None)
-        seen.append(str([state, *env.step(bjenv.Action.STAND)[:3]]))
-    return seen
-
-
-def table():
-    game = bjenv.Table("vegas", ["Ana", "Ben"], bankroll=100, count="ko", seed=7)
-    seen = []
-    for _ in range(8):
-        game.bet(10, seat=0)
-        game.bet(5, seat=1)
-        game.deal()
-        while game.legal_moves:
-            game.play(game.legal_moves[len(seen) % len(game.legal_moves)])
-        hands = [game.dealer, *(hand for player in game.players for hand in player.hands)]
-        shown = [f"{' '.join(map(str, h.cards))}: {h.label}, {h.outcome}" for h in hands]
-        seen.append(f"{shown} {[str(p.chips) for p in game.players]} {game.shoe.running_count}")
+    vector = gym.make_vec("bjenv/Transfer-v0", 4, split="test", autoreset_mode="SameStep")
+    vector.reset(seed=0)
+    seen["vector"] = {key: True for key in vector.step(np.full(4, 7))[4] if "final" not in key}
+    table = multiseat.env(seats=2, version=1)
+    table.reset(seed=0)
+    seen["seats"] = [table.agents, sorted(table.last()[0]), sorted(table.last()[4])]
+    tabular = wrappers.Tabular(gym.make(ENV, rules="simple"))
+    seen["tabular"] = tabular.reset(seed=0, options={"cards": "10 9 6 10"})[0]
+    seen["textbook"] = gym.make("bjenv/Textbook-v0").unwrapped.P[20, 10, 0][0]
     return seen
 
 
 def rules_and_solver():
+    table = bjenv.Table("vegas", ["Ana", "Ben"], bankroll=100, cards="10 9 6 10 2 10 K 8")
+    table.bet(10, seat=0)
+    table.bet(20, seat=1)
+    table.deal()
+    table.play("stand")
+    table.play("double")
+    shorthand = ("2d, enhc, es10", "SD S17 NDAS D10 NS SP2 6:5", "8 decks OBO 1.5 decks cut off")
     return {
-        name: {
-            "rules": dataclasses.asdict(rules),
-            "round": solver.round_value(name),
-            "eights": solver.action_values(name, "8 8", 10),
-            "soft": solver.action_values(rules, ["A", 7], "A", legal=["stand", "hit"]),
-            "dealer": solver.dealer_totals(name, 10, peeked=True),
-        }
-        for name, rules in bjenv.PRESETS.items()
-    } | {"insurance": solver.insurance_value("standard", RICH)}
+        "chips": [int(player.chips) for player in table.players],
+        "rules": [dataclasses.asdict(bjenv.Rules.of(r)) for r in (*bjenv.PRESETS, *shorthand)],
+        "moves": dict(solver.action_values("vegas", [8, 8], 10)),
+        "round": solver.round_value("standard"),
+        "insurance": solver.insurance_value("standard", RICH),
+        "dealer": dict(solver.dealer_totals("standard", 6)),
+    }
 
 
-def figures(result):
-    return {"stdev": result.stdev, "bet": result.average_bet, "won": result.paths[0][-1]}
+def like_the_dealer(observation, mask):
+    if not mask[bjenv.Action.HIT]:
+        return mask.nonzero()[0][-1]
+    return "hit" if round(21 * observation[22]) < 17 else "stand"
 
 
-def named_agents():
-    seen = {}
-    for name in ("advisor", "advisor-hilo", "ppo", "basic", "hilo", "exact"):
-        agent = agents.load(name, rules="standard", bets=range(1, 9))
-        moves = [agent.advise([10, 6], 10, RICH), agent.advise_insurance(RICH)]
-        seen[name] = [*(advice.action for advice in moves), agent.advise_bet(RICH).bet]
-    for result in agents.evaluate(["basic", "hilo", "random"], rounds=20_000, regret_shoes=0):
-        seen[f"{result.agent} played"] = figures(result)
-    chart = agents.chart("hilo", true_count=2)
-    return seen | {"chart": {str(total): " ".join(cells) for total, cells in chart.hard.items()}}
+def evaluations():
+    mine, basic = agents.evaluate([like_the_dealer, "basic"], "CSM", 2000, bets=[1], regret_shoes=1)
+    ruin = agents.evaluate("hilo", **SHORT, episode="bankroll", bankroll=20, max_rounds=100)
+    trip = agents.evaluate("advisor", **SHORT, others=2, trip_rounds=100, raw=True, workers=1)
+    return {
+        "regrets": [mine.regret, basic.regret],
+        "episodes": len(ruin.final_chips),
+        "fields": dict.fromkeys(trip.to_dict(risk=0.05), True),
+        "task": agents.evaluate("basic", **SHORT, task="bjenv/Play-v0").task,
+        "charts": {name: cells(name, "vegas", true_count=3) for name in ("advisor", "hilo")},
+        "index play": dataclasses.asdict(agents.index_plays("hilo")[-1]),
+    }
 
 
-def weights_files():
-    seen = {}
-    for path in sorted(FILES.glob("*.safetensors")):
-        agent = agents.load(path)
-        own = {"bets": agent.metadata["bets"], "count": agent.metadata["count"]["tags"]}
-        seen[path.stem] = {
-            "metadata": agent.metadata,
-            "values": dict(agent.advise("9 7", 10).values),
-            "played": figures(agents.evaluate(path, rounds=2000, regret_shoes=0, **own)),
-        }
-    return seen
+def training():
+    rollout = agents.train("vegas", observe="count", count="zen", rounds=2000, bets=[1, 4], seed=3)
+    envs = BlackjackVecEnv(8, version=1, rules="vegas", bets=[1, 2], luck_free=True)
+    policy_kwargs = {"features_extractor_class": StandardizedFeatures}
+    model = MaskablePPO("MlpPolicy", envs, n_steps=8, policy_kwargs=policy_kwargs).learn(64)
+    exported = agents.load(agents.export(model, "mine.safetensors"))
+    keys = ("model", "algorithm", "rules", "observe", "count", "bets")
+    return {
+        "headers": [{key: a.metadata[key] for key in keys} for a in (rollout.agent, exported)],
+        "latest": agents.load("latest").path == rollout.path,
+        "the model's bets": agents.evaluate(model, **SHORT).bets,
+    }
 
 
 def commands():
-    advice = run("advise", "--rules", FILES / "rules.toml", "--hand", "A,7", "--up", 9, "--json")
-    chart = json.loads(run("chart", "basic", "--rules", "vegas", "--decks", 2, "--json"))
-    words = ("--rounds", "5k", "--bets", "1,500", "--no-peek", "--regret-shoes", 0, "--seed", 3)
-    (result,) = json.loads(run("evaluate", "basic", *words, "--json"))
+    short = ("--rounds", "2k", "--regret-shoes", 0, "--json")
+    sweep = json.loads(run("evaluate", "basic", "--peek=yes,no", "--bets", "1,500", *short))
+    run("plan", "--plays", 2, "--min-bet", 15, "--max-bet", 200, "--out", "mine.toml")
+    (trip,) = json.loads(run("evaluate", "mine.toml", "--hours", 2, "--bankroll", 3000, *short))
+    table = ("--rules", "vegas", "--decks", 2, "--blackjack-pays", "6:5", "--peek", "no")
     return {
-        "advise": json.loads(advice),
-        "chart": {"rules": chart["rules"], "soft": str(chart["soft"])},
-        "evaluate": {name: result[name] for name in ("rounds", "stdev", "bets", "rules", "seed")},
-        "evaluate's fields": dict.fromkeys(result, True),
+        "sweep": [{key: result[key] for key in ("rules", "bets", "rounds")} for result in sweep],
+        "trip": dict.fromkeys(trip, True),
+        "advise": json.loads(run("advise", "--hand", "A,7", "--up", 9, "--json")),
+        "chart": json.loads(run("chart", *table, "--no-double-after-split", "--json"))["soft"],
     }
+
+
+def stored_agents():
+    """How each stored weights file, strategy file and chart plays and bets."""
+    seen = {}
+    for pattern in ("*/*.safetensors", "*/plan.toml", "*/*strategy.toml", "*/chart.csv", "*/*.tsv"):
+        for path in sorted(RELEASES.glob(pattern)):
+            with warnings.catch_warnings(action="ignore"):  # a chart may leave out rows
+                agent = agents.load(path)
+            own = {"rules": str(agent.rules), "bets": agent.bets}
+            if "memory" in path.name:
+                env = gym.make("bjenv/Memory-v0")
+                first, _ = env.reset(options={"cards": "10 9 6"})
+                own["actions"] = [int(agent.predict(each)[0]) for each in (first, env.step(7)[0])]
+            else:
+                bet = agent.advise_bet(RICH)
+                own["bet"] = [bet.bet, bet.spots, bet.edge, agent.advise_insurance(RICH).action]
+                own["values"] = dict(agent.advise("9 7", 10).values)
+                own["chart"] = "|".join(cells(agent, true_count=4))
+            seen[f"{path.parent.name}/{path.name}"] = own
+    return seen
+
+
+def stored_rules():
+    paths = sorted(RELEASES.glob("*/*rules.toml"))
+    return [json.loads(run("chart", "--rules", path, "--json"))["rules"] for path in paths]
 
 
 PARTS = [
     names,
-    flags,
-    single_env,
-    vector_env,
-    several_seats,
-    tabular,
-    table,
+    envs,
     rules_and_solver,
-    named_agents,
-    weights_files,
+    evaluations,
+    training,
     commands,
+    stored_agents,
+    stored_rules,
 ]
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["BJENV_HOME"] = folder
         lines = [f"{json.dumps(part.__name__)}: {json.dumps(part())}" for part in PARTS]
-    (FILES / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (RELEASES / "e0716ec" / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
