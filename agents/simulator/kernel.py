@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.simulator.policy import RANDOM, choose_action, choose_bet, skip_random_move
+from agents.simulator.policy import choose_action, choose_bet
 from bjenv.engine import round as engine
 from bjenv.engine.count import true_count
 from bjenv.engine.hands import current_seat, seat_count
@@ -29,10 +29,10 @@ RECORDED_DECISION = record(  # a move or an insurance decision that the player m
     move="u1",
 )
 
-BATCH_SIZE = 256
+_BATCH_SIZE = 256
 WORKSPACE = record(  # scratch space, as a kernel cannot allocate
-    unseen=("i4", (10, BATCH_SIZE)),  # [value - 1, round]
-    true_counts=("i4", BATCH_SIZE),
+    unseen=("i4", (10, _BATCH_SIZE)),  # [value - 1, round]
+    true_counts=("i4", _BATCH_SIZE),
 )
 
 
@@ -57,15 +57,17 @@ def play_rounds(
     """
     table = tables[0]
     others = others if seat_count(table) > 1 else 0  # for a single seat, this is a constant
-    is_random = policies[0].kind == RANDOM
     recorded = 0
-    for start in range(0, len(results), BATCH_SIZE):
-        batch = results[start : start + BATCH_SIZE]
+    for start in range(0, len(results), _BATCH_SIZE):
+        batch = results[start : start + _BATCH_SIZE]
         for index in range(len(batch)):
             result = batch[index]
-            begin_and_bet(
-                table.shoe, policies[0], bets, spots, thresholds, result, workspace, index
-            )
+            begin_round(table.shoe)
+            for value in range(10):
+                workspace.unseen[value, index] = table.shoe.unseen_by_value[value + 1]
+            result.shoe = as_int64(table.shoe.number) - 1
+            level = np.uint8(choose_bet(policies[0], table.shoe, thresholds, len(bets)))
+            result.bet, result.spots = bets[level], spots[level]
             _place_bets(table, others + result.spots if result.bet else others)
             engine.deal(table, estimates)
             while table.phase != SETTLED:
@@ -74,32 +76,9 @@ def play_rounds(
                 if recorded < len(decisions) and is_player:
                     _record_decision(decisions[recorded], table, start + index, move)
                     recorded += 1
-                hand = current_seat(table).hands[table.active_hand]
                 engine.make_move(table, move, estimates)
-                if is_random and is_player:
-                    skip_random_move(policies[0], move, hand.row)
             _record_outcome(result, table, others, estimates)
-        record_shoes(workspace, counter, batch, shoes[start : start + len(batch)])
-
-
-@inlined
-def begin_and_bet(
-    shoe: Record,
-    policy: Record,
-    bets: Array,
-    spots: Array,
-    thresholds: Array,
-    result: Record,
-    workspace: Record,
-    index: int,  # the round's index in its batch
-) -> None:
-    """Shuffle if that is due, keep the unseen cards for `record_shoes`, and choose the bet."""
-    begin_round(shoe)
-    for value in range(10):
-        workspace.unseen[value, index] = shoe.unseen_by_value[value + 1]
-    result.shoe = as_int64(shoe.number) - 1
-    level = np.uint8(choose_bet(policy, shoe, thresholds, len(bets)))
-    result.bet, result.spots = bets[level], spots[level]
+        _record_shoes(workspace, counter, batch, shoes[start : start + len(batch)])
 
 
 @inlined
@@ -121,7 +100,7 @@ def _record_outcome(result: Record, table: Record, others: int, estimates: Recor
 
 
 @not_inlined
-def record_shoes(workspace: Record, counter: Record, results: Array, shoes: Array) -> None:
+def _record_shoes(workspace: Record, counter: Record, results: Array, shoes: Array) -> None:
     """Record the true count and the unseen cards before each round of a batch.
 
     A batch is counted in SIMD. One round at a time, that would take a fifth of the whole run.

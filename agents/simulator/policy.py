@@ -11,11 +11,10 @@ import numpy as np
 
 from bjenv.engine.count import COUNTING_METHOD, estimated_count
 from bjenv.engine.hands import ROWS, current_seat
-from bjenv.engine.jit import Array, Record, as_int64, inlined, not_inlined
+from bjenv.engine.jit import Array, Record, as_int64, inlined
 from bjenv.engine.round import up_card
-from bjenv.engine.rulebook import ONLY_STAND, later_moves
 from bjenv.engine.shoe import PER_DECK, cards_unseen, random_below, random_bits
-from bjenv.engine.state import DECLINE, DOUBLE, HIT, INSURE, INSURING, PLAY_MOVES, STAND, record
+from bjenv.engine.state import DECLINE, HIT, INSURE, INSURING, PLAY_MOVES, STAND, record
 from bjenv.game.counting import CountingSystem
 
 CHART, LINEAR, RANDOM = range(3)  # the kinds of policy
@@ -57,18 +56,11 @@ _PLAY_MOVE_BITS = (1 << PLAY_MOVES) - 1
 
 @dataclass(frozen=True)
 class LinearPolicy:
-    """The weights of a policy that is linear in the shoe's features, in `LINEAR_SHAPES`.
+    """The weights of a policy that is linear in the shoe's features, in `LINEAR_SHAPES`."""
 
-    Attributes:
-        play: [row, up, move, feature]. The weights of stand give its value, and those of each other
-            move give its gain over standing.
-        insurance: [feature]. Insurance is taken when these give a positive value.
-        edge: [feature, feature]. This upper triangle of a quadratic form gives the round's edge.
-    """
-
-    play: Array
-    insurance: Array
-    edge: Array
+    play: Array  # [row, up, move, feature]: the value of standing, and other moves' gains over it
+    insurance: Array  # [feature]: insurance is taken when these give a positive value
+    edge: Array  # [feature, feature]: the upper triangle of a quadratic form for the round's edge
 
     def simulator_policy(self) -> Array:
         """Return a new `POLICY` array of one record."""
@@ -136,25 +128,13 @@ def choose_bet(policy: Record, shoe: Record, thresholds: Array, num_bets: int) -
 def choose_action(table: Record, policy: Record) -> int:
     """Return the policy's move, or its insurance decision, for the seat whose turn it is."""
     if table.phase == INSURING:
-        return INSURE if takes_insurance(policy, table.shoe) else DECLINE
+        return INSURE if _takes_insurance(policy, table.shoe) else DECLINE
     row = as_int64(current_seat(table).hands[table.active_hand].row)
-    return choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
-
-
-@not_inlined
-def skip_random_move(policy: Record, move: int, row: int) -> None:
-    """Draw and discard a random move, if `move` drew the last card of a hand that is now in `row`.
-
-    This keeps the results that `random` gives for a seed the same as in the released versions.
-    """
-    legal = later_moves(row)
-    if move == DOUBLE or (move == HIT and legal == ONLY_STAND):
-        _random_move(policy, legal)
+    return _choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
 
 
 @inlined
-def takes_insurance(policy: Record, shoe: Record) -> bool:
-    """Return whether the policy takes insurance."""
+def _takes_insurance(policy: Record, shoe: Record) -> bool:
     if policy.kind == LINEAR:
         update_features(policy, shoe)
         return _dot(policy.insurance, policy.features) > 0
@@ -166,7 +146,7 @@ def takes_insurance(policy: Record, shoe: Record) -> bool:
 
 
 @inlined
-def choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
+def _choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
     if policy.kind == CHART:
         reached = _indexes_reached(policy, shoe, row, up) if policy.index_count[row, up] else 0
         return int(policy.chart[np.uint8(reached), legal & _PLAY_MOVE_BITS, row, up])

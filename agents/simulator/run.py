@@ -10,7 +10,6 @@ from enum import IntEnum
 
 import numpy as np
 
-from agents.simulator import playout
 from agents.simulator.kernel import RECORDED_DECISION, ROUND_RESULT, WORKSPACE, play_rounds
 from agents.simulator.policy import POLICY
 from bjenv.engine.jit import Array
@@ -35,49 +34,28 @@ class Stream(IntEnum):
 
 @dataclass(frozen=True)
 class Ramp:
-    """A bet ramp, as the compiled simulator takes it.
+    """A bet ramp, as the compiled simulator takes it."""
 
-    Attributes:
-        bets: The amount to bet on each spot, at each level of the ramp. A bet of 0 sits out.
-        thresholds: The count or the edge from which each bet after the first is made.
-        spots: The number of spots to play with each bet, or None if it is always one.
-    """
-
-    bets: Array
-    thresholds: Array
-    spots: Array | None = None
+    bets: Array  # on each spot, at each level of the ramp; 0 sits out
+    thresholds: Array  # the count or the edge from which each bet after the first is made
+    spots: Array | None = None  # how many to play with each bet, or None for always one
 
 
 def simulate(
     rules: Rules,
-    policy: Array,
-    keys: Array,
+    policy: Array,  # one `POLICY` record
+    keys: Array,  # from `chunk_keys`
     rounds: int,
     ramp: Ramp,
-    count: CountingSystem = HI_LO,
-    estimates: Array | None = None,
-    shoes: Array = _NO_SHOES,
+    count: CountingSystem = HI_LO,  # for the true count in the results
+    estimates: Array | None = None,  # the control variate's; without them, the luck is 0
+    shoes: Array = _NO_SHOES,  # an output, as in `play_rounds`
     *,
-    others: int = 0,
-    others_policy: Array | None = None,
-    decisions: Array = _NO_DECISIONS,
+    others: int = 0,  # other players, who act first
+    others_policy: Array | None = None,  # the default is the player's
+    decisions: Array = _NO_DECISIONS,  # an output, as in `play_rounds`
 ) -> Array:
-    """Play one chunk with unlimited chips, and return a `ROUND_RESULT` for each round.
-
-    Args:
-        rules: The table's rules.
-        policy: The player's `POLICY`, as an array of one record.
-        keys: The chunk's keys, from `chunk_keys`.
-        rounds: The number of rounds to play.
-        ramp: The player's bets.
-        count: The system of the true count in the results.
-        estimates: The control variate's value estimates. Without them, each result's luck is 0.
-        shoes: An output of shape [round, value - 1], for the unseen cards before each round. It is
-            filled until it is full.
-        others: The number of other players. They act before the player.
-        others_policy: Their `POLICY`. The default is the player's.
-        decisions: An output of `RECORDED_DECISION`s, which is filled until it is full.
-    """
+    """Play one chunk with unlimited chips, and return a `ROUND_RESULT` for each round."""
     spots = np.ones_like(ramp.bets) if ramp.spots is None else ramp.spots
     seats = others + int(spots.max())
     tables = seeded_table(rules, keys[0], seats)
@@ -88,22 +66,20 @@ def simulate(
     policies[1:] = policy if others_policy is None else others_policy
     policies["rng_state"] = keys[1]
     results = np.empty(rounds, ROUND_RESULT)
-    counter, workspace = counter_record(count), np.zeros(1, WORKSPACE)[0]
-    bets_and_outputs = (ramp.bets, spots, ramp.thresholds, results, shoes)
-    if estimates is None and not len(decisions) and playout.covers(rules, seats, ramp.bets):
-        playout.play_raw_rounds(tables, policies, counter, *bets_and_outputs, workspace)
-    else:
-        own_estimates = None if estimates is None else as_estimate_table(estimates.copy())
-        play_rounds(
-            tables,
-            policies,
-            own_estimates,
-            counter,
-            others,
-            *bets_and_outputs,
-            decisions,
-            workspace,
-        )
+    play_rounds(
+        tables,
+        policies,
+        None if estimates is None else as_estimate_table(estimates.copy()),
+        counter_record(count),
+        others,
+        ramp.bets,
+        spots,
+        ramp.thresholds,
+        results,
+        shoes,
+        decisions,
+        np.zeros(1, WORKSPACE)[0],
+    )
     return results
 
 

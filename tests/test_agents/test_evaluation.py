@@ -15,11 +15,9 @@ from agents.evaluation import regret
 from agents.evaluation.chunks import Chunk, TableRun
 from agents.evaluation.statistics import Accumulator, chunk_sums
 from agents.policies.config import GameConfig
-from agents.simulator import playout
 from agents.simulator.kernel import ROUND_RESULT
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
 from bjenv.game.counting import HI_LO
-from bjenv.game.rules import RULE_SPECS
 
 
 @settings(max_examples=60)
@@ -42,19 +40,12 @@ def test_the_simulator_and_the_env_give_the_same_results(rules, seed):
 
 @settings(max_examples=100)
 @given(any_rules, seeds)
-def test_the_shortcut_for_raw_rounds_gives_the_engines_results(rules, seed):
+def test_measuring_the_luck_does_not_change_the_rounds(rules, seed):
     keys = np.array([seed, 0], np.uint64)
     fields = ["won", "bet", "true_count", "shoe"]
     for agent in (RandomWeightsAgent(rules, seed), agents.load("random", rules)):
-        assert playout.covers(rules, 1, agent.bet_ramp().bets)
-        in_engine = simulated(agent, keys, 5000, random_estimates(seed))
-        assert simulated(agent, keys, 5000, None)[fields].tolist() == in_engine[fields].tolist()
-
-
-def test_the_shortcut_leaves_a_later_rule_to_the_engine(monkeypatch):
-    monkeypatch.setattr(playout, "_KNOWN_RULES", list(RULE_SPECS).index("original_bets_only"))
-    assert playout.covers(Rules.of("ENHC"), 1, np.ones(1))
-    assert not playout.covers(Rules.of("OBO"), 1, np.ones(1))
+        with_luck = simulated(agent, keys, 5000, random_estimates(seed))
+        assert simulated(agent, keys, 5000, None)[fields].tolist() == with_luck[fields].tolist()
 
 
 @pytest.mark.parametrize("name", ["basic", "hilo", "advisor"])
