@@ -8,10 +8,11 @@ import contextlib
 import logging
 import multiprocessing
 import os
+import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import bjenv
@@ -23,16 +24,12 @@ _Result = TypeVar("_Result")
 
 _PENDING_JOBS_PER_WORKER = 4
 _CONNECT_TIMEOUT_SECONDS = 10
-_POLL_SECONDS = 2
 
 
 class ClusterLostError(ConnectionError):
     """Raised by `agents.evaluate` and `agents.train` when their Dask scheduler stops.
 
     Training saves a checkpoint first, from which `resume=True` continues.
-
-    Args:
-        message: The error's message.
 
     Attributes:
         results: From `evaluate`, the `Evaluation`s of the rounds played so far. From `train`, it is
@@ -85,7 +82,7 @@ class Workers:
                     unfinished.cancel()
 
     def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
-        return self._executor.submit(_call, job)
+        return self._executor.submit(job)
 
     def _wait_for(self, future: Future[_Result]) -> _Result:
         return future.result()
@@ -93,12 +90,10 @@ class Workers:
 
 @contextlib.contextmanager
 def open_workers(workers: int | None = None, cluster: Any = None) -> Iterator[Workers]:
-    """Open a pool of workers for the length of a `with` block.
+    """Open a pool of `workers` threads or local Dask workers, by default one for each core.
 
-    Args:
-        workers: The number of threads, or of local Dask workers. The default is one per core.
-        cluster: None for threads. For Dask, "local", a scheduler's address or a `Client`. An open
-            `Workers` is used as it is, so that several evaluations can share it.
+    `cluster` is None for threads. For Dask, it is "local", a scheduler's address or a `Client`. An
+    open `Workers` is used as it is, so that several evaluations can share it.
     """
     if isinstance(cluster, Workers):
         yield cluster
@@ -114,72 +109,52 @@ def open_workers(workers: int | None = None, cluster: Any = None) -> Iterator[Wo
 
 
 class _DaskWorkers(Workers):
-    """The workers of a Dask cluster, each of which must have this version of bjenv."""
-
     remote = True
 
     def __init__(self, client: Any, size: int) -> None:
         self._client = client
         self._address = client.scheduler.address
-        self._checked_workers: set[str] = set()
-        self._warned_of_no_workers = False
-        with self._detect_lost_scheduler():
-            _check_version("scheduler", self._address, client.run_on_scheduler(_version_reader()))
-            threads = self._check_workers()
+        threads = sum(client.nthreads().values())
+        if not threads:
+            message = f"the Dask scheduler at {self._address} has no workers; waiting for one"
+            warnings.warn(message, stacklevel=1)
         super().__init__(client.get_executor(pure=False), max(size, threads))
 
     def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
-        with self._detect_lost_scheduler():
-            return super()._submit(job)
+        import cloudpickle
+
+        version = bjenv.__version__
+
+        # Each job checks its worker, as `Client.get_versions` would miss one that joins later.
+        # Dask pickles a nested function by value, so this one starts even where bjenv is missing.
+        def run_on_worker(pickled_job: bytes) -> Any:
+            import bjenv
+
+            if bjenv.__version__ != version:
+                raise ImportError(f"it has bjenv {bjenv.__version__}")
+            return pickle.loads(pickled_job)()
+
+        with self._cluster_errors():
+            return self._executor.submit(run_on_worker, cloudpickle.dumps(job))
 
     def _wait_for(self, future: Future[_Result]) -> _Result:
-        with self._detect_lost_scheduler():
-            # This polls, because Dask cancels a future without waking the threads that wait for it.
-            while not future.done():
-                if not wait([future], _POLL_SECONDS).done:
-                    self._check_workers()
-            if not future.cancelled() and future.exception():
-                self._check_workers()  # the job may have failed on a new worker that lacks bjenv
+        with self._cluster_errors():
             return future.result()
 
-    def _check_workers(self) -> int:
-        """Check the version on each new worker, and return the cluster's number of threads."""
-        if self._client.status != "running":
-            raise ConnectionError
-        threads_by_worker = self._client.nthreads()
-        if new := list(threads_by_worker.keys() - self._checked_workers):
-            versions = self._client.run(_version_reader(), workers=new, on_error="ignore")
-            for address, version in versions.items():
-                _check_version("worker", address, version)
-            self._checked_workers |= versions.keys()
-        if not threads_by_worker and not self._warned_of_no_workers:
-            message = f"the Dask scheduler at {self._address} has no workers; waiting for one"
-            warnings.warn(message, stacklevel=1)
-        self._warned_of_no_workers = not threads_by_worker
-        return sum(threads_by_worker.values())
-
     @contextlib.contextmanager
-    def _detect_lost_scheduler(self) -> Iterator[None]:
-        """Turn an error into a `ClusterLostError` if the scheduler no longer responds."""
+    def _cluster_errors(self) -> Iterator[None]:
         try:
             yield
-        except InputError:
-            raise
+        except ImportError as error:
+            raise InputError(
+                f"a Dask worker cannot run this: {error}; "
+                f"every worker needs bjenv {bjenv.__version__}, and whatever your agent imports"
+            ) from None
         except Exception as error:
-            if self._client.status == "running" and self._scheduler_responds():
+            # Dask cancels every job when it loses its scheduler.
+            if self._client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise ClusterLostError(f"the Dask scheduler at {self._address} has stopped") from error
-
-    def _scheduler_responds(self) -> bool:
-        try:
-            self._client.nthreads()
-        except Exception:
-            return False
-        return True
-
-
-def _call(job: Callable[[], _Result]) -> _Result:
-    return job()
 
 
 def _available_cores() -> int:
@@ -197,7 +172,8 @@ def _open_client(cluster: Any, size: int) -> Iterator[Any]:
         yield cluster
         return
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_silence_dask_logs())
+        # Dask logs a traceback for each lost connection.
+        stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL + 1))
         if cluster == "local":
             cluster = stack.enter_context(_local_cluster(size))
         try:
@@ -208,29 +184,6 @@ def _open_client(cluster: Any, size: int) -> Iterator[Any]:
             raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
         stack.callback(client.close)
         yield client
-
-
-def _version_reader() -> Callable[[], str | None]:
-    """Return a function that gives the version of bjenv wherever it runs, or None without bjenv."""
-
-    # Dask pickles a nested function by value, so this one runs even where `agents` is missing.
-    def version() -> str | None:
-        try:
-            import bjenv
-        except ImportError:
-            return None
-        return bjenv.__version__
-
-    return version
-
-
-def _check_version(role: str, address: str, version: str | None) -> None:
-    if version != bjenv.__version__:
-        found = f"has bjenv {version}" if version else "does not have bjenv"
-        raise InputError(
-            f"the Dask {role} at {address} {found}; "
-            f"install bjenv {bjenv.__version__} on the scheduler and on every worker"
-        )
 
 
 def _local_cluster(size: int) -> Any:
@@ -254,17 +207,3 @@ def _local_cluster(size: int) -> Any:
             'the workers of cluster="local" did not start: each imports your script, '
             'so put its work under `if __name__ == "__main__":`'
         ) from None
-
-
-@contextlib.contextmanager
-def _silence_dask_logs() -> Iterator[None]:
-    """Silence Dask, which logs a traceback for each lost connection."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.CRITICAL + 1)
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

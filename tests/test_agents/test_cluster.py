@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from support import ROOT
 
 import agents
+from agents.workers import open_workers
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 SHORT_EVALUATION = ("evaluate", "basic", "--rounds", "1000", "--regret-shoes", "0")
@@ -59,20 +60,22 @@ def dask_process(role, *args, setup_code=""):
             process.kill()
 
 
-def test_a_scheduler_without_bjenv(bjenv):
-    with dask_process("scheduler", setup_code="sys.modules['bjenv'] = None") as (_, address):
-        line = bjenv(*SHORT_EVALUATION, "--cluster", address, status=2)
-        assert "scheduler at" in line
-        assert "does not have bjenv" in line
-
-
-def test_a_worker_with_another_version(bjenv):
-    with (
-        dask_process("scheduler") as (_, address),
-        dask_process("worker", address, setup_code="import bjenv; bjenv.__version__ = '0.1.0'"),
-    ):
-        line = bjenv(*SHORT_EVALUATION, "--cluster", address, status=2)
-        assert re.search("worker at .* has bjenv 0.1.0", line)
+def test_a_worker_that_lacks_this_bjenv_is_refused_even_if_it_joins_late(bjenv):
+    without_bjenv = "sys.modules['bjenv'] = None"
+    another_version = "import bjenv; bjenv.__version__ = '0.1.0'"
+    with dask_process("scheduler", setup_code=without_bjenv) as (_, address):
+        with dask_process("worker", address, setup_code=without_bjenv) as (worker, _):
+            line = bjenv(*SHORT_EVALUATION, "--cluster", address, status=2)
+            assert re.search("worker cannot run this: import of bjenv.*every worker needs", line)
+            worker.terminate()
+            worker.wait()
+        with (
+            pytest.warns(UserWarning, match="has no workers"),
+            open_workers(cluster=address) as pool,
+            dask_process("worker", address, setup_code=another_version),
+            pytest.raises(ValueError, match=r"it has bjenv 0\.1\.0; every worker needs"),
+        ):
+            list(pool.run([os.getpid]))
 
 
 @pytest.mark.parametrize("stop", ["kill", "terminate"])
