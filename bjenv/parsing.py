@@ -3,7 +3,7 @@
 Text that could be read in two ways raises an `InputError` that says how to write it.
 """
 
-import codecs
+import math
 import re
 import unicodedata
 from decimal import Decimal
@@ -13,6 +13,7 @@ from bjenv.checks import InputError
 YES = ("true", "yes", "y", "on", "1")
 NO = ("false", "no", "n", "off", "0")
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # likeliest first; the last takes any bytes
 _MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "g": 10**9}
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)[$€£]? ?"
@@ -84,7 +85,6 @@ def number_list(text: str) -> list[float]:
 
 
 def yes_or_no(text: str) -> bool:
-    """Parse one of the words in `YES` or `NO`."""
     word = normalize(text)
     if word not in YES + NO:
         raise InputError(f"expected yes or no, not {quoted(text)}" if text else "type y or n")
@@ -93,13 +93,13 @@ def yes_or_no(text: str) -> bool:
 
 def decode_text(content: bytes) -> str:
     """Decode a file in the encodings that editors and spreadsheets use, and unify its line ends."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
+    import charset_normalizer  # only the commands that read a file need it
+
+    # The library's own ranking takes a short UTF-8 file with a few symbols for Windows-1252.
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
     if "\0" in text:
         raise InputError("this is not a text file; save it as UTF-8")
     return "\n".join(text.rstrip("\x1a").splitlines())  # \x1a is DOS's end-of-file mark
@@ -112,7 +112,6 @@ def normalize(text: str) -> str:
 
 
 def straighten_quotes(text: str) -> str:
-    """Replace curly quotes with ASCII ones."""
     return re.sub("[‘’]", "'", re.sub("[“”„]", '"', text))
 
 

@@ -13,7 +13,6 @@ import itertools
 import os
 import secrets
 import shutil
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -39,7 +38,6 @@ def data_folder() -> Path:
 
 
 def shipped_file(name: str) -> Path:
-    """Return the weights file of a built-in agent."""
     return _SHIPPED_FOLDER / f"{name}{WEIGHTS_SUFFIX}"
 
 
@@ -91,10 +89,8 @@ def check_writable(path: Path, size: int = 1 << 20) -> None:
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise InputError(f"cannot write {path}: it is read-only, or not an ordinary file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        # `tempfile` is of no use here: on Windows, it keeps retrying in a read-only folder.
-        probe = _temporary_sibling(path)
-        probe.touch(exist_ok=False)
-        probe.unlink()
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"cannot write {path}: its folder is read-only")
         free = shutil.disk_usage(path.parent).free
     except FileExistsError:
         raise InputError(f"cannot write {path}: {path.parent} is not a folder") from None
@@ -117,7 +113,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a new file, which takes the place of `path` if the block ends without an error."""
     target = path.resolve()  # a symbolic link is followed, not replaced
-    temporary = _temporary_sibling(target)
+    temporary = target.with_name(f".{secrets.token_hex(6)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("xb") as file:
@@ -166,22 +162,12 @@ def try_lock(path: Path) -> Iterator[bool]:
 def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a CSV file that a spreadsheet opens safely, atomically and in constant memory.
 
-    Text that is not all ASCII gets a byte-order mark, which makes Excel read it as UTF-8.
+    Its byte-order mark makes Excel read it as UTF-8.
     """
-    with (
-        replacing(path) as file,
-        tempfile.TemporaryFile(
-            "w+", encoding="utf-8", newline="", dir=path.resolve().parent
-        ) as text,
-    ):
-        writer = csv.writer(text)
+    with replacing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
         writer.writerow(headings)
         writer.writerows(map(_escape_formula, row) for row in rows)
-        text.seek(0)
-        if not all(map(str.isascii, text)):
-            file.write(codecs.BOM_UTF8)
-        text.seek(0)
-        file.writelines(map(str.encode, text))
 
 
 def _escape_formula(cell: Any) -> Any:
@@ -198,7 +184,3 @@ def _default_stem(name: str, rules: Rules | str) -> Path:
 def _latest_pointer() -> Path:
     """Return the text file that holds the path of the latest weights."""
     return data_folder() / "agents" / "latest.txt"
-
-
-def _temporary_sibling(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(6)}.part")

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import warnings
 from collections import defaultdict
 from typing import Any
 
@@ -50,8 +49,6 @@ class TextbookEnv(gym.Env[Any, Any]):
         P: The model. `P[state][action]` lists `(probability, next state, reward, terminated)`, as
             in FrozenLake. Sticking ends the episode in the same state, so check `terminated`.
         starts: The probability of each starting state.
-        natural: The `natural` option.
-        sab: The `sab` option.
 
     Raises:
         ValueError: If an option is invalid.
@@ -95,21 +92,13 @@ class TextbookEnv(gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[State, dict[str, Any]]:
-        """Deal a new hand, or start in a given state.
+        """Deal a new hand from `seed`, or start in the state that `options` gives as "state".
 
-        Args:
-            seed: The seed for the cards.
-            options: The key "state" gives the state to start in, such as `(13, 2, 1)`.
-
-        Returns:
-            The observation and an empty info.
-
-        Raises:
-            ValueError: If the state is impossible or bust.
+        An unknown option, or a state that is impossible or bust, raises `ValueError`.
         """
         options = options or {}
-        for key in options.keys() - {"state"}:
-            warnings.warn(f"reset ignores the option {key!r}; it knows 'state'", stacklevel=2)
+        for key in options:
+            checks.one_of("an option of reset", key, ["state"])
         start = None if options.get("state") is None else self._checked_state(options["state"])
         super().reset(seed=seed)
         self._state, self._result = start or self._deal(), None
@@ -118,18 +107,7 @@ class TextbookEnv(gym.Env[Any, Any]):
         return _observe(self._state), {}
 
     def step(self, action: int) -> tuple[State, float, bool, bool, dict[str, Any]]:
-        """Stick or hit.
-
-        Args:
-            action: 0 to stick, or 1 to hit.
-
-        Returns:
-            The observation, the reward, terminated, truncated (always False) and an empty info.
-
-        Raises:
-            ValueError: If the action is neither 0 nor 1.
-            gymnasium.error.ResetNeeded: If no episode is under way.
-        """
+        """Stick if `action` is 0, or hit if it is 1. Any other raises `ValueError`."""
         if not self.action_space.contains(action):
             raise InputError(
                 f"an action must be 0 (stick) or 1 (hit), not {checks.short_repr(action)}"
@@ -143,15 +121,7 @@ class TextbookEnv(gym.Env[Any, Any]):
         return _observe(state), reward, terminated, False, {}
 
     def render(self) -> Any:
-        """Render the dealer's card, the player's total and any result. The env has no other cards.
-
-        Returns:
-            Text for "ansi", or a `uint8` array of shape (544, 960, 3) for "rgb_array". For "human",
-            the text is printed, as it is after every reset and step, and the result is None.
-
-        Raises:
-            gymnasium.error.ResetNeeded: If the env has never been reset.
-        """
+        """Render the dealer's card, the player's total and any result, as `BlackjackEnv` would."""
         from bjenv.envs.rendering import render_textbook  # Pillow is slow to import
 
         if self._state is None:
@@ -218,7 +188,6 @@ def _hit_transitions(state: State) -> list[Transition]:
 
 @functools.cache
 def _dealer_final_totals(total: int, soft: bool) -> dict[int, float]:
-    """Return the probability of each total that the dealer can finish with from this hand."""
     if total >= 17:
         return {total: 1.0}
     p_by_total: dict[int, float] = defaultdict(float)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from enum import IntEnum
 
+import numpy as np
+
 from bjenv import checks
+from bjenv.checks import InputError
 
 
 class Action(IntEnum):
@@ -39,16 +42,19 @@ def move_number(move: str | int) -> int:
     return checks.integer("a move", move, 0, len(MOVES) - 1)
 
 
-def move_bits(moves: Iterable[str | int]) -> int:
-    """Return the bit mask for moves, as names or numbers, or for an action mask of any length."""
-    items: list[str | int] = [moves] if isinstance(moves, str) else list(moves)
-    # A list of moves repeats none, and the envs' masks are arrays with elements of one byte.
-    is_binary = all(entry in (0, 1) for entry in items)
-    if is_binary and (len(items) > len(set(items)) or getattr(moves, "itemsize", 0) == 1):
-        items = [move for move, is_legal in enumerate(items[: len(MOVES)]) if is_legal]
-    return sum({1 << move_number(move) for move in items})
+def move_bits(legal: Iterable[str | int]) -> int:
+    """Return the bit mask for an argument named `legal`."""
+    if isinstance(legal, np.ndarray) and legal.ndim == 1 and legal.dtype in (np.bool_, np.int8):
+        return sum(1 << int(move) for move in np.flatnonzero(legal[: len(MOVES)]))
+    moves = list(legal) if isinstance(legal, Iterable) and not isinstance(legal, str) else [legal]
+    # Plain numbers are refused, because [0, 1] could be two moves or a mask.
+    if not all(isinstance(move, str | Action) for move in moves):
+        raise InputError(
+            "legal must be moves' names, Actions, or an action mask as a NumPy array of bool or "
+            f"int8, not {checks.short_repr(legal)}"
+        )
+    return sum({1 << move_number(move) for move in moves})
 
 
 def move_names(bits: int) -> tuple[str, ...]:
-    """Return the names of the moves in a bit mask."""
     return tuple(name for move, name in enumerate(MOVES) if bits >> move & 1)

@@ -52,8 +52,8 @@ def action_values(
         up: The dealer's up card.
         unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
             full shoe less the hand and the up card.
-        legal: The moves to value, as names, `Action`s or an action mask. The default is all that
-            the rules allow.
+        legal: The moves to value, as names, `Action`s, or an action mask as a NumPy array of bool
+            or int8. The default is all that the rules allow.
         hands: How many hands the seat has. It is above 1 after a split.
 
     Returns:

@@ -129,10 +129,8 @@ def test_a_mask_cannot_allow_what_the_hand_does_not(name):
     ("legal", "moves"),
     [
         (np.array([1, 1, 1, 0], np.int8), {"stand", "hit", "double"}),
-        ([1, 1], {"stand", "hit"}),
+        (np.array([True, True]), {"stand", "hit"}),
         (np.array([1, 0], np.int8), {"stand"}),
-        ([1, 0], {"stand", "hit"}),
-        ([1], {"hit"}),
     ],
 )
 def test_the_short_masks_of_the_tabular_wrapper_are_read_as_masks(legal, moves):

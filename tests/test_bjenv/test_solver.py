@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import pytest
 
-from bjenv import Card, Rules, solver
+from bjenv import Action, Card, Rules, solver
 from bjenv.engine import round as engine
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.state import CHIP, SETTLED
@@ -56,6 +56,10 @@ def test_only_legal_moves_are_valued():
     assert moves("vegas", "8 8", legal=["hit", "stand"]) == ["stand", "hit"]
     mask = np.int8([1, 1, 0, 1] + [0] * 11)
     assert moves("vegas", "8 8", legal=mask) == ["stand", "hit", "split"]
+    assert moves("vegas", "8 8", legal=[Action.HIT]) == ["hit"]
+    for numbers in ([0, 1], np.array([0, 1]), mask[None], 1):
+        with pytest.raises(ValueError, match="legal must be moves' names, Actions, or an action"):
+            moves("vegas", "8 8", legal=numbers)
     assert moves({"split_by": "rank"}, "K Q") == ["stand", "hit", "double"]
     assert solver.action_values("standard", "A K", 10) == {"stand": 1.5}
     assert solver.action_values("standard", "K A", 10, hands=2)["stand"] < 1

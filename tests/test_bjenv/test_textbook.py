@@ -86,7 +86,7 @@ def test_a_start_state_and_bad_input():
     for state in ((22, 2, 0), (11, 2, 1), (13, 11, 0), (13, 2), 13):
         with pytest.raises(ValueError, match="a state is"):
             env.reset(options={"state": state})
-    with pytest.warns(UserWarning, match="'cards'"):
+    with pytest.raises(ValueError, match="must be one of state, not 'cards'"):
         env.reset(options={"cards": "A K"})
     with pytest.raises(ValueError, match="stick"):
         env.step(2)
