@@ -105,12 +105,12 @@ def _table_type(max_seats: int) -> np.dtype[np.void]:
         "moves": "u1",  # the legal moves of that seat, as bits
         "hole": "u1",  # the face-down card, if there is one
         "dealer": _HAND,  # the dealer's face-up cards
-        "seats": (_SEAT, max_seats),
+        "seats": (_SEAT, (max_seats,)),  # NumPy 1 would drop an axis given as a plain 1
     }
     # The size is an odd number of cache lines. Each table in an array then starts a line, and
     # the tables spread over all of the cache's sets.
     padding = (CACHE_LINE - record(**fields).itemsize) % (2 * CACHE_LINE)
-    return record(**fields, padding=("u1", padding))
+    return record(**fields, padding=("u1", (padding,)))
 
 
 # The same code serves both types. For a single seat, the compiler removes its loops over the seats.
