@@ -45,20 +45,13 @@ class _WrittenFloat(float):
 
 @dataclass(frozen=True)
 class Entry:
-    """One value of a TOML file.
+    """One value of a TOML file."""
 
-    Attributes:
-        keys: Its path, in lower case. `[rules]` with `decks = 2`, `rules.decks = 2` and
-            `rules = {decks = 2}` all give ("rules", "decks").
-        value: The value, as `tomllib` gives it.
-        line: The number of the line on which its statement begins.
-        source: The text of that statement.
-    """
-
+    # In lower case. `rules.decks = 2`, and `decks = 2` under `[rules]`, give ("rules", "decks").
     keys: tuple[str, ...]
     value: Any
-    line: int = 0
-    source: str = ""
+    line: int = 0  # the line on which its statement begins
+    source: str = ""  # the text of that statement
 
     def line_of(self, item: object) -> int:
         """Return the line on which an item of this list stands."""
@@ -68,12 +61,7 @@ class Entry:
 def read_toml(text: str, example: str) -> list[Entry]:
     """Return a file's values in order. The caller decides whether a key may be repeated.
 
-    Args:
-        text: The file's text.
-        example: A valid line of this kind of file, to show in errors.
-
-    Raises:
-        InputError: If a statement cannot be read. The message gives its line.
+    An error gives its line, and shows `example`, which is a valid line of this kind of file.
     """
     entries: list[Entry] = []
     table: tuple[str, ...] = ()

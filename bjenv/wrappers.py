@@ -73,7 +73,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         super().__init__(env)
         base = env.unwrapped
         if not isinstance(base, BlackjackEnv) or base.episode != "round":
-            raise InputError("Tabular wraps bjenv/Blackjack-v1 or v0 with episode='round'")
+            raise InputError("Tabular wraps bjenv/Blackjack-v1 with episode='round'")
         if base.bankroll is not None:
             raise InputError("Tabular's fixed bet needs bankroll=None")
         if len(base.all_rules) > 1:
@@ -100,17 +100,9 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[tuple[int, ...], dict[str, Any]]:
-        """Reset the env, make the bet and decline any insurance.
+        """Reset the env with `seed` and `options`, make the bet and decline any insurance.
 
-        Args:
-            seed: As in `BlackjackEnv.reset`.
-            options: As in `BlackjackEnv.reset`, but they cannot change the rules.
-
-        Returns:
-            The observation and the info.
-
-        Raises:
-            ValueError: If the options are invalid or give other rules.
+        The options are those of `BlackjackEnv.reset`, but they cannot change the rules.
         """
         rules = self._base_env.rules
         if options and Rules.of(options.get("rules") or rules) != rules:
@@ -126,18 +118,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     def step(
         self, action: int
     ) -> tuple[tuple[int, ...], SupportsFloat, bool, bool, dict[str, Any]]:
-        """Make a move.
-
-        Args:
-            action: An integer in this wrapper's action space.
-
-        Returns:
-            The observation, the reward, terminated, truncated and the info.
-
-        Raises:
-            ValueError: If the action is outside the action space. `BlackjackEnv.step` lists the
-                other errors.
-        """
+        """Make the move `action`. One outside this wrapper's action space raises `ValueError`."""
         if not self.action_space.contains(action):
             raise InputError(f"an action must be from 0 to {self._num_actions - 1}, not {action!r}")
         if self._pending:
@@ -188,13 +169,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
 
 
 class TabularPolicy:
-    """The policy that `Tabular.policy` returns.
-
-    Attributes:
-        rules: The rules of the env that the policy was learned in.
-        bets: The bets of that env.
-        count: The counting system of that env.
-    """
+    """The policy that `Tabular.policy` returns, with its env's `rules`, `bets` and `count`."""
 
     def __init__(
         self, table: Any, env: BlackjackEnv, bet_action: int, num_actions: int, true_counts: int

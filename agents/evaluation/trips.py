@@ -27,26 +27,15 @@ _SEGMENT = record(start="i8", won="f8", lowest="f8")  # `lowest` is the lowest o
 
 @dataclass(frozen=True, eq=False)
 class TripModel:
-    """The rounds from which trips are drawn.
+    """The rounds from which trips are drawn."""
 
-    Attributes:
-        rounds: The length of a trip.
-        bets: The amounts above 0 that may be bet, in ascending order. A player is broke when the
-            chips do not cover the first.
-        mean: The mean win per round of the whole evaluation.
-        stdev: Its standard deviation.
-        distinct_rounds: A `_ROUND` for each combination of bet and result that came up.
-        sequence: The rounds in order, as indexes into those. That takes a byte or two for each.
-        starts_shoe: Whether each round was the first of its shoe, as packed bits.
-    """
-
-    rounds: int
-    bets: Array
-    mean: float
+    rounds: int  # the length of a trip
+    bets: Array  # the amounts above 0, ascending; a player who cannot cover the first is broke
+    mean: float  # the win per round, over the whole evaluation
     stdev: float
-    distinct_rounds: Array
-    sequence: Array
-    starts_shoe: Array
+    distinct_rounds: Array  # a `_ROUND` for each combination of bet and result that came up
+    sequence: Array  # the rounds in order, as indexes into those, which take a byte or two each
+    starts_shoe: Array  # whether each round was the first of its shoe, as packed bits
 
     @classmethod
     def of(

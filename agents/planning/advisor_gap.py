@@ -34,17 +34,11 @@ class CostlyMove:
 
 @dataclass(frozen=True)
 class AdvisorGap:
-    """A comparison with the advisor. Amounts are per round, in the units of the strategy's bets.
+    """A comparison with the advisor. Amounts are per round, in the units of the strategy's bets."""
 
-    Attributes:
-        advisor_mean: The advisor's mean win, within the same bet limits and with no more variance.
-        move_cost: What the strategy would gain from the advisor's moves, with its own bets.
-        costliest: The moves that account for most of that, the costliest first.
-    """
-
-    advisor_mean: float
-    move_cost: float
-    costliest: tuple[CostlyMove, ...]
+    advisor_mean: float  # within the same bet limits, and with no more variance
+    move_cost: float  # what the strategy would gain from the advisor's moves, with its own bets
+    costliest: tuple[CostlyMove, ...]  # the moves that account for most of that, costliest first
 
 
 def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = None) -> AdvisorGap:

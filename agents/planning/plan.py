@@ -56,20 +56,12 @@ _SAT_OUT_WEIGHT = 0.01
 
 @dataclass(frozen=True)
 class BetLimits:
-    """The constraints on a plan's bet ramp.
+    """The constraints on a plan's bet ramp."""
 
-    Attributes:
-        min_bet: The smallest bet, other than sitting out.
-        max_bet: The largest bet.
-        bankroll: With one, the ramp wins the most within `risk`. Without, it has the best SCORE.
-        risk: The acceptable probability of ever losing the bankroll.
-        sit_out: Whether the ramp may bet 0.
-    """
-
-    min_bet: int
+    min_bet: int  # other than sitting out
     max_bet: int
-    bankroll: float | None = None
-    risk: float = 0.135
+    bankroll: float | None = None  # with one, win the most within `risk`; else get the best SCORE
+    risk: float = 0.135  # the acceptable probability of ever losing the bankroll
     sit_out: bool = False
 
     @property
@@ -113,11 +105,7 @@ def make_plan(
     others: int = 0,
     workers: int | None = None,
 ) -> Plan:
-    """Choose the best index plays and bet ramp for a table.
-
-    Raises:
-        InputError: If the table cannot be beaten within the limits.
-    """
+    """Choose the best index plays and bet ramp, or refuse a table that they cannot beat."""
     if limits.bankroll is not None and limits.bankroll < limits.min_bet:
         raise InputError(
             f"a bankroll of {limits.bankroll:,.0f} does not cover the smallest bet, "
@@ -265,23 +253,14 @@ def _group_decisions(
 
 @dataclass(eq=False)
 class _CellSearch:
-    """The search for index plays in one cell: a total, with the pair that makes it, and an up card.
+    """The search for index plays in one cell: a total, with its pair, and an up card."""
 
-    Attributes:
-        total: The total's row, or `INSURANCE_ROW`.
-        up: The dealer's up card.
-        groups: The sampled decisions in this cell.
-        counts: The whole counts that came up, in ascending order. They are the possible indexes.
-        rankings: Basic strategy's `move_rankings`.
-        plays: The plays that have been chosen for this cell.
-    """
-
-    total: int
+    total: int  # the total's row, or `INSURANCE_ROW`
     up: int
     groups: list[_DecisionGroup]
-    counts: Array
-    rankings: Array
-    plays: list[Deviation] = dataclasses.field(default_factory=list)
+    counts: Array  # the whole counts that came up, ascending, which are the possible indexes
+    rankings: Array  # basic strategy's `move_rankings`
+    plays: list[Deviation] = dataclasses.field(default_factory=list)  # those chosen so far
 
     def best_new_play(self) -> _ScoredDeviation | None:
         """Return the play, with its best index, that adds most to those already chosen."""

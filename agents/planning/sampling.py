@@ -38,47 +38,27 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class DecisionSample:
-    """The decisions that a player made over many rounds. Each array has an entry for each one.
+    """The decisions that a player made over many rounds. Each array has an entry for each one."""
 
-    Attributes:
-        rounds: The number of rounds that were played.
-        rows: The hand's chart row, or `INSURANCE_ROW`.
-        ups: The dealer's up card.
-        legal: The legal moves, as a bit mask.
-        moves: The move that was made.
-        values: The advisor's values, [decision, move]. An illegal move has -inf.
-        counts: The player's count at the decision.
-        bets: The bet on the spot.
-        betting_counts: The player's count before the round was dealt.
-    """
-
-    rounds: int
-    rows: Array
+    rounds: int  # how many were played
+    rows: Array  # the hand's chart row, or `INSURANCE_ROW`
     ups: Array
-    legal: Array
-    moves: Array
-    values: Array
-    counts: Array
-    bets: Array
-    betting_counts: Array
+    legal: Array  # as bits
+    moves: Array  # the move that was made
+    values: Array  # the advisor's, [decision, move]; an illegal move has -inf
+    counts: Array  # the player's count at the decision
+    bets: Array  # on the spot
+    betting_counts: Array  # the player's count before the round was dealt
 
 
 @dataclass(frozen=True)
 class EdgeTable:
-    """The results of flat bets, binned by the count or the advisor's edge before the deal.
+    """The results of flat bets, binned by the count or the advisor's edge before the deal."""
 
-    Attributes:
-        bins: Each bin's lower bound, in ascending order: a count, or an edge in thousandths. The
-            outermost bins include the tails.
-        frequencies: The share of the rounds in each bin.
-        edges: The mean win per unit bet in each bin, with the control variate subtracted.
-        mean_squares: The mean of the squared win in each bin.
-    """
-
-    bins: Array
-    frequencies: Array
-    edges: Array
-    mean_squares: Array
+    bins: Array  # ascending lower bounds: counts, or edges in thousandths; the ends take the tails
+    frequencies: Array  # the share of the rounds in each bin
+    edges: Array  # the mean win per unit bet, with the control variate subtracted
+    mean_squares: Array  # of the win
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +89,8 @@ class Sampler:
     ) -> DecisionSample:
         """Play rounds with an agent, and record each decision with the advisor's values.
 
-        Args:
-            agent: The player. It must have a `simulator_policy`.
-            counting: The method that gives the sample's `counts` and `betting_counts`.
-            rounds: It is rounded down to whole chunks of 50,000, but to at least one.
-            spots: The most spots that the agent plays. It only sizes a buffer.
+        The agent must have a `simulator_policy`, and play at most this many `spots`. The rounds are
+        rounded down to whole chunks, but to at least one.
         """
         advisor = self._advisor
 

@@ -109,7 +109,6 @@ class StrategyAgent(Agent):
 
 
 def basic_agent(name: str, rules: Rules, bets: tuple[int, ...]) -> StrategyAgent:
-    """Build the agent that plays basic strategy and makes the smallest bet."""
     return StrategyAgent(name, rules, bets, _BASIC_STRATEGY)
 
 

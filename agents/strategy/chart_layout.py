@@ -51,21 +51,13 @@ _INSTRUCTION = re.compile(rf"\b(?:always|never) {MOVE_NAME}|^{MOVE_NAME} .*\d ag
 
 @dataclass(frozen=True)
 class ChartRow:
-    """The moves for one hand, as they are written.
-
-    Attributes:
-        line: The number of its line.
-        section: The section that a title or a cell names, or None if there has been none.
-        label: The hand or hands.
-        moves: The text for each of the dealer's cards, with that card's value. A value may repeat.
-        is_short: Whether the line ended before its last moves, which are then blank.
-    """
+    """The moves for one hand, as they are written."""
 
     line: int
-    section: Section | None
-    label: str
-    moves: tuple[tuple[int, str], ...]
-    is_short: bool
+    section: Section | None  # the one that a title or a cell names, if any has
+    label: str  # the hand or hands
+    moves: tuple[tuple[int, str], ...]  # each dealer's card, which may repeat, and its text
+    is_short: bool  # whether the line ended before its last moves, which are then blank
 
 
 @dataclass
@@ -106,7 +98,6 @@ class _LayoutReader:
         self._has_unused_cells = False
 
     def read_line(self, number: int, cells: list[str]) -> None:
-        """Decide what kind of line this is, and read it."""
         self._line, self._trailing_blanks = number, 0
         while cells and not cells[-1]:
             cells.pop()

@@ -69,19 +69,12 @@ _ReadBytes = Callable[[str], bytes]
 
 @dataclass(frozen=True)
 class StrategyFile:
-    """The contents of a strategy file.
+    """The contents of a strategy file."""
 
-    Attributes:
-        name: The file's name, without its suffix.
-        strategy: The strategy.
-        rules: The rules that it was made for, if the file gives them.
-        notes: Warnings about the file that hold at any table.
-    """
-
-    name: str
+    name: str  # without its suffix
     strategy: Strategy
-    rules: Rules | None = None
-    notes: tuple[str, ...] = ()
+    rules: Rules | None = None  # those that it was made for, if it gives them
+    notes: tuple[str, ...] = ()  # warnings that hold at any table
 
     def game_settings(self) -> dict[str, Any]:
         """Return the fields of `GameConfig` that the file sets."""
@@ -120,13 +113,7 @@ def read_strategy(path: Path) -> StrategyFile:
 def parse_strategy(name: str, read_bytes: _ReadBytes, more: Sequence[str] = ()) -> StrategyFile:
     """Read a strategy file or a chart from any source, such as an upload.
 
-    Args:
-        name: The file's name, whose suffix gives its format.
-        read_bytes: Returns the content of this file, or of a chart that it names.
-        more: If the file is a chart, the files that hold the rest of it.
-
-    Raises:
-        InputError: If a file cannot be read. The message gives its name and the line.
+    `read_bytes` gives this file, or a chart that it names. A chart may go on in `more` files.
     """
     content = read_bytes(name)
     reader = _StrategyReader()
@@ -147,14 +134,7 @@ def parse_strategy(name: str, read_bytes: _ReadBytes, more: Sequence[str] = ()) 
 def strategy_text(
     strategy: Strategy, rules: Rules, comments: dict[Deviation, str], header: str
 ) -> str:
-    """Return the text of a strategy file, for a strategy with basic strategy's chart.
-
-    Args:
-        strategy: The strategy.
-        rules: The rules that it was made for.
-        comments: Text to put beside its index plays.
-        header: Text for a comment at the top.
-    """
+    """Return the file of a strategy with basic strategy's chart, with `header` as a comment."""
     inline_rules = ", ".join(
         f"{name} = {json.dumps(value)}" for name, value in non_default_rules(rules).items()
     )
@@ -197,11 +177,7 @@ class _Setting(NamedTuple):
 
 
 class _StrategyReader:
-    """Collects the settings, plays and bets of a TOML file or of charts, and builds the strategy.
-
-    Attributes:
-        notes: What had to be assumed or left out.
-    """
+    """Collects the settings, plays and bets of a TOML file or of charts, to build a strategy."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -239,13 +215,7 @@ class _StrategyReader:
     def read_charts(
         self, names: Sequence[str], read_bytes: _ReadBytes, names_files: bool
     ) -> Strategy:
-        """Return the strategy that chart files make up, with their own count and index plays.
-
-        Args:
-            names: The files.
-            read_bytes: Returns a file's content.
-            names_files: Whether errors and notes begin with the file's name.
-        """
+        """Return the strategy that charts make up. With `names_files`, messages name the file."""
         self._last_insurance_holds = True
         builder = ChartBuilder()
         for name in names:

@@ -31,20 +31,12 @@ _EXACT_STEP = 0.001
 
 @dataclass(frozen=True)
 class CountingMethod:
-    """How a player gets from the cards seen to the count that their indexes refer to.
-
-    Attributes:
-        system: The tags of the cards.
-        true_count: How the true count is rounded, as one of `ROUNDINGS`. With "running", the
-            player uses the running count.
-        deck_estimate: The decks left are estimated to a multiple of this. 0 means exactly.
-        start: The running count after a shuffle, or None for the system's default.
-    """
+    """How a player gets from the cards seen to the count that their indexes refer to."""
 
     system: CountingSystem = HI_LO
-    true_count: str = "floor"
-    deck_estimate: float = 0.0
-    start: float | None = None
+    true_count: str = "floor"  # one of `ROUNDINGS`; with "running", the running count is used
+    deck_estimate: float = 0.0  # the decks left are judged to a multiple of this; 0 is exact
+    start: float | None = None  # the running count after a shuffle; None is the system's own
 
     @classmethod
     def default(cls, system: CountingSystem) -> "CountingMethod":
@@ -140,15 +132,12 @@ class Deviation:
         return self.row in (row, total_row(row))
 
     def covered_rows(self) -> list[int]:
-        """Return all the rows that it covers."""
         return [row for row in range(ROWS) if self.covers(row)]
 
     def overlaps(self, other: "Deviation") -> bool:
-        """Return whether some count is in the ranges of both."""
         return max(self.low, other.low) < min(self.high, other.high)
 
     def applies_at(self, count: float) -> bool:
-        """Return whether the count is in its range."""
         return self.low <= count < self.high
 
 
@@ -178,21 +167,13 @@ class ChartCell:
 
 @dataclass(frozen=True)
 class Strategy:
-    """A complete way to play and bet. The defaults give basic strategy with flat bets.
-
-    Attributes:
-        counting: How the player counts.
-        chart: The cells that replace those of basic strategy.
-        deviations: The index plays.
-        insure: The count from which insurance is taken, or None for never.
-        bets: The ramp, by ascending count. Its first step also covers all lower counts.
-    """
+    """A complete way to play and bet. The defaults give basic strategy with flat bets."""
 
     counting: CountingMethod = CountingMethod()
-    chart: tuple[ChartCell, ...] = ()
+    chart: tuple[ChartCell, ...] = ()  # the cells that replace those of basic strategy
     deviations: tuple[Deviation, ...] = ()
-    insure: float | None = None
-    bets: tuple[RampStep, ...] = ()
+    insure: float | None = None  # the count from which insurance is taken, or None for never
+    bets: tuple[RampStep, ...] = ()  # by ascending count; the first also covers all lower counts
 
     @property
     def uses_count(self) -> bool:
@@ -207,7 +188,6 @@ class Strategy:
         return max((bet.spots for bet in self.bets), default=1)
 
     def bet_at(self, count: float) -> RampStep:
-        """Return the ramp's step for a count."""
         return next((bet for bet in reversed(self.bets) if count >= bet.count), self.bets[0])
 
 

@@ -111,15 +111,10 @@ _SECTION_WORD = re.compile(
 
 @dataclass(frozen=True)
 class Section:
-    """A part of a chart.
+    """A part of a chart."""
 
-    Attributes:
-        kind: The key of `ROWS_BY_KIND` that a bare number belongs to.
-        of_surrenders: Whether its rows add surrenders to the cells of other sections.
-    """
-
-    kind: str = "hard"
-    of_surrenders: bool = False
+    kind: str = "hard"  # the key of `ROWS_BY_KIND` that a bare number belongs to
+    of_surrenders: bool = False  # whether its rows add surrenders to other sections' cells
 
 
 def parse_card_value(text: str) -> int | None:
@@ -128,15 +123,9 @@ def parse_card_value(text: str) -> int | None:
 
 
 def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
-    """Return the rows that a label such as "A,7", "5-8" or "17+" names.
+    """Return the rows that a label such as "A,7", "5-8" or "17+" names, or None for other text.
 
-    Args:
-        text: The label.
-        kind: The key of `ROWS_BY_KIND` that a bare number belongs to, unless the label names one.
-
-    Returns:
-        None if the text is not a label. The list is empty for a total that no hand has when it is
-        played, such as hard 3, soft 11 or 23.
+    A bare number is of this `kind`. A total that is never played, such as hard 3, has no rows.
     """
     if len(text) > _MAX_LABEL_LENGTH:
         return None

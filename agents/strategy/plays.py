@@ -99,7 +99,6 @@ def read_index(value: object) -> float:
 
 
 def is_insurance(text: str) -> bool:
-    """Return whether a play is about insurance."""
     return bool(re.search(INSURANCE, _cleaned(text)))
 
 
@@ -108,10 +107,6 @@ class PlayReader:
 
     The meaning of "above 0" depends on the next count after 0, and so on the counting method. A
     `place`, such as "line 3", begins any note on the text that is read.
-
-    Attributes:
-        deviations: The index plays so far.
-        notes: What had to be assumed.
     """
 
     def __init__(self, counting: CountingMethod) -> None:
@@ -279,12 +274,7 @@ def _without_filler(condition: str) -> str:
 
 
 def _move_and_condition(word: str | None, rest: str) -> tuple[int | None, str]:
-    """Return a play's move, if it gives one, and its condition.
-
-    Args:
-        word: The move that stands before the hands, if any.
-        rest: The text after the hands.
-    """
+    """Return a play's move, if any, and its condition, from the text before and after its hands."""
     if word:
         condition = rest
     elif not re.match(MOVE_NAME, rest) and (match := _CONDITION_AND_MOVE.fullmatch(rest)):

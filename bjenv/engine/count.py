@@ -31,12 +31,8 @@ _EPSILON = 1e-4
 def true_count(running: Any, cards: Any, judged_cards: Any, drift: float) -> Any:
     """Return the running count per deck left. From Python, the arguments may be arrays.
 
-    Args:
-        running: The running count.
-        cards: The number of unseen cards.
-        judged_cards: That number as the player judges it. It must not be 0.
-        drift: What to add to the running count for each unseen deck before dividing. This
-            removes the expected change of an unbalanced count.
+    `judged_cards` is the number of unseen `cards` as the player judges it, and must not be 0.
+    `drift` is added for each unseen deck, which removes an unbalanced count's expected change.
     """
     return (drift * cards + 52 * running) / judged_cards
 

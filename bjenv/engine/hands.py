@@ -78,5 +78,4 @@ def seat_count(table: Record) -> int:
 
 @inlined
 def current_seat(table: Record) -> Record:
-    """Return the seat whose turn it is."""
     return table.seats[0 if len(table.seats) == 1 else table.turn]

@@ -49,11 +49,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def large_kernel(description: str) -> Callable[[_Function], _Function]:
-    """Return a decorator like `kernel`, for a function that takes seconds to compile.
-
-    Args:
-        description: What to call it in the notice that is logged when it is compiled.
-    """
+    """Return a decorator like `kernel` that logs a notice, for one that is slow to compile."""
 
     def decorate(function: _Function) -> _Function:
         return cast(_Function, _Kernel(function, description))

@@ -143,19 +143,16 @@ def up_card(table: Record) -> int:
 
 @inlined
 def available_chips(seat: Record) -> int:
-    """Return the chips that the seat can still stake."""
     return 2**62 if seat.unlimited else int(seat.chips)
 
 
 @inlined
 def can_afford(seat: Record, amount: int) -> bool:
-    """Return whether the seat can stake this much more."""
     return bool(seat.unlimited or seat.chips >= amount)
 
 
 @inlined
 def has_split_aces(seat: Record) -> bool:
-    """Return whether the seat's hands come from splitting aces."""
     return bool(seat.hand_count > 1 and card_value(seat.hands[0].cards[0]) == ACE)
 
 

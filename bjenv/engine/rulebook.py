@@ -59,7 +59,6 @@ def natural_card(rules: Record, first: int) -> int:
 
 @inlined
 def offers_insurance(rules: Record, up: int) -> bool:
-    """Return whether insurance is offered against this up card."""
     return bool(up == ACE and rules.insurance and rules.naturals)
 
 
@@ -101,7 +100,6 @@ def waits_for_dealer(total: int) -> bool:
 
 @inlined
 def dealer_draws(rules: Record, row: int) -> bool:
-    """Return whether the dealer hits a hand in this row."""
     return bool(_DEALER_DRAWS[np.uint8(rules.hit_soft_17), row])
 
 
@@ -115,7 +113,6 @@ def is_pair(rules: Record, first: int, second: int) -> bool:
 
 @inlined
 def max_hands(rules: Record) -> int:
-    """Return the most hands that a seat may split to."""
     return as_int64(rules.max_hands)
 
 

@@ -117,7 +117,6 @@ class ObservationLayout:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each entry."""
         return NAMES_BY_OBSERVE[self.observe] + (RULE_NAMES if self.show_rules else ())
 
     @property
@@ -126,7 +125,6 @@ class ObservationLayout:
         return SIZES["hand" if self.observe == "cards" else self.observe]
 
     def space(self) -> spaces.Box:
-        """Return the observation space."""
         is_count = np.isin(self.names, ["running_count", "true_count"])
         exceeds_one = is_count | np.isin(self.names, ["bet", "chips", "total"])
         low = np.where(is_count, -_BOUND, 0)

@@ -219,7 +219,6 @@ def running_and_true_count(system: CountingSystem, unseen: Iterable[int]) -> tup
 
 @functools.lru_cache(maxsize=64)
 def counter_record(system: CountingSystem) -> Record:
-    """Return the system as the `COUNTER` record that kernels read."""
     return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]
 
 

@@ -50,7 +50,6 @@ def checked_bets(bets: Iterable[int] | int) -> tuple[int, ...]:
 
 
 def smallest_nonzero_bet(bets: Iterable[int]) -> int:
-    """Return the smallest bet that plays a round. A bet of 0 sits it out."""
     return min(bet for bet in bets if bet)
 
 

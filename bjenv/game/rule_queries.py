@@ -16,7 +16,6 @@ def has_naturals(rules: Rules) -> bool:
 
 
 def offers_insurance(rules: Rules, up: int = ACE) -> bool:
-    """Return whether insurance is offered against this up card."""
     return rulebook.offers_insurance(rules_namespace(rules), up)
 
 
@@ -27,17 +26,14 @@ def dealer_peeks(rules: Rules) -> bool:
 
 
 def dealer_hits_soft_17(rules: Rules) -> bool:
-    """Return whether the dealer draws to a soft 17."""
     return rulebook.dealer_draws(rules_namespace(rules), SOFT_ROWS + 17)
 
 
 def ties_push(rules: Rules) -> bool:
-    """Return whether a tie returns the bet."""
     return bool(rulebook.payoff(rules_namespace(rules), 17, 17) == 0)
 
 
 def doubles_after_split(rules: Rules) -> bool:
-    """Return whether any split hand may double."""
     return bool(opening_moves(rules, 11, 6, hands=2) >> DOUBLE & 1)
 
 
@@ -50,7 +46,6 @@ def possible_moves(rules: Rules) -> int:
 
 
 def is_pair(rules: Rules, first: Card, second: Card) -> bool:
-    """Return whether two cards count as a pair."""
     return bool(rulebook.is_pair(rules_namespace(rules), encode(first), encode(second)))
 
 

@@ -23,17 +23,11 @@ from bjenv.game.shorthand import MAX_PENETRATION, read_shorthand
 
 @dataclass(frozen=True, kw_only=True)
 class RuleSpec(ABC):
-    """The declaration of one rule.
+    """The declaration of one rule."""
 
-    Attributes:
-        default: Its value at the standard table. Stored files that are older than a rule lack it,
-            so the default of a new rule must be the behaviour from before it.
-        label: A few words that name it in `--help` and on the web form.
-        moot_if: Values of other rules under which it has no effect, and so is not printed.
-    """
-
-    default: Any
-    label: str
+    default: Any  # its value at the standard table, and in stored files that are older than it
+    label: str  # a few words that name it in `--help` and on the web form
+    # Values of other rules under which it has no effect, and so is not printed.
     moot_if: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -102,21 +96,14 @@ class ChoiceRule(RuleSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class NumberRule(RuleSpec):
-    """A rule whose value is a number from `low` to `high`. It is an integer if its default is.
-
-    Attributes:
-        wording: Gives the words for a value.
-        examples: Ways to type it, which the help shows in place of the range.
-        in_hundredths: Whether it has at most two decimals. The engine then has it times 100.
-        of_the_shoe: Whether it describes the shoe, and so is not in the engine's record.
-    """
+    """A rule whose value is a number from `low` to `high`. It is an integer if its default is."""
 
     low: int
     high: float
     wording: Callable[[Any], str]
-    examples: str = ""
-    in_hundredths: bool = False
-    of_the_shoe: bool = False
+    examples: str = ""  # ways to type it, which the help shows in place of the range
+    in_hundredths: bool = False  # it has at most two decimals, and the engine has it times 100
+    of_the_shoe: bool = False  # it describes the shoe, and so is not in the engine's record
 
     @property
     def help(self) -> str:
@@ -145,7 +132,6 @@ class NumberRule(RuleSpec):
 
 
 def _rule(kind: type[RuleSpec], **declaration: Any) -> Any:
-    """Return the dataclass field for a rule."""
     spec = kind(**declaration)
     return field(default=spec.default, metadata={"spec": spec})
 
@@ -403,7 +389,6 @@ PRESETS: Mapping[str, Rules] = MappingProxyType(
 
 
 def non_default_rules(rules: Rules) -> dict[str, Any]:
-    """Return the rules that differ from their defaults, by name."""
     return {name: value for name, value in vars(rules).items() if value != RULE_SPECS[name].default}
 
 

@@ -67,12 +67,10 @@ def round_depths(rules: Rules) -> Array:
 
 
 def shuffles_every_round(rules: Rules) -> bool:
-    """Return whether every round is dealt from a full shoe."""
     return cut_card(rules) <= 4  # no round takes fewer cards
 
 
 def random_key(rng: np.random.Generator) -> np.uint64:
-    """Draw a 64-bit seed for the engine's generator."""
     return np.uint64(rng.integers(2**64, dtype=np.uint64))
 
 

@@ -106,7 +106,6 @@ def insurance_unseen(rules: Rules, unseen: Unseen) -> Array:
 
 
 def hand_row(values: Sequence[int]) -> int:
-    """Return the chart row of a hand with these two or more card values."""
     row = OPENING[values[0], values[1]]
     for value in values[2:]:
         row = AFTER_CARD[row, value]

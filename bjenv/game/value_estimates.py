@@ -68,13 +68,10 @@ def second_card_states(up: int) -> Array:
 
 
 def estimates_from_values(rules: Rules, scores: Array | None, state_values: Array) -> Array:
-    """Build every state's estimate from the values of the states that can follow it.
+    """Build every state's estimate from the values, in bets, of the states that can follow it.
 
-    Args:
-        rules: The rules of the table.
-        scores: The policy to assume, with shape [row, up, move]. The player makes the legal move
-            with the highest score. With None, the player makes the one with the highest value.
-        state_values: Each state's value, in bets.
+    The player makes the legal move with the highest of `scores`, [row, up, move], or with the
+    highest value if that is None.
     """
     values = state_values.view(_STATE_VALUES)[0]
     arrays = _rule_arrays(rules)

@@ -41,18 +41,13 @@ class Analysis:
 
     Call `solve`, and then `move_values`. Where the dealer peeks, a value sums only the deals
     without a dealer's natural. To condition on that, divide by `1 - peek_ends_probability(hand)`.
-
-    Attributes:
-        shoe: The unseen cards plus the player's cards, ace first.
-        hands: The records of all hands, from `all_hands`.
-        hand_indexes: The index of each hand, by its sorted card values.
-        values: The values of standing, hitting and doubling, with shape [hand, move].
+    `shoe` is the unseen cards plus the player's cards, ace first.
     """
 
     def __init__(self, rules: Rules, shoe: Array, up: int) -> None:
         self.rules, self.shoe, self.up = rules, shoe, up
-        self.hands, self.hand_indexes = all_hands()
-        self.values = np.zeros((len(self.hands), DOUBLE + 1))
+        self.hands, self.hand_indexes = all_hands()  # the indexes are by sorted card values
+        self.values = np.zeros((len(self.hands), DOUBLE + 1))  # [hand, move]
         self._record = rules_record(rules)
         self._tree = dealer_tree(rules, up)
         self._natural_card = rulebook.natural_card(self._record, up)
@@ -68,14 +63,8 @@ class Analysis:
     ) -> None:
         """Fill `values` for the starting hands and all that they lead to.
 
-        Args:
-            starting_hands: The indexes of the hands to start from.
-            moves_to_value: For each hand, the moves to value, as bits.
-            policy_moves: For each hand, the moves among which the player takes the best. The
-                default is all of `moves_to_value`.
-
-        Raises:
-            TooFewCardsError: If the cards might run out.
+        `moves_to_value` has each hand's moves as bits. The player takes the best of `policy_moves`,
+        which default to all of those. It raises `TooFewCardsError` if the cards might run out.
         """
         self._split_moves.clear()
         moves_to_value = moves_to_value & _KERNEL_MOVES

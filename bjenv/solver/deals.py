@@ -96,7 +96,6 @@ def basic_value_estimates(rules: Rules) -> Array:
 
 
 def opening_probabilities(shoe: Array) -> Array:
-    """Return the probability of drawing each of `OPENINGS` from the shoe."""
     low, high = np.transpose(OPENINGS) - 1
     ways = np.where(low == high, shoe[low] * (shoe[low] - 1), 2 * shoe[low] * shoe[high])
     return np.array(ways / (shoe.sum() * (shoe.sum() - 1)))
