@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ from agents.simulator.run import simulate
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings
-from bjapp.storage.store import Store
+from bjapp.storage.store import Store, store_path
 from bjenv import Rules
 from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
 from bjenv.game.counting import HI_LO
@@ -117,6 +118,15 @@ def unpack(name, folder):
     """Decompress a file that the first release wrote into a folder, and return its path."""
     (folder / name).write_bytes(lzma.decompress((RELEASED / f"{name}.xz").read_bytes()))
     return folder / name
+
+
+def old_store(version, changes=""):
+    """Write saved play of an earlier version into the data folder, and change it with SQL."""
+    dump = {1: RELEASED / "store.sql", 2: RELEASED.parent / "store-2.sql"}[version]
+    store_path().parent.mkdir()
+    with contextlib.closing(sqlite3.connect(store_path())) as db:
+        db.executescript(dump.read_text("utf-8") + changes)
+    return store_path()
 
 
 class RandomWeightsAgent(LinearAgent):

@@ -172,13 +172,9 @@ def level_changes(level: str) -> dict[str, Any]:
 
 
 def load_custom_strategy(source: Mapping[str, Any]) -> CustomStrategy:
-    """Load a strategy file from disk or from an upload.
+    """Load a strategy from `{"path": path}`, or an upload, `{"files": {name: Base64 content}}`.
 
-    Args:
-        source: Either `{"path": path}` or `{"files": {name: content in Base64}}`. The first of the
-            files is the strategy, and the others are charts that it names. If the first is a chart,
-            the others are the rest of that chart. That needs `"joined": True` too, because older
-            uploads were saved with a second chart that was never read.
+    The first file is a strategy and the others are charts that it names, or all make one chart.
     """
     if "path" in source:
         path = Path(os.path.expanduser(source["path"]))
@@ -199,8 +195,7 @@ def load_custom_strategy(source: Mapping[str, Any]) -> CustomStrategy:
             raise InputError(f"{checks.short_repr(match)} did not arrive whole") from None
 
     first, *others = files
-    more = others if source.get("joined") else ()
-    return CustomStrategy(parse_strategy(first, read_upload, more), source)
+    return CustomStrategy(parse_strategy(first, read_upload, others), source)
 
 
 def _parse_coaching(saved: Mapping[str, Any]) -> Coaching:

@@ -1,7 +1,8 @@
-"""The SQLite file behind the store: its schema, upgrades, integrity checks and error messages."""
+"""The SQLite file behind the store: its schema, integrity checks and error messages."""
 
 import contextlib
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -9,13 +10,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from bjapp.storage.upgrade import VERSION, upgrade
 from bjenv.checks import InputError
 
-_VERSION = 2
 _APPLICATION_ID = 0x626A656E  # "bjen"
 _WAIT_SECONDS = 20
-# The column `practice.debt` holds what the code calls a practice priority.
-_V1_SCHEMA = """
+_SCHEMA = """
 CREATE TABLE profiles (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_key TEXT NOT NULL UNIQUE,
     chips INTEGER NOT NULL, restarts INTEGER NOT NULL DEFAULT 0, owner TEXT, used_at REAL NOT NULL
@@ -33,21 +33,24 @@ CREATE TABLE decisions (
     right_move TEXT NOT NULL, mistake INTEGER NOT NULL, cost REAL NOT NULL
 );
 CREATE TABLE practice (
-    profile_id INTEGER NOT NULL REFERENCES profiles, item TEXT NOT NULL, debt REAL NOT NULL,
+    profile_id INTEGER NOT NULL REFERENCES profiles, item TEXT NOT NULL, priority REAL NOT NULL,
     PRIMARY KEY (profile_id, item)
+);
+CREATE TABLE settings (
+    profile_id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+    PRIMARY KEY (profile_id, name)
+);
+CREATE TABLE former_names (name_key TEXT PRIMARY KEY, profile_id INTEGER NOT NULL);
+CREATE TABLE answers (
+    id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL, time REAL NOT NULL, drill TEXT NOT NULL,
+    item TEXT NOT NULL, correct INTEGER NOT NULL
+);
+CREATE TABLE stakes (
+    profile_id INTEGER NOT NULL, game TEXT NOT NULL, chips INTEGER NOT NULL,
+    PRIMARY KEY (profile_id, game)
 )
 """
-_V1_TABLES = ("profiles", "rounds", "decisions", "practice")
-# Version 2 only adds tables, so a read-only version 1 store can get them as temporary tables.
-_V2_TABLES = {
-    "settings": "profile_id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
-    "PRIMARY KEY (profile_id, name)",
-    "former_names": "name_key TEXT PRIMARY KEY, profile_id INTEGER NOT NULL",
-    "answers": "id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL, time REAL NOT NULL, "
-    "drill TEXT NOT NULL, item TEXT NOT NULL, correct INTEGER NOT NULL",
-    "stakes": "profile_id INTEGER NOT NULL, game TEXT NOT NULL, chips INTEGER NOT NULL, "
-    "PRIMARY KEY (profile_id, game)",
-}
+_TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
 # SQLite allows a value of any type in any column. It sorts numbers before text and text before
 # blobs, so a comparison can check the type, three times as fast as `typeof` does.
 _TYPE_CHECKS = {"INTEGER": "{} < 1e19", "REAL": "{} < 1e30", "TEXT": "{} < x''"}
@@ -67,9 +70,7 @@ _ERROR_DESCRIPTIONS = {
 class StoreError(InputError):
     """The store cannot be used, and has been left unchanged.
 
-    Attributes:
-        error_text: A short form, such as "is read-only". It omits the file's path, so the web
-            server may show it to guests.
+    `error_text`, such as "is read-only", omits the file's path, so it may be shown to guests.
     """
 
     def __init__(self, message: str, error_text: str = "cannot be used") -> None:
@@ -81,7 +82,7 @@ class Database:
     """A checked connection to the file at `path`, or to an in-memory database if that is None.
 
     It uses no write-ahead log, so a copy of that one file holds every commit. SQLite's errors are
-    raised as `StoreError`.
+    raised as `StoreError`. An older store is upgraded, or with `read_only`, a copy of it is.
     """
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
@@ -97,12 +98,18 @@ class Database:
                 check_same_thread=False,
             )
             resources.callback(self._db.close)
+            if read_only and self._pragma("user_version") < VERSION:
+                self._db = _temporary_copy(self._db, resources)
             self._create_if_empty()
-            self._check_integrity(source)
+            self._check_file(source)
+            if self._pragma("user_version") < VERSION:
+                with self.transaction():
+                    upgrade(self._db)
+                    self._check_tables()  # before the commit, so that damage undoes the upgrade
+            else:
+                self._check_tables()
             if path and not read_only:
                 self._prepare_to_write()
-            elif self._pragma("user_version") < _VERSION:
-                self._add_v2_tables("TEMPORARY TABLE")
             self._resources = resources.pop_all()
 
     def close(self) -> None:
@@ -134,15 +141,10 @@ class Database:
         if self._is_empty():
             with self.transaction():
                 if self._is_empty():  # Another process may have created the schema meanwhile.
-                    for statement in _V1_SCHEMA.split(";"):
+                    for statement in _SCHEMA.split(";"):
                         self.query(statement)
-                    self._add_v2_tables()
                     self.query(f"PRAGMA application_id = {_APPLICATION_ID}")
-                    self.query(f"PRAGMA user_version = {_VERSION}")
-
-    def _add_v2_tables(self, kind: str = "TABLE") -> None:
-        for name, columns in _V2_TABLES.items():
-            self.query(f"CREATE {kind} IF NOT EXISTS {name} ({columns})")
+                    self.query(f"PRAGMA user_version = {VERSION}")
 
     def _is_empty(self) -> bool:
         sql = "SELECT (SELECT count(*) FROM sqlite_master) + user_version FROM pragma_user_version"
@@ -151,11 +153,11 @@ class Database:
     def _pragma(self, name: str) -> Any:
         return self.query(f"PRAGMA {name}")[0][0]
 
-    def _check_integrity(self, file: Path | None) -> None:
+    def _check_file(self, file: Path | None) -> None:
         if self._pragma("application_id") != _APPLICATION_ID:
             raise self._error("is not a bjenv store, and was left as it is; move it away")
         version = self._pragma("user_version")
-        if version > _VERSION:
+        if version > VERSION:
             raise StoreError(
                 f"{self.path} is from a newer bjenv (schema version {version}); upgrade bjenv"
             )
@@ -164,8 +166,9 @@ class Database:
             raise self._error(_DAMAGED.format("its end is missing"))
         if self._pragma("quick_check(1)") != "ok":
             raise self._error(_DAMAGED.format("it fails SQLite's own check"))
-        tables = [*_V1_TABLES, *_V2_TABLES] if version > 1 else _V1_TABLES
-        for table in tables:
+
+    def _check_tables(self) -> None:
+        for table in _TABLES:
             if self.query(
                 f"SELECT 1 FROM {table} WHERE NOT ({self._validity_condition(table)}) LIMIT 1"
             ):
@@ -182,18 +185,13 @@ class Database:
         return " AND ".join(conditions)
 
     def _prepare_to_write(self) -> None:
-        # A version 1 store has a write-ahead log, which this merges into the file. That fails
-        # while another game has the file open, and the log can safely stay until a later start.
-        if self._pragma("journal_mode") == "wal":
-            with contextlib.suppress(sqlite3.OperationalError):
-                self._db.execute("PRAGMA journal_mode = DELETE")
-        if self._pragma("user_version") < _VERSION:
-            with self.transaction():
-                self._add_v2_tables()
-                self.query(f"PRAGMA user_version = {_VERSION}")
+        # This merges any write-ahead log into the file. That fails while another program has the
+        # file open, and the log can safely stay until a later start.
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._db.execute("PRAGMA journal_mode = DELETE")
         # A trial write detects a read-only store before any round is played.
         self.query("BEGIN IMMEDIATE")
-        self.query(f"PRAGMA user_version = {_VERSION}")
+        self.query(f"PRAGMA user_version = {VERSION}")
         self.query("ROLLBACK")
 
     def _error(self, description: str) -> StoreError:
@@ -210,6 +208,13 @@ class Database:
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             raise self._error(_ERROR_DESCRIPTIONS.get(code, _DAMAGED).format(error)) from None
+
+
+def _temporary_copy(db: sqlite3.Connection, resources: contextlib.ExitStack) -> sqlite3.Connection:
+    copy = sqlite3.connect("", isolation_level=None)  # SQLite deletes a nameless file on closing
+    resources.callback(copy.close)
+    db.backup(copy)
+    return copy
 
 
 def _readable_path(path: Path, resources: contextlib.ExitStack) -> Path:

@@ -147,22 +147,12 @@ class Store(Database):
         self.query("UPDATE profiles SET owner = ? WHERE owner = ?", new_owner, old_owner)
 
     def browser(self, browser_id: str) -> BrowserRecord:
-        """Return a browser's record.
-
-        Earlier releases kept none. There, a browser is a friend if it owns profiles, none of which
-        has the setting "hosts". bjenv 0.1 had no such setting, and its host owned the default one.
-        """
+        """Return a browser's record, which is blank for one that has never come."""
         sql = "SELECT value FROM settings WHERE profile_id = ? AND name = ?"
         for (value,) in self.query(sql, _NO_PROFILE, browser_id):
             with contextlib.suppress(ValueError, TypeError):
                 return BrowserRecord(**json.loads(value))
-        if not (owned := self.profiles("owner = ?", browser_id)):
-            return BrowserRecord()
-        hosts = self.profiles("id IN (SELECT profile_id FROM settings WHERE name = 'hosts')")
-        hosted = (
-            any(each in hosts for each in owned) if hosts else self.find(DEFAULT_PROFILE) in owned
-        )
-        return BrowserRecord(not hosted, hosted, owned[0].id, owned[0].id)
+        return BrowserRecord()
 
     def save_browser(self, browser_id: str, record: BrowserRecord) -> None:
         """Add or replace a browser's record."""
@@ -224,7 +214,8 @@ class Store(Database):
 
     def priorities(self, profile: int) -> dict[str, float]:
         """Return the practice priority of each drill item that the profile has got wrong."""
-        return dict(self.query("SELECT item, debt FROM practice WHERE profile_id = ?", profile))
+        sql = "SELECT item, priority FROM practice WHERE profile_id = ?"
+        return dict(self.query(sql, profile))
 
     def update_priority(self, profile: int, item: str, cost: float | None) -> None:
         """Raise an item's practice priority after a mistake, or halve it after a right answer.
@@ -232,12 +223,13 @@ class Store(Database):
         `cost` is the mistake's expected loss per unit bet, or None for a right answer.
         """
         if cost is None:
-            sql = "UPDATE practice SET debt = debt / 2 WHERE profile_id = ? AND item = ?"
+            sql = "UPDATE practice SET priority = priority / 2 WHERE profile_id = ? AND item = ?"
             self.query(sql, profile, item)
         else:
             self.query(
                 "INSERT INTO practice VALUES (?, ?, ?) "
-                "ON CONFLICT (profile_id, item) DO UPDATE SET debt = debt + excluded.debt",
+                "ON CONFLICT (profile_id, item) "
+                "DO UPDATE SET priority = priority + excluded.priority",
                 profile,
                 item,
                 1 + 5 * cost,

@@ -116,7 +116,7 @@ class _MessageHandler:
     async def _load_strategy(self, files: dict[str, str]) -> None:
         if len(files) > 1 + MAX_CHARTS or sum(n.lower().endswith(".toml") for n in files) > 1:
             raise InputError(f"choose one strategy file, with at most {MAX_CHARTS} charts")
-        strategy = await asyncio.to_thread(load_custom_strategy, {"files": files, "joined": True})
+        strategy = await asyncio.to_thread(load_custom_strategy, {"files": files})
         self.visitor.notify(f"You are now graded against {strategy.file.name}.")
         self._change_coaching(level=CUSTOM_LEVEL, custom_strategy=strategy)
 

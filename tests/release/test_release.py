@@ -225,7 +225,7 @@ def test_saved_play_of_version_2_goes_on_as_it_was_left(release, bjenv, home, tm
     """Zoë was called Player, sent a strategy from the page, and left a stake of 137 open."""
 
     def owners_and_debts():
-        queries = ("SELECT name, owner FROM profiles", "SELECT item, debt FROM practice")
+        queries = ("SELECT name, owner FROM profiles", "SELECT * FROM practice")
         with contextlib.closing(sqlite3.connect(store)) as database:
             return [sorted(database.execute(query)) for query in queries]
 

@@ -12,7 +12,7 @@ import subprocess
 import pytest
 from serving import Tab
 from starlette.websockets import WebSocketDisconnect
-from support import ROOT, needs_terminal, web_server
+from support import ROOT, needs_terminal, old_store, web_server
 from websockets.sync.client import connect
 
 from bjapp.storage.store import Store, store_path
@@ -220,16 +220,31 @@ def test_saved_play_of_each_release_keeps_its_owners(serve, home, release):
 
 
 def test_a_friend_who_took_the_default_name_in_an_earlier_release_is_no_host(serve, bjenv):
-    with contextlib.closing(Store(store_path())) as store:
-        for name, browser in (("Hank", "hank"), ("Player", "friend")):
-            store.open_profile(name, 10**6, browser_id(browser))
-        store.save_settings(store.find("Hank").id, {"hosts": "true"})
+    old_store(
+        2,
+        f"""INSERT INTO profiles VALUES
+            (2, 'Hank', 'hank', 1000000, 0, '{browser_id("hank")}', 1),
+            (3, 'Player', 'player', 1000000, 0, '{browser_id("friend")}', 2);
+        INSERT INTO settings VALUES (2, 'hosts', 'true')""",
+    )
     assert "Player is a friend's profile" in bjenv("play")
     server = Start(serve(store=Store(store_path())))
     friend = server.old_tab("friend")
     assert (who(friend), who(server.old_tab("hank"))) == (("Player", False), ("Hank", True))
     friend.send("name", name="Fay")
     assert "Fay" not in bjenv("play")
+
+
+def test_the_upgrade_takes_the_default_profiles_owner_for_the_host_and_keeps_any_record():
+    path = old_store(
+        2,
+        """INSERT INTO profiles VALUES (2, 'Player', 'player', 0, 0, 'host', 1),
+            (3, 'Bo', 'bo', 0, 0, 'friend', 1), (4, 'Cy', 'cy', 0, 0, 'recorded', 1);
+        INSERT INTO settings VALUES (0, 'recorded', '{"hosted": true}')""",
+    )
+    with contextlib.closing(Store(path)) as store:
+        assert [p.name for p in store.profiles() if store.is_friends(p)] == ["Bo"]
+        assert store.browser("friend").usual_profile == 3
 
 
 class Socket:

@@ -1,5 +1,6 @@
 """Saved play: balances, statistics, exports, concurrent games and unusable store files."""
 
+import base64
 import contextlib
 import csv
 import json
@@ -12,9 +13,10 @@ import sys
 from decimal import Decimal
 
 import pytest
-from support import RELEASED, ROOT, new_game, unpack
+from support import ROOT, new_game, old_store, unpack
 
 from bjapp.cli import main
+from bjapp.game.preferences import load_preferences
 from bjapp.storage import stats
 from bjapp.storage.store import Store, store_path
 
@@ -145,7 +147,7 @@ def test_a_stake_is_refunded_once_and_only_after_its_game_ends(home):
         (lambda path: run_sql(path.parent, "UPDATE rounds SET time = 1e18"), "damaged"),
         (lambda path: run_sql(path.parent, "DROP TABLE practice"), "damaged"),
         (lambda path: run_sql(path.parent, "DROP TABLE settings"), "damaged"),
-        (lambda path: run_sql(path.parent, "PRAGMA user_version = 3"), "newer"),
+        (lambda path: run_sql(path.parent, "PRAGMA user_version = 4"), "newer"),
         (lambda path: run_sql(path.parent, "PRAGMA application_id = 5"), "not a bjenv store"),
     ],
 )
@@ -160,9 +162,7 @@ def test_a_bad_store_is_reported_and_left_alone(bjenv, home, damage, cause):
 
 
 def test_a_version_1_store_is_upgraded_without_loss(bjenv, home):
-    home.mkdir()
-    with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as db:
-        db.executescript((RELEASED / "store.sql").read_text(encoding="utf-8"))
+    old_store(1)
     (summary,) = json.loads(bjenv("stats", "--json"))
     assert (summary["chips"], summary["rounds"], summary["accuracy"]) == (9950, 2, 0.5)
     assert summary["weakest"][0]["hand"] == "hard 11 v 6"
@@ -171,10 +171,58 @@ def test_a_version_1_store_is_upgraded_without_loss(bjenv, home):
     tables = ("rounds", "decisions", "practice")
     before = [run_sql(home, f"SELECT * FROM {table}") for table in tables]
     assert "Chips 9,950" in bjenv("play", "--profile", "Ana", "--hints", "after")
-    assert run_sql(home, "PRAGMA user_version") == [(2,)]
+    assert run_sql(home, "PRAGMA user_version") == [(3,)]
     assert [run_sql(home, f"SELECT * FROM {table}") for table in tables] == before
     assert json.loads(bjenv("stats", "--json")) == [summary]
     assert "As you left it: hints after a mistake" in bjenv("play", "--profile", "Ana")
+
+
+def columns(store):
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    return {
+        table: store.query("SELECT * FROM pragma_table_info(?)", table)
+        for (table,) in store.query(tables)
+    }
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_store_gets_the_columns_of_a_new_one_but_not_by_being_read(bjenv, version):
+    path = old_store(version)
+    before = path.read_bytes()
+    assert json.loads(bjenv("stats", "--json"))[0]["rounds"] == 2
+    assert path.read_bytes() == before
+    with contextlib.closing(Store(path)) as store:
+        assert columns(store) == columns(Store(None))
+        assert store.priorities(1)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE rounds SET won = 'lots'", "DROP TABLE decisions"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_damaged_older_store_is_not_upgraded(bjenv, version, damage):
+    path = old_store(version, damage)
+    before = path.read_bytes()
+    for command in ("play", "stats"):
+        assert "damaged" in bjenv(command, status=2)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("names", "flag", "totals"),
+    [
+        (["a.csv", "b.csv"], {}, {12}),
+        (["a.csv", "b.csv"], {"joined": True}, {12, 13}),
+        (["s.toml", "b.csv"], {}, {13}),
+    ],
+)
+def test_an_uploaded_strategy_reads_the_same_charts_after_the_upgrade(names, flag, totals):
+    chart = "hard,2,3,4,5,6,7,8,9,10,A\n{}" + ",H" * 10
+    texts = {"a.csv": chart.format(12), "b.csv": chart.format(13), "s.toml": 'chart = "b.csv"'}
+    files = {name: base64.b64encode(texts[name].encode()).decode() for name in names}
+    source = json.dumps({"files": files} | flag)
+    path = old_store(2, f"UPDATE settings SET value = '{source}' WHERE name = 'strategy'")
+    with contextlib.closing(Store(path)) as store:
+        file = load_preferences(store, store.find("Han")).coaching.strategy_file
+    assert {cell.row for cell in file.strategy.chart} == totals
 
 
 @pytest.mark.parametrize("released", [False, True])

@@ -13,7 +13,7 @@ from serving import Tab
 from starlette.websockets import WebSocketDisconnect
 from support import STRATEGY
 
-from bjapp.storage.store import Store
+from bjapp.storage.store import BrowserRecord, Store
 from bjapp.web.room import ServerLimits
 from bjenv.game.rules import RULE_SPECS
 
@@ -222,6 +222,7 @@ def test_localhost_and_its_address_are_one_player(serve):
     old = "o" * 32
     client.cookies.set("bjenv_browser", old, domain="localhost.local")
     profile = client.store.open_profile("Old", 1, hashlib.sha256(old.encode()).hexdigest())
+    client.store.save_browser(profile.owner, BrowserRecord(usual_profile=profile.id))
     page = client.get("http://localhost/?table=x")
     assert (page.url.host, page.url.params["table"]) == ("127.0.0.1", "x")
     assert client.cookies.get("bjenv_browser", domain="127.0.0.1") == old
