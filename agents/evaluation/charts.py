@@ -1,8 +1,9 @@
 """Any agent's strategy chart and index plays, found by asking it about each hand."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from agents.policies.agent import Agent
 from agents.policies.decisions import insurance_decisions, new_decisions, unseen_in
 from agents.registry import load_agents
 from agents.strategy.agent import StrategyAgent
+from agents.strategy.model import CountingMethod, Deviation, Strategy, total_row
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import rulebook
 from bjenv.engine.hands import BUST, PAIR_ROWS, SOFT_ROWS, TOTAL
 from bjenv.engine.jit import Array
-from bjenv.engine.state import HIT, INSURING, SPLIT
+from bjenv.engine.state import DOUBLE, HIT, INSURING, SPLIT, STAND, SURRENDER
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
@@ -30,6 +32,7 @@ SECTIONS = {  # each maps a total, or a pair's card, to the engine's row number
     "soft": {total: SOFT_ROWS + total for total in range(13, 22)},
     "pairs": {value: PAIR_ROWS + value for value in UP_CARDS},
 }
+DECISION_ORDER = (SURRENDER, SPLIT, DOUBLE, STAND, HIT)  # as a player considers the moves
 _ROWS = [row for section in SECTIONS.values() for row in section.values()]
 _MOVE_LETTERS = "SHDPU"
 _MAX_TRUE_COUNT = 20
@@ -93,6 +96,17 @@ class IndexPlay:
     at_or_above: str
     below: str
     later: bool = False
+
+
+class _MoveChange(NamedTuple):
+    """An `IndexPlay` in the engine's numbers. Insurance has no `row`."""
+
+    row: int | None
+    up: int
+    true_count: float
+    above: int
+    below: int
+    later: bool
 
 
 def chart(
@@ -159,21 +173,41 @@ def index_plays(
         ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
     """
     (agent,), config = load_agents([agent], rules=rules, count=count, seed=0)
-    if isinstance(agent, RandomAgent):
-        return []
-    decisions = _chart_decisions(config.rules)
-    # Where two cards double, split or surrender, only a longer hand shows whether it would hit.
-    longer = decisions[(decisions["row"] < PAIR_ROWS) & (TOTAL[decisions["row"]] < 21)]
-    longer["size"] = 3
-    longer["legal"] = rulebook.HIT_OR_STAND
-    if rule_queries.offers_insurance(config.rules):
-        decisions = np.concatenate([decisions, insurance_decisions(np.zeros((1, 10)))])
-    plays = _find_index_plays(agent, config.count, decisions)
-    two_card_plays = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
-    for play in _find_index_plays(agent, config.count, longer):
-        if (play.hand, play.up, play.at_or_above, play.below) not in two_card_plays:
-            plays.append(play)
-    return sorted(plays, key=lambda play: abs(play.index))
+    return [
+        IndexPlay(
+            hand="insurance" if change.row is None else row_name(change.row),
+            up=change.up,
+            index=change.true_count,
+            at_or_above=MOVES[change.above],
+            below=MOVES[change.below],
+            later=change.later,
+        )
+        for change in _move_changes(agent, config.count)
+    ]
+
+
+def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
+    """Return an agent's index plays as a strategy, with the indexes rounded to whole numbers."""
+    (agent,), config = load_agents([agent], count=count, seed=0)
+    plays: dict[tuple[int, int, int], Deviation] = {}
+    insure = None
+    for change in _move_changes(agent, config.count):
+        index = round(change.true_count)
+        if change.row is None:
+            insure = float(index)
+            continue
+        move = min(change.above, change.below, key=DECISION_ORDER.index)
+        low, high = (index, math.inf) if move == change.above else (-math.inf, index)
+        cell_move = change.row, change.up, move
+        plays.setdefault(cell_move, Deviation(*cell_move, low, high))
+
+    def repeats_total(play: Deviation) -> bool:
+        """A total covers its pair, so "5,5 v 10" need not repeat "10 v 10"."""
+        total = total_row(play.row)
+        return total != play.row and replace(play, row=total) in plays.values()
+
+    deviations = tuple(play for play in plays.values() if not repeats_total(play))
+    return Strategy(CountingMethod(config.count), deviations=deviations, insure=insure)
 
 
 def row_name(row: int) -> str:
@@ -208,7 +242,26 @@ def _build_chart(agent: Agent, true_count: float, decide: Callable[[Array], Arra
     return Chart(agent.name, agent.rules, true_count, hard, soft, pairs)
 
 
-def _find_index_plays(agent: Agent, count: CountingSystem, decisions: Array) -> list[IndexPlay]:
+def _move_changes(agent: Agent, count: CountingSystem) -> list[_MoveChange]:
+    """Return each change of a move with the true count, starting with those nearest to 0."""
+    if isinstance(agent, RandomAgent):
+        return []
+    decisions = _chart_decisions(agent.rules)
+    # Where two cards double, split or surrender, only a longer hand shows whether it would hit.
+    longer = decisions[(decisions["row"] < PAIR_ROWS) & (TOTAL[decisions["row"]] < 21)]
+    longer["size"] = 3
+    longer["legal"] = rulebook.HIT_OR_STAND
+    if rule_queries.offers_insurance(agent.rules):
+        decisions = np.concatenate([decisions, insurance_decisions(np.zeros((1, 10)))])
+    changes = _find_changes(agent, count, decisions)
+    with_two_cards = {(change.row, change.up, change.above, change.below) for change in changes}
+    for change in _find_changes(agent, count, longer):
+        if (change.row, change.up, change.above, change.below) not in with_two_cards:
+            changes.append(change)
+    return sorted(changes, key=lambda change: abs(change.true_count))
+
+
+def _find_changes(agent: Agent, count: CountingSystem, decisions: Array) -> list[_MoveChange]:
     # [true count, decision]
     moves = np.array([_decide_at_counts(agent, count, decisions, tc) for tc in _COUNT_GRID])
     steps, columns = np.nonzero(moves[1:] != moves[:-1])
@@ -222,12 +275,12 @@ def _find_index_plays(agent: Agent, count: CountingSystem, decisions: Array) -> 
         is_below = _decide_at_counts(agent, count, changing, middle) == moves_below
         low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
     return [
-        IndexPlay(
-            hand="insurance" if decision["phase"] == INSURING else row_name(int(decision["row"])),
+        _MoveChange(
+            row=None if decision["phase"] == INSURING else int(decision["row"]),
             up=int(decision["up"]),
-            index=round(float(index), 1) or 0.0,  # never -0.0
-            at_or_above=MOVES[above],
-            below=MOVES[below],
+            true_count=round(float(index), 1) or 0.0,  # never -0.0
+            above=int(above),
+            below=int(below),
             later=bool(decision["size"] > 2),
         )
         for decision, index, above, below in zip(

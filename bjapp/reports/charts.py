@@ -7,15 +7,19 @@ The terminal, the web page, HTML reports and printed cards all draw from these s
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import agents
-from agents import Agent, Chart, IndexPlay
-from agents.evaluation.charts import SECTIONS, UP_CARDS, chart_for_shoe, row_name
-from agents.registry import load_agents
+from agents import Agent, Chart
+from agents.evaluation.charts import (
+    DECISION_ORDER,
+    SECTIONS,
+    UP_CARDS,
+    chart_for_shoe,
+    inferred_strategy,
+)
 from agents.storage.files import write_csv
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import counting_settings
@@ -33,7 +37,7 @@ from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules
 from bjenv.game import rule_queries
-from bjenv.game.actions import MOVES, move_names
+from bjenv.game.actions import move_names
 from bjenv.game.cards import value_name
 from bjenv.game.counting import tags_by_card
 from bjenv.game.situation import full_shoe
@@ -49,9 +53,6 @@ _ROUNDING_TEXT = {
     "truncate": ", rounded towards 0",
     "round": ", rounded to the nearest",
 }
-# The order in which a player considers the moves.
-_DECISION_ORDER = ("surrender", "split", "double", "stand", "hit")
-_ROWS_BY_NAME = {row_name(row): row for section in SECTIONS.values() for row in section.values()}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class DisplayRow:
     """A chart row, with a cell for each up card."""
 
     label: str
-    hands: tuple[str, ...]  # the hands that it covers, such as "hard 16"
+    hands: tuple[int, ...]  # the hands that it covers, by their row numbers in `SECTIONS`
     cells: tuple[DisplayCell, ...]
 
 
@@ -109,18 +110,15 @@ class LevelChart:
 def strategy_card(
     agent: Agent, true_count: float | None = None, count: CountingSystem | None = None
 ) -> StrategyCard:
-    """Return an agent's card.
+    """Return an agent's card, with its moves at a true count of `count`, or of its own system.
 
-    Args:
-        agent: The agent to describe.
-        true_count: The count at which to chart its moves. By default, an agent that follows a
-            written strategy shows that strategy's chart, and any other is charted at 0.
-        count: The counting system for the true count and the indexes. It defaults to the agent's.
+    By default, an agent with a written strategy shows that strategy's chart, and any other is
+    charted at 0.
     """
     rules = agent.rules
     legend = _legend(rules)
     written = _written_strategy(agent, count)
-    strategy = written or _infer_strategy(agent, count)
+    strategy = written or inferred_strategy(agent, count)
     if written and true_count is None:
         title = "Basic strategy" if agent.name == "basic" else agent.name
         if strategy.deviations:
@@ -167,8 +165,7 @@ def write_chart_csv(path: Path, card: StrategyCard) -> None:
     """Write a card as CSV, which loads as a strategy file's chart or as a flat-bet strategy."""
     rows: list[list[object]] = []
     for name, section in card.sections.items():
-        for row in section:
-            total_or_pair = row.hands[0].split()[1].replace("A", "1")
+        for total_or_pair, row in zip(SECTIONS[name], section, strict=True):
             rows.append([name, total_or_pair, *(cell.text for cell in row.cells)])
     if plays := index_play_lines(card.strategy):
         for name, value in counting_settings(card.strategy.counting).items():
@@ -191,7 +188,7 @@ def sorted_deviations(deviations: Iterable[Deviation]) -> list[Deviation]:
     """Sort index plays as players learn them: by move, then by hand, then by up card."""
 
     def key(play: Deviation) -> tuple[int, int, int]:
-        return _DECISION_ORDER.index(MOVES[play.move]), -play.row, UP_CARDS.index(play.up)
+        return DECISION_ORDER.index(play.move), -play.row, UP_CARDS.index(play.up)
 
     return sorted(deviations, key=key)
 
@@ -278,7 +275,7 @@ def _sections(chart: Chart, is_starred: Callable[[str, int, int], bool]) -> Sect
                 DisplayCell(_display_text(text), is_starred(section, key, column))
                 for column, text in enumerate(texts)
             )
-            rows.append(DisplayRow(label, (row_name(row),), cells))
+            rows.append(DisplayRow(label, (row,), cells))
     return sections
 
 
@@ -317,32 +314,3 @@ def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | 
     if strategy.uses_count:
         return None
     return dataclasses.replace(strategy, counting=CountingMethod.default(count))
-
-
-def _infer_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
-    """Find an agent's index plays by querying it, and round the indexes to whole numbers."""
-    _, config = load_agents([agent], count=count)
-    plays: dict[tuple[int, int, int], Deviation] = {}
-    insure = None
-    for index_play in agents.index_plays(agent, count=count):
-        if index_play.hand == "insurance":
-            insure = float(round(index_play.index))
-        else:
-            play = _to_deviation(index_play)
-            plays.setdefault((play.row, play.up, play.move), play)
-
-    def repeats_total(play: Deviation) -> bool:
-        """A total covers its pair, so "5,5 v 10" need not repeat "10 v 10"."""
-        total = total_row(play.row)
-        return total != play.row and dataclasses.replace(play, row=total) in plays.values()
-
-    deviations = tuple(play for play in plays.values() if not repeats_total(play))
-    return Strategy(CountingMethod(config.count), deviations=deviations, insure=insure)
-
-
-def _to_deviation(play: IndexPlay) -> Deviation:
-    """Express an index play in terms of whichever of its two moves a player considers first."""
-    move = min(play.at_or_above, play.below, key=_DECISION_ORDER.index)
-    index = round(play.index)
-    low, high = (index, math.inf) if move == play.at_or_above else (-math.inf, index)
-    return Deviation(_ROWS_BY_NAME[play.hand], play.up, MOVES.index(move), low, high)

@@ -7,6 +7,7 @@ from rich.columns import Columns
 from rich.console import RenderableType
 from rich.text import Text
 
+from agents.evaluation.charts import UP_CARDS, cell_name
 from bjapp.reports.charts import LETTERS, UP_NAMES, DisplayRow, Sections
 from bjenv import Card
 
@@ -117,8 +118,8 @@ def _draw_section(name: str, rows: list[DisplayRow], highlight: _Highlight | Non
     lines = [Text(f"{name.capitalize():{_LABEL_WIDTH}}{up_cards}", "bold")]
     for row in rows:
         line = Text(f"{row.label:>{_LABEL_WIDTH - 1}} ")
-        for up, cell in zip(UP_NAMES, row.cells, strict=True):
-            if highlight and highlight[0] in (f"{hand} v {up}" for hand in row.hands):
+        for up, cell in zip(UP_CARDS, row.cells, strict=True):
+            if highlight and highlight[0] in (cell_name(hand, up) for hand in row.hands):
                 letters = [LETTERS[move] for move in highlight[1]]
                 letter = next((each for each in cell.text.upper() if each in letters), letters[0])
                 line.append(f"[{letter}]", "bold #ffffff on #000000")

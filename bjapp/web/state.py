@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, cast
 
+from agents.evaluation.charts import row_name
 from agents.registry import names_for_rules
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import DRILLS, KEYS, Coaching
@@ -277,7 +278,7 @@ def _cached_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> 
 def _chart_row(row: charts.DisplayRow) -> schema.ChartRowJson:
     return {
         "label": row.label,
-        "hands": row.hands,
+        "hands": [row_name(hand) for hand in row.hands],
         "cells": [cell.text_with_star for cell in row.cells],
     }
 
