@@ -1,15 +1,9 @@
-"""Terminal input and output that work with any encoding, and with pipes.
+"""Terminal input and output. Notes and progress go to standard error."""
 
-Results go to standard output, and notes and progress go to standard error.
-"""
-
-import codecs
 import contextlib
 import io
 import os
 import sys
-import time
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
@@ -36,9 +30,6 @@ _MOVE_SYNONYMS = {
 _MOVES_BY_WORD = {
     word: move for move, words in _MOVE_SYNONYMS.items() for word in (*words, KEYS[move])
 }
-_ASCII_FALLBACKS = dict(zip("♠♥♦♣╭╮╰╯─━│░▒█▶·−×…●²⁶", "shdc++++--|./#>--x.o26", strict=True))
-_ASCII_FALLBACKS["±"] = "+/-"
-_LOG_SECONDS = 15  # the interval between progress lines when a bar cannot be drawn
 
 
 class Quit(Exception):
@@ -57,16 +48,10 @@ class _PlainTextConsole(Console):
 
 
 def prepare_streams() -> None:
-    """Make output fall back to ASCII where it cannot be encoded, and input never fail to decode."""
-    codecs.register_error("bjenv", _replace_with_ascii)
-    # Python writes UTF-8 even in the C locale, but a terminal in that locale may not support it.
-    ascii_only = os.environ.get("LC_ALL") in ("C", "POSIX") and "PYTHONIOENCODING" not in os.environ
-    for stream in (sys.stdout, sys.stderr):
+    """Make the standard streams replace any character that their encoding lacks, and not fail."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="ascii" if ascii_only else None, errors="bjenv")
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        with contextlib.suppress(io.UnsupportedOperation):
-            sys.stdin.reconfigure(errors="replace")
+            stream.reconfigure(errors="replace")
 
 
 def new_console(stderr: bool = False) -> Console:
@@ -94,37 +79,26 @@ def note(text: str) -> None:
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Yield a `report(stage, done, total)` function that shows progress and the time left.
-
-    It draws a bar on a terminal, and otherwise prints an occasional line.
-    """
+    """Yield a `report(stage, done, total)` function that draws a bar, if there is a terminal."""
     from rich import progress
 
-    console = new_console(stderr=True)
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
         "left",
-        console=console,
+        console=new_console(stderr=True),
         transient=True,
-        disable=not console.is_interactive,
     )
     task = bar.add_task("Starting", total=None)
-    logged_at = time.monotonic()
 
     def report(stage: str, done: int, total: int) -> None:
-        nonlocal logged_at
         if stage != bar.tasks[0].description:
             bar.reset(task, description=stage, total=total, completed=done)
         bar.update(task, completed=done, total=total)
-        left = bar.tasks[0].time_remaining
-        if bar.disable and left is not None and time.monotonic() - logged_at > _LOG_SECONDS:
-            logged_at = time.monotonic()
-            note(f"{stage} {done / total:.0%}, {left // 60:.0f}:{left % 60:02.0f} left")
 
-    with contextlib.nullcontext() if bar.disable else bar:
+    with bar.live:  # `with bar` would leave a blank line in a pipe
         yield report
 
 
@@ -160,13 +134,3 @@ def key_hints(legal: Sequence[str]) -> Text:
     """List the legal moves with their keys, as in "h hit  s stand"."""
     parts = (Text.assemble((KEYS[move], "bold cyan"), f" {move}") for move in KEYS if move in legal)
     return Text("  ").join(parts)
-
-
-def _replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
-    """Replace the characters that a stream cannot encode. This is a codec error handler."""
-    assert isinstance(error, UnicodeEncodeError)
-    replacement = ""
-    for char in error.object[error.start : error.end]:
-        unaccented = unicodedata.normalize("NFKD", char).encode("ascii", "ignore").decode()
-        replacement += _ASCII_FALLBACKS.get(char) or unaccented or "?"
-    return replacement, error.end

@@ -223,8 +223,9 @@ def test_ctrl_c_mid_round_stands_and_settles():
 
 
 def test_without_colour_or_unicode():
-    game = Terminal("play --profile Zoë --cards 'Ks 6h 2d 10'", NO_COLOR="1", LC_ALL="C")
-    assert re.search(r"Zoe.*\|  s  \|", game.type("10"), re.DOTALL)
+    plain = {"NO_COLOR": "1", "PYTHONIOENCODING": "ascii"}
+    game = Terminal("play --profile Zoë --cards 'Ks 6h 2d 10'", **plain)
+    assert re.search(r"Zo\?.*K .*2 .*suggests: stand", game.type("10"), re.DOTALL)
     assert game.raw.isascii()
     assert not re.search(r"\x1b\[(\d+;)*(3|4|9)\d[;m]", game.raw)
 
