@@ -1,10 +1,11 @@
 """The flags of every command, and the parsing of the command line."""
 
 import argparse
+import functools
 import re
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from agents.training.algorithms import (
     ALGORITHMS,
@@ -35,12 +36,9 @@ def parse(argv: Sequence[str]) -> Namespace:
         raise InputError(f"a command comes first: {', '.join(_COMMANDS)}")
     # There are no subparsers, because argparse cannot intermix their positionals with flags.
     command = checks.match_name("command", argv[0], _COMMANDS)
-    description, add_arguments = _COMMANDS[command]
-    parser = _Parser(prog=f"bjenv {command}", description=description, allow_abbrev=False)
-    add_arguments(parser)
-    _add_shared_arguments(parser)
+    parser = _command_parser(command, shows_all="--help-all" in argv)
     parser.set_defaults(command=command, argv=list(argv))
-    words = _normalize_flags(argv[1:], allow_sweep=command == "evaluate")
+    words = _attach_values(argv[1:], allow_sweep=command == "evaluate")
     args, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
@@ -50,6 +48,15 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 class _Parser(ArgumentParser):
     """A parser that raises an `InputError` instead of printing its usage and exiting."""
+
+    def __init__(self, prog: str, description: str, shows_all: bool = False) -> None:
+        formatter = functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=26)
+        super().__init__(prog, SUPPRESS, description, formatter_class=formatter, allow_abbrev=False)
+        self.shows_all = shows_all
+
+    def in_full_help(self, text: str | None) -> str | None:
+        """Return the `help` of a flag that only `--help-all` lists."""
+        return text if self.shows_all else SUPPRESS
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument "))
@@ -64,11 +71,11 @@ class _AppendBoolean(BooleanOptionalAction):
         setattr(namespace, self.dest, [*earlier, getattr(namespace, self.dest)])
 
 
-def _normalize_flags(argv: Sequence[str], allow_sweep: bool) -> list[str]:
-    """Rewrite the spellings that argparse does not accept.
+def _attach_values(argv: Sequence[str], allow_sweep: bool) -> list[str]:
+    """Rewrite the values that argparse would not give to their flags.
 
-    `--Hit_Soft_17` becomes `--hit-soft-17`. `--peek no` and `--peek=no` become `--no-peek`, and in
-    a sweep `--peek=yes,no` becomes both flags. A negative value such as -1/2 is joined to its flag.
+    `--peek no` and `--peek=no` become `--no-peek`, and in a sweep `--peek=yes,no` becomes both
+    flags. A negative value such as -1/2 is joined to its flag.
     """
     remaining, words = list(argv), []
     while remaining:
@@ -77,7 +84,6 @@ def _normalize_flags(argv: Sequence[str], allow_sweep: bool) -> list[str]:
             words.append(word)
             continue
         flag, equals, value = word.partition("=")
-        flag = flag.lower().replace("_", "-")
         if not equals and remaining and _is_value(flag, remaining[0]):
             equals, value = "=", remaining.pop(0)
         if equals and flag in _BOOLEAN_RULE_FLAGS:
@@ -119,10 +125,9 @@ def _integer(*limits: int) -> Callable[[str], Any]:
     return _argument_type(lambda text: checks.integer("it", parsing.integer(text), *limits))
 
 
-def _choices(kind: str, choices: Collection[str]) -> dict[str, Any]:
-    """Return the `type` and `choices` of an argument that ignores case and suggests corrections."""
-    convert = _argument_type(lambda text: checks.match_name(kind, text, choices))
-    return {"type": convert, "choices": choices}
+def _choice(kind: str, choices: Collection[str]) -> Callable[[str], Any]:
+    """Return the `type` of an argument that ignores case and suggests corrections."""
+    return _argument_type(lambda text: checks.match_name(kind, text, choices))
 
 
 @_argument_type
@@ -154,141 +159,155 @@ _name = _argument_type(player_name)
 
 
 def _top_level_parser() -> ArgumentParser:
-    listing = "\n".join(f"  {name:10}{summary}" for name, (summary, _) in _COMMANDS.items())
-    parser = _Parser(
-        prog="bjenv",
-        usage="bjenv COMMAND [options]",
-        description=f"Blackjack: play it, learn it, solve it.\n\ncommands:\n{listing}",
-        epilog="Each command has its own --help.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    listing = "\n".join(f"  {name:10}{command.summary}" for name, command in _COMMANDS.items())
+    examples = _examples_text("bjenv", ["play --beginner", "train", "evaluate --help"])
+    summary = "Blackjack: play it, learn it, solve it."
+    parser = _Parser("bjenv", f"{summary}\n\n{examples}\n\ncommands:\n{listing}")
     parser.add_argument("--version", action="version", version=f"bjenv {__version__}")
     return parser
 
 
-def _add_shared_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    help_text = "random seed, to make the run repeatable; a seeded game or drill is not saved"
-    add("--seed", type=_integer(0), metavar="N", help=help_text)
-    add("--count", metavar="NAME|TAGS", help="counting system, or tags, ace first (default: hi-lo)")
+def _command_parser(name: str, shows_all: bool) -> ArgumentParser:
+    command, prog = _COMMANDS[name], f"bjenv {name}"
+    description = f"{command.summary}\n\n{_examples_text(prog, command.examples)}"
+    parser = _Parser(prog, description, shows_all)
+    parser.add_argument("--help-all", action="help", help="show every flag, such as each rule's")
+    command.add_arguments(parser)
 
-    add = parser.add_argument_group("rules", "A rule's own flag overrides --rules.").add_argument
+    description = "Each rule also has a flag, such as --decks 2, which overrides --rules."
+    add = parser.add_argument_group("rules", description).add_argument
     forms = f'{", ".join(PRESETS)}, shorthand such as "6D H17 DAS LS", or a TOML file'
-    add("--rules", metavar="NAME|TABLE|FILE", help=forms)
-    for name, spec in RULE_SPECS.items():
-        help_text = spec.help.replace("%", "%%")
+    add("--rules", metavar="RULES", help=forms)
+    for rule, spec in RULE_SPECS.items():
+        help_text = parser.in_full_help(spec.help.replace("%", "%%"))
         if isinstance(spec, BooleanRule):
-            add(flag_name(name), action=_AppendBoolean, help=help_text)
+            add(flag_name(rule), action=_AppendBoolean, help=help_text)
         else:
-            add(flag_name(name), action="append", metavar="VALUE", help=help_text)
+            add(flag_name(rule), action="append", metavar="VALUE", help=help_text)
+    return parser
+
+
+def _examples_text(prog: str, examples: Sequence[str]) -> str:
+    return "\n".join(["examples:", *(f"  {prog} {words}".rstrip() for words in examples)])
+
+
+def _add_count_and_seed(add: Callable[..., Any], seed_help: str) -> None:
+    help_text = "a counting system such as ko, or its tags with the ace first (default: hi-lo)"
+    add("--count", metavar="NAME|TAGS", help=help_text)
+    add("--seed", type=_integer(0), metavar="N", help=seed_help)
 
 
 def _add_level(add: Callable[..., Any]) -> None:
-    help_text = "the strategy that the coach grades you against (default: as saved, or basic)"
-    add("--level", metavar="|".join([*LEVELS, "FILE.toml"]), help=help_text)
+    help_text = f"what you are graded against: {', '.join(LEVELS)} or a strategy file"
+    add("--level", metavar="NAME|FILE", help=f"{help_text} (default: as saved, or basic)")
 
 
 def _add_task(add: Callable[..., Any], help_text: str) -> None:
     convert = _argument_type(lambda text: Task.of(text).name)
-    add("--task", type=convert, choices=TASKS, help=help_text)
+    add("--task", type=convert, metavar="NAME", help=f"{help_text}: {', '.join(TASKS)}")
 
 
 def _add_workers(add: Callable[..., Any]) -> None:
-    help_text = "number of threads or local Dask workers (default: one per core)"
-    add("--workers", type=_positive, metavar="N", help=help_text)
-    add("--cluster", metavar="ADDRESS|local", help="run on a Dask cluster")
+    add("--workers", type=_positive, metavar="N", help="threads or workers (default: one per core)")
+    add("--cluster", metavar="ADDRESS", help="run on a Dask cluster; local starts one here")
 
 
 def _add_table_conditions(add: Callable[..., Any]) -> None:
-    help_text = "other players, who act first and use basic strategy (default: %(default)s)"
+    help_text = "other players, who use basic strategy (default: %(default)s)"
     add("--others", type=_integer(0), default=0, metavar="N", help=help_text)
-    help_text = "rounds dealt per hour, including those you sit out (default: %(default)s)"
+    help_text = "rounds dealt, played or sat out (default: %(default)s)"
     add("--rounds-per-hour", type=_positive, default=100, metavar="N", help=help_text)
 
 
-def _add_play_arguments(parser: ArgumentParser) -> None:
+def _add_play_arguments(parser: _Parser) -> None:
     add = parser.add_argument
-    help_text = "the agent that gives hints; latest is the last one trained (default: advisor)"
+    help_text = "who gives the hints (default: advisor); latest is the agent that you trained last"
     add("--agent", metavar="NAME|FILE", help=help_text)
-    add("--bankroll", type=_amount, metavar="CHIPS", help="chips to start with (default: 10,000)")
+    help_text = "the chips of a new profile (default: 10,000)"
+    add("--bankroll", type=_amount, metavar="CHIPS", help=help_text)
     add("--min-bet", type=_positive, metavar="CHIPS", help="the smallest bet (default: 10)")
     add("--max-bet", type=_positive, metavar="CHIPS", help="the largest bet (default: 500)")
-    add("--profile", type=_name, metavar="NAME", help="the saved profile to play as")
-    add("--players", metavar="NAMES", help="up to seven people and bots, such as Ana,Ben,bot:basic")
-    add("--cards", help="deal these cards first; as with --seed, the game is not saved")
+    add("--profile", type=_name, metavar="NAME", help="the profile to play as (default: Player)")
+    add("--players", metavar="NAMES", help="up to seven people and bots, at one keyboard")
     add("--watch", action="store_true", help="watch the agent play")
     add("--rounds", type=_positive, metavar="N", help="stop after this many rounds")
-    add("--web", action="store_true", help="play in the browser")
-    add("--host", metavar="ADDRESS", help="the web server's address (default: 127.0.0.1)")
-    add("--port", type=_integer(0), metavar="N", help="its port, or 0 for any (default: 8021)")
-    add("--no-browser", action="store_true", help="print the link without opening a browser")
+    add("--cards", help="deal these cards first; the game is not saved")
+    _add_count_and_seed(add, "deal repeatable cards; the game is not saved")
 
-    description = "These settings are saved in your profile, as are the rules and the count."
+    description = "Your profile saves these settings, and the rules and the count."
     add = parser.add_argument_group("coaching", description).add_argument
     add("--beginner", action=BooleanOptionalAction, help="basic strategy, flat bets and no count")
     _add_level(add)
-    help_text = "hint before each move, after a mistake, or never (default: as saved, or before)"
-    add("--hints", **_choices("hints", HINTS), help=help_text)
+    help_text = "before (default) each move, after a mistake, or off"
+    add("--hints", type=_choice("hints", HINTS), metavar="WHEN", help=help_text)
     add("--hide-count", action=BooleanOptionalAction, help="keep the count yourself, with quizzes")
 
+    add = parser.add_argument_group("in the browser").add_argument
+    add("--web", action="store_true", help="play in the browser")
+    add("--host", metavar="ADDRESS", help="0.0.0.0 lets friends join (default: 127.0.0.1)")
+    add("--port", type=_integer(0), metavar="N", help="the port, or 0 for any (default: 8021)")
+    add("--no-browser", action="store_true", help="print the link without opening a browser")
 
-def _add_train_arguments(parser: ArgumentParser) -> None:
+
+def _add_train_arguments(parser: _Parser) -> None:
     parser.epilog = "--rules any trains one network for all rules. It needs torch."
     add = parser.add_argument
-    algorithms = _choices("algo", algo_names())
-    add("--algo", **algorithms, help="the learning algorithm (default: rollout)")
+    help_text = f"the algorithm: {', '.join(algo_names())} (default: rollout)"
+    add("--algo", type=_choice("algo", algo_names()), metavar="NAME", help=help_text)
     _add_task(add, "train on a benchmark task, which sets the rules, the bets and the observation")
-    observations = _choices("observe", ["shoe", "count", "hand"])
-    add("--observe", **observations, help="what the agent observes (default: shoe)")
+    observation = _choice("observe", ["shoe", "count", "hand"])
+    help_text = "what the agent sees: shoe (the default), count or hand"
+    add("--observe", type=observation, metavar="WHAT", help=help_text)
     add("--rounds", type=_positive, metavar="N", help="rounds to train for, such as 20M")
     add("--bets", type=_bets, metavar="LIST", help="the amounts that it may bet (default: 1-8)")
-    add("--out", metavar="FILE", help="the weights file to write (default: in your data folder)")
+    add("--out", metavar="FILE", help="the weights file (default: in your data folder)")
     add("--resume", action="store_true", help="continue a run, or extend it to more --rounds")
+    _add_count_and_seed(add, "make the run repeatable")
     _add_workers(add)
 
-    add = parser.add_argument_group(f"options of {' and '.join(ALGORITHMS)}").add_argument
+    title = f"options of {' and '.join(ALGORITHMS)}"
+    description = "Each hyperparameter also has a flag, such as --learning-rate 1e-3."
+    add = parser.add_argument_group(title, description).add_argument
     help_text = "learn from rewards that are shaped by optimal values (the default)"
     add("--luck-free", action=BooleanOptionalAction, help=help_text)
     for name, example in hyperparameter_examples().items():
         convert = {bool: str, int: _positive}.get(type(example), _numbers)
-        add(flag_name(name), type=convert, metavar="VALUE", help=HYPERPARAMETER_HELP.get(name))
+        full_help = parser.in_full_help(HYPERPARAMETER_HELP.get(name))
+        add(flag_name(name), type=convert, metavar="VALUE", help=full_help)
 
 
-def _add_evaluate_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "Several values for a rule make a sweep: --decks 1,2,6 --penetration 50%,75%"
+def _add_evaluate_arguments(parser: _Parser) -> None:
     add = parser.add_argument
     help_text = "a name, a weights or strategy file, or FILE.py:NAME (default: advisor hilo basic)"
     add("agents", nargs="*", metavar="AGENT", help=help_text)
-    _add_task(add, "score the agents on a benchmark task, by their mean episode return")
-    observations = _choices("observe", ["shoe", "count", "hand", "cards"])
-    add("--observe", **observations, help="what FILE.py:NAME observes, if it does not tell")
-    help_text = "whether the observation of FILE.py:NAME ends with the rules"
-    add("--show-rules", action=BooleanOptionalAction, help=help_text)
     # A standard error needs at least two rounds.
     add("--rounds", type=_integer(2), metavar="N", help="rounds for each agent, such as 1e9")
-    help_text = "the allowed bets; 1 means flat betting (default: those in the file, or 1-8)"
-    add("--bets", type=_bets, metavar="LIST", help=help_text)
+    add("--bets", type=_bets, metavar="LIST", help="the allowed bets (default: the file's, or 1-8)")
     help_text = "the bankroll for the risk of ruin (default: 1,000)"
     add("--bankroll", type=_bankroll, metavar="AMOUNT", help=help_text)
-    help_text = "also give the bankroll that has this risk of ruin, such as 5%%"
-    add("--risk", type=_risk, metavar="SHARE", help=help_text)
+    add("--risk", type=_risk, metavar="SHARE", help="also give the bankroll for this risk of ruin")
     add("--hours", type=_hours, metavar="N", help="also give the risk of ruin on a trip this long")
-    _add_table_conditions(add)
-    help_text = "play episodes that start with --bankroll, and end at ruin or after N rounds"
+    help_text = "play each --bankroll out, to ruin or for N rounds"
     add("--max-rounds", type=_positive, metavar="N", help=help_text)
-    help_text = "number of shoes on which to measure regret; 0 skips it"
+    _add_table_conditions(add)
+    _add_task(add, "score the agents on a benchmark task")
+    observation = _choice("observe", ["shoe", "count", "hand", "cards"])
+    help_text = "what FILE.py:NAME sees: shoe, count, hand or cards"
+    add("--observe", type=observation, metavar="WHAT", help=help_text)
+    add("--show-rules", action=BooleanOptionalAction, help="whether FILE.py:NAME sees the rules")
+    help_text = "shoes on which to measure regret; 0 skips it"
     add("--regret-shoes", type=_integer(0), metavar="N", help=help_text)
-    add("--raw", action="store_true", help="give raw means, which include the luck of the cards")
+    add("--raw", action="store_true", help="give raw means, which include the cards' luck")
     add("--report", metavar="FILE.html", help="write a report with charts")
     add("--json", action="store_true", help="print the results as JSON")
+    _add_count_and_seed(add, "the seed of the shoes (default: 0)")
     _add_workers(add)
 
 
-def _add_plan_arguments(parser: ArgumentParser) -> None:
+def _add_plan_arguments(parser: _Parser) -> None:
     add = parser.add_argument
     add("--out", metavar="FILE.toml", help="the strategy file to write (default: print it)")
-    help_text = "number of index plays, counting insurance (default: %(default)s)"
+    help_text = "index plays, counting insurance (default: %(default)s)"
     add("--plays", type=_integer(0), default=20, metavar="N", help=help_text)
     add("--min-bet", type=_positive, metavar="AMOUNT", help="the smallest bet (default: 10)")
     help_text = "the largest bet (default: 8 times the smallest)"
@@ -299,55 +318,103 @@ def _add_plan_arguments(parser: ArgumentParser) -> None:
     add("--risk", type=_risk, default="13.5%", metavar="SHARE", help=help_text)
     add("--sit-out", action="store_true", help="do not bet while the count is poor")
     _add_table_conditions(add)
-    add("--workers", type=_positive, metavar="N", help="number of threads (default: one per core)")
+    _add_count_and_seed(add, "the seed of the simulations (default: 0)")
+    add("--workers", type=_positive, metavar="N", help="threads (default: one per core)")
 
 
-def _add_advise_arguments(parser: ArgumentParser) -> None:
+def _add_advise_arguments(parser: _Parser) -> None:
     add = parser.add_argument
     cards: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "CARDS"}
-    add("cards", nargs="*", metavar="CARDS", help="your cards and then the dealer's, such as T,6 T")
-    add("--hand", **cards, help="your cards, such as A,7")
+    add("cards", nargs="*", metavar="CARDS", help="your cards and then the dealer's; T is a ten")
+    add("--hand", **cards, help="your cards")
     add("--up", metavar="CARD", help="the dealer's up card")
     add("--seen", **cards, help="other cards seen since the shuffle")
     add("--hands", type=_positive, default=1, metavar="N", help="hands after a split (default: 1)")
     add("--agent", metavar="NAME|FILE", help="also show this agent's move")
     add("--json", action="store_true", help="print the move and the values as JSON")
+    _add_count_and_seed(add, "the seed of the random agent")
 
 
-def _add_chart_arguments(parser: ArgumentParser) -> None:
+def _add_chart_arguments(parser: _Parser) -> None:
     add = parser.add_argument
-    add("agent", nargs="?", default="basic", metavar="AGENT", help="name or file (default: basic)")
+    help_text = "a name such as advisor, or a weights or strategy file (default: basic)"
+    add("agent", nargs="?", default="basic", metavar="AGENT", help=help_text)
     help_text = "show the moves at this true count (default: a strategy's own chart, or 0)"
     add("--true-count", type=_argument_type(parsing.ratio), metavar="N", help=help_text)
     add("--out", metavar="FILE", help="write a one-page card as .pdf or .png, or the chart as .csv")
     add("--json", action="store_true", help="print the chart as JSON")
+    _add_count_and_seed(add, "the seed of the random agent")
 
 
-def _add_drill_arguments(parser: ArgumentParser) -> None:
+def _add_drill_arguments(parser: _Parser) -> None:
     add = parser.add_argument
-    drills = _choices("drill", DRILLS)
-    add("drill", **drills, nargs="?", default="hands", help="what to practise (default: hands)")
+    kind = _choice("drill", DRILLS)
+    help_text = f"{', '.join(DRILLS)} (default: hands)"
+    add("drill", type=kind, nargs="?", default="hands", metavar="DRILL", help=help_text)
     add("--profile", type=_name, metavar="NAME", help="the profile whose weak hands to practise")
     _add_level(add)
     help_text = "number of questions (default: %(default)s)"
     add("--questions", type=_positive, default=20, metavar="N", help=help_text)
+    _add_count_and_seed(add, "ask repeatable questions; the drill is not saved")
 
 
-def _add_stats_arguments(parser: ArgumentParser) -> None:
+def _add_stats_arguments(parser: _Parser) -> None:
+    parser.epilog = "With rules, only the rounds that were played under them are counted."
     add = parser.add_argument
-    add("--profile", type=_name, metavar="NAME", help="show only this profile (default: all)")
+    add("--profile", type=_name, metavar="NAME", help="show this profile in full (default: all)")
     add("--out", metavar="FILE", help="export every round as .csv or .json")
     add("--json", action="store_true", help="print the summary as JSON")
 
 
-# Each command's description, and the function that adds its arguments.
-_COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
-    "play": ("Play with a coach, in the terminal or the browser.", _add_play_arguments),
-    "train": ("Train an agent from scratch.", _add_train_arguments),
-    "evaluate": ("Compare agents on the same shoes.", _add_evaluate_arguments),
-    "plan": ("Make a strategy file for a table, a count and a bankroll.", _add_plan_arguments),
-    "advise": ("Give the best move and the exact value of each choice.", _add_advise_arguments),
-    "chart": ("Print or save an agent's chart, index plays and bet ramp.", _add_chart_arguments),
-    "drill": ("Practise hands and counting.", _add_drill_arguments),
-    "stats": ("Show and export your saved results.", _add_stats_arguments),
+class _Command(NamedTuple):
+    summary: str
+    add_arguments: Callable[[_Parser], None]
+    examples: Sequence[str]  # the words that follow the command's name
+
+
+_COMMANDS = {
+    "play": _Command(
+        "Play with a coach, in the terminal or the browser.",
+        _add_play_arguments,
+        ["--beginner", "--web", "--rules vegas --level count", "--players Ana,Ben,bot:basic"],
+    ),
+    "train": _Command(
+        "Train an agent from scratch.",
+        _add_train_arguments,
+        ["", "--rules vegas --rounds 5M", "--algo ppo --task bet", "--resume --rounds 100M"],
+    ),
+    "evaluate": _Command(
+        "Compare agents on the same shoes.",
+        _add_evaluate_arguments,
+        [
+            "advisor basic --report report.html",
+            "hilo --bets 1-12 --risk 5% --hours 20",
+            "hilo --decks 1,2,6    # several values of a rule make a sweep",
+        ],
+    ),
+    "plan": _Command(
+        "Make a strategy file for a table, a count and a bankroll.",
+        _add_plan_arguments,
+        ["--rules vegas --out mine.toml", "--min-bet 15 --max-bet 200 --bankroll 20000 --sit-out"],
+    ),
+    "advise": _Command(
+        "Give the best move and the exact value of each choice.",
+        _add_advise_arguments,
+        ["T,6 T", "--hand A,7 --up 9 --seen K,5,5 --rules vegas"],
+    ),
+    "chart": _Command(
+        "Print or save an agent's chart, index plays and bet ramp.",
+        _add_chart_arguments,
+        ["--rules vegas", "advisor --true-count 3", "hilo --out card.pdf"],
+    ),
+    "drill": _Command(
+        "Practise hands and counting.",
+        _add_drill_arguments,
+        ["", "soft --questions 30", "true-count"],
+    ),
+    "stats": _Command(
+        "Show and export your saved results.",
+        _add_stats_arguments,
+        ["", "--profile Ana", "--out play.csv"],
+    ),
 }

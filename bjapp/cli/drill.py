@@ -15,11 +15,14 @@ from bjapp.storage.store import DEFAULT_PROFILE, Store, store_path
 from bjapp.terminal import console
 from bjapp.terminal.drill_loop import run_drill
 from bjenv import Rules
+from bjenv.checks import InputError
 from bjenv.game.counting import HI_LO
 
 
 def run(args: Namespace) -> int:
     """Run a drill in the terminal. With `--seed`, no profile is read or saved."""
+    if args.profile and args.seed is not None:
+        raise InputError("--profile cannot go with --seed, as a seeded drill uses no saved play")
     overrides = read_overrides(args)
     name = args.profile or DEFAULT_PROFILE
     with contextlib.closing(Store(store_path() if args.seed is None else None)) as store:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,9 +24,6 @@ _RESULT_HEADINGS = ["Rounds", "Accuracy", "Result", "Skill", "Luck"]
 
 def run(args: Namespace) -> int:
     """Print a summary of each profile, or export its rounds. Rule flags select the rounds."""
-    for flag, value in {"--seed": args.seed, "--count": args.count}.items():
-        if value is not None:  # released programs may pass them, so they are not refused
-            warnings.warn(f"{flag} has no effect on stats", stacklevel=1)
     rules = options.given_rules(args)
     rules_filter = str(rules) if rules else None
     out = options.output_file(args.out, ".csv", ".json") if args.out else None

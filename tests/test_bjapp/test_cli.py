@@ -13,8 +13,11 @@ from PIL import Image
 from support import ROOT, needs_terminal
 
 import agents
-from bjapp.cli import main
+from agents.training.algorithms import hyperparameter_examples
+from bjapp.cli import arguments, main
+from bjapp.cli.options import flag_name
 from bjenv import solver
+from bjenv.game.rules import RULE_SPECS
 
 SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
 
@@ -65,7 +68,11 @@ SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
         ("chart --out chart.gif", ".png or .csv"),
         ("drill sofft", "did you mean 'soft'"),
         ("drill true-count --count ko", "unbalanced"),
+        ("drill --profile Ana --seed 1", "cannot go with --seed"),
         ("stats --profile Nobody", "no profile"),
+        ("stats --seed 0", "unknown argument '--seed'"),
+        ("stats --count ko", "unknown argument '--count'"),
+        ("chart --Hit_Soft_17", "did you mean '--hit-soft-17'"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(bjenv, command, message):
@@ -97,24 +104,51 @@ def test_bets_are_summarised_in_the_output(bjenv, capsys):
     assert err.count("not a ramp") == 1
 
 
-@pytest.mark.parametrize(("flag", "value"), [("--seed", "0"), ("--count", "ko")])
-def test_stats_notes_a_flag_that_has_no_effect(capsys, flag, value):
-    assert main(["stats", flag, value]) == 0
-    assert f"{flag} has no effect on stats" in capsys.readouterr().err
-
-
 def test_a_port_in_use_is_an_error(bjenv):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in bjenv("play", "--web", "--port", taken.getsockname()[1], status=2)
 
 
-@pytest.mark.parametrize(
-    "command", ["play", "train", "evaluate", "advise", "chart", "drill", "stats", "plan"]
-)
-def test_help_lists_the_rule_flags(bjenv, capsys, command):
-    with pytest.raises(SystemExit, match=r"^0$"):
-        bjenv(command, "--help")
-    assert "--hit-soft-17, --no-hit-soft-17" in capsys.readouterr().out
+@pytest.fixture
+def help_lines(capsys, monkeypatch):
+    """Return a function that gives the lines of a help, as a terminal of 80 columns shows them."""
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(*words):
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(words)
+        return capsys.readouterr().out.splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize("command", arguments._COMMANDS)
+def test_help_fits_a_screen_and_opens_with_examples_that_parse(help_lines, command):
+    lines = help_lines(command, "--help")
+    assert len(lines) <= 50
+    assert max(map(len, lines)) <= 80
+    assert lines[2] == "examples:"
+    examples = [shlex.split(line, comments=True) for line in lines[3 : lines.index("", 3)]]
+    assert len(examples) >= 2
+    for program, *words in examples:
+        assert (program, arguments.parse(words).command) == ("bjenv", command)
+
+
+@pytest.mark.parametrize("command", arguments._COMMANDS)
+def test_help_all_adds_the_rule_flags_and_the_hyperparameters(help_lines, command):
+    short, full = (
+        {line.split()[0].rstrip(",") for line in help_lines(command, flag) if line[:4] == "  --"}
+        for flag in ("--help", "--help-all")
+    )
+    added = [*RULE_SPECS, *(hyperparameter_examples() if command == "train" else ())]
+    assert {"--help-all", "--rules"} <= short
+    assert full - short == set(map(flag_name, added))
+
+
+def test_the_top_level_help_lists_every_command(help_lines):
+    lines = help_lines("--help")
+    assert lines[2] == "examples:"
+    assert set(arguments._COMMANDS) <= {line.split()[0] for line in lines if line}
 
 
 def test_advise_gives_the_solvers_values(bjenv):

@@ -193,7 +193,7 @@ def test_every_rule_has_a_flag():
 
 
 def test_a_boolean_rule_takes_the_next_word_only_if_it_is_yes_or_no():
-    args = arguments.parse(["evaluate", "--hit_soft_17", "basic", "--peek", "No", "hilo"])
+    args = arguments.parse(["evaluate", "--hit-soft-17", "basic", "--peek", "No", "hilo"])
     assert args.agents == ["basic", "hilo"]
     assert options.given_rules(args) == Rules(hit_soft_17=True, peek=False)
 
