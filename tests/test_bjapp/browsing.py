@@ -13,6 +13,14 @@ needs_browser = pytest.mark.skipif(
     not CHROMIUM, reason="no browser: install Chromium, or set BJENV_CHROMIUM to its path"
 )
 expect.set_options(timeout=30_000)
+# The page tells a double click by the events' times, so moving their clock on stands for a pause.
+_EVENT_CLOCK_JS = """{
+    const realTime = Object.getOwnPropertyDescriptor(Event.prototype, "timeStamp").get;
+    window.skippedMs = 0;
+    Object.defineProperty(Event.prototype, "timeStamp", {
+        get() { return realTime.call(this) + window.skippedMs; },
+    });
+}"""
 
 
 def open_page(browser, link, errors, **options):
@@ -31,6 +39,7 @@ def open_page(browser, link, errors, **options):
             errors.append(request.url)
 
     page = browser.new_context(**{"reduced_motion": "reduce"} | options).new_page()
+    page.add_init_script(_EVENT_CLOCK_JS)
     page.on("console", on_console)
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on("request", on_request)
@@ -44,9 +53,15 @@ def button(parent, name):
     return parent.get_by_role("button", name=re.compile(f"^{name}"))
 
 
+def pause(page):
+    """Wait for the last action's effect, and keep the next click from counting as a double one."""
+    wait_for_replies(page)
+    page.evaluate("window.skippedMs += 400")
+
+
 def press(page, name, tap=False):
-    """Press a button of the game, after a pause that keeps it from counting as a double click."""
-    page.wait_for_timeout(410)
+    """Press a button of the game, after a pause."""
+    pause(page)
     target = button(page.locator("#game"), name)
     if tap:
         target.tap()

@@ -2,7 +2,7 @@
 
 import re
 
-from browsing import button, my_cards, needs_browser, open_tab, press, wait_for_replies
+from browsing import button, my_cards, needs_browser, open_tab, pause, press, wait_for_replies
 from playwright.sync_api import expect
 from support import STRATEGY, web_server
 
@@ -37,7 +37,7 @@ def test_a_full_round_with_hints(visit):
         expect(page.locator(".bars li")).to_have_count(3)
         open_tab(page, "Chart")
         expect(page.locator("#chart [aria-current]")).to_have_text("H")
-        page.wait_for_timeout(400)
+        pause(page)
         page.get_by_role("button", name="Hit").dblclick(delay=60)
         expect(my_cards(page)).to_have_count(3)
         page.keyboard.press("h")
@@ -128,7 +128,7 @@ def test_drills_rules_and_coaching(visit):
         page.wait_for_timeout(1000)
         open_tab(page, "Drills")
         assert page.locator("#drill-clock").evaluate("bar => bar.max - bar.value") >= 1
-        page.wait_for_timeout(400)
+        pause(page)
         open_tab(page, "Table")
         page.get_by_label("Preset").select_option("vegas")
         page.get_by_text("Set them one by one").click()
@@ -137,7 +137,7 @@ def test_drills_rules_and_coaching(visit):
         expect(page.locator("#rules-error")).to_contain_text("“What a blackjack pays” must be")
         expect(page.get_by_label("What a blackjack pays")).to_have_value("5:1")
         expect(page.get_by_label("The dealer hits soft 17")).to_be_checked()  # no edit is lost
-        page.wait_for_timeout(400)
+        pause(page)
         page.get_by_label("What a blackjack pays").fill("6:5")
         page.get_by_role("button", name="Use these rules").click()
         expect(page.locator("#sign")).to_contain_text(re.compile("6 to 5.*hits soft 17", re.DOTALL))
@@ -216,7 +216,7 @@ def test_a_beginner_on_a_phone_is_told_the_rules_and_can_read_them_again(visit):
         press(page, "Stand")
         expect(page.locator("#status")).to_contain_text("Dealer's 20 beats your 16. You lose 10.")
         expect(page.locator("#feedback")).to_contain_text("chips on average")
-        page.wait_for_timeout(410)
+        pause(page)
         button(page, "How to play").tap()
         expect(card).to_be_visible()
         press(page, "Got it")

@@ -4,7 +4,7 @@ import itertools
 import re
 
 import pytest
-from browsing import button, my_cards, needs_browser, open_tab, press, wait_for_replies
+from browsing import button, my_cards, needs_browser, open_tab, pause, press, wait_for_replies
 from playwright.sync_api import expect
 from support import web_server
 
@@ -51,7 +51,7 @@ def test_shortcuts_act_only_in_the_focused_region(visit, link):
         open_tab(page, name)
         page.keyboard.type("hs\n" if name != "Chart" else "")
     open_tab(page, "Drills")
-    page.wait_for_timeout(400)
+    pause(page)
     button(page, "Hard totals").click()
     expect(page.locator("#drill-prompt")).to_be_focused()
     page.keyboard.press("h")
@@ -88,13 +88,13 @@ def test_a_double_press_acts_once(visit, link):
     press(page, "Deal")
     press(page, "Stand")
     expect(button(page, "Start again")).to_be_visible()
-    page.wait_for_timeout(400)
+    pause(page)
     start = current_step(page)
     button(page, "Start again").dblclick(delay=100)
     assert current_step(page) == start
     open_tab(page, "Table")
     for bots in (1, 2):
-        page.wait_for_timeout(400)
+        pause(page)
         page.get_by_label("Agent").select_option("basic")
         button(page, "Add agent").click()
         expect(page.locator("#bots button")).to_have_count(bots)
