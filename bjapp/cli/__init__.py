@@ -56,7 +56,6 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _fail(message: str) -> int:
-    """Print an error as one line, and return the exit status for bad input."""
     printable = "".join(char if char.isprintable() else " " for char in message)
     print(f"bjenv: {printable}", file=sys.stderr)
     return _BAD_INPUT

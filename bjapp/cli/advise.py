@@ -22,7 +22,6 @@ _VERSUS = ("v", "v.", "vs", "vs.", "versus", "against")
 
 
 def run(args: Namespace) -> int:
-    """Print the best move and the value of each legal move."""
     hand, up = _read_cards(args)
     rules = options.given_rules(args, [args.agent])
     count = options.given_count(args) or HI_LO

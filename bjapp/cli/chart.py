@@ -16,7 +16,6 @@ from bjenv.game.rules import describe_rules
 
 
 def run(args: Namespace) -> int:
-    """Print the agent's chart, index plays and bet ramp, or write them to a file."""
     count = options.given_count(args)
     agent = agents.load(args.agent, options.given_rules(args, [args.agent]), seed=args.seed)
     out = options.output_file(args.out, ".pdf", ".png", ".csv") if args.out else None
@@ -51,8 +50,5 @@ def _print_card(card: StrategyCard, is_count_given: bool) -> None:
     screen.print(f"\n{card.legend}\n", style="dim")
     if is_count_given or card.strategy.uses_count or card.strategy.counting.system != HI_LO:
         screen.print(charts.tags_line(card.strategy.counting.system) + "\n")
-    counting = charts.counting_text(card.strategy.counting, card.rules)
-    plays = charts.index_play_lines(card.strategy)
-    ramp = charts.ramp_rows(card.strategy)
-    for block in drawing.strategy_lists(counting, plays, ramp):
+    for block in drawing.strategy_lists(card):
         screen.print(block)

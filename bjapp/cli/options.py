@@ -49,7 +49,6 @@ def swept_rules(args: Namespace, agents: Sequence[Any] = ()) -> list[Rules | Non
 
 
 def given_count(args: Namespace) -> "bjenv.CountingSystem | None":
-    """Return the counting system of `--count`, or None if the flag is absent."""
     if args.count is None:
         return None
     from bjenv.game.counting import read_count  # imported late, because it loads Numba
@@ -95,7 +94,6 @@ def _python_command() -> str:
 
 
 def _rule_flags(args: Namespace) -> dict[str, list[Any]]:
-    """Return the values of each rule flag that was given, by the rule's name."""
     return {name: getattr(args, name) for name in RULE_SPECS if getattr(args, name)}
 
 

@@ -32,7 +32,6 @@ _EVALUATION_ROUNDS = 10_000_000
 
 
 def run(args: Namespace) -> int:
-    """Plan a strategy, evaluate it on fresh rounds, and write it out with a summary."""
     rules = options.given_rules(args) or Rules()
     count = options.given_count(args) or HI_LO
     limits = _bet_limits(args)

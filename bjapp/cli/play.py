@@ -49,7 +49,6 @@ class _Bot:
 
 
 def run(args: Namespace) -> int:
-    """Play in the terminal, or serve the web table."""
     _check_flags(args)
     overrides = read_overrides(args)
     players = _read_players(args)

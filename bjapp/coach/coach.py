@@ -44,10 +44,7 @@ _cached_strategy_agent = functools.lru_cache(maxsize=64)(strategy_agent)
 class Coach:
     """The coach for one rule set and counting system. It keeps no state about any player.
 
-    Args:
-        rules: The table's rules.
-        count: The counting system that the players use.
-        agent: The default hint agent. Without one, the trained advisor gives the hints.
+    `agent` gives the hints by default. Without one, the trained advisor does.
     """
 
     def __init__(self, rules: Rules, count: CountingSystem, agent: Agent | None = None) -> None:
@@ -69,7 +66,6 @@ class Coach:
         return StrategyAgent(self.count.name, self.rules, (1,), strategy)
 
     def reference_agent(self, coaching: Coaching) -> Agent:
-        """Return the agent that this player is graded against."""
         if coaching.strategy_file:
             return _cached_strategy_agent(coaching.strategy_file, self.rules)
         if coaching.level == "count":
@@ -77,7 +73,6 @@ class Coach:
         return self.exact if coaching.level == "perfect" else self.basic
 
     def hint_agent(self, coaching: Coaching) -> Agent:
-        """Return the agent that suggests this player's bets and moves."""
         if coaching.beginner or (coaching.strategy_file and not self.chosen_agent):
             return self.reference_agent(coaching)
         return self.default_hint_agent
@@ -112,7 +107,6 @@ class Coach:
         max_bet: int,
         hide_count: bool = False,
     ) -> BetHint:
-        """Return the agent's bet for a player with these chips, and the reason for it."""
         unseen = view.shoe.unseen
         advice = agent.advise_bet(unseen, chips, min_bet=min_bet, max_bet=max_bet)
         amount = advice.bet or 0
@@ -285,7 +279,6 @@ def hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
 
 
 def suggested_move(agent: Agent, view: TableView) -> str:
-    """Return the agent's move for the pending decision."""
     if view.phase == "insurance":
         return agent.advise_insurance(view.shoe.unseen).action
     return agent.advise(**_advise_arguments(view)).action
@@ -312,7 +305,6 @@ def deciding_deviation(
 
 
 def analyse_hand(rules: Rules, situation: Situation) -> HandAnalysis:
-    """Solve a hand, and return its values and probabilities."""
     values, unseen = solve_hand(rules, situation)
     return HandAnalysis.from_values(rules, replace(situation, unseen=unseen), values)
 

@@ -73,8 +73,6 @@ class Question:
 
 @dataclass(frozen=True)
 class AnswerResult:
-    """Whether an answer was correct, and the feedback to show."""
-
     correct: bool
     text: str
 
@@ -115,7 +113,6 @@ class Drill:
         self._previous_item = ""
 
     def matches(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
-        """Return whether the drill was made for these rules, this level and this profile."""
         return (
             coach.rules == self.rules
             and profile == self._profile
@@ -125,7 +122,6 @@ class Drill:
         )
 
     def next_question(self, priorities: Mapping[str, float]) -> Question:
-        """Return a new question, given the practice priority of each item."""
         if self.kind == "index":
             return self._index_question(priorities)
         if self.kind == "count":
@@ -135,7 +131,6 @@ class Drill:
         return self._hand_question(priorities)
 
     def help(self) -> str:
-        """Return the instructions for answering."""
         if self.kind == "count":
             tags = reasons.tags_text(self._counting.system.tags)
             return f"Add each card's tag to the count. {tags}."

@@ -17,41 +17,25 @@ _MAX_COSTLIEST = 3
 class Hint:
     """The coach's analysis of one decision, based only on the cards that the player has seen.
 
-    Attributes:
-        coaching: The settings of the player whom it is for.
-        cell: The chart cell, such as "hard 16 v 10", or "insurance".
-        item: The drill item under which a mistake is practised.
-        situation: The cell as it is shown to this player. A beginner gets the cards instead.
-        cards: The cards of the hand.
-        bet: The player's initial bet.
-        true_count: The true count at the decision.
-        hint_agent: The name of the agent that makes the suggestion.
-        suggestion: The hint agent's move.
-        right_move: The reference agent's move, which the player is graded against.
-        reasons: The explanations of those two moves, by move.
-        reason: The explanation to show with the suggestion.
-        values: The exact expected win per unit bet of each legal move.
-        shown_values: The values to show. For a player who is not shown the count, they are those of
-            a full shoe, and so are `bust`, `dealer_bust` and the figures in the explanations.
-        bust: The probability of busting on the next card. It is None for insurance.
-        dealer_bust: The probability that the dealer busts. It is None for insurance.
+    For a player who is not shown the count, `shown_values`, `bust`, `dealer_bust` and the figures
+    in the explanations are those of a full shoe.
     """
 
     coaching: Coaching
-    cell: str
-    item: str
-    situation: str
+    cell: str  # such as "hard 16 v 10", or "insurance"
+    item: str  # the drill item under which a mistake is practised
+    situation: str  # the cell as this player is shown it; a beginner gets the cards
     cards: str
-    bet: int
+    bet: int  # the initial bet
     true_count: float
     hint_agent: str
-    suggestion: str
-    right_move: str
-    reasons: Mapping[str, str]
-    reason: str
-    values: Mapping[str, float]
+    suggestion: str  # the hint agent's move
+    right_move: str  # the reference agent's move
+    reasons: Mapping[str, str]  # the explanations of those two moves, by move
+    reason: str  # the one to show with the suggestion
+    values: Mapping[str, float]  # the exact expected win per unit bet of each legal move
     shown_values: Mapping[str, float]
-    bust: float | None
+    bust: float | None  # the probability on the next card; None for insurance
     dealer_bust: float | None
 
     @property
@@ -78,8 +62,6 @@ class Hint:
 
 @dataclass(frozen=True)
 class BetHint:
-    """A suggested bet, with the name of the agent that suggests it and the reason."""
-
     hint_agent: str
     amount: int
     reason: str
@@ -87,8 +69,6 @@ class BetHint:
 
 @dataclass(frozen=True)
 class Grade:
-    """The grade of one move or bet."""
-
     cell: str  # a chart cell, "insurance" or "bet"
     situation: str
     cards: str
@@ -135,13 +115,11 @@ class Review:
         return [grade for grade in self.costliest if grade.for_beginner or not coaching.beginner]
 
     def add_round(self, won: Decimal, expected: float) -> None:
-        """Add a round's actual and expected results."""
         self.rounds += 1
         self.result += won
         self.skill += expected
 
     def add_decisions(self, grades: Sequence[Grade]) -> None:
-        """Add a round's grades, and keep the costliest mistakes so far."""
         mistakes = [grade for grade in grades if grade.mistake]
         self.decisions += len(grades)
         self.mistakes += len(mistakes)
@@ -151,7 +129,6 @@ class Review:
 
 
 def grade_move(hint: Hint, move: str) -> Grade:
-    """Grade the move that the player made at the hint's decision."""
     values = hint.values
     was_suggested = move == hint.suggestion and hint.coaching.hints == "before"
     mistake = hint.is_mistake(move, was_suggested)
@@ -173,7 +150,6 @@ def grade_move(hint: Hint, move: str) -> Grade:
 
 
 def grade_bet(reference: BetHint, bet: int, edge: float, true_count: float, level: str) -> Grade:
-    """Grade a bet against the reference agent's bet."""
     return Grade(
         cell="bet",
         situation="the bet",

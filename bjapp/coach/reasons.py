@@ -40,7 +40,6 @@ class HandAnalysis:
 
     @classmethod
     def from_values(cls, rules: Rules, situation: Situation, values: Mapping[str, float]) -> Self:
-        """Analyse a hand whose move values are already solved."""
         peeked = rule_queries.dealer_peeks(rules)
         dealer = solver.dealer_totals(rules, situation.up, situation.unseen, peeked=peeked)
         return cls(situation, values, dealer)
@@ -70,7 +69,6 @@ class HandAnalysis:
         return 1 - self.win_if_standing - self.dealer.get(str(self.total), 0)
 
     def next_card_makes(self, totals: range) -> float:
-        """Return the probability that one more card makes one of these totals."""
         hand, unseen = self.situation.hand, self.situation.unseen
         makes_total = [hand_total((*hand, value))[0] in totals for value in range(1, 11)]
         return float(unseen[makes_total].sum() / unseen.sum())
@@ -128,7 +126,6 @@ def explain_index(counting: CountingMethod, count: float | None, deviation: Devi
 
 
 def explain_insurance(unseen: NDArray[np.int64], move: str) -> str:
-    """Explain an insurance decision by the share of tens among the unseen cards."""
     tens = unseen[-1] / unseen.sum()
     if move == "decline" and 3 * tens <= 1:
         return f"it pays 2 to 1, but the dealer has blackjack only {tens:.0%} of the time"

@@ -41,21 +41,13 @@ class CustomStrategy:
 
 @dataclass(frozen=True)
 class Coaching:
-    """How one player is coached.
+    """How one player is coached."""
 
-    Attributes:
-        level: What the player is graded against: one of `LEVELS`, or `CUSTOM_LEVEL`.
-        hints: When advice is shown: "before" each move, "after" a mistake, or "off".
-        hide_count: Whether the player keeps the count unaided, and is quizzed on it.
-        beginner: Whether the game uses basic strategy, no count and no jargon.
-        custom_strategy: The player's strategy file. It stays loaded at the other levels.
-    """
-
-    level: str = DEFAULT_LEVEL
-    hints: str = "before"
-    hide_count: bool = False
-    beginner: bool = False
-    custom_strategy: CustomStrategy | None = None
+    level: str = DEFAULT_LEVEL  # what they are graded against: one of LEVELS, or CUSTOM_LEVEL
+    hints: str = "before"  # advice comes "before" each move, "after" a mistake, or is "off"
+    hide_count: bool = False  # they keep the count unaided, and are quizzed on it
+    beginner: bool = False  # basic strategy, no count and no jargon
+    custom_strategy: CustomStrategy | None = None  # it stays loaded at the other levels
 
     @property
     def strategy_file(self) -> "StrategyFile | None":

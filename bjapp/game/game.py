@@ -34,8 +34,6 @@ _QUIZ_PROBABILITY = 0.25  # per round, while the count is hidden
 
 @dataclass(frozen=True)
 class TableSettings:
-    """The command line's settings for a table."""
-
     bankroll: Decimal = Decimal(10_000)
     min_bet: int | None = None
     max_bet: int | None = None
@@ -96,16 +94,6 @@ class Game:
 
     A round is saved and the table is cleared as soon as the round is settled. `display_view` keeps
     its cards on the screen until the next deal.
-
-    Attributes:
-        seats: The player in each seat, or None for an empty one.
-        dealt_to: `seats` as it was at the latest deal.
-        last_round: The view of the latest settled round.
-        rounds: The number of settled rounds.
-        shuffled: Whether the shoe has been shuffled since the latest round.
-        edge: The player's estimated edge before the deal.
-        shares_screen: Whether all the players see one screen, so that a count which one of them has
-            hidden must be hidden from all.
     """
 
     def __init__(
@@ -129,12 +117,12 @@ class Game:
                 f"a bankroll of {table_settings.bankroll} cannot cover the smallest bet, {min_bet}"
             )
         self.seats: list[Seat | None] = [None] * n_seats
-        self.dealt_to = list(self.seats)
-        self.last_round: TableView | None = None
-        self.rounds = 0
-        self.shuffled = False
-        self.edge = coach.edge(self.view)
-        self.shares_screen = False
+        self.dealt_to = list(self.seats)  # the seats at the latest deal
+        self.last_round: TableView | None = None  # the latest that was settled
+        self.rounds = 0  # settled ones
+        self.shuffled = False  # since the latest round
+        self.edge = coach.edge(self.view)  # the player's, as estimated before the deal
+        self.shares_screen = False  # if so, a count that one player hides is hidden from all
         self._count_at_deal = 0.0
         self._hint: Hint | None = None
         self._saved_stakes: dict[int, int] = {}  # by profile
@@ -156,7 +144,6 @@ class Game:
         return None if self.view.turn is None else self.seats[self.view.turn]
 
     def seated(self) -> list[tuple[int, Seat]]:
-        """Return the occupied seats with their indexes."""
         return [(index, seat) for index, seat in enumerate(self.seats) if seat]
 
     def sit(self, index: int, seat: Seat | None) -> None:
@@ -181,7 +168,6 @@ class Game:
             self.table.bet(bet if bet <= self.chips(index) else 0, index)
 
     def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
-        """Apply new coaching settings, and save them to the player's profile."""
         seat.coaching = coaching
         seat.quiz_due &= coaching.hide_count
         self._hint = None
@@ -235,15 +221,12 @@ class Game:
         return (player.chips or Decimal(0)) + (player.staked if self.view.phase == "bet" else 0)
 
     def is_broke(self, index: int) -> bool:
-        """Return whether bets are open and the player cannot cover the smallest one."""
         return self.view.phase == "bet" and self.chips(index) < self.table.min_bet
 
     def max_bet_for(self, index: int) -> int:
-        """Return the largest bet that the table and the player's chips allow."""
         return min(self.table.max_bet, int(self.chips(index)))
 
     def start_again(self, index: int) -> None:
-        """Give the starting bankroll to a person who is broke."""
         seat = self.seats[index]
         if not (seat and seat.profile and self.is_broke(index)):
             raise InputError("only a player who is out of chips can start again")
@@ -319,7 +302,6 @@ class Game:
         return self._hint
 
     def play(self, move: str) -> None:
-        """Make and grade the move of the player whose turn it is."""
         seat = self.seat_to_move
         assert seat is not None
         hint = self.hint()
@@ -338,7 +320,6 @@ class Game:
         self._after_step()
 
     def finish_round(self) -> None:
-        """Play all open hands automatically, so that the round is settled."""
         while self.seat_to_move:
             self.autoplay()
 
@@ -454,7 +435,6 @@ def _save_rounds(
     dealer: HandView,
     true_count: float,
 ) -> None:
-    """Save every person's part of a settled round in one transaction."""
     shared = {
         "rules": str(rules),
         "true_count": round(true_count, 2),

@@ -49,7 +49,6 @@ class Overrides:
     coaching: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # fields of `Coaching`
 
     def apply_to(self, preferences: Preferences) -> Coaching:
-        """Return the saved coaching with the overrides applied."""
         coaching = (preferences.coaching or Coaching()).changed(**self.coaching)
         if self.count and coaching.strategy_file:
             system = coaching.strategy_file.strategy.counting.system

@@ -118,12 +118,10 @@ def outcome_text(player: PlayerView, dealer: HandView, beginner: bool) -> str | 
 
 
 def insurance_won(player: PlayerView) -> Decimal:
-    """Return the net result of the player's insurance bet."""
     return player.won - sum(hand.won for hand in player.hands)
 
 
 def insurance_question(bet: int) -> str:
-    """Return the offer of insurance on a bet."""
     return f"Insurance for {chips_text(bet / 2)}? It wins {bet:,} if the dealer has blackjack."
 
 

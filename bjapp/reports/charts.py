@@ -64,7 +64,6 @@ class DisplayCell:
 
     @property
     def text_with_star(self) -> str:
-        """The text, followed by a star if the cell has one."""
         return f"{self.text}*" if self.starred else self.text
 
     @property
@@ -74,8 +73,6 @@ class DisplayCell:
 
 @dataclass(frozen=True)
 class DisplayRow:
-    """A chart row, with a cell for each up card."""
-
     label: str
     hands: tuple[int, ...]  # the hands that it covers, by their row numbers in `SECTIONS`
     cells: tuple[DisplayCell, ...]
@@ -94,17 +91,21 @@ class StrategyCard:
     legend: str
     strategy: Strategy  # supplies the counting method, the index plays and the bets
 
+    @property
+    def counting(self) -> str:
+        """The count that the plays and the bets refer to, or "" if they use none."""
+        return counting_text(self.strategy.counting, self.rules) if self.strategy.uses_count else ""
 
-@dataclass(frozen=True)
-class LevelChart:
-    """The chart that the game shows for a coaching level. Its sections are keyed by heading."""
+    @property
+    def plays(self) -> list[str]:
+        """A line of text for each index play, with insurance first."""
+        insure = self.strategy.insure
+        insurance = [] if insure is None else [f"insure from {count_text(insure)}"]
+        return insurance + [str(play) for play in sorted_deviations(self.strategy.deviations)]
 
-    title: str
-    sections: Sections
-    legend: str
-    counting: str = ""
-    plays: Sequence[str] = ()
-    ramp: Sequence[tuple[str, str]] = ()
+    @property
+    def ramp(self) -> list[tuple[str, str]]:
+        return ramp_rows(self.strategy)
 
 
 def strategy_card(
@@ -130,8 +131,8 @@ def strategy_card(
     return StrategyCard(title, rules, _sections_against_basic(chart), legend, strategy)
 
 
-def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> LevelChart:
-    """Return the chart for a player's level. Only the "perfect" level depends on `unseen`."""
+def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> StrategyCard:
+    """Return the card of a player's level, merged and headed. Only "perfect" needs `unseen`."""
     agent = coach.reference_agent(coaching)
     rules = coach.rules
     legend = _legend(rules)
@@ -142,7 +143,7 @@ def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> Leve
         chart = chart_for_shoe(coach.advisor, unseen if uses_unseen else full_shoe(rules).tolist())
         title = f"Best play on {'the unseen cards' if uses_unseen else 'a full shoe'}"
         sections = _with_headings(_sections_against_basic(chart), coaching)
-        return LevelChart(title, sections, f"{legend} {_DIFFERS_LEGEND}")
+        return StrategyCard(title, rules, sections, f"{legend} {_DIFFERS_LEGEND}", Strategy())
 
     strategy = agent.strategy
     if coaching.beginner:
@@ -151,14 +152,10 @@ def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> Leve
         title = f"Your strategy: {agent.name}"
     else:
         title = "Basic strategy, with index plays" if strategy.uses_count else "Basic strategy"
-    return LevelChart(
-        title,
-        _with_headings(_strategy_sections(strategy, rules), coaching),
-        f"{legend} {_INDEX_LEGEND}" if strategy.deviations else legend,
-        counting_text(strategy.counting, rules) if strategy.uses_count else "",
-        index_play_lines(strategy),
-        ramp_rows(strategy),
-    )
+    if strategy.deviations:
+        legend += f" {_INDEX_LEGEND}"
+    sections = _with_headings(_strategy_sections(strategy, rules), coaching)
+    return StrategyCard(title, rules, sections, legend, strategy)
 
 
 def write_chart_csv(path: Path, card: StrategyCard) -> None:
@@ -167,7 +164,7 @@ def write_chart_csv(path: Path, card: StrategyCard) -> None:
     for name, section in card.sections.items():
         for total_or_pair, row in zip(SECTIONS[name], section, strict=True):
             rows.append([name, total_or_pair, *(cell.text for cell in row.cells)])
-    if plays := index_play_lines(card.strategy):
+    if plays := card.plays:
         for name, value in counting_settings(card.strategy.counting).items():
             rows.append([name, " ".join(map(str, value)) if isinstance(value, list) else value])
         rows += [["play", play] for play in plays]
@@ -191,12 +188,6 @@ def sorted_deviations(deviations: Iterable[Deviation]) -> list[Deviation]:
         return DECISION_ORDER.index(play.move), -play.row, UP_CARDS.index(play.up)
 
     return sorted(deviations, key=key)
-
-
-def index_play_lines(strategy: Strategy) -> list[str]:
-    """Return a line of text for each index play, with insurance first."""
-    insurance = [] if strategy.insure is None else [f"insure from {count_text(strategy.insure)}"]
-    return insurance + [str(play) for play in sorted_deviations(strategy.deviations)]
 
 
 def ramp_rows(strategy: Strategy) -> list[tuple[str, str]]:

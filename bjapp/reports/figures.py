@@ -28,7 +28,6 @@ class MoneyOptions:
     risk: float | None = None  # a risk of ruin, for which the bankroll is wanted
 
     def hourly(self, per_round: float, *, signed: bool = False) -> str:
-        """Format an amount per round as an amount per hour."""
         return format(per_round * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
 
 
@@ -97,7 +96,6 @@ def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
 
 
 def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
-    """Return a table with a row for each rule set and agent."""
     swept = swept_rule_names(results)
     headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]
     headings.append("Won, pushed, lost %")
@@ -136,12 +134,10 @@ def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
 
 
 def swept_rule_names(results: Sequence[Evaluation]) -> list[str]:
-    """Return the names of the rules whose values differ between the results."""
     return [name for name in RULE_SPECS if len({getattr(r.rules, name) for r in results}) > 1]
 
 
 def advisor_gap_text(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -> str:
-    """Describe how much less a strategy wins than the advisor would."""
     advisor_wins = money.hourly(gap.advisor_mean, signed=True)
     total_gap = money.hourly(gap.advisor_mean - result.mean)
     keeps = ""
@@ -155,7 +151,6 @@ def advisor_gap_text(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
 
 
 def costliest_moves_table(gap: AdvisorGap, money: MoneyOptions) -> _Table:
-    """Return a table of the hands on which a strategy loses most against the advisor."""
     rows = [[c.hand, c.move, c.advisor_move, money.hourly(c.cost)] for c in gap.costliest]
     return ["Costliest differences", "Your move", "Advisor's, in some shoes", "Per hour"], rows
 
@@ -175,7 +170,6 @@ def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -
 
 
 def task_return_text(result: Evaluation | Difference) -> str:
-    """Format the return on a task, with its standard error."""
     assert result.task_return is not None
     error = result.task_return_stderr
     # The tasks' returns differ in size by a factor of thousands, so the error sets the precision.
@@ -184,13 +178,11 @@ def task_return_text(result: Evaluation | Difference) -> str:
 
 
 def flat_return_text(result: Evaluation | Difference) -> str:
-    """Format the flat-bet return in percent, with its standard error."""
     error = None if result.flat_stderr is None else 100 * result.flat_stderr
     return _with_error(100 * result.flat_mean, error, decimals=3, unit="%")
 
 
 def mean_text(result: Evaluation | Difference) -> str:
-    """Format the mean win per round, with its standard error."""
     return _with_error(result.mean, result.stderr, decimals=5)
 
 
@@ -202,7 +194,6 @@ def score_text(result: Evaluation | Difference) -> str:
 
 
 def regret_text(result: Evaluation) -> str:
-    """Format the regret in percent, with its standard error."""
     if result.regret is None:
         return "not measured"
     decimals = 5 if result.regret < 1e-4 else 3
@@ -211,7 +202,6 @@ def regret_text(result: Evaluation) -> str:
 
 
 def method_text(result: Evaluation) -> str:
-    """Return a sentence that says how the means and their errors are to be read."""
     luck = "include" if result.raw else "are free of"
     return f"Means {luck} the cards' luck; ± is one standard error."
 
@@ -222,7 +212,6 @@ def played_tables(result: Evaluation) -> tuple[Rules, ...]:
 
 
 def rules_text(result: Evaluation) -> str:
-    """Return sentences that name the task, if there is one, and the rules."""
     task = f"Task: {Task.of(result.task).id}. " if result.task else ""
     tables = played_tables(result)
     if len(tables) > 1:

@@ -40,14 +40,9 @@ def write_report(
     advisor_gaps: Mapping[int, AdvisorGap] = {},
     trained: bool = False,
 ) -> None:
-    """Write a report.
+    """Write a report on the agents and their results for each rule set. Several make a sweep.
 
-    Args:
-        path: The file to write.
-        runs: The agents and their results for each rule set. Several rule sets make a sweep.
-        money: The bankroll and the pace for the hourly figures and the risk of ruin.
-        advisor_gaps: Each strategy's gap to the advisor, by the agent's index.
-        trained: Whether this is the report at the end of a training run.
+    `advisor_gaps` is by the agent's index, and `trained` marks the report of a training run.
     """
     policies, results = runs[0]
     first = results[0]
@@ -93,7 +88,7 @@ def write_report(
             "bankroll_plot": _plot_bankrolls(results, money),
             "has_trips": trip_model(first) is not None,
             "bankroll": money.bankroll,
-            "cards": [card for card in map(_card_context, policies) if card],
+            "cards": [card for card in map(_strategy_card, policies) if card],
             "up_names": charts.UP_NAMES,
         }
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
@@ -101,17 +96,11 @@ def write_report(
     write_atomically(path, template.render(context).encode(errors="replace"))
 
 
-def _card_context(agent: Agent) -> dict[str, Any] | None:
-    """Return the template's variables for an agent's card, or None if it cannot be charted."""
+def _strategy_card(agent: Agent) -> charts.StrategyCard | None:
     try:
-        card = charts.strategy_card(agent)
+        return charts.strategy_card(agent)
     except NeedsHistoryError:
         return None
-    return vars(card) | {
-        "counting": charts.counting_text(card.strategy.counting, card.rules),
-        "plays": charts.index_play_lines(card.strategy),
-        "ramp": charts.ramp_rows(card.strategy),
-    }
 
 
 def _plot_by_true_count(results: Sequence[Evaluation]) -> str:

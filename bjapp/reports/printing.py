@@ -120,7 +120,6 @@ class _Canvas:
 
 
 def _draw_beginner_card(canvas: _Canvas, card: StrategyCard) -> None:
-    """Draw one large chart, with instructions."""
     canvas.paragraph(_INSTRUCTIONS, 10)
     sections = charts.merge_equal_rows(card.sections)
     row_count = sum(len(rows) + 1.5 for rows in sections.values())  # with headings and gaps
@@ -130,7 +129,7 @@ def _draw_beginner_card(canvas: _Canvas, card: StrategyCard) -> None:
         canvas.y = canvas.grid(heading, rows, _MARGIN, canvas.y, _TEXT_WIDTH, height)
     canvas.paragraph(card.legend, 10)
     advice = ["Never take insurance."] if rule_queries.offers_insurance(card.rules) else []
-    bets = [f"Bet {bet} {when}." for when, bet in charts.ramp_rows(card.strategy)]
+    bets = [f"Bet {bet} {when}." for when, bet in card.ramp]
     advice += bets or ["Bet the same small amount each round."]
     canvas.paragraph(" ".join(advice), 10, weight="bold")
 
@@ -150,13 +149,12 @@ def _draw_counting_card(canvas: _Canvas, card: StrategyCard) -> None:
 
     strategy = card.strategy
     tags = tags_text(strategy.counting.system.tags)
-    counting = charts.counting_text(strategy.counting, card.rules)
-    canvas.paragraph(f"Count {tags}. Play by the {counting}.", 9.5)
+    canvas.paragraph(f"Count {tags}. Play by the {card.counting}.", 9.5)
     if rule_queries.offers_insurance(card.rules):
         when = "never" if strategy.insure is None else f"from {count_text(strategy.insure)}"
         canvas.paragraph(f"Insurance: {when}", 11, weight="bold")
     lists = {
-        "Bets": [f"{when}: {bet}" for when, bet in charts.ramp_rows(strategy)],
+        "Bets": [f"{when}: {bet}" for when, bet in card.ramp],
         "Index plays": [str(play) for play in charts.sorted_deviations(strategy.deviations)],
     }
     canvas.lists({title: items for title, items in lists.items() if items})

@@ -113,15 +113,12 @@ class Database:
             self._resources = resources.pop_all()
 
     def close(self) -> None:
-        """Close the connection, and release any lock or temporary copy."""
         self._resources.close()
 
     def set_busy_timeout(self, seconds: float) -> None:
-        """Set how long to wait for another program's lock."""
         self.query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        """Run one statement and return all of its rows."""
         with self._translate_errors():
             return self._db.execute(sql, values).fetchall()
 

@@ -88,7 +88,6 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
 
 
 def is_beginner(store: Store, profile: Profile) -> bool:
-    """Return whether a profile's saved coaching is the beginner's game."""
     return '"beginner": true' in store.settings(profile.id).get("coaching", "")
 
 

@@ -36,38 +36,26 @@ class Profile:
 
 @dataclass
 class BrowserRecord:
-    """What the web table remembers about a browser from one start to the next.
+    """What the web table remembers about a browser from one start to the next."""
 
-    Attributes:
-        invited: Whether it has ever come as a friend.
-        hosted: Whether it has ever been the host.
-        usual_profile: The id of the profile that it plays, unless a flag names another.
-        last_profile: The id of the profile that it played last.
-        lost_names: The profiles that it has lost to another browser, and has not been told about.
-    """
-
-    invited: bool = False
-    hosted: bool = False
-    usual_profile: int | None = None
+    invited: bool = False  # whether it has ever come as a friend
+    hosted: bool = False  # whether it has ever been the host
+    usual_profile: int | None = None  # the one that it plays, unless a flag names another
     last_profile: int | None = None
-    lost_names: list[str] = field(default_factory=list)
+    lost_names: list[str] = field(default_factory=list)  # lost profiles that it is yet to hear of
 
 
 class StoreWriter(Protocol):
     """What a game needs in order to save play. `Store` and `WriteQueue` both implement it."""
 
-    def chips(self, profile: int) -> int:
-        """Return a profile's balance."""
+    def chips(self, profile: int) -> int: ...
 
     def write(
         self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
     ) -> None:
-        """Apply a change atomically.
+        """Apply a change atomically. `chip_changes` is what it adds to each profile's balance.
 
-        Args:
-            change: A function that writes to the store.
-            chip_changes: What the change adds to each profile's balance. An entry of 0 marks a
-                profile that is affected in another way, so that a queue can wait for its writes.
+        A 0 there marks a profile that is changed in another way, so that a queue can wait for it.
         """
 
 
@@ -136,7 +124,6 @@ class Store(Database):
             self.query(sql, name, name_key(name), profile)
 
     def has_played(self, profile: int) -> bool:
-        """Return whether the profile has any saved round."""
         return bool(self.query("SELECT 1 FROM rounds WHERE profile_id = ? LIMIT 1", profile))
 
     def transfer_owner(self, old_owner: str, new_owner: str) -> None:
@@ -155,7 +142,6 @@ class Store(Database):
         return BrowserRecord()
 
     def save_browser(self, browser_id: str, record: BrowserRecord) -> None:
-        """Add or replace a browser's record."""
         self.save_settings(_NO_PROFILE, {browser_id: json.dumps(vars(record))})
 
     def is_friends(self, profile: Profile) -> bool:
@@ -168,7 +154,6 @@ class Store(Database):
         return dict(self.query("SELECT name, value FROM settings WHERE profile_id = ?", profile))
 
     def save_settings(self, profile: int, settings: Mapping[str, str]) -> None:
-        """Add or replace some of a profile's settings."""
         for name, value in settings.items():
             self.query("REPLACE INTO settings VALUES (?, ?, ?)", profile, name, value)
 
@@ -252,7 +237,6 @@ class Store(Database):
 
 
 def store_path() -> Path:
-    """Return the path of the user's store."""
     return data_folder() / "play.sqlite3"
 
 

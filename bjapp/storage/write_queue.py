@@ -27,19 +27,13 @@ class _QueuedWrite:
 class WriteQueue:
     """A `StoreWriter` that applies writes in order, in one background thread.
 
-    A failed write stays queued and is retried. Balances include queued writes.
-
-    Args:
-        store: The store, which from now on must be used only through this queue.
-        on_error_change: Called whenever `error_text` changes.
-
-    Attributes:
-        error_text: Why writes are failing, such as "is locked by another program", or None.
+    A failed write stays queued and is retried. Balances include queued writes. The store must from
+    then on be used only through this queue.
     """
 
     def __init__(self, store: Store, on_error_change: Callable[[], None]) -> None:
         self._store, self._on_error_change = store, on_error_change
-        self.error_text: str | None = None
+        self.error_text: str | None = None  # why writes are failing
         self._executor = ThreadPoolExecutor(1)
         self._pending: list[_QueuedWrite] = []
         self._saved_chips: dict[int, int] = {}  # by profile, without the pending writes
@@ -77,11 +71,7 @@ class WriteQueue:
             await _wait_at_most(_FLUSH_SECONDS, writes[-1].done)
 
     async def run(self, query: Callable[[Store], _T]) -> _T:
-        """Run a function on the store after the pending writes, and return its result.
-
-        Raises:
-            InputError: If the store cannot be used at present.
-        """
+        """Run a function on the store after the pending writes, or raise an `InputError`."""
         if self._pending and not self.error_text:
             await _wait_at_most(2 * _LOCK_SECONDS, self._pending[-1].done)
         error_text = self.error_text

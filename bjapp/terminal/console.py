@@ -73,7 +73,6 @@ def table(headings: list[str], rows: list[list[str]]) -> Table:
 
 
 def note(text: str) -> None:
-    """Print a line to standard error."""
     print(parsing.printable(text), file=sys.stderr, flush=True)
 
 

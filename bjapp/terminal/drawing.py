@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from agents.evaluation.charts import UP_CARDS, cell_name
-from bjapp.reports.charts import LETTERS, UP_NAMES, DisplayRow, Sections
+from bjapp.reports.charts import LETTERS, UP_NAMES, DisplayRow, Sections, StrategyCard
 from bjenv import Card
 
 _CARD_HEIGHT = 5
@@ -60,11 +60,8 @@ def side_by_side(blocks: Sequence[Sequence[Text]], widths: Sequence[int]) -> lis
 def chart_lines(sections: Sections, width: int, highlight: _Highlight | None = None) -> list[Text]:
     """Draw a strategy chart in as many columns as fit.
 
-    Args:
-        sections: The chart's hard totals, soft totals and pairs.
-        width: The width of the terminal.
-        highlight: A cell to highlight, such as "hard 16 v 10", and the moves that it may show. It
-            shows the first of its own that is among them, or else the first of them.
+    `highlight` is a cell, such as "hard 16 v 10", and the moves that it may show. It shows the
+    first of its own that is among them, or else the first of them.
     """
     hard, soft, pairs = (_draw_section(name, rows, highlight) for name, rows in sections.items())
     if width >= 3 * _SECTION_WIDTH:
@@ -79,10 +76,9 @@ def chart_lines(sections: Sections, width: int, highlight: _Highlight | None = N
     return lines
 
 
-def strategy_lists(
-    counting: str, plays: Sequence[str], ramp: Sequence[tuple[str, str]]
-) -> list[RenderableType]:
-    """List a strategy's index plays and bet ramp. `counting` names the count that they use."""
+def strategy_lists(card: StrategyCard) -> list[RenderableType]:
+    """List a card's index plays and bet ramp."""
+    counting, plays, ramp = card.counting, card.plays, card.ramp
     parts: list[RenderableType] = []
     if plays:
         parts.append(Text(f"Index plays, by the {counting}", "bold"))

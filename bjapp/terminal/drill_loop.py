@@ -18,10 +18,7 @@ from bjenv.game.rules import describe_rules
 
 
 def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str, float]]) -> None:
-    """Ask up to `questions` questions.
-
-    `priorities` is called before each, and returns a weight for every item that was got wrong.
-    """
+    """Ask up to `questions` questions. The practice `priorities` are read anew for each."""
     console = new_console()
     console.print(Text.assemble((drill.title, "bold"), ("   q quits", DIM)))
     console.print(f"Rules: {describe_rules(drill.rules)}.", style=DIM)

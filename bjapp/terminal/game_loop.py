@@ -46,13 +46,7 @@ class _CommandResult:
 
 
 class TerminalGame:
-    """A `Game` played at one keyboard, or watched if only agents are seated.
-
-    Args:
-        game: The game, with its players already seated.
-        notes: Messages to show under the first screen.
-        max_rounds: The number of rounds after which to stop, if any.
-    """
+    """A `Game` played at one keyboard, or watched if only agents are seated."""
 
     def __init__(self, game: Game, notes: list[str], max_rounds: int | None = None) -> None:
         self.game, self.max_rounds = game, max_rounds
@@ -198,11 +192,8 @@ class TerminalGame:
     ) -> _T:
         """Prompt until the player gives a valid reply, and run any commands typed meanwhile.
 
-        Args:
-            seat: The player to ask.
-            make_prompt: Builds the prompt, given whether the player has typed "why". It is called
-                before each attempt, because a command may have changed the coaching.
-            handle: Turns a reply into the result, or raises InputError to ask again.
+        `make_prompt` is told whether the player has typed "why". It is called before each attempt,
+        as a command may have changed the coaching. `handle` raises InputError to ask again.
         """
         result = _CommandResult()
         while True:

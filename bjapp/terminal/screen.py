@@ -51,7 +51,6 @@ def table_lines(game: Game, viewer: Seat | None, width: int, height: int) -> lis
 
 
 def hint_lines(hint: Hint) -> list[Text]:
-    """Show the suggested move, its reason, and any second opinion."""
     lines = _suggestion_lines(hint.hint_agent, hint.suggestion, hint.reason, hint.coaching.beginner)
     if opinion := wording.second_opinion(hint):
         lines.append(Text(opinion, ACCENT))
@@ -59,7 +58,6 @@ def hint_lines(hint: Hint) -> list[Text]:
 
 
 def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
-    """Show the suggested bet and its reason."""
     bet = f"bet {hint.amount:,}" if hint.amount else "sit out (0)"
     return _suggestion_lines(hint.hint_agent, bet, hint.reason, beginner)
 
@@ -95,7 +93,6 @@ def mistake_lines(game: Game, seat: Seat, show_name: bool) -> list[list[Text]]:
 
 
 def help_page(game: Game, seat: Seat) -> list[RenderableType]:
-    """Explain the keys, commands and terms that apply to this player and table."""
     coaching, counting = seat.coaching, game.counting(seat)
     keys = {}
     for move in wording.available_moves(game.rules):
@@ -136,14 +133,11 @@ def chart_page(game: Game, seat: Seat, width: int) -> list[RenderableType]:
 
 
 def plays_page(game: Game, seat: Seat) -> list[RenderableType]:
-    """List the index plays and the bet ramp of the player's level."""
-    chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
-    lists = drawing.strategy_lists(chart.counting, chart.plays, chart.ramp)
+    lists = drawing.strategy_lists(level_chart(game.coach, seat.coaching, game.view.shoe.unseen))
     return lists or [Text("Your level has no index plays; level count has.")]
 
 
 def review_lines(seat: Seat, chips: str) -> list[Text]:
-    """Summarise the session of a player who leaves with these chips."""
     review = seat.review
     rounds = "1 round" if review.rounds == 1 else f"{review.rounds:,} rounds"
     lines = [Text.assemble((seat.name, "bold"), f": {rounds}, leaving with {chips} chips.")]

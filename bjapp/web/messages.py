@@ -39,8 +39,6 @@ class PlaceBet(Message):
 
 
 class TakeBack(Message):
-    """Take back a bet before the deal."""
-
     type: Literal["take_back"]
 
 
@@ -51,16 +49,12 @@ class DealMeIn(Message):
 
 
 class MakeMove(Message):
-    """Play a move, or answer the offer of insurance."""
-
     type: Literal["move"]
     step: int  # the `Room.step` that the player saw
     move: _ShortText
 
 
 class StartAgain(Message):
-    """Get a new bankroll after running out of chips."""
-
     type: Literal["start_again"]
 
 
@@ -111,15 +105,11 @@ class SetRules(Message):
 
 
 class AddBot(Message):
-    """Seat a built-in agent."""
-
     type: Literal["add_bot"]
     agent: _ShortText
 
 
 class RemoveBot(Message):
-    """Remove the agent whose seat has this name."""
-
     type: Literal["remove_bot"]
     name: Annotated[str, Field(max_length=300)]
 
@@ -137,21 +127,15 @@ class GoBack(Message):
 
 
 class AskHistory(Message):
-    """Request the profile's statistics."""
-
     type: Literal["history"]
 
 
 class AskDrill(Message):
-    """Request the next question of a drill."""
-
     type: Literal["drill"]
     kind: Annotated[str, _one_of(DRILLS)]
 
 
 class DrillAnswer(Message):
-    """Answer the open drill question."""
-
     type: Literal["answer"]
     answer: _ShortText
 

@@ -43,8 +43,6 @@ class ServerLimits:
 
 @dataclass
 class ActiveDrill:
-    """A drill with its current question, and the result once the player has answered."""
-
     drill: Drill
     question: Question
     asked_at: float
@@ -53,46 +51,29 @@ class ActiveDrill:
 
 @dataclass(eq=False)
 class Visitor:
-    """The server's state for one browser, which all of its tabs share.
-
-    Attributes:
-        used_host_key: Whether the browser has opened the host's link.
-        has_only_reconnected: Whether all of its tabs so far were left open from an earlier start.
-        recovery_key: The key of the last recovery link that it opened.
-        made_recovery: The profile's name and the key of the last recovery link that it made.
-        next_seat: The seat of another profile, which replaces `seat` once it has no open hands.
-        is_new: Whether the page offers the beginner's game.
-        rules: The rules of any table that opens for this player, or None for the default.
-        return_table: The code of a table that the player left, lost a seat at, or found full.
-        tabs: An event for each open tab, which is set when the tab's state may have changed.
-        away: Whether the player missed a bet, so that the table no longer waits for them.
-        timed_out: Whether the player ran out of time in the current round.
-        round_summary: How the player's last round ended, for a tab that was disconnected then.
-        notices: Text that the page shows until the player next acts.
-        history: The profile's statistics, from the last time that the page requested them.
-    """
+    """The server's state for one browser, which all of its tabs share."""
 
     browser_id: str
     seat: Seat
     is_host: bool
     used_host_key: bool = False
-    has_only_reconnected: bool = True
-    recovery_key: str | None = None
-    made_recovery: tuple[str, str] | None = None
-    next_seat: Seat | None = None
-    is_new: bool = False
-    rules: Rules | None = None
+    has_only_reconnected: bool = True  # all its tabs so far were left open from an earlier start
+    recovery_key: str | None = None  # of the last recovery link that it opened
+    made_recovery: tuple[str, str] | None = None  # the profile and key of the last that it made
+    next_seat: Seat | None = None  # another profile's, which replaces `seat` after any open hands
+    is_new: bool = False  # whether the page offers the beginner's game
+    rules: Rules | None = None  # for any table that opens for this player; None for the default
     room: "Room | None" = None
-    return_table: str | None = None
-    tabs: set[asyncio.Event] = field(default_factory=set)
+    return_table: str | None = None  # a table that the player left, lost a seat at, or found full
+    tabs: set[asyncio.Event] = field(default_factory=set)  # each is set when the state may change
     disconnected_at: float = 0.0
-    away: bool = False
-    timed_out: bool = False
-    round_summary: str | None = None
+    away: bool = False  # the player missed a bet, so the table no longer waits for them
+    timed_out: bool = False  # in the current round
+    round_summary: str | None = None  # how the last round ended, for a tab that missed it
     recent_message_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # shown until the player next acts
     active_drill: ActiveDrill | None = None
-    history: dict[str, Any] | None = None
+    history: dict[str, Any] | None = None  # the profile's statistics, as last requested
 
     @property
     def profile_id(self) -> int:
@@ -100,7 +81,6 @@ class Visitor:
         return self.seat.profile
 
     def take_next_seat(self) -> None:
-        """Change to the profile of `next_seat`."""
         assert self.next_seat is not None
         self.seat, self.next_seat = self.next_seat, None
         self.history = self.round_summary = None
@@ -127,23 +107,18 @@ class Room:
     """A game, the visitors who play it, and the countdown for a slow player.
 
     No method awaits anything, so two players' moves cannot interleave on the event loop.
-
-    Attributes:
-        code: The table's id in invitation links.
-        step: A counter that rises with each deal and move. A bet or a move must quote it, so an
-            outdated one is refused. It starts at random, so that no message fits two tables.
-        active_at: When a player last acted or connected, by `time.monotonic`.
-        deadline: When the countdown ends, or None if there is none.
     """
 
     def __init__(self, game: Game, limits: ServerLimits, code: str) -> None:
         self.game = game
         self.limits = limits
-        self.code = code
+        self.code = code  # the table's id in invitation links
         self.visitors: list[Visitor] = []
+        # This rises with each deal and move. A bet or a move must quote it, so an outdated one is
+        # refused. It starts at random, so that no message fits two tables.
         self.step = secrets.randbelow(10**9)
-        self.active_at = time.monotonic()
-        self.deadline: float | None = None
+        self.active_at = time.monotonic()  # when a player last acted or connected
+        self.deadline: float | None = None  # when the countdown ends, if there is one
         self._timer: asyncio.TimerHandle | None = None
         self._timer_step = 0
         self._rounds_summarised = 0
@@ -154,7 +129,6 @@ class Room:
         return max(self._present_visitors(), key=lambda visitor: visitor.is_host, default=None)
 
     def seat_index(self, visitor: Visitor) -> int:
-        """Return the index of the visitor's seat in the game."""
         return self.game.seats.index(visitor.seat)
 
     def find_empty_seat(self) -> int:
@@ -189,7 +163,6 @@ class Room:
         self.update()
 
     def has_hands(self, visitor: Visitor) -> bool:
-        """Return whether the visitor is playing a round."""
         return bool(self.game.view.players[self.seat_index(visitor)].hands)
 
     def is_sitting_out(self, visitor: Visitor) -> bool:
@@ -199,12 +172,10 @@ class Room:
         return visitor.away or visitor.seat.watching or self._is_broke(visitor)
 
     def check_can_leave(self, visitor: Visitor) -> None:
-        """Raise an `InputError` if the visitor is playing a round."""
         if self.has_hands(visitor):
             raise InputError("finish the round at this table first")
 
     def leave(self, visitor: Visitor) -> None:
-        """Remove a visitor who is not playing a round."""
         self.check_can_leave(visitor)
         self._remove(visitor)
         self.update()
@@ -219,7 +190,6 @@ class Room:
         self.step += 1
 
     def bet(self, visitor: Visitor, amount: str, step: int) -> None:
-        """Place the bet that a visitor typed."""
         self._check_step(step)
         if self.game.view.phase != "bet":
             raise InputError("bets are closed until the round is settled")
@@ -228,7 +198,6 @@ class Room:
         visitor.away = False
 
     def move(self, visitor: Visitor, move: str, step: int) -> None:
-        """Play a visitor's move."""
         if self.game.seat_to_move is not visitor.seat:
             raise InputError("it is not your turn")
         self._check_step(step)
@@ -238,7 +207,6 @@ class Room:
         self.game.play(move)
 
     def awaited_visitors(self) -> list[Visitor]:
-        """Return the visitors whose bet or move the table is waiting for."""
         game = self.game
         if game.view.phase != "bet":
             return [visitor for visitor in self.visitors if visitor.seat is game.seat_to_move]

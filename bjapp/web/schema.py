@@ -30,8 +30,6 @@ class MenuJson(TypedDict):
 
 
 class RulesJson(TypedDict):
-    """The table's rules, and what follows from them."""
-
     rules: RuleValues
     preset: str | None
     sign: Sequence[str]  # the phrases for the felt: the decks, soft 17, the payout, and any others
@@ -49,8 +47,6 @@ class RecoveryJson(TypedDict):
 
 
 class SetupJson(RulesJson):
-    """The table's settings."""
-
     code: str
     invitation: str
     practice: bool
@@ -63,8 +59,6 @@ class SetupJson(RulesJson):
 
 
 class HandJson(TypedDict):
-    """The face-up cards of a player's or the dealer's hand."""
-
     cards: Sequence[str]
     label: str  # the total, such as "soft 18"
     bust: bool
@@ -94,8 +88,6 @@ class SeatJson(TypedDict):
 
 
 class ShoeJson(TypedDict):
-    """The numbers of cards in the shoe and the discard tray."""
-
     size: int
     cut: int  # a shuffle follows the round in which this many cards have been dealt
     left: int
@@ -119,8 +111,6 @@ class TableJson(TypedDict):
 
 
 class BetHintJson(TypedDict):
-    """A suggested bet."""
-
     voice: str  # the name of the agent that gives the hints
     amount: int
     reason: str
@@ -141,17 +131,13 @@ class PlayerJson(TypedDict):
     usual_bet: int | None  # the default bet
     suggested_bet: BetHintJson | None
     cell: str | None  # the chart cell of the hand in play, such as "hard 16 v 10"
-    cell_move: (
-        str | None
-    )  # the letter of the correct move for that hand, unless the count is hidden
+    cell_move: str | None  # the letter of its correct move, unless the count is hidden
     quiz: bool  # whether the coach is asking for the running count
     feedback: Sequence[MistakeLines]
     notices: Sequence[str]
 
 
 class CoachingJson(TypedDict):
-    """This player's coaching settings, and the texts that depend on them."""
-
     level: str  # the strategy that moves are graded against, such as "basic"
     hints: str  # when advice is shown: "before" a move, "after" a mistake, or "off"
     hide_count: bool
@@ -176,8 +162,6 @@ class CountJson(TypedDict):
 
 
 class AdviceJson(TypedDict):
-    """The hint for this player's turn."""
-
     suggestion: str
     default: str  # the move that Enter plays
     situation: str
@@ -190,16 +174,12 @@ class AdviceJson(TypedDict):
 
 
 class ChartRowJson(TypedDict):
-    """One row of a strategy chart, which may cover several hands."""
-
     label: str
     hands: Sequence[str]  # such as "hard 16"
     cells: Sequence[str]
 
 
 class ChartJson(TypedDict):
-    """The chart of the strategy that this player is graded against."""
-
     title: str
     ups: Sequence[str]  # the dealer's up card in each column
     sections: Mapping[str, Sequence[ChartRowJson]]
@@ -210,8 +190,6 @@ class ChartJson(TypedDict):
 
 
 class TotalsJson(TypedDict):
-    """The totals over some rounds."""
-
     rounds: int
     decisions: int
     accuracy: float | None
@@ -226,14 +204,10 @@ class ReviewJson(TotalsJson):
 
 
 class PeriodJson(TotalsJson):
-    """The totals of one period of a profile's history."""
-
     until: str
 
 
 class WeakHandJson(TypedDict):
-    """A hand on which the player's mistakes have been costly."""
-
     hand: str
     right_move: str
     mistakes: int
@@ -241,8 +215,6 @@ class WeakHandJson(TypedDict):
 
 
 class DrillScoreJson(TypedDict):
-    """The player's score in one kind of drill, over all answers and over the latest ones."""
-
     drill: str
     asked: int
     right: int
@@ -260,15 +232,11 @@ class HistoryJson(TotalsJson):
 
 
 class AnswerResultJson(TypedDict):
-    """The result of an answer in a drill."""
-
     correct: bool
     text: str
 
 
 class DrillJson(TypedDict):
-    """The score in the active drill, and its current question."""
-
     kind: str
     asked: int
     correct: int

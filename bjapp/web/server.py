@@ -59,7 +59,6 @@ mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text
 def serve(
     options: ServerOptions, store: Store, *, host: str | None, port: int | None, open_browser: bool
 ) -> None:
-    """Print the table's links, and run the server until it is interrupted."""
     if len(options.seats) - len(options.bots) != 1:
         raise InputError("with --web, --players names you and any bots; friends join by the link")
     host = host or _DEFAULT_HOST
@@ -123,8 +122,6 @@ class _Server(uvicorn.Server):
 
 
 def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
-    """Create the app that serves the page, its static files and its WebSocket."""
-
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         cleanup = asyncio.create_task(_clear_idle_periodically(lobby))
@@ -215,7 +212,6 @@ class _Connection:
         self._last_handled_id: str | None = None
 
     async def run(self) -> None:
-        """Handle the tab's messages and send it the state, until it disconnects."""
         visitor = self._visitor
         visitor.tabs.add(self._state_changed)
         if visitor.room:
@@ -347,7 +343,6 @@ async def _clear_idle_periodically(lobby: Lobby) -> None:
 
 
 async def _close(websocket: WebSocket, reason: str) -> None:
-    """Close a connection with a reason for the page to show."""
     reason = reason.encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
     with contextlib.suppress(RuntimeError):  # the tab has just closed
         await websocket.close(_CLOSE_NO_RECONNECT, reason)

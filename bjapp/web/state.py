@@ -42,7 +42,6 @@ _MENU: schema.MenuJson = {
 def build_state(
     lobby: Lobby, visitor: Visitor, room: Room, access: AccessControl, last_handled_id: str | None
 ) -> schema.PageState:
-    """Return everything that one of a visitor's tabs shows."""
     game = room.game
     seat = visitor.seat
     drill = visitor.current_drill()
