@@ -66,8 +66,7 @@ def test_an_unknown_users_home_is_a_missing_file(bjenv, tmp_path):
 
 @needs_linux
 @pytest.mark.filterwarnings("ignore:Glyph")
-@pytest.mark.parametrize("stem", [os.fsdecode(b"caf\xe9"), "a\x1b]0;title\x07\x1b[31m\x9b\nb"])
-def test_any_file_name_works_and_stays_text(capsys, tmp_path, monkeypatch, stem):
+def test_any_file_name_works_and_stays_text(capsys, tmp_path, monkeypatch):
     from bjapp.cli import main
 
     monkeypatch.setattr("agents.planning.plan._EDGE_ROUNDS", 1_000_000)
@@ -76,6 +75,8 @@ def test_any_file_name_works_and_stays_text(capsys, tmp_path, monkeypatch, stem)
     monkeypatch.setattr("bjapp.cli.plan._EVALUATION_ROUNDS", 1_000_000)
     monkeypatch.setattr("sys.stdin", None)
     monkeypatch.chdir(tmp_path)
+    # The name holds a byte that is not UTF-8, and a terminal's control codes.
+    stem = os.fsdecode(b"caf\xe9") + "\x1b]0;title\x07\x1b[31m\x9b\nb"
     file = f"{stem}.toml"
     for words in (
         ["plan", "--rules", "2D", "--plays", 2, "--out", file],
