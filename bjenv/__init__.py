@@ -8,7 +8,7 @@ the five benchmark tasks with Gymnasium. The public names are those in `__all__`
 import gymnasium
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # `__init__.pyi` lists the public names. They are loaded lazily, because Numba is slow to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

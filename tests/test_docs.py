@@ -1,5 +1,7 @@
-"""The docs' code runs, their commands parse, and their links lead somewhere."""
+"""The code in the docs and the docstrings runs, their commands parse, and their links work."""
 
+import doctest
+import importlib
 import re
 import shlex
 
@@ -15,6 +17,12 @@ from bjenv import multiseat, sb3, solver, wrappers
 from bjenv.game import rules_input
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for package in ("bjenv", "agents")
+    for path in sorted((ROOT / package).rglob("*.py"))
+    if ">>>" in path.read_text("utf-8")
+]
 
 
 def blocks(page, language):
@@ -40,6 +48,23 @@ def test_the_python_runs(page, tmp_path, monkeypatch, capsys):
         printed = capsys.readouterr().out
         for promised in re.findall(r"^print\(.*\)  # (.*)", block, re.MULTILINE):
             assert promised.removesuffix("...") in printed
+
+
+@pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+def test_the_docstrings_examples(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    packages = {"agents": agents, "bjenv": bjenv}
+    results = doctest.testmod(
+        importlib.import_module(module), extraglobs=packages, verbose=False, report=False
+    )
+    assert results.failed == 0
+
+
+def test_the_citation_and_the_changelog_have_the_current_version():
+    assert f"\nversion: {bjenv.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {bjenv.__version__.removesuffix('.0')}" in (ROOT / "CHANGELOG.md").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
