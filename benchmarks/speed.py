@@ -16,7 +16,6 @@ import sys
 import tempfile
 import time
 import tracemalloc
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -95,7 +94,7 @@ def sb3_env(n_envs: int, steps: int = 100) -> Trial:
     """Return a trial of `BlackjackVecEnv`'s steps per second, with random legal actions."""
     from bjenv.sb3 import BlackjackVecEnv
 
-    envs = BlackjackVecEnv(n_envs, seed=0, version=1)
+    envs = BlackjackVecEnv(n_envs, seed=0)
     envs.reset()
     rng = np.random.default_rng(0)
     actions = []
@@ -299,7 +298,6 @@ RATIOS: dict[str, Callable[[], tuple[Trial, Trial]]] = {
     ),
 }
 VECTOR_ENV_OPTIONS: dict[str, dict[str, Any]] = {
-    "vector env with v0": {"env_id": "bjenv/Blackjack-v0"},
     "vector env with cards": {"observe": "cards"},
     "vector env with show_rules": {"show_rules": True},
     "vector env with a list of rules": {"rules": ["standard", "vegas", "european"]},
@@ -318,7 +316,6 @@ def main(words: list[str]) -> None:
             if not words or any(word in name for word in words)
         ]
 
-    warnings.filterwarnings("ignore", ".*v0 is out of date")
     yardstick = start_yardstick()
     speeds = dict(SPEEDS)
     for name, (module, extra, make_trial) in selected(OPTIONAL_SPEEDS):
