@@ -86,6 +86,7 @@ def test_the_readmes_commands_run(bjenv, tmp_path, monkeypatch):
     for words in commands(PAGES[0]):
         if "--web" not in words:  # the browser tests start that
             short = ["--rounds", "2000"] if words[0] in ("train", "evaluate") else []
+            short += ["--regret-shoes", "2"] if words[0] == "evaluate" else []
             assert bjenv(*words, *short) or (tmp_path / words[-1]).exists()
 
 
