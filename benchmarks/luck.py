@@ -54,7 +54,6 @@ def measure_training(yardstick: Trial) -> None:
 
 
 def main() -> None:
-    """Run the benchmark."""
     yardstick = start_yardstick()
     for name, rounds in (("basic", 8_000_000), ("advisor", 4_000_000), ("ppo", 150_000)):
         luck_free = precision(name, rounds, raw=False)

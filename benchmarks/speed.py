@@ -237,7 +237,6 @@ def compare(
 
 
 def processor_name() -> str:
-    """Return the CPU's model name."""
     cpuinfo = Path("/proc/cpuinfo")
     if cpuinfo.exists():
         for line in cpuinfo.read_text().splitlines():

@@ -62,7 +62,6 @@ def time_first_start(command: str) -> None:
 
 
 def main() -> None:
-    """Run the benchmark."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["BJENV_HOME"] = home
         fill_store(Path(home))

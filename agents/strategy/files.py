@@ -93,8 +93,6 @@ def is_strategy_file(path: Path) -> bool:
 
 
 def read_strategy(path: Path) -> StrategyFile:
-    """Read a strategy file or a chart from the disk."""
-
     def read_bytes(name: str) -> bytes:
         file = path
         if name != path.name:

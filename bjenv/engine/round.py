@@ -310,7 +310,6 @@ def _stake(seat: Record, amount: int) -> None:
 
 @inlined
 def _start_hand(hand: Record, card: int) -> None:
-    """Make a hand hold this one card."""
     hand.row = AFTER_CARD[0, card_value(card)]
     hand.size = 1
     hand.total = hand.won = 0

@@ -11,7 +11,6 @@ from bjenv.game.rules import Rules, rules_namespace
 
 
 def has_naturals(rules: Rules) -> bool:
-    """Return whether a two-card 21 is a blackjack."""
     return rulebook.natural_card(rules_namespace(rules), ACE) == TEN
 
 
