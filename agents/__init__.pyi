@@ -3,11 +3,10 @@
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
 from .evaluation.results import CountResult, Difference, Evaluation, Outcomes
 from .evaluation.run import EvaluationInterrupted, evaluate
-from .policies.agent import Advice, Agent
-from .policies.config import RulesMismatchWarning
+from .policies.agent import Advice, Agent, RulesMismatchWarning
 from .policies.trained import TrainedAgent
 from .registry import NAMES, load
-from .storage.archive import CurvePoint
+from .storage.schema import CurvePoint
 from .training.export import export
 from .training.run import Training, TrainingInterrupted, train
 from .workers import ClusterLostError

@@ -94,6 +94,7 @@ class RandomAgent(Agent):
     """An agent that chooses uniformly among the legal actions."""
 
     min_observe = "hand"
+    adapts_to_rules = False
 
     def __init__(
         self, name: str, rules: Rules, bets: tuple[int, ...], seed: int | None = None

@@ -32,8 +32,6 @@ from bjenv.game.cards import Card
 from bjenv.game.rules import Rules, rules_namespace
 from bjenv.game.shoes import cut_card, round_depths, shuffles_every_round
 
-EMBEDDING_KEY = "traits"  # the name that stored files give the embedding layer
-
 # The rows in which a hand can have a choice of moves. Hard 4 and soft 12 are always pairs.
 _DECISION_ROWS = [
     *range(5, 21),
@@ -79,7 +77,7 @@ def part_weights(arrays: Mapping[str, Array], part: str, inputs: Array) -> Array
     mix = arrays[f"{part}.mix"]  # [head, cell, embedding entry, direction]
     hidden = _silu(linear("first", inputs))
     hidden += _silu(linear("second", hidden))
-    embeddings = linear(EMBEDDING_KEY, hidden).reshape(len(mix), -1)
+    embeddings = linear("embedding", hidden).reshape(len(mix), -1)
     embeddings = np.insert(embeddings, 0, 1, axis=1)
     coefficients = (embeddings[:, None, None] @ mix)[:, :, 0]
     return np.array(coefficients.astype(np.float64) @ arrays[f"{part}.basis"].T)
@@ -97,8 +95,8 @@ def array_shapes(arrays: Mapping[str, Array], input_size: int) -> dict[str, tupl
             f"{part}.first.bias": (width,),
             f"{part}.second.weight": (width, width),
             f"{part}.second.bias": (width,),
-            f"{part}.{EMBEDDING_KEY}.weight": (embedding_outputs, width),
-            f"{part}.{EMBEDDING_KEY}.bias": (embedding_outputs,),
+            f"{part}.embedding.weight": (embedding_outputs, width),
+            f"{part}.embedding.bias": (embedding_outputs,),
             f"{part}.mix": (output.heads, output.cells, embedding_size, directions),
             f"{part}.basis": (output.features, directions),
         }

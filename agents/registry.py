@@ -14,15 +14,15 @@ import runpy
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from agents.baselines import ExactAgent, HiLoAgent, RandomAgent
-from agents.policies.agent import Agent
-from agents.policies.config import GameConfig, RulesMismatchWarning
-from agents.policies.external import ExternalAgent
-from agents.policies.sb3_models import default_settings, warn_if_table_is_unknown
+from agents.policies.agent import Agent, RulesMismatchWarning
+from agents.policies.external import ExternalAgent, ExternalPolicy
+from agents.policies.sb3_models import TrainingEnv, training_env
 from agents.policies.trained import TrainedAgent, UnknownRuleError, trained_agent
 from agents.storage.files import WEIGHTS_SUFFIX, latest_file, shipped_file
 from agents.storage.weights import Weights, read_weights
@@ -31,8 +31,11 @@ from agents.strategy.files import StrategyFile, is_strategy_file, read_strategy
 from agents.strategy.notes import strategy_notes
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.game.money import DEFAULT_BETS, checked_bets
+from bjenv.config import EPISODES, GameConfig, GameOptions
+from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import Rules, RulesLike
+from bjenv.tasks import scored_split, task_name
+from bjenv.wrappers import TabularPolicy
 
 # The agents that need no training. Each is built from its name, the rules and the bets.
 BASELINES: dict[str, Callable[[str, Rules, tuple[int, ...]], Agent]] = {
@@ -45,8 +48,20 @@ TRAINED = ("advisor", "advisor-hilo", "ppo")  # each has a file in agents/weight
 NAMES = (*TRAINED, *BASELINES)
 LATEST = "latest"  # it is not in NAMES, because it exists only after a training run
 
+_MAX_EPISODE_ROUNDS = 10**6
 _DOTTED_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _OBJECT_REFERENCE = re.compile(rf"(.+\.py|{_DOTTED_NAME}):({_DOTTED_NAME})")
+
+
+@dataclass(frozen=True)
+class AgentSource:
+    """An agent that has been found and read, and can be built for any number of games."""
+
+    build: Callable[[GameConfig], Agent]
+    options: GameOptions = field(default_factory=GameOptions)  # what it was made for
+    default_rules: Rules | None = None  # for one that suits any table, if no agent has its own
+    is_external: bool = False
+    has_own_bets: bool = False  # whether it keeps its bets beside agents that have others
 
 
 def load(
@@ -84,98 +99,96 @@ def load(
         >>> agents.load("hilo", "vegas").advise([10, 6], 10).action
         'surrender'
     """
+    source = open_agent(agent, seed)
+    # Only an external policy is told of a bankroll. Weights know their own.
+    episode = None if source.is_external else "round"
+    return source.build(_resolve_game([source], rules=rules, bets=bets, episode=episode))
+
+
+def open_agent(
+    agent: Any, seed: int | None = None, observe: str | None = None, show_rules: bool | None = None
+) -> AgentSource:
+    """Find and read anything that `load` takes. The last two are for external policies."""
+    if isinstance(agent, AgentSource):
+        return agent
     name, agent = _import_if_reference(agent)
-    if not isinstance(agent, str | os.PathLike | Agent):
-        config = GameConfig.resolve([default_settings(agent)], rules=rules, bets=bets)
-        external = ExternalAgent(agent, config, name)
-        if rules is None:
-            warn_if_table_is_unknown(agent, config.rules)
-        return external
-    table = None if rules is None else Rules.of(rules)
-    amounts = None if bets is None else checked_bets(bets)
+    if isinstance(agent, str | os.PathLike):
+        path = _user_file(agent)
+        return _file_source(path) if path else _built_in_source(os.fspath(agent), seed)
+    if isinstance(agent, Agent) and type(agent).predict is Agent.predict:
+        has_ramp = isinstance(agent, StrategyAgent) and bool(agent.strategy.bets)
+        build = functools.partial(_moved_agent, agent)
+        return AgentSource(build, agent.game_options(), has_own_bets=has_ramp)
+    policy = agent.source if isinstance(agent, ExternalAgent) else external_policy(agent, name)
+    if observe is not None:
+        policy = replace(policy, observe=observe)
+    if show_rules is not None:
+        policy = replace(policy, show_rules=checks.boolean("show_rules", show_rules))
+    options = GameOptions()
     if isinstance(agent, Agent):
-        loaded = agent.at_table(table or agent.rules, amounts or agent.bets)
-        if loaded is agent:
-            return agent
-    else:
-        loaded = _load_name_or_file(agent, table, amounts, seed)
-    if trained_on := mismatched_rules(loaded):
-        warnings.warn(
-            f"{loaded.name} was trained on other rules ({trained_on}) than these ({loaded.rules})",
-            RulesMismatchWarning,
-            stacklevel=2,
-        )
-    return loaded
+        options = agent.game_options()
+    elif policy.trained_in:
+        options = policy.trained_in.game.table_options()
+    build_external = functools.partial(ExternalAgent, policy)
+    return AgentSource(build_external, options, is_external=True, has_own_bets="bets" in options)
 
 
-def load_agents(
+def external_policy(policy: Any, name: str | None = None) -> ExternalPolicy:
+    """Return a policy of the user's own, with its name and any env that it was trained in."""
+    name = name or str(getattr(policy, "__name__", type(policy).__name__))
+    if isinstance(policy, TabularPolicy):
+        game = GameConfig((policy.rules,), policy.bets, count=policy.count)
+        return ExternalPolicy(policy, name, TrainingEnv(game))
+    return ExternalPolicy(policy, name, training_env(policy, name))
+
+
+def open_agents(
     policies: Sequence[Any],
-    *,
     seed: int | None = None,
     observe: str | None = None,
     show_rules: bool | None = None,
-    **requested: Any,
-) -> tuple[list[Agent], GameConfig]:
-    """Load several agents for one game.
-
-    Args:
-        policies: Anything that `load` takes.
-        seed: The seed of the `random` agent.
-        observe: The observation to give external policies, in place of the inferred one.
-        show_rules: Whether that observation ends with the rules.
-        **requested: The arguments of `GameConfig.resolve`.
-
-    Returns:
-        The agents, and their game. A strategy with a bet ramp keeps its own bets unless the caller
-        gives `bets`, so an agent's bets may differ from the game's.
-    """
+) -> list[AgentSource]:
+    """Return the `open_agent` of each of these."""
     if not policies:
         raise InputError("there is no agent")
-    names, policies = zip(*map(_import_if_reference, policies), strict=True)
-    settings = [_game_settings(policy) for policy in policies]
-    config = GameConfig.resolve(settings, **requested)
-    if config.task:
-        config.task.check_unchanged(observe=observe, show_rules=show_rules)
-    bets_given = requested.get("bets") is not None or config.task is not None
-    if (observe or show_rules is not None) and not any(map(_is_external, policies)):
-        message = "observe and show_rules have no effect here, as they are for your own policies"
-        warnings.warn(message, stacklevel=3)
-    agents: list[Agent] = []
-    for name, policy, own in zip(names, policies, settings, strict=True):
-        if isinstance(policy, ExternalAgent):
-            agents.append(policy.with_config(config, observe, show_rules))
-        elif _is_external(policy):
-            agents.append(ExternalAgent(policy, config, name, observe, show_rules))
-            if requested.get("rules") is None and not config.task:
-                warn_if_table_is_unknown(policy, config.rules)
-        else:
-            keeps_bets = not bets_given and "bets" in own and _is_written_strategy(policy)
-            bets = own["bets"] if keeps_bets else config.bets
-            agents.append(load(policy, config.rules, bets, seed=seed))
-    for agent in agents:
-        own_count = agent.game_settings().get("count", config.count)
-        is_kept = requested.get("count") is not None and own_count.tags != config.count.tags
-        if is_kept and agent.name not in NAMES:
-            warnings.warn(
-                f"{agent.name} plays and bets by its own count, {own_count}; the count "
-                f"{config.count} sets only the true counts that are shown",
-                stacklevel=3,
-            )
-    # For an external policy the order does matter, because it numbers the actions.
-    is_ascending = list(config.bets) == sorted(set(config.bets))
-    if bets_given and not is_ascending and not any(map(_is_external, policies)):
-        warnings.warn(
-            "bets are the amounts allowed, not a ramp: their order and repeats are not used, "
-            "and each agent picks among them by its own edge",
-            stacklevel=3,
+    sources = [open_agent(policy, seed, observe, show_rules) for policy in policies]
+    if (observe, show_rules) != (None, None) and not any(each.is_external for each in sources):
+        raise InputError("observe and show_rules are for a policy of your own, and there is none")
+    return sources
+
+
+def load_agents(policies: Sequence[Any], **requested: Any) -> tuple[list[Agent], GameConfig]:
+    """Load several agents for one game, whose `GameOptions` or `task` the caller may give.
+
+    A model or a strategy with a bet ramp keeps its own bets unless the caller gives `bets`, so an
+    agent's bets may differ from the game's.
+    """
+    sources = open_agents(policies, seed=0)
+    game = _resolve_game(sources, **requested)
+    has_given_bets = requested.get("bets") is not None or game.task is not None
+    is_ramp = has_given_bets and len(set(game.bets)) < len(game.bets)
+    if is_ramp and not any(source.is_external for source in sources):
+        raise InputError(
+            "bets lists the amounts that are allowed, so it has no use for one twice; "
+            "a bet for each count goes in a strategy file"
         )
-    return agents, config
+    agents = []
+    for source in sources:
+        own_bets: Any = source.options["bets"] if source.has_own_bets else game.bets
+        agent = source.build(game if has_given_bets else replace(game, bets=own_bets))
+        has_other_count = agent.keeps_count and agent.observed_count.tags != game.count.tags
+        if has_other_count and requested.get("count") is not None:
+            raise InputError(
+                f"{agent.name} plays and bets by {agent.observed_count}, so it would ignore the "
+                f"count {game.count}; leave that out, or make a strategy for it with bjenv plan"
+            )
+        agents.append(agent)
+    return agents, game
 
 
 def own_rules(policies: Sequence[Any]) -> Rules:
     """Return the rules of the first policy or file that has its own, or else the standard ones."""
-    settings = [_game_settings(_import_if_reference(policy)[1]) for policy in policies]
-    return Rules.of(next((each["rules"] for each in settings if "rules" in each), Rules()))
+    return _resolve_game(open_agents(policies), episode="round").rules
 
 
 def mismatched_rules(agent: Agent) -> Rules | None:
@@ -198,13 +211,6 @@ def names_for_rules(rules: Rules) -> list[str]:
     return [name for name in NAMES if name not in TRAINED or agent_at_rules(load(name), rules)]
 
 
-def file_settings(agent: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return the fields of `GameConfig` that an agent's file sets. A built-in agent sets none."""
-    if not (path := _user_file(agent)):
-        return {}
-    return (read_strategy(path) if is_strategy_file(path) else read_weights(path)).game_settings()
-
-
 def strategy_agent(
     file: StrategyFile, rules: Rules, bets: tuple[int, ...] | None = None
 ) -> StrategyAgent:
@@ -225,29 +231,78 @@ def is_object_reference(text: str) -> bool:
     return not is_file and bool(_OBJECT_REFERENCE.fullmatch(text))
 
 
-def _load_name_or_file(
-    agent: str | os.PathLike[str],
-    rules: Rules | None,
-    bets: tuple[int, ...] | None,
-    seed: int | None,
-) -> Agent:
-    path = _user_file(agent)
-    if path and is_strategy_file(path):
-        file = read_strategy(path)
-        loaded = strategy_agent(file, rules or file.rules or Rules(), bets)
-        for note in strategy_notes(file, loaded.rules):
+def _resolve_game(
+    sources: Sequence[AgentSource], task: str | None = None, **requested: Any
+) -> GameConfig:
+    """Take each option from the task, or else the caller, or else the first agent that has it."""
+    if requested.get("rules") is not None:
+        requested["rules"] = Rules.of(requested["rules"])  # only a task may have several tables
+    if task is not None:
+        return GameConfig.of(task, scored_split(task_name(task)), **requested)
+    options: dict[str, Any] = {}
+    defaults = ({"rules": source.default_rules} for source in sources)
+    for layer in (requested, *(source.options for source in sources), *defaults):
+        options = {name: value for name, value in layer.items() if value is not None} | options
+    episode = requested.get("episode")
+    is_unlimited = checks.one_of("episode", episode or "bankroll", EPISODES) != "bankroll"
+    if is_unlimited or "bankroll" not in options:
+        if is_unlimited and (requested.get("bankroll"), requested.get("max_rounds")) != (
+            None,
+            None,
+        ):
+            raise InputError(f"bankroll and max_rounds need episode='bankroll', not {episode!r}")
+        if not is_unlimited and (episode or "max_rounds" in options):
+            raise InputError("episodes of a bankroll need its size: pass bankroll=")
+        return GameConfig.of(**options | {"episode": None, "bankroll": None, "max_rounds": None})
+    game = GameConfig.of(**options | {"episode": "bankroll"})
+    checks.integer("max_rounds", game.max_rounds, 1, _MAX_EPISODE_ROUNDS)
+    return game
+
+
+def _built_in_source(text: str, seed: int | None) -> AgentSource:
+    name = _canonical_name(text)
+    if name in TRAINED:
+        return AgentSource(functools.partial(_trained_agent, name, _shipped_weights(name)))
+    make = functools.partial(RandomAgent, seed=seed) if name == "random" else BASELINES[name]
+    return AgentSource(lambda game: make(name, game.rules, game.bets))
+
+
+def _file_source(path: Path) -> AgentSource:
+    if not is_strategy_file(path):
+        weights = read_weights(path)
+        name = parsing.printable(path.name.removesuffix(WEIGHTS_SUFFIX))
+        build = functools.partial(_trained_agent, name, weights)
+        return AgentSource(build, weights.game_options(), weights.game.rules)
+    file = read_strategy(path)
+
+    def build_strategy(game: GameConfig) -> Agent:
+        agent = strategy_agent(file, game.rules, game.bets)
+        for note in strategy_notes(file, game.rules):
             warnings.warn(note, stacklevel=3)
-        return loaded
-    if path:
-        weights, name = read_weights(path), path.name.removesuffix(WEIGHTS_SUFFIX)
-        name = parsing.printable(name)
-        return trained_agent(name, rules or weights.rules, bets or weights.bets, weights)
-    name, rules, bets = _canonical_name(os.fspath(agent)), rules or Rules(), bets or DEFAULT_BETS
-    if name == "random":
-        return RandomAgent(name, rules, bets, seed)
-    if name in BASELINES:
-        return BASELINES[name](name, rules, bets)
-    return trained_agent(name, rules, bets, _shipped_weights(name))
+        return agent
+
+    return AgentSource(
+        build_strategy, file.game_options(), has_own_bets=bool(file.strategy.amounts)
+    )
+
+
+def _trained_agent(name: str, weights: Weights, game: GameConfig) -> Agent:
+    return _with_mismatch_warning(trained_agent(name, game.rules, game.bets, weights))
+
+
+def _moved_agent(agent: Agent, game: GameConfig) -> Agent:
+    moved = agent.at_table(game.rules, game.bets)
+    return agent if moved is agent else _with_mismatch_warning(moved)
+
+
+def _with_mismatch_warning(agent: Agent) -> Agent:
+    if trained_on := mismatched_rules(agent):
+        warnings.warn(
+            f"{agent.name} was trained on other rules ({trained_on}) than these ({agent.rules})",
+            RulesMismatchWarning,
+            stacklevel=4,
+        )
+    return agent
 
 
 def _user_file(agent: str | os.PathLike[str]) -> Path | None:
@@ -266,26 +321,6 @@ def _canonical_name(text: str) -> str:
 @functools.cache
 def _shipped_weights(name: str) -> Weights:
     return read_weights(shipped_file(name))
-
-
-def _is_external(policy: Any) -> bool:
-    """A subclass of `Agent` that overrides `predict` is external too, so that this is called."""
-    if isinstance(policy, Agent):
-        return type(policy).predict is not Agent.predict
-    return not isinstance(policy, str | os.PathLike)
-
-
-def _is_written_strategy(policy: Any) -> bool:
-    """Return whether it makes the bets written in a strategy, and does not choose among `bets`."""
-    if isinstance(policy, Agent):
-        return isinstance(policy, StrategyAgent) and bool(policy.strategy.bets)
-    return bool((path := _user_file(policy)) and is_strategy_file(path))
-
-
-def _game_settings(policy: Any) -> dict[str, Any]:
-    if isinstance(policy, Agent):
-        return policy.game_settings()
-    return default_settings(policy) if _is_external(policy) else file_settings(policy)
 
 
 def _import_if_reference(agent: Any) -> tuple[str | None, Any]:

@@ -28,7 +28,7 @@ from matplotlib.ticker import EngFormatter
 import agents
 import bjenv
 from agents.storage.files import write_atomically
-from bjenv.tasks import TASKS
+from bjenv.tasks import TASKS, task_id
 
 ROOT = Path(__file__).parents[1]
 SEEDS = (0, 1, 2)
@@ -328,7 +328,7 @@ def draw_curves(
         axes.axhline(line(task, "advisor"), color="black", lw=1, label="advisor")
         axes.axhline(line(task, "basic"), color="black", lw=1, ls="--", label="basic strategy")
         margin = 0.08 * (top - bottom)
-        axes.set(title=TASKS[task].id, xlabel="Rounds of training", ylabel="Mean episode return")
+        axes.set(title=task_id(task), xlabel="Rounds of training", ylabel="Mean episode return")
         axes.set(xlim=(0, None), ylim=(bottom - margin, top + margin))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)

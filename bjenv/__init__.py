@@ -1,8 +1,8 @@
 """Blackjack: the rules, a table, Gymnasium environments and an exact solver.
 
-Importing this package registers `bjenv/Blackjack-v1`, `bjenv/Blackjack-v0`, `bjenv/Textbook-v0` and
-the five benchmark tasks with Gymnasium. The public names are those in `__all__` here and in
-`bjenv.solver`, `bjenv.wrappers`, `bjenv.multiseat` and `bjenv.sb3`.
+Importing this package registers `bjenv/Blackjack-v1`, `bjenv/Textbook-v0` and the five benchmark
+tasks with Gymnasium. The public names are those in `__all__` here and in `bjenv.solver`,
+`bjenv.wrappers`, `bjenv.multiseat` and `bjenv.sb3`.
 """
 
 import gymnasium
@@ -25,7 +25,6 @@ def _register(name: str, entry_point: str, **kwargs: object) -> None:
     )
 
 
-_register("Blackjack-v0", "bjenv:BlackjackEnv")
 _register("Blackjack-v1", "bjenv:BlackjackEnv", version=1)
 for _task in ("play", "bet", "memory", "bankroll", "transfer"):  # tasks.py defines them
     _register(f"{_task.title()}-v0", "bjenv.envs.single:TaskEnv", task=_task)

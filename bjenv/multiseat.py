@@ -1,5 +1,6 @@
 """A PettingZoo env for one to seven players at one table. It needs the `multiseat` extra."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,8 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.state import SETTLED
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, RESET_OPTIONS, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_seats
-from bjenv.game.actions import PHASES
 from bjenv.game.view import TableView
 
 checks.require_extra("multiseat", "bjenv.multiseat", "pettingzoo")
@@ -25,20 +25,11 @@ __all__ = ["MultiSeatEnv", "env"]
 def env(seats: int = 2, **options: Any) -> Any:
     """Make a `MultiSeatEnv` with PettingZoo's usual wrapper, which checks the order of calls.
 
-    Args:
-        seats: The number of players, from 1 to 7.
-        **options: The options of `BlackjackEnv`. The default `version` is 0.
-
-    Returns:
-        The wrapped env.
-
-    Raises:
-        ValueError: If an argument is invalid.
-        TypeError: If an option is unknown.
+    `seats` and the `options` are those of that class.
 
     Example:
         >>> from bjenv import multiseat
-        >>> env = multiseat.env(seats=3, version=1)
+        >>> env = multiseat.env(seats=3)
         >>> env.reset(seed=0)
         >>> for agent in env.agent_iter():
         ...     obs, reward, terminated, truncated, info = env.last()
@@ -59,12 +50,12 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         an agent sees the cards that were shown since it last acted.
 
     Info:
-        As in `BlackjackEnv`, except that with `version=1` it has no "action_mask".
+        As in `BlackjackEnv`, without "action_mask": TorchRL refuses a mask that is in both places.
 
     Args:
         seats: The number of players, from 1 to 7.
         **options: The options of `BlackjackEnv`, whose attributes this env has too. Each player
-            gets the `bankroll`. The default `version` is 0.
+            gets the `bankroll`.
 
     Raises:
         ValueError: If an argument is invalid.
@@ -72,7 +63,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     Example:
         >>> from bjenv.multiseat import MultiSeatEnv
-        >>> env = MultiSeatEnv(seats=2, version=1)
+        >>> env = MultiSeatEnv(seats=2)
         >>> env.reset(seed=0)
         >>> env.step(7)  # seat_0 bets 1
         >>> env.agent_selection
@@ -80,7 +71,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
     """
 
     metadata = {  # noqa: RUF012
-        "name": "blackjack_v0",
+        "name": "blackjack_v1",
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
         "is_parallelizable": False,
@@ -88,9 +79,8 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
-        core = EnvCore(1, seats, **options)
+        core = EnvCore.of(1, seats, **options)
         self._attach_core(core)
-        self.metadata = {**self.metadata, "name": f"blackjack_v{core.version}"}
         self.render_mode = core.render_mode
         self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]
         self.action_spaces = {
@@ -106,24 +96,19 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         self._started = False
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
-        """Return the observation space of an agent, such as "seat_0"."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """Return the action space of an agent, such as "seat_0"."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Start an episode for every agent. "seat_0" bets first.
-
-        Args:
-            seed: As in `BlackjackEnv.reset`.
-            options: As in `BlackjackEnv.reset`.
-
-        Raises:
-            ValueError: If the options are invalid.
-        """
-        core = self._core
+        """Start an episode for every agent, as `BlackjackEnv.reset` does. "seat_0" bets first."""
+        core, options = self._core, dict(options or {})
+        # PettingZoo requires an env to accept any option, so an unknown one cannot be refused.
+        for key in options.keys() - RESET_OPTIONS:
+            hint = checks.did_you_mean(key, RESET_OPTIONS)
+            warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=2)
+            del options[key]
         reset_options = core.parse_reset_options(options)
         if seed is not None or not self._started:
             core.reseed(0, seeding.np_random(seed)[0])
@@ -143,15 +128,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         }
 
     def step(self, action: Any) -> None:
-        """Take an action for `agent_selection`, and pass the turn on.
-
-        Args:
-            action: An integer in the action space, or None if the agent's episode has ended.
-
-        Raises:
-            ValueError: If the action is outside the action space.
-            IllegalMoveError: If the env is strict and the action is illegal. Nothing is changed.
-        """
+        """Take an action for `agent_selection`, or None if its episode has ended."""
         agent, core = self.agent_selection, self._core
         if self.terminations[agent] or self.truncations[agent]:
             self._was_dead_step(action)
@@ -170,11 +147,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         return self._core.view(0)
 
     def redealt(self, seed: int | None = None) -> Self:
-        """Return a copy for planning, with every unseen card redealt. See `BlackjackEnv.redealt`.
-
-        Args:
-            seed: The seed for the copy's cards. By default, each copy gets different cards.
-        """
+        """Return a copy for planning, redealt from `seed` as in `BlackjackEnv.redealt`."""
         return self._redealt_copy(seeding.np_random(seed)[0])
 
     def render(self) -> Any:
@@ -196,14 +169,11 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
             self.rewards[agent], running, true = floats[:, seat].tolist()
             self.terminations[agent], self.truncations[agent], illegal = flags[:, seat].tolist()
             self.infos[agent] = {
-                "phase": int(table["phase"]) if core.version else PHASES[table["phase"]],
+                "phase": int(table["phase"]),
                 "running_count": running,
                 "true_count": true,
                 "illegal_action": illegal,
             }
-            # v1 leaves the mask out, because TorchRL refuses one that is in the observation too.
-            if not core.version:
-                self.infos[agent]["action_mask"] = self._masks[seat].copy()
         ended = table["phase"] == SETTLED
         self.agent_selection = self.agents[0] if ended else self.possible_agents[table["turn"]]
         if self.render_mode == "human":

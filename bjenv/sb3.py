@@ -16,7 +16,6 @@ from bjenv.engine.jit import Array
 from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore
 from bjenv.envs.observation import LAYOUTS_BY_SIZE
 from bjenv.envs.vector import PerEnvMixin
-from bjenv.tasks import with_task
 
 checks.require_extra("train", "bjenv.sb3", "stable_baselines3")
 
@@ -35,16 +34,16 @@ __all__ = ["BlackjackVecEnv", "StandardizedFeatures"]
 class BlackjackVecEnv(PerEnvMixin, VecEnv):
     """Many copies of `BlackjackEnv` for Stable-Baselines3, stepped in one compiled call.
 
-    It equals a `DummyVecEnv` of them, each in a `Monitor`, step for step. So the last info of an
-    episode holds its return, length and time under "episode", and models log `ep_rew_mean`. It also
-    gives the action masks that `MaskablePPO` needs.
+    It plays as a `DummyVecEnv` of them does, each in a `Monitor`. So the last info of an episode
+    holds its return, length and time under "episode", and models log `ep_rew_mean`. It also gives
+    the action masks that `MaskablePPO` needs.
 
     Args:
         num_envs: The number of envs. Each has its own table and shoe.
-        seed: If given, the first reset seeds env i with `seed + i`.
+        seed: The seed of the first reset.
         threads: The number of threads that share a step. It does not change the results.
-        **options: The options of `BlackjackEnv`, whose attributes this env has too. The default
-            `version` is 0. `task`, a benchmark task's name or id, sets those of that task.
+        **options: The options of `BlackjackEnv`, whose attributes this env has too. `task`, a
+            benchmark task's name or id, sets those of that task.
 
     Raises:
         ValueError: If an argument is invalid.
@@ -53,14 +52,14 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
     Example:
         >>> from sb3_contrib import MaskablePPO
         >>> from bjenv.sb3 import BlackjackVecEnv
-        >>> envs = BlackjackVecEnv(64, rules="vegas", version=1)
+        >>> envs = BlackjackVecEnv(64, rules="vegas")
         >>> model = MaskablePPO("MlpPolicy", envs, n_steps=16, gamma=1).learn(1024)
     """
 
     def __init__(
         self, num_envs: int = 1, *, seed: int | None = None, threads: int = 1, **options: Any
     ) -> None:
-        core = EnvCore(num_envs, 1, **with_task(**options))
+        core = EnvCore.of(num_envs, 1, **options)
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.render_mode = core.render_mode
@@ -90,15 +89,14 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
     def reset_infos(self, _: list[dict[str, Any]]) -> None:
         self._reset_infos = {}  # `VecEnv` sets empty infos before the first reset
 
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        """Draw each env's seed from this one. With `seed + i`, two runs would share their shoes."""
+        rng = np.random.default_rng(seed)
+        seeds: list[int | None] = rng.integers(2**63, size=self.num_envs).tolist()
+        self._seeds = seeds
+        return seeds
+
     def reset(self) -> Array:
-        """Start an episode in every env, using any values given to `seed` and `set_options`.
-
-        Returns:
-            The observations, with shape [env, entry]. The infos are in `reset_infos`.
-
-        Raises:
-            ValueError: If the options are invalid. See `BlackjackEnv.reset`.
-        """
         core = self._core
         unseeded_rng = np.random.default_rng()
         options_by_env = [core.parse_reset_options(options) for options in self._options]
@@ -116,30 +114,11 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         return observations
 
     def step_async(self, actions: Array) -> None:
-        """Check the actions, and store them for `step_wait`.
-
-        Args:
-            actions: An integer for each env.
-
-        Raises:
-            ValueError: If the actions are outside the action space.
-            IllegalMoveError: If the env is strict and an action is illegal.
-            RuntimeError: If the envs have never been reset.
-        """
         if not len(self._masks):
             raise RuntimeError("call reset() before step()")
         self._actions = self._core.checked_actions(actions, self._masks)
 
     def step_wait(self) -> VecEnvStepReturn:
-        """Take the stored actions, and reset each env whose episode ends.
-
-        Returns:
-            The observations, rewards, dones and infos. For an env that was reset, the observation
-            is the new episode's first, and the info holds "terminal_observation" and "episode".
-
-        Raises:
-            RuntimeError: If `step_async` was not called first.
-        """
         if not len(self._actions):
             raise RuntimeError("call step_async() before step_wait()")
         step, final_observations, infos = self._core.advance_and_reset(self._actions, self.threads)
@@ -168,18 +147,10 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         return step.observations, step.rewards.astype(np.float32), dones, info_by_env
 
     def get_images(self) -> list[Array | None]:
-        """Return an RGB image of each env's table."""
         return [self._core.render(index, "rgb_array") for index in range(self.num_envs)]
 
     def render(self, mode: str | None = None) -> Any:
-        """Render the first env as text, or all of them as one tiled image.
-
-        Args:
-            mode: "ansi", "human" or "rgb_array". The default is the env's `render_mode`.
-
-        Returns:
-            The text for "ansi", the image for "rgb_array", or None for "human", which prints.
-        """
+        """Render the first env as text, or all of them as one tiled image."""
         if (mode or self.render_mode) in ("ansi", "human"):
             return self._core.render(0, mode)
         return super().render(mode)
@@ -188,49 +159,20 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         """Do nothing, as the envs hold no resources."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return an attribute's value for each env.
-
-        Args:
-            attr_name: The attribute's name.
-            indices: The envs to ask. The default is all of them.
-
-        Raises:
-            AttributeError: If there is no such attribute.
-        """
         return self._attribute_by_env(attr_name, self._get_indices(indices))
 
     def has_attr(self, attr_name: str) -> bool:
-        """Return whether the envs have the attribute `attr_name`."""
         # MaskablePPO asks this before every rollout, and the base class would ask every env.
         return attr_name == "action_masks" or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Give envs an attribute of your own, which `get_attr` then returns.
-
-        Args:
-            attr_name: The attribute's name.
-            value: Its value.
-            indices: The envs to set it on. The default is all of them.
-
-        Raises:
-            AttributeError: If it is an option or another attribute that the envs have.
-        """
+        """Give envs an attribute of your own. Those that the envs have already are fixed."""
         self._set_attribute_by_env(attr_name, dict.fromkeys(self._get_indices(indices), value))
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **options: Any
     ) -> list[Any]:
-        """Call a method of `BlackjackEnv` for each env, and return the results.
-
-        Args:
-            method_name: "action_masks", "render" or "view".
-            *args: The method's positional arguments.
-            indices: The envs to call it for. The default is all of them.
-            **options: Its keyword arguments.
-
-        Raises:
-            AttributeError: If any other method is named.
-        """
+        """Call `action_masks`, `render` or `view` for each env, and return the results."""
         if method_name == "action_masks" and indices is None and not (args or options):
             return list(self.action_masks())  # MaskablePPO asks this at every step
         return [method(*args, **options) for method in self.get_attr(method_name, indices)]
@@ -250,10 +192,6 @@ class StandardizedFeatures(BaseFeaturesExtractor):
     Args:
         observation_space: That of a blackjack env, with any `observe` and `show_rules`.
 
-    Attributes:
-        center: What is subtracted from each entry.
-        scale: What each entry is then multiplied by.
-
     Raises:
         ValueError: If it is any other space.
 
@@ -264,32 +202,20 @@ class StandardizedFeatures(BaseFeaturesExtractor):
         >>> model = MaskablePPO("MlpPolicy", BlackjackVecEnv(64), policy_kwargs=policy_kwargs)
     """
 
-    center: torch.Tensor
-    scale: torch.Tensor
+    center: torch.Tensor  # what is subtracted from each entry
+    scale: torch.Tensor  # what each entry is then multiplied by
 
     def __init__(self, observation_space: spaces.Space[Any]) -> None:
         size, *other_dimensions = observation_space.shape or [0]
         if other_dimensions or size not in LAYOUTS_BY_SIZE:
             raise InputError(f"{observation_space} is not the observation space of a blackjack env")
         super().__init__(observation_space, size)
-        centers, scales = zip(*map(_center_and_scale, LAYOUTS_BY_SIZE[size].names), strict=True)
-        self.register_buffer("center", torch.tensor(centers, dtype=torch.float32))
-        self.register_buffer("scale", torch.tensor(scales, dtype=torch.float32))
+        center, scale = LAYOUTS_BY_SIZE[size].standardization()
+        self.register_buffer("center", torch.tensor(center))
+        self.register_buffer("scale", torch.tensor(scale))
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        """Return a batch of `observations`, standardized."""
         return (observations - self.center) * self.scale
-
-
-def _center_and_scale(entry: str) -> tuple[float, float]:
-    """Return constants that give an entry of the observation a spread of about 0.5."""
-    if entry == "share_10":
-        return 4 / 13, 18
-    if entry.startswith("share_"):
-        return 1 / 13, 30
-    if entry.startswith("finished_"):
-        return 0, 8
-    return 0, {"true_count": 3, "bet": 4}.get(entry, 1)
 
 
 def _step_infos(infos: dict[str, Array], truncated: Array) -> list[dict[str, Any]]:

@@ -37,7 +37,7 @@ class AnnealEntropy(BaseCallback):
 
 
 # Without risk aversion, the policy that earns most would bet the maximum at the slightest edge.
-envs = BlackjackVecEnv(args.n_envs, version=1, luck_free=True, risk_aversion=1 / 700)
+envs = BlackjackVecEnv(args.n_envs, luck_free=True, risk_aversion=1 / 700)
 model = MaskablePPO(
     "MlpPolicy",
     envs,

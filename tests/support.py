@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -22,13 +23,14 @@ from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings
 from bjapp.storage.store import Store, store_path
 from bjenv import Rules
+from bjenv.engine import round as engine
 from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 ROOT = Path(__file__).parent.parent
-ENV, FIRST_ENV = "bjenv/Blackjack-v1", "bjenv/Blackjack-v0"
+ENV = "bjenv/Blackjack-v1"
 SHIPPED = ROOT / "agents" / "weights"
 RELEASED = ROOT / "tests" / "release" / "a485a62"
 MULTI_RULE_FILE = RELEASED.parent / "any-table-2.safetensors"
@@ -84,6 +86,11 @@ def web_server(*flags, port=0, within=(), stderr=None):
             yield link
         finally:
             server.kill()
+
+
+@numba.njit
+def change_shoe(tables, index):
+    engine.change_shoe(tables[index])
 
 
 def disturb_unseen_cards(tables, generator):

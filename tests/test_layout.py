@@ -113,7 +113,10 @@ def test_no_two_classes_share_a_name():
 
 
 def public_callables():
-    """Yield each public function and class, and each method that such a class defines."""
+    """Yield each public function and class, and each method that such a class adds.
+
+    A method that overrides a library's is described by that library.
+    """
     for module in map(importlib.import_module, PUBLIC_MODULES):
         for name in module.__all__:
             member = getattr(module, name)
@@ -121,7 +124,9 @@ def public_callables():
                 yield name, member
             for attribute in vars(member) if inspect.isclass(member) else ():
                 method = getattr(member, attribute, None)
-                if inspect.isroutine(method) and not attribute.startswith("_"):
+                libraries = [c for c in member.__mro__ if not c.__module__.startswith(PACKAGES)]
+                is_own = not any(hasattr(library, attribute) for library in libraries)
+                if inspect.isroutine(method) and is_own and not attribute.startswith("_"):
                     yield f"{name}.{attribute}", method
 
 
@@ -133,7 +138,12 @@ def test_help_explains_every_argument_of_the_public_api():
             missing.append(name)
         # Users get an agent from `agents.load`, and an enum is built by its library.
         elif not (inspect.isclass(member) and issubclass(member, Agent | Enum | BaseException)):
-            parameters = inspect.signature(member).parameters.keys() - {"self", "args", "_trips"}
+            parameters = inspect.signature(member).parameters.keys() - {
+                "self",
+                "args",
+                "kwargs",
+                "_trips",
+            }
             missing += [
                 f"{name}({p})" for p in sorted(parameters) if not re.search(rf"\b{p}\b", doc)
             ]

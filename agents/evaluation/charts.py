@@ -134,7 +134,7 @@ def chart(
         >>> agents.chart("basic").hard[12]
         ['H', 'H', 'S', 'S', 'S', 'H', 'H', 'H', 'H', 'H']
     """
-    (agent,), config = load_agents([agent], rules=rules, count=count, seed=0)
+    (agent,), config = load_agents([agent], rules=rules, count=count)
     if not (checks.is_number(true_count) and abs(true_count) <= _MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{_MAX_TRUE_COUNT}, not {true_count}")
 
@@ -172,7 +172,7 @@ def index_plays(
     Raises:
         ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
     """
-    (agent,), config = load_agents([agent], rules=rules, count=count, seed=0)
+    (agent,), config = load_agents([agent], rules=rules, count=count)
     return [
         IndexPlay(
             hand="insurance" if change.row is None else row_name(change.row),
@@ -188,7 +188,7 @@ def index_plays(
 
 def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
     """Return an agent's index plays as a strategy, with the indexes rounded to whole numbers."""
-    (agent,), config = load_agents([agent], count=count, seed=0)
+    (agent,), config = load_agents([agent], count=count)
     plays: dict[tuple[int, int, int], Deviation] = {}
     insure = None
     for change in _move_changes(agent, config.count):

@@ -9,23 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.evaluation.regret import FIRST_MOVE, move_costs, record_first_moves, sums_by_shoe
-from agents.evaluation.statistics import ChunkSums, chunk_sums
+from agents.evaluation.statistics import ChunkSums, chunk_sums, combined_sums
 from agents.policies.agent import Agent
-from agents.policies.config import GameConfig
+from agents.policies.decisions import bet_by_action
 from agents.simulator.kernel import ROUND_RESULT
-from agents.simulator.run import simulate, start_independent_shoes, start_shoes
+from agents.simulator.run import simulate, start_shoes
 from agents.strategy.agent import basic_policy
+from bjenv.config import GameConfig
+from bjenv.engine.count import true_count
 from bjenv.engine.jit import Array
 from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import BETTING, CHIP, PLAYING, record
 from bjenv.envs.core import EnvCore
 from bjenv.envs.episode import NO_OP
+from bjenv.game.counting import CountingSystem
 from bjenv.game.shoes import cut_card, rounds_per_shoe
 
 MAX_ENVS = 4096
 _SHOE_MARGIN = 1.03  # dealing a few shoes too many costs less than a second, tiny batch
 _MIN_CARDS_PER_ROUND = 4
-_MIN_BANKROLL_ENVS = 250
 
 # A round that was played in the env. Its first move is recorded only if that measures the regret.
 _ENV_ROUND = record(result=ROUND_RESULT, illegal_actions="i4", first_move=FIRST_MOVE)
@@ -37,7 +39,7 @@ def plays_whole_shoes(config: GameConfig) -> bool:
     That is so if an episode is a shoe, or if there are several tables. The env draws a table for
     each shoe, so the tables have equal numbers of shoes, and those with longer shoes weigh more.
     """
-    return len(config.tables) > 1 or (config.task is not None and config.task.episode == "shoe")
+    return len(config.tables) > 1 or config.episode == "shoe"
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,17 @@ class Chunk:
 
     It uses the compiled simulator if the agent allows that, and else the vector env. Both deal the
     same shoes, so a policy gets the same results from either.
-
-    Attributes:
-        agents: The agent, as it plays at each of the config's tables.
-        keys: The chunk's random keys, from `chunk_keys`.
-        estimates: The control variate's value estimates for each table. None leaves the luck in.
-        regret_share: The share of the rounds whose first move is solved, to measure the regret.
-        keeps_rounds: Whether the result of each round is returned too, for drawing trips from.
-        stop: Set after Ctrl-C, to end a slow chunk that is running in a thread.
     """
 
-    agents: tuple[Agent, ...]
+    agents: tuple[Agent, ...]  # the agent, as it plays at each of the game's tables
     config: GameConfig
-    keys: Array
+    keys: Array  # from `chunk_keys`
     rounds: int
-    estimates: tuple[Array | None, ...]
-    regret_share: float = 0
-    keeps_rounds: bool = False
-    stop: threading.Event | None = None
+    estimates: tuple[Array | None, ...]  # each table's control variate; None leaves the luck in
+    others: int = 0  # the basic-strategy players who act first
+    regret_share: float = 0  # the share of the rounds whose first move is solved
+    keeps_rounds: bool = False  # whether each round's result is returned too, to draw trips from
+    stop: threading.Event | None = None  # set after Ctrl-C, to end a slow chunk in a thread
 
     @property
     def thread_safe(self) -> bool:
@@ -71,57 +66,49 @@ class Chunk:
         return self.agents[0].thread_safe
 
     def __call__(self) -> ChunkSums:
-        config = self.config
-        rounds_per_set = sum(rounds_per_shoe(rules, config.others + 1) for rules in config.tables)
-        shoes = math.ceil(self.rounds / rounds_per_set) if plays_whole_shoes(config) else None
-        tables = [
+        rounds_per_set = sum(rounds_per_shoe(r, self.others + 1) for r in self.config.tables)
+        shoes = math.ceil(self.rounds / rounds_per_set) if plays_whole_shoes(self.config) else None
+        runs = [
             TableRun(self, agent, estimates, shoes)
             for agent, estimates in zip(self.agents, self.estimates, strict=True)
         ]
-        results, *others = (table.play() for table in tables)
-        if others:  # a block of shoes then has its share of every table
-            results = np.concatenate([results, *others])
-            results = results[results["shoe"].argsort(kind="stable")]
-        final_chips = tables[0].final_chips
-        sums = chunk_sums(
-            results,
-            shoes or len(final_chips) or len(results) / rounds_per_set,
-            sum(table.illegal_actions for table in tables),
-            final_chips,
-        )
-        return dataclasses.replace(
-            sums,
-            results=results if self.keeps_rounds else None,
-            regrets=np.concatenate([table.regrets for table in tables]),
-        )
+        results = [run.play() for run in runs]
+        by_table = []
+        for run, own in zip(runs, results, strict=True):
+            sums = chunk_sums(own, shoes or len(run.final_chips) or len(own) / rounds_per_set)
+            by_table.append(
+                dataclasses.replace(
+                    sums,
+                    illegal_actions=run.illegal_actions,
+                    final_chips=run.final_chips,
+                    results=own if self.keeps_rounds else None,
+                    regrets=run.regrets,
+                )
+            )
+        return by_table[0] if len(by_table) == 1 else combined_sums(by_table)
 
 
 class TableRun:
-    """The rounds of a chunk at one table.
-
-    Args:
-        chunk: The chunk.
-        agent: The agent at this table.
-        estimates: The table's value estimates, if the luck is taken out.
-        shoes: The number of whole shoes to play, or None to play the chunk's number of rounds.
-
-    Attributes:
-        illegal_actions: The number of illegal actions.
-        final_chips: The chips at the end of each episode, if there is a bankroll.
-        regrets: The `sums_by_shoe` of the first moves that were solved.
-    """
+    """The rounds of a chunk at one table: a number of whole `shoes`, or else the chunk's rounds."""
 
     def __init__(
         self, chunk: Chunk, agent: Agent, estimates: Array | None, shoes: int | None = None
     ) -> None:
         self._chunk, self._config, self._agent = chunk, chunk.config, agent
         self._estimates, self._shoes = estimates, shoes
-        self._max_rounds = chunk.rounds
+        self._rng = np.random.default_rng(chunk.keys[1])
+        self._max_rounds, self._skipped = chunk.rounds, 0
         if shoes:
             self._max_rounds = shoes * (cut_card(agent.rules) // _MIN_CARDS_PER_ROUND + 1)
+        elif chunk.config.bankroll is None:
+            # A chunk ends in the middle of a shoe. Unless it begins in the middle of one too, it
+            # has too few of the late rounds, from which a counter wins.
+            length = rounds_per_shoe(agent.rules, chunk.others + 1)
+            self._skipped = int(self._rng.random() * length)
+            self._max_rounds += self._skipped
         self.illegal_actions = 0
-        self.final_chips: tuple[float, ...] = ()
-        self.regrets = sums_by_shoe(np.zeros(0), np.zeros(0, int))
+        self.final_chips: tuple[float, ...] = ()  # of each episode, if there is a bankroll
+        self.regrets = sums_by_shoe(np.zeros(0), np.zeros(0, int))  # of the moves that were solved
 
     def play(self) -> Array:
         """Play the rounds, and return their `ROUND_RESULT`s."""
@@ -131,28 +118,29 @@ class TableRun:
     def play_in_env(self) -> Array:
         """Play the rounds in the vector env, even if the simulator could."""
         rounds = self._play_shoes() if self._config.bankroll is None else self._play_bankrolls()
+        rounds = rounds[self._skipped :]
         self.illegal_actions = int(rounds["illegal_actions"].sum())
         if share := self._chunk.regret_share:
-            is_drawn = np.random.default_rng(self._chunk.keys[1]).random(len(rounds)) < share
+            is_drawn = self._rng.random(len(rounds)) < share
             sample = rounds[is_drawn & (rounds["result"]["bet"] > 0)]
             costs = move_costs(self._agent.rules, sample["first_move"])
             self.regrets = sums_by_shoe(costs, sample["result"]["shoe"])
         return rounds["result"].astype(ROUND_RESULT)
 
     def _play_in_simulator(self, policy: Array) -> Array:
-        config, rules = self._config, self._agent.rules
+        others, rules = self._chunk.others, self._agent.rules
         results = simulate(
             rules,
             policy,
             self._chunk.keys,
             self._max_rounds,
             self._agent.bet_ramp(),
-            config.count,
+            self._config.count,
             self._estimates,
-            others=config.others,
-            others_policy=basic_policy(rules) if config.others else None,
+            others=others,
+            others_policy=basic_policy(rules) if others else None,
         )
-        return results[results["shoe"] < self._shoes] if self._shoes else results
+        return results[results["shoe"] < self._shoes] if self._shoes else results[self._skipped :]
 
     def _play_shoes(self) -> Array:
         """Play one shoe in each env, in as many batches as it takes."""
@@ -173,39 +161,27 @@ class TableRun:
         return np.concatenate(batches)
 
     def _play_bankrolls(self) -> Array:
-        """Play bankroll episodes, and number them in place of the shoes.
+        """Play a bankroll episode in each env.
 
-        In a loop over a task's env, an episode goes on with the shoe of the last one, which wins a
-        counter about 0.3 chips more than a fresh shoe. So for a task, each env plays several in a
-        row, as far as that leaves the batch large enough to be fast.
+        Each begins at the top of a shoe, as a trip does. But a task is scored as a loop over its
+        env would be, where an episode goes on with the shoe of the one before.
         """
-        episodes = self._max_rounds // self._config.max_rounds
-        in_a_row = max(episodes // _MIN_BANKROLL_ENVS, 1) if self._config.task else 1
-        envs = self._new_envs(math.ceil(episodes / in_a_row))
-        start_independent_shoes(envs.tables, self._chunk.keys[0])
-        batches, chips = [], []
-        for first in range(0, episodes, len(envs.tables)):
-            batches.append(self._play_episodes(envs, self._config.max_rounds))
-            batches[-1]["result"]["shoe"] += first
-            chips += (envs.tables["seats"]["chips"][:, 0] / CHIP).tolist()
-        self.final_chips = tuple(chips[:episodes])
-        rounds = np.concatenate(batches)
-        return rounds[: np.searchsorted(rounds["result"]["shoe"], episodes)]
+        envs = self._new_envs(self._max_rounds // self._config.max_rounds)
+        envs.reseed(np.arange(len(envs.tables)), self._rng, midway=self._config.task is not None)
+        return self._play_episodes(envs, self._config.max_rounds)
 
     def _new_envs(self, num_envs: int) -> EnvCore:
-        config, agent = self._config, self._agent
-        envs = EnvCore(
-            num_envs,
-            1,
-            rules=agent.rules,
+        agent = self._agent
+        game = dataclasses.replace(
+            self._config,
+            tables=(agent.rules,),
             bets=agent.bets,
-            observe=agent.layout.observe,
-            episode="shoe" if config.bankroll is None else "bankroll",
-            bankroll=config.bankroll,
-            count=config.count,
-            show_rules=agent.layout.show_rules,
-            version=1,
+            count=agent.observed_count,
+            episode="shoe" if self._config.bankroll is None else "bankroll",
+            risk_aversion=0,  # the statistics apply it
+            **vars(agent.layout),
         )
+        envs = EnvCore(game, num_envs)
         if self._estimates is not None:
             envs.rule_sets.estimates = self._estimates.copy().view(ESTIMATE_TABLE)
         return envs
@@ -216,51 +192,67 @@ class TableRun:
         Returns:
             The `_ENV_ROUND`s, env by env, with the env's index as their `shoe`.
         """
-        agent, task, stop = self._agent, self._config.task, self._chunk.stop
+        agent, config, stop = self._agent, self._config, self._chunk.stop
         num_envs, episodes = len(envs.tables), envs.episode_states
-        # A recurrent policy's state is reset whenever this number changes: with each episode of a
-        # task, as in the task's own env, and otherwise with each shoe.
-        counter = envs.tables["shoe"]["number"]
-        if task:
-            counter = episodes["rounds"] if task.episode == "round" else np.zeros(num_envs)
-        bet_by_action = dataclasses.replace(self._config, bets=agent.bets).bet_by_action()
+        shoe_numbers = envs.tables["shoe"]["number"]
+        amounts = bet_by_action(agent.bets)
         active, state, starts = np.arange(num_envs), None, np.ones(num_envs, bool)
         observations, infos = envs.reset_selected(starts)
         current = np.zeros(num_envs, _ENV_ROUND)
         results, first_moves = current["result"], current["first_move"]
         results["shoe"], results["spots"] = active, 1
-        finished = []
+        finished, final_chips = [], np.zeros(num_envs)
         while len(active):
             if stop and stop.is_set():
                 raise CancelledError
-            # A recurrent policy's state has a row for every env, so it is shown finished ones too.
+            # A recurrent policy's state has a row for every env. So those that have finished play
+            # on, in episodes that are not counted.
             shown = np.arange(num_envs) if agent.recurrent else active
             masks = infos["action_mask"].astype(bool)
-            chosen, state = agent.predict(
+            actions = np.full(num_envs, NO_OP, np.int64)
+            actions[shown], state = agent.predict(
                 observations[shown], state, starts[shown], action_masks=masks[shown]
             )
-            actions = np.full(num_envs, NO_OP, np.int64)
-            actions[active] = chosen[active] if agent.recurrent else chosen
 
             betting = active[infos["phase"][active] == BETTING]
-            is_legal = masks[betting, actions[betting]]
-            results["bet"][betting] = bet_by_action[actions[betting] * is_legal]
-            results["true_count"][betting] = np.floor(infos["true_count"][betting].clip(-99, 99))
+            results["bet"][betting] = amounts[actions[betting] * masks[betting, actions[betting]]]
+            true_counts = infos["true_count"][betting]
+            if agent.observed_count != config.count:
+                true_counts = _true_counts(envs.tables["shoe"][betting], config.count)
+            results["true_count"][betting] = np.floor(true_counts.clip(-99, 99))
             if self._chunk.regret_share:
                 playing = active[infos["phase"][active] == PLAYING]
                 record_first_moves(first_moves, envs.tables, playing, actions)
 
-            rounds_before, counter_before = episodes["rounds"].copy(), counter.copy()
-            observations, rewards, terminated, _, infos = envs.advance(actions)
-            starts = counter != counter_before
+            rounds_before, shoes_before = episodes["rounds"].copy(), shoe_numbers.copy()
+            observations, rewards, terminated, truncated, infos = envs.advance(actions)
             current["illegal_actions"][active] += infos["illegal_action"][active]
 
-            settled = np.flatnonzero(episodes["rounds"] > rounds_before)
+            has_settled = episodes["rounds"] > rounds_before
+            settled = active[has_settled[active]]
             bets = results["bet"][settled]
             results["won"][settled] = np.rint(rewards[settled] * CHIP / np.maximum(bets, 1))
             results["luck"][settled] = np.where(bets, episodes["luck"][settled], 0)
             finished.append(current.take(settled))
             current["illegal_actions"][settled] = first_moves["legal"][settled] = 0
-            active = active[~terminated[active] & (episodes["rounds"][active] < max_rounds)]
+
+            ended = terminated | truncated
+            is_over = ended[active] | (episodes["rounds"][active] >= max_rounds)
+            over, active = active[is_over], active[~is_over]
+            final_chips[over] = envs.tables["seats"]["chips"][over, 0] / CHIP
+            if agent.recurrent and ended.any():
+                observations, infos = envs.reset_selected(ended)
+            # A policy's state is reset with each episode of a task, and otherwise with each shoe.
+            starts = shoe_numbers != shoes_before
+            if config.task:
+                starts = has_settled if config.episode == "round" else ended
+        if config.bankroll is not None:
+            self.final_chips = tuple(final_chips.tolist())
         rounds = np.concatenate(finished)
         return rounds.take(rounds["result"]["shoe"].argsort(kind="stable"))
+
+
+def _true_counts(shoes: Array, count: CountingSystem) -> Array:
+    unseen = shoes["unseen_by_value"][:, 1:]
+    cards = unseen.sum(axis=1)
+    return np.array(true_count(-(unseen @ count.tags), cards, cards.clip(1), count.deck_sum))

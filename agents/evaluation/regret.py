@@ -32,6 +32,7 @@ _POOL_STRIDE = 5  # the rounds between one candidate shoe and the next
 _MIN_IMPORTANCE = 0.05  # lets balanced shoes be drawn too, and bounds their weights
 # The weighted regret of the worst shoe in a few hundred is about this many times the mean.
 _OUTLIER_RATIO = 6
+_MIN_SHOES = 30  # a smaller sample can miss by many times the error that its spread gives
 _TYPICAL_MISTAKE = 0.1  # in bets
 
 FIRST_MOVE = record(
@@ -45,17 +46,11 @@ FIRST_MOVE = record(
 
 @dataclass(frozen=True)
 class FirstDecisions:
-    """The first decision of every deal from one shoe, solved exactly.
+    """The first decision of every deal from one shoe, solved exactly."""
 
-    Attributes:
-        decisions: A `DECISION` record for each deal that gives the player a choice.
-        probabilities: The probability of each of those deals.
-        costs: The value lost against the best move, [decision, move]. It is NaN if illegal.
-    """
-
-    decisions: Array
-    probabilities: Array
-    costs: Array
+    decisions: Array  # a `DECISION` record for each deal that gives the player a choice
+    probabilities: Array  # [decision]
+    costs: Array  # [decision, move]: the value lost against the best move, or NaN if illegal
 
     def regret(self, moves: Array) -> float:
         """Return the expected loss per round from making these moves, one for each decision."""
@@ -149,14 +144,14 @@ def regret_from_rounds(by_shoe: Array) -> tuple[float | None, float | None]:
 
 
 def _shoes_stderr(rules: Rules, regrets: Sequence[float]) -> float | None:
-    """Return the standard error of the mean of the shoes' weighted regrets, or None for one shoe.
+    """Return the standard error of the mean of the shoes' weighted regrets, or None for too few.
 
     Regrets are skewed, so a sample that misses the rare costly shoes has both a low mean and a low
     variance. The error therefore allows for one such shoe having been missed.
     """
     if shuffles_every_round(rules):
         return 0.0
-    if len(regrets) < 2:
+    if len(regrets) < _MIN_SHOES:
         return None
     sample_error = float(np.std(regrets, ddof=1)) / math.sqrt(len(regrets))
     missed_outlier = _OUTLIER_RATIO * float(np.mean(regrets)) / len(regrets)

@@ -100,7 +100,7 @@ class Evaluation:
 
     Attributes:
         agent: The agent's name.
-        rules: The table's rules. For the transfer task, they are the first of its four tables'.
+        rules: The table's rules, or None for the transfer task, which has several tables.
         bets: The amounts that the agent could bet.
         seed: The seed of the shoes.
         rounds: The number of rounds, including those that were sat out.
@@ -130,10 +130,11 @@ class Evaluation:
         task_return_stderr: The standard error of `task_return`.
         privileged: Whether the agent observed more than the task shows.
         outcomes: The `Outcomes`: the shares of the played rounds that were won, pushed and lost.
+        by_table: For the transfer task, an `Evaluation` at each of its tables.
     """
 
     agent: str
-    rules: Rules
+    rules: Rules | None
     bets: tuple[int, ...]
     seed: int
     rounds: int
@@ -161,6 +162,7 @@ class Evaluation:
     task_return_stderr: float | None = None
     privileged: bool = False
     outcomes: Outcomes = dataclasses.field(default_factory=Outcomes, hash=False)
+    by_table: tuple["Evaluation", ...] = ()
 
     def __post_init__(self) -> None:
         if math.isnan(self.stderr):
@@ -181,9 +183,9 @@ class Evaluation:
         )
 
     @property
-    def edge_off_the_top(self) -> float:
-        """The player's exact edge off a full shoe with best play. Below 0, the house wins."""
-        return edge_off_the_top(self.rules)
+    def edge_off_the_top(self) -> float | None:
+        """The player's exact edge off a full shoe with best play, or None for several tables."""
+        return None if self.rules is None else edge_off_the_top(self.rules)
 
     @property
     def score(self) -> float:
@@ -305,7 +307,8 @@ class Evaluation:
             "stdev_per_hour": self.stdev * math.sqrt(rounds_per_hour),
             "n0_hours": self.n0 / rounds_per_hour if math.isfinite(self.n0) else None,
             **({"trip_ruin": self.trip_ruin(bankroll)} if self._trips else {}),
-            "rules": dict(vars(self.rules)),
+            "rules": self.rules and dict(vars(self.rules)),
+            "by_table": [each.to_dict(bankroll, rounds_per_hour, risk) for each in self.by_table],
             "bets": list(self.bets),
             "final_chips": list(self.final_chips),
             "difference": self.difference and dict(vars(self.difference)),

@@ -19,18 +19,17 @@ from agents.evaluation.results import Evaluation
 from agents.evaluation.statistics import Accumulator, ChunkSums
 from agents.evaluation.trips import MAX_KEPT_ROUNDS
 from agents.policies.agent import Agent
-from agents.policies.config import GameConfig
-from agents.registry import load_agents
+from agents.registry import load_agents, open_agents
 from agents.simulator.run import Stream, chunk_keys
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import GameConfig
 from bjenv.engine.state import MAX_SEATS
 from bjenv.envs.observation import SIZES, ObservationLayout
 from bjenv.game.counting import CountLike
 from bjenv.game.rules import RulesLike
 from bjenv.solver.deals import basic_value_estimates
-from bjenv.tasks import Task
 
 MAX_ROUNDS, MAX_TRIP_ROUNDS, MAX_REGRET_SHOES = 10**13, 10**6, 100_000
 _MIN_CHUNK_ROUNDS, _MAX_CHUNK_ROUNDS = 256, 1 << 18
@@ -105,7 +104,8 @@ def evaluate(
             is one per million rounds, from 40 to 1,000, and 0 skips the regret. For a policy with
             a memory, and for a function unless this is given, about 500 of the first moves that it
             really made are solved in place of each shoe.
-        count: The counting system of the observations and of `by_true_count`.
+        count: The counting system of `by_true_count`, and of your own policy's observations. An
+            agent that plays by another count is refused.
         observe: The observation that your own policy takes, if its observation space or first
             layer does not tell.
         progress: Called with the name of a stage, the work done and the total work.
@@ -139,20 +139,51 @@ def evaluate(
     """
     is_list = isinstance(agent, list | tuple)
     seed = checks.integer("seed", seed, 0)
+    if task is not None:
+        GameConfig.of(task, observe=observe, show_rules=show_rules)  # they may not change it
+    sources = open_agents(list(agent) if is_list else [agent], seed, observe, show_rules)
     agents, config = load_agents(
-        list(agent) if is_list else [agent],
+        sources,
+        task=task,
         rules=rules,
         bets=bets,
         count=count,
-        seed=seed,
-        observe=observe,
-        show_rules=show_rules,
         episode=episode,
         bankroll=bankroll,
         max_rounds=max_rounds,
-        others=others,
-        task=None if task is None else Task.of(task),
     )
+    results = evaluate_agents(
+        agents,
+        config,
+        rounds=rounds,
+        seed=seed,
+        workers=workers,
+        cluster=cluster,
+        regret_shoes=regret_shoes,
+        progress=progress,
+        raw=raw,
+        others=others,
+        trip_rounds=trip_rounds,
+    )
+    return results if is_list else results[0]
+
+
+def evaluate_agents(
+    agents: list[Agent],
+    config: GameConfig,
+    *,
+    rounds: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: Any = None,
+    regret_shoes: int | None = None,
+    progress: Progress | None = None,
+    raw: bool = False,
+    others: int = 0,
+    trip_rounds: int | None = None,
+) -> list[Evaluation]:
+    """Evaluate the agents and the game that `load_agents` returned, with `evaluate`'s options."""
+    others = checks.integer("others", others, 0, MAX_SEATS - 1)
     if trip_rounds is not None:
         trip_rounds = checks.integer("a trip's rounds", trip_rounds, 1, MAX_TRIP_ROUNDS)
         if config.bankroll is not None:
@@ -162,7 +193,7 @@ def evaluate(
     at_tables = [tuple(each.at_table(r, each.bets) for r in config.tables) for each in agents]
     for each in itertools.chain.from_iterable(at_tables):
         each.bet_ramp()  # fits the ramp once, so that each worker need not
-        _check_seats(each, config)
+        _check_seats(each, config, others)
     rounds = _rounds_to_play(rounds, agents, config)
     regrets = _Regrets(at_tables, regret_shoes, rounds)
     raw = checks.boolean("raw", raw)
@@ -171,22 +202,24 @@ def evaluate(
 
     accumulators = [Accumulator() for _ in agents]
 
+    def result_of(index: int, table: int | None = None) -> Evaluation:
+        """Return an agent's results so far, overall or at one of several tables."""
+        agent, own, baseline = agents[index], accumulators[index], accumulators[0]
+        game = dataclasses.replace(config, bets=agent.bets)
+        if table is not None:
+            own, baseline = own.by_table[table], baseline.by_table[table]
+            game = dataclasses.replace(game, tables=(config.tables[table],))
+        regret, error = regrets.of(index, own, table)
+        return dataclasses.replace(
+            own.evaluation(agent.name, game, seed, raw, baseline, trip_rounds, others),
+            regret=regret,
+            regret_stderr=error,
+            privileged=config.task is not None and _is_privileged(agent, config),
+            by_table=tuple(result_of(index, each) for each in range(len(own.by_table))),
+        )
+
     def results_so_far() -> list[Evaluation]:
-        results = []
-        for index, (each, accumulator) in enumerate(zip(agents, accumulators, strict=True)):
-            if accumulator.rounds:
-                own_config = dataclasses.replace(config, bets=each.bets)
-                result = accumulator.evaluation(
-                    each.name, own_config, seed, raw, accumulators[0], trip_rounds
-                )
-                regret, error = regrets.of(index, accumulator)
-                privileged = config.task is not None and _is_privileged(each, config.task)
-                results.append(
-                    dataclasses.replace(
-                        result, regret=regret, regret_stderr=error, privileged=privileged
-                    )
-                )
-        return results
+        return [result_of(index) for index in range(len(agents)) if accumulators[index].rounds]
 
     stop = threading.Event()
     try:
@@ -199,6 +232,7 @@ def evaluate(
                     keys=chunk_keys(Stream.EVALUATION, seed, start // chunk_size),
                     rounds=min(chunk_size, rounds - start),
                     estimates=estimates,
+                    others=others,
                     regret_share=share,
                     keeps_rounds=trip_rounds is not None and start < MAX_KEPT_ROUNDS,
                     stop=None if pool.remote else stop,
@@ -218,28 +252,30 @@ def evaluate(
     except ClusterLostError as lost:
         lost.results = results_so_far()
         raise
-    return results_so_far() if is_list else results_so_far()[0]
+    return results_so_far()
 
 
-def _check_seats(agent: Agent, config: GameConfig) -> None:
+def _check_seats(agent: Agent, config: GameConfig, others: int) -> None:
     """Raise if the game needs more seats than the table has, or than the one-seat env has."""
     spots = agent.bet_ramp().spots
     max_spots = 1 if spots is None else int(spots.max())
-    if config.others + max_spots > MAX_SEATS:
+    if others + max_spots > MAX_SEATS:
         raise InputError(
-            f"a table has {MAX_SEATS} seats, too few for {config.others} others "
+            f"a table has {MAX_SEATS} seats, too few for {others} others "
             f"and {agent.name}'s {max_spots} spots"
         )
+    if config.task and others:
+        raise InputError(f"others would change the {config.task} task, which has one seat")
     if config.task and max_spots > 1:
         raise InputError(
-            f"{agent.name} plays {max_spots} spots, but the {config.task.name} task has one"
+            f"{agent.name} plays {max_spots} spots, but the {config.task} task has one"
         )
-    if config.bankroll is not None and config.others + max_spots > 1:
+    if config.bankroll is not None and others + max_spots > 1:
         raise InputError(
             "bankroll episodes need one spot and no other players; "
             "for the risk of a trip, give its hours or trip_rounds"
         )
-    if config.others and agent.simulator_policy() is None:
+    if others and agent.simulator_policy() is None:
         raise InputError(
             f"{agent.name} plays through the environment, which seats no other players; "
             "the advisors, basic, hilo and strategy files can have them"
@@ -281,7 +317,7 @@ def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> I
             yield number // len(accumulators)
 
 
-def _is_privileged(agent: Agent, task: Task) -> bool:
+def _is_privileged(agent: Agent, task: GameConfig) -> bool:
     """Return whether an agent observes more than the task shows."""
     if agent.layout.observe == "cards":
         return task.observe != "cards"
@@ -291,14 +327,7 @@ def _is_privileged(agent: Agent, task: Task) -> bool:
 class _Regrets:
     """The regret of each agent of an evaluation, by whichever of the two methods suits it.
 
-    Args:
-        agents: Each agent, as it plays at each table.
-        requested_shoes: The `regret_shoes` of `evaluate`.
-        rounds: The length of the evaluation.
-
-    Attributes:
-        shares: For each agent, the share of its rounds whose first move is solved. It is 0 for an
-            agent that is asked about every deal from some shoes instead.
+    `agents` holds each agent as it plays at each table.
     """
 
     def __init__(
@@ -312,6 +341,8 @@ class _Regrets:
         # A function is called once for each decision, and that may be slow or cost money.
         spares_functions = requested_shoes is None
         share = min(self._shoes * _ROUNDS_PER_REGRET_SHOE / rounds, 1)
+        # For each agent, the share of its rounds whose first move is solved. It is 0 for one that
+        # is asked about every deal from some shoes instead.
         self.shares = [
             share
             if share and ((spares_functions and agent.is_plain_function) or agent.needs_history())
@@ -335,11 +366,14 @@ class _Regrets:
                 done = table * len(shoes) + len(solved)
                 report("Solving shoes", done, len(self._tables) * len(shoes))
 
-    def of(self, index: int, accumulator: Accumulator) -> tuple[float | None, float | None]:
+    def of(
+        self, index: int, accumulator: Accumulator, table: int | None
+    ) -> tuple[float | None, float | None]:
         """Return an agent's regret so far and its standard error. Each is None if it is unknown."""
         if self.shares[index]:
             return regret_from_rounds(accumulator.regrets)
-        if not all(self._solved):
+        chosen = slice(None) if table is None else slice(table, table + 1)
+        if not all(self._solved[chosen]):
             return None, None
-        by_table = [[shoe[index] for shoe in solved] for solved in self._solved]
-        return regret_from_shoes(self._tables, by_table)
+        by_table = [[shoe[index] for shoe in solved] for solved in self._solved[chosen]]
+        return regret_from_shoes(self._tables[chosen], by_table)

@@ -27,15 +27,17 @@ from agents.evaluation.results import (
     compute_score,
 )
 from agents.evaluation.trips import TripModel
-from agents.policies.config import GameConfig
+from bjenv.config import GameConfig
 from bjenv.engine.jit import Array, kernel
 from bjenv.engine.state import CHIP, record
-from bjenv.tasks import Task
+from bjenv.game.shoes import rounds_per_shoe
 
 _BINS = 2 * COUNT_RANGE + 1  # one for each true count
 _BLOCKS_PER_CHUNK = 32  # at most; the last block takes whatever shoes are left
-# With fewer blocks, the errors are those of independent real results, which can only be too large.
-_MIN_BLOCKS = 10
+# Much of a counter's win comes from a few rich shoes, and much of the rest of the noise from rare
+# hands. A sample that lacks them has too small a spread. So below these sizes, the errors are those
+# of independent real results, which are larger than the true ones.
+_MIN_BLOCKS, _MIN_SHOES, _MIN_ROUNDS = 10, 200, 2000
 _PATH_POINTS, _MAX_PATHS = 64, 200
 
 _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exactly
@@ -62,28 +64,18 @@ _MEAN, _FLAT_MEAN, _SCORE, _TASK_RETURN = range(_STATISTICS)
 
 @dataclass(frozen=True)
 class ChunkSums:
-    """All that the statistics need of the rounds that one agent played in one chunk.
+    """All that the statistics need of the rounds that one agent played in one chunk."""
 
-    Attributes:
-        sums: `_SUMS` records, with shape [block, true-count bin].
-        path: The real cumulative winnings at even intervals.
-        illegal_actions: The number of illegal actions.
-        final_chips: The chips at the end of each episode, if there is a bankroll.
-        results: The chunk's `ROUND_RESULT`s, if they are kept for a `TripModel`.
-        regrets: The `sums_by_shoe` of any first moves that were solved.
-    """
-
-    sums: Array
-    path: Array
-    illegal_actions: int
-    final_chips: tuple[float, ...]
-    results: Array | None = None
-    regrets: Array | None = None
+    sums: Array  # `_SUMS` records, [block, true-count bin]
+    path: Array  # the real cumulative winnings at even intervals
+    illegal_actions: int = 0
+    final_chips: tuple[float, ...] = ()  # of each episode, if there is a bankroll
+    results: Array | None = None  # the `ROUND_RESULT`s, if they are kept for a `TripModel`
+    regrets: Array | None = None  # the `sums_by_shoe` of any first moves that were solved
+    by_table: tuple["ChunkSums", ...] = ()  # if there are several
 
 
-def chunk_sums(
-    results: Array, shoes: float, illegal_actions: int = 0, final_chips: tuple[float, ...] = ()
-) -> ChunkSums:
+def chunk_sums(results: Array, shoes: float) -> ChunkSums:
     """Sum a chunk's `ROUND_RESULT` records, which come from about this many shoes.
 
     With a bankroll, each episode counts as one shoe.
@@ -91,7 +83,23 @@ def chunk_sums(
     sums = np.zeros((_BLOCKS_PER_CHUNK, _BINS), _SUMS)
     path = np.zeros(_PATH_POINTS)
     _sum_rounds(results, math.ceil(shoes / _BLOCKS_PER_CHUNK), sums, path)
-    return ChunkSums(sums, path / CHIP, illegal_actions, final_chips)
+    return ChunkSums(sums, path / CHIP)
+
+
+def combined_sums(tables: list[ChunkSums]) -> ChunkSums:
+    """Add up the sums of several tables, so that each block has its share of every one."""
+    kept = [table.results for table in tables if table.results is not None]
+    results = np.concatenate(kept) if kept else None
+    if results is not None:
+        results = results[results["shoe"].argsort(kind="stable")]
+    return ChunkSums(
+        np.sum([_as_floats(table.sums) for table in tables], axis=0).view(_SUMS)[..., 0],
+        np.sum([table.path for table in tables], axis=0),
+        sum(table.illegal_actions for table in tables),
+        results=results,
+        regrets=np.concatenate([table.regrets for table in tables]),
+        by_table=tuple(tables),
+    )
 
 
 class Accumulator:
@@ -112,6 +120,7 @@ class Accumulator:
         self._final_chips: tuple[tuple[float, ...], ...] = ()  # by chunk
         self._results: tuple[Array, ...] = ()  # by chunk
         self.regrets = np.zeros((0, 3))  # the chunks' `regrets`
+        self.by_table: tuple[Accumulator, ...] = ()  # if there are several
 
     @property
     def rounds(self) -> int:
@@ -121,6 +130,10 @@ class Accumulator:
         """Return a new accumulator that includes a chunk, given the baseline's sums for it too."""
         updated = copy.copy(self)
         updated._add(chunk, baseline_chunk)
+        tables = self.by_table or [Accumulator() for _ in chunk.by_table]
+        updated.by_table = tuple(
+            map(Accumulator.plus, tables, chunk.by_table, baseline_chunk.by_table)
+        )
         return updated
 
     def evaluation(
@@ -131,20 +144,24 @@ class Accumulator:
         raw: bool,
         baseline: "Accumulator",
         trip_rounds: int | None = None,
+        others: int = 0,
     ) -> Evaluation:
         """Return the results so far, without the regret."""
         overall = _as_floats(self._sums).sum(axis=0).view(_SUMS)[0]
-        statistics, gradients = self._statistics(config.task)
+        statistics, gradients = self._statistics(config)
         mean = float(statistics[_MEAN])
         errors = _standard_errors(gradients, self._covariance[:_TOTALS, :_TOTALS])
+        shoe_length = np.mean([rounds_per_shoe(rules, others + 1) for rules in config.tables])
+        min_rounds = max(_MIN_SHOES * shoe_length, _MIN_ROUNDS)
+        is_long = self._blocks >= _MIN_BLOCKS and self.rounds >= min_rounds
         # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
-        if raw or self._blocks < _MIN_BLOCKS:
+        if raw or not is_long:
             errors[[_MEAN, _SCORE]] = math.nan  # `Evaluation` derives these from `stdev`
             errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
         stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
         task = config.task
-        if task and self._blocks < _MIN_BLOCKS:
-            episodes = _totals(overall)[_episodes_total(task)]
+        if task and not is_long:
+            episodes = _totals(overall)[_episodes_total(config)]
             errors[_TASK_RETURN] = stdev * math.sqrt(self.rounds) / episodes
         trips = None
         if trip_rounds:
@@ -153,7 +170,7 @@ class Accumulator:
         won, lost, played = (float(overall[n]) for n in ("rounds_won", "rounds_lost", "played"))
         return Evaluation(
             agent=agent,
-            rules=config.rules,
+            rules=config.rules if len(config.tables) == 1 else None,
             bets=config.bets,
             seed=seed,
             rounds=self.rounds,
@@ -164,7 +181,7 @@ class Accumulator:
             flat_mean=float(statistics[_FLAT_MEAN]),
             flat_stderr=float(errors[_FLAT_MEAN]),
             score_stderr=float(errors[_SCORE]),
-            by_true_count=tuple(self._by_true_count(raw)),
+            by_true_count=tuple(self._by_true_count(raw or not is_long)),
             illegal_actions=self._illegal_actions,
             path_rounds=self._path_rounds,
             paths=tuple(tuple(path.tolist()) for path in self._paths),
@@ -172,9 +189,9 @@ class Accumulator:
             played_share=played / self.rounds,
             outcomes=Outcomes(*(n / (played or 1) for n in (won, played - won - lost, lost))),
             final_chips=tuple(itertools.chain.from_iterable(self._final_chips)),
-            difference=None if baseline is self else self._difference(baseline, task),
-            others=config.others,
-            task=task.name if task else None,
+            difference=None if baseline is self else self._difference(baseline, config, is_long),
+            others=others,
+            task=task,
             task_return=float(statistics[_TASK_RETURN]) if task else None,
             task_return_stderr=float(errors[_TASK_RETURN]) if task else None,
             _trips=trips,
@@ -204,7 +221,7 @@ class Accumulator:
         if len(self._paths) < _MAX_PATHS and math.isclose(rounds, self._path_rounds, rel_tol=0.01):
             self._paths += (chunk.path,)
 
-    def _statistics(self, task: Task | None) -> tuple[Array, Array]:
+    def _statistics(self, config: GameConfig) -> tuple[Array, Array]:
         """Return the statistics and their gradients, [statistic, total]."""
         rounds = self.rounds
         averages = _totals(self._sums).sum(axis=0) / rounds
@@ -222,21 +239,21 @@ class Accumulator:
             gradients[_SCORE, _WON] = score * (2 * won / variance)
             gradients[_SCORE, _WON_SQUARED] = score * (-1 / variance)
         task_return = 0.0
-        if task:
-            episodes = averages[_episodes_total(task)]
-            task_return = (mean - task.risk_aversion / 2 * won_squared) / episodes
+        if config.task:
+            episodes = averages[_episodes_total(config)]
+            task_return = (mean - config.risk_aversion / 2 * won_squared) / episodes
             gradients[_TASK_RETURN, _LUCK_FREE] = 1 / episodes
-            gradients[_TASK_RETURN, _WON_SQUARED] = -task.risk_aversion / 2 / episodes
-            gradients[_TASK_RETURN, _episodes_total(task)] = -task_return / episodes
+            gradients[_TASK_RETURN, _WON_SQUARED] = -config.risk_aversion / 2 / episodes
+            gradients[_TASK_RETURN, _episodes_total(config)] = -task_return / episodes
         gradients[:, _ROUNDS] -= gradients @ averages  # which makes them orthogonal to the totals
         return np.array([mean, flat / played, score, task_return]), gradients / rounds
 
-    def _difference(self, baseline: "Accumulator", task: Task | None) -> Difference:
-        statistics, gradients = self._statistics(task)
-        baseline_statistics, baseline_gradients = baseline._statistics(task)
+    def _difference(self, baseline: "Accumulator", config: GameConfig, is_long: bool) -> Difference:
+        statistics, gradients = self._statistics(config)
+        baseline_statistics, baseline_gradients = baseline._statistics(config)
         values = (statistics - baseline_statistics).tolist()
         errors: list[float | None] = [None] * _STATISTICS
-        if self._blocks >= _MIN_BLOCKS:
+        if is_long:
             paired_gradients = np.hstack([gradients, -baseline_gradients])
             errors = _standard_errors(paired_gradients, self._covariance).tolist()
         return Difference(
@@ -246,18 +263,18 @@ class Accumulator:
             flat_stderr=errors[_FLAT_MEAN],
             score=values[_SCORE],
             score_stderr=errors[_SCORE],
-            task_return=values[_TASK_RETURN] if task else None,
-            task_return_stderr=errors[_TASK_RETURN] if task else None,
+            task_return=values[_TASK_RETURN] if config.task else None,
+            task_return_stderr=errors[_TASK_RETURN] if config.task else None,
         )
 
-    def _by_true_count(self, raw: bool) -> list[CountResult]:
+    def _by_true_count(self, as_independent: bool) -> list[CountResult]:
         results = []
         for index in np.flatnonzero(self._sums["rounds"]).tolist():
             sums = self._sums[index]
             rounds = int(sums["rounds"])
             played = int(sums["played"]) or 1
             edge = float(_totals(sums)[_LUCK_FREE_FLAT]) / played
-            if raw or self._blocks_by_bin[index] < _MIN_BLOCKS:
+            if as_independent or self._blocks_by_bin[index] < _MIN_BLOCKS:
                 error = _independent_flat_stderr(sums)
             else:
                 gradient = np.zeros(_TOTALS)
@@ -325,9 +342,9 @@ def _totals(sums: Array) -> Array:
     return np.stack(totals, axis=-1)
 
 
-def _episodes_total(task: Task) -> int:
+def _episodes_total(config: GameConfig) -> int:
     """Return the index of the total that counts a task's episodes."""
-    return _ROUNDS if task.episode == "round" else _SHOES
+    return _ROUNDS if config.episode == "round" else _SHOES
 
 
 def _standard_errors(gradients: Array, covariance: Array) -> Array:

@@ -55,7 +55,8 @@ class TripModel:
             stdev,
             distinct,
             sequence.astype(np.min_scalar_type(len(distinct))),
-            np.packbits(np.diff(results["shoe"], prepend=-1) != 0),
+            # Each chunk numbers its shoes from 0, and begins in the middle of that one.
+            np.packbits(np.diff(results["shoe"], prepend=-1) > 0),
         )
 
     def simulate(self, bankroll: float) -> tuple[float, Array, Array]:

@@ -4,10 +4,11 @@
 methods that give advice about a single hand or bet.
 """
 
+import collections
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, SupportsFloat
 
@@ -25,9 +26,16 @@ from agents.simulator.run import Ramp
 from agents.storage.weights import EDGE_QUANTILE_COUNT
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import GameOptions
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET, NUM_MOVES
-from bjenv.envs.observation import LAYOUTS_BY_SIZE, SIZES, ObservationLayout
+from bjenv.envs.observation import (
+    LAYOUTS_BY_SIZE,
+    RULE_NAMES,
+    SIZES,
+    ObservationLayout,
+    decode_rules,
+)
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import CardLike, CardsLike
 from bjenv.game.counting import HI_LO
@@ -44,8 +52,13 @@ from bjenv.game.situation import (
 
 # The variance of a round's result, in squared bets. It is nearly the same at every table.
 ROUND_VARIANCE = 1.3
+_MAX_CACHED_TABLES = 1024  # enough for the transfer task
 # The candidates for `best_bet_scale`, in smallest bets per unit of edge, for a spread of 1 to 8.
 _BET_SCALES, _USUAL_SPREAD = np.geomspace(20, 20_000, 140), 8
+
+
+class RulesMismatchWarning(UserWarning):
+    """An agent is playing with other rules or settings than those that it was trained with."""
 
 
 class NeedsHistoryError(InputError):
@@ -90,6 +103,7 @@ class Policy(ABC):
     scores_are_values = False  # whether `move_scores` are expected wins, and not only a ranking
     default_rounds = 5_000_000  # the length of an evaluation, unless the caller gives one
     recurrent = False  # whether each row of a batch must stay the same env from call to call
+    adapts_to_rules = True  # whether `at_table` gives an agent that plays differently
     is_plain_function = False  # whether it is called once for each observation of a batch
     thread_safe = True
 
@@ -97,6 +111,7 @@ class Policy(ABC):
         self.name, self.rules, self.bets = name, rules, bets
         self._sorted_bets = np.unique(bets)
         self._min_bet = smallest_nonzero_bet(bets)
+        self._at_observed_rules: dict[bytes, Self] = {}
 
     def predict(
         self,
@@ -109,7 +124,8 @@ class Policy(ABC):
         """Choose actions for the environment, as a Stable-Baselines3 model does.
 
         Args:
-            observation: One observation of a bjenv environment, or a batch of them.
+            observation: One observation of a bjenv environment, or a batch of them. If it ends
+                with the rules, the agent plays by those, and not by its own.
             state: The state that a recurrent policy returned from its previous call.
             episode_start: For a recurrent policy, whether to reset the state of each env.
             deterministic: Accepted for compatibility. The best action is always taken.
@@ -141,7 +157,12 @@ class Policy(ABC):
             empty = np.flatnonzero(~masks.any(axis=1))
             masks[empty, offered[empty].argmax(axis=1)] = True
             decisions["legal"] = masks[:, :NUM_MOVES] @ (1 << np.arange(NUM_MOVES))
-        actions = self._best_actions(decisions, masks, batch)
+        if layout.show_rules and self.adapts_to_rules:
+            actions = np.zeros(len(batch), np.int64)
+            for agent, rows in self._by_observed_rules(batch[:, -len(RULE_NAMES) :]):
+                actions[rows] = agent._best_actions(decisions[rows], masks[rows], batch[rows])
+        else:
+            actions = self._best_actions(decisions, masks, batch)
         return (actions if given.ndim == 2 else actions[0]), None
 
     def decide(self, decisions: Array) -> Array:
@@ -194,9 +215,17 @@ class Policy(ABC):
         """Return whether its actions depend on earlier observations, so that `decide` fails."""
         return self.layout.observe == "cards"
 
-    def game_settings(self) -> dict[str, Any]:
-        """Return the fields of `GameConfig` that it is evaluated with, unless others are given."""
-        return {"rules": self.rules, "bets": self.bets}
+    @property
+    def keeps_count(self) -> bool:
+        """Whether all that it knows of the shoe is the count of `observed_count`."""
+        return self.min_observe == "count"
+
+    def game_options(self) -> GameOptions:
+        """Return the options that it is evaluated with, unless others are given."""
+        options = GameOptions(rules=self.rules, bets=self.bets)
+        if self.keeps_count:
+            options["count"] = self.observed_count
+        return options
 
     def at_table(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         """Return the same agent for other rules or bets, or this one if they are its own."""
@@ -205,6 +234,19 @@ class Policy(ABC):
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         """A subclass whose constructor takes more arguments overrides this."""
         return type(self)(self.name, rules, bets)
+
+    def _by_observed_rules(self, entries: Array) -> Iterator[tuple[Self, Array]]:
+        """Yield this agent at each table that the rules' entries describe, with those rows."""
+        rows_by_table = collections.defaultdict(list)
+        for row, encoded in enumerate(entries):
+            rows_by_table[encoded.tobytes()].append(row)
+        agents = self._at_observed_rules
+        for key, rows in rows_by_table.items():
+            if key not in agents:
+                if len(agents) == _MAX_CACHED_TABLES:
+                    agents.popitem()
+                agents[key] = self.at_table(decode_rules(entries[rows[0]], self.rules), self.bets)
+            yield agents[key], np.array(rows)
 
     @functools.cached_property
     def _edge_thresholds(self) -> Array:

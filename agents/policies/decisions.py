@@ -24,6 +24,7 @@ from bjenv.engine.state import (
 )
 from bjenv.envs import observation as obs
 from bjenv.game.counting import CountingSystem, counter_record
+from bjenv.game.rules import Rules
 from bjenv.game.situation import Situation, hand_row, shares_at_count
 
 DECISION = record(
@@ -116,16 +117,29 @@ def unseen_cards(observations: Array) -> Array:
     return np.array(np.rint(observations[:, obs.SHARES] * _cards_left(observations)), float)
 
 
+def observed_rules(observations: Array | None, rules: Rules, rows: int) -> Array:
+    """Return the entries of `show_rules`: those of the observations, or else those of `rules`."""
+    if observations is not None and obs.LAYOUTS_BY_SIZE[observations.shape[1]].show_rules:
+        return observations[:, -len(obs.RULE_NAMES) :]
+    return np.tile(obs.encode_rules(rules), (rows, 1))
+
+
 def to_observations(
     decisions: Array, count: CountingSystem, bet: int, chips: float | None = None
 ) -> Array:
-    """Return the observations of a seat with this bet and these chips, or unlimited chips."""
+    """Return the observations of a seat that bets this from these chips, or unlimited ones."""
     observations = np.zeros((len(decisions), len(obs.NAMES)), np.float32)
     _write_observations(np.ascontiguousarray(decisions), counter_record(count), bet, observations)
     if chips is not None:
         observations[:, obs.UNLIMITED_INDEX] = 0
-        observations[:, obs.CHIPS_INDEX] = obs.scaled_money(round(chips * CHIP))
+        before, staked = (obs.scaled_money(round(left * CHIP)) for left in (chips, chips - bet))
+        observations[:, obs.CHIPS_INDEX] = np.where(decisions["phase"] == BETTING, before, staked)
     return observations
+
+
+def bet_by_action(bets: tuple[int, ...]) -> Array:
+    """Return the amount that each action bets. The env replaces a move by the smallest bet."""
+    return np.array([min(bets)] * NUM_MOVES + list(bets))
 
 
 def to_masks(decisions: Array, num_bets: int = 0) -> Array:

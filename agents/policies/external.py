@@ -5,54 +5,60 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
-from gymnasium import spaces
 
-from agents.policies.agent import Agent, NeedsHistoryError, needs_history_error
-from agents.policies.config import GameConfig, RulesMismatchWarning
-from agents.policies.decisions import from_observations, new_decisions, to_masks, to_observations
-from agents.policies.sb3_models import (
-    Transform,
-    check_actions_are_unchanged,
-    env_settings,
-    had_a_bankroll,
-    is_textbook_model,
-    observation_transforms,
+from agents.policies.agent import (
+    Agent,
+    NeedsHistoryError,
+    RulesMismatchWarning,
+    needs_history_error,
 )
+from agents.policies.decisions import (
+    bet_by_action,
+    from_observations,
+    new_decisions,
+    observed_rules,
+    to_masks,
+    to_observations,
+)
+from agents.policies.sb3_models import TrainingEnv, refuse_tabular_spaces
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import GameConfig, GameOptions
 from bjenv.engine.jit import Array
-from bjenv.engine.state import BETTING, DECLINE, FIRST_BET, HIT, PLAY_MOVES, STAND
+from bjenv.engine.state import BETTING, DECLINE, FIRST_BET, HIT, STAND
 from bjenv.envs import observation as obs
-from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout, append_rules
+from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout
 from bjenv.envs.textbook import flat_observations
 from bjenv.game.actions import move_number
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import full_shoe
+from bjenv.tasks import task_id
 
 _MAX_ROUNDING = 0.05  # relative to the largest score; half precision errs by about 0.01
 _STATE_KEYWORDS = {"state", "episode_start"}
 _PREDICT_KEYWORDS = {"action_masks", "deterministic", *_STATE_KEYWORDS}
 
 
+@dataclass(frozen=True)
+class ExternalPolicy:
+    """A function, a torch module or an object with `predict`, and what is known about it."""
+
+    policy: Any
+    name: str
+    trained_in: TrainingEnv | None = None
+    # The observation that the caller says it takes. By default its env, its observation space or
+    # its first layer tells, or else the task.
+    observe: str | None = None
+    show_rules: bool | None = None
+
+
 class ExternalAgent(Agent):
     """An agent that gets its actions from a policy of the user's own.
-
-    Args:
-        policy: A function, a torch module or an object with a `predict` method.
-        config: The game that it plays.
-        name: The name to show. The default is that of the function or the class.
-        observe: The observation that it takes. The default comes from its observation space or
-            its first layer, or else from the task.
-        show_rules: Whether that observation ends with the rules, with the same default.
-
-    Attributes:
-        transforms: The changes that its training env made to observations, which it repeats.
-        avoids_illegal_actions: Whether a module or a model is known to choose only legal actions.
 
     Raises:
         InputError: If the policy cannot be called, or was built for other spaces than the game's.
@@ -61,41 +67,21 @@ class ExternalAgent(Agent):
     default_rounds = 200_000
     thread_safe = False
 
-    def __init__(
-        self,
-        policy: Any,
-        config: GameConfig,
-        name: str | None = None,
-        observe: str | None = None,
-        show_rules: bool | None = None,
-    ) -> None:
-        name = name or str(getattr(policy, "__name__", type(policy).__name__))
-        super().__init__(name, config.rules, config.bets)
-        self._policy, self._config, self._call = policy, config, _batch_caller(policy)
+    def __init__(self, source: ExternalPolicy, game: GameConfig) -> None:
+        super().__init__(source.name, game.rules, game.bets)
+        self.source, self.game, self._call = source, game, _batch_caller(source.policy)
         self._keywords = self._call.keywords if isinstance(self._call, _PredictCaller) else set()
         self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
         self.is_plain_function = isinstance(self._call, _FunctionCaller)
-        self._observe, self._show_rules = observe, show_rules
+        self.avoids_illegal_actions = self._chooses_among_legal_actions()
+        trained_in = source.trained_in
+        self.observed_count = (trained_in.game if trained_in else game).count
         self.layout = self._chosen_layout()
         self.min_observe = "hand" if self.layout.observe == "cards" else self.layout.observe
-        self.transforms = observation_transforms(policy, name)
-        check_actions_are_unchanged(policy, name)
-        self._check_training_settings()
-        self.avoids_illegal_actions = self._chooses_among_legal_actions()
-        if self.transforms:
-            self._call = _TransformingCaller(self._call, self.transforms)
-        if is_textbook_model(policy):
-            self._call = _TextbookCaller(self._call, self.bets.index(self._min_bet))
-
-    def with_config(
-        self, config: GameConfig, observe: str | None = None, show_rules: bool | None = None
-    ) -> Self:
-        """Return the same policy for another game or observation, or this agent if none changes."""
-        observe = observe or self._observe
-        show_rules = self._show_rules if show_rules is None else show_rules
-        if (config, observe, show_rules) == (self._config, self._observe, self._show_rules):
-            return self
-        return type(self)(self._policy, config, self.name, observe, show_rules)
+        self._transforms = trained_in.transforms if trained_in else ()
+        self._is_textbook = bool(trained_in and trained_in.is_textbook)
+        if not self._is_textbook:
+            self._check_game()
 
     def predict(
         self,
@@ -130,7 +116,7 @@ class ExternalAgent(Agent):
         return scores
 
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
-        return np.array(self._config.bet_by_action()[self._ask_in_isolation(decisions)])
+        return np.array(bet_by_action(self.bets)[self._ask_in_isolation(decisions)])
 
     def needs_history(self) -> bool:
         # Every Stable-Baselines3 model takes a state, so only a call shows whether it uses one.
@@ -141,19 +127,23 @@ class ExternalAgent(Agent):
             return True
         return False
 
-    def game_settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self._config).items() if value is not None}
+    @property
+    def keeps_count(self) -> bool:
+        # Without an env, it is given whichever count the game has.
+        return self.source.trained_in is not None and super().keeps_count
+
+    def game_options(self) -> GameOptions:
+        return self.game.table_options() | {"count": self.observed_count}
 
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
-        return self.with_config(replace(self._config, rules=rules, bets=bets))
+        return type(self)(self.source, replace(self.game, tables=(rules,), bets=bets))
 
     def _ask_in_isolation(self, decisions: Array) -> Array:
         """Return its actions for decisions that have no history. An illegal one becomes STAND."""
-        config = self._config
         has_hidden_state = self.recurrent and "state" not in self._keywords
         if self.layout.observe != "cards" and not has_hidden_state:
             masks, bet = to_masks(decisions, len(self.bets)), smallest_nonzero_bet(self.bets)
-            observations = to_observations(decisions, config.count, bet, config.bankroll)
+            observations = to_observations(decisions, self.observed_count, bet, self.game.bankroll)
             actions, state = self._checked_call(
                 self._to_own_layout(observations), masks.copy(), None, np.ones(len(masks), bool)
             )
@@ -164,7 +154,8 @@ class ExternalAgent(Agent):
     def _checked_call(
         self, observations: Array, masks: Array, state: Any, episode_start: Array
     ) -> tuple[Array, Any]:
-        actions, state = self._call(observations, masks, state, episode_start)
+        ask = self._ask_textbook_model if self._is_textbook else self._ask
+        actions, state = ask(observations, masks, state, episode_start)
         if actions.size != len(masks) or actions.dtype.kind not in "iub":
             raise InputError(
                 f"{self.name} must give one whole number for each of {len(masks)} observations, "
@@ -174,74 +165,82 @@ class ExternalAgent(Agent):
             raise InputError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
         return actions.ravel().astype(np.int64), state
 
+    def _ask(self, observations: Array, *others: Any) -> tuple[Array, Any]:
+        for transform in self._transforms:
+            observations = transform(observations.copy())  # a transform may work in place
+        return self._call(observations, *others)
+
+    def _ask_textbook_model(
+        self, observations: Array, masks: Array, *others: Any
+    ) -> tuple[Array, Any]:
+        """Ask only whether to hit. The agent makes the smallest bet, and declines insurance."""
+        totals = np.rint(observations[:, obs.TOTAL_INDEX] * 21).astype(int)
+        ups = 1 + observations[:, obs.UP_OFFSET + 1 : obs.UP_OFFSET + 11].argmax(axis=1)
+        states = flat_observations(totals, ups, observations[:, obs.SOFT_INDEX].astype(int))
+        moves, state = self._ask(states, masks[:, : HIT + 1], *others)
+        bet = FIRST_BET + self.bets.index(self._min_bet)
+        return np.select([masks[:, bet], masks[:, DECLINE]], [bet, DECLINE], moves), state
+
     def _chooses_among_legal_actions(self) -> bool:
         if isinstance(self._call, _PredictCaller):
-            inner = getattr(self._policy, "policy", None)
+            inner = getattr(self.source.policy, "policy", None)
             return "action_masks" in self._keywords or getattr(inner, "masks_actions", False)
         return isinstance(self._call, TorchCaller)
 
     def _to_own_layout(self, observations: Array) -> Array:
         """Cut observations that hold more information down to those that the policy takes."""
         shortened = observations[:, : self.layout.shared_size].copy()
-        return append_rules(shortened, self.rules) if self.layout.show_rules else shortened
+        if not self.layout.show_rules:
+            return shortened
+        return np.hstack([shortened, observed_rules(observations, self.rules, len(shortened))])
 
     def _chosen_layout(self) -> ObservationLayout:
         """Return the observation to give it. In a task, it may hold only what the task shows."""
-        task = self._config.task
-        shown = ObservationLayout(task.observe, task.show_rules) if task else ObservationLayout()
+        source, task = self.source, self.game.task
+        shown = ObservationLayout(self.game.observe, self.game.show_rules)
         native = self._native_layout() or shown
-        show_rules = native.show_rules if self._show_rules is None else self._show_rules
-        layout = ObservationLayout(self._observe or native.observe, show_rules)
-        if task and not set(layout.names) <= set(shown.names):
+        show_rules = native.show_rules if source.show_rules is None else source.show_rules
+        layout = ObservationLayout(source.observe or native.observe, show_rules)
+        if source.trained_in and layout != native:
+            raise InputError(f"{self.name} takes its env's observation; leave out observe=")
+        has_other_count = "true_count" in layout.names and self.observed_count != self.game.count
+        if task and (has_other_count or not set(layout.names) <= set(shown.names)):
             raise InputError(
-                f"{self.name} takes the observation of {layout}, but the {task.name} task gives "
-                f"that of {shown}; train it on {task.id}, or evaluate it without the task"
+                f"{self.name} takes the observation of {layout} with {self.observed_count}, but "
+                f"the {task} task gives that of {shown} with {self.game.count}; train it on "
+                f"{task_id(task)}, or evaluate it without the task"
             )
         return layout
 
     def _native_layout(self) -> ObservationLayout | None:
-        """Infer the observation from the policy's space or first layer, if either tells."""
-        space = getattr(self._policy, "observation_space", None)
-        if is_textbook_model(self._policy):
-            return ObservationLayout("hand")
-        actions = getattr(getattr(self._policy, "action_space", None), "n", FIRST_BET)
-        is_discrete = isinstance(space, spaces.Tuple | spaces.Discrete | spaces.MultiDiscrete)
-        if is_discrete or actions <= PLAY_MOVES:
-            raise InputError(
-                f"{self.name} takes tabular states; give env.policy(f), where env is the Tabular "
-                "that it was trained on, and f gives the action for a state"
-            )
-        if (shape := getattr(space, "shape", None)) is None:
+        """Return the observation that the policy's env, space or first layer gives, if any."""
+        policy, trained_in = self.source.policy, self.source.trained_in
+        if trained_in:
+            return ObservationLayout(trained_in.game.observe, trained_in.game.show_rules)
+        refuse_tabular_spaces(policy, self.name)
+        if (shape := getattr(getattr(policy, "observation_space", None), "shape", None)) is None:
             size = self._call.input_size if isinstance(self._call, TorchCaller) else 0
             return LAYOUTS_BY_SIZE.get(size)
-        if len(shape) == 1 and shape[0] in LAYOUTS_BY_SIZE:
-            return LAYOUTS_BY_SIZE[shape[0]]
-        if shape and any(shape[-1] % size == 0 for size in LAYOUTS_BY_SIZE):
+        if len(shape) != 1 or shape[0] not in LAYOUTS_BY_SIZE:
             raise InputError(
-                f"{self.name} takes stacked frames, of shape {shape}, and how they were stacked is "
-                "not known; stack them in a predict(observations, state, episode_start) of your own"
+                f"{self.name} takes observations of shape {shape}, which bjenv's env does not "
+                "give; make them in a predict(observations, state, episode_start) of your own"
             )
-        raise InputError(f"observations of shape {shape} are not those of bjenv's environment")
+        return LAYOUTS_BY_SIZE[shape[0]]
 
-    def _check_training_settings(self) -> None:
+    def _check_game(self) -> None:
         """Refuse a game that the policy cannot play, and warn of one that it was not trained on."""
-        actions = getattr(getattr(self._policy, "action_space", None), "n", None)
-        if actions not in (None, FIRST_BET + len(self.bets)) and not is_textbook_model(
-            self._policy
-        ):
+        actions = getattr(getattr(self.source.policy, "action_space", None), "n", None)
+        if actions not in (None, FIRST_BET + len(self.bets)):
             raise InputError(
                 f"{self.name} chooses among {actions - FIRST_BET} bets, but bets has "
                 f"{len(self.bets)}; pass the bets that it was trained with"
             )
-        trained_with = env_settings(self._policy)
-        if self._config.bankroll is None and not trained_with and had_a_bankroll(self._policy):
-            raise InputError(
-                f"{self.name} was trained with a bankroll; pass its size, as bankroll= in Python "
-                "or --bankroll with --max-rounds, or load the model with its env"
-            )
-        for option, value in trained_with.items():
-            if option != "max_rounds" and value != getattr(self._config, option):
-                message = f"{self.name} was trained with other {option} ({value}) than these"
+        trained_on = self.source.trained_in.game if self.source.trained_in else self.game
+        for option in ("rules", "bets", "bankroll"):
+            own = getattr(trained_on, option)
+            if own not in (None, getattr(self.game, option)) and len(trained_on.tables) == 1:
+                message = f"{self.name} was trained with other {option} ({own}) than these"
                 warnings.warn(message, RulesMismatchWarning, stacklevel=4)
 
 
@@ -327,48 +326,25 @@ class _PredictCaller:
         return np.asarray(answer[0]), answer[1] if returns_state else state
 
 
-class _TransformingCaller:
-    """Changes the observations as a model's training env did, and then asks the model."""
-
-    def __init__(self, caller: _BatchCaller, transforms: list[Transform]) -> None:
-        self._caller, self._transforms = caller, transforms
-
-    def __call__(
-        self, observations: Array, masks: Array, state: Any, episode_start: Array
-    ) -> tuple[Array, Any]:
-        for transform in self._transforms:
-            observations = transform(observations.copy())  # a transform may work in place
-        return self._caller(observations, masks, state, episode_start)
-
-
-class _TextbookCaller:
-    """Asks a model of the textbook's game whether to hit. It bets flat, and declines insurance."""
-
-    def __init__(self, caller: _BatchCaller, bet_index: int) -> None:
-        self._caller, self._bet_action = caller, FIRST_BET + bet_index
-
-    def __call__(
-        self, observations: Array, masks: Array, state: Any, episode_start: Array
-    ) -> tuple[Array, Any]:
-        totals = np.rint(observations[:, obs.TOTAL_INDEX] * 21).astype(int)
-        ups = 1 + observations[:, obs.UP_OFFSET + 1 : obs.UP_OFFSET + 11].argmax(axis=1)
-        states = flat_observations(totals, ups, observations[:, obs.SOFT_INDEX].astype(int))
-        moves, state = self._caller(states, masks[:, : HIT + 1], state, episode_start)
-        not_playing = [masks[:, self._bet_action], masks[:, DECLINE]]
-        return np.select(not_playing, [self._bet_action, DECLINE], moves), state
-
-
 class TorchCaller:
     """Runs a torch module that scores every action, and takes the best legal one."""
 
     def __init__(self, module: Any) -> None:
-        from torch import fx, nn
+        from torch import fx, jit, nn
 
         self._module, self._name = module, type(module).__name__
-        if any(isinstance(layer, nn.RNNBase | nn.RNNCellBase) for layer in module.modules()):
+        is_script = isinstance(module, jit.ScriptModule)  # its `forward` has no Python signature
+        arguments = (
+            module.forward.schema.arguments[1:]
+            if is_script
+            else inspect.signature(module.forward).parameters
+        )
+        has_memory = any(isinstance(each, nn.RNNBase | nn.RNNCellBase) for each in module.modules())
+        if has_memory or len(arguments) > 1:
             raise InputError(
-                f"{self._name} is recurrent, so it needs a method "
-                "predict(observations, state, episode_start) that returns (actions, state)"
+                f"{self._name} needs more than one observation, and a module is called with that "
+                "alone; give it a method predict(observations, state, episode_start, action_masks) "
+                "that returns (actions, state)"
             )
         sizes = (layer.in_features for layer in module.modules() if isinstance(layer, nn.Linear))
         # A module from `torch.export` has no layers left, but it records the shape of its input.

@@ -8,9 +8,15 @@ import numpy as np
 
 from agents.multi_rule_network import encode_inputs, generate_policy
 from agents.policies.agent import Agent, edge_quantiles, needs_history_error
-from agents.policies.decisions import to_masks, to_observations, unseen_in
+from agents.policies.decisions import (
+    bet_by_action,
+    observed_rules,
+    to_masks,
+    to_observations,
+    unseen_in,
+)
 from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
-from agents.storage.archive import CurvePoint
+from agents.storage.schema import CurvePoint
 from agents.storage.weights import (
     MULTI_RULE_MODEL,
     NETWORK_INPUTS,
@@ -18,10 +24,11 @@ from agents.storage.weights import (
     network_outputs,
 )
 from bjenv.checks import InputError
+from bjenv.config import GameOptions
 from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
-from bjenv.envs.observation import ObservationLayout, append_rules
+from bjenv.envs.observation import ObservationLayout
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
@@ -49,11 +56,13 @@ class TrainedAgent(Agent):
                 f"{name} was trained before {unknown[0]} existed, so it cannot play at a table "
                 "that sets it; train an agent for this table"
             )
-        if "rules" not in weights.game_settings():  # the weights were trained on many rule sets
-            weights = dataclasses.replace(weights, rules=rules)
+        if weights.suits_any_table:
+            game = dataclasses.replace(weights.game, tables=(rules,))
+            weights = dataclasses.replace(weights, game=game)
+        self.adapts_to_rules = weights.model == MULTI_RULE_MODEL
         self._weights = weights
-        self.min_observe = "hand" if weights.observe == "cards" else weights.observe
-        self.observed_count = weights.count
+        self.min_observe = "hand" if weights.game.observe == "cards" else weights.game.observe
+        self.observed_count = weights.game.count
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -77,8 +86,8 @@ class TrainedAgent(Agent):
     def edge_sample(self) -> Array | None:
         return self._weights.arrays.get("edge_quantiles")
 
-    def game_settings(self) -> dict[str, Any]:
-        return self._weights.game_settings() | super().game_settings()
+    def game_options(self) -> GameOptions:
+        return self._weights.game_options() | super().game_options()
 
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         return type(self)(self.name, rules, bets, self._weights)
@@ -146,22 +155,21 @@ class NetworkAgent(TrainedAgent):
         # the env does in its place.
         self._is_masked = weights.details.get("masked", True)
         # The chips at this table that stand for one chip of the training table.
-        self._money_scale = self._min_bet / smallest_nonzero_bet(weights.bets)
+        self._money_scale = self._min_bet / smallest_nonzero_bet(weights.game.bets)
         # A network from `agents.train` uses all of a wider bet spread, as the advisors do: each
         # raise above the smallest bet is multiplied by this. An exported model keeps its amounts.
-        own_range = max(weights.bets) * self._money_scale - self._min_bet
+        own_range = max(weights.game.bets) * self._money_scale - self._min_bet
         fills_spread = "hyperparameters" in weights.details and own_range > 0
         self._raise_scale = max((max(bets) - self._min_bet) / own_range, 1) if fills_spread else 1
-        if weights.observe == "cards":
-            shows_rules = not set(weights.observation_names).isdisjoint(obs.RULE_NAMES)
-            self.layout = ObservationLayout("cards", shows_rules)
+        if weights.game.observe == "cards":
+            self.layout = ObservationLayout("cards", weights.game.show_rules)
         self._input_columns = [NETWORK_INPUTS.index(name) for name in weights.observation_names]
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         scores = self._forward(decisions, observations)
         if not self._is_masked:
             best = scores.argmax(axis=1)
-            legal = to_masks(decisions, len(self._weights.bets))
+            legal = to_masks(decisions, len(self._weights.game.bets))
             fallback = np.where(legal[:, DECLINE], DECLINE, STAND)
             rows = np.flatnonzero(~legal[np.arange(len(best)), best])
             scores[rows, fallback[rows]] = np.nextafter(scores[rows, best[rows]], np.inf)
@@ -170,8 +178,8 @@ class NetworkAgent(TrainedAgent):
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
         if "edge" in self._weights.arrays:
             return super().preferred_bets(decisions, observations)
-        bets, scores = self._weights.bets, self._forward(decisions, observations)
-        amounts = np.array([min(bets)] * FIRST_BET + list(bets)) * self._money_scale  # by action
+        scores = self._forward(decisions, observations)
+        amounts = bet_by_action(self._weights.game.bets) * self._money_scale
         if self._is_masked:
             scores[:, :FIRST_BET] = -np.inf
         actions: Array = scores.argmax(axis=1)
@@ -183,7 +191,7 @@ class NetworkAgent(TrainedAgent):
 
     def _choose_bets(self, decisions: Array, observations: Array | None, allowed: Array) -> Array:
         """A file with the key "masked" replaces an unaffordable bet as its model did."""
-        if "masked" not in self._weights.details or self.bets != self._weights.bets:
+        if "masked" not in self._weights.details or self.bets != self._weights.game.bets:
             return super()._choose_bets(decisions, observations, allowed)
         scores = self._forward(decisions, observations)
         if self._is_masked:
@@ -205,8 +213,8 @@ class NetworkAgent(TrainedAgent):
         """Return the observations as the network saw them in training."""
         weights = self._weights
         # The counts are recomputed, as the env may report another system than the network's.
-        bet = smallest_nonzero_bet(weights.bets)
-        inputs = to_observations(decisions, weights.count, bet, weights.details.get("bankroll"))
+        bet = smallest_nonzero_bet(weights.game.bets)
+        inputs = to_observations(decisions, weights.game.count, bet, weights.game.bankroll)
         if observations is not None:
             inputs[:, : obs.RUNNING_COUNT_INDEX] = observations[:, : obs.RUNNING_COUNT_INDEX]
             if self._money_scale != 1 or self._raise_scale != 1:
@@ -215,8 +223,8 @@ class NetworkAgent(TrainedAgent):
                 amounts[:, 0] = self._with_scaled_raises(amounts[:, 0], 1 / self._raise_scale)
                 inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
         if max(self._input_columns) >= inputs.shape[1]:
-            inputs = append_rules(inputs, self.rules)
-        if weights.observe == "cards":
+            inputs = np.hstack([inputs, observed_rules(observations, self.rules, len(inputs))])
+        if weights.game.observe == "cards":
             if observations is None:
                 raise needs_history_error(self)
             inputs = np.hstack([inputs, observations[:, obs.SIZES["hand"] :]])

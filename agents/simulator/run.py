@@ -19,7 +19,6 @@ from bjenv.game.rules import Rules
 from bjenv.game.shoes import new_tables
 from bjenv.game.value_estimates import ESTIMATE_COUNT, as_estimate_table
 
-_KEY_STRIDE = np.uint64(0x632BE59BD9B4E019)  # any large odd number would do
 _NO_SHOES = np.zeros((0, 10), np.int16)
 _NO_DECISIONS = np.zeros(0, RECORDED_DECISION)
 
@@ -112,9 +111,3 @@ def start_shoes(tables: Array, key: np.uint64, first: int) -> None:
     shoes["key"] = key
     shoes["number"] = first + np.arange(len(tables))
     shoes["dealt"] = shoes["size"]  # this makes a shuffle due
-
-
-def start_independent_shoes(tables: Array, key: np.uint64) -> None:
-    """Give each table a key of its own, so that no two tables ever deal the same shoe."""
-    start_shoes(tables, key, 0)
-    tables["shoe"]["key"] += np.arange(len(tables), dtype=np.uint64) * _KEY_STRIDE

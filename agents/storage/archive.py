@@ -1,4 +1,4 @@
-"""The file format that weights and checkpoints share, and the learning curve stored in both.
+"""The file format that weights and checkpoints share.
 
 An archive is a safetensors file: named arrays, with a versioned JSON header that includes a
 checksum. Reading one never unpickles anything.
@@ -6,61 +6,24 @@ checksum. Reading one never unpickles anything.
 
 import hashlib
 import json
-import math
 import os
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic_core import core_schema
 
 from agents.storage.files import write_atomically
-from agents.storage.schema import converted
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
-_MAX_BYTES = 64 << 20
+MAX_BYTES = 64 << 20
 _MAX_HEADER_BYTES = 1 << 20  # parsing JSON can take thirty times its size in memory
 _PREFIX_BYTES = 9  # a safetensors file begins with an 8-byte length and the "{" of its JSON
-
-
-@dataclass(frozen=True)
-class CurvePoint:
-    """One point of a learning curve: the policy's return during one stage of training.
-
-    Attributes:
-        rounds: The number of rounds played by the end of the stage.
-        mean: The mean return of a round, for a flat bet of one unit.
-        stderr: The standard error of that mean, treating the stage's samples as independent.
-    """
-
-    rounds: int
-    mean: float
-    stderr: float
-
-
-_NUMBER = core_schema.float_schema(strict=True, ge=-math.inf)  # the bound rules out NaN
-_CURVE_POINT = core_schema.tuple_schema(
-    [
-        core_schema.chain_schema([_NUMBER, core_schema.int_schema(ge=1)]),  # rounds
-        _NUMBER,  # mean
-        core_schema.float_schema(strict=True, ge=0, allow_inf_nan=False),  # stderr
-    ]
-)
-CURVE_SCHEMA = converted(
-    lambda points: tuple(CurvePoint(*point) for point in points),
-    core_schema.chain_schema([converted(list), core_schema.list_schema(_CURVE_POINT)]),
-)
-
-
-def curve_to_json(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
-    """Return a curve in the form that `CURVE_SCHEMA` reads."""
-    return [[point.rounds, point.mean, point.stderr] for point in curve]
 
 
 def write_archive(
@@ -71,8 +34,8 @@ def write_archive(
     tensors = {name: np.array(array, order="C") for name, array in arrays.items()}
     text = json.dumps(fields | {"checksum": _checksum(fields, tensors)})
     content = safetensors.numpy.save(tensors, {"bjenv": text})
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"a {kind} file may hold at most {_MAX_BYTES >> 20} MB")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"a {kind} file may hold at most {MAX_BYTES >> 20} MB")
     if _header_bytes(content) > _MAX_HEADER_BYTES:
         raise InputError(f"a {kind} file's header may have at most {_MAX_HEADER_BYTES >> 20} MB")
     write_atomically(path, content)
@@ -84,7 +47,17 @@ def is_archive(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         prefix = file.read(_PREFIX_BYTES)
-    return prefix[8:] == b"{" and _header_bytes(prefix) <= _MAX_BYTES
+    return prefix[8:] == b"{" and _header_bytes(prefix) <= MAX_BYTES
+
+
+def check_replaceable(path: Path, kind: str) -> None:
+    """Refuse a path that holds anything but an archive of this kind, or an empty file."""
+    if path.is_file() and path.stat().st_size:
+        try:
+            read_archive(path, kind, sys.maxsize)
+        except InputError as error:
+            message = f"{path} would be replaced, but it is not a whole bjenv {kind} file"
+            raise InputError(f"{message}; choose another name, or delete it") from error
 
 
 def read_archive(
@@ -118,9 +91,9 @@ def _check_file(path: Path, kind: str) -> None:
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"no such file: {path}")
     size = path.stat().st_size
-    if size > _MAX_BYTES:
+    if size > MAX_BYTES:
         raise InputError(
-            f"{path} has {size >> 20:,} MB; a {kind} file has at most {_MAX_BYTES >> 20}"
+            f"{path} has {size >> 20:,} MB; a {kind} file has at most {MAX_BYTES >> 20}"
         )
     with path.open("rb") as file:
         prefix = file.read(_PREFIX_BYTES)

@@ -1,32 +1,88 @@
-"""Validation of the JSON headers of weights files and checkpoints.
+"""What the headers of weights files and checkpoints have in common, and errors in their contents.
 
-The schemas are written for `pydantic_core`, which is pydantic's validation engine. Every game reads
-weights as it starts, and pydantic's own models take several times longer to import and build.
+The models are msgspec's. Every game reads weights as it starts, and pydantic takes seven times as
+long to import.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+import dataclasses
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, core_schema
-from pydantic_core.core_schema import CoreSchema
+import msgspec
 
-from bjenv import checks
+from bjenv import checks, parsing
 from bjenv.checks import InputError
+from bjenv.config import GameConfig
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import RULE_SPECS
 
-ANY_VALUE = core_schema.any_schema()
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """One point of a learning curve: the policy's return during one stage of training.
+
+    Attributes:
+        rounds: The number of rounds played by the end of the stage.
+        mean: The mean return of a round, for a flat bet of one unit.
+        stderr: The standard error of that mean.
+    """
+
+    rounds: int
+    mean: float
+    stderr: float
 
 
-class _NewerRuleError(Exception):
-    """A file has a rule from a later release. Unlike a ValueError, pydantic lets this through."""
+_MAX = math.nextafter(math.inf, 0)
+StoredCurve = list[
+    tuple[
+        Annotated[int, msgspec.Meta(ge=1)],
+        Annotated[float, msgspec.Meta(ge=-_MAX, le=_MAX)],
+        Annotated[float, msgspec.Meta(ge=0, le=_MAX)],
+    ]
+]
 
 
-def validate(schema: CoreSchema, value: Any) -> Any:
-    """Return the value as the schema converts it. Call this inside `reporting_damage`."""
-    return SchemaValidator(schema).validate_python(value)
+def stored_curve(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
+    return [[point.rounds, point.mean, point.stderr] for point in curve]
+
+
+def curve_points(stored: StoredCurve) -> tuple[CurvePoint, ...]:
+    return tuple(CurvePoint(*point) for point in stored)
+
+
+class NewerFileError(InputError):
+    """A file needs a later release, although its format has a version that this one reads."""
+
+
+class StoredGame(msgspec.Struct, kw_only=True):
+    """The options of the game that an agent was trained on, as `stored_game` writes them."""
+
+    rules: dict[str, Any]
+    observe: str
+    count: CountingSystem
+    bets: tuple[int, ...]
+
+    def config(self, **options: Any) -> GameConfig:
+        """Return that game, with any further options that the file holds elsewhere."""
+        # A release that adds a rule keeps the format's version, so its name is the only sign.
+        for name in self.rules.keys() - RULE_SPECS.keys():
+            raise NewerFileError(f"has the rule {checks.short_repr(name)}")
+        return GameConfig.of(
+            rules=self.rules, observe=self.observe, count=self.count, bets=self.bets, **options
+        )
+
+
+def stored_game(game: GameConfig) -> dict[str, Any]:
+    return {
+        "rules": dataclasses.asdict(game.rules),
+        "observe": game.observe,
+        "count": dataclasses.asdict(game.count),
+        "bets": game.bets,
+    }
 
 
 @contextlib.contextmanager
@@ -34,68 +90,11 @@ def reporting_damage(path: Path) -> Iterator[None]:
     """Turn an error in a file's contents into one line that names the file and the field."""
     try:
         yield
-    except _NewerRuleError as error:
-        raise InputError(
-            f"{path} has the rule {error}, which this bjenv does not know; upgrade bjenv"
-        ) from None
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {_describe(error.errors()[0])}") from None
+    except NewerFileError as error:
+        raise InputError(f"{path} {error}, which this bjenv does not know; upgrade bjenv") from None
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks {error}") from None
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-
-
-def json_object(
-    required: dict[str, CoreSchema],
-    optional: dict[str, CoreSchema] | None = None,
-    extra: core_schema.ExtraBehavior = "ignore",
-) -> CoreSchema:
-    """Return the schema of an object with these keys. `extra` says what to do with any others."""
-    fields = {
-        key: core_schema.typed_dict_field(schema, required=key in required)
-        for key, schema in (required | (optional or {})).items()
-    }
-    return core_schema.typed_dict_schema(fields, extra_behavior=extra)
-
-
-def converted(convert: Callable[[Any], Any], schema: CoreSchema = ANY_VALUE) -> CoreSchema:
-    """Return a schema that passes a valid value through `convert`, which may still reject it."""
-
-    def convert_or_reject(value: Any) -> Any:
-        try:
-            return convert(value)
-        except TypeError as error:  # pydantic attributes only a ValueError to its field
-            raise ValueError(error) from None
-
-    return core_schema.no_info_after_validator_function(convert_or_reject, schema)
-
-
-def _refuse_newer_rules(rules: Any) -> Any:
-    # A release that adds a rule keeps the format's version, so the rule's name is the only sign.
-    if isinstance(rules, dict) and (newer := [name for name in rules if name not in RULE_SPECS]):
-        raise _NewerRuleError(checks.short_repr(newer[0]))
-    return rules
-
-
-KNOWN_RULES_SCHEMA = converted(_refuse_newer_rules)
-COUNTING_SYSTEM_SCHEMA = converted(
-    lambda fields: CountingSystem(**fields),
-    json_object({"name": ANY_VALUE, "tags": ANY_VALUE}, extra="forbid"),
-)
-
-
-def _describe(error: ErrorDetails) -> str:
-    location = error["loc"]
-    if error["type"] in ("missing", "extra_forbidden"):
-        problem = "lacks" if error["type"] == "missing" else "has the unknown key"
-        return f"{_field_name(location[:-1])} {problem} {checks.short_repr(location[-1])}"
-    if error["type"] == "value_error":
-        return f"in {_field_name(location)}, {error['ctx']['error']}"
-    return f"{_field_name(location)} is {checks.short_repr(error['input'])}. {error['msg']}"
-
-
-def _field_name(location: tuple[int | str, ...]) -> str:
-    """Spell a location as in "details.activations[2]"."""
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    return "".join(parts).removeprefix(".") or "its header"
+    # An old file is upgraded before it is validated, so a value may have any type.
+    except (msgspec.ValidationError, AttributeError, IndexError, TypeError, ValueError) as error:
+        cause = parsing.printable(" ".join(str(error).split()))
+        raise InputError(f"{path} is damaged: {cause}") from None

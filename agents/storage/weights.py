@@ -7,41 +7,35 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
-from pydantic_core import core_schema
-from pydantic_core.core_schema import CoreSchema
 
 from agents.multi_rule_network import array_shapes, rule_features
 from agents.simulator.policy import LINEAR_SHAPES
-from agents.storage.archive import (
-    CURVE_SCHEMA,
-    CurvePoint,
-    curve_to_json,
-    read_archive,
-    write_archive,
-)
+from agents.storage.archive import check_replaceable, read_archive, write_archive
 from agents.storage.schema import (
-    ANY_VALUE,
-    COUNTING_SYSTEM_SCHEMA,
-    KNOWN_RULES_SCHEMA,
-    converted,
-    json_object,
+    CurvePoint,
+    NewerFileError,
+    StoredCurve,
+    StoredGame,
+    curve_points,
     reporting_damage,
-    validate,
+    stored_curve,
+    stored_game,
 )
+from agents.storage.upgrade import upgrade_weights
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import GameConfig, GameOptions
 from bjenv.engine.jit import Array
 from bjenv.engine.state import FIRST_BET
 from bjenv.envs import observation as obs
 from bjenv.envs.observation import RULE_NAMES
-from bjenv.game.counting import CountingSystem
-from bjenv.game.money import MAX_BANKROLL, checked_bets
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 
-_VERSION = 2
+_VERSION = 3
 MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule network
 _CARD_INPUTS = obs.NAMES_BY_OBSERVE["cards"][obs.SIZES["hand"] :]
 NETWORK_INPUTS = (*obs.NAMES, *RULE_NAMES, *_CARD_INPUTS)  # a network may read any of these
@@ -65,62 +59,33 @@ ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
 }
 
 
-def _checked_rounds(rounds: Any) -> Any:
-    checks.integer("rounds", rounds or 0, 0)  # an exported model records none
-    return rounds
+class _WeightsHeader(StoredGame):
+    """What only records how the weights were made may hold any value, as play needs none of it."""
+
+    model: Literal["linear", "network", "any-table"]
+    observation_names: tuple[str, ...]
+    details: dict[str, Any]
+    curve: StoredCurve
+    rounds: Annotated[float, msgspec.Meta(ge=0)] | None
+    algorithm: Any
+    seed: Any
+    command: Any
+    commit: Any
 
 
-_NAMES_SCHEMA = converted(lambda names: tuple(map(str, names)))
-# The required keys of the header, in the order that they are written. Those that only record how
-# the weights were made may hold any value, so that an odd one does not make good weights unusable.
-_HEADER_FIELDS: dict[str, CoreSchema] = {
-    "model": core_schema.literal_schema(["linear", "network", MULTI_RULE_MODEL]),
-    "algorithm": ANY_VALUE,
-    "rules": converted(Rules.of, KNOWN_RULES_SCHEMA),
-    "observe": core_schema.literal_schema(list(obs.SIZES)),
-    "observation_names": _NAMES_SCHEMA,
-    "count": COUNTING_SYSTEM_SCHEMA,
-    "bets": converted(checked_bets),
-    "seed": ANY_VALUE,
-    "rounds": converted(_checked_rounds),
-    "command": ANY_VALUE,
-    "commit": ANY_VALUE,
-    "details": ANY_VALUE,  # its schema depends on the model: see `_details_schema`
-}
-_HEADER_SCHEMA = json_object(_HEADER_FIELDS, optional={"curve": CURVE_SCHEMA})
+class _NetworkDetails(msgspec.Struct):
+    activations: list[Activation]
+    masked: bool = True
 
 
 @dataclass(frozen=True)
 class Weights:
-    """The contents of a weights file.
+    """The contents of a weights file. docs/formats.md describes the fields."""
 
-    Attributes:
-        model: "linear", "network" or `MULTI_RULE_MODEL`, which decides what `arrays` holds.
-        algorithm: The name of the algorithm that trained it.
-        rules: The rules that it was trained on. For a model of many rule sets, they are only the
-            default table.
-        observe: The `observe` option that it plays from.
-        observation_names: A network's inputs, in the order of its first layer's columns.
-        count: The counting system of the true count that it observes.
-        bets: The amounts that it was trained to bet.
-        seed: The seed of its training, if known.
-        rounds: The number of rounds that it was trained on, if known.
-        command: The command or call that made it.
-        commit: The commit of the code that made it, if known.
-        details: Whatever else the model needs or the algorithm records.
-        arrays: The parameters, by name.
-        curve: The learning curve.
-        path: The file that it was read from.
-        known_rules: The names of the rules that existed when it was trained.
-    """
-
-    model: str
+    model: str  # "linear", "network" or `MULTI_RULE_MODEL`, which decides what `arrays` holds
     algorithm: str
-    rules: Rules
-    observe: str
+    game: GameConfig  # for a model of many rule sets, its rules are only the default table
     observation_names: tuple[str, ...]
-    count: CountingSystem
-    bets: tuple[int, ...]
     seed: int | None
     rounds: int | None
     command: str
@@ -128,31 +93,39 @@ class Weights:
     details: dict[str, Any]
     arrays: dict[str, Array]
     curve: tuple[CurvePoint, ...] = ()
-    path: Path | None = None
-    known_rules: frozenset[str] = frozenset(RULE_SPECS)
+    path: Path | None = None  # the file that it was read from
+    known_rules: frozenset[str] = frozenset(RULE_SPECS)  # those that existed when it was trained
 
     def header(self) -> dict[str, Any]:
         """Return a new copy of the file's header, without its format, version and checksum."""
-        return {name: getattr(self, name) for name in _HEADER_FIELDS} | {
-            "rules": dataclasses.asdict(self.rules),
-            "count": dataclasses.asdict(self.count),
-            "details": copy.deepcopy(self.details),
-            "curve": curve_to_json(self.curve),
+        details = copy.deepcopy(self.details)
+        if self.game.bankroll is not None:
+            details |= {"bankroll": self.game.bankroll, "max_rounds": self.game.max_rounds}
+        return {
+            "model": self.model,
+            "algorithm": self.algorithm,
+            **stored_game(self.game),
+            "observation_names": self.observation_names,
+            "seed": self.seed,
+            "rounds": self.rounds,
+            "command": self.command,
+            "commit": self.commit,
+            "details": details,
+            "curve": stored_curve(self.curve),
         }
 
-    def game_settings(self) -> dict[str, Any]:
-        """Return the training settings that the agent needs at play time."""
-        settings: dict[str, Any] = {"bets": self.bets, "count": self.count}
-        observes_rules = not set(self.observation_names).isdisjoint(RULE_NAMES)
-        has_many_tables = observes_rules and not (
-            self.model == "network" and self.details.get("single_table")
-        )
-        if self.model != MULTI_RULE_MODEL and not has_many_tables:
-            settings["rules"] = self.rules
-        if self.model == "network":
-            names = ("bankroll", "max_rounds")
-            settings |= {name: self.details[name] for name in names if name in self.details}
-        return settings
+    @property
+    def suits_any_table(self) -> bool:
+        """Whether it was trained on many rule sets, and is told which one it plays."""
+        observes_rules = self.game.show_rules and not self.details.get("single_table")
+        return self.model == MULTI_RULE_MODEL or observes_rules
+
+    def game_options(self) -> GameOptions:
+        """Return the options that it is evaluated with, unless others are given."""
+        options = self.game.table_options()
+        if self.suits_any_table:
+            del options["rules"]
+        return options
 
     def unknown_rules(self, rules: Rules) -> list[str]:
         """Return what this table sets that did not exist when these weights were trained."""
@@ -164,55 +137,56 @@ class Weights:
             unknown += [name for name in changed if name not in self.details["inputs"]]
         return unknown
 
-    def layers(self) -> list[tuple[Array, Array]]:
-        """Return the weight and the bias of each layer of a "network" model."""
-        count = sum(name.endswith(".bias") for name in self.arrays)
-        return [(self.arrays[f"{i}.weight"], self.arrays[f"{i}.bias"]) for i in range(count)]
-
     def save(self, path: Path) -> None:
-        """Write the file, with its arrays in single precision."""
-        arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
-        # The format shows "cards" by the names of the inputs alone. An earlier release does not
-        # know those names, and so it asks for an upgrade.
-        observe = "hand" if self.observe == "cards" else self.observe
-        write_archive(path, "weights", _VERSION, self.header() | {"observe": observe}, arrays)
+        """Write the file, with its arrays in single precision. It replaces only a weights file."""
+        check_replaceable(path, "weights")
+        with np.errstate(over="ignore"):
+            arrays = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+        _check_arrays(dataclasses.replace(self, arrays=arrays))
+        write_archive(path, "weights", _VERSION, self.header(), arrays)
 
 
 def read_weights(path: Path) -> Weights:
-    """Read and validate a weights file.
+    """Read and validate a weights file of any version.
 
     Raises:
         InputError: If the file is missing or damaged, or needs a newer bjenv.
     """
-    header, arrays = read_archive(path, "weights", _VERSION)
+    fields, arrays = read_archive(path, "weights", _VERSION)
     with reporting_damage(path):
-        fields = validate(_HEADER_SCHEMA, header)
-        if fields["model"] == "network" and set(fields["observation_names"]) & set(_CARD_INPUTS):
-            fields["observe"] = "cards"
-        known_rules = frozenset(header["rules"])
-        weights = Weights(**fields, arrays=arrays, path=path, known_rules=known_rules)
-        validate(json_object({"details": _details_schema(weights)}), header)
-        _check_arrays(weights)
-    if unknown := _unknown_inputs(weights):
-        raise InputError(
-            f"{path} reads {checks.short_repr(unknown[0])}, which is not in this bjenv's "
-            "observation layout; upgrade bjenv"
+        fields, arrays = upgrade_weights(fields, arrays)
+        header = msgspec.convert(fields, _WeightsHeader)
+        details = header.details
+        game = header.config(
+            show_rules=not set(header.observation_names).isdisjoint(RULE_NAMES),
+            episode="bankroll" if "bankroll" in details else None,
+            bankroll=details.pop("bankroll", None),
+            max_rounds=details.pop("max_rounds", None),
         )
+        weights = Weights(
+            model=header.model,
+            algorithm=header.algorithm,
+            game=game,
+            observation_names=header.observation_names,
+            seed=header.seed,
+            rounds=fields["rounds"],
+            command=header.command,
+            commit=header.commit,
+            details=details,
+            arrays=arrays,
+            curve=curve_points(header.curve),
+            path=path,
+            known_rules=frozenset(header.rules),
+        )
+        _check_inputs(weights)
+        _check_arrays(weights)
     return weights
-
-
-def read_activations(details: dict[str, Any], layer_count: int) -> list[Activation]:
-    """Return the activation that follows each layer of a network, from its valid `details`."""
-    if "activations" in details:
-        return [(name, float(parameter)) for name, parameter in details["activations"]]
-    return [(details["activation"], 0.0)] * (layer_count - 1) + [IDENTITY]
 
 
 def network_outputs(arrays: dict[str, Array], details: dict[str, Any], inputs: Array) -> Array:
     """Return the scores of a "network" model for a batch of inputs."""
-    layer_count = sum(name.endswith(".bias") for name in arrays)
     x = inputs
-    for i, (activation, parameter) in enumerate(read_activations(details, layer_count)):
+    for i, (activation, parameter) in enumerate(details["activations"]):
         x = ACTIVATIONS[activation](x @ arrays[f"{i}.weight"].T + arrays[f"{i}.bias"], parameter)
     return x
 
@@ -230,24 +204,18 @@ def current_commit() -> str | None:
     return result.stdout.strip() or None
 
 
-def _details_schema(weights: Weights) -> CoreSchema:
-    if weights.model == "linear":
-        return ANY_VALUE
-    if weights.model == MULTI_RULE_MODEL:
-        return json_object({"inputs": _NAMES_SCHEMA})
-    # A network lists an activation for each layer, or names one for all its hidden layers.
-    name = core_schema.literal_schema(list(ACTIVATIONS))
-    required: dict[str, CoreSchema] = {"activation": name}
-    if isinstance(weights.details, dict) and "activations" in weights.details:
-        pair = core_schema.tuple_schema([name, converted(float)])
-        count = len(weights.layers())
-        required = {
-            "activations": core_schema.list_schema(pair, min_length=count, max_length=count)
-        }
-    bankroll = converted(lambda chips: checks.hundredths("bankroll", chips, 1, MAX_BANKROLL))
-    return json_object(
-        required, optional={"bankroll": bankroll, "masked": core_schema.bool_schema(strict=True)}
-    )
+def _check_inputs(weights: Weights) -> None:
+    if weights.model == "network":
+        unknown = set(weights.observation_names) - set(NETWORK_INPUTS)
+    elif weights.game.observe == "cards":
+        raise InputError("only a network can observe cards")
+    elif weights.model == MULTI_RULE_MODEL:
+        inputs = msgspec.convert(weights.details["inputs"], set[str])
+        unknown = inputs - set(rule_features(Rules()))
+    else:
+        return
+    for name in unknown:
+        raise NewerFileError(f"reads {checks.short_repr(name)}")
 
 
 def _check_arrays(weights: Weights) -> None:
@@ -263,22 +231,19 @@ def _expected_shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
     elif weights.model == MULTI_RULE_MODEL:
         shapes |= array_shapes(weights.arrays, len(weights.details["inputs"]))
     else:
-        hidden = [len(bias) for _, bias in weights.layers()[:-1]]
-        widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.bets)]
+        activations = msgspec.convert(weights.details, _NetworkDetails).activations
+        layer_count = sum(name.endswith(".bias") for name in weights.arrays)
+        if len(activations) != layer_count:
+            raise InputError(f"activations must have an entry for each of {layer_count} layers")
+        for name, _ in activations:
+            checks.one_of("an activation", name, ACTIVATIONS)
+        hidden = [weights.arrays[f"{i}.bias"].size for i in range(layer_count - 1)]
+        widths = [len(weights.observation_names), *hidden, FIRST_BET + len(weights.game.bets)]
         for i, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{i}.weight": (outputs, inputs), f"{i}.bias": (outputs,)}
     if "edge" in weights.arrays:
         shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (EDGE_QUANTILE_COUNT,)}
     return shapes
-
-
-def _unknown_inputs(weights: Weights) -> list[str]:
-    if weights.model == MULTI_RULE_MODEL:
-        known = rule_features(weights.rules)
-        return [name for name in map(str, weights.details["inputs"]) if name not in known]
-    if weights.model == "network":
-        return [name for name in weights.observation_names if name not in NETWORK_INPUTS]
-    return []
 
 
 def _sigmoid(x: Array) -> Array:

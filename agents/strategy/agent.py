@@ -1,7 +1,7 @@
 """The agent that follows a `Strategy`, and basic strategy as the default one."""
 
 import math
-from typing import Any, Self, SupportsFloat
+from typing import Self, SupportsFloat
 
 import numpy as np
 
@@ -95,9 +95,9 @@ class StrategyAgent(Agent):
     def simulator_policy(self) -> Array:
         return self._policy.copy()
 
-    def game_settings(self) -> dict[str, Any]:
-        count = {"count": self.strategy.counting.system} if self.strategy.uses_count else {}
-        return super().game_settings() | count
+    @property
+    def keeps_count(self) -> bool:
+        return self.strategy.uses_count or super().keeps_count
 
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         return type(self)(self.name, rules, bets, self.strategy)

@@ -31,6 +31,7 @@ from agents.strategy.plays import (
 )
 from bjenv import checks, parsing
 from bjenv.checks import InputError
+from bjenv.config import GameOptions
 from bjenv.game.counting import (
     COUNTING_SYSTEMS,
     HI_LO,
@@ -76,14 +77,10 @@ class StrategyFile:
     rules: Rules | None = None  # those that it was made for, if it gives them
     notes: tuple[str, ...] = ()  # warnings that hold at any table
 
-    def game_settings(self) -> dict[str, Any]:
-        """Return the fields of `GameConfig` that the file sets."""
-        settings = {
-            "count": self.strategy.counting.system,
-            "rules": self.rules,
-            "bets": self.strategy.amounts,
-        }
-        return {name: value for name, value in settings.items() if value}
+    def game_options(self) -> GameOptions:
+        """Return the options of the game. Those that the file does not set are None."""
+        count, bets = self.strategy.counting.system, self.strategy.amounts or None
+        return GameOptions(rules=self.rules, bets=bets, count=count)
 
 
 def is_strategy_file(path: Path) -> bool:

@@ -6,38 +6,31 @@ not load Numba or torch.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.tasks import Task
+
+if TYPE_CHECKING:
+    from bjenv.config import GameConfig
 
 Hyperparameters = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """How to train one of Stable-Baselines3's algorithms.
+    """How to train one of Stable-Baselines3's algorithms."""
 
-    Attributes:
-        model_class: The model's class, as "module:name".
-        rounds: The default length of a run.
-        defaults: The arguments of that class, to which `n_envs`, `net_arch`, `reward_scale` and
-            `risk_aversion` are added. A value's type says what a user may give in its place. A pair
-            of floats is a linear schedule, and a tuple of integers holds the widths of layers.
-        raw_reward_defaults: Those that differ when the rewards are not luck-free.
-        aliases: Older names of hyperparameters, each with the ones that it sets.
-        policy_class: The policy's class, as "module:name", if it is not the model's `MlpPolicy`.
-    """
-
-    model_class: str
-    rounds: int
+    model_class: str  # as "module:name"
+    rounds: int  # the default length of a run
+    # The arguments of that class, to which `_SHARED_DEFAULTS` are added. A value's type says what a
+    # user may give in its place: a pair of floats is a linear schedule, and a tuple of integers
+    # holds the widths of layers.
     defaults: Hyperparameters
-    raw_reward_defaults: Hyperparameters = field(default_factory=dict)
-    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    policy_class: str | None = None
+    raw_reward_defaults: Hyperparameters = field(default_factory=dict)  # without luck-free rewards
+    policy_class: str | None = None  # as "module:name", if it is not the model's `MlpPolicy`
 
 
 # These suit bets of 1 to 8, and `resolve_hyperparameters` adapts them to others.
@@ -51,7 +44,6 @@ _SHARED_DEFAULTS: Hyperparameters = {
 # The defaults that differ when an episode has many rounds. A round's own reward comes within a few
 # steps, and those of later rounds are nearly all noise to it.
 _LONG_EPISODE_DEFAULTS: Hyperparameters = {"gamma": 0.99, "gae_lambda": 0.85}
-_SHARED_ALIASES = {"layers": ("net_arch",), "tables": ("n_envs",), "batch": ("batch_size",)}
 
 ALGORITHMS = {
     "ppo": Algorithm(
@@ -72,12 +64,6 @@ ALGORITHMS = {
         },
         # The critic's value of the next state is then far less noisy than the return.
         raw_reward_defaults={"gae_lambda": 0.3},
-        aliases={
-            **_SHARED_ALIASES,
-            "steps": ("n_steps",),
-            "epochs": ("n_epochs",),
-            "exploration": ("ent_coef",),
-        },
     ),
     "dqn": Algorithm(
         "agents.training.masked_dqn:MaskedDQN",
@@ -96,13 +82,6 @@ ALGORITHMS = {
             "exploration_fraction": 0.7,
         },
         raw_reward_defaults={"n_steps": 1},
-        aliases={
-            **_SHARED_ALIASES,
-            "steps": ("train_freq",),
-            "exploration": ("exploration_initial_eps", "exploration_final_eps"),
-            "memory": ("buffer_size",),
-            "target_every": ("target_update_interval",),
-        },
     ),
 }
 
@@ -133,17 +112,8 @@ HYPERPARAMETER_HELP = {
     "exploration_initial_eps": "the first probability of a random action",
     "exploration_final_eps": "the last probability of a random action",
     "exploration_fraction": "the share of the run over which that probability changes",
-    "layers": "an alias of --net-arch",
-    "tables": "an alias of --n-envs",
-    "batch": "an alias of --batch-size",
-    "steps": "an alias of PPO's --n-steps and DQN's --train-freq",
-    "epochs": "an alias of --n-epochs",
-    "exploration": "an alias of PPO's --ent-coef, and of DQN's first and last epsilon",
-    "memory": "--buffer-size, in steps of each env",
-    "target_every": "--target-update-interval, in steps of each env",
 }
 
-_PER_ENV_ALIASES = ("memory", "target_every")
 _PROPORTIONAL_TO_ENVS = ("batch_size", "buffer_size", "target_update_interval")
 _ABOVE_ZERO = ("reward_scale", "clip_range", "exploration_fraction")
 _AT_MOST_ONE = ("gamma", "gae_lambda", "exploration_initial_eps", "exploration_final_eps")
@@ -152,14 +122,11 @@ _MAX_LAYERS, _MAX_WIDTH, _MAX_ENVS, _MAX_STEPS = 8, 1024, 1 << 20, 1 << 26
 
 
 def hyperparameter_examples() -> Hyperparameters:
-    """Return every hyperparameter and alias, each with a default that shows its type."""
+    """Return every hyperparameter, each with a default that shows its type."""
     examples: Hyperparameters = dict(_SHARED_DEFAULTS)
     for algorithm in ALGORITHMS.values():
         for name, default in algorithm.defaults.items():
             examples.setdefault(name, default)
-    for algorithm in ALGORITHMS.values():
-        for alias, (name, *_) in algorithm.aliases.items():
-            examples.setdefault(alias, examples[name])
     return examples
 
 
@@ -182,39 +149,33 @@ def checked_hyperparameters(given: Mapping[str, Any]) -> Hyperparameters:
 
 
 def resolve_hyperparameters(
-    algo: str,
-    given: Hyperparameters,
-    rounds: int,
-    bets: Sequence[int],
-    luck_free: bool,
-    task: Task | None = None,
+    algo: str, given: Hyperparameters, rounds: int, game: "GameConfig", luck_free: bool
 ) -> Hyperparameters:
     """Return all the hyperparameters of a run. `given` comes from `checked_hyperparameters`."""
     if algo not in ALGORITHMS:
         algorithms = " or ".join(ALGORITHMS)
         raise InputError(f"{next(iter(given))} is a hyperparameter of {algorithms}, not of {algo}")
     values = _SHARED_DEFAULTS | ALGORITHMS[algo].defaults
-    if task and task.episode != "round":
+    if game.episode != "round":
         values |= {name: value for name, value in _LONG_EPISODE_DEFAULTS.items() if name in values}
     if not luck_free:
         values |= ALGORITHMS[algo].raw_reward_defaults
     most_envs = 2 ** int(math.log2(max(rounds / _MIN_ROUNDS_PER_ENV, 4)))
-    n_envs = given.get("n_envs") or given.get("tables") or min(values["n_envs"], most_envs)
+    n_envs = given.get("n_envs") or min(values["n_envs"], most_envs)
     checks.integer("n_envs", n_envs, 1, _MAX_ENVS)
-    given = _without_aliases(algo, given, n_envs)
     if unused := [name for name in given if name not in values]:
         raise InputError(f"{unused[0]} is not a hyperparameter of {algo}")
 
     for name in values.keys() & _PROPORTIONAL_TO_ENVS:
         values[name] = max(values[name] * n_envs // values["n_envs"], 2)
-    amounts = {bet for bet in bets if bet}
+    amounts = {bet for bet in game.bets if bet}
     unit = max(min(amounts), max(amounts) / 8)
     values["reward_scale"] /= unit
     # With one amount there is no bet to size, and risk aversion would only discourage doubling.
     values["risk_aversion"] *= (len(amounts) > 1) / unit
-    if task:
-        task.check_unchanged(risk_aversion=given.get("risk_aversion"))
-        values["risk_aversion"] = task.risk_aversion
+    if game.task:
+        asked = given.get("risk_aversion")
+        values["risk_aversion"] = game.of(game.task, risk_aversion=asked).risk_aversion
     values |= given | {"n_envs": n_envs}
 
     if "n_epochs" in values and "batch_size" not in given:
@@ -238,30 +199,6 @@ def resolve_hyperparameters(
             f"not {values['batch_size']:,}"
         )
     return values
-
-
-def with_aliases(algo: str, values: Hyperparameters) -> Hyperparameters:
-    """Return a run's hyperparameters under their older names, where they have any."""
-    renamed = dict(values)
-    for alias, names in ALGORITHMS[algo].aliases.items():
-        first, *others = (renamed.pop(name) for name in names)
-        if alias in _PER_ENV_ALIASES:
-            first //= values["n_envs"]
-        renamed[alias] = (first, *others) if others else first
-    return renamed
-
-
-def _without_aliases(algo: str, given: Hyperparameters, n_envs: int) -> Hyperparameters:
-    renamed = dict(given)
-    for alias, names in ALGORITHMS[algo].aliases.items():
-        if alias in given:
-            if repeated := [name for name in names if name in given]:
-                raise InputError(f"give {repeated[0]} or its alias {alias}, not both")
-            value = renamed.pop(alias)
-            if alias in _PER_ENV_ALIASES:
-                value = checks.integer(f"{alias} × n_envs", value * n_envs, 1, _MAX_STEPS)
-            renamed |= zip(names, value if len(names) > 1 else [value], strict=True)
-    return renamed
 
 
 def _checked(name: str, value: Any, example: Any) -> Any:

@@ -2,21 +2,18 @@
 
 import contextlib
 import dataclasses
+import json
 import os
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from agents.storage.archive import (
-    CURVE_SCHEMA,
-    CurvePoint,
-    curve_to_json,
-    read_archive,
-    write_archive,
-)
+from agents.storage.archive import check_replaceable, is_archive, read_archive, write_archive
 from agents.storage.files import (
     WEIGHTS_SUFFIX,
     check_writable,
@@ -25,37 +22,41 @@ from agents.storage.files import (
     existing_files,
     try_lock,
 )
-from agents.storage.schema import converted, json_object, reporting_damage, validate
+from agents.storage.schema import (
+    CurvePoint,
+    StoredCurve,
+    curve_points,
+    reporting_damage,
+    stored_curve,
+)
+from agents.storage.upgrade import upgrade_checkpoint
 from agents.storage.weights import read_weights
-from agents.training.config import CONFIG_SCHEMA, TrainingConfig
+from agents.training.config import StoredSettings, TrainingConfig
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 
 CHECKPOINT_SUFFIX = ".checkpoint"  # an unfinished run
 FINAL_STATE_SUFFIX = ".state"  # a finished run's last checkpoint, from which it can be extended
+MODEL_SUFFIX, REPORT_SUFFIX = ".zip", ".html"
 
-_VERSION = 3
-_HEADER_SCHEMA = json_object(
-    {"settings": CONFIG_SCHEMA, "command": converted(str), "curve": CURVE_SCHEMA}
-)
+_VERSION = 4
 _DISK_BYTES_NEEDED = 80 << 20  # two checkpoints, the weights and the report, with room to spare
+
+
+class _CheckpointHeader(msgspec.Struct):
+    settings: StoredSettings
+    command: str
+    curve: StoredCurve
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A training run as it stands between two stages.
-
-    Attributes:
-        config: The run's configuration.
-        command: The command that started the run, followed by any that extended it.
-        curve: The learning curve so far.
-        state: The learner's `state_dict`. It is empty before the first stage ends.
-    """
+    """A training run as it stands between two stages."""
 
     config: TrainingConfig
-    command: str
+    command: str  # the one that started the run, followed by any that extended it
     curve: tuple[CurvePoint, ...] = ()
-    state: dict[str, Array] = field(default_factory=dict)
+    state: dict[str, Array] = field(default_factory=dict)  # the learner's; empty at the start
 
     @property
     def rounds_done(self) -> int:
@@ -66,21 +67,23 @@ class Checkpoint:
         header = {
             "settings": self.config.to_json(),
             "command": self.command,
-            "curve": curve_to_json(self.curve),
+            "curve": stored_curve(self.curve),
         }
         write_archive(path, "checkpoint", _VERSION, header, self.state)
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path, requested: dict[str, Any] | None = None) -> Checkpoint:
     """Read and validate a checkpoint. The learner checks the names and shapes of its arrays."""
-    header, state = read_archive(path, "checkpoint", _VERSION)
+    fields, state = read_archive(path, "checkpoint", _VERSION)
     with reporting_damage(path):
-        fields = validate(_HEADER_SCHEMA, header)
-        if bool(fields["curve"]) != bool(state):
+        fields, state = upgrade_checkpoint(fields, state, requested or {})
+        header = msgspec.convert(fields, _CheckpointHeader)
+        config = header.settings.training_config()
+        if bool(header.curve) != bool(state):
             raise InputError("it must have both a curve and arrays, or neither")
         if not all(np.isfinite(array).all() for array in state.values()):
             raise InputError("its arrays must hold finite numbers")
-    return Checkpoint(fields["settings"], fields["command"], fields["curve"], state)
+    return Checkpoint(config, header.command, curve_points(header.curve), state)
 
 
 @contextlib.contextmanager
@@ -96,7 +99,7 @@ def locked_output_file(
         out: The file that the caller named. Without one, a new run gets the first unused default
             file, and a resumed run gets the default file of an earlier run.
         config: The config that gives the default files their names.
-        requested: The fields of the config that the caller set.
+        requested: The options that the caller set.
         resume: Whether the run is resumed.
     """
     chosen = None
@@ -106,15 +109,33 @@ def locked_output_file(
         chosen = _find_run_to_resume(config, requested)
     must_be_new = chosen is None
     for path in [chosen] if chosen else default_files(config.agent_name, config.rules):
-        if must_be_new and path.exists():
+        if must_be_new and _has_finished_run(path):
             continue
         check_writable(path, _DISK_BYTES_NEEDED)
         with try_lock(path.resolve()) as locked:
             # Another run may have written the file since the check above.
-            if locked and not (must_be_new and path.exists()):
+            if locked and not (must_be_new and _has_finished_run(path)):
                 yield path
                 return
     raise InputError(f"another run is training {path}; wait for it, or give this one its own --out")
+
+
+def check_run_files(path: Path, config: TrainingConfig) -> None:
+    """Refuse a run that would replace anything but weights, and the files of their own run."""
+    check_replaceable(path, "weights")
+    check_companion(path, FINAL_STATE_SUFFIX, is_archive)
+    if config.algo != "rollout":
+        check_companion(path, MODEL_SUFFIX, lambda model: _is_model_of(model, path))
+
+
+def check_companion(path: Path, suffix: str, is_from_a_run: Callable[[Path], bool]) -> None:
+    """Refuse to replace a file beside these weights, unless the run that made them wrote it."""
+    file = companion_file(path, suffix)
+    if file.exists() and not (is_archive(path) and file.is_file() and is_from_a_run(file)):
+        raise InputError(
+            f"training would replace {file}, which does not belong to {path.name}; "
+            "choose another --out, or move that file"
+        )
 
 
 def new_run(path: Path, config: TrainingConfig, command: str) -> Checkpoint:
@@ -136,7 +157,7 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
 
     Args:
         path: The weights file.
-        requested: The fields of the config that the caller set. Each must match the checkpoint,
+        requested: The options that the caller set. Each must match the checkpoint,
             except that a larger `rounds` extends the run, whether it has finished or not.
         command: The command to record if the run is extended.
     """
@@ -146,19 +167,15 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
     if finished and not (source.exists() and path.exists()):
         hint = f", and extending {path.name} needs {source.name}" if path.exists() else ""
         raise InputError(f"nothing to resume: there is no {checkpoint_path}{hint}")
-    saved = read_checkpoint(source)
+    saved = read_checkpoint(source, requested)
     if finished and read_weights(path).curve != saved.curve:
         raise InputError(f"{source} is not from the run that made {path.name}")
 
     extends = requested.get("rounds", 0) > max(saved.config.rounds, saved.rounds_done)
-    # Checkpoints before version 3 have no bets or luck_free, so those may be chosen now.
-    newer = requested.keys() & {"bets", "luck_free"}
-    unset = {name: requested[name] for name in newer if vars(saved.config)[name] is None}
-    saved = dataclasses.replace(saved, config=dataclasses.replace(saved.config, **unset))
     for name, value in requested.items():
         if not _matches(saved.config, name, value) and not (name == "rounds" and extends):
             raise InputError(
-                f"{source} was made with {name} {getattr(saved.config, name)}, not {value}"
+                f"{source} was made with {name} {saved.config.option(name)}, not {value}"
             )
     if extends:
         config = dataclasses.replace(saved.config, rounds=requested["rounds"])
@@ -171,10 +188,25 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
     return saved
 
 
+def _has_finished_run(path: Path) -> bool:
+    suffixes = (WEIGHTS_SUFFIX, FINAL_STATE_SUFFIX, MODEL_SUFFIX, REPORT_SUFFIX)
+    return any(companion_file(path, suffix).exists() for suffix in suffixes)
+
+
+def _is_model_of(model: Path, weights: Path) -> bool:
+    """Return whether a Stable-Baselines3 file has had just the training that the weights have."""
+    try:
+        with zipfile.ZipFile(model) as archive:
+            steps = json.loads(archive.read("data"))["num_timesteps"]
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        return False
+    return bool(steps == read_weights(weights).details.get("steps"))
+
+
 def _matches(config: TrainingConfig, name: str, value: Any) -> bool:
-    """Return whether a config has this value. Hyperparameters may go by other names."""
+    """Return whether a config has this value. A hyperparameter may be given its default."""
     if name != "hyperparameters" or config.algo == "rollout":
-        return bool(getattr(config, name) == value)
+        return bool(config.option(name) == value)
     requested = dataclasses.replace(config, hyperparameters=value)
     return requested.resolved_hyperparameters() == config.resolved_hyperparameters()
 

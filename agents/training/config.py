@@ -1,147 +1,187 @@
 """The configuration of a training run, and the form in which a checkpoint stores it."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from pydantic_core import core_schema
-
+from agents.storage.archive import MAX_BYTES
 from agents.storage.files import ANY_RULES
-from agents.storage.schema import (
-    ANY_VALUE,
-    COUNTING_SYSTEM_SCHEMA,
-    KNOWN_RULES_SCHEMA,
-    converted,
-    json_object,
-)
+from agents.storage.schema import StoredGame, stored_game
 from agents.training.algorithms import (
+    ALGORITHMS,
     algo_names,
     checked_hyperparameters,
     resolve_hyperparameters,
 )
 from bjenv import checks
 from bjenv.checks import InputError
-from bjenv.envs import observation as obs
-from bjenv.game.counting import CountingSystem
-from bjenv.game.money import DEFAULT_BETS, checked_bets
+from bjenv.config import GameConfig
+from bjenv.engine.state import NUM_MOVES
+from bjenv.envs.observation import SIZES, ObservationLayout
 from bjenv.game.rules import Rules, RulesLike
-from bjenv.tasks import Task
 
 # The default lengths of the default learner's runs.
 ROLLOUT_ROUNDS = 20_000_000
 MULTI_RULE_ROUNDS = 1_500_000_000
 _ROLLOUT_TASKS = ("play", "bet")  # it needs one table, unlimited chips and no memory
 _MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
-
-# The names that checkpoints and weights files use for these things. They cannot change.
-HYPERPARAMETERS_KEY = "tuning"
-STATE_VALUES_KEY = "worths"
-ROLLOUTS_KEY = "replays"
+_MAX_MEMORY, _BYTES_PER_ENV = 8 << 30, 5000
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """Everything that determines a run's result: the same config trains the same weights.
+    """Everything that determines a run's result: the same config trains the same weights."""
 
-    Attributes:
-        algo: "rollout", or a key of `ALGORITHMS`.
-        rules: The table to train on, or `ANY_RULES` for the multi-rule network.
-        observe: "shoe" for the unseen cards, "count" for the true count alone, "hand" for neither.
-        count: The counting system of that true count.
-        rounds: The length of the run.
-        seed: The seed of all its randomness.
-        hyperparameters: Those that the caller set, for one of the `ALGORITHMS`.
-        bets: The amounts that the agent may bet, or None for 1 to 8.
-        luck_free: Whether it learns from the env's luck-free rewards. None means no. Like `bets`,
-            it is None only in a checkpoint from before that option.
-        task: The name of the benchmark task that it trains on, if any. The rules, `observe`,
-            `count` and `bets` are then the task's. For the transfer task, the rules are only the
-            trained agent's default table.
-    """
-
-    algo: str
-    rules: Rules | str
-    observe: str
-    count: CountingSystem
+    algo: str  # "rollout", or a key of `ALGORITHMS`
+    game: GameConfig
+    any_rules: bool  # whether it trains the multi-rule network, whose default table is the game's
     rounds: int
     seed: int
-    hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)
-    bets: tuple[int, ...] | None = None
-    luck_free: bool | None = None
-    task: str | None = None
+    hyperparameters: dict[str, Any]  # only those that the caller set
+    luck_free: bool
+
+    @classmethod
+    def of(
+        cls,
+        algo: str = "rollout",
+        rules: Rules | str | None = None,
+        rounds: int | None = None,
+        seed: int = 0,
+        hyperparameters: dict[str, Any] | None = None,
+        luck_free: bool | None = None,
+        **game_options: Any,
+    ) -> Self:
+        """Fill in the defaults of `agents.train`'s options."""
+        any_rules = rules == ANY_RULES
+        if rounds is None:
+            rounds = MULTI_RULE_ROUNDS if any_rules else ROLLOUT_ROUNDS
+            rounds = ALGORITHMS[algo].rounds if algo in ALGORITHMS else rounds
+        game = GameConfig.of(rules=None if any_rules else rules, **game_options)
+        luck_free = algo in ALGORITHMS if luck_free is None else luck_free
+        return cls(algo, game, any_rules, rounds, seed, hyperparameters or {}, luck_free)
 
     def __post_init__(self) -> None:
         checks.one_of("algo", self.algo, algo_names())
-        if self.task is None:
-            checks.one_of("observe", self.observe, obs.SIZES)
-        else:
-            self._check_task(Task.of(self.task))
         checks.integer("rounds", self.rounds, _MIN_ROUNDS, _MAX_ROUNDS)
         checks.integer("seed", self.seed, 0)
-        if self.rules == ANY_RULES and self.algo != "rollout":
+        if self.game.task:
+            self._check_task(self.game.task)
+        else:
+            checks.one_of("observe", self.game.observe, SIZES)
+        if self.any_rules and self.algo != "rollout":
             raise InputError(
                 f"only the rollout learner learns any rules; {self.algo} needs a table"
             )
         if self.luck_free and self.algo == "rollout":
             raise InputError("the rollout learner never uses the env's luck-free rewards")
         if self.hyperparameters:
-            self.resolved_hyperparameters()  # this raises if they do not suit the algorithm
+            self._check_size(self.resolved_hyperparameters())
 
-    def _check_task(self, task: Task) -> None:
-        task.check_unchanged(observe=self.observe, count=self.count, bets=self.bets)
-        if self.algo == "rollout" and task.name not in _ROLLOUT_TASKS:
+    def _check_size(self, values: dict[str, Any]) -> None:
+        """Refuse hyperparameters that need too large a checkpoint, or too much memory."""
+        inputs = len(ObservationLayout(self.game.observe, self.game.show_rules).names)
+        actions = NUM_MOVES + len(self.game.bets)
+        networks = [(inputs, *values["net_arch"], actions)]
+        if "critic_layers" in values:
+            networks.append((inputs, *values["critic_layers"], 1))
+        parameters = sum((a + 1) * b for widths in networks for a, b in itertools.pairwise(widths))
+        is_off_policy = "buffer_size" in values
+        copies = 3 + is_off_policy  # the weights, Adam's two moments, and any target network
+        if 4 * copies * parameters > MAX_BYTES - (1 << 20):
+            raise InputError(
+                f"a network of {parameters:,} parameters needs a checkpoint of over "
+                f"{MAX_BYTES >> 20} MB; give net_arch fewer or narrower layers"
+            )
+        # A stored step has two observations, or else an observation, a mask and a copy of each.
+        step_bytes = 8 * (inputs if is_off_policy else inputs + actions)
+        steps = values["buffer_size"] if is_off_policy else values["n_envs"] * values["n_steps"]
+        needs = {
+            "n_envs": _BYTES_PER_ENV * values["n_envs"],
+            "buffer_size" if is_off_policy else "n_envs × n_steps": step_bytes * steps,
+            "batch_size": 12 * values.get("batch_size", steps) * sum(map(sum, networks)),
+        }
+        if sum(needs.values()) > _MAX_MEMORY:
+            raise InputError(
+                f"this run would need about {sum(needs.values()) / 2**30:,.0f} GB of memory, "
+                f"and the limit is {_MAX_MEMORY >> 30}; lower {max(needs, key=needs.__getitem__)}"
+            )
+
+    def _check_task(self, task: str) -> None:
+        if self.any_rules:
+            raise InputError(f"the rules 'any' would change the {task} task; leave out either")
+        if self.algo == "rollout" and task not in _ROLLOUT_TASKS:
             raise InputError(
                 f"the rollout learner can train on the {' and '.join(_ROLLOUT_TASKS)} tasks; "
-                f"for the {task.name} task, choose the algo ppo"
+                f"for the {task} task, choose the algo ppo"
             )
-        if self.algo == "dqn" and task.bankroll:
+        if self.algo == "dqn" and self.game.bankroll:
             raise InputError(
                 "dqn's masks assume that every bet is affordable; "
-                f"for the {task.name} task, choose the algo ppo"
+                f"for the {task} task, choose the algo ppo"
             )
 
     @property
-    def layout(self) -> obs.ObservationLayout:
-        """The observation that the agent learns from."""
-        return obs.ObservationLayout(
-            self.observe, bool(self.task) and Task.of(self.task).show_rules
-        )
+    def default_game(self) -> GameConfig:
+        """The game that the weights record. Many tables are recorded as the standard one."""
+        tables = self.game.tables if len(self.game.tables) == 1 else (Rules(),)
+        return dataclasses.replace(self.game, tables=tables)
 
     @property
-    def amounts(self) -> tuple[int, ...]:
-        """The amounts that the agent may bet."""
-        return self.bets or DEFAULT_BETS
-
-    @property
-    def table(self) -> Rules:
-        """The trained agent's default rules. For the multi-rule network, the standard ones."""
-        return self.rules if isinstance(self.rules, Rules) else Rules()
+    def rules(self) -> Rules | str:
+        """The option `rules`."""
+        return ANY_RULES if self.any_rules else self.default_game.rules
 
     @property
     def agent_name(self) -> str:
         """The start of the default file name, such as "advisor-hilo" or "ppo"."""
         name = "advisor" if self.algo == "rollout" else self.algo
-        if self.task:
-            return f"{name}-{self.task}"
+        if self.game.task:
+            return f"{name}-{self.game.task}"
         suffixes = {
             "shoe": "",
             "hand": "-hand",
-            "count": "-" + self.count.name.replace("hi-lo", "hilo"),
+            "count": "-" + self.game.count.name.replace("hi-lo", "hilo"),
         }
-        return name + suffixes[self.observe]
+        return name + suffixes[self.game.observe]
+
+    def option(self, name: str) -> Any:
+        """Return the value of one of `agents.train`'s options."""
+        return getattr(self if hasattr(self, name) else self.game, name)
 
     def resolved_hyperparameters(self) -> dict[str, Any]:
-        """Return all the hyperparameters of one of the `ALGORITHMS`, by their standard names."""
-        task = Task.of(self.task) if self.task else None
+        """Return all the hyperparameters of one of the `ALGORITHMS`."""
         return resolve_hyperparameters(
-            self.algo, self.hyperparameters, self.rounds, self.amounts, bool(self.luck_free), task
+            self.algo, self.hyperparameters, self.rounds, self.game, self.luck_free
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Return the config in the form that `CONFIG_SCHEMA` reads."""
-        fields = dataclasses.asdict(self)
-        fields[HYPERPARAMETERS_KEY] = fields.pop("hyperparameters")
-        return fields
+        """Return the config in the form of `StoredSettings`."""
+        own = {name: value for name, value in vars(self).items() if name != "game"}
+        return own | stored_game(self.default_game) | {"task": self.game.task}
+
+
+class StoredSettings(StoredGame, forbid_unknown_fields=True):
+    """A `TrainingConfig`, as a checkpoint stores it."""
+
+    algo: str
+    any_rules: bool
+    rounds: int
+    seed: int
+    hyperparameters: dict[str, Any]
+    luck_free: bool
+    task: str | None
+
+    def training_config(self) -> TrainingConfig:
+        return TrainingConfig(
+            self.algo,
+            GameConfig.of(self.task) if self.task else self.config(),
+            self.any_rules,
+            self.rounds,
+            self.seed,
+            checked_hyperparameters(self.hyperparameters),
+            self.luck_free,
+        )
 
 
 def rules_or_any(rules: RulesLike) -> Rules | str:
@@ -149,31 +189,3 @@ def rules_or_any(rules: RulesLike) -> Rules | str:
     if isinstance(rules, str) and rules.strip().lower() == ANY_RULES:
         return ANY_RULES
     return Rules.of(rules)
-
-
-def _config_from_json(fields: dict[str, Any]) -> TrainingConfig:
-    hyperparameters = fields.pop(HYPERPARAMETERS_KEY, {})
-    return TrainingConfig(**fields, hyperparameters=hyperparameters)
-
-
-# `TrainingConfig` itself checks the fields that may hold any value here.
-CONFIG_SCHEMA = converted(
-    _config_from_json,
-    json_object(
-        {
-            "algo": ANY_VALUE,
-            "rules": converted(rules_or_any, KNOWN_RULES_SCHEMA),
-            "observe": ANY_VALUE,
-            "count": COUNTING_SYSTEM_SCHEMA,
-            "rounds": ANY_VALUE,
-            "seed": ANY_VALUE,
-        },
-        optional={
-            HYPERPARAMETERS_KEY: converted(checked_hyperparameters),
-            "bets": core_schema.nullable_schema(converted(checked_bets)),
-            "luck_free": core_schema.nullable_schema(core_schema.bool_schema(strict=True)),
-            "task": ANY_VALUE,
-        },
-        extra="forbid",
-    ),
-)

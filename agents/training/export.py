@@ -4,17 +4,16 @@ Layers are recognised by the names of their classes, so importing this module do
 A layer may compute something else than its name says, so every export is checked against its model.
 """
 
+import dataclasses
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agents.policies.config import GameConfig
-from agents.policies.external import ExternalAgent, TorchCaller
-from agents.policies.sb3_models import env_settings, learned_luck_free
+from agents.policies.external import ExternalAgent, ExternalPolicy, TorchCaller
+from agents.policies.sb3_models import training_env
 from agents.storage.files import check_writable
 from agents.storage.weights import (
     ACTIVATIONS,
@@ -23,9 +22,9 @@ from agents.storage.weights import (
     Weights,
     current_commit,
     network_outputs,
-    read_activations,
 )
 from bjenv.checks import InputError
+from bjenv.config import GameConfig
 from bjenv.engine.jit import Array
 from bjenv.engine.state import NUM_MOVES
 from bjenv.envs.core import EnvCore
@@ -50,7 +49,8 @@ def export(
 ) -> Path:
     """Write a model as a bjenv weights file, which runs without torch.
 
-    `rules`, `bets`, `count` and `bankroll` default to those of the model's env, if it has one.
+    `rules`, `bets`, `count` and `bankroll` default to those of the model's env, if it has one, and
+    else to the env's own defaults.
 
     Args:
         model: A `torch.nn.Sequential` from observations to action scores, or an `MlpPolicy` model
@@ -68,53 +68,48 @@ def export(
         ValueError: If the model is recurrent, has an unsupported layer, was trained on changed
             observations or does not fit the env's observations and actions, if the file would not
             compute what the model does, or if it cannot be written.
-
-    Warns:
-        UserWarning: If the rules are neither given nor known from the model.
     """
     arrays, details = network_arrays(model)
-    trained_with = env_settings(model)
-    config = GameConfig.resolve(
-        [trained_with], rules=rules, bets=bets, count=count, bankroll=bankroll
-    )
-    agent = ExternalAgent(model, config)
-    if agent.transforms:
+    name = type(model).__name__
+    trained_in = training_env(model, name)
+    own = trained_in.game.table_options() if trained_in else {}
+    given = {"rules": rules, "bets": bets, "count": count, "bankroll": bankroll}
+    options: dict[str, Any] = {**own, **{k: v for k, v in given.items() if v is not None}}
+    game = GameConfig.of(**options, episode="bankroll" if "bankroll" in options else None)
+    if len(game.tables) > 1:
+        raise InputError("a weights file has one default table, so rules cannot be a list")
+    if trained_in and trained_in.transforms:
         raise InputError(
             "cannot export a model whose env changes its observations, as VecNormalize does; "
             f"train with bjenv.sb3.StandardizedFeatures instead. {_ALTERNATIVE}"
         )
+    agent = ExternalAgent(ExternalPolicy(model, name, trained_in), game)
     layout = agent.layout
-    _check_loadable(arrays, layout, config)
-    observations, masks = _real_observations(layout, config)
+    if "true_count" in layout.names and agent.observed_count.tags != game.count.tags:
+        raise InputError(
+            f"{name} was trained with the count {agent.observed_count}; leave out count"
+        )
+    game = dataclasses.replace(game, observe=layout.observe, show_rules=layout.show_rules)
+    _check_loadable(arrays, layout, game)
+    observations, masks = _real_observations(game)
     expected = _model_scores(model, observations)
     # A hook such as that of `spectral_norm` brings a layer's weight up to date only when it runs.
     arrays, details = network_arrays(model)
     _check_same_scores(model, expected, network_outputs(arrays, details, observations), masks)
-    if layout.show_rules and "rules" in trained_with:
+    if layout.show_rules and "rules" in own:
         details["single_table"] = True
-    if learned_luck_free(model):
+    if trained_in and trained_in.luck_free:
         details["luck_free"] = True
     details["masked"] = agent.avoids_illegal_actions
-    if rules is None and "rules" not in trained_with and not layout.show_rules:
-        warnings.warn(
-            "the model does not tell which table it was trained on, so it is recorded for "
-            f"{config.rules} and {config.count}; pass rules= and count= if that is wrong",
-            stacklevel=2,
-        )
-    if config.bankroll is not None:
-        details |= {"bankroll": config.bankroll, "max_rounds": config.max_rounds}
     if hasattr(model, "num_timesteps"):
         details["steps"] = int(model.num_timesteps)
     target = Path(os.path.expanduser(path))
     check_writable(target)
     Weights(
         model="network",
-        algorithm=type(model).__name__.lower(),
-        rules=config.rules,
-        observe=layout.observe,
+        algorithm=name.lower(),
+        game=game,
         observation_names=layout.names,
-        count=config.count,
-        bets=config.bets,
         seed=getattr(model, "seed", None),
         rounds=None,
         command="agents.export",
@@ -152,12 +147,7 @@ def network_arrays(model: Any) -> tuple[dict[str, Array], dict[str, Any]]:
     if type(extractor).__name__ == "StandardizedFeatures":  # it is folded into the first layer
         arrays["0.weight"] = arrays["0.weight"] * _to_numpy(extractor.scale)
         arrays["0.bias"] = arrays["0.bias"] - arrays["0.weight"] @ _to_numpy(extractor.center)
-    # The older key `activation` is written if all hidden layers share one, as users' programs may
-    # read it. With no hidden layer, "relu" is a placeholder.
-    details: dict[str, Any] = {"activation": activations[0][0] if len(activations) > 1 else "relu"}
-    if activations != read_activations(details, len(activations)):
-        details = {"activations": activations}
-    return arrays, details
+    return arrays, {"activations": activations}
 
 
 def _extractor_and_layers(model: Any) -> tuple[Any, list[Any]]:
@@ -183,9 +173,7 @@ def _extractor_and_layers(model: Any) -> tuple[Any, list[Any]]:
     return extractor, layers
 
 
-def _check_loadable(
-    arrays: dict[str, Array], layout: ObservationLayout, config: GameConfig
-) -> None:
+def _check_loadable(arrays: dict[str, Array], layout: ObservationLayout, game: GameConfig) -> None:
     """Refuse a model whose weights file could not be read back."""
     first_weight, *_, last_bias = arrays.values()
     input_size = first_weight.shape[1]
@@ -193,22 +181,19 @@ def _check_loadable(
         raise InputError(
             f"cannot export a model of {input_size} inputs, as no observation has that size"
         )
-    if len(last_bias) != NUM_MOVES + len(config.bets):
+    if len(last_bias) != NUM_MOVES + len(game.bets):
         raise InputError(
             f"the model scores {len(last_bias)} actions, but there are {NUM_MOVES} moves and "
-            f"{len(config.bets)} bets; pass the bets that it was trained with"
+            f"{len(game.bets)} bets; pass the bets that it was trained with"
         )
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError("cannot export a model whose weights are not all finite")
 
 
-def _real_observations(layout: ObservationLayout, config: GameConfig) -> tuple[Array, Array]:
+def _real_observations(game: GameConfig) -> tuple[Array, Array]:
     """Return the observations and masks of random play at the model's table."""
-    game = {"rules": config.rules, "bets": config.bets, "bankroll": config.bankroll}
-    envs = EnvCore(_CHECK_ENVS, 1, **game, count=config.count, **vars(layout))  # type: ignore[arg-type]
-    rng = np.random.default_rng(0)
-    for index in range(_CHECK_ENVS):
-        envs.reseed(index, rng)
+    envs, rng = EnvCore(game, _CHECK_ENVS), np.random.default_rng(0)
+    envs.reseed(np.arange(_CHECK_ENVS), rng)
     observations, infos = envs.reset_selected(np.ones(_CHECK_ENVS, bool))
     seen = []
     for _ in range(_CHECK_STEPS):

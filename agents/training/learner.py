@@ -9,9 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
-from agents.storage.archive import CurvePoint
-from agents.storage.files import ANY_RULES, companion_file
+from agents.storage.files import companion_file
+from agents.storage.schema import CurvePoint
 from agents.training.algorithms import ALGORITHMS
+from agents.training.checkpoint import MODEL_SUFFIX
 from agents.training.config import TrainingConfig
 from agents.workers import Workers
 from bjenv import checks
@@ -48,7 +49,7 @@ class Learner(Protocol):
         """Return all that is needed to resume, as finite arrays that no later stage modifies."""
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
-        """Restore a `state_dict`, which an earlier release may have saved.
+        """Restore a `state_dict`.
 
         A `LookupError`, `RuntimeError` or `ValueError` is reported as a damaged checkpoint.
         """
@@ -68,7 +69,7 @@ def create_learner(config: TrainingConfig, weights_path: Path) -> Learner:
 
     Each learner is imported only when it is chosen, as some need packages from the `train` extra.
     """
-    if config.rules == ANY_RULES:
+    if config.any_rules:
         checks.require_extra("train", "training for any rules", "torch")
         from agents.training.multi_rule import MultiRuleLearner
 
@@ -77,7 +78,7 @@ def create_learner(config: TrainingConfig, weights_path: Path) -> Learner:
         checks.require_extra("train", config.algo, "torch", "sb3_contrib", "tensorboard")
         from agents.training.sb3 import Sb3Learner
 
-        model_path = companion_file(weights_path, ".zip")
+        model_path = companion_file(weights_path, MODEL_SUFFIX)
         return Sb3Learner(config, model_path, log_folder=companion_file(weights_path, "-logs"))
     from agents.training.rollout import RolloutLearner
 

@@ -21,7 +21,6 @@ import torch
 from torch import Tensor, nn
 
 from agents.multi_rule_network import (
-    EMBEDDING_KEY,
     OUTPUT_SHAPES,
     OutputShape,
     encode_inputs,
@@ -30,9 +29,9 @@ from agents.multi_rule_network import (
     rule_features,
 )
 from agents.simulator.run import Stream, chunk_keys
-from agents.storage.archive import CurvePoint
+from agents.storage.schema import CurvePoint
 from agents.storage.weights import MULTI_RULE_MODEL
-from agents.training.config import ROLLOUTS_KEY, STATE_VALUES_KEY, TrainingConfig
+from agents.training.config import TrainingConfig
 from agents.training.rollout import (
     TableSums,
     collect_table_sums,
@@ -43,7 +42,7 @@ from agents.training.rollout import (
 )
 from agents.workers import Workers
 from bjenv.engine.jit import Array
-from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, NumberRule, Rules
+from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, Rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 
@@ -55,12 +54,12 @@ class _PartConfig:
 
 
 # A fourth part predicts the state values for the control variate. The weights file leaves it out.
-_PART_SHAPES = OUTPUT_SHAPES | {STATE_VALUES_KEY: OutputShape(1, ESTIMATE_COUNT, 1)}
+_PART_SHAPES = OUTPUT_SHAPES | {"state_values": OutputShape(1, ESTIMATE_COUNT, 1)}
 _PART_CONFIGS = {
     "play": _PartConfig(128, 24, 300),
     "insurance": _PartConfig(32, 4, 100),
     "edge": _PartConfig(64, 12, 1500),
-    STATE_VALUES_KEY: _PartConfig(64, 24, 200),
+    "state_values": _PartConfig(64, 24, 200),
 }
 _INPUT_NAMES = tuple(rule_features(Rules()))
 
@@ -105,18 +104,18 @@ class MultiRuleLearner:
         self.table_count = 0
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
-        basis = observable_basis(config.observe, config.count)
+        basis = observable_basis(config.game.observe, config.game.count)
         self.bases = {
             "play": basis,
             "insurance": basis,
             "edge": quadratic_basis(basis),
-            STATE_VALUES_KEY: np.eye(1),
+            "state_values": np.eye(1),
         }
         self.ridges = {
             "play": play_ridge(basis),
             "insurance": play_ridge(basis),
             "edge": edge_ridge(basis),
-            STATE_VALUES_KEY: np.ones(1),
+            "state_values": np.ones(1),
         }
         self._build_network(_PART_CONFIGS)
 
@@ -153,7 +152,7 @@ class MultiRuleLearner:
         }
         self._build_network(saved_configs)
         self.network.load_state_dict(
-            {name: torch.tensor(state[_stored_name(name)]) for name in self.network.state_dict()}
+            {name: torch.tensor(state[name]) for name in self.network.state_dict()}
         )
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
@@ -164,7 +163,7 @@ class MultiRuleLearner:
         }
         details = {
             "inputs": list(_INPUT_NAMES),
-            ROLLOUTS_KEY: self.rollout_count,
+            "rollouts": self.rollout_count,
             "tables": self.table_count,
         }
         return MULTI_RULE_MODEL, arrays, details
@@ -186,7 +185,7 @@ class MultiRuleLearner:
 
     def _arrays(self) -> dict[str, Array]:
         tensors = self.network.state_dict()
-        return {_stored_name(name): tensor.numpy().copy() for name, tensor in tensors.items()}
+        return {name: tensor.numpy().copy() for name, tensor in tensors.items()}
 
     def _collect_stage(
         self,
@@ -206,7 +205,7 @@ class MultiRuleLearner:
                 collect_table_sums,
                 rules,
                 generate_policy(arrays, inputs[i]),
-                part_weights(arrays, STATE_VALUES_KEY, inputs[i]).ravel(),
+                part_weights(arrays, "state_values", inputs[i]).ravel(),
                 self.bases,
                 chunk_keys(Stream.TRAINING, self.config.seed, rounds_done, i),
                 int(table_rounds[i]),
@@ -320,21 +319,14 @@ def training_rules(rng: np.random.Generator) -> Rules:
 
 def uniform_rules(rng: np.random.Generator) -> dict[str, Any]:
     """Draw a value for each rule, uniformly from its valid values."""
-    # The order of the draws is part of what a seed means, and the shipped advisors used this one.
-    fields: dict[str, Any] = {}
-    for name, spec in RULE_SPECS.items():
-        if isinstance(spec, BooleanRule):
-            fields[name] = bool(rng.integers(2))
-    for name, spec in RULE_SPECS.items():
-        if isinstance(spec, ChoiceRule):
-            fields[name] = str(rng.choice(list(spec.choices)))
-    for name, spec in RULE_SPECS.items():
-        if isinstance(spec, NumberRule):
-            fields[name] = _uniform_number(spec, rng)
-    return fields
+    return {name: _uniform_value(spec, rng) for name, spec in RULE_SPECS.items()}
 
 
-def _uniform_number(spec: NumberRule, rng: np.random.Generator) -> float:
+def _uniform_value(spec: Any, rng: np.random.Generator) -> Any:
+    if isinstance(spec, BooleanRule):
+        return bool(rng.integers(2))
+    if isinstance(spec, ChoiceRule):
+        return str(rng.choice(list(spec.choices)))
     if isinstance(spec.default, int):
         return int(rng.integers(spec.low, int(spec.high) + 1))
     if spec.in_hundredths:
@@ -376,7 +368,3 @@ def _newton_step(
     diagonal = hessian.diagonal(dim1=1, dim2=2)
     diagonal += _DAMPING * diagonal + penalty
     return torch.cholesky_solve(descent[..., None], torch.linalg.cholesky(hessian)).view_as(mix)
-
-
-def _stored_name(parameter_name: str) -> str:
-    return parameter_name.replace(".embedding.", f".{EMBEDDING_KEY}.")

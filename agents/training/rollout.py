@@ -35,11 +35,10 @@ from agents.simulator.policy import (
     true_count_weights,
 )
 from agents.simulator.run import Stream, chunk_keys, sample_shoes, seeded_table
-from agents.storage.archive import CurvePoint
-from agents.training.config import ROLLOUTS_KEY, STATE_VALUES_KEY, TrainingConfig
+from agents.storage.schema import CurvePoint
+from agents.training.config import TrainingConfig
 from agents.training.rollout_kernel import ROLLOUT_STATE, ROLLOUT_SUMS, collect_rollouts
 from agents.workers import Workers
-from bjenv.checks import InputError
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import STAND
@@ -54,7 +53,6 @@ _SHORT_STAGE_DECAY = 0.2
 _LONG_STAGES = 12
 _MAX_CHUNK_ROUNDS = 1 << 18  # a chunk is the job of one worker
 _EDGE_SAMPLE_ROUNDS = 500_000
-_WARM_UP_PASSES, _WARM_UP_ROUNDS = 10, 20_000  # for a checkpoint that has no state values
 _REGRESSION_SUMS = [f"{part}_{kind}" for part in LINEAR_SHAPES for kind in ("gram", "moment")]
 
 # Each ridge penalty is the variance of a round's return over the prior variance of a weight.
@@ -68,7 +66,7 @@ class RolloutLearner:
 
     def __init__(self, config: TrainingConfig) -> None:
         self.config = config
-        self.basis = observable_basis(config.observe, config.count)
+        self.basis = observable_basis(config.game.observe, config.game.count)
         self.sums = {name: np.zeros(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS}
         self.policy = _fit_policy(self.sums, self.basis)
         self.state_values = np.zeros(ESTIMATE_COUNT)  # a round's value before a card is dealt
@@ -92,29 +90,26 @@ class RolloutLearner:
 
     def state_dict(self) -> dict[str, Array]:
         return self.sums | {
-            STATE_VALUES_KEY: self.state_values,
-            ROLLOUTS_KEY: np.array([self.rollout_count]),
+            "state_values": self.state_values,
+            "rollouts": np.array([self.rollout_count]),
         }
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
         self.sums = {
             name: state[name].reshape(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS
         }
-        self.rollout_count = int(state[ROLLOUTS_KEY][0])
+        self.rollout_count = int(state["rollouts"][0])
         self.policy = _fit_policy(self.sums, self.basis)
-        if STATE_VALUES_KEY in state:
-            self.state_values = state[STATE_VALUES_KEY].reshape(ESTIMATE_COUNT)
-        else:
-            self._upgrade_from_version_1()
+        self.state_values = state["state_values"].reshape(ESTIMATE_COUNT)
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         config = self.config
         shoes = sample_shoes(
-            config.table, self.policy.simulator_policy(), _EDGE_SAMPLE_ROUNDS, config.seed
+            config.game.rules, self.policy.simulator_policy(), _EDGE_SAMPLE_ROUNDS, config.seed
         )
         quantiles = edge_quantiles(quadratic_edge(self.policy.edge, shoes))
         arrays = vars(self.policy) | {"edge_quantiles": quantiles}
-        return "linear", arrays, {ROLLOUTS_KEY: self.rollout_count}
+        return "linear", arrays, {"rollouts": self.rollout_count}
 
     def write_files(self) -> None:
         pass
@@ -126,13 +121,13 @@ class RolloutLearner:
         self, start: int, end: int, workers: Workers, report: Callable[[int], None]
     ) -> tuple[Record, Array]:
         """Play the rounds from `start` to `end` in chunks, and add up what `_collect` returns."""
-        estimates = _value_estimates(self.config.table, self.policy, self.state_values)
+        estimates = _value_estimates(self.config.game.rules, self.policy, self.state_values)
         chunk_count = 2 * math.ceil((end - start) / _MAX_CHUNK_ROUNDS / 2)
         bounds = [start + (end - start) * i // chunk_count for i in range(chunk_count + 1)]
         jobs = (
             functools.partial(
                 _collect,
-                self.config.table,
+                self.config.game.rules,
                 self.policy,
                 estimates,
                 chunk_keys(Stream.TRAINING, self.config.seed, start, i),
@@ -153,18 +148,6 @@ class RolloutLearner:
         """Set the value of each visited state to the mean of its one-step backups."""
         visits, totals = value_sums
         self.state_values = np.where(visits, totals / np.maximum(visits, 1), self.state_values)
-
-    def _upgrade_from_version_1(self) -> None:
-        """Check a checkpoint that may have no checksum, and learn the state values it lacks."""
-        for part in LINEAR_SHAPES:
-            if not _sums_are_consistent(self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]):
-                raise InputError(f"its least-squares sums for the {part} are inconsistent")
-        rules = self.config.table
-        for i in range(_WARM_UP_PASSES):
-            keys = chunk_keys(Stream.TRAINING, self.config.seed, i)
-            estimates = _value_estimates(rules, self.policy, self.state_values)
-            _, value_sums = _collect(rules, self.policy, estimates, keys, _WARM_UP_ROUNDS)
-            self._update_state_values(value_sums)
 
 
 @dataclass(frozen=True)
@@ -198,7 +181,7 @@ def collect_table_sums(
         "insurance": (sums["insurance_gram"][None, None], sums["insurance_moment"][None, None]),
         "edge": (sums["edge_gram"][None, None], sums["edge_moment"][None, None]),
         # A state's mean value is a regression on one constant feature.
-        STATE_VALUES_KEY: (visits[None, :, None, None], totals[None, :, None]),
+        "state_values": (visits[None, :, None, None], totals[None, :, None]),
     }
     grams, moments = {}, {}
     for part, (gram, moment) in parts.items():
@@ -293,16 +276,5 @@ def _value_estimates(rules: Rules, policy: LinearPolicy, state_values: Array) ->
 def _curve_point(rounds: int, sums: Record) -> CurvePoint:
     count = max(sums["return_count"], 1)
     mean = sums["return_sum"] / count
-    variance = max(sums["return_square_sum"] / count - mean**2, 0)
-    return CurvePoint(rounds, float(mean), math.sqrt(variance / count))
-
-
-def _sums_are_consistent(gram: Array, moment: Array) -> bool:
-    """Return whether these could be real sums. This detects most blocks of zeroed bytes."""
-    sample_counts = gram[..., BIAS, BIAS].ravel()
-    has_zero_moment = ~np.ravel(moment.any(axis=-1))
-    is_symmetric = np.allclose(gram, gram.swapaxes(-1, -2), rtol=1e-6, atol=1e-3)
-    unvisited_are_zero = has_zero_moment[sample_counts == 0].all()
-    # Wins and losses may cancel exactly in one well-sampled cell, but not in six in a row.
-    has_run_of_zeros = bytes([True] * 6) in has_zero_moment[sample_counts >= 20].tobytes()
-    return bool(is_symmetric and unvisited_are_zero and not has_run_of_zeros)
+    deviations = max(sums["shoe_products"] @ [1, -2 * mean, mean**2], 0)
+    return CurvePoint(rounds, float(mean), float(math.sqrt(deviations) / count))

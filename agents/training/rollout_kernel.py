@@ -51,10 +51,11 @@ ROLLOUT_SUMS = record(  # checkpoints store the Gram matrices and moments under 
     edge_gram=("f8", (_PRODUCTS, _PRODUCTS)),
     edge_moment=("f8", _PRODUCTS),
     rollouts="f8",
-    # Samples of the policy's return for a whole round, for the learning curve.
+    # Samples of the policy's return for a whole round, for the learning curve. Those from one shoe
+    # share its edge, so the error comes from each shoe's total s of its n samples.
     return_count="f8",
     return_sum="f8",
-    return_square_sum="f8",
+    shoe_products=("f8", 3),  # the sums of s², s n and n²
 )
 
 _SHOE_POSITION = record(dealt="u2", end="u2", unseen_by_value=("u2", 11))
@@ -65,6 +66,7 @@ ROLLOUT_STATE = record(  # scratch space, as a kernel cannot allocate
     after_hole_card=_SHOE_POSITION,
     features=("f8", FEATURES),
     products=("f8", _PRODUCTS),
+    shoe_return=("f8", 2),  # s and n of the shoe so far
     returns=("f8", PLAY_MOVES),  # [move], summed over the rollouts of one decision
 )
 
@@ -90,6 +92,8 @@ def collect_rollouts(
     rollout.table.seats[0].unlimited = True
     for index in range(rounds):
         engine.open_round(table)
+        if table.shoe.dealt == 0:
+            _end_shoe(rollout, sums)
         if index % _EDGE_INTERVAL == 0:
             _roll_out_round(table, policy, estimates, rollout, sums)
         _bet_and_deal(table, estimates)
@@ -107,6 +111,18 @@ def collect_rollouts(
                 if count and (seat.hand_count == 1 or not legal >> SPLIT & 1):
                     _roll_out_moves(table, policy, estimates, rollout, sums, count)
             _make_move(table, move, estimates)
+    _end_shoe(rollout, sums)
+
+
+@inlined
+def _end_shoe(rollout: Record, sums: Record) -> None:
+    total, count = rollout.shoe_return[0], rollout.shoe_return[1]
+    sums.return_sum += total
+    sums.return_count += count
+    sums.shoe_products[0] += total * total
+    sums.shoe_products[1] += total * count
+    sums.shoe_products[2] += count * count
+    rollout.shoe_return[0] = rollout.shoe_return[1] = 0
 
 
 @not_inlined
@@ -229,9 +245,8 @@ def _roll_out_round(
             index += 1
     _add_samples(sums.edge_gram, sums.edge_moment, rollout.products, _EDGE_ROLLOUTS, won)
     sums.rollouts += _EDGE_ROLLOUTS
-    sums.return_count += 1
-    sums.return_sum += won / _EDGE_ROLLOUTS
-    sums.return_square_sum += (won / _EDGE_ROLLOUTS) ** 2
+    rollout.shoe_return[0] += won / _EDGE_ROLLOUTS
+    rollout.shoe_return[1] += 1
 
 
 @inlined

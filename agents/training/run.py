@@ -9,29 +9,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from agents.policies.trained import TrainedAgent, trained_agent
-from agents.storage.archive import CurvePoint
-from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file, set_latest
+from agents.storage.files import WEIGHTS_SUFFIX, companion_file, set_latest
+from agents.storage.schema import CurvePoint
 from agents.storage.weights import Weights, current_commit, read_weights
-from agents.training.algorithms import ALGORITHMS, algo_names, checked_hyperparameters
+from agents.training.algorithms import algo_names, checked_hyperparameters
 from agents.training.checkpoint import (
     CHECKPOINT_SUFFIX,
     FINAL_STATE_SUFFIX,
     Checkpoint,
+    check_run_files,
     locked_output_file,
     new_run,
     resume_source,
     resumed_run,
 )
-from agents.training.config import MULTI_RULE_ROUNDS, ROLLOUT_ROUNDS, TrainingConfig, rules_or_any
+from agents.training.config import TrainingConfig, rules_or_any
 from agents.training.learner import Learner, create_learner
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks, parsing
 from bjenv.checks import InputError
-from bjenv.game.counting import HI_LO, CountingSystem, CountLike
-from bjenv.game.money import DEFAULT_BETS, checked_bets
-from bjenv.game.rules import Rules, RulesLike
-from bjenv.tasks import Task
+from bjenv.envs.observation import ObservationLayout
+from bjenv.game.counting import CountingSystem, CountLike
+from bjenv.game.money import checked_bets
+from bjenv.game.rules import RulesLike
+from bjenv.tasks import task_id, task_name
 
 _CHECKPOINT_SECONDS = 20  # the minimum time between saves, in case the process is killed
 
@@ -82,7 +86,6 @@ def train(
     progress: Progress | None = None,
     command: str | None = None,
     hyperparameters: Mapping[str, Any] | None = None,
-    tuning: Mapping[str, Any] | None = None,
     bets: Iterable[int] | None = None,
     luck_free: bool | None = None,
     task: str | None = None,
@@ -109,7 +112,6 @@ def train(
         command: The command to record in the weights file. The default describes this call.
         hyperparameters: Changes to PPO's or DQN's defaults, by Stable-Baselines3's names, such as
             `{"learning_rate": 1e-3, "net_arch": [64, 64]}`.
-        tuning: An alias of `hyperparameters`.
         bets: The amounts that the agent may bet. The default is 1 to 8.
         luck_free: Whether PPO or DQN learns from luck-free rewards, as it does by default. They
             are shaped by optimal values. The "rollout" learner never uses them.
@@ -121,8 +123,8 @@ def train(
         The trained agent, its weights file and its learning curve.
 
     Raises:
-        ValueError: If an argument is invalid or contradicts the checkpoint, both `hyperparameters`
-            and `tuning` are given, the file cannot be written, or there is nothing to resume.
+        ValueError: If an argument is invalid or contradicts the checkpoint, the file cannot be
+            written, or there is nothing to resume.
         ImportError: If the algorithm or the cluster needs an extra that is not installed.
         TrainingInterrupted: On Ctrl-C, after a checkpoint is saved.
         ClusterLostError: If the Dask scheduler stops, after a checkpoint is saved.
@@ -132,13 +134,9 @@ def train(
         >>> training.agent.advise([10, 10], 6).action
         'stand'
     """
-    if tuning is not None:
-        if hyperparameters is not None:
-            raise InputError("give hyperparameters or its alias tuning, not both")
-        hyperparameters = tuning
-    arguments = {
-        "task": None if task is None else Task.of(task).name,
-        "algo": algo,
+    arguments: dict[str, Any] = {
+        "task": None if task is None else task_name(task),
+        "algo": None if algo is None else checks.one_of("algo", algo, algo_names()),
         "rules": None if rules is None else rules_or_any(rules),
         "observe": observe,
         "count": None if count is None else CountingSystem.of(count),
@@ -153,10 +151,11 @@ def train(
     # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
     # because they cannot be checked until the checkpoint has told which algorithm it is.
     left_out: dict[str, Any] = {"hyperparameters": {}, "luck_free": None} if resume else {}
-    config = _config_with_defaults(requested | left_out)
-    command = command or _describe_call(requested, resume, used_alias=tuning is not None)
+    config = TrainingConfig.of(**requested | left_out)
+    command = command or _describe_call(requested, resume)
     with locked_output_file(out, config, requested, resume) as path:
         start = resumed_run(path, requested, command) if resume else new_run(path, config, command)
+        check_run_files(path, start.config)
         return _TrainingRun(path, start, progress, callback).run(workers, cluster)
 
 
@@ -183,13 +182,13 @@ class _TrainingRun:
         """Train to the end. If that is cut short, save a checkpoint of the last complete stage."""
         if cluster is not None and self.config.algo != "rollout":
             raise InputError(f"only the rollout learner runs on a cluster, not {self.config.algo}")
+        start = self.checkpoint
         try:
             with contextlib.closing(create_learner(self.config, self.path)) as learner:
                 self._restore(learner)
                 with open_workers(workers, cluster) as pool:
                     self._train_stages(learner, pool)
-                weights = self._learned_weights(learner)
-                learner.write_files()
+                return self._finish(learner)
         except KeyboardInterrupt:
             self.checkpoint.save(self.checkpoint_path)
             raise TrainingInterrupted(self.checkpoint_path, self.checkpoint.rounds_done) from None
@@ -197,7 +196,12 @@ class _TrainingRun:
             self.checkpoint.save(self.checkpoint_path)
             message = f"{error}; --resume goes on from {self.checkpoint_path}"
             raise ClusterLostError(message) from None
-        return self._finish(weights)
+        except BaseException as error:
+            if self.checkpoint is not start:
+                with contextlib.suppress(OSError):  # the first error says more
+                    self.checkpoint.save(self.checkpoint_path)
+                    error.add_note(f"--resume goes on from {self.checkpoint_path}")
+            raise
 
     def _restore(self, learner: Learner) -> None:
         if not self.checkpoint.state:
@@ -212,9 +216,13 @@ class _TrainingRun:
         self._report(self.checkpoint.rounds_done)
         while self.checkpoint.rounds_done < self.config.rounds:
             point = learner.train_stage(self.checkpoint.rounds_done, workers, self._report)
-            self.checkpoint = dataclasses.replace(
-                self.checkpoint, curve=(*self.checkpoint.curve, point), state=learner.state_dict()
-            )
+            state, curve = learner.state_dict(), (*self.checkpoint.curve, point)
+            if not (np.isfinite(point.mean) and all(np.isfinite(a).all() for a in state.values())):
+                raise InputError(
+                    f"training diverged by round {point.rounds:,}: its weights are no longer "
+                    "finite; try a lower learning rate"
+                )
+            self.checkpoint = dataclasses.replace(self.checkpoint, curve=curve, state=state)
             if time.monotonic() - last_save > _CHECKPOINT_SECONDS:
                 self.checkpoint.save(self.checkpoint_path)
                 last_save = time.monotonic()
@@ -227,16 +235,14 @@ class _TrainingRun:
 
     def _learned_weights(self, learner: Learner) -> Weights:
         model, arrays, details = learner.result()
-        if self.config.task:
-            details["task"] = Task.of(self.config.task).id
+        game = self.config.default_game
+        if game.task:
+            details["task"] = task_id(game.task)
         return Weights(
             model=model,
             algorithm=self.config.algo,
-            rules=self.config.table,
-            observe=self.config.observe,
-            observation_names=self.config.layout.names,
-            count=self.config.count,
-            bets=self.config.amounts,
+            game=game,
+            observation_names=ObservationLayout(game.observe, game.show_rules).names,
             seed=self.config.seed,
             rounds=self.checkpoint.rounds_done,
             command=self.checkpoint.command,
@@ -246,8 +252,10 @@ class _TrainingRun:
             curve=self.checkpoint.curve,
         )
 
-    def _finish(self, weights: Weights) -> Training:
-        weights.save(self.path)
+    def _finish(self, learner: Learner) -> Training:
+        check_run_files(self.path, self.config)  # a file may have appeared during a long run
+        self._learned_weights(learner).save(self.path)
+        learner.write_files()
         # The checkpoint is deleted only once the weights are known to be readable.
         saved = read_weights(self.path)
         self.checkpoint.save(companion_file(self.path, FINAL_STATE_SUFFIX))
@@ -257,36 +265,9 @@ class _TrainingRun:
 
     def _agent(self, weights: Weights) -> TrainedAgent:
         name = parsing.printable(self.path.name.removesuffix(WEIGHTS_SUFFIX))
-        return trained_agent(name, self.config.table, weights.bets, weights)
+        return trained_agent(name, weights.game.rules, weights.game.bets, weights)
 
 
-def _config_with_defaults(requested: dict[str, Any]) -> TrainingConfig:
-    algo = checks.one_of("algo", requested.get("algo", "rollout"), algo_names())
-    rounds = ALGORITHMS[algo].rounds if algo in ALGORITHMS else ROLLOUT_ROUNDS
-    if requested.get("rules") == ANY_RULES:
-        rounds = MULTI_RULE_ROUNDS
-    defaults = TrainingConfig(
-        algo,
-        Rules(),
-        "shoe",
-        HI_LO,
-        rounds,
-        seed=0,
-        bets=DEFAULT_BETS,
-        luck_free=algo in ALGORITHMS,
-    )
-    if "task" in requested:
-        task = Task.of(requested["task"])
-        task.check_unchanged(**requested)
-        own = {"rules": Rules.of(task.rules or Rules()), "observe": task.observe, "bets": task.bets}
-        requested = own | requested
-    return dataclasses.replace(defaults, **requested)
-
-
-def _describe_call(requested: dict[str, Any], resume: bool, used_alias: bool) -> str:
-    keywords = dict(requested)
-    if used_alias and "hyperparameters" in keywords:
-        keywords["tuning"] = keywords.pop("hyperparameters")
-    if resume:
-        keywords["resume"] = True
+def _describe_call(requested: dict[str, Any], resume: bool) -> str:
+    keywords = requested | {"resume": True} if resume else requested
     return f"agents.train({', '.join(f'{name}={value!r}' for name, value in keywords.items())})"

@@ -4,6 +4,7 @@ The model learns its moves, insurance and bets from reward alone. algorithms.py 
 algorithms and their hyperparameters.
 """
 
+import dataclasses
 import io
 import math
 import pkgutil
@@ -20,30 +21,26 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from agents.policies.config import GameConfig
-from agents.policies.external import ExternalAgent
-from agents.policies.sb3_models import env_settings
+from agents.policies.external import ExternalAgent, ExternalPolicy
+from agents.policies.sb3_models import TrainingEnv, record_game
 from agents.simulator.run import Stream, chunk_keys
-from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
-from agents.training.algorithms import ALGORITHMS, with_aliases
-from agents.training.config import HYPERPARAMETERS_KEY, TrainingConfig
+from agents.storage.schema import CurvePoint
+from agents.training.algorithms import ALGORITHMS
+from agents.training.config import TrainingConfig
 from agents.training.export import network_arrays
-from agents.training.sb3_state import layer_widths, migrated_state, restore_state, saved_state
+from agents.training.sb3_state import layer_widths, restore_state, saved_state
 from agents.workers import Workers
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
 from bjenv.envs.observation import PHASE_OFFSET
-from bjenv.game.money import smallest_nonzero_bet
 from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
-from bjenv.tasks import Task
 
 _STAGES = 24
 _STEPS_PER_ROUND = 2.3  # an estimate for the first stage
 # After a stage, the greedy policy plays this fraction of the stage's rounds for the learning curve.
 _TEST_FRACTION = 0.04
-# Each env then plays several shoes, because a shoe's first rounds are not typical of it.
-_TEST_ROUNDS_PER_ENV = 150
+_TEST_ROUNDS_PER_ENV, _MIN_TEST_ENVS = 40, 64  # the error comes from the spread between envs
 
 
 class Sb3Learner:
@@ -53,21 +50,18 @@ class Sb3Learner:
         self.config = config
         self.model_path = model_path
         self.hyperparameters = config.resolved_hyperparameters()
-        self._env_options = _env_options(config)
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
         self.model = self._new_model()
         self.logger = configure(str(log_folder), ["tensorboard"])
 
-    def _new_env(self, n_envs: int, **options: Any) -> BlackjackVecEnv:
-        return BlackjackVecEnv(n_envs, **self._env_options | options)
+    def _new_env(self, n_envs: int, **changes: Any) -> BlackjackVecEnv:
+        game = dataclasses.replace(self.config.game, **changes)
+        return BlackjackVecEnv(n_envs, game=game, luck_free=self.config.luck_free)
 
     def _new_model(self) -> BaseAlgorithm:
         algorithm, arguments = ALGORITHMS[self.config.algo], dict(self.hyperparameters)
-        env = self._new_env(
-            arguments.pop("n_envs"),
-            risk_aversion=arguments.pop("risk_aversion"),
-        )
+        env = self._new_env(arguments.pop("n_envs"), risk_aversion=arguments.pop("risk_aversion"))
         scaled_env = _ScaledRewards(env, arguments.pop("reward_scale"))
         net_arch: Any = list(arguments.pop("net_arch"))
         if "critic_layers" in arguments:
@@ -107,11 +101,13 @@ class Sb3Learner:
         stage = _Stage(rounds_done, config.rounds, self._schedules(), report)
         model.learn(steps_left, stage, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
 
-        returns = self._flat_returns((stage.rounds - rounds_done) * _TEST_FRACTION, int(test_seed))
-        self.logger.record("eval/flat_return", returns.mean())
+        test_rounds = (stage.rounds - rounds_done) * _TEST_FRACTION
+        means = self._mean_flat_returns(test_rounds, int(test_seed))
+        self.logger.record("eval/flat_return", means.mean())
         self.logger.dump(model.num_timesteps)
-        stderr = returns.std() / math.sqrt(returns.size)
-        return CurvePoint(stage.rounds, float(returns.mean()), float(stderr))
+        # The rounds of a shoe share its edge, but the envs are independent of each other.
+        stderr = means.std(ddof=1) / math.sqrt(len(means))
+        return CurvePoint(stage.rounds, float(means.mean()), float(stderr))
 
     def state_dict(self) -> dict[str, Array]:
         return saved_state(self.model)
@@ -120,31 +116,30 @@ class Sb3Learner:
         # A run keeps the layers that it began with, even if the defaults have changed since.
         self.hyperparameters |= layer_widths(state, self.hyperparameters)
         self.model = self._new_model()
-        restore_state(self.model, migrated_state(state, self.model))
+        restore_state(self.model, state)
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         config = self.config
         model: Any = self.model
         arrays, details = network_arrays(model)
         if hasattr(model, "q_net"):  # its outputs become rewards for each unit of the smallest bet
-            scale = self.hyperparameters["reward_scale"] * smallest_nonzero_bet(config.amounts)
+            scale = self.hyperparameters["reward_scale"] * config.game.min_bet
             arrays |= {name: arrays[name] / scale for name in list(arrays)[-2:]}
         if not self._agent().avoids_illegal_actions:
             details["masked"] = False
-        if (game := self._game()).bankroll:
-            details = {"masked": True} | details
-            details |= {"bankroll": game.bankroll, "max_rounds": game.max_rounds}
+        elif config.game.bankroll:
+            details["masked"] = True
         details["steps"] = model.num_timesteps
-        details["luck_free"] = bool(config.luck_free)
+        details["luck_free"] = config.luck_free
         details["hyperparameters"] = self.hyperparameters
-        details[HYPERPARAMETERS_KEY] = with_aliases(config.algo, self.hyperparameters)
         return "network", arrays, details
 
     def write_files(self) -> None:
         model: Any = self.model
         # `save` stores every attribute. Without these, the file would hold only the last value of
         # `ent_coef`, and would not say that the rewards were shaped.
-        model.schedules, model.luck_free = self._schedules(), bool(self.config.luck_free)
+        model.schedules, model.luck_free = self._schedules(), self.config.luck_free
+        record_game(model, self.config.game)
         buffer = io.BytesIO()
         model.save(buffer)
         write_atomically(self.model_path, buffer.getvalue())
@@ -153,38 +148,31 @@ class Sb3Learner:
         self.logger.close()
         torch.set_num_threads(self._previous_threads)
 
-    def _game(self) -> GameConfig:
-        return GameConfig.resolve([env_settings(self.model)])
-
     def _agent(self) -> ExternalAgent:
-        return ExternalAgent(self.model, self._game())
+        game = self.config.game
+        return ExternalAgent(ExternalPolicy(self.model, self.config.algo, TrainingEnv(game)), game)
 
     def _schedules(self) -> dict[str, tuple[float, float]]:
         pairs = (item for item in self.hyperparameters.items() if isinstance(item[1], tuple))
         return {name: pair for name, pair in pairs if isinstance(pair[0], float)}
 
-    def _flat_returns(self, rounds: float, seed: int) -> Array:
-        """Return the rewards per unit bet of rounds that the greedy policy plays with flat bets."""
-        n_envs = max(math.ceil(rounds / _TEST_ROUNDS_PER_ENV), 16)
-        env = self._new_env(n_envs, seed=seed, episode="round", max_rounds=None, risk_aversion=0)
-        bet = smallest_nonzero_bet(env.bets)
-        agent = self._agent()
+    def _mean_flat_returns(self, rounds: float, seed: int) -> Array:
+        """Play about this many rounds greedily, and return each env's mean reward per unit bet."""
+        n_envs = max(math.ceil(rounds / _TEST_ROUNDS_PER_ENV), _MIN_TEST_ENVS)
+        rounds_per_env = math.ceil(rounds / n_envs)
+        env = self._new_env(n_envs, episode="round", risk_aversion=0)
+        env.seed(seed)
+        agent, bet = self._agent(), env.game.min_bet
         observations: Any = env.reset()
-        returns = np.zeros(0)
-        while len(returns) < max(rounds, n_envs):
+        totals, played = np.zeros((2, n_envs))
+        while played.min() < rounds_per_env:
             masks = env.action_masks()
             actions, _ = agent.predict(observations, action_masks=masks)
-            actions[masks[:, FIRST_BET]] = FIRST_BET + env.bets.index(bet)
+            actions[masks[:, FIRST_BET:].any(axis=1)] = FIRST_BET + env.bets.index(bet)
             observations, rewards, dones, _ = env.step(actions)
-            returns = np.append(returns, rewards[dones] / bet)
-        return returns
-
-
-def _env_options(config: TrainingConfig) -> dict[str, Any]:
-    if config.task:
-        return Task.of(config.task).env_options(luck_free=bool(config.luck_free))
-    options = {"rules": config.table, "bets": config.amounts, "count": config.count}
-    return options | {"observe": config.observe, "luck_free": bool(config.luck_free), "version": 1}
+            totals += rewards * (played < rounds_per_env)
+            played += dones
+        return np.array(totals / rounds_per_env / bet)
 
 
 class _Stage(BaseCallback):

@@ -20,7 +20,7 @@ from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import MAX_BANKROLL, read_bets
 from bjenv.game.rules import RULE_SPECS, BooleanRule
-from bjenv.tasks import TASKS, Task
+from bjenv.tasks import TASKS, task_name
 
 _BOOLEAN_RULE_FLAGS = {
     flag_name(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
@@ -203,7 +203,7 @@ def _add_level(add: Callable[..., Any]) -> None:
 
 
 def _add_task(add: Callable[..., Any], help_text: str) -> None:
-    convert = _argument_type(lambda text: Task.of(text).name)
+    convert = _argument_type(task_name)
     add("--task", type=convert, metavar="NAME", help=f"{help_text}: {', '.join(TASKS)}")
 
 
@@ -271,7 +271,9 @@ def _add_train_arguments(parser: _Parser) -> None:
     help_text = "learn from rewards that are shaped by optimal values (the default)"
     add("--luck-free", action=BooleanOptionalAction, help=help_text)
     for name, example in hyperparameter_examples().items():
-        convert = {bool: str, int: _positive}.get(type(example), _numbers)
+        convert = {bool: _argument_type(parsing.yes_or_no), int: _positive}.get(
+            type(example), _numbers
+        )
         full_help = parser.in_full_help(HYPERPARAMETER_HELP.get(name))
         add(flag_name(name), type=convert, metavar="VALUE", help=full_help)
 

@@ -10,21 +10,22 @@ from typing import Any
 import agents
 from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
+from agents.evaluation.run import evaluate_agents
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
-from agents.policies.config import GameConfig
-from agents.registry import is_object_reference, load_agents
+from agents.registry import AgentSource, is_object_reference, load_agents, open_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
 from agents.strategy.model import count_text
-from agents.workers import open_workers
+from agents.workers import Progress, open_workers
 from bjapp.cli import INTERRUPTED, options
 from bjapp.reports import figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
 from bjenv.checks import InputError
+from bjenv.config import GameConfig
 from bjenv.game.money import format_bets
-from bjenv.tasks import Task
+from bjenv.tasks import TASKS
 
 _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
 _DEFAULT_BANKROLL = 1000
@@ -39,7 +40,6 @@ _EarlyStop = agents.EvaluationInterrupted | agents.ClusterLostError
 def run(args: Namespace) -> int:
     """Evaluate the agents and print the results. If it stops early, print the partial results."""
     names = args.agents or _DEFAULT_AGENTS
-    rule_sets = options.swept_rules(args, names)
     count = options.given_count(args)
     report = options.output_file(args.report, ".html", ".htm") if args.report else None
     if report:
@@ -47,7 +47,11 @@ def run(args: Namespace) -> int:
     if (args.observe or args.show_rules is not None) and not any(map(is_object_reference, names)):
         flag = "--observe" if args.observe else "--show-rules"
         raise InputError(f"{flag} is for an agent of your own, given as FILE.py:NAME")
-    setups = [_resolve_agents(names, rules, count, args) for rules in rule_sets]
+    if args.task:
+        GameConfig.of(args.task, observe=args.observe, show_rules=args.show_rules)
+    sources = open_agents(names, args.seed or 0, args.observe, args.show_rules)
+    rule_sets = options.swept_rules(args, sources)
+    setups = [_load_for_table(sources, rules, count, args) for rules in rule_sets]
     _, config = setups[0]
     # Ruin is measured if the episodes have a bankroll. Otherwise this one goes into the formula.
     bankroll = args.bankroll or round(config.bankroll or _DEFAULT_BANKROLL)
@@ -83,32 +87,26 @@ def run(args: Namespace) -> int:
     return INTERRUPTED
 
 
-def _resolve_agents(
-    names: Sequence[str], rules: Rules | None, count: CountingSystem | None, args: Namespace
+def _load_for_table(
+    sources: list[AgentSource], rules: Rules | None, count: CountingSystem | None, args: Namespace
 ) -> _Setup:
-    """Load the agents for one rule set.
-
-    Episodes have a bankroll only with `--max-rounds`, or if the task or an agent has one.
-    """
-    resolve = functools.partial(
-        load_agents,
-        names,
+    """Episodes have a bankroll only with `--max-rounds`, or if the task or an agent has one."""
+    if args.task:
+        has_bankroll = "bankroll" in TASKS[args.task]
+    else:
+        has_bankroll = any("bankroll" in source.options for source in sources)
+    bankroll = args.bankroll if has_bankroll else None
+    if args.max_rounds and not has_bankroll and not args.task:
+        bankroll = args.bankroll or _DEFAULT_BANKROLL
+    return load_agents(
+        sources,
+        task=args.task,
         rules=rules,
         bets=args.bets,
         count=count,
-        seed=args.seed or 0,
-        others=args.others,
-        observe=args.observe,
-        show_rules=args.show_rules,
-        task=args.task and Task.of(args.task),
+        bankroll=bankroll,
         max_rounds=args.max_rounds,
     )
-    if args.max_rounds and not args.task:
-        return resolve(bankroll=args.bankroll or _DEFAULT_BANKROLL)
-    policies, config = resolve()
-    if config.bankroll is not None and args.bankroll:
-        return resolve(bankroll=args.bankroll)
-    return policies, config
 
 
 def _is_strategy(name: str) -> bool:
@@ -124,20 +122,17 @@ def _evaluate_all(
         for number, (policies, config) in enumerate(setups, 1):
             label = f"Table {number} of {len(setups)}: " if len(setups) > 1 else ""
             try:
-                results = agents.evaluate(
+                results = evaluate_agents(
                     policies,
+                    config,
                     rounds=args.rounds,
                     seed=args.seed or 0,
                     cluster=pool,
                     regret_shoes=args.regret_shoes,
-                    count=config.count,
                     raw=args.raw,
-                    task=args.task,
-                    others=config.others,
+                    others=args.others,
                     trip_rounds=trip_rounds,
-                    bankroll=config.bankroll,
-                    max_rounds=None if config.bankroll is None else config.max_rounds,
-                    progress=lambda stage, n, total, label=label: bar(label + stage, n, total),
+                    progress=functools.partial(_report_stage, bar, label),
                 )
             except (agents.EvaluationInterrupted, agents.ClusterLostError) as error:
                 if error.results:
@@ -145,6 +140,10 @@ def _evaluate_all(
                 return runs, error
             runs.append((policies, results))
     return runs, None
+
+
+def _report_stage(bar: Progress, label: str, stage: str, done: int, total: int) -> None:
+    bar(label + stage, done, total)
 
 
 def _advisor_gaps(run: _Run, indexes: list[int], workers: int | None) -> dict[int, AdvisorGap]:

@@ -98,9 +98,9 @@ def _bet_limits(args: Namespace) -> BetLimits:
 
 
 def _print_summary(screen: Console, plan: Plan, result: Evaluation, money: MoneyOptions) -> None:
-    strategy = plan.strategy
-    screen.print(f"Rules: {describe_rules(result.rules)}.{figures.other_players_text(result)}")
-    screen.print(f"Play by the {charts.counting_text(strategy.counting, result.rules)}.")
+    strategy, (rules,) = plan.strategy, figures.played_tables(result)
+    screen.print(f"Rules: {describe_rules(rules)}.{figures.other_players_text(result)}")
+    screen.print(f"Play by the {charts.counting_text(strategy.counting, rules)}.")
     gains = {str(play): gain for play, gain in plan.gains.items()}
     if strategy.insure is not None:
         gains[f"insure from {count_text(strategy.insure)}"] = plan.insurance_gain

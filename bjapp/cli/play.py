@@ -9,7 +9,12 @@ from typing import Any
 
 import agents
 from agents.policies.external import ExternalAgent
-from agents.registry import agent_at_rules, file_settings, is_object_reference, mismatched_rules
+from agents.registry import (
+    AgentSource,
+    agent_at_rules,
+    mismatched_rules,
+    open_agent,
+)
 from agents.strategy.agent import StrategyAgent
 from bjapp.cli import options
 from bjapp.coach.coach import Coach
@@ -183,21 +188,21 @@ def _make_coach(args: Namespace, overrides: Overrides, preferences: Preferences)
     count = overrides.count
     if not args.agent or parsing.normalize(args.agent) == "advisor":
         return Coach(rules or Rules(), count or preferences.count or HI_LO)
-    from_file = {} if is_object_reference(args.agent) else file_settings(args.agent)
-    agent = _load_agent(args.agent, overrides.rules, args.seed)
-    if rules and "rules" not in from_file:
+    source = open_agent(args.agent, args.seed)
+    agent = _load_agent(source, overrides.rules, args.seed)
+    if rules and not source.options.get("rules"):
         agent = agent_at_rules(agent, rules) or agent
-    if isinstance(agent, StrategyAgent) and from_file:
-        if agent.strategy.uses_count and count and count.tags != from_file["count"].tags:
-            console.note(
-                f"Note: {agent.name} plays and bets by its own count, {from_file['count']}; "
-                "--count sets only the count that is shown."
-            )
-        count = count or from_file["count"]
+    if isinstance(agent, StrategyAgent) and "count" in source.options:
+        count = count or agent.observed_count
+    if count and agent.keeps_count and count.tags != agent.observed_count.tags:
+        raise InputError(
+            f"{agent.name} plays and bets by {agent.observed_count}, so its hints would not fit "
+            f"the count {count}; leave out --count"
+        )
     return Coach(agent.rules, count or preferences.count or HI_LO, agent)
 
 
-def _load_agent(name: str, rules: Rules | None, seed: int | None) -> agents.Agent:
+def _load_agent(name: str | AgentSource, rules: Rules | None, seed: int | None) -> agents.Agent:
     agent = agents.load(name, rules, seed=seed)
     if isinstance(agent, ExternalAgent):
         agent.advise_bet()  # a policy that cannot give advice should fail before the game starts

@@ -2,11 +2,14 @@
 
 import shlex
 from argparse import Namespace
+from pathlib import Path
 
 import agents
+from agents.evaluation.run import evaluate_agents
 from agents.registry import load_agents
 from agents.storage.files import ANY_RULES, WEIGHTS_SUFFIX, companion_file
 from agents.training.algorithms import ALGORITHMS, hyperparameter_examples
+from agents.training.checkpoint import MODEL_SUFFIX, REPORT_SUFFIX, check_companion
 from bjapp.cli import INTERRUPTED, options
 from bjapp.cli.options import command_line, flag_name
 from bjapp.reports import figures
@@ -15,7 +18,6 @@ from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.money import format_bets
 from bjenv.game.rules import RULE_SPECS
-from bjenv.tasks import Task
 
 
 def run(arguments: Namespace) -> int:
@@ -28,14 +30,14 @@ def run(arguments: Namespace) -> int:
     path = training.path
     print(parsing.printable(f"Wrote {path}"))
     if training.agent.metadata["algorithm"] in ALGORITHMS:
-        print(parsing.printable(f"Stable-Baselines3 model: {companion_file(path, '.zip')}"))
+        print(parsing.printable(f"Stable-Baselines3 model: {companion_file(path, MODEL_SUFFIX)}"))
         print(parsing.printable(f"TensorBoard logs: {companion_file(path, '-logs')}"))
     task = training.agent.metadata["details"].get("task")
     status = 0
     try:
         _evaluate_and_report(training, task, arguments.workers)
     except KeyboardInterrupt:
-        report = companion_file(path, ".html")
+        report = companion_file(path, REPORT_SUFFIX)
         flags = ["--task", task] if task else []
         command = command_line("evaluate", str(path), "basic", *flags, "--report", str(report))
         console.note(
@@ -49,8 +51,10 @@ def run(arguments: Namespace) -> int:
 
 def _train(arguments: Namespace) -> agents.Training:
     flags = vars(arguments)
-    hyperparameters = {name: flags[name] for name in hyperparameter_examples() if flags[name]}
+    hyperparameters = {n: flags[n] for n in hyperparameter_examples() if flags[n] is not None}
     rules = _rules_or_any(arguments)
+    if arguments.out:
+        check_companion(options.output_file(arguments.out), REPORT_SUFFIX, _is_report)
     is_full_multi_rule_run = rules == ANY_RULES and arguments.rounds is None
     with console.progress_bar() as update_bar:
 
@@ -80,6 +84,11 @@ def _train(arguments: Namespace) -> agents.Training:
         )
 
 
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>bjenv" in file.read(1000)
+
+
 def _rules_or_any(arguments: Namespace) -> Rules | str | None:
     if parsing.normalize(arguments.rules or "") != ANY_RULES:
         return options.given_rules(arguments)
@@ -100,12 +109,10 @@ def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrup
 
 def _evaluate_and_report(training: agents.Training, task: str | None, workers: int | None) -> None:
     """Evaluate the trained agent beside basic strategy, and write the report."""
-    players, _ = load_agents([training.agent, "basic"], task=Task.of(task) if task else None)
+    players, game = load_agents([training.agent, "basic"], task=task)
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
-        results = agents.evaluate(
-            players, None, rounds, task=task, workers=workers, progress=progress
-        )
+        results = evaluate_agents(players, game, rounds=rounds, workers=workers, progress=progress)
     trained = results[0]
     print(f"\n{figures.rules_text(trained)}")
     print(f"Over {trained.rounds:,} new rounds, with their luck taken out (± one standard error):")
@@ -128,6 +135,6 @@ def _evaluate_and_report(training: agents.Training, task: str | None, workers: i
         return
     from bjapp.reports import page
 
-    report = companion_file(training.path, ".html")
+    report = companion_file(training.path, REPORT_SUFFIX)
     page.write_report(report, [(players, results)], trained=True)
     print(parsing.printable(f"Report: {report}"))

@@ -12,7 +12,7 @@ from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
 from bjenv.game.rules import RULE_SPECS, describe_rules
 from bjenv.solver.values import edge_off_the_top
-from bjenv.tasks import Task
+from bjenv.tasks import task_id
 
 _Rows = list[list[str]]
 _Table = tuple[list[str], _Rows]  # the headings and the rows
@@ -48,6 +48,9 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
         if any(r.difference for r in results):
             differences = (to_text(r.difference) if r.difference else "" for r in results)
             rows.append([f"  against {baseline}", *differences])
+    for number in range(len(results[0].by_table)):
+        cells = (task_return_text(r.by_table[number]) for r in results)
+        rows.append([f"Return at table {number + 1}", *cells])
     rows += [
         *(
             [f"Rounds {outcome}", *(_outcome_text(r, outcome) for r in results)]
@@ -208,15 +211,16 @@ def method_text(result: Evaluation) -> str:
 
 def played_tables(result: Evaluation) -> tuple[Rules, ...]:
     """Return the rules of each table that was played. Only the transfer task has more than one."""
-    return Task.of(result.task).scored_tables() if result.task else (result.rules,)
+    return tuple(each.rules for each in (result, *result.by_table) if each.rules)
 
 
 def rules_text(result: Evaluation) -> str:
-    task = f"Task: {Task.of(result.task).id}. " if result.task else ""
+    task = f"Task: {task_id(result.task)}. " if result.task else ""
     tables = played_tables(result)
     if len(tables) > 1:
-        return f"{task}Rules: its {len(tables)} held-out tables, with as many shoes of each."
-    return f"{task}Rules: {describe_rules(result.rules)}."
+        listed = "; ".join(f"({number}) {rules}" for number, rules in enumerate(tables, 1))
+        return f"{task}Its held-out tables, with as many shoes of each: {listed}."
+    return f"{task}Rules: {describe_rules(tables[0])}."
 
 
 def privileged_text(results: Sequence[Evaluation]) -> str:

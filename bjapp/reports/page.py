@@ -20,8 +20,8 @@ from agents import Agent, Evaluation, TrainedAgent
 from agents.evaluation.results import trip_model
 from agents.planning.advisor_gap import AdvisorGap
 from agents.policies.agent import NeedsHistoryError
-from agents.storage.archive import CurvePoint
 from agents.storage.files import write_atomically
+from agents.storage.schema import CurvePoint
 from bjapp.reports import charts, figures
 from bjapp.reports.figures import MoneyOptions
 from bjenv.game.money import format_bets
@@ -56,7 +56,7 @@ def write_report(
         + figures.shaping_text(policies)
         + figures.privileged_text(results),
         "off_the_top": figures.off_the_top_text(*tables),
-        "card_rules": describe_rules(first.rules) if len(tables) > 1 else None,
+        "card_rules": describe_rules(tables[0]) if len(tables) > 1 else None,
     }
     if len(runs) > 1:
         all_results = [result for _, run_results in runs for result in run_results]

@@ -1,4 +1,4 @@
-"""The options and the state behind every blackjack environment.
+"""The state behind every blackjack environment.
 
 `EnvCore` knows no env API. The Gymnasium, Stable-Baselines3 and PettingZoo classes each hold one,
 and translate their library's calls into its methods and the kernels of `episode`.
@@ -6,12 +6,10 @@ and translate their library's calls into its methods and the kernels of `episode
 
 import copy
 import functools
-import inspect
 import itertools
 import os
-import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -20,6 +18,7 @@ import numpy as np
 
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import EPISODES, GameConfig
 from bjenv.engine.jit import Array, specialize
 from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS
@@ -33,19 +32,19 @@ from bjenv.envs.episode import (
     REWARD,
     RULE_SET,
     RUNNING_COUNT,
+    SAME_RULE_SET,
     TERMINATED,
     TRUE_COUNT,
     TRUNCATED,
     Outputs,
     advance_all,
-    change_shoe,
-    set_rules,
+    begin_shoes,
 )
 from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
-from bjenv.game.actions import MOVES, PHASES
-from bjenv.game.counting import CountingSystem, CountLike, counter_record
-from bjenv.game.money import DEFAULT_BETS, MAX_BANKROLL, checked_bets, smallest_nonzero_bet
-from bjenv.game.rules import Rules, RulesLike, rules_record
+from bjenv.game.actions import MOVES
+from bjenv.game.counting import counter_record
+from bjenv.game.money import MAX_BANKROLL
+from bjenv.game.rules import Rules, rules_record
 from bjenv.game.shoes import (
     copy_tables,
     cut_card,
@@ -61,16 +60,13 @@ from bjenv.game.view import TableView, table_view
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 MAX_NUM_ENVS = 1 << 22  # each takes about 2.5 kB
-EPISODES = ("round", "shoe", "bankroll")  # in the order of the constants in `episode`
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
+RESET_OPTIONS = ("cards", "rules")
 INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
-_MAX_RULE_SETS = 10_000
-_DEFAULT_MAX_ROUNDS = 1000
-_MAX_RISK_AVERSION = 1000
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
-_PHASE_NAMES = np.array(PHASES, dtype=object)
+_NO_KEYS = np.zeros(0, np.uint64)
 _SLICES_PER_THREAD = 4  # with several, a thread that starts late does not hold up the others
 
 
@@ -86,87 +82,68 @@ class BatchStep(NamedTuple):
 
 @dataclass(frozen=True)
 class ResetOptions:
-    """The checked `options` of a reset.
-
-    Attributes:
-        rules: The rules to switch to, if any were given.
-        stacked_shoes: If cards were given, maps each number of decks that a table may have to a
-            shoe's order and the number of cards that are fixed on top of it.
-    """
+    """The checked `options` of a reset."""
 
     rules: Rules | None
+    # If cards were given: for each number of decks that a table may have, the shoe's order and the
+    # number of cards that are fixed on top of it.
     stacked_shoes: dict[int, tuple[list[int], int]]
 
 
 class EnvCore:
-    """Tables that share their options: many with one seat each, or one with several seats.
+    """Tables of one game: many with one seat each, or one with several seats.
 
-    `BlackjackEnv` describes the options. Methods that take an `index` act on that table.
+    Methods that take an `index` act on that table.
     """
 
     def __init__(
         self,
-        num_tables: int,
-        seats: int,
-        /,
-        rules: RulesLike | Sequence[RulesLike] = "standard",
-        bets: Iterable[int] = DEFAULT_BETS,
-        observe: str = "shoe",
-        episode: str = "round",
-        bankroll: float | None = None,
-        max_rounds: int | None = None,
-        count: CountLike = "hi-lo",
+        game: GameConfig,
+        num_tables: int = 1,
+        seats: int = 1,
+        *,
+        luck_free: bool = False,
         strict: bool = False,
         render_mode: str | None = None,
-        show_rules: bool = False,
-        luck_free: bool = False,
-        version: int = 0,
-        risk_aversion: float = 0.0,
-        **unknown: Any,
     ) -> None:
-        if unknown:
-            name = next(iter(unknown))
-            options = list(inspect.signature(EnvCore).parameters)[2:-1]
-            raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, options)}")
+        self.game = game
         self.luck_free = checks.boolean("luck_free", luck_free)
-        self.rule_sets = _RuleSets(rules, self.luck_free)
-        self.bets = checked_bets(bets)
-        self.count = CountingSystem.of(count)
-        self.layout = ObservationLayout(observe, checks.boolean("show_rules", show_rules))
-        self.episode = checks.one_of("episode", episode, EPISODES)
-        self.max_rounds = _DEFAULT_MAX_ROUNDS
-        if max_rounds is not None:
-            self.max_rounds = checks.integer("max_rounds", max_rounds, 1)
-            if episode != "bankroll":
-                message = f"max_rounds has no effect with episode={episode!r}, only with 'bankroll'"
-                warnings.warn(message, stacklevel=3)
-        self.risk_aversion = checks.number("risk_aversion", risk_aversion, 0, _MAX_RISK_AVERSION)
         self.strict = checks.boolean("strict", strict)
-        self.version = checks.integer("version", version, 0, 1)
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, RENDER_MODES)
         self.render_mode = render_mode
-        self.bankroll = bankroll
-        self._starting_chips = 0
-        if bankroll is not None:
-            min_bet = smallest_nonzero_bet(self.bets)
-            self._starting_chips = checks.hundredths("bankroll", bankroll, min_bet, MAX_BANKROLL)
         self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
         num_tables = checks.integer("num_envs", num_tables, 1, MAX_NUM_ENVS)
 
+        self.layout = ObservationLayout(game.observe, game.show_rules)
+        self.rule_sets = _RuleSets(game.tables, self.luck_free)
         self.observation_size = len(self.layout.names)
-        self.num_actions = FIRST_BET + len(self.bets)
-        self.tables = new_tables(self.rule_sets.listed[0], num_tables, self.seats)
-        self.tables["seats"]["unlimited"] = bankroll is None
+        self.num_actions = FIRST_BET + len(game.bets)
+        self._starting_chips = checks.hundredths("bankroll", game.bankroll or 0, 0, MAX_BANKROLL)
+        self.tables = new_tables(game.rules, num_tables, self.seats)
+        self.tables["seats"]["unlimited"] = game.bankroll is None
         self.tables["seats"]["chips"] = self._starting_chips
         self.episode_states = np.zeros(num_tables * self.seats, EPISODE_STATE)
         # Without snapshots, the kernels are compiled without the code for these three options.
-        has_extras = observe == "cards" or show_rules or len(self.rule_sets.listed) > 1
+        has_extras = game.observe == "cards" or game.show_rules or len(game.tables) > 1
         self.snapshots = np.zeros(num_tables * self.seats, SHOE_SNAPSHOT) if has_extras else None
-        self._bet_amounts = np.array(self.bets, np.int64) * CHIP
+        self._bet_amounts = np.array(game.bets, np.int64) * CHIP
         self._configs = self._build_configs()
         # The entry points of `advance_all`, by whether it resets in the same step.
         self._entry_points: dict[bool, Callable[..., None]] = {}
+
+    @classmethod
+    def of(cls, num_tables: int, seats: int, /, version: int = 1, **options: Any) -> Self:
+        """Make the tables from the options of an env class, which `BlackjackEnv` describes.
+
+        A caller that has a `GameConfig` already gives it as `game`, in place of its options.
+        """
+        if version != 1:
+            raise InputError(f"the only version of the env is 1, not {checks.short_repr(version)}")
+        own_names = options.keys() & {"luck_free", "strict", "render_mode"}
+        own = {name: options.pop(name) for name in own_names}
+        game = options["game"] if options.keys() == {"game"} else GameConfig.of(**options)
+        return cls(game, num_tables, seats, **own)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_entry_points": {}}
@@ -199,48 +176,54 @@ class EnvCore:
         further options that the caller reads itself.
         """
         options = options or {}
-        known = ["cards", "rules", *caller_keys, *_WRAPPER_OPTIONS]
-        for key in options:
-            if key not in known:
-                hint = checks.did_you_mean(key, known)
-                if hint or self.version > 0:
-                    warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=3)
+        known = [*RESET_OPTIONS, *caller_keys]
+        for key in options.keys() - {*known, *_WRAPPER_OPTIONS}:
+            raise InputError(f"reset has no option {key!r}{checks.did_you_mean(key, known)}")
         rules = None if options.get("rules") is None else Rules.of(options["rules"])
+        if rules and self.game.task:
+            raise InputError(
+                f"other rules would change the {self.game.task} task; use bjenv/Blackjack-v1"
+            )
         cards = options.get("cards")
         if cards is None:
             return ResetOptions(rules, {}) if rules else None
         if isinstance(cards, Iterator):  # it is read once for each number of decks
             cards = checks.take_bounded(cards, MAX_CARDS)
         in_use = [self.rule_sets.rules[i] for i in np.unique(self.episode_states["rule_set"])]
-        possible = [rules] if rules else [*self.rule_sets.listed, *in_use]
+        possible = [rules] if rules else [*self.game.tables, *in_use]
         deck_counts = {rule_set.decks for rule_set in possible}
         return ResetOptions(rules, {decks: stacked_order(decks, cards) for decks in deck_counts})
 
-    def reseed(self, index: int, rng: np.random.Generator) -> None:
-        """Give a table a new sequence of shoes, full bankrolls, and rules from the list."""
-        table = self.tables[index]
-        table["shoe"]["key"] = random_key(rng)
-        table["shoe"]["number"] = table["shoe"]["dealt"] = 0
-        table["seats"]["chips"] = self._starting_chips
-        if len(self.rule_sets.rules) > 1:
-            self.episode_states["rng_state"][index] = ~table["shoe"]["key"]
-            self._set_rules(index, RANDOM_RULE_SET)
-        change_shoe(self.tables, index)
+    def reseed(self, indices: Any, rng: np.random.Generator, midway: bool = False) -> None:
+        """Give tables new sequences of shoes, full bankrolls, and rules from the list.
+
+        If an episode is a round, or with `midway`, each enters its shoe at a random point. An agent
+        that is reseeded for every episode would otherwise never have a card to count.
+        """
+        indices = np.array(indices, np.int64, ndmin=1)
+        keys = rng.bit_generator.random_raw(len(indices))
+        self._begin_shoes(indices, keys, RANDOM_RULE_SET, midway or self.game.episode == "round")
 
     def apply_reset_options(self, index: int, options: ResetOptions) -> None:
         """Shuffle a table's next shoe, with the rules and the top cards that the options give."""
+        rule_set = RANDOM_RULE_SET if len(self.game.tables) > 1 else SAME_RULE_SET
         if options.rules:
             in_use = np.delete(self.episode_states["rule_set"][:: self.seats], index)
-            self._set_rules(index, self.rule_sets.find_or_add(options.rules, in_use))
-        elif len(self.rule_sets.listed) > 1:
-            self._set_rules(index, RANDOM_RULE_SET)
-        change_shoe(self.tables, index)
+            rule_set = self.rule_sets.find_or_add(options.rules, in_use)
+        midway = self.game.episode == "round" and not options.stacked_shoes
+        self._begin_shoes(np.array([index], np.int64), _NO_KEYS, rule_set, midway)
         if options.stacked_shoes:
             order, fixed = options.stacked_shoes[self.rules_at(index).decks]
             stack_shoe(self.tables[index]["shoe"], order, fixed)
 
     def redeal(self, rng: np.random.Generator) -> None:
-        """Reshuffle every unseen card, and reseed all later shoes and draws of rules."""
+        """Reshuffle every unseen card, and reseed all later shoes and draws of rules.
+
+        The rewards become plain. Luck-free ones also subtract the luck of the cards dealt so far,
+        so from the middle of a round their mean would not be an action's value.
+        """
+        self.luck_free, self.rule_sets.estimates, self._entry_points = False, None, {}
+        self._configs["luck_free"] = False
         for index, table in enumerate(self.tables):
             redeal(table, self.rules_at(index), rng)
             self.episode_states["rng_state"][index] = random_key(rng)
@@ -282,7 +265,7 @@ class EnvCore:
 
     def illegal_move_error(self, action: int, mask: Array) -> IllegalMoveError:
         """Return the error that strict mode raises for an action that the mask forbids."""
-        names = [*MOVES, *(f"bet {bet}" for bet in self.bets)]
+        names = [*MOVES, *(f"bet {bet}" for bet in self.game.bets)]
         legal = ", ".join(names[i] for i in np.flatnonzero(mask))
         return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
 
@@ -318,13 +301,15 @@ class EnvCore:
     def view(self, index: int) -> TableView:
         """Return a table as its players see it."""
         names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
-        return table_view(python_table(self.tables, index), self.rules_at(index), names, self.count)
+        return table_view(
+            python_table(self.tables, index), self.rules_at(index), names, self.game.count
+        )
 
     def render(self, index: int, mode: str | None = None) -> Any:
         """Render a table in the given mode, or else in the env's `render_mode`."""
         from bjenv.envs.rendering import render  # imported here, because Pillow is slow to import
 
-        return render(self.view(index), mode or self.render_mode)
+        return render(self.view(index), mode or self.render_mode, "true_count" in self.layout.names)
 
     def _advance(self, actions: Array, threads: int, final: Outputs | None) -> BatchStep:
         assert actions.shape == self.tables.shape
@@ -346,32 +331,31 @@ class EnvCore:
     def _infos(self, outputs: Outputs) -> dict[str, Array]:
         return {
             "action_mask": outputs.masks,
-            "phase": outputs.phases if self.version else _PHASE_NAMES.take(outputs.phases),
+            "phase": outputs.phases,
             "running_count": outputs.floats[RUNNING_COUNT],
             "true_count": outputs.floats[TRUE_COUNT],
             "illegal_action": outputs.flags[ILLEGAL],
         }
 
     def _build_configs(self) -> Array:
-        configs = np.zeros(1, ENV_CONFIG)
-        configs["counter"] = counter_record(self.count)
-        configs["risk_aversion"] = self.risk_aversion
+        game, configs = self.game, np.zeros(1, ENV_CONFIG)
+        configs["counter"] = counter_record(game.count)
+        configs["risk_aversion"] = game.risk_aversion
         configs["bankroll"] = self._starting_chips
         configs["min_bet"] = self._bet_amounts.min()
-        configs["min_nonzero_bet"] = smallest_nonzero_bet(self.bets) * CHIP
-        configs["max_rounds"] = self.max_rounds
-        configs["num_listed_rule_sets"] = len(self.rule_sets.listed)
+        configs["min_nonzero_bet"] = game.min_bet * CHIP
+        configs["max_rounds"] = game.max_rounds
+        configs["num_listed_rule_sets"] = len(game.tables)
         configs["shared_size"] = self.layout.shared_size
-        configs["episode"] = EPISODES.index(self.episode)
-        configs["refill_bankroll"] = self.version > 0 and self.episode == "bankroll"
-        configs["show_cards"] = self.layout.observe == "cards"
-        configs["show_rules"] = self.layout.show_rules
+        configs["episode"] = EPISODES.index(game.episode)
+        configs["show_cards"] = game.observe == "cards"
+        configs["show_rules"] = game.show_rules
         configs["luck_free"] = self.luck_free
         return configs
 
-    def _set_rules(self, index: int, rule_set: int) -> None:
-        records = self.rule_sets.records
-        set_rules(self.tables, self.episode_states, self._configs, records, index, rule_set)
+    def _begin_shoes(self, indices: Array, keys: Array, rule_set: int, midway: bool) -> None:
+        state = (self.tables, self.episode_states, self._configs, self.rule_sets.records)
+        begin_shoes(*state, indices, keys, rule_set, midway)
 
 
 class EnvOptionsMixin:
@@ -379,14 +363,14 @@ class EnvOptionsMixin:
 
     def _attach_core(self, core: EnvCore) -> None:
         self._core = core
-        self.all_rules = core.rule_sets.listed
-        self.bets = core.bets
-        self.count = core.count
-        self.episode = core.episode
-        self.bankroll = core.bankroll
-        self.max_rounds = core.max_rounds
-        self.luck_free = core.luck_free
-        self.risk_aversion = core.risk_aversion
+        self.game = game = core.game
+        self.all_rules = game.tables
+        self.bets = game.bets
+        self.count = game.count
+        self.episode = game.episode
+        self.bankroll = game.bankroll
+        self.max_rounds = game.max_rounds
+        self.risk_aversion = game.risk_aversion
         self.observation_names = core.layout.names
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -397,6 +381,11 @@ class EnvOptionsMixin:
         """The rules in force. In a vector env, they are those of the first table."""
         return self._core.rules_at(0)
 
+    @property
+    def luck_free(self) -> bool:
+        """Whether the luck of the cards is subtracted from the rewards."""
+        return self._core.luck_free
+
     def _redealt_copy(self, rng: np.random.Generator) -> Self:
         env = copy.deepcopy(self)
         env._core.redeal(rng)
@@ -404,27 +393,15 @@ class EnvOptionsMixin:
 
 
 class _RuleSets:
-    """The rule sets that an env's tables may use. A table refers to one by its index.
+    """The rule sets that an env's tables may use. A table refers to one by its index."""
 
-    Attributes:
-        listed: The rule sets of the `rules` option.
-        rules: The listed rule sets, followed by any that resets have asked for.
-        records: A `RULE_SET` record for each of `rules`.
-        estimates: The control variate's value estimates for each of `rules`, or None if luck is
-            not measured.
-    """
-
-    def __init__(self, rules: RulesLike | Sequence[RulesLike], luck_free: bool) -> None:
-        given: list[Any] = [rules]
-        if isinstance(rules, Iterable) and not isinstance(rules, str | Mapping):
-            given = checks.take_bounded(rules, _MAX_RULE_SETS)
-        if not 1 <= len(given) <= _MAX_RULE_SETS:
-            raise InputError(f"a list of rules must hold 1 to {_MAX_RULE_SETS:,} tables")
-        self.listed = tuple(map(Rules.of, given))
-        self.rules = list(self.listed)
-        self.records = np.zeros(len(given), RULE_SET)
-        self.estimates = np.zeros(len(given), ESTIMATE_TABLE) if luck_free else None
-        for index in range(len(given)):
+    def __init__(self, listed: Sequence[Rules], luck_free: bool) -> None:
+        self._num_listed = len(listed)
+        self.rules = list(listed)  # any that resets ask for are appended
+        self.records = np.zeros(len(listed), RULE_SET)
+        # The control variate's value estimates for each of `rules`, if luck is measured.
+        self.estimates = np.zeros(len(listed), ESTIMATE_TABLE) if luck_free else None
+        for index in range(len(listed)):
             self._write_records(index)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -437,7 +414,7 @@ class _RuleSets:
         """
         if rules in self.rules:
             return self.rules.index(rules)
-        candidates = np.arange(len(self.listed), len(self.rules) + 1)
+        candidates = np.arange(self._num_listed, len(self.rules) + 1)
         index = int(np.setdiff1d(candidates, in_use)[0])
         if index == len(self.rules):
             self.rules.append(rules)

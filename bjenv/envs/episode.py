@@ -17,7 +17,7 @@ from bjenv.engine.hands import current_seat, seat_count
 from bjenv.engine.intrinsics import prefetch
 from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, large_kernel, not_inlined
 from bjenv.engine.luck import LUCK_UNIT
-from bjenv.engine.shoe import random_below, random_bits, shuffle_due
+from bjenv.engine.shoe import draw, random_below, random_bits, reveal, shuffle_due
 from bjenv.engine.state import (
     BETTING,
     CACHE_LINE,
@@ -25,6 +25,7 @@ from bjenv.engine.state import (
     DECLINE,
     FIRST_BET,
     INSURING,
+    MAX_CARDS,
     RULES,
     SETTLED,
     SINGLE_SEAT_TABLE,
@@ -46,7 +47,10 @@ from bjenv.envs.observation import (
 # The values of the `episode` option.
 _ROUND_EPISODE, _SHOE_EPISODE, _BANKROLL_EPISODE = range(3)
 RESET, NO_OP = -1, -2  # special actions: start an episode, or only observe
-RANDOM_RULE_SET = -1  # a special rule set index: draw one of the listed rule sets
+RANDOM_RULE_SET, SAME_RULE_SET = -1, -2  # special indexes: draw a listed rule set, or keep it
+# Rounds begin at the top of the shoe, and then at any depth from `_MIN_DEPTH`, the fewest cards of
+# a round. The top is as likely as six of those depths, because a round takes about six cards.
+_MIN_DEPTH, _EXTRA_TOP_WEIGHT = 4, 2
 
 # A step's results are the rows of two arrays, so that Python allocates and passes fewer arrays.
 REWARD, RUNNING_COUNT, TRUE_COUNT = range(3)  # the rows of `floats`
@@ -63,7 +67,6 @@ ENV_CONFIG = record(  # the env's options, with money in hundredths of a chip
     num_listed_rule_sets="i8",  # how many rule sets a shuffle at a reset draws from
     shared_size="i8",  # how many leading entries are those of the default observation
     episode="u1",
-    refill_bankroll="?",  # whether every episode starts with the full bankroll
     show_cards="?",
     show_rules="?",
     luck_free="?",
@@ -80,9 +83,10 @@ EPISODE_STATE = record(  # one for each seat
     luck="f8",  # the luck of the last settled round, in bets
     rounds="i8",  # the rounds settled in this episode
     steps="i8",  # the steps taken in this episode, at a table with one seat
-    # The next two belong to the table, so only those of its first seat are used.
-    rng_state="u8",  # the state of the generator that draws rule sets
+    # The next three belong to the table, so only those of its first seat are used.
+    rng_state="u8",  # the state of the generator that draws rule sets and depths
     rule_set="i4",
+    has_new_shoe="?",  # whether `begin_shoes` has run since the last reset
     terminated="?",
     truncated="?",
     illegal="?",  # whether the seat's last action was illegal
@@ -219,7 +223,7 @@ def advance_seats(
         for seat in range(seat_count(table)):
             settled = table.phase == SETTLED
             has_observed = table.seats[seat].hand_count > 0 if settled else seat == table.turn
-            _snapshot_at_reset(_record_at(snapshots, seat), table.shoe, has_observed)
+            _snapshot_at_reset(_record_at(snapshots, seat), table.shoe, table_state, has_observed)
         _draw_rules_if_due(table, table_state, config, rule_sets)
         engine.open_round(table)
         for seat in range(seat_count(table)):
@@ -250,17 +254,45 @@ def advance_seats(
 
 
 @kernel
-def change_shoe(tables: Array, index: int) -> None:
-    """Clear a table and begin its next shoe."""
-    engine.change_shoe(tables[index])
-
-
-@kernel
-def set_rules(
-    tables: Array, states: Array, configs: Array, rule_sets: Array, index: int, rule_set: int
+def begin_shoes(
+    tables: Array,
+    states: Array,
+    configs: Array,
+    rule_sets: Array,
+    indices: Array,  # the tables to act on
+    keys: Array,  # for each of those, the key of a new sequence of shoes; or else empty
+    rule_set: int,  # an index, `RANDOM_RULE_SET` or `SAME_RULE_SET`
+    midway: bool,  # whether to enter the shoe where a typical round begins, and not at its top
 ) -> None:
-    """Give a table a rule set, or `RANDOM_RULE_SET`. The caller must then shuffle its shoe."""
-    _set_rules(tables[index], states[index], configs[0], rule_sets, rule_set)
+    """Clear some tables and begin their next shoes. A new key also restores the bankrolls."""
+    config = configs[0]
+    for position in range(len(indices)):
+        table, state = tables[indices[position]], states[indices[position]]
+        if len(keys):
+            table.shoe.key, state.rng_state = keys[position], ~keys[position]
+            table.shoe.number = table.shoe.dealt = 0
+            for seat in range(seat_count(table)):
+                table.seats[seat].chips = config.bankroll
+        if rule_set != SAME_RULE_SET:
+            _set_rules(table, state, config, rule_sets, rule_set)
+        # A table with longer shoes has more of the rounds, so this is rejection sampling.
+        while midway and rule_set == RANDOM_RULE_SET and config.num_listed_rule_sets > 1:
+            bound = MAX_CARDS + _EXTRA_TOP_WEIGHT
+            if random_below(random_bits(state), bound) < _depth_choices(table.shoe):
+                break
+            _set_rules(table, state, config, rule_sets, rule_set)
+        engine.change_shoe(table)
+        state.has_new_shoe = True
+        if midway:
+            drawn = as_int64(random_below(random_bits(state), _depth_choices(table.shoe)))
+            depth = drawn - _EXTRA_TOP_WEIGHT
+            for _ in range(depth if depth >= _MIN_DEPTH else 0):
+                reveal(table.shoe, draw(table.shoe))
+
+
+@inlined
+def _depth_choices(shoe: Record) -> int:
+    return max(as_int64(shoe.cut), _MIN_DEPTH) + _EXTRA_TOP_WEIGHT
 
 
 @inlined
@@ -294,7 +326,7 @@ def _step_table(
 def _reset_table(
     table: Record, state: Record, snapshot: Record, config: Record, rule_sets: Array | None
 ) -> None:
-    _snapshot_at_reset(snapshot, table.shoe, True)
+    _snapshot_at_reset(snapshot, table.shoe, state, True)
     _draw_rules_if_due(table, state, config, rule_sets)
     engine.open_round(table)
     _begin_episode(table.seats[0], state, config)
@@ -302,10 +334,10 @@ def _reset_table(
 
 @inlined
 def _begin_episode(seat: Record, state: Record, config: Record) -> None:
-    if config.refill_bankroll or _is_ruined(seat, config):
+    if config.episode == _BANKROLL_EPISODE or _is_ruined(seat, config):
         seat.chips = config.bankroll
     state.rounds = state.steps = 0
-    state.terminated = state.truncated = state.illegal = False
+    state.terminated = state.truncated = state.illegal = state.has_new_shoe = False
 
 
 @inlined
@@ -390,14 +422,16 @@ def _set_rules(
 
 
 @inlined
-def _snapshot_at_reset(snapshot: Record, shoe: Record, has_observed: bool) -> None:
+def _snapshot_at_reset(
+    snapshot: Record, shoe: Record, table_state: Record, has_observed: bool
+) -> None:
     """Choose which cards an episode's first observation reports.
 
     If the seat had the previous observation, they are only the new cards. Otherwise the observation
     reports a shuffle, and every card since.
     """
     # If no card has been dealt, this reset may have shuffled the shoe, which must be reported.
-    if has_observed and shoe.dealt:
+    if has_observed and shoe.dealt and not table_state.has_new_shoe:
         take_snapshot(snapshot, shoe)
     else:
         clear_snapshot(snapshot)

@@ -5,7 +5,8 @@ They hold only what a seat may see. docs/environment.md describes each entry.
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -133,6 +134,11 @@ class ObservationLayout:
         high[[name.startswith("seen_") for name in self.names]] = max_tens
         return spaces.Box(low.astype(np.float32), high.astype(np.float32))
 
+    def standardization(self) -> tuple[Array, Array]:
+        """Return a centre to subtract from each entry, and a scale to multiply it by."""
+        center, scale = np.array(list(map(_center_and_scale, self.names)), np.float32).T
+        return center.copy(), scale.copy()
+
 
 @functools.lru_cache(maxsize=256)
 def encode_rules(rules: Rules) -> Array:
@@ -140,9 +146,37 @@ def encode_rules(rules: Rules) -> Array:
     return np.array(list(_rule_entries(rules).values()), np.float32)
 
 
-def append_rules(observations: Array, rules: Rules) -> Array:
-    """Return a batch of observations with the entries of `show_rules` appended."""
-    return np.hstack([observations, np.tile(encode_rules(rules), (len(observations), 1))])
+def decode_rules(entries: Array, base: Rules) -> Rules:
+    """Return the rules that `encode_rules` gave these entries. Any others are those of `base`."""
+    if np.array_equal(entries, encode_rules(base)):
+        return base
+    shown, fields = dict(zip(RULE_NAMES, entries.tolist(), strict=True)), {}
+    for name, spec in list(RULE_SPECS.items())[:_SHOWN_RULES]:
+        value: Any
+        if isinstance(spec, ChoiceRule):
+            flagged = (choice for choice in spec.choices if shown.get(_choice_entry(name, choice)))
+            value = next(flagged, spec.default)
+        elif isinstance(spec, NumberRule):
+            value = round(shown[f"rule_{name}"] * math.ceil(spec.high), 6)  # it was a float32
+        else:
+            value = bool(shown[f"rule_{name}"])
+        fields[name] = type(spec.default)(value)
+    return replace(base, **fields)
+
+
+def _center_and_scale(entry: str) -> tuple[float, float]:
+    """Return constants that give an entry of the observation a spread of about 0.5."""
+    if entry == "share_10":
+        return 4 / 13, 18
+    if entry.startswith("share_"):
+        return 1 / 13, 30
+    if entry.startswith("finished_"):
+        return 0, 8
+    return 0, {"true_count": 3, "bet": 4}.get(entry, 1)
+
+
+def _choice_entry(rule: str, choice: str) -> str:
+    return f"rule_{rule}_{choice}".replace("-", "_")
 
 
 def _rule_entries(rules: Rules) -> dict[str, float]:
@@ -153,7 +187,7 @@ def _rule_entries(rules: Rules) -> dict[str, float]:
         if isinstance(spec, ChoiceRule):
             for choice in spec.choices:
                 if choice != spec.default:
-                    entries[f"rule_{name}_{choice}".replace("-", "_")] = float(value == choice)
+                    entries[_choice_entry(name, choice)] = float(value == choice)
         else:
             scale = math.ceil(spec.high) if isinstance(spec, NumberRule) else 1
             entries[f"rule_{name}"] = value / scale

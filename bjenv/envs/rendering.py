@@ -22,9 +22,12 @@ _SUPERSAMPLING = 4  # cards are drawn this many times larger and scaled down, to
 _WHITE, _PALE_GREEN, _GOLD, _RED, _BLACK = "#f6f3e8", "#b5d2c0", "#f2c94c", "#c62828", "#1b1b1f"
 
 
-def render(view: TableView, mode: str | None) -> Any:
+def render(view: TableView, mode: str | None, shows_count: bool) -> Any:
     """Return an image for "rgb_array" or text for "ansi". Print the text for "human"."""
-    return _render_image(view) if mode == "rgb_array" else _show_text(_render_text(view), mode)
+    count = _count_line(view) if shows_count else ""
+    if mode == "rgb_array":
+        return _render_image(view, count)
+    return _show_text(_render_text(view, count), mode)
 
 
 def render_textbook(hand: str, up: int, result: float | None, mode: str | None) -> Any:
@@ -55,8 +58,8 @@ def _show_text(text: str, mode: str | None) -> str | None:
     return None
 
 
-def _render_text(view: TableView) -> str:
-    lines = [_count_line(view)]
+def _render_text(view: TableView, count: str) -> str:
+    lines = [count] if count else []
     if view.dealer.cards:
         lines.append("Dealer   " + _hand_text(view.dealer, " ??" if view.hole_card else ""))
     for seat, player in enumerate(view.players):
@@ -96,10 +99,10 @@ def _hand_text(hand: HandView, hole: str = "") -> str:
     return f"{' '.join(map(str, hand.cards))}{hole}  ({hand.label})  {' '.join(notes)}".rstrip()
 
 
-def _render_image(view: TableView) -> Array:
+def _render_image(view: TableView, count: str) -> Array:
     image = _felt().copy()
     draw = ImageDraw.Draw(image)
-    draw.text((24, 18), _count_line(view), _PALE_GREEN, _font(20))
+    draw.text((24, 18), count, _PALE_GREEN, _font(20))
     if view.dealer.cards:
         cards: list[Card | None] = list(view.dealer.cards)
         if view.hole_card:

@@ -1,4 +1,4 @@
-"""The Gymnasium env behind `bjenv/Blackjack-v1`, `bjenv/Blackjack-v0` and the tasks' ids."""
+"""The Gymnasium env behind `bjenv/Blackjack-v1` and the tasks' ids."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -11,12 +11,10 @@ from gymnasium.utils import seeding
 from bjenv.engine.jit import Array, specialize
 from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_one
-from bjenv.game.actions import PHASES
 from bjenv.game.counting import CountLike
 from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
-from bjenv.tasks import with_task
 
 # Specializations of `advance_one`, keyed by whether its snapshots and its estimates are None.
 # Calling one directly skips Numba's dispatch, which takes longer than the step itself.
@@ -62,7 +60,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             when they cannot cover the smallest bet above 0. Each "bankroll" episode starts with
             this amount. Otherwise the chips carry over until ruin or a seeded reset.
         max_rounds: The number of rounds after which a "bankroll" episode is truncated. The
-            default is 1,000. Other episodes have no such limit, so giving one warns.
+            default is 1,000. Other episodes have no such limit, so they refuse one.
         count: The counting system for the observation and the info, in any form that
             `CountingSystem.of` takes.
         strict: Whether an illegal action raises an error. Otherwise it is replaced by stand,
@@ -75,20 +73,12 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         risk_aversion: A round that wins w is rewarded w - risk_aversion × w² / 2. At 1 / B, that
             is the certainty equivalent for a Kelly bettor who has B units. With `luck_free`, only
             the first term loses its luck. The chips are not affected.
-        version: 1 for `Blackjack-v1`, or 0 for `Blackjack-v0`. In v0, `info["phase"]` is a name,
-            the chips carry over between "bankroll" episodes too, and an unknown reset option gives
-            a warning only if it looks misspelt.
+        version: The version of the env, as in its id. There is only 1.
 
     Attributes:
-        rules: The rules in force.
+        rules: The rules in force. `bets`, `count`, `episode`, `bankroll`, `max_rounds`,
+            `luck_free` and `risk_aversion` are attributes too, and hold those options.
         all_rules: The `rules` option, as a tuple of `Rules`.
-        bets: The `bets` option, as a tuple.
-        count: The `count` option, as a `CountingSystem`.
-        episode: The `episode` option.
-        bankroll: The `bankroll` option. `view` gives the current chips.
-        max_rounds: The `max_rounds` option.
-        luck_free: The `luck_free` option.
-        risk_aversion: The `risk_aversion` option.
         observation_names: The name of each entry of the observation.
 
     Raises:
@@ -121,9 +111,9 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         show_rules: bool = False,
         luck_free: bool = False,
         risk_aversion: float = 0.0,
-        version: int = 0,
+        version: int = 1,
     ) -> None:
-        core = EnvCore(
+        core = EnvCore.of(
             1,
             1,
             rules=rules,
@@ -141,10 +131,12 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             version=version,
         )
         self._attach_core(core)
+
+    def _attach_core(self, core: EnvCore) -> None:
+        super()._attach_core(core)
         self.observation_space = core.layout.space()
         self.action_space = gym.spaces.Discrete(core.num_actions)
-        self.render_mode = render_mode
-        self._phase_values = range(len(PHASES)) if core.version else PHASES  # for info["phase"]
+        self.render_mode = core.render_mode
         self._mask: Array | None = None
         self._ended = True
         self._shoe_rng: np.random.Generator | None = None  # the generator that seeded the shoes
@@ -159,15 +151,13 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
 
         Args:
             seed: Starts a new sequence of shoes, and restores the bankroll and the `rules` option.
-            options: Either of these keys shuffles a fresh shoe:
-                - "cards": the cards to put on top of it, such as "A 6 K";
-                - "rules": the rules to play by, until a seed or the next draw from a list.
-
-        Returns:
-            The observation and the info.
+                With `episode="round"`, the first shoe is entered at a random point.
+            options: Either of these keys begins a new shoe:
+                "cards" gives the cards to put on top of a fresh one, such as "A 6 K".
+                "rules" gives the rules to play by, until a seed or the next draw from a list.
 
         Raises:
-            ValueError: If the rules are invalid, or the shoe cannot hold the cards.
+            ValueError: If an option is unknown or invalid, or the shoe cannot hold the cards.
         """
         core = self._core
         reset_options = core.parse_reset_options(options) if options else None
@@ -183,12 +173,6 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         """Take an action, and play on to the next decision or to the end of the episode.
-
-        Args:
-            action: An integer in the action space.
-
-        Returns:
-            The observation, the reward, terminated, truncated and the info.
 
         Raises:
             ValueError: If the action is outside the action space.
@@ -226,15 +210,16 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
 
         A deep copy keeps the true hole card and the order of the shoe, so a search on it sees the
         future. This copy keeps only what the player knows: after a peek, the dealer has no natural.
+        Its rewards are never luck-free, so their mean is the value of an action.
 
         Args:
             seed: The seed for the copy's cards. By default, each copy gets different cards.
         """
         env = copy.deepcopy(self)
         env._np_random, env._np_random_seed = seeding.np_random(seed)
+        env._core.redeal(env.np_random)
         if self._shoe_rng is not None:
             env._shoe_rng = env.np_random
-            env._core.redeal(env.np_random)
         return env
 
     def render(self) -> Any:
@@ -261,7 +246,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             self.render()
         info = {
             "action_mask": mask.copy(),
-            "phase": self._phase_values[phase],
+            "phase": phase,
             "running_count": running,
             "true_count": true,
             "illegal_action": illegal,
@@ -281,4 +266,4 @@ class TaskEnv(BlackjackEnv):
     """
 
     def __init__(self, task: str, **options: Any) -> None:
-        super().__init__(**with_task(task, **options))
+        self._attach_core(EnvCore.of(1, 1, task=task, **options))

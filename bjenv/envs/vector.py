@@ -15,7 +15,6 @@ from bjenv.checks import InputError
 from bjenv.engine.jit import Array
 from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.game.rules import Rules
-from bjenv.tasks import with_task
 
 _PRESENCE_KEYS = [f"_{key}" for key in INFO_KEYS]
 
@@ -55,7 +54,7 @@ class PerEnvMixin(EnvOptionsMixin):
 
     def _set_attribute_by_env(self, name: str, values: Mapping[int, Any]) -> None:
         """Store an attribute of the user's own. Those that the envs have already are fixed."""
-        if hasattr(self, name) or hasattr(self._core, name) or name in ("observe", "show_rules"):
+        if hasattr(self, name) or hasattr(self._core, name) or hasattr(self.game, name):
             remedy = "pass it in reset's options" if name == "rules" else "make new envs with it"
             raise AttributeError(f"cannot set {name} on envs that already exist; {remedy}")
         by_env = self._user_attributes.setdefault(name, {})
@@ -65,8 +64,8 @@ class PerEnvMixin(EnvOptionsMixin):
 class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
     """Many copies of `BlackjackEnv`, stepped in one compiled call.
 
-    It equals a `SyncVectorEnv` of them step for step, in every autoreset mode, except that in v1
-    `infos["final_obs"]` is one array of numbers. Its spaces are those of `BlackjackEnv`, batched.
+    Given a seed for each env, it equals a `SyncVectorEnv` of them step for step, in every autoreset
+    mode, except that `infos["final_obs"]` is one array of numbers.
 
     Args:
         num_envs: The number of envs. Each has its own table and shoe.
@@ -110,7 +109,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        core = EnvCore(num_envs, 1, **with_task(**options))
+        core = EnvCore.of(num_envs, 1, **options)
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)
@@ -140,7 +139,8 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         """Start an episode in every env, or in some of them.
 
         Args:
-            seed: A seed or None for each env, or one integer, which gives env i `seed + i`.
+            seed: A seed or None for each env, as in `SyncVectorEnv`, or one integer for all of
+                them. Different integers share no shoe.
             options: The options of `BlackjackEnv.reset`, which apply to each env that is reset, and
                 "reset_mask", a boolean array that selects those envs.
 
@@ -152,7 +152,8 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             gymnasium.error.ResetNeeded: If the first reset leaves out an env.
         """
         core = self._core
-        seeds = self._seeds_by_env(seed)
+        is_one_seed = isinstance(seed, int | np.integer)
+        seeds = [] if seed is None or is_one_seed else self._checked_seeds(seed)
         reset_options = core.parse_reset_options(options, "reset_mask")
         selected = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
         if selected.shape != (self.num_envs,) or selected.dtype != bool:
@@ -164,13 +165,11 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
         self._shoe_rng = self.np_random
-        # Without a seed there is usually nothing to reseed, so the loop skips the other envs.
-        candidates = selected & self._needs_reseed if seed is None else selected
-        for index in np.flatnonzero(candidates).tolist():
-            if seeds[index] is not None:
-                core.reseed(index, seeding.np_random(seeds[index])[0])
-            elif self._needs_reseed[index]:
-                core.reseed(index, self._shoe_rng)
+        if (drawn := np.flatnonzero(selected & (self._needs_reseed | is_one_seed))).size:
+            core.reseed(drawn, self._shoe_rng)
+        for index, own_seed in enumerate(seeds):
+            if own_seed is not None and selected[index]:
+                core.reseed(index, seeding.np_random(own_seed)[0])
         if reset_options:
             for index in np.flatnonzero(selected).tolist():
                 core.apply_reset_options(index, reset_options)
@@ -180,17 +179,11 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         observations, infos = core.reset_selected(selected, self.threads)
         self._store_masks_and_render(infos)
         for values in infos.values():
-            values[~selected] = None if values.dtype == object else 0
+            values[~selected] = 0
         return observations, _vector_infos(infos, selected)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """Take an action in every env.
-
-        Args:
-            actions: An integer for each env.
-
-        Returns:
-            The observations, rewards, terminations, truncations and infos, with a row for each env.
+        """Take `actions`, one for each env.
 
         Raises:
             ValueError: If the actions are outside the action space.
@@ -207,7 +200,12 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             step, final_observations, final_info = core.advance_and_reset(actions, self.threads)
             ended = step.terminated | step.truncated
             if ended.any():
-                final_infos = self._final_infos(final_observations, final_info, ended)
+                final_infos = {
+                    "final_obs": final_observations,
+                    "final_info": _vector_infos(final_info, ended),
+                    "_final_obs": ended.copy(),
+                    "_final_info": ended.copy(),
+                }
         else:
             step = core.advance(actions, self.threads)
             self._ended = step.terminated | step.truncated
@@ -216,19 +214,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         return observations, rewards, terminated, truncated, _vector_infos(infos) | final_infos
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of each env, or get an attribute of each, as `SyncVectorEnv` does.
-
-        Args:
-            name: "action_masks", "render", "view", or the name of an attribute.
-            *args: The method's positional arguments.
-            **kwargs: Its keyword arguments.
-
-        Returns:
-            The result for each env.
-
-        Raises:
-            AttributeError: If the envs have no such attribute, or it is any other method.
-        """
+        """Get each env's attribute `name`, or call `action_masks`, `render` or `view`."""
         found = self._attribute_by_env(name, range(self.num_envs))
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 
@@ -237,16 +223,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Give each env an attribute of your own, which `get_attr` then returns.
-
-        Args:
-            name: The attribute's name.
-            values: A list or tuple with a value for each env, or else one value for all of them.
-
-        Raises:
-            AttributeError: If `name` is an option or another attribute that the envs have.
-            ValueError: If the number of values is not that of the envs.
-        """
+        """Give each env its one of `values` as a new attribute, `name`. Existing ones are fixed."""
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise InputError(f"expected {self.num_envs} values for {name}, not {len(values)}")
@@ -257,11 +234,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         return tuple(map(self._core.rules_at, range(self.num_envs)))
 
     def redealt(self, seed: int | None = None) -> Self:
-        """Return a copy for planning, with every unseen card redealt. See `BlackjackEnv.redealt`.
-
-        Args:
-            seed: The seed for the copy's cards. By default, each copy gets different cards.
-        """
+        """Return a copy for planning, redealt from `seed` as in `BlackjackEnv.redealt`."""
         rng, seed = seeding.np_random(seed)
         envs = self._redealt_copy(rng)
         envs._np_random = envs._shoe_rng = rng
@@ -272,30 +245,10 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         """Return the result of `BlackjackEnv.render` for each env."""
         return tuple(self._core.render(index) for index in range(self.num_envs))
 
-    def _seeds_by_env(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if isinstance(seed, int | np.integer):
-            return range(seed, seed + self.num_envs)
+    def _checked_seeds(self, seed: Any) -> list[int | None]:
         if len(seed) != self.num_envs:
             raise InputError(f"expected {self.num_envs} seeds, not {len(seed)}")
         return [None if env_seed is None else int(env_seed) for env_seed in seed]
-
-    def _final_infos(
-        self, observations: Array, infos: dict[str, Array], ended: Array
-    ) -> dict[str, Any]:
-        """Return the infos that same-step autoreset adds for the episodes that ended."""
-        if not self._core.version:
-            # v0 gives an array of objects, as Gymnasium does. Other libraries cannot convert it.
-            rows, observations = observations[ended], np.full(self.num_envs, None, object)
-            observations[ended] = np.fromiter(rows, object, len(rows))
-            infos["phase"][~ended] = None
-        return {
-            "final_obs": observations,
-            "final_info": _vector_infos(infos, ended),
-            "_final_obs": ended.copy(),
-            "_final_info": ended.copy(),
-        }
 
     def _store_masks_and_render(self, infos: dict[str, Array]) -> None:
         self._masks = infos["action_mask"].copy()

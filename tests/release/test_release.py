@@ -24,6 +24,17 @@ from bjenv.sb3 import BlackjackVecEnv
 
 RELEASES = program.RELEASES
 FIRST, SECOND, THIRD = (RELEASES / name for name in ("a485a62", "5339737", "e0716ec"))
+# What the second release's runs were given as `tuning`, such as `memory=64` with `tables=8`.
+STANDARD_NAMES = {
+    "ppo": {
+        "net_arch": [8, 4],
+        "n_envs": 8,
+        "n_steps": 16,
+        "n_epochs": 2,
+        "ent_coef": [0.05, 0.01],
+    },
+    "dqn": {"train_freq": 4, "batch_size": 16, "buffer_size": 512, "exploration_final_eps": 0.2},
+}
 
 
 def unpack(name, folder, release=FIRST):
@@ -86,6 +97,14 @@ def test_a_weights_file_keeps_its_whole_header(path):
     recorded = {key: header[key] for key in header.keys() - {"format", "version", "checksum"}}
     if "shuffled" in header["observation_names"]:
         recorded["observe"] = "cards"
+    details = recorded["details"]
+    if "replays" in details:
+        details["rollouts"] = details.pop("replays")
+    if "activation" in details:
+        assert agent.metadata["details"]["activations"][0][0] == details.pop("activation")
+    if "tuning" in details:
+        net_arch = agent.metadata["details"]["hyperparameters"]["net_arch"]
+        assert net_arch == details.pop("tuning")["layers"]
     assert_holds(json.loads(json.dumps(agent.metadata)), recorded, path.name)
     assert agent.curve == tuple(agents.CurvePoint(*point) for point in header.get("curve", []))
 
@@ -106,7 +125,7 @@ def test_a_checkpoint_resumes(algo, tmp_path):
     assert not checkpoint.exists()
     assert training.curve[0] == agents.CurvePoint(*first_stage)
     if algo == "rollout":
-        assert made["details"]["replays"] > arrays["replays"][0] > 10_000
+        assert made["details"]["rollouts"] > arrays["replays"][0] > 10_000
 
 
 @pytest.mark.parametrize("algo", ["rollout", "ppo", "dqn"])
@@ -126,7 +145,9 @@ def test_a_checkpoint_resumes_with_its_settings_and_what_it_had_learned(algo, tm
     for name in ("algorithm", "seed", "rules", "count", "observe"):
         assert made[name] == unbroken.metadata[name]
     if algo != "rollout":
-        assert_holds(made["details"]["tuning"], unbroken.metadata["details"]["tuning"], "tuning")
+        then = unbroken.metadata["details"]["hyperparameters"]
+        assert_holds(made["details"]["hyperparameters"], then, "hyperparameters")
+        assert then.items() >= STANDARD_NAMES[algo].items()
     # A learner that lost its state agrees on at most 70% of the chart.
     assert np.mean(first_moves(training.agent) == first_moves(unbroken)) > 0.85
 
@@ -173,7 +194,7 @@ def test_a_finished_run_is_extended(tmp_path):
     assert training.curve[-1].rounds == 7000
     made = agents.load(path).metadata
     assert (made["rounds"], made["seed"], made["rules"]) == (7000, 5, before.metadata["rules"])
-    assert made["details"]["replays"] > before.metadata["details"]["replays"]
+    assert made["details"]["rollouts"] > before.metadata["details"]["rollouts"]
 
 
 def test_a_checkpoint_of_version_2_resumes(tmp_path):

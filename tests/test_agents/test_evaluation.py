@@ -8,16 +8,18 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from support import ENV, RELEASED, RandomWeightsAgent, any_rules, random_estimates, seeds, simulated
 
 import agents
 from agents.evaluation import regret
 from agents.evaluation.chunks import Chunk, TableRun
 from agents.evaluation.statistics import Accumulator, chunk_sums
-from agents.policies.config import GameConfig
 from agents.simulator.kernel import ROUND_RESULT
+from agents.simulator.run import Stream, chunk_keys, start_shoes
 from bjenv import OBSERVATION_NAMES, PRESETS, Action, Rules
-from bjenv.game.counting import HI_LO
+from bjenv.config import GameConfig
+from bjenv.game.shoes import rounds_per_shoe
 
 
 @settings(max_examples=60)
@@ -30,9 +32,9 @@ def test_the_simulator_and_the_env_give_the_same_results(rules, seed):
     agent = RandomWeightsAgent(rules, seed, (seed % 2, 2, 5))
     keys = np.array([seed, 0], np.uint64)
     estimates = random_estimates(seed)
-    config = GameConfig(rules, agent.bets, HI_LO)
-    compiled = simulated(agent, keys, 1500, estimates)
-    run = TableRun(Chunk((agent,), config, keys, 1500, (estimates,)), agent, estimates)
+    config = GameConfig((rules,), agent.bets)
+    chunk = Chunk((agent,), config, keys, 1500, (estimates,))
+    compiled, run = TableRun(chunk, agent, estimates).play(), TableRun(chunk, agent, estimates)
     in_env = run.play_in_env()
     assert ((compiled["luck"] != 0) == (compiled["bet"] > 0)).mean() > 0.99
     assert (compiled.tolist(), run.illegal_actions) == (in_env.tolist(), 0)
@@ -80,7 +82,7 @@ def test_the_statistics_of_a_few_known_rounds():
     rounds = [(won, count, 1, bet, 0, 0) for won, count, bet in outcomes]
     sums = chunk_sums(np.array(rounds, ROUND_RESULT), shoes=1)  # the wins are 1, -1, 6 and -2
     accumulator = Accumulator().plus(sums, sums)
-    config = GameConfig(Rules(), (1, 2, 4), HI_LO)
+    config = GameConfig(bets=(1, 2, 4))
     result = accumulator.evaluation("known", config, seed=0, raw=True, baseline=accumulator)
     assert (result.mean, result.average_bet, result.flat_mean) == (1, 2, 0.125)
     assert (result.stdev, result.stderr) == pytest.approx((3.559026, 1.779513))
@@ -152,18 +154,18 @@ def test_a_trained_network_plays_a_wider_spread_as_it_plays_its_own():
     assert wide.flat_mean == pytest.approx(own.flat_mean)
 
 
-def test_bets_that_look_like_a_ramp_get_a_warning():
-    with pytest.warns(UserWarning, match="not a ramp"):
+def test_bets_that_look_like_a_ramp_are_refused():
+    with pytest.raises(ValueError, match="goes in a strategy file"):
         agents.evaluate("hilo", rounds=10, bets=[15, 15, 15, 60, 120], regret_shoes=0)
 
 
 def test_a_file_supplies_the_default_bets_and_count(bjenv):
     path = RELEASED / "exported.safetensors"
     quick = {"rounds": 3000, "regret_shoes": 0}
-    explicit = agents.evaluate(["hilo", path], bets=(1, 10), count="zen", **quick)
-    assert agents.evaluate(["hilo", path], **quick) == explicit
-    assert agents.evaluate(["hilo", path], count="hi-lo", **quick) != explicit
-    printed = bjenv("evaluate", "hilo", path, "--rounds", 3000, "--regret-shoes", 0, "--json")
+    explicit = agents.evaluate(["basic", path], bets=(1, 10), count="zen", **quick)
+    assert agents.evaluate(["basic", path], **quick) == explicit
+    assert agents.evaluate("basic", bets=(1, 10), **quick) != explicit[0]
+    printed = bjenv("evaluate", "basic", path, "--rounds", 3000, "--regret-shoes", 0, "--json")
     assert json.loads(printed) == [result.to_dict() for result in explicit]
 
 
@@ -229,9 +231,120 @@ def test_measured_ruin_agrees_with_the_envs_own_episodes():
         ({"episode": "bankroll"}, "pass bankroll="),
         ({"max_rounds": 5}, "pass bankroll="),
         ({"episode": "shoe", "bankroll": 5}, "need episode='bankroll'"),
-        ({"bankroll": 2, "bets": [5]}, "bankroll must be"),
+        ({"bankroll": 2, "bets": [5]}, "cannot cover a bet of 5"),
     ],
 )
 def test_inconsistent_bankroll_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         agents.evaluate("basic", **options)
+
+
+class ByObservation:
+    """Acts on a hash of the whole observation, so that any entry that differs changes its play."""
+
+    def predict(self, observations, action_masks):
+        keys = (observations * 1000).astype(int) @ np.arange(1, observations.shape[1] + 1)
+        choices = action_masks.cumsum(axis=1) > (keys % action_masks.sum(axis=1))[:, None]
+        return choices.argmax(axis=1)
+
+
+def play_episode(env, rounds=math.inf):
+    """Play as a user's loop does, and return the reward of each round."""
+    (observation, info), rewards = env.reset(), []
+    while len(rewards) < rounds:
+        (action,) = ByObservation().predict(observation[None], info["action_mask"][None])
+        observation, reward, terminated, truncated, info = env.step(action)
+        if terminated or truncated or info["phase"] == 0:
+            rewards.append(reward)
+        if terminated or truncated:
+            break
+    return rewards
+
+
+game_options = st.fixed_dictionaries(
+    {},
+    optional={
+        "rules": any_rules,
+        "bets": st.sampled_from([(1,), (2, 5), (0, 1, 4)]),
+        "count": st.sampled_from(["ko", "zen"]),
+        "observe": st.sampled_from(["hand", "count", "cards"]),
+        "show_rules": st.booleans(),
+    },
+)
+
+
+@settings(max_examples=25)
+@example({}, 10**6, 1001, 0)
+@given(game_options, st.sampled_from([5, 20.5, 10**6]), st.sampled_from([1, 7, 40]), seeds)
+def test_bankroll_episodes_are_those_of_a_plain_loop(options, bankroll, max_rounds, seed):
+    options = options | {"episode": "bankroll", "bankroll": bankroll, "max_rounds": max_rounds}
+    quick = {"rounds": 3 * max_rounds, "seed": seed, "regret_shoes": 0, "raw": True}
+    result = agents.evaluate(ByObservation(), **options, **quick)
+    env = gym.make(ENV, **options)
+    env.reset()
+    shoes = np.random.default_rng(chunk_keys(Stream.EVALUATION, seed, 0)[1])
+    episodes = []
+    for _ in range(3):
+        env._core.reseed(0, shoes)
+        episodes.append(play_episode(env))
+    assert result.rounds == sum(map(len, episodes))
+    assert result.final_chips == pytest.approx([bankroll + sum(each) for each in episodes])
+
+
+@settings(max_examples=25)
+@given(game_options, st.integers(2, 150), seeds)
+def test_rounds_are_those_of_a_plain_loop(options, rounds, seed):
+    quick = {"rounds": rounds, "seed": seed, "regret_shoes": 0, "raw": True}
+    result = agents.evaluate(ByObservation(), **options, **quick)
+    env = gym.make(ENV, **options, episode="shoe")
+    env.reset()
+    start_shoes(env._core.tables, chunk_keys(Stream.EVALUATION, seed, 0)[0], 0)
+    rewards, shoe = [], math.ceil(rounds_per_shoe(env.rules))
+    while len(rewards) < rounds + shoe:
+        rewards += play_episode(env)
+    runs = [rewards[start : start + rounds] for start in range(shoe)]  # it begins in mid-shoe
+    assert pytest.approx((result.mean, result.stdev)) in [
+        (np.mean(run), np.std(run, ddof=1)) for run in runs
+    ]
+
+
+def test_an_episode_of_over_1000_rounds_has_about_the_same_ruin(bjenv):
+    words = ("evaluate", "basic", "--bankroll", 20, "--rounds", "300k", "--regret-shoes", 0)
+    short, long = (json.loads(bjenv(*words, "--max-rounds", n, "--json"))[0] for n in (1000, 1001))
+    assert abs(long["ruin"] - short["ruin"]) < 4 * short["ruin_stderr"] < 0.12
+
+
+@pytest.mark.parametrize("options", [{"task": "bet"}, {"rules": "8D 90%"}])
+def test_short_runs_do_not_underrate_a_counter(options):
+    """Chunks that began at the top of a shoe were 12% to 18% low. This allows 3 standard errors."""
+    quick = {"regret_shoes": 0, "workers": 1, **options}
+    hilo = agents.load("hilo", options.get("rules"))
+    long_run = agents.evaluate(hilo, rounds=10**7, **quick).mean
+    means = [agents.evaluate(hilo, rounds=20_000, seed=seed, **quick).mean for seed in range(80)]
+    error = np.std(means) / len(means) ** 0.5
+    assert abs(np.mean(means) - long_run) < 3 * error < 0.11 * long_run
+
+
+@pytest.mark.parametrize("rounds", [500, 3000, 10_000])
+def test_a_short_runs_error_bar_covers_the_true_mean(rounds):
+    """Two errors should miss 4.6% of the time. 12 of 100 is 3.5 standard errors above that."""
+    quick = {"rounds": rounds, "regret_shoes": 0, "workers": 1}
+    hilo = agents.load("hilo")
+    results = [agents.evaluate(hilo, seed=seed, **quick) for seed in range(100)]
+    assert sum(abs(r.mean - 0.01463) > 2 * r.stderr for r in results) <= 12
+
+
+def test_a_regret_from_a_few_shoes_has_no_error_bar():
+    result = agents.evaluate("hilo", rounds=1, regret_shoes=5)
+    assert (result.regret > 0, result.regret_stderr) == (True, None)
+
+
+@pytest.mark.parametrize("name", ["hilo", "advisor-hilo"])
+def test_a_count_that_an_agent_would_ignore_is_refused(name, bjenv):
+    assert "would ignore the count zen" in bjenv("evaluate", name, "--count", "zen", status=2)
+    assert agents.evaluate(name, rounds=10, regret_shoes=0, count="hi-lo").rounds == 10
+
+
+def test_an_observation_for_no_policy_of_ones_own_is_refused():
+    with pytest.raises(ValueError, match="for a policy of your own"):
+        agents.evaluate("basic", observe="hand")

@@ -55,7 +55,7 @@ def test_a_torch_module_and_its_export_give_the_same_results(net, tmp_path):
         (network(nn.ReLU(), actions=8), "pass the bets", "pass the bets"),
         (network(nn.ReLU(), inputs=60), "pass the observe", "60 inputs"),
         (network(nn.LayerNorm(24)), None, "LayerNorm"),
-        (nn.GRU(67, 15), "needs a method predict", "not a Sequential"),
+        (nn.GRU(67, 15), "give it a method predict", "not a Sequential"),
         (nn.Linear, "is a class", "not a Sequential"),
         (np.zeros((32, 11, 2, 2)), r"env\.policy", "not a Sequential"),
     ],
@@ -88,6 +88,22 @@ def test_an_export_that_would_compute_another_function_is_refused(net, tmp_path)
     with pytest.raises(InputError, match="would differ from the model's"):
         agents.export(net, tmp_path / "net.safetensors", "standard")
     assert not list(tmp_path.glob("*.safetensors"))
+
+
+def test_a_module_whose_forward_takes_more_than_the_observations_is_refused():
+    class WithState(nn.Linear):
+        def forward(self, observations, h=None):
+            return super().forward(observations), h
+
+    with pytest.raises(InputError, match="give it a method predict"):
+        agents.load(WithState(67, 15))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_plays_as_its_source_does():
+    net = network(nn.ReLU())
+    source, scripted = agents.evaluate([net, torch.jit.script(net)], **QUICK)
+    assert source.mean == scripted.mean
 
 
 def test_a_module_that_mixes_the_rows_of_a_batch_is_refused():
@@ -137,7 +153,7 @@ def test_recurrent_state_follows_its_env_and_resets_with_each_shoe(options):
     recurrent, basic = agents.evaluate([policy, "basic"], rounds=30_000, regret_shoes=1, **options)
     assert recurrent.mean == basic.mean
     assert None not in (recurrent.regret, basic.regret)
-    assert 650 < policy.shoes < 900  # a shoe lasts about 44 rounds
+    assert 650 < policy.shoes < 1800  # a shoe lasts about 44 rounds, and finished envs play on
     with pytest.raises(InputError, match="from its memory"):
         agents.chart(policy)
 
@@ -188,8 +204,8 @@ def test_a_function_is_asked_only_about_the_rounds_that_it_plays_unless_shoes_ar
 
     played = agents.evaluate(stands, rounds=100)
     assert len(calls) < 350  # two calls for each round, and the rest of the last shoes
-    solved = agents.evaluate(stands, rounds=100, regret_shoes=10)
-    assert len(calls) > 5000
+    solved = agents.evaluate(stands, rounds=100, regret_shoes=30)
+    assert len(calls) > 15_000
     error = np.hypot(played.regret_stderr, solved.regret_stderr)
     assert abs(played.regret - solved.regret) < 4 * error  # standard errors
     assert agents.evaluate(stands, rounds=100, regret_shoes=0).regret is None
@@ -239,17 +255,14 @@ def test_a_model_keeps_its_bankroll(tmp_path, bjenv):
     with pytest.warns(agents.RulesMismatchWarning, match="other bankroll"):
         assert agents.evaluate(model, episode="round", **QUICK).ruin is None
     model.save(tmp_path / "model.zip")
-    loaded = PPO.load(tmp_path / "model.zip")
-    with pytest.raises(InputError, match="trained with a bankroll"):
-        agents.evaluate(loaded)
-    assert agents.evaluate(loaded, "standard", bankroll=30, **QUICK).ruin is not None
+    assert agents.evaluate(PPO.load(tmp_path / "model.zip", env), **QUICK).ruin is not None
 
 
 def test_stacked_frames_are_refused():
     flat = PPO("MlpPolicy", VecFrameStack(BlackjackVecEnv(2), 4))
     stacked = PPO("MlpPolicy", gym.wrappers.FrameStackObservation(gym.make(ENV), 3))
     for model in (flat, stacked):
-        with pytest.raises(InputError, match="stacked frames"):
+        with pytest.raises(InputError, match=r"has \w*FrameStack\w*, which may change"):
             agents.evaluate(model)
 
 

@@ -1,7 +1,6 @@
 """A Stable-Baselines3 model is scored and exported as it was trained, or refused with a remedy."""
 
 import functools
-import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +9,8 @@ from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecNormalize
 from support import ENV
 from torch import nn
 
@@ -64,31 +64,59 @@ def test_a_model_behind_vec_normalize_needs_it_after_loading(algorithm, tmp_path
     for use in (agents.evaluate, functools.partial(agents.export, path=tmp_path / "model")):
         with pytest.raises(InputError, match=r"env=VecNormalize\.load"):
             use(loaded, rules="vegas")
+    with pytest.raises(InputError, match="VecNormalize has seen no data"):
+        agents.load(reloaded(model, tmp_path, env=VecNormalize(BlackjackVecEnv(2))))
+    with pytest.raises(InputError, match=r"not model\.policy"):
+        agents.load(model.policy)
     envs.save(tmp_path / "statistics.pkl")
     restored = VecNormalize.load(tmp_path / "statistics.pkl", BlackjackVecEnv(2, rules="vegas"))
     assert results(reloaded(model, tmp_path, env=restored)) == as_trained
 
 
-def test_a_model_that_is_loaded_into_an_env_without_its_normalizer_gets_a_warning(tmp_path):
+def test_a_model_that_is_loaded_into_an_env_without_its_normalizer_is_refused(tmp_path):
     model = trained(PPO, VecNormalize(BlackjackVecEnv(2)))
-    with pytest.warns(agents.RulesMismatchWarning, match="behind VecNormalize"):
+    with pytest.raises(InputError, match="lost its VecNormalize"):
         agents.load(reloaded(model, tmp_path, env=BlackjackVecEnv(2)))
 
 
 def test_normalized_rewards_change_nothing(tmp_path):
     model = trained(PPO, VecNormalize(BlackjackVecEnv(2), norm_obs=False))
     path = agents.export(model, tmp_path / "model.safetensors")
-    assert results(model) == results(reloaded(model, tmp_path), "standard") == results(path)
+    assert results(model) == results(path)
 
 
-def test_a_loaded_model_warns_unless_it_is_given_its_table(tmp_path):
+def test_a_loaded_model_needs_its_env(tmp_path):
     model = trained(PPO, BlackjackVecEnv(2, rules="vegas"))
-    loaded = reloaded(model, tmp_path)
-    for use in (agents.load, results):
-        with pytest.warns(agents.RulesMismatchWarning, match="which table.* plays at standard"):
-            use(loaded)
-    with warnings.catch_warnings(action="error"):
-        assert results(loaded, "vegas") == results(model)
+    with pytest.raises(InputError, match="load it with env=, the env that it was trained in"):
+        results(reloaded(model, tmp_path), "vegas")
+    assert results(reloaded(model, tmp_path, env=gym.make(ENV, rules="vegas"))) == results(model)
+
+
+@pytest.mark.parametrize(("algo", "model_class"), [("ppo", MaskablePPO), ("dqn", DQN)])
+def test_the_zip_of_a_training_run_carries_its_game(algo, model_class, tmp_path):
+    game = {"rules": "1D", "count": "zen", "bets": (1, 4)}
+    weights = agents.train(**game, algo=algo, rounds=1000, out=tmp_path / "run.safetensors").path
+    model = model_class.load(tmp_path / "run.zip")
+    assert results(model) == results(model, "1D") == results(weights)
+    assert results(agents.export(model, tmp_path / "export.safetensors")) == results(weights)
+    with pytest.raises(InputError, match="trained in another env"):
+        results(model_class.load(tmp_path / "run.zip", env=gym.make(ENV, bets=(1, 4))))
+    tuned = model_class.load(tmp_path / "run.zip", env=gym.make(ENV, bets=(1, 4))).learn(1)
+    with pytest.raises(InputError, match="has no env"):
+        results(reloaded(tuned, tmp_path))
+
+
+def test_each_model_of_a_list_keeps_its_count_and_its_bets():
+    hi_lo = trained(MaskablePPO, BlackjackVecEnv(2, rules="1D", observe="count"))
+    zen = trained(MaskablePPO, BlackjackVecEnv(2, rules="1D", count="zen", bets=(2, 9)))
+    _, second = agents.evaluate([hi_lo, zen], **QUICK)
+    assert (second.rules, second.mean, second.stdev) == results(zen)
+    assert second.by_true_count == agents.evaluate(zen, count="hi-lo", **QUICK).by_true_count
+    assert second.by_true_count != agents.evaluate(zen, **QUICK).by_true_count
+    with pytest.raises(InputError, match="would ignore the count zen"):
+        agents.evaluate(hi_lo, count="zen")
+    with pytest.raises(InputError, match="with zen, but the bet task"):
+        agents.evaluate(trained(PPO, BlackjackVecEnv(2, count="zen")), task="bet")
 
 
 def scale_true_count(observations):
@@ -111,7 +139,7 @@ def test_a_model_gets_the_observations_that_its_wrappers_make(tmp_path):
     assert direct == results(by_hand)
     with pytest.raises(InputError, match="changes its observations"):
         agents.export(model, tmp_path / "model.safetensors")
-    with pytest.raises(InputError, match="a wrapper had changed"):
+    with pytest.raises(InputError, match="has no env"):
         agents.evaluate(reloaded(model, tmp_path), "standard")
 
 
@@ -120,12 +148,29 @@ def test_a_wrapper_that_cannot_be_applied_is_refused_and_a_harmless_one_is_not(t
         def observation(self, observation):
             return 2 * observation
 
-    with pytest.raises(InputError, match="observations of Doubled; give an object whose predict"):
+    with pytest.raises(
+        InputError, match=r"has Doubled, which may change.*give an object whose predict"
+    ):
         agents.evaluate(trained(PPO, Doubled(gym.make(ENV))))
     envs = SubprocVecEnv([lambda: wrappers.NormalizeObservation(gym.make(f"bjenv:{ENV}"))])
-    with pytest.raises(InputError, match="changes its observations"):
+    with pytest.raises(InputError, match="has NormalizeObservation"):
         agents.evaluate(PPO("MlpPolicy", envs))
     envs.close()
+    envs = SubprocVecEnv([lambda: Monitor(gym.make(f"bjenv:{ENV}", rules="vegas"))])
+    assert agents.load(PPO("MlpPolicy", envs)).rules.preset == "vegas"
+    envs.close()
+
+    class Shifted(gym.Wrapper):
+        def step(self, action):
+            observation, *others = self.env.step(action)
+            return observation + 0.1, *others
+
+    class Unknown(VecEnvWrapper):
+        reset = step_wait = None
+
+    for env in (Shifted(gym.make(ENV)), Unknown(BlackjackVecEnv(2))):
+        with pytest.raises(InputError, match=f"has {type(env).__name__}, which may change"):
+            agents.load(PPO("MlpPolicy", env))
     model = trained(PPO, wrappers.FlattenObservation(gym.make(ENV)))
     assert results(agents.export(model, tmp_path / "model.safetensors")) == results(model)
 
@@ -157,7 +202,7 @@ def test_a_model_of_the_textbooks_game_is_scored(env_id, tmp_path):
     tabular = Tabular(gym.make(ENV, rules="simple"))
     by_hand = tabular.policy(lambda s: model.predict(env.observation(s), deterministic=True)[0])
     assert results(model, "simple") == results(by_hand)
-    result = agents.evaluate(reloaded(model, tmp_path), **QUICK)
+    result = agents.evaluate(reloaded(model, tmp_path, env=env), **QUICK)
     assert (result.rules.decks, result.rules.double_on, result.illegal_actions) == (8, "none", 0)
 
 
@@ -170,7 +215,7 @@ def test_a_model_of_the_textbooks_game_keeps_its_normalizer(tmp_path):
         return model.predict(envs.normalize_obs(env.observation(state)), deterministic=True)[0]
 
     assert results(model, "simple") == results(Tabular(gym.make(ENV, rules="simple")).policy(move))
-    with pytest.raises(InputError, match="a wrapper had changed"):
+    with pytest.raises(InputError, match="has no env"):
         agents.evaluate(reloaded(model, tmp_path))
 
 
@@ -199,10 +244,9 @@ def test_wrappers_that_change_the_actions_are_refused():
     def trained_with_masks(masks):
         return trained(MaskablePPO, ActionMasker(gym.make(ENV), masks))
 
-    agents.load(trained_with_masks(lambda env: env.unwrapped.action_masks()))
     reversed_actions = wrappers.TransformAction(gym.make(ENV), lambda action: 14 - action, None)
     for model in (trained_with_masks(lambda _: np.ones(15, bool)), trained(PPO, reversed_actions)):
-        with pytest.raises(InputError, match="other actions or masks"):
+        with pytest.raises(InputError, match="may change observations or actions"):
             agents.load(model)
 
 
@@ -212,5 +256,3 @@ def test_an_export_keeps_its_table_and_says_that_its_rewards_were_shaped(tmp_pat
     assert results(path) == results(model)
     assert agents.load(path).metadata["details"]["luck_free"] is True
     assert not agents.load(path).advise("10 6", 10).values
-    with pytest.warns(agents.RulesMismatchWarning, match="no env to tell"):
-        agents.load(model.policy)

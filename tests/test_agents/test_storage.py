@@ -2,10 +2,12 @@
 
 import json
 import math
+import shutil
 import struct
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import MULTI_RULE_FILE, RELEASED, SHIPPED, stop_at, unpack
@@ -14,6 +16,7 @@ import agents
 from agents.registry import agent_at_rules
 from agents.storage.archive import read_archive, write_archive
 from agents.training.checkpoint import read_checkpoint
+from agents.training.rollout import RolloutLearner
 from bjenv.checks import InputError
 from bjenv.game.rules import RULE_SPECS, Rules
 
@@ -65,7 +68,7 @@ def test_bad_weights_files_are_refused(tmp_path):
         path.write_bytes(content)
         assert cause in load_error()
     for fields, tensors, cause in [
-        ({"version": 3}, {}, "upgrade bjenv"),
+        ({"version": 4}, {}, "upgrade bjenv"),
         ({"rules": {"five_card_charlie": True}}, {}, "does not know; upgrade bjenv"),
         ({"rules": {"decks": 11}}, {}, "decks"),
         ({}, {"play": np.zeros(3, np.float32)}, "shape"),
@@ -81,20 +84,20 @@ def test_bad_weights_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("source", "fields", "cause"),
     [
-        (LINEAR_FILE, {"model": "tree"}, "model is 'tree'"),
-        (LINEAR_FILE, {"observe": "cards"}, "observe is 'cards'"),
-        (LINEAR_FILE, {"observation_names": 5}, "in observation_names, "),
-        (LINEAR_FILE, {"count": {"name": "zen"}}, "count lacks 'tags'"),
-        (LINEAR_FILE, {"count": {"name": "zen", "tags": [1]}}, "in count, count needs ten tags"),
-        (LINEAR_FILE, {"bets": [0]}, "in bets, "),
-        (LINEAR_FILE, {"rounds": -1}, "in rounds, "),
-        (LINEAR_FILE, {"curve": [[1, 0, 0], [2.5, 0, 0]]}, "curve[1][0] is 2.5"),
-        (LINEAR_FILE, {"curve": [[1, math.nan, 0]]}, "curve[0][1] is nan"),
-        (LINEAR_FILE, {"curve": [[1, 0, -1]]}, "curve[0][2] is -1"),
-        (NETWORK_FILE, {"details": {}}, "details lacks 'activation'"),
-        (NETWORK_FILE, {"details": {"activation": "step"}}, "details.activation is 'step'"),
-        (NETWORK_FILE, {"details": {"activations": [["relu", 0]]}}, "details.activations is"),
-        (NETWORK_FILE, {"details": {"activation": "relu", "bankroll": 0}}, "in details.bankroll, "),
+        (LINEAR_FILE, {"model": "tree"}, "'tree' - at `$.model`"),
+        (LINEAR_FILE, {"observe": "cards"}, "only a network can observe cards"),
+        (LINEAR_FILE, {"observation_names": [5]}, "$.observation_names[0]"),
+        (LINEAR_FILE, {"count": {"name": "zen"}}, "`tags` - at `$.count`"),
+        (LINEAR_FILE, {"count": {"name": "zen", "tags": [1]}}, "count needs ten tags"),
+        (LINEAR_FILE, {"bets": [0]}, "bets needs an amount above 0"),
+        (LINEAR_FILE, {"rounds": -1}, "$.rounds"),
+        (LINEAR_FILE, {"curve": [[1, 0, 0], [2.5, 0, 0]]}, "$.curve[1][0]"),
+        (LINEAR_FILE, {"curve": [[1, math.nan, 0]]}, "$.curve[0][1]"),
+        (LINEAR_FILE, {"curve": [[1, 0, -1]]}, "$.curve[0][2]"),
+        (NETWORK_FILE, {"details": {}}, "missing required field `activations`"),
+        (NETWORK_FILE, {"details": {"activation": "step"}}, "not 'step'"),
+        (NETWORK_FILE, {"details": {"activations": [["relu", 0]]}}, "each of 3 layers"),
+        (NETWORK_FILE, {"details": {"activation": "relu", "bankroll": 0}}, "bankroll must be"),
     ],
 )
 def test_a_bad_header_is_refused_in_one_line_that_names_the_field(tmp_path, source, fields, cause):
@@ -103,13 +106,14 @@ def test_a_bad_header_is_refused_in_one_line_that_names_the_field(tmp_path, sour
     write_archive(path, "weights", 2, header | fields, arrays)
     with pytest.raises(InputError) as caught:
         agents.load(path)
-    assert str(caught.value).startswith(f"{path} is damaged: {cause}")
+    assert str(caught.value).startswith(f"{path} is damaged: ")
+    assert cause in str(caught.value)
     assert "\n" not in str(caught.value)
 
 
 def test_odd_values_in_the_record_of_training_are_kept(tmp_path):
     header, arrays = read_archive(LINEAR_FILE, "weights", 1)
-    odd = {"seed": "none", "rounds": 1e6, "command": None, "commit": 7, "details": []}
+    odd = {"seed": "none", "rounds": 1e6, "command": None, "commit": 7}
     path = tmp_path / "odd.safetensors"
     write_archive(path, "weights", 1, header | odd | {"author": "Ana"}, arrays)
     metadata = agents.load(path).metadata
@@ -203,10 +207,10 @@ def test_a_checkpoint_with_a_bad_curve_is_refused(bjenv, tmp_path, curve):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"seed": -1}, "in settings, seed must be"),
-        ({"rules": {"decks": 11}}, "in settings.rules, decks"),
-        ({"tuning": {"layers": [0]}}, "in settings.tuning, each of layers"),
-        ({"a\nb": 1}, r"settings has the unknown key 'a\nb'"),
+        ({"seed": -1}, "seed must be"),
+        ({"rules": {"decks": 11}}, "decks"),
+        ({"tuning": {"layers": [0]}}, "each of net_arch"),
+        ({"a\nb": 1}, "Object contains unknown field `a b`"),
     ],
 )
 def test_a_checkpoint_with_a_bad_config_is_refused_by_field(tmp_path, settings, cause):
@@ -231,25 +235,19 @@ def test_a_checkpoint_with_a_newer_rule_asks_for_an_upgrade(tmp_path):
 def test_a_damaged_final_state_is_named_in_the_error(tmp_path):
     weights = agents.train(rounds=4000, out=tmp_path / "run.safetensors").path
     state = weights.with_suffix(".state")
-    header, arrays = read_archive(state, "checkpoint", 3)
-    write_archive(state, "checkpoint", 3, header, {"other": next(iter(arrays.values()))})
+    header, arrays = read_archive(state, "checkpoint", 4)
+    write_archive(state, "checkpoint", 4, header, {"other": next(iter(arrays.values()))})
     with pytest.raises(InputError, match=r"run\.state is damaged"):
         agents.train(rounds=8000, out=weights, resume=True)
 
 
-@pytest.mark.parametrize("keyword", ["hyperparameters", "tuning"])
-def test_hyperparameters_are_stored_under_one_key_whichever_name_is_used(keyword):
-    checkpoint = interrupted_run(algo="ppo", **{keyword: {"layers": [4]}})
-    header, _ = read_archive(checkpoint, "checkpoint", 3)
-    assert header["settings"]["tuning"] == {"layers": [4]}
-    agent = agents.train(algo="ppo", resume=True, hyperparameters={"layers": [4]}).agent
-    assert agent.metadata["details"]["tuning"]["layers"] == [4]
-    assert f"{keyword}={{'layers': (4,)}}" in agent.metadata["command"]
-
-
-def test_hyperparameters_and_its_alias_cannot_both_be_given():
-    with pytest.raises(InputError, match="hyperparameters or its alias tuning, not both"):
-        agents.train(algo="ppo", rounds=1000, hyperparameters={"layers": [4]}, tuning={})
+def test_files_are_written_in_the_current_formats_with_each_key_once():
+    checkpoint = interrupted_run(algo="ppo", hyperparameters={"net_arch": [4]})
+    header, _ = read_archive(checkpoint, "checkpoint", 4)
+    assert (header["version"], header["settings"]["hyperparameters"]) == (4, {"net_arch": [4]})
+    header, _ = read_archive(agents.train(algo="ppo", resume=True).path, "weights", 3)
+    assert header["version"] == 3
+    assert set(header["details"]) == {"activations", "steps", "luck_free", "hyperparameters"}
 
 
 @given(st.data())
@@ -272,6 +270,85 @@ def test_a_checkpoint_stays_until_the_weights_read_back(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="empty"):
         agents.train(out=out, resume=True)
     assert checkpoint.exists()
+
+
+@pytest.mark.parametrize("suffix", [".zip", ".html", ".state", ""])
+def test_training_replaces_no_file_of_another_kind_or_another_run(bjenv, tmp_path, suffix):
+    mine = tmp_path / f"proj{suffix}"
+    mine.write_text("mine")
+    words = ("train", "--algo", "ppo", "--rounds", 1000, "--out", tmp_path / "proj")
+    assert f"{mine}" in bjenv(*words, status=2)
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == {mine: "mine"}
+
+
+def test_training_again_replaces_only_the_files_of_the_earlier_run(bjenv, tmp_path):
+    words = ("train", "--algo", "ppo", "--rounds", 1000, "--out", tmp_path / "run.safetensors")
+    bjenv(*words)
+    bjenv(*words, "--seed", 1)
+    assert agents.load(words[-1]).metadata["seed"] == 1
+    assert "does not belong to run" in bjenv(*words[:-1], tmp_path / "run", status=2)
+    shutil.copy(RELEASED.parent / "e0716ec" / "ppo.zip", tmp_path / "run.zip")
+    assert "run.zip, which does not belong" in bjenv(*words, status=2)
+
+
+def test_weights_do_not_replace_rules(bjenv, tmp_path):
+    rules = tmp_path / "mine.toml"
+    rules.write_text("decks = 2")
+    assert "not a whole bjenv weights" in bjenv("train", "--rules", rules, "--out", rules, status=2)
+    with pytest.raises(InputError, match="not a whole bjenv weights"):
+        agents.export(torch.nn.Sequential(torch.nn.Linear(67, 15)), rules)
+    assert rules.read_text() == "decks = 2"
+
+
+def test_a_default_run_leaves_a_report_alone_whose_weights_are_gone():
+    first = agents.train(rounds=1000).path
+    first.unlink()
+    first.with_suffix(".state").rename(first.with_suffix(".html"))
+    assert agents.train(rounds=1000).path != first
+
+
+@pytest.mark.parametrize("method", ["result", "state_dict"])
+def test_weights_that_are_not_finite_replace_nothing(tmp_path, monkeypatch, method):
+    def diverged(learner):
+        value = sound(learner)
+        arrays = value[1] if method == "result" else value
+        if method == "result" or learner.rollout_count > 3000:
+            arrays["edge" if method == "result" else "edge_gram"] = np.full((12, 12), np.nan)
+        return value
+
+    out = agents.train(rounds=1000, out=tmp_path / "run.safetensors").path
+    good, sound = out.read_bytes(), getattr(RolloutLearner, method)
+    monkeypatch.setattr(RolloutLearner, method, diverged)
+    with pytest.raises(InputError, match="finite"):
+        agents.train(rounds=4000, out=out)
+    assert out.read_bytes() == good
+    assert read_checkpoint(out.with_suffix(".checkpoint")).rounds_done > 0
+
+
+def test_any_error_saves_a_checkpoint(tmp_path):
+    def fail(stage, done, total):
+        if done > 2000:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        agents.train(rounds=4000, out=tmp_path / "run", progress=fail)
+    resumed = agents.train(out=tmp_path / "run", resume=True)
+    assert resumed.curve == agents.train(rounds=4000).curve
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("dqn --buffer-size 67108864", "lower buffer_size"),
+        ("dqn --batch-size 67108864", "lower batch_size"),
+        ("ppo --batch-size 67108864", "batch_size must be"),
+        ("ppo --n-envs 1048576 --n-steps 64", "lower n_envs × n_steps"),
+        ("ppo --net-arch 1024,1024,1024,1024 --critic-layers 1024,1024,1024,1024", "over 64 MB"),
+    ],
+)
+def test_a_run_that_is_too_large_is_refused_before_it_starts(bjenv, monkeypatch, flags, cause):
+    monkeypatch.delattr("agents.training.run.create_learner")
+    assert cause in bjenv("train", "--algo", *flags.split(), status=2)
 
 
 def test_simultaneous_runs_get_separate_files(home):

@@ -155,10 +155,68 @@ def test_a_recurrent_state_is_reset_with_each_episode_of_the_task():
             self.starts += episode_start.sum()
             return super().predict(observations, action_masks)
 
-    for task, episodes in (("bet", (2000, 2500)), ("memory", (46, 46)), ("bankroll", (2, 2))):
+    # Envs that have finished play on, and begin episodes that are not counted.
+    for task, episodes in (("bet", (2000, 2600)), ("memory", (46, 92)), ("bankroll", (2, 4))):
         policy = CountsStarts()
         agents.evaluate(policy, task=task, rounds=2000, regret_shoes=0)
         assert episodes[0] <= policy.starts <= episodes[1]
+
+
+@pytest.mark.parametrize("options", [{"task": "memory"}, {"bankroll": 30, "max_rounds": 80}])
+def test_a_card_counter_is_shown_only_what_the_env_could_show(options):
+    class Counter(Simple):
+        observation_space = gym.make("bjenv/Memory-v0").observation_space
+
+        def predict(self, observations, action_masks, state, episode_start):
+            assert not observations[:, OBSERVATION_NAMES.index("phase_settled")].any()
+            is_new = episode_start | (observations[:, 64] == 1)
+            seen = (
+                np.where(is_new[:, None], 0, 0 if state is None else state) + observations[:, 54:64]
+            )
+            assert (seen <= [24] * 9 + [96]).all()
+            return super().predict(observations, action_masks), seen
+
+    assert agents.evaluate(Counter(), rounds=4000, regret_shoes=0, **options).rounds > 2000
+
+
+def test_the_transfer_task_has_a_result_for_each_table(bjenv):
+    tables = gym.make("bjenv/Transfer-v0", split="test").unwrapped.all_rules
+    _, result = agents.evaluate(["advisor", "basic"], task="transfer", rounds=10**5, regret_shoes=2)
+    assert (result.rules, result.edge_off_the_top) == (None, None)
+    assert tuple(each.rules for each in result.by_table) == tables
+    weights = [each.rounds for each in result.by_table]
+    assert sum(weights) == result.rounds
+    mean = np.average([each.task_return for each in result.by_table], weights=weights)
+    assert mean == pytest.approx(result.task_return)
+    for each in result.by_table:
+        alone = agents.evaluate("basic", each.rules, 10**5, bets=[1], regret_shoes=2)
+        assert abs(each.mean - alone.mean) < 4 * np.hypot(each.stderr, alone.stderr)
+        assert (each.regret, each.edge_off_the_top) == (alone.regret, alone.edge_off_the_top)
+        assert each.difference.mean < 0
+    words = ("evaluate", "basic", "--task", "transfer", "--rounds", "5k", "--regret-shoes", 0)
+    assert "Return at table 4" in bjenv(*words)
+    assert json.loads(bjenv(*words, "--json"))[0]["by_table"][1]["rules"]["decks"] == 2
+
+
+@pytest.mark.parametrize("name", ["advisor", "basic", "hilo", "network", "module"])
+def test_an_agent_plays_by_the_rules_in_its_observation(name, tmp_path):
+    if name in ("network", "module"):
+        torch.manual_seed(0)
+        module = torch.nn.Sequential(torch.nn.Linear(87, 8))
+        name = module if name == "module" else agents.export(module, tmp_path / "a", bets=[1])
+    envs = gym.make_vec("bjenv/Transfer-v0", 200, split="test")
+    agent = agents.load(name, bets=[1])
+    at_tables = {rules: agents.load(name, rules, [1]) for rules in envs.all_rules}
+    observations, _ = envs.reset(seed=0)
+    changed = 0
+    for _ in range(12):
+        actions, _ = agent.predict(observations)
+        for rules, own in at_tables.items():
+            rows = np.array([each == rules for each in envs.rules_by_env()])
+            assert (actions[rows] == own.predict(observations[rows, :67])[0]).all()
+        changed += (actions != agent.predict(observations[:, :67])[0]).sum()
+        observations, *_ = envs.step(actions)
+    assert changed > 5
 
 
 @pytest.mark.parametrize(
@@ -257,7 +315,7 @@ def test_the_default_learner_trains_on_the_play_task():
         ("train --task bankroll --algo dqn", "every bet is affordable"),
         ("train --task bet --algo ppo --risk-aversion 0", "risk_aversion would change"),
         ("train --task play --algo ppo --observe shoe", "observe would change"),
-        ("train --task transfer --algo ppo --rules any", "its own list of tables"),
+        ("train --task transfer --algo ppo --rules any", "would change the transfer task"),
         ("evaluate --task bet --decks 6,8", "rules would change"),
         ("evaluate --task bankroll --bankroll 200", "bankroll would change"),
         ("evaluate basic --observe hand", "--observe is for an agent of your own"),

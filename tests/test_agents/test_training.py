@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import re
 import shutil
@@ -14,10 +15,14 @@ import pytest
 from support import ENV, RELEASED, ROOT, legal_action, stop_at
 
 import agents
+from agents.simulator.run import Stream, chunk_keys
 from agents.storage.files import companion_file
+from agents.training import rollout
 from agents.training.algorithms import ALGORITHMS, Algorithm
-from bjenv import solver
-from bjenv.checks import InputError
+from agents.training.config import TrainingConfig
+from agents.training.learner import create_learner
+from bjenv import Rules, solver
+from bjenv.solver.deals import basic_value_estimates
 
 
 @pytest.fixture(scope="module")
@@ -245,28 +250,24 @@ def test_one_entry_adds_an_algorithm(bjenv, monkeypatch, tmp_path):
         agents.train(algo="sac")
 
 
-@pytest.mark.parametrize(
-    ("algo", "released", "standard"),
-    [
-        ("ppo", "--layers 8 --tables 4 --steps 32", "--net-arch 8 --n-envs 4 --n-steps 32"),
-        ("ppo", "--exploration 0.1,0 --epochs 2", "--ent-coef 0.1,0 --n-epochs 2"),
-        ("dqn", "--tables 8 --memory 32 --batch 4", "--n-envs 8 --buffer-size 256 --batch-size 4"),
-        ("dqn", "--steps 2 --target-every 5", "--train-freq 2 --target-update-interval 20"),
-        ("dqn", "--exploration 0.2", "--exploration-initial-eps 0.2 --exploration-final-eps 0.2"),
-    ],
-)
-def test_released_flags_are_aliases_of_the_librarys(bjenv, monkeypatch, algo, released, standard):
-    def record(config, path):
-        seen.append(config.resolved_hyperparameters())
-        raise InputError("stopped")
-
-    seen = []
-    monkeypatch.setattr("agents.training.run.create_learner", record)
-    for flags in (released, standard, ""):
-        bjenv("train", "--algo", algo, "--rounds", 1000, *flags.split(), status=2)
-    assert seen[0] == seen[1] != seen[2]
-    both = f"{released} {standard}".split()
-    assert "not both" in bjenv("train", "--algo", algo, *both, status=2)
+@pytest.mark.parametrize("algo", ["rollout", "ppo"])
+def test_the_curves_error_matches_the_spread_between_seeds(algo, tmp_path):
+    """The ratio has a standard error of 0.05 for 200 seeds, and this allows 3 of them."""
+    config = TrainingConfig.of(algo, Rules.of("2D"), rounds=10**6)
+    with contextlib.closing(create_learner(config, tmp_path / "run")) as learner:
+        if algo == "ppo":
+            learner._agent = functools.partial(agents.load, "basic", "2D")
+            samples = [learner._mean_flat_returns(1300, seed) for seed in range(200)]
+            points = [(each.mean(), each.std(ddof=1) / len(each) ** 0.5) for each in samples]
+        else:
+            policy = agents.load("advisor", "2D")._policy
+            estimates = basic_value_estimates(config.game.rules)
+            keys = [chunk_keys(Stream.TRAINING, seed) for seed in range(200)]
+            sums = (rollout._collect(Rules.of("2D"), policy, estimates, k, 8000)[0] for k in keys)
+            curve = (rollout._curve_point(1, each.view(rollout.ROLLOUT_SUMS)[0]) for each in sums)
+            points = [(point.mean, point.stderr) for point in curve]
+    means, errors = np.transpose(points)
+    assert means.std(ddof=1) / np.sqrt(np.mean(errors**2)) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -333,7 +334,7 @@ def test_a_full_disk_is_reported_before_training_and_keeps_the_old_file(tmp_path
         raise OSError(errno.ENOSPC, "No space left on device")
 
     out = tmp_path / "agent.safetensors"
-    out.write_text("earlier")
+    earlier = shutil.copy(RELEASED / "rollout.safetensors", out).read_bytes()
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(9, 9, 0))
         with pytest.raises(ValueError, match="MB free"):
@@ -343,7 +344,7 @@ def test_a_full_disk_is_reported_before_training_and_keeps_the_old_file(tmp_path
     monkeypatch.setattr(os, "fsync", fail_as_full)
     with pytest.raises(OSError, match="No space left"):
         agents.train(out=out, rounds=1000)
-    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [(out.name, "earlier")]
+    assert [(p.name, p.read_bytes()) for p in tmp_path.iterdir()] == [(out.name, earlier)]
 
 
 def test_playing_and_default_training_need_no_extras():
@@ -421,15 +422,26 @@ def test_hyperparameters_reach_the_model_and_survive_a_resume(bjenv, tmp_path, m
 
     monkeypatch.setattr(MaskablePPO, "learn", record_and_learn)
     out = tmp_path / "ppo.safetensors"
-    changes = {"layers": [16], "tables": 8, "epochs": 2}
+    changes = {"net_arch": [16], "n_envs": 8, "n_epochs": 2}
     with pytest.raises(agents.TrainingInterrupted):
-        agents.train(algo="ppo", rounds=2000, out=out, tuning=changes, progress=stop_at(0.5))
+        agents.train(
+            algo="ppo", rounds=2000, out=out, hyperparameters=changes, progress=stop_at(0.5)
+        )
     assert "made with hyperparameters" in bjenv(
-        "train", "--out", out, "--resume", "--epochs", 3, status=2
+        "train", "--out", out, "--resume", "--n-epochs", 3, status=2
     )
-    stored = agents.train(out=out, resume=True).agent.metadata["details"]["tuning"]
-    assert (stored["layers"], models[-1].n_envs, models[-1].n_epochs) == ([16], 8, 2)
-    flags = ["--learning-rate", "1e-3", "--layers", "8,4", "--batch", 16, "--gae-lambda", 0.9]
+    stored = agents.train(out=out, resume=True).agent.metadata["details"]["hyperparameters"]
+    assert (stored["net_arch"], models[-1].n_envs, models[-1].n_epochs) == ([16], 8, 2)
+    flags = [
+        "--learning-rate",
+        "1e-3",
+        "--net-arch",
+        "8,4",
+        "--batch-size",
+        16,
+        "--gae-lambda",
+        0.9,
+    ]
     monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
     bjenv("train", "--algo", "ppo", "--rounds", 1000, *flags)
     model = models[-1]

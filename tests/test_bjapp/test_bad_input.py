@@ -85,8 +85,8 @@ def test_any_file_name_works_and_stays_text(capsys, tmp_path, monkeypatch):
         ["chart", file, "--out", f"{stem}.csv"],
         ["evaluate", file, *QUICK, "--report", f"{stem}.html"],
         ["play", "--level", file, "--agent", file],
-        ["train", "--rounds", 2000, "--out", f"{stem}.safetensors"],
-        ["advise", "T,6", "T", "--agent", f"{stem}.safetensors"],
+        ["train", "--rounds", 2000, "--out", f"{stem}2.safetensors"],
+        ["advise", "T,6", "T", "--agent", f"{stem}2.safetensors"],
     ):
         assert main(list(map(str, words))) == 0, words
         assert "".join(capsys.readouterr()).replace("\n", "").isprintable(), words

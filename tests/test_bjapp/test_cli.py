@@ -55,11 +55,11 @@ SHORT_RUN = ("--rounds", "50k", "--regret-shoes", "2")
         ("train --out .", "folder"),
         ("train --learning-rate 0.1", "of ppo or dqn, not of rollout"),
         ("train --algo ppo --learning-rate 0,001", "ambiguous"),
-        ("train --algo ppo --tables 1,024 --steps 1 --batch 2,048", "1,024, not 2,048"),
-        ("train --algo dqn --epochs 2", "not a hyperparameter of dqn"),
-        ("train --algo ppo --layers 64,0", "each of layers"),
-        ("train --algo ppo --exploration 1,2,3", "a first and a last"),
-        ("train --algo ppo --tables 2 --steps 2 --batch 64", "n_steps × n_envs"),
+        ("train --algo ppo --n-envs 1,024 --n-steps 1 --batch-size 2,048", "1,024, not 2,048"),
+        ("train --algo dqn --n-epochs 2", "not a hyperparameter of dqn"),
+        ("train --algo ppo --net-arch 64,0", "each of net_arch"),
+        ("train --algo ppo --ent-coef 1,2,3", "a first and a last"),
+        ("train --algo ppo --n-envs 2 --n-steps 2 --batch-size 64", "n_steps × n_envs"),
         ("train --resume", "nothing to resume"),
         ("advise --hand K,Q,5 --up 6", "bust"),
         ("advise --hand A,7 --up X", "not a card"),
@@ -94,14 +94,11 @@ def test_a_bug_is_not_reported_as_bad_input(bjenv, monkeypatch, function, comman
     assert "a bug" in str(caught.value.__cause__ or caught.value)
 
 
-def test_bets_are_summarised_in_the_output(bjenv, capsys):
+def test_bets_are_summarised_in_the_output(bjenv):
     words = ("evaluate", "hilo", "--rounds", "100", "--regret-shoes", "0", "--bets")
     assert "Bets: 25 to 500." in bjenv(*words, "25-500")
     assert "Bets: 15 to 2000 in steps of 5." in bjenv(*words, "15-2000")
-    assert main([*words, "15 15 15 60 120"]) == 0
-    out, err = capsys.readouterr()
-    assert "Bets: 15, 60, 120." in out
-    assert err.count("not a ramp") == 1
+    assert "goes in a strategy file" in bjenv(*words, "15 15 15 60 120", status=2)
 
 
 def test_a_port_in_use_is_an_error(bjenv):
@@ -207,7 +204,7 @@ def test_ctrl_c_in_the_evaluation_after_training_keeps_the_agent(bjenv, capsys, 
         raise agents.EvaluationInterrupted([])
 
     with monkeypatch.context() as patch:
-        patch.setattr(agents, "evaluate", interrupt)
+        patch.setattr("bjapp.cli.train.evaluate_agents", interrupt)
         assert main(["train", "--rounds", "2000"]) == 130
     out, err = capsys.readouterr()
     assert "Play with it" in out

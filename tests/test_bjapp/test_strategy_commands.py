@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 from support import STRATEGY
 
-from bjapp.cli import main
 from bjenv import Rules
 
 
@@ -125,11 +124,10 @@ def test_a_rules_flag_changes_the_files_table(bjenv, tmp_path):
 @pytest.mark.parametrize(
     "words", ["evaluate --rounds 1000 --regret-shoes 0", "chart", "play --seed 0 --agent"]
 )
-def test_a_count_that_a_file_does_not_play_by_gets_a_note(capsys, monkeypatch, words):
-    monkeypatch.setattr("sys.stdin", None)
-    for count, notes in (("zen", 1), ("hi-lo", 0)):
-        assert main([*words.split(), str(STRATEGY), "--count", count]) == 0
-        assert capsys.readouterr().err.count("plays and bets by its own count, hi-lo") == notes
+def test_a_count_that_a_file_does_not_play_by_is_refused(bjenv, words):
+    words = (*words.split(), STRATEGY, "--rules", "LS", "--count")
+    assert "plays and bets by hi-lo" in bjenv(*words, "zen", status=2)
+    bjenv(*words, "hi-lo")
 
 
 def test_evaluate_gives_the_outcomes_and_the_bankroll_for_a_risk(bjenv, tmp_path):

@@ -1,6 +1,7 @@
 """The single env: its steps, episodes, copies and rendering, and the `Tabular` wrapper."""
 
 import copy
+import functools
 import pickle
 import warnings
 
@@ -12,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     ENV,
-    FIRST_ENV,
     ROOT,
     any_rules,
     disturb_unseen_cards,
@@ -29,9 +29,9 @@ ROUNDS = read_lines(ROOT / "tests" / "rounds.jsonl")
 BET = 7
 
 
-def deal(cards, bet=BET, name=ENV, **options):
+def deal(cards, bet=BET, **options):
     """Return an env that has bet with these cards on top of the shoe, and that step's result."""
-    env = gym.make(name, **options)
+    env = gym.make(ENV, **options)
     env.reset(seed=0, options={"cards": cards})
     return env, env.step(bet)
 
@@ -56,16 +56,14 @@ def test_scripted_round(script):
 
 
 @pytest.mark.parametrize("observe", ["hand", "count", "shoe", "cards"])
-@pytest.mark.parametrize("name", [ENV, FIRST_ENV])
-def test_gymnasium_and_sb3_checkers_pass_without_a_warning(name, observe):
+def test_gymnasium_and_sb3_checkers_pass_without_a_warning(observe):
     from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
     all_options = {"rules": list(PRESETS), "show_rules": True, "bets": (0, 1), "bankroll": 5}
     for options in [*({"rules": preset} for preset in PRESETS), all_options]:
         for check in (check_env, sb3_check_env):
             with warnings.catch_warnings(action="error"):
-                warnings.filterwarnings("ignore", ".*v0 is out of date")
-                check(gym.make(name, observe=observe, **options))
+                check(gym.make(ENV, observe=observe, **options))
 
 
 def test_observation_entries_match_their_names():
@@ -127,13 +125,14 @@ def test_a_shoe_episode_ends_at_the_cut_card():
     assert env.view().shoe.left == 104
 
 
-def test_in_v0_a_bankroll_carries_over_until_ruin_or_a_seed():
+def test_between_rounds_a_bankroll_carries_over_until_ruin_or_a_seed():
     def chips():
         return env.view().players[0].chips
 
-    options = {"name": FIRST_ENV, "episode": "bankroll", "bankroll": 9}
+    options = {"bankroll": 9}
     env, _ = deal("10 10 6 10  9 9 5 5  10 10 6 10", bets=(3,), **options)
-    assert env.step(Action.STAND)[1:4] == (-3, False, False)
+    assert env.step(Action.STAND)[1:4] == (-3, True, False)
+    env.reset()
     env.step(BET)
     assert env.reset()[1]["running_count"] == 0  # mid-round: the hole card is turned
     assert chips() == 3
@@ -141,42 +140,30 @@ def test_in_v0_a_bankroll_carries_over_until_ruin_or_a_seed():
     assert env.step(Action.STAND)[1:4] == (-3, True, False)
     env.reset()
     assert chips() == 9
-    env, _ = deal("10 10 6 10", max_rounds=1, **options)
-    assert env.step(Action.STAND)[1:4] == (-1, False, True)
+    env, _ = deal("10 10 6 10", **options)
+    assert env.step(Action.STAND)[1:4] == (-1, True, False)
     env.reset()
     assert chips() == 8
     env.reset(seed=0)
     assert chips() == 9
 
 
-def test_in_v1_each_bankroll_episode_starts_full():
-    env, _ = deal("10 10 6 10", episode="bankroll", bankroll=9, max_rounds=1)
+@pytest.mark.parametrize("make", [functools.partial(gym.make, ENV), BlackjackEnv])
+def test_each_bankroll_episode_starts_full(make):
+    env = make(episode="bankroll", bankroll=9, max_rounds=1)
+    env.reset(seed=0, options={"cards": "10 10 6 10"})
+    assert env.step(BET)[4]["phase"] == PHASES.index("play")
     assert env.step(Action.STAND)[1:4] == (-1, False, True)
     env.reset()
     assert (env.view().players[0].chips, env.view().shoe.left) == (9, 308)
 
 
-@given(any_rules, seeds, st.sampled_from(["round", "shoe"]))
-def test_v1_equals_v0_except_for_a_numeric_phase(rules, seed, episode):
-    envs = [gym.make(name, rules=rules, episode=episode, bankroll=20) for name in (FIRST_ENV, ENV)]
-    rng = np.random.default_rng(seed)
-    v0, v1 = (env.reset(seed=seed) for env in envs)
-    for _ in range(30):
-        v1[-1]["phase"] = PHASES[v1[-1]["phase"]]
-        assert data_equivalence(v0, v1, exact=True)
-        action = legal_action(v0[-1]["action_mask"], rng)
-        terminated = len(v0) == 5 and v0[2]  # a reset's result has only two items
-        v0, v1 = (env.reset() if terminated else env.step(action) for env in envs)
-
-
-def test_v1_warns_of_any_unknown_reset_option_and_v0_only_of_a_misspelling():
-    with pytest.warns(UserWarning, match="ignores the option 'mood'"):
-        gym.make(ENV).reset(options={"mood": 1})
-    with pytest.warns(UserWarning, match="did you mean 'cards'"):
-        BlackjackEnv().reset(options={"card": "A"})
-    with warnings.catch_warnings(action="error"):
-        BlackjackEnv().reset(options={"mood": 1})
-        gym.make(ENV).reset(options={"minari_autoseed": False})
+def test_an_unknown_reset_option_is_refused():
+    with pytest.raises(ValueError, match="no option 'card'; did you mean 'cards'"):
+        gym.make(ENV).reset(options={"card": "A"})
+    with pytest.raises(ValueError, match="no option 'mood'"):
+        gym.make_vec(ENV, 2).reset(options={"mood": 1})
+    gym.make(ENV).reset(options={"minari_autoseed": False})
 
 
 @pytest.mark.parametrize(
@@ -190,6 +177,8 @@ def test_v1_warns_of_any_unknown_reset_option_and_v0_only_of_a_misspelling():
         {"rules": []},
         {"luck_free": "no"},
         {"version": 2},
+        {"version": 0},
+        {"max_rounds": 5},
     ],
 )
 def test_the_error_for_an_invalid_option_names_it(options):
@@ -251,9 +240,8 @@ def test_tabular_has_the_spaces_of_blackjack_v1_and_loses_no_reward():
     assert env.step(Action.HIT)[1:3] == (-2, True)
 
 
-@pytest.mark.parametrize("name", [ENV, FIRST_ENV])
-def test_tabular_allows_only_stand_when_the_deal_settles_the_round(name):
-    env = Tabular(gym.make(name, rules="simple", bets=(0, 3)))
+def test_tabular_allows_only_stand_when_the_deal_settles_the_round():
+    env = Tabular(gym.make(ENV, rules="simple", bets=(0, 3)))
     state, info = env.reset(seed=0, options={"cards": "A 5 K 5"})
     assert (state, info["action_mask"].tolist()) == ((21, 5, 1), [1, 0])
     assert env.action_masks().tolist() == [True, False]

@@ -67,7 +67,7 @@ def add_seen_cards(total, observation):
 def test_observed_cards_add_up_to_those_shown(rules, seed):
     env = gym.make(ENV, rules=rules, observe="cards", bets=(0, 1, 2))
     rng = np.random.default_rng(seed)
-    obs, info = env.reset(seed=seed)
+    obs, info = env.reset(seed=seed, options={"cards": []})
     counter = ShownCardCounter()
     total = 0
     ended = False
@@ -343,8 +343,8 @@ def test_a_bet_ramp_is_not_taken_for_a_list_of_bets():
 
 
 @pytest.mark.parametrize("episode", ["round", "shoe"])
-def test_max_rounds_warns_where_it_has_no_effect(episode):
-    with pytest.warns(UserWarning, match="max_rounds has no effect"):
+def test_max_rounds_is_refused_where_it_has_no_effect(episode):
+    with pytest.raises(ValueError, match="max_rounds needs episode='bankroll'"):
         gym.make(ENV, episode=episode, max_rounds=1000)
 
 

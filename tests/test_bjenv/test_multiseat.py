@@ -70,8 +70,9 @@ def test_an_illegal_action_stays_flagged_until_the_seat_acts_again():
     assert [info["illegal_action"] for info in env.infos.values()] == [True, False]
 
 
-def test_v0_info_has_a_phase_name_and_a_mask():
+def test_the_phase_is_a_number_and_the_mask_is_only_in_the_observation():
     env = multiseat.env(2)
     env.reset(seed=0)
-    assert env.last()[4]["phase"] == "bet"
-    assert env.last()[4]["action_mask"].sum() == 8
+    observation, *_, info = env.last()
+    assert (info["phase"], observation["action_mask"].sum()) == (0, 8)
+    assert "action_mask" not in info

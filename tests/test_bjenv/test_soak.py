@@ -9,13 +9,12 @@ import random
 import numba
 import numpy as np
 import pytest
-from support import BOOLEANS, CHOICES
+from support import BOOLEANS, CHOICES, change_shoe
 
-from bjenv import Rules
+from bjenv import BlackjackEnv, Rules
 from bjenv.engine import round as engine
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.state import CHIP, HIT, SETTLED, SPLIT
-from bjenv.envs.episode import change_shoe
 from bjenv.game.shoes import new_tables
 
 BANKROLL = 60 * CHIP
@@ -96,7 +95,7 @@ def soak(tables, steps, seed):
 @pytest.mark.skipif(os.environ["NUMBA_BOUNDSCHECK"] != "1", reason="bounds checks are off")
 def test_the_bounds_checks_are_really_on():
     with pytest.raises(IndexError):
-        change_shoe(new_tables(Rules()), 1)
+        BlackjackEnv()._core.reseed(1, np.random.default_rng(0))
 
 
 def test_ten_million_steps_break_no_invariant():

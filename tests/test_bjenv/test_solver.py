@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
+from support import change_shoe
 
 from bjenv import Action, Card, Rules, solver
 from bjenv.engine import round as engine
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.state import CHIP, SETTLED
-from bjenv.envs.episode import change_shoe
 from bjenv.game.actions import MOVES, move_names
 from bjenv.game.cards import encode
 from bjenv.game.shoes import new_tables

@@ -39,7 +39,8 @@ def test_every_way_of_making_a_task_gives_its_definition(name, options, definiti
         make_vec_env(name, 2, seed=5, env_kwargs=options),
         BlackjackVecEnv(2, seed=5, task=name, **options),
     ]
-    observations = [envs.reset(seed=5)[0] for envs in (expected, native, singles)]
+    sb3_envs[0]._seeds = seeds = list(sb3_envs[1].seed(5))
+    observations = [envs.reset(seed=seeds)[0] for envs in (expected, native, singles)]
     observations += [envs.reset() for envs in sb3_envs]
     rng = np.random.default_rng(0)
     for _ in range(400):
@@ -81,7 +82,7 @@ def test_the_training_tables_are_fixed_and_hold_the_test_tables_out():
         ("bjenv/Play-v0", {"rules": "standard"}, "rules would change the play task"),
         ("bjenv/Bet-v0", {"risk_aversion": 0}, "risk_aversion would change"),
         ("bjenv/Bet-v0", {"bankroll": 100}, "which has no bankroll"),
-        ("bjenv/Memory-v0", {"observe": "shoe"}, "which has observe='cards'"),
+        ("bjenv/Memory-v0", {"observe": "shoe"}, "which has observe=cards"),
         ("bjenv/Transfer-v0", {"rules": HELD_OUT}, "its own list of tables"),
         ("bjenv/Transfer-v0", {"split": "dev"}, "split must be"),
         ("bjenv/Bet-v0", {"split": "test"}, "has no split"),

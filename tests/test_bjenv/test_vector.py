@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from support import ENV, FIRST_ENV, legal_action
+from support import ENV, legal_action
 
 from bjenv import BlackjackVectorEnv, IllegalMoveError
 
@@ -37,20 +37,20 @@ def equal(ours, theirs):
 
 @pytest.mark.parametrize("options", OPTIONS + STEP_LIMITS)
 @pytest.mark.parametrize("mode", AutoresetMode)
-@pytest.mark.parametrize(("name", "threads"), [(FIRST_ENV, 1), (ENV, 3)])
-def test_equal_to_sync_vector_env(name, threads, mode, options):
-    ours = gym.make_vec(name, 5, autoreset_mode=mode, threads=threads, **options)
-    theirs = SyncVectorEnv([lambda: gym.make(name, **options)] * 5, autoreset_mode=mode)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_equal_to_sync_vector_env(threads, mode, options):
+    ours = gym.make_vec(ENV, 5, autoreset_mode=mode, threads=threads, **options)
+    theirs = SyncVectorEnv([lambda: gym.make(ENV, **options)] * 5, autoreset_mode=mode)
     assert isinstance(ours, BlackjackVectorEnv)
     assert ours.metadata["autoreset_mode"] == mode
-    assert equal(ours.reset(seed=4), theirs.reset(seed=4))
+    assert equal(*(envs.reset(seed=[4, 9, 0, 7, 1]) for envs in (ours, theirs)))
     rng = np.random.default_rng(0)
     for turn in range(400):
         masks = ours.action_masks() | (turn % 7 == 0)  # every seventh step allows illegal actions
         actions = legal_action(masks, rng)
         result = ours.step(actions)
         infos = result[4]
-        if name == ENV and "final_obs" in infos:  # v1 has zeros where Gymnasium has None
+        if "final_obs" in infos:  # it has zeros where Gymnasium has None
             rows = zip(infos["final_obs"], infos["_final_obs"], strict=True)
             infos["final_obs"] = [row if present else None for row, present in rows]
         assert equal(result, theirs.step(actions))
@@ -91,7 +91,7 @@ def test_setting_np_random_reseeds_the_shoes_at_the_next_reset(make):
 
 def test_async_vector_env():
     ours, theirs = (gym.make_vec(ENV, 2, vectorization_mode=mode) for mode in (None, "async"))
-    assert equal(ours.reset(seed=1), theirs.reset(seed=1))
+    assert equal(ours.reset(seed=[1, 5]), theirs.reset(seed=[1, 5]))
     for _ in range(20):
         actions = ours.action_masks().argmax(axis=1)
         assert equal(ours.step(actions), theirs.step(actions))
@@ -106,11 +106,11 @@ def test_sb3_vec_env_equals_a_dummy_vec_env_of_monitors(options):
 
     from bjenv.sb3 import BlackjackVecEnv
 
-    ours = BlackjackVecEnv(4, seed=2, version=1, **options)
+    ours = BlackjackVecEnv(4, **options)
     theirs = DummyVecEnv([lambda: Monitor(gym.make(ENV, **options))] * 4)
     assert ours.env_is_wrapped(Monitor) == theirs.env_is_wrapped(Monitor)
     assert ours.reset_infos == theirs.reset_infos
-    theirs.seed(2)
+    theirs._seeds = list(ours.seed(2))
     rng = np.random.default_rng(0)
     for step in range(300):
         if step % 100 == 0:
@@ -141,7 +141,7 @@ def test_call_get_attr_and_set_attr_answer_as_sync_vector_env_does():
         gym.make_vec(ENV, 6, vectorization_mode=mode, **options) for mode in (None, "sync")
     )
     for envs in (ours, theirs):
-        envs.reset(seed=0)
+        envs.reset(seed=list(range(6)))
         envs.step(np.full(6, 7))
         envs.set_attr("tag", list("abcdef"))
         envs.set_attr("level", 3)
