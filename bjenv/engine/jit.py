@@ -8,14 +8,15 @@ Compiled code is kept in Numba's disk cache. That only saves time: if it cannot 
 the kernel is compiled again.
 """
 
-import ast
 import contextlib
 import functools
 import hashlib
 import logging
+import os
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -41,6 +42,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _NO_REASSOCIATION = _OPTIONS | {"fastmath": {"contract", "nsz"}}
 _COMPILE_LOCK = threading.Lock()
+_MAX_UNUSED_SECONDS = 14 * 24 * 3600
 
 
 def kernel(function: _Function) -> _Function:
@@ -158,14 +160,15 @@ class _Kernel:
     """A function that is compiled, or loaded from the cache, when it is first called.
 
     Numba's cache notices a change only in a kernel's own file, not in those of its callees. So the
-    cache is put in a folder that is named after a hash of all the sources that the kernel imports.
+    cache is put in a folder that is named after a hash of bjenv and the kernel's own package.
     """
 
     def __init__(self, function: Callable[..., Any], description: str | None) -> None:
         functools.update_wrapper(self, function)
         self._function, self._description = function, description
         root = _numba_config.CACHE_DIR or platformdirs.user_cache_dir("bjenv", appauthor=False)
-        self._folder = Path(root, _sources_digest(function.__module__))
+        self._root = Path(root, "bjenv-kernels")
+        self._sources = _digest("bjenv") + _digest(function.__module__.partition(".")[0])
         self._dispatchers: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -187,8 +190,12 @@ class _Kernel:
     def _compile(self, signature: tuple[Any, ...]) -> Any:
         # Each signature has its own folder, because Numba can confuse the files of two signatures
         # that two processes save at the same moment.
-        name = hashlib.sha256(f"{self._function.__name__} {signature}".encode()).hexdigest()[:16]
-        folder = self._folder / name
+        name = f"{self._function.__module__}.{self._function.__name__}"
+        compiler = (sys.version, numba.__version__, _numba_config.BOUNDSCHECK)
+        key = f"{name} {signature} {self._sources} {compiler}"
+        folder = self._root / hashlib.sha256(key.encode()).hexdigest()[:20]
+        with contextlib.suppress(OSError):
+            os.utime(folder)  # marks it as in use, for `_prune`
         # Numba would run damaged machine code, so the folder holds a checksum of its files.
         checksum_file = folder / "sha256"
         try:
@@ -197,12 +204,21 @@ class _Kernel:
             is_cached = False
         if not is_cached:
             shutil.rmtree(folder, ignore_errors=True)
+            _prune(self._root)
         dispatcher = _new_dispatcher(self._function, folder)
         with contextlib.suppress(OSError):  # Numba keeps a kernel that it fails to save
             dispatcher.compile(signature)
             if dispatcher.stats.cache_misses:
                 checksum_file.write_bytes(_checksum(folder))
         return dispatcher
+
+
+def _prune(root: Path) -> None:
+    """Delete the kernels that no checkout has loaded for a long time."""
+    with contextlib.suppress(OSError):  # another process may be pruning too
+        for folder in root.iterdir():
+            if folder.stat().st_mtime < time.time() - _MAX_UNUSED_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _checksum(cache_folder: Path) -> bytes:
@@ -243,34 +259,7 @@ class _Notice(event.Listener):
 
 
 @functools.cache
-def _sources_digest(module: str) -> str:
-    """Hash a module and all that it imports, even indirectly, from its package and from bjenv."""
-    packages = {"bjenv", module.partition(".")[0]}
-    found = set()
-    todo = [module]
-    while todo:
-        name = todo.pop()
-        if name not in found and name in sys.modules and name.partition(".")[0] in packages:
-            found.add(name)
-            todo += _imports(name)
-    versions = f"{module} {sys.version} {numba.__version__} {_numba_config.BOUNDSCHECK}"
-    sources = b"".join(map(_source, sorted(found)))
-    return hashlib.sha256(versions.encode() + sources).hexdigest()[:16]
-
-
-@functools.cache
-def _source(module: str) -> bytes:
-    return Path(sys.modules[module].__file__ or "").read_bytes()
-
-
-@functools.cache
-def _imports(module: str) -> list[str]:
-    """Return every imported name that may be a module. Ruff bans relative imports."""
-    names = []
-    for statement in ast.parse(_source(module)).body:
-        if isinstance(statement, ast.Import):
-            names += [alias.name for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom) and statement.module:
-            names.append(statement.module)
-            names += [f"{statement.module}.{alias.name}" for alias in statement.names]
-    return names
+def _digest(package: str) -> str:
+    """Hash a package's source files, leaving out editors' hidden ones."""
+    files = sorted(Path(sys.modules[package].__path__[0]).rglob("[!.]*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

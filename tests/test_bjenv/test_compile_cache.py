@@ -1,10 +1,13 @@
 """The kernel cache. Each run compiles or loads in a new process, as a user's command does."""
 
 import os
+import shutil
 import subprocess
 import sys
+import time
 
 import pytest
+from support import ROOT
 
 CALLER = """
 from bjenv.engine.jit import large_kernel
@@ -56,6 +59,33 @@ def test_a_change_in_another_folder_compiles_again(run_kernel, tmp_path):
     assert [run_kernel(), run_kernel()] == [(42, False), (42, True)]
     (tmp_path / "toy/far/constants.py").write_text("HALF = 10")
     assert run_kernel() == (20, False)
+
+
+def test_a_change_in_bjenv_compiles_another_packages_kernel_again(run_kernel, tmp_path):
+    """The import contracts leave a kernel no other source than its own package and bjenv."""
+    shutil.copytree(ROOT / "bjenv", tmp_path / "bjenv", ignore=shutil.ignore_patterns("*.pyc"))
+    (tmp_path / "toy/far/constants.py").write_text("from bjenv.game.extra import HALF")
+    for half in (21, 10):
+        (tmp_path / "bjenv/game/extra.py").write_text(f"HALF = {half}")
+        assert run_kernel() == (2 * half, False)
+
+
+def test_only_kernels_that_are_long_unused_are_deleted(run_kernel, tmp_path):
+    run_kernel()
+    (loaded,) = (tmp_path / "cache/bjenv-kernels").iterdir()
+    recent, unused, foreign = loaded.with_name("a"), loaded.with_name("b"), tmp_path / "cache/c"
+    for folder, days in ((loaded, 15), (recent, 13), (unused, 15), (foreign, 15)):
+        folder.mkdir(exist_ok=True)
+        os.utime(folder, (time.time() - days * 24 * 3600,) * 2)
+    assert run_kernel() == (42, True)
+    (tmp_path / "toy/far/constants.py").write_text("HALF = 10")
+    assert run_kernel() == (20, False)
+    assert [path.exists() for path in (loaded, recent, unused, foreign)] == [
+        True,
+        True,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize("corrupt", [lambda b: b[:100], lambda b: b[:2000] + bytes(500) + b[2500:]])
