@@ -195,7 +195,7 @@ class TableRun:
         agent, config, stop = self._agent, self._config, self._chunk.stop
         num_envs, episodes = len(envs.tables), envs.episode_states
         shoe_numbers = envs.tables["shoe"]["number"]
-        amounts = bet_by_action(agent.bets)
+        amounts, has_own_count = bet_by_action(agent.bets), agent.observed_count != config.count
         active, state, starts = np.arange(num_envs), None, np.ones(num_envs, bool)
         observations, infos = envs.reset_selected(starts)
         current = np.zeros(num_envs, _ENV_ROUND)
@@ -217,7 +217,7 @@ class TableRun:
             betting = active[infos["phase"][active] == BETTING]
             results["bet"][betting] = amounts[actions[betting] * masks[betting, actions[betting]]]
             true_counts = infos["true_count"][betting]
-            if agent.observed_count != config.count:
+            if has_own_count:
                 true_counts = _true_counts(envs.tables["shoe"][betting], config.count)
             results["true_count"][betting] = np.floor(true_counts.clip(-99, 99))
             if self._chunk.regret_share:
@@ -237,15 +237,15 @@ class TableRun:
             current["illegal_actions"][settled] = first_moves["legal"][settled] = 0
 
             ended = terminated | truncated
-            is_over = ended[active] | (episodes["rounds"][active] >= max_rounds)
-            over, active = active[is_over], active[~is_over]
-            final_chips[over] = envs.tables["seats"]["chips"][over, 0] / CHIP
-            if agent.recurrent and ended.any():
+            if (is_over := (ended | (episodes["rounds"] >= max_rounds))[active]).any():
+                over, active = active[is_over], active[~is_over]
+                final_chips[over] = envs.tables["seats"]["chips"][over, 0] / CHIP
+            if agent.recurrent:
                 observations, infos = envs.reset_selected(ended)
-            # A policy's state is reset with each episode of a task, and otherwise with each shoe.
-            starts = shoe_numbers != shoes_before
-            if config.task:
-                starts = has_settled if config.episode == "round" else ended
+                # Its state is reset with each episode of a task, and otherwise with each shoe.
+                starts = shoe_numbers != shoes_before
+                if config.task:
+                    starts = has_settled if config.episode == "round" else ended
         if config.bankroll is not None:
             self.final_chips = tuple(final_chips.tolist())
         rounds = np.concatenate(finished)

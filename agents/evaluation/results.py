@@ -117,9 +117,8 @@ class Evaluation:
             the solver's, on a sample of shoes or rounds. It omits insurance, and is None if it was
             not measured.
         regret_stderr: The standard error of `regret`, or None if it is unknown.
-        stderr: The standard error of `mean`. If it is not given, it is computed from `stdev`, as
-            for independent rounds.
-        score_stderr: The standard error of `score`. If it is not given, it follows from `stderr`.
+        stderr: The standard error of `mean`.
+        score_stderr: The standard error of `score`.
         raw: Whether the means are plain sample means, with the luck left in.
         difference: The `Difference` from the first agent of a list, or None for that agent.
         played_share: The share of the rounds that were played, and not sat out.
@@ -147,10 +146,10 @@ class Evaluation:
     illegal_actions: int
     path_rounds: int
     paths: tuple[tuple[float, ...], ...]
+    stderr: float
+    score_stderr: float
     regret: float | None = None
     regret_stderr: float | None = None
-    stderr: float = math.nan
-    score_stderr: float = math.nan
     raw: bool = True
     difference: Difference | None = dataclasses.field(default=None, compare=False)
     played_share: float = 1.0
@@ -163,13 +162,6 @@ class Evaluation:
     privileged: bool = False
     outcomes: Outcomes = dataclasses.field(default_factory=Outcomes, hash=False)
     by_table: tuple["Evaluation", ...] = ()
-
-    def __post_init__(self) -> None:
-        if math.isnan(self.stderr):
-            object.__setattr__(self, "stderr", self.stdev / math.sqrt(self.rounds))
-        if math.isnan(self.score_stderr):
-            error = 2e6 * abs(self.mean) * self.stderr / self.stdev**2 if self.stdev else 0.0
-            object.__setattr__(self, "score_stderr", error)
 
     def __repr__(self) -> str:
         if self.task:

@@ -37,7 +37,7 @@ _BLOCKS_PER_CHUNK = 32  # at most; the last block takes whatever shoes are left
 # Much of a counter's win comes from a few rich shoes, and much of the rest of the noise from rare
 # hands. A sample that lacks them has too small a spread. So below these sizes, the errors are those
 # of independent real results, which are larger than the true ones.
-_MIN_BLOCKS, _MIN_SHOES, _MIN_ROUNDS = 10, 200, 2000
+_MIN_BLOCKS, _MIN_SHOES, _MIN_ROUNDS = 10, 400, 2000
 _PATH_POINTS, _MAX_PATHS = 64, 200
 
 _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exactly
@@ -154,11 +154,16 @@ class Accumulator:
         shoe_length = np.mean([rounds_per_shoe(rules, others + 1) for rules in config.tables])
         min_rounds = max(_MIN_SHOES * shoe_length, _MIN_ROUNDS)
         is_long = self._blocks >= _MIN_BLOCKS and self.rounds >= min_rounds
+        stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
+        score_slope = 2e6 / stdev**2 if stdev else 0.0  # for each unit of the mean
         # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
         if raw or not is_long:
-            errors[[_MEAN, _SCORE]] = math.nan  # `Evaluation` derives these from `stdev`
+            errors[_MEAN] = stdev / math.sqrt(self.rounds)
             errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
-        stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
+            errors[_SCORE] = score_slope * abs(mean) * errors[_MEAN]
+        # SCORE is quadratic in the mean, so its gradient alone would give no error at a mean of 0.
+        # With this term, two of its errors span two of the mean's.
+        errors[_SCORE] += score_slope * errors[_MEAN] ** 2
         task = config.task
         if task and not is_long:
             episodes = _totals(overall)[_episodes_total(config)]

@@ -119,7 +119,9 @@ class EnvCore:
         self.rule_sets = _RuleSets(game.tables, self.luck_free)
         self.observation_size = len(self.layout.names)
         self.num_actions = FIRST_BET + len(game.bets)
-        self._starting_chips = checks.hundredths("bankroll", game.bankroll or 0, 0, MAX_BANKROLL)
+        self._starting_chips = 0
+        if game.bankroll is not None:
+            self._starting_chips = checks.hundredths("bankroll", game.bankroll, 1, MAX_BANKROLL)
         self.tables = new_tables(game.rules, num_tables, self.seats)
         self.tables["seats"]["unlimited"] = game.bankroll is None
         self.tables["seats"]["chips"] = self._starting_chips

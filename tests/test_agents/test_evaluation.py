@@ -325,13 +325,14 @@ def test_short_runs_do_not_underrate_a_counter(options):
     assert abs(np.mean(means) - long_run) < 3 * error < 0.11 * long_run
 
 
-@pytest.mark.parametrize("rounds", [500, 3000, 10_000])
+@pytest.mark.parametrize("rounds", [500, 20_000])
 def test_a_short_runs_error_bar_covers_the_true_mean(rounds):
     """Two errors should miss 4.6% of the time. 12 of 100 is 3.5 standard errors above that."""
     quick = {"rounds": rounds, "regret_shoes": 0, "workers": 1}
     hilo = agents.load("hilo")
     results = [agents.evaluate(hilo, seed=seed, **quick) for seed in range(100)]
     assert sum(abs(r.mean - 0.01463) > 2 * r.stderr for r in results) <= 12
+    assert sum(abs(r.score - 14.75) > 2 * r.score_stderr for r in results) <= 12
 
 
 def test_a_regret_from_a_few_shoes_has_no_error_bar():
