@@ -220,11 +220,7 @@ def strategy_agent(
 
 
 def is_object_reference(text: str) -> bool:
-    """Return whether the text has the form `FILE.py:NAME` or `MODULE:NAME`.
-
-    Raises:
-        InputError: If it names a Python file and no object in it.
-    """
+    """Return whether the text has the form `FILE.py:NAME` or `MODULE:NAME`."""
     if text.endswith(".py"):
         raise InputError(f"say which object in {text} is the agent, as in {text}:policy")
     is_file = os.path.isfile(text) or text.endswith(WEIGHTS_SUFFIX)

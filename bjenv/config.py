@@ -47,12 +47,7 @@ class GameConfig:
 
     @classmethod
     def of(cls, task: str | None = None, split: str | None = None, **options: Any) -> Self:
-        """Check `GameOptions`, and fill in the defaults or, given a task, that task's options.
-
-        Raises:
-            InputError: If an option is invalid, has no effect, or would change the task.
-            TypeError: If there is no such option.
-        """
+        """Check `GameOptions`, and fill in the defaults or, given a task, that task's options."""
         fields = _checked_fields(options)
         if task is not None:
             name = tasks.task_name(task)

@@ -57,10 +57,6 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         **options: The options of `BlackjackEnv`, whose attributes this env has too. Each player
             gets the `bankroll`.
 
-    Raises:
-        ValueError: If an argument is invalid.
-        TypeError: If an option is unknown.
-
     Example:
         >>> from bjenv.multiseat import MultiSeatEnv
         >>> env = MultiSeatEnv(seats=2)

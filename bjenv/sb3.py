@@ -45,10 +45,6 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         **options: The options of `BlackjackEnv`, whose attributes this env has too. `task`, a
             benchmark task's name or id, sets those of that task.
 
-    Raises:
-        ValueError: If an argument is invalid.
-        TypeError: If an option is unknown.
-
     Example:
         >>> from sb3_contrib import MaskablePPO
         >>> from bjenv.sb3 import BlackjackVecEnv

@@ -124,9 +124,6 @@ def chart(
         true_count: The shoe's true count, from -20 to 20.
         count: The counting system of `true_count`. The default is the agent's own, or else Hi-Lo.
 
-    Returns:
-        The chart.
-
     Raises:
         ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
 

@@ -210,8 +210,12 @@ class Evaluation:
     @property
     def ruin_stderr(self) -> float | None:
         """The standard error of `ruin`, or None if there was no bankroll."""
-        ruin = self.ruin
-        return None if ruin is None else math.sqrt(ruin * (1 - ruin) / len(self.final_chips))
+        if self.ruin is None:
+            return None
+        # As Agresti and Coull do, add two of each outcome, or a share of 0 would have no error.
+        episodes = len(self.final_chips) + 4
+        share = (self.ruin * len(self.final_chips) + 2) / episodes
+        return math.sqrt(share * (1 - share) / episodes)
 
     def risk_of_ruin(self, bankroll: float) -> float:
         """Estimate the probability of ever losing a bankroll, by the diffusion approximation.

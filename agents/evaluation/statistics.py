@@ -15,6 +15,7 @@ import copy
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,7 @@ _BLOCKS_PER_CHUNK = 32  # at most; the last block takes whatever shoes are left
 # hands. A sample that lacks them has too small a spread. So below these sizes, the errors are those
 # of independent real results, which are larger than the true ones.
 _MIN_BLOCKS, _MIN_SHOES, _MIN_ROUNDS = 10, 400, 2000
+_FEW_ROUNDS = 30
 _PATH_POINTS, _MAX_PATHS = 64, 200
 
 _SUMS = record(  # wins are in hundredths of a chip, so the real ones add up exactly
@@ -155,10 +157,11 @@ class Accumulator:
         min_rounds = max(_MIN_SHOES * shoe_length, _MIN_ROUNDS)
         is_long = self._blocks >= _MIN_BLOCKS and self.rounds >= min_rounds
         stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
+        average_bet = float(overall["bets"]) / self.rounds
         score_slope = 2e6 / stdev**2 if stdev else 0.0  # for each unit of the mean
         # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
         if raw or not is_long:
-            errors[_MEAN] = stdev / math.sqrt(self.rounds)
+            errors[_MEAN] = _independent_stderr(stdev, self.rounds, average_bet)
             errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
             errors[_SCORE] = score_slope * abs(mean) * errors[_MEAN]
         # SCORE is quadratic in the mean, so its gradient alone would give no error at a mean of 0.
@@ -167,7 +170,7 @@ class Accumulator:
         task = config.task
         if task and not is_long:
             episodes = _totals(overall)[_episodes_total(config)]
-            errors[_TASK_RETURN] = stdev * math.sqrt(self.rounds) / episodes
+            errors[_TASK_RETURN] = errors[_MEAN] * self.rounds / episodes
         trips = None
         if trip_rounds:
             results = np.concatenate(self._results)
@@ -182,7 +185,7 @@ class Accumulator:
             mean=mean,
             stderr=float(errors[_MEAN]),
             stdev=stdev,
-            average_bet=float(overall["bets"]) / self.rounds,
+            average_bet=average_bet,
             flat_mean=float(statistics[_FLAT_MEAN]),
             flat_stderr=float(errors[_FLAT_MEAN]),
             score_stderr=float(errors[_SCORE]),
@@ -361,7 +364,12 @@ def _standard_errors(gradients: Array, covariance: Array) -> Array:
 def _independent_flat_stderr(sums: Array) -> float:
     """Return the standard error of the real flat mean, taking the rounds to be independent."""
     played = sums["played"] or 1
-    return _stdev(sums["flat"], sums["flat_squared"], played) / math.sqrt(played)
+    return _independent_stderr(_stdev(sums["flat"], sums["flat_squared"], played), played, 1)
+
+
+def _independent_stderr(stdev: float, rounds: Any, bet: float) -> float:
+    """A few rounds can agree by chance, so their spread is taken to be at least one bet."""
+    return (max(stdev, bet) if rounds < _FEW_ROUNDS else stdev) / math.sqrt(rounds)
 
 
 def _stdev(total: Array, total_squared: Array, n: Array | int) -> float:

@@ -173,13 +173,8 @@ class Policy(ABC):
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         """Score the moves, insurance included. The legal move with the highest score is made.
 
-        Args:
-            decisions: The decisions to make, as the `DECISION` records of decisions.py.
-            observations: The observations that they were read from, if they came from an env.
-
-        Returns:
-            An array of shape [decision, move], with a column for each of the seven `Action`s. The
-            scores of illegal moves are ignored.
+        The result is [decision, move], with a column for each of the seven `Action`s. If the
+        decisions came from an env, `observations` are those that they were read from.
         """
 
     def preferred_bets(self, decisions: Array, observations: Array | None = None) -> Array:
@@ -191,11 +186,7 @@ class Policy(ABC):
         return np.array(self._sorted_bets[steps])
 
     def edges(self, unseen: Array) -> Array | None:
-        """Estimate a round's expected win per unit bet for each shoe, or None if it cannot.
-
-        Args:
-            unseen: The unseen cards, with shape [shoe, value - 1].
-        """
+        """Estimate a round's win per unit bet for each shoe, [shoe, value - 1], if it can."""
         return None
 
     def edge_sample(self) -> Array | None:
@@ -435,12 +426,7 @@ def edge_quantiles(edges: Array) -> Array:
 
 
 def best_bet_scale(bets: Array, edges: Array) -> float:
-    """Find the multiple of the edge to bet that gives the best SCORE.
-
-    Args:
-        bets: The allowed amounts, in ascending order.
-        edges: A sample of the edges that the player will meet.
-    """
+    """Return the multiple of the edge to bet for the best SCORE, given ascending `bets`."""
 
     def sharpe_ratio(scale: float) -> float:
         steps = np.searchsorted(ramp_thresholds(bets, scale), edges, side="right")

@@ -80,9 +80,6 @@ def from_observations(observations: Array, count: CountingSystem) -> Array:
 
     With `observe="count"`, the unseen cards are the typical ones for the true count. With
     `observe="hand"`, they are all 0.
-
-    Raises:
-        InputError: If the values cannot have come from the environment.
     """
     flags = observations[:, : obs.TOTAL_INDEX]
     total = np.rint(observations[:, obs.TOTAL_INDEX] * 21)

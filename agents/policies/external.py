@@ -58,11 +58,7 @@ class ExternalPolicy:
 
 
 class ExternalAgent(Agent):
-    """An agent that gets its actions from a policy of the user's own.
-
-    Raises:
-        InputError: If the policy cannot be called, or was built for other spaces than the game's.
-    """
+    """An agent that gets its actions from a policy of the user's own."""
 
     default_rounds = 200_000
     thread_safe = False

@@ -56,11 +56,7 @@ def record_game(model: Any, game: GameConfig) -> None:
 
 
 def training_env(policy: Any, name: str) -> TrainingEnv | None:
-    """Return a model's `TrainingEnv`, or None for a policy that is not Stable-Baselines3's.
-
-    Raises:
-        InputError: If the model's game or its observations are not known.
-    """
+    """Return a model's `TrainingEnv`, or None for a policy that is not Stable-Baselines3's."""
     library = sys.modules.get("stable_baselines3")  # a model's owner has imported it
     if library and isinstance(policy, library.common.policies.BasePolicy):
         raise InputError(f"{name} does not know its env; give the model itself, not model.policy")

@@ -29,7 +29,6 @@ from bjenv.engine.jit import Array
 from bjenv.engine.state import DECLINE, FIRST_BET, HIT, INSURE, PLAY_MOVES, STAND
 from bjenv.envs import observation as obs
 from bjenv.envs.observation import ObservationLayout
-from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import random_shoes
 
@@ -117,28 +116,22 @@ class LinearAgent(Agent):
 
 
 class Advisor(LinearAgent, TrainedAgent):
-    """A linear policy that was trained for one rule set."""
+    """A linear policy: one for a single table, or the multi-rule network's for these rules."""
 
     scores_are_values = True
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets, weights)
-        self._policy = LinearPolicy(
-            *(weights.arrays[part].astype(np.float64) for part in LINEAR_SHAPES)
-        )
+        if weights.model == MULTI_RULE_MODEL:
+            inputs = encode_inputs(rules, weights.details["inputs"])
+            self._policy = generate_policy(weights.arrays, inputs)
+        else:
+            parts = (weights.arrays[part].astype(np.float64) for part in LINEAR_SHAPES)
+            self._policy = LinearPolicy(*parts)
 
-
-class MultiRuleAdvisor(LinearAgent, TrainedAgent):
-    """A linear policy whose weights the multi-rule network computes once, from the rules."""
-
-    scores_are_values = True
-
-    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
-        super().__init__(name, rules, bets, weights)
-        inputs = encode_inputs(rules, weights.details["inputs"])
-        self._policy = generate_policy(weights.arrays, inputs)
-
-    def edge_sample(self) -> Array:
+    def edge_sample(self) -> Array | None:
+        if self._weights.model != MULTI_RULE_MODEL:
+            return super().edge_sample()
         return edge_quantiles(self.edges(random_shoes(self.rules, _EDGE_SAMPLE_SHOES)))
 
 
@@ -155,7 +148,7 @@ class NetworkAgent(TrainedAgent):
         # the env does in its place.
         self._is_masked = weights.details.get("masked", True)
         # The chips at this table that stand for one chip of the training table.
-        self._money_scale = self._min_bet / smallest_nonzero_bet(weights.game.bets)
+        self._money_scale = self._min_bet / weights.game.min_bet
         # A network from `agents.train` uses all of a wider bet spread, as the advisors do: each
         # raise above the smallest bet is multiplied by this. An exported model keeps its amounts.
         own_range = max(weights.game.bets) * self._money_scale - self._min_bet
@@ -211,10 +204,9 @@ class NetworkAgent(TrainedAgent):
 
     def _inputs(self, decisions: Array, observations: Array | None) -> Array:
         """Return the observations as the network saw them in training."""
-        weights = self._weights
+        game = self._weights.game
         # The counts are recomputed, as the env may report another system than the network's.
-        bet = smallest_nonzero_bet(weights.game.bets)
-        inputs = to_observations(decisions, weights.game.count, bet, weights.game.bankroll)
+        inputs = to_observations(decisions, game.count, game.min_bet, game.bankroll)
         if observations is not None:
             inputs[:, : obs.RUNNING_COUNT_INDEX] = observations[:, : obs.RUNNING_COUNT_INDEX]
             if self._money_scale != 1 or self._raise_scale != 1:
@@ -224,7 +216,7 @@ class NetworkAgent(TrainedAgent):
                 inputs[:, money] = np.log2(1 + amounts / self._money_scale) / obs.MONEY_SCALE
         if max(self._input_columns) >= inputs.shape[1]:
             inputs = np.hstack([inputs, observed_rules(observations, self.rules, len(inputs))])
-        if weights.game.observe == "cards":
+        if game.observe == "cards":
             if observations is None:
                 raise needs_history_error(self)
             inputs = np.hstack([inputs, observations[:, obs.SIZES["hand"] :]])
@@ -233,9 +225,5 @@ class NetworkAgent(TrainedAgent):
 
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:
     """Build the kind of agent that runs these weights."""
-    classes: dict[str, type[TrainedAgent]] = {
-        "linear": Advisor,
-        MULTI_RULE_MODEL: MultiRuleAdvisor,
-        "network": NetworkAgent,
-    }
-    return classes[weights.model](name, rules, bets, weights)
+    kind = NetworkAgent if weights.model == "network" else Advisor
+    return kind(name, rules, bets, weights)

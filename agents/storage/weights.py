@@ -147,11 +147,7 @@ class Weights:
 
 
 def read_weights(path: Path) -> Weights:
-    """Read and validate a weights file of any version.
-
-    Raises:
-        InputError: If the file is missing or damaged, or needs a newer bjenv.
-    """
+    """Read and validate a weights file of any version."""
     fields, arrays = read_archive(path, "weights", _VERSION)
     with reporting_damage(path):
         fields, arrays = upgrade_weights(fields, arrays)

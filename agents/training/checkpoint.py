@@ -95,12 +95,8 @@ def locked_output_file(
 ) -> Iterator[Path]:
     """Choose a run's weights file, and lock it against other runs.
 
-    Args:
-        out: The file that the caller named. Without one, a new run gets the first unused default
-            file, and a resumed run gets the default file of an earlier run.
-        config: The config that gives the default files their names.
-        requested: The options that the caller set.
-        resume: Whether the run is resumed.
+    Without `out`, a new run gets the first unused default file for `config`, and a resumed run
+    gets that of an earlier run that has the `requested` options.
     """
     chosen = None
     if out:
@@ -155,11 +151,8 @@ def resume_source(path: Path) -> Path:
 def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Checkpoint:
     """Return the checkpoint from which to resume the run that has this weights file.
 
-    Args:
-        path: The weights file.
-        requested: The options that the caller set. Each must match the checkpoint,
-            except that a larger `rounds` extends the run, whether it has finished or not.
-        command: The command to record if the run is extended.
+    Each `requested` option must match the checkpoint, except that a larger `rounds` extends the
+    run, whether it has finished or not. The `command` is then recorded too.
     """
     checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
     source = resume_source(path)

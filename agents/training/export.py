@@ -47,7 +47,7 @@ def export(
     *,
     bankroll: float | None = None,
 ) -> Path:
-    """Write a model as a bjenv weights file, which runs without torch.
+    """Write a model as a bjenv weights file, which runs without torch, and return its path.
 
     `rules`, `bets`, `count` and `bankroll` default to those of the model's env, if it has one, and
     else to the env's own defaults.
@@ -60,9 +60,6 @@ def export(
         bets: The amounts that its bet actions stand for.
         count: The counting system of the counts that it observes.
         bankroll: The bankroll that it was trained with, which its evaluations then use too.
-
-    Returns:
-        The path of the file.
 
     Raises:
         ValueError: If the model is recurrent, has an unsupported layer, was trained on changed

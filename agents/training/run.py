@@ -119,9 +119,6 @@ def train(
             `bets` and the risk aversion, and other values of those are refused.
         callback: A function that is called after each stage, with the agent as it then plays.
 
-    Returns:
-        The trained agent, its weights file and its learning curve.
-
     Raises:
         ValueError: If an argument is invalid or contradicts the checkpoint, the file cannot be
             written, or there is nothing to resume.

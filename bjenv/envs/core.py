@@ -144,7 +144,9 @@ class EnvCore:
             raise InputError(f"the only version of the env is 1, not {checks.short_repr(version)}")
         own_names = options.keys() & {"luck_free", "strict", "render_mode"}
         own = {name: options.pop(name) for name in own_names}
-        game = options["game"] if options.keys() == {"game"} else GameConfig.of(**options)
+        game = options.get("game")
+        if not isinstance(game, GameConfig) or len(options) > 1:
+            game = GameConfig.of(**options)
         return cls(game, num_tables, seats, **own)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -81,9 +81,6 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         all_rules: The `rules` option, as a tuple of `Rules`.
         observation_names: The name of each entry of the observation.
 
-    Raises:
-        ValueError: If an option is invalid.
-
     Example:
         >>> import gymnasium as gym
         >>> import bjenv
@@ -192,11 +189,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         return self._advance(action)
 
     def action_masks(self) -> Array:
-        """Return a boolean for each action, which is True if the action is legal now.
-
-        Raises:
-            gymnasium.error.ResetNeeded: If the env has never been reset.
-        """
+        """Return a boolean for each action, which is True if the action is legal now."""
         if self._mask is None:
             raise gym.error.ResetNeeded("call reset() before action_masks()")
         return self._mask.astype(bool)

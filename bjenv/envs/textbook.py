@@ -50,9 +50,6 @@ class TextbookEnv(gym.Env[Any, Any]):
             in FrozenLake. Sticking ends the episode in the same state, so check `terminated`.
         starts: The probability of each starting state.
 
-    Raises:
-        ValueError: If an option is invalid.
-
     Example:
         >>> import gymnasium as gym
         >>> import bjenv

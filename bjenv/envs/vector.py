@@ -79,10 +79,6 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         **options: The options of `BlackjackEnv`, whose attributes this env has too. `task`, a
             benchmark task's name or id, sets those of that task.
 
-    Raises:
-        ValueError: If an argument is invalid.
-        TypeError: If an option is unknown.
-
     Example:
         >>> import gymnasium as gym
         >>> import bjenv

@@ -73,9 +73,6 @@ def parse_cards(cards: CardsLike) -> list[Card]:
             ignored, "T" is a ten, and a suit is an optional letter or sign. Or a list, each of
             whose items is a `Card`, the text of one card, or a value from 1 (ace) to 10.
 
-    Returns:
-        The cards, in the order given.
-
     Raises:
         ValueError: If an item is not a card.
     """

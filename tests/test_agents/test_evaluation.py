@@ -335,6 +335,15 @@ def test_a_short_runs_error_bar_covers_the_true_mean(rounds):
     assert sum(abs(r.score - 14.75) > 2 * r.score_stderr for r in results) <= 12
 
 
+def test_results_that_agree_by_chance_still_have_an_error():
+    for seed in range(10):
+        result = agents.evaluate("basic", rounds=2, seed=seed, regret_shoes=0)
+        errors = [result.stderr, result.flat_stderr, *(row.stderr for row in result.by_true_count)]
+        assert min(errors) >= 0.7
+    result = agents.evaluate("basic", rounds=30, bankroll=1000, max_rounds=10, regret_shoes=0)
+    assert (result.ruin, result.ruin_stderr > 0.1) == (0, True)
+
+
 def test_a_regret_from_a_few_shoes_has_no_error_bar():
     result = agents.evaluate("hilo", rounds=1, regret_shoes=5)
     assert (result.regret > 0, result.regret_stderr) == (True, None)
