@@ -30,8 +30,9 @@ from bjenv.solver.values import solve_hand, solve_round
 
 _POOL_STRIDE = 5  # the rounds between one candidate shoe and the next
 _MIN_IMPORTANCE = 0.05  # lets balanced shoes be drawn too, and bounds their weights
-# The weighted regret of the worst shoe in a few hundred is about this many times the mean.
-_OUTLIER_RATIO = 6
+# The weighted regret of the worst shoe in a few hundred is about this many times the mean. For an
+# agent that seldom errs it is far more: this many times the variance over the mean.
+_OUTLIER_RATIO, _DISPERSION_RATIO = 6, 8
 _MIN_SHOES = 30  # a smaller sample can miss by many times the error that its spread gives
 _TYPICAL_MISTAKE = 0.1  # in bets
 
@@ -153,6 +154,6 @@ def _shoes_stderr(rules: Rules, regrets: Sequence[float]) -> float | None:
         return 0.0
     if len(regrets) < _MIN_SHOES:
         return None
-    sample_error = float(np.std(regrets, ddof=1)) / math.sqrt(len(regrets))
-    missed_outlier = _OUTLIER_RATIO * float(np.mean(regrets)) / len(regrets)
-    return math.hypot(sample_error, missed_outlier)
+    mean, variance = float(np.mean(regrets)), float(np.var(regrets, ddof=1))
+    outlier = max(_OUTLIER_RATIO * mean, _DISPERSION_RATIO * variance / mean) if mean > 0 else 0
+    return math.hypot(math.sqrt(variance / len(regrets)), outlier / len(regrets))

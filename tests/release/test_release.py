@@ -212,6 +212,19 @@ def test_a_checkpoint_of_version_3_resumes(tmp_path):
     assert made["details"]["hyperparameters"]["net_arch"] == [4]
 
 
+def test_weights_of_version_3_and_a_checkpoint_of_version_4_open(tmp_path):
+    """Both are of one run, and the checkpoint is from near its end."""
+    unbroken = agents.load(RELEASES / "weights-3.safetensors")
+    packed = (RELEASES / "checkpoint-4.xz").read_bytes()
+    (tmp_path / "run.checkpoint").write_bytes(lzma.decompress(packed))
+    resumed = agents.train(out=tmp_path / "run.safetensors", resume=True).agent
+    for agent in (unbroken, resumed):
+        made = agent.metadata
+        assert (agent.rules.decks, made["count"]["name"], made["bets"]) == (2, "ko", (1, 4))
+        assert made["details"]["hyperparameters"]["net_arch"] == [4]
+    assert np.mean(first_moves(resumed) == first_moves(unbroken)) > 0.85
+
+
 def test_a_network_for_any_table_of_version_2_opens_and_resumes(tmp_path):
     """Both are of a tiny network, which has hardly begun to learn."""
     agent = agents.load(RELEASES / "any-table-2.safetensors", "2D ES")

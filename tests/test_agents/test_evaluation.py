@@ -175,12 +175,13 @@ def test_the_error_bar_of_an_underestimated_regret_covers_the_true_value():
     assert result.regret < 0.0007 < 0.00087 < result.regret + 2.5 * result.regret_stderr
 
 
-def test_regrets_error_bar_covers_skewed_samples():
-    """A normal z-score is below -2 in 2.3% of samples. 4% is five standard errors above that."""
-    samples = np.random.default_rng(0).lognormal(sigma=0.8, size=(2000, 40))  # skewed like regrets
+@pytest.mark.parametrize("sigma", [0.8, 1.3])  # as skewed as hilo's regrets, and the advisor's
+def test_regrets_error_bar_covers_skewed_samples(sigma):
+    """Two errors should miss in 4.6% of samples. 6% is three standard errors above that."""
+    samples = np.random.default_rng(0).lognormal(sigma=sigma, size=(2000, 40))
     errors = np.array([regret.regret_from_shoes([Rules()], [sample])[1] for sample in samples])
-    z_scores = (samples.mean(axis=1) - math.exp(0.32)) / errors
-    assert (z_scores < -2).mean() < 0.04
+    z_scores = (samples.mean(axis=1) - math.exp(sigma**2 / 2)) / errors
+    assert (abs(z_scores) > 2).mean() < (0.04 if sigma < 1 else 0.06)
     assert z_scores.std() > 0.6  # the error bar is not needlessly wide
 
 
