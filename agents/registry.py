@@ -61,6 +61,7 @@ class AgentSource:
     options: GameOptions = field(default_factory=GameOptions)  # what it was made for
     default_rules: Rules | None = None  # for one that suits any table, if no agent has its own
     is_external: bool = False
+    is_trained: bool = False  # if so, it plays well only at the table of its options
     has_own_bets: bool = False  # whether it keeps its bets beside agents that have others
 
 
@@ -130,7 +131,13 @@ def open_agent(
     elif policy.trained_in:
         options = policy.trained_in.game.table_options()
     build_external = functools.partial(ExternalAgent, policy)
-    return AgentSource(build_external, options, is_external=True, has_own_bets="bets" in options)
+    return AgentSource(
+        build_external,
+        options,
+        is_external=True,
+        is_trained=policy.trained_in is not None,
+        has_own_bets="bets" in options,
+    )
 
 
 def external_policy(policy: Any, name: str | None = None) -> ExternalPolicy:
@@ -165,6 +172,7 @@ def load_agents(policies: Sequence[Any], **requested: Any) -> tuple[list[Agent],
     """
     sources = open_agents(policies, seed=0)
     game = _resolve_game(sources, **requested)
+    has_given_rules = requested.get("rules") is not None or game.task is not None
     has_given_bets = requested.get("bets") is not None or game.task is not None
     is_ramp = has_given_bets and len(set(game.bets)) < len(game.bets)
     if is_ramp and not any(source.is_external for source in sources):
@@ -174,6 +182,12 @@ def load_agents(policies: Sequence[Any], **requested: Any) -> tuple[list[Agent],
         )
     agents = []
     for source in sources:
+        table = source.options.get("rules", game.rules)
+        if source.is_trained and table != game.rules and not has_given_rules:
+            raise InputError(
+                f"the agents were made for different tables, {game.rules} and {table}; "
+                "give the rules at which to compare them, or evaluate each alone"
+            )
         own_bets: Any = source.options["bets"] if source.has_own_bets else game.bets
         agent = source.build(game if has_given_bets else replace(game, bets=own_bets))
         has_other_count = agent.keeps_count and agent.observed_count.tags != game.count.tags
@@ -240,16 +254,14 @@ def _resolve_game(
     for layer in (requested, *(source.options for source in sources), *defaults):
         options = {name: value for name, value in layer.items() if value is not None} | options
     episode = requested.get("episode")
-    is_unlimited = checks.one_of("episode", episode or "bankroll", EPISODES) != "bankroll"
-    if is_unlimited or "bankroll" not in options:
-        if is_unlimited and (requested.get("bankroll"), requested.get("max_rounds")) != (
-            None,
-            None,
-        ):
+    if episode is not None and checks.one_of("episode", episode, EPISODES) != "bankroll":
+        if requested.get("bankroll") is not None or requested.get("max_rounds") is not None:
             raise InputError(f"bankroll and max_rounds need episode='bankroll', not {episode!r}")
-        if not is_unlimited and (episode or "max_rounds" in options):
-            raise InputError("episodes of a bankroll need its size: pass bankroll=")
         return GameConfig.of(**options | {"episode": None, "bankroll": None, "max_rounds": None})
+    if "bankroll" not in options:
+        if episode or "max_rounds" in options:
+            raise InputError("episodes of a bankroll need its size: pass bankroll=")
+        return GameConfig.of(**options)
     game = GameConfig.of(**options | {"episode": "bankroll"})
     checks.integer("max_rounds", game.max_rounds, 1, _MAX_EPISODE_ROUNDS)
     return game
@@ -268,7 +280,7 @@ def _file_source(path: Path) -> AgentSource:
         weights = read_weights(path)
         name = parsing.printable(path.name.removesuffix(WEIGHTS_SUFFIX))
         build = functools.partial(_trained_agent, name, weights)
-        return AgentSource(build, weights.game_options(), weights.game.rules)
+        return AgentSource(build, weights.game_options(), weights.game.rules, is_trained=True)
     file = read_strategy(path)
 
     def build_strategy(game: GameConfig) -> Agent:

@@ -115,6 +115,11 @@ def test_each_model_of_a_list_keeps_its_count_and_its_bets():
     assert second.by_true_count != agents.evaluate(zen, **QUICK).by_true_count
     with pytest.raises(InputError, match="would ignore the count zen"):
         agents.evaluate(hi_lo, count="zen")
+    six_decks = trained(PPO, BlackjackVecEnv(2))
+    with pytest.raises(InputError, match="different tables, standard and decks=1"):
+        agents.evaluate([six_decks, zen])
+    with pytest.warns(agents.RulesMismatchWarning):
+        assert agents.evaluate([six_decks, zen], "1D", **QUICK)[1].mean == second.mean
     with pytest.raises(InputError, match="with zen, but the bet task"):
         agents.evaluate(trained(PPO, BlackjackVecEnv(2, count="zen")), task="bet")
 
