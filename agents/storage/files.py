@@ -7,7 +7,6 @@ module, so it must not load Numba.
 import codecs
 import contextlib
 import csv
-import errno
 import hashlib
 import itertools
 import os
@@ -27,7 +26,6 @@ WEIGHTS_SUFFIX = ".safetensors"
 ANY_RULES = "any"  # given in place of rules, it trains the multi-rule network
 
 _SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 _FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -132,8 +130,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def try_lock(path: Path) -> Iterator[bool]:
     """Lock a path, which need not exist yet, and yield whether the lock was free.
 
-    The operating system releases the lock if the process is killed. On a file system without locks,
-    every lock counts as free, with a warning.
+    The operating system releases the lock if the process is killed.
+
+    Raises:
+        InputError: If the file system has no locks, as nothing else keeps two writers apart.
     """
     import filelock
 
@@ -145,12 +145,10 @@ def try_lock(path: Path) -> Iterator[bool]:
         yield False
         return
     except (OSError, NotImplementedError) as error:
-        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
-            raise
-        warnings.warn(
-            f"files in {path.parent} cannot be locked, so run only one bjenv there at a time",
-            stacklevel=1,
-        )
+        raise InputError(
+            f"cannot lock a file in {path.parent} ({error}); "
+            "choose a folder on a local disk, with BJENV_HOME or --out"
+        ) from None
     try:
         yield True
     finally:

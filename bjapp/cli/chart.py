@@ -14,11 +14,17 @@ from bjenv import checks
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import describe_rules
 
+_SIGNATURES = {
+    ".pdf": rb"/Creator \(bjenv\)",
+    ".png": rb"Creator\x00bjenv",
+    ".csv": rb"\A(\xef\xbb\xbf)?section,hand,",
+}
+
 
 def run(args: Namespace) -> int:
+    out = options.output_file(args.out, _SIGNATURES, [args.agent]) if args.out else None
     count = options.given_count(args)
     agent = agents.load(args.agent, options.given_rules(args, [args.agent]), seed=args.seed)
-    out = options.output_file(args.out, ".pdf", ".png", ".csv") if args.out else None
     chart = agents.chart(agent, true_count=args.true_count or 0, count=count)
     if out:
         _write_card(out, charts.strategy_card(agent, args.true_count, count))

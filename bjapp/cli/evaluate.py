@@ -31,6 +31,7 @@ _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
 _DEFAULT_BANKROLL = 1000
 _DEFAULT_TRIP_HOURS = 100
 _COUNT_CELL_WIDTH = 19  # in characters, with padding
+_SIGNATURES = dict.fromkeys((".html", ".htm"), rb"<title>bjenv")
 
 _Setup = tuple[list[Agent], GameConfig]  # the agents and the game, for one rule set
 _Run = tuple[list[Agent], list[Evaluation]]  # the agents and their results, for one rule set
@@ -41,7 +42,7 @@ def run(args: Namespace) -> int:
     """Evaluate the agents and print the results. If it stops early, print the partial results."""
     names = args.agents or _DEFAULT_AGENTS
     count = options.given_count(args)
-    report = options.output_file(args.report, ".html", ".htm") if args.report else None
+    report = options.output_file(args.report, _SIGNATURES) if args.report else None
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
     if (args.observe or args.show_rules is not None) and not any(map(is_object_reference, names)):

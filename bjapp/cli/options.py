@@ -3,10 +3,11 @@
 import itertools
 import math
 import os
+import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from bjenv.game.rules import RULE_SPECS
 
 _MAX_SWEEP_SIZE = 200
 _SCRIPTS = ("play.py", "train.py")
+_SIGNATURE_BYTES = 1 << 20  # a PDF names its creator near its end
 
 
 def given_rules(args: Namespace, agents: Sequence[Any] = ()) -> Rules | None:
@@ -56,12 +58,28 @@ def given_count(args: Namespace) -> "bjenv.CountingSystem | None":
     return read_count(args.count)
 
 
-def output_file(name: str, *suffixes: str) -> Path:
-    """Return the path of an output file, after checking its suffix and that it can be written."""
+def output_file(
+    name: str, signatures: Mapping[str, bytes] = {}, inputs: Sequence[str | None] = ()
+) -> Path:
+    """Return the path of an output file, after checking that the command may write it.
+
+    `signatures` has, for each suffix that the command writes, a pattern that its own files match.
+    No other file is replaced, and nor is any of the command's `inputs`.
+    """
     path = Path(os.path.expanduser(name))
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise InputError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    signature = signatures.get(path.suffix.lower())
+    if signatures and not signature:
+        raise InputError(f"cannot write {path}: the name must end in {' or '.join(signatures)}")
     check_writable(path)
+    if signature and path.exists():
+        read = {os.path.realpath(os.path.expanduser(source)) for source in inputs if source}
+        with path.open("rb") as file:
+            start = file.read(_SIGNATURE_BYTES)
+        if os.path.realpath(path) in read or (start and not re.search(signature, start)):
+            raise InputError(
+                f"cannot replace {path}: it is this command's input, or a file of another kind; "
+                "choose another name, or delete it"
+            )
     return path
 
 

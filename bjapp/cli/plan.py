@@ -29,6 +29,7 @@ _DEFAULT_MIN_BET = 10
 _DEFAULT_SPREAD = 8
 _MAX_INDEX_PLAYS = 200
 _EVALUATION_ROUNDS = 10_000_000
+_SIGNATURES = {".toml": rb"\A# Made by: bjenv plan"}
 
 
 def run(args: Namespace) -> int:
@@ -36,7 +37,7 @@ def run(args: Namespace) -> int:
     count = options.given_count(args) or HI_LO
     limits = _bet_limits(args)
     plays = checks.integer("--plays", args.plays, 0, _MAX_INDEX_PLAYS)
-    out = options.output_file(args.out, ".toml") if args.out else None
+    out = options.output_file(args.out, _SIGNATURES, [args.rules]) if args.out else None
     others = checks.integer("--others", args.others, 0, MAX_SEATS - 1)
     seed = args.seed or 0
 

@@ -262,7 +262,9 @@ def _attach_profile(
 ) -> list[str]:
     """Give a person's seat its profile, save the overrides in it, and return the notes to show."""
     starting_chips = game.table_settings.starting_chips
-    profile = store.open_profile(seat.name, starting_chips)
+    with store.transaction():
+        profile = store.open_profile(seat.name, starting_chips)
+        refund = store.claim(profile.id)
     notes = []
     if name_key(profile.name) != name_key(seat.name):
         notes.append(f"{seat.name} is now called {profile.name}.")
@@ -275,7 +277,7 @@ def _attach_profile(
         balance = chips_text(to_chips(profile.chips))
         notes.append(f"{seat.name} has {balance} saved; --bankroll is for new profiles.")
     possessive = f"{seat.name}'s" if args.players else "Your"
-    notes += refund_notes(store, profile.id, possessive)
+    notes += refund_notes(refund, possessive)
     notes += overrides.notes_on_saved_settings(
         preferences, game.rules, game.coach.count, seat.coaching
     )

@@ -20,13 +20,17 @@ from bjenv import checks
 from bjenv.checks import InputError
 
 _RESULT_HEADINGS = ["Rounds", "Accuracy", "Result", "Skill", "Luck"]
+_SIGNATURES = {
+    ".csv": rb"\A(\xef\xbb\xbf)?profile,time,rules,",
+    ".json": rb'\A\{"version": 1, "rounds": \[',
+}
 
 
 def run(args: Namespace) -> int:
     """Print a summary of each profile, or export its rounds. Rule flags select the rounds."""
     rules = options.given_rules(args)
     rules_filter = str(rules) if rules else None
-    out = options.output_file(args.out, ".csv", ".json") if args.out else None
+    out = options.output_file(args.out, _SIGNATURES) if args.out else None
     path = store_path() if store_path().exists() else None
     with contextlib.closing(Store(path, read_only=True)) as store:
         profiles = _select_profiles(store, args.profile)

@@ -159,13 +159,13 @@ class Game:
         self._reload_chips(index)
 
     def rename(self, index: int, name: str) -> None:
-        """Rename a player. A bet that awaits the deal stays, if the chips still cover it."""
+        """Rename a player. A bet that awaits the deal stays."""
         self._seat_at(index).name = name
         if self.view.phase == "bet":
             bet = self.view.players[index].bet
             self.table.bet(0, index)
             self._reload_chips(index)
-            self.table.bet(bet if bet <= self.chips(index) else 0, index)
+            self.table.bet(bet, index)
 
     def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
         seat.coaching = coaching
@@ -232,9 +232,8 @@ class Game:
             raise InputError("only a player who is out of chips can start again")
         profile = seat.profile
         chips = self.table_settings.starting_chips
-        min_bet = self.table.min_bet * CHIP
         chip_changes = {profile: chips - self.store.chips(profile)}
-        self.store.write(lambda store: store.restart(profile, chips, min_bet), chip_changes)
+        self.store.write(lambda store: store.restart(profile, chips), chip_changes)
         self._reload_chips(index)
 
     def bet_hint(self, index: int) -> BetHint | None:
@@ -263,8 +262,6 @@ class Game:
 
     def bet(self, index: int, amount: int) -> None:
         """Place a bet. With 0, the player watches the round."""
-        if not self.view.players[index].staked:
-            self._reload_chips(index)
         self.table.bet(amount, index)
         seat = self._seat_at(index)
         seat.last_bet = amount or seat.last_bet
@@ -413,7 +410,7 @@ class Game:
             seat.quiz_due = is_drawn and seat.coaching.hide_count and not self.shuffled
 
     def _reload_chips(self, index: int) -> None:
-        """Read a person's chips from the store, as another game may be using the same profile."""
+        """Give a person's seat the name and the chips that their profile has."""
         seat = self.seats[index]
         if seat and seat.profile:
             chips = min(max(self.store.chips(seat.profile), 0), MAX_BANKROLL * CHIP)

@@ -150,9 +150,8 @@ def save_preferences(
         writer.write(lambda store: store.save_settings(profile, encoded), {profile: 0})
 
 
-def refund_notes(store: Store, profile: int, whose: str = "Your") -> list[str]:
-    """Return a note on the stakes refunded from interrupted rounds. Each is reported only once."""
-    refund = store.take_refunded_stakes(profile)
+def refund_notes(refund: int, whose: str = "Your") -> list[str]:
+    """Return a note on the stake, if any, that `Store.claim` found open."""
     if not refund:
         return []
     stake = chips_text(to_chips(refund))

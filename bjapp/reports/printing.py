@@ -42,7 +42,7 @@ def render_card(card: StrategyCard, file_format: str) -> bytes:
     else:
         _draw_beginner_card(canvas, card)
     content = io.BytesIO()
-    metadata: dict[str, Any] = {"CreationDate": None} if file_format == "pdf" else {}
+    metadata = {"Creator": "bjenv", "CreationDate": None}  # `chart` knows its cards by the creator
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # TrueType keeps the text selectable
         canvas.figure.savefig(content, format=file_format, dpi=200, metadata=metadata)
     return content.getvalue()

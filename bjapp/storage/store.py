@@ -2,10 +2,11 @@
 
 Amounts are in hundredths of a chip. A bet changes a profile's chips only when its round is settled,
 in the transaction that records the round. A killed game therefore loses no settled round and no
-open stake, and two games can share a profile.
+open stake. A profile is in one game at a time, so no chip can be staked twice.
 """
 
 import contextlib
+import functools
 import json
 import secrets
 import time
@@ -17,6 +18,7 @@ from typing import Any, Protocol
 
 from agents.storage.files import data_folder, try_lock
 from bjapp.storage.database import Database
+from bjenv.checks import InputError
 
 DEFAULT_PROFILE = "Player"
 _NO_PROFILE = 0  # the settings under this id are the browsers' records, by the browsers' ids
@@ -61,13 +63,6 @@ class StoreWriter(Protocol):
 
 class Store(Database):
     """The queries on saved play. Without a path the store is in memory, as for practice games."""
-
-    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
-        super().__init__(path, read_only=read_only)
-        self._game_id = secrets.token_hex(6)
-        if path and not read_only:
-            # Other processes test this lock to learn whether the game is still running.
-            self._resources.enter_context(try_lock(path.with_name(f"game-{self._game_id}")))
 
     def write(
         self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
@@ -162,31 +157,38 @@ class Store(Database):
         for profile, chips in stakes.items():
             self.query("REPLACE INTO stakes VALUES (?, ?, ?)", profile, self._game_id, chips)
 
-    def take_refunded_stakes(self, profile: int) -> int:
-        """Delete the profile's stakes in games that ended in mid-round, and return their sum."""
-        running = self._running_games()
-        stakes = self.query("SELECT game, chips FROM stakes WHERE profile_id = ?", profile)
-        refund = 0
-        for game, chips in stakes:
-            if game not in running:
-                self._delete_stake(profile, game)
-                refund += chips
-        return refund
+    def claim(self, profile: int) -> int:
+        """Keep a profile from other games until this one ends. Call this inside `transaction`.
+
+        Returns:
+            The chips that were at stake when an earlier game ended in mid-round.
+        """
+        of_other_games = "FROM stakes WHERE profile_id = ? AND game != ?"
+        stakes = self.query(f"SELECT game, chips {of_other_games}", profile, self._game_id)
+        for game, _ in stakes:
+            with self._lock_game(game) as has_ended:
+                if not has_ended:
+                    raise InputError(
+                        "another game or web server is using this profile; "
+                        "stop that, or play as another profile"
+                    )
+        self.query(f"DELETE {of_other_games}", profile, self._game_id)
+        self.query("INSERT OR IGNORE INTO stakes VALUES (?, ?, 0)", profile, self._game_id)
+        return sum(chips for _, chips in stakes)
 
     def chips(self, profile: int) -> int:
         return int(self.query("SELECT chips FROM profiles WHERE id = ?", profile)[0][0])
 
-    def restart(self, profile: int, chips: int, if_below: int) -> None:
-        """Reset a ruined profile's chips, unless another game has since raised its balance."""
-        sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ? AND chips < ?"
-        self.query(sql, chips, profile, if_below)
+    def restart(self, profile: int, chips: int) -> None:
+        sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ?"
+        self.query(sql, chips, profile)
 
     def record_round(
         self, profile: int, row: Mapping[str, Any], decisions: Sequence[Mapping[str, Any]]
     ) -> None:
         """Add a settled round and its decisions, and pay out. Call this inside `transaction`."""
         self.query("UPDATE profiles SET chips = chips + ? WHERE id = ?", row["won"], profile)
-        self._delete_stake(profile, self._game_id)
+        self.record_open_stakes({profile: 0})
         row = {**row, "profile_id": profile, "time": time.time(), "chips": self.chips(profile)}
         round_id = self.insert("rounds", row)
         for decision in decisions:
@@ -220,20 +222,17 @@ class Store(Database):
                 1 + 5 * cost,
             )
 
-    def _delete_stake(self, profile: int, game: str) -> None:
-        self.query("DELETE FROM stakes WHERE profile_id = ? AND game = ?", profile, game)
+    @functools.cached_property
+    def _game_id(self) -> str:
+        """This game's id. Its lock, which others test, is held until the store is closed."""
+        game = secrets.token_hex(6)
+        self._resources.enter_context(self._lock_game(game))
+        return game
 
-    def _running_games(self) -> set[str]:
-        """Return the ids of the running games. Testing a killed game's lock deletes its file."""
-        running = {self._game_id}
-        lock_files = self.path.parent.glob(".game-*.lock") if self.path else ()
-        for lock_file in lock_files:
-            game = lock_file.stem.removeprefix(".game-")
-            if game not in running:
-                with try_lock(lock_file.with_name(f"game-{game}")) as acquired:
-                    if not acquired:
-                        running.add(game)
-        return running
+    def _lock_game(self, game: str) -> contextlib.AbstractContextManager[bool]:
+        if not self.path:
+            return contextlib.nullcontext(True)
+        return try_lock(self.path.resolve().with_name(f"game-{game}"))
 
 
 def store_path() -> Path:

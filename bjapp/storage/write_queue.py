@@ -36,33 +36,26 @@ class WriteQueue:
         self.error_text: str | None = None  # why writes are failing
         self._executor = ThreadPoolExecutor(1)
         self._pending: list[_QueuedWrite] = []
-        self._saved_chips: dict[int, int] = {}  # by profile, without the pending writes
+        self._chips: dict[int, int] = {}  # by profile
         self._task: asyncio.Task[None] | None = None
         self._retries = True
         store.set_busy_timeout(_LOCK_SECONDS)
 
     def track(self, profile: Profile) -> None:
-        """Start tracking a profile's balance. Call this before `chips`."""
-        has_pending = any(profile.id in entry.chip_changes for entry in self._pending)
-        if not (has_pending and profile.id in self._saved_chips):
-            self._saved_chips[profile.id] = profile.chips
+        """Start tracking the balance of a claimed profile, which only this queue then changes."""
+        self._chips.setdefault(profile.id, profile.chips)
 
     def chips(self, profile: int) -> int:
-        pending = sum(entry.chip_changes.get(profile, 0) for entry in self._pending)
-        return self._saved_chips[profile] + pending
+        return self._chips[profile]
 
     def write(
         self, change: Callable[[Store], object], chip_changes: Mapping[int, int] = {}
     ) -> None:
+        for profile, chips in chip_changes.items():
+            self._chips[profile] += chips
         self._pending.append(_QueuedWrite(change, chip_changes))
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._write_pending())
-
-    async def refresh(self, profile: int) -> None:
-        """Reload a profile's balance, which another game may have changed."""
-        if not self.error_text:
-            self.write(lambda store: None, {profile: 0})
-            await self.wait_for_writes(profile)
 
     async def wait_for_writes(self, profile: int | None) -> None:
         """Wait briefly for a profile's writes, so that the player is shown what has been saved."""
@@ -98,26 +91,22 @@ class WriteQueue:
     async def _write_pending(self) -> None:
         while batch := list(self._pending):
             try:
-                balances = await asyncio.wrap_future(self._executor.submit(self._commit, batch))
+                await asyncio.wrap_future(self._executor.submit(self._commit, batch))
             except StoreError as error:
                 self._set_error(error.error_text)
                 if not self._retries:
                     return
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            self._saved_chips |= balances
             del self._pending[: len(batch)]
             for entry in batch:
                 entry.done.set()
             self._set_error(None)
 
-    def _commit(self, batch: list[_QueuedWrite]) -> dict[int, int]:
-        """Apply a batch in one transaction, and return the balances of the affected profiles."""
+    def _commit(self, batch: list[_QueuedWrite]) -> None:
         with self._store.transaction():
             for entry in batch:
                 entry.change(self._store)
-            profiles = {profile for entry in batch for profile in entry.chip_changes}
-            return {profile: self._store.chips(profile) for profile in profiles}
 
     def _set_error(self, error_text: str | None) -> None:
         if error_text != self.error_text:

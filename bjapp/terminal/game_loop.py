@@ -21,7 +21,7 @@ from bjapp.storage.database import StoreError
 from bjapp.terminal import console, screen
 from bjapp.terminal.console import Quit, new_console
 from bjapp.terminal.screen import ACCENT, BAD, DIM, INFO
-from bjenv import IllegalMoveError, checks, parsing
+from bjenv import checks, parsing
 from bjenv.checks import InputError
 
 _T = TypeVar("_T")
@@ -152,10 +152,7 @@ class TerminalGame:
                 amount = game.parse_bet(index, reply)
                 if amount:
                     self._manual_bettors.add(seat)
-            try:
-                game.bet(index, amount)
-            except IllegalMoveError:
-                self.notes.append(Text("Another game has just lost those chips.", ACCENT))
+            game.bet(index, amount)
 
         self._ask(seat, make_prompt, place_bet)
 

@@ -66,7 +66,6 @@ class _MessageHandler:
         visitor = self.visitor
         match message:
             case messages.PlaceBet():
-                await self.write_queue.refresh(visitor.profile_id)
                 self.room.bet(visitor, message.amount, message.step)
             case messages.TakeBack():
                 self.room.game.withdraw_bet(self.room.seat_index(visitor))

@@ -231,7 +231,7 @@ class Profiles:
         record.last_profile = profile.id
         record.usual_profile = profile.id if is_usual else record.usual_profile
         store.save_browser(browser_id, record)
-        notices += refund_notes(store, profile.id)
+        notices += refund_notes(store.claim(profile.id))
         preferences = load_preferences(store, profile)
         return Login(
             profile, is_host, preferences, notices, taken_from, not self._is_name_unclaimed

@@ -94,13 +94,13 @@ def test_any_file_name_works_and_stays_text(capsys, tmp_path, monkeypatch):
 
 
 @needs_linux
-@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
-def test_the_game_and_training_work_on_a_file_system_without_locks(bjenv, monkeypatch, home, code):
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_refused_with_the_remedy(bjenv, monkeypatch, home, code):
     def flock(*_):
         raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr("fcntl.flock", flock)
-    assert "Wrote" in bjenv("train", "--rounds", 2000)
-    bjenv("play", keys="10\n" + "n\ns\n" * 3)
-    assert json.loads(bjenv("stats", "--json"))[0]["rounds"] > 0
-    assert not list(home.rglob("*.lock"))
+    for command in (["train", "--rounds", 2000], ["play"]):
+        assert "choose a folder on a local disk" in bjenv(*command, status=2)
+    assert not list(home.rglob("*.safetensors"))
+    assert "1 round" in bjenv("play", "--seed", 1, "--rounds", 1, keys="\n" * 9)

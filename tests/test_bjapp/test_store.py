@@ -13,7 +13,8 @@ import sys
 from decimal import Decimal
 
 import pytest
-from support import ROOT, new_game, old_store, unpack
+from starlette.websockets import WebSocketDisconnect
+from support import ROOT, old_store, unpack
 
 from bjapp.cli import main
 from bjapp.game.preferences import load_preferences
@@ -73,26 +74,30 @@ def test_an_export_is_the_same_whatever_the_size_of_its_pages(bjenv, tmp_path, m
     )
 
 
-def test_two_games_at_once_lose_nothing(home):
-    command = [sys.executable, ROOT / "play.py", "--rounds", "60"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
-    with subprocess.Popen(command, **pipes) as one, subprocess.Popen(command, **pipes) as other:
-        for game in (one, other):
-            game.stdin.write(b"\n" * 2000)
-            game.stdin.close()
-    assert (one.returncode, other.returncode) == (0, 0)
-    ((count, won),) = run_sql(home, "SELECT count(*), sum(won) FROM rounds")
-    assert (count, run_sql(home, "SELECT chips FROM profiles")) == (120, [(1_000_000 + won,)])
+def test_a_profile_is_in_one_game_at_a_time(bjenv, home):
+    command = [sys.executable, ROOT / "play.py", "--bankroll", "500"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **pipes) as game:
+        next(line for line in game.stdout if "Chips 500" in line)
+        for flags in ([], ["--bankroll", 10], ["--players", "Ana,player"]):
+            assert "another game" in bjenv("play", *flags, keys="max\n", status=2)
+        assert run_sql(home, "SELECT chips FROM profiles WHERE name = 'Player'") == [(50_000,)]
+        assert "1 round" in bjenv("play", "--profile", "Ana", "--rounds", 1, keys="\n" * 20)
+        assert "0 of 0 right" in bjenv("drill")
+        game.kill()
+    assert "1 round" in bjenv("play", "--rounds", 1, keys="\n" * 20)
+    assert [file.name for file in home.iterdir()] == ["play.sqlite3"]
 
 
-def test_bets_and_restarts_respect_a_balance_that_another_game_changed():
-    game = new_game()
-    game.store.query("UPDATE profiles SET chips = 500")
-    with pytest.raises(ValueError, match="cannot cover"):
-        game.bet(0, 100)
-    game.store.query("UPDATE profiles SET chips = 2500000")
-    game.start_again(0)
-    assert game.chips(0) == 25_000
+def test_the_web_table_and_the_terminal_do_not_share_a_profile(serve, bjenv):
+    client = serve(store=Store(store_path()))
+    with contextlib.closing(Store(store_path())) as terminal:
+        terminal.claim(terminal.open_profile("Player", 100).id)
+        with pytest.raises(WebSocketDisconnect) as refusal:
+            client.tab("host")
+        assert "Another game" in refusal.value.reason
+    client.tab("host")
+    assert "another game or web server" in bjenv("play", status=2)
 
 
 def test_bankroll_still_applies_after_a_drill(bjenv):
@@ -127,9 +132,10 @@ def test_a_stake_is_refunded_once_and_only_after_its_game_ends(home):
     running, starting = Store(store_path()), Store(store_path())
     profile = running.open_profile("P", 100).id
     running.record_open_stakes({profile: 2500})
-    assert starting.take_refunded_stakes(profile) == 0
+    with pytest.raises(ValueError, match="another game"):
+        starting.claim(profile)
     running.close()
-    assert [starting.take_refunded_stakes(profile) for _ in range(2)] == [2500, 0]
+    assert [starting.claim(profile) for _ in range(2)] == [2500, 0]
     starting.close()
     assert [file.name for file in home.iterdir()] == ["play.sqlite3"]
 
