@@ -1,10 +1,11 @@
 """Argument checks, whose errors name the argument and the values that it allows."""
 
+import contextlib
 import difflib
 import importlib.util
 import itertools
 import numbers
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -77,6 +78,20 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
         f"{name} must be one of {', '.join(choices)}, not {short_repr(value)}"
         + did_you_mean(value, choices)
     )
+
+
+@contextlib.contextmanager
+def located(place: str, hint: str = "") -> Iterator[None]:
+    """Put any place before the message of an `InputError`, and any hint after it."""
+    try:
+        yield
+    except InputError as error:
+        message = f"{place}: {error}" if place else str(error)
+        if hint and message.endswith("?"):  # "did you mean ...?" has ended the sentence
+            message += f" {hint[0].upper()}{hint[1:]}"
+        elif hint:
+            message += f"; {hint}"
+        raise InputError(message) from None
 
 
 def match_name(kind: str, name: str, choices: Iterable[str]) -> str:

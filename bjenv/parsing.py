@@ -84,6 +84,11 @@ def number_list(text: str) -> list[float]:
     return [ratio(word) for word in re.split(r" to |[,; ]+", normalized.strip(",; "))]
 
 
+def int_if_whole(value: float) -> float:
+    """Return a number as a file should show it: 3, and not 3.0."""
+    return int(value) if value == int(value) else value
+
+
 def yes_or_no(text: str) -> bool:
     word = normalize(text)
     if word not in YES + NO:

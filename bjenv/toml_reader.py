@@ -14,9 +14,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bjenv import parsing
-from bjenv.checks import InputError
+from bjenv import checks, parsing
+from bjenv.checks import InputError, located
 
+FILE_VERSION = 1
+MAX_FILE_BYTES = 64 * 1024
 # tomllib's time and memory grow with the square of the number of parts in a dotted key.
 _MAX_KEY_PARTS = 100
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*')"""
@@ -58,24 +60,33 @@ class Entry:
         return self.line + self.source.count("\n", 0, max(self.source.find(str(item)), 0))
 
 
-def read_toml(text: str, example: str) -> list[Entry]:
-    """Return a file's values in order. The caller decides whether a key may be repeated.
+def read_toml(content: bytes, example: str) -> list[Entry]:
+    """Return a file's values but its version, in order. The caller decides whether one may repeat.
 
     An error gives its line, and shows `example`, which is a valid line of this kind of file.
     """
+    check_size(content)
     entries: list[Entry] = []
     table: tuple[str, ...] = ()
-    for line, statement in _statements(text):
-        try:
+    for line, statement in _statements(parsing.decode_text(content)):
+        with located(f"line {line}", f"write a setting as {example}"):
             parsed = _parse(statement)
-        except InputError as error:
-            raise InputError(f"line {line}: {error}; write a setting as {example}") from None
         for keys, value in parsed:
             if statement.lstrip().startswith("["):
                 table = keys
+            elif keys[-1] == "version":
+                with located(f"line {line}"):
+                    version = checks.integer("version", parsing.integer(str(value)), 1)
+                if version > FILE_VERSION:
+                    raise InputError(f"format version {version} is newer than this bjenv; upgrade")
             else:
                 entries.append(Entry(table + keys, value, line, statement))
     return entries
+
+
+def check_size(content: bytes) -> None:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"it may have at most {MAX_FILE_BYTES >> 10} kB")
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:

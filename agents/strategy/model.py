@@ -222,16 +222,20 @@ def move_rankings(chart: tuple[ChartCell, ...], rules: Rules) -> Array:
     """Return every cell's ranking, [row, up, rank]. Basic strategy fills the chart's gaps."""
     basic = np.argsort(-basic_strategy_scores(rules), axis=-1, kind="stable")
     rankings = basic.copy()
+    given = {(cell.row, cell.up) for cell in chart}
     # Totals come first, because a pair falls back on its total if the chart has changed that.
     for cell in sorted(chart, key=lambda cell: cell.row):
-        total = (total_row(cell.row), cell.up)
-        follows_total = cell.row > PAIR_ROWS and (rankings[total] != basic[total]).any()
-        ranking = (rankings[total] if follows_total else basic[cell.row, cell.up]).tolist()
         preferred = list(cell.moves)
         if cell.needs_das and not rule_queries.doubles_after_split(rules):
             preferred.remove(SPLIT)
-        if not preferred:
-            preferred = [move for move in ranking if move != SPLIT]
+        total = (total_row(cell.row), cell.up)
+        follows_total = (rankings[total] != basic[total]).any() or (
+            total in given and not preferred
+        )
+        ranking = (rankings[total] if follows_total else basic[cell.row, cell.up]).tolist()
+        if not preferred:  # the cell says no: to splitting a pair, or to surrendering a total
+            declined = SPLIT if cell.row > PAIR_ROWS else SURRENDER
+            preferred = [move for move in ranking if move != declined]
         elif preferred[-1] == DOUBLE or (preferred == [SURRENDER] and cell.row <= PAIR_ROWS):
             preferred.append(next(move for move in ranking if move in _STAND_AND_HIT))
         legal = rule_queries.opening_moves(rules, cell.row, cell.up)

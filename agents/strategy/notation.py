@@ -1,135 +1,148 @@
-"""Reading cards, hands, moves and the titles of a chart's sections, as players write them.
+"""The grammar of cards, hands, moves, keys and titles, as players write them.
 
-The regular expressions match text that `parsing.normalize` has put in lower case.
+Each function takes text that `parsing.normalize` has put in lower case.
 """
 
+import functools
+import itertools
 import math
 import re
-from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from typing import NamedTuple
 
-from bjenv import parsing
 from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
 from bjenv.engine.state import DOUBLE, HIT, SPLIT, STAND, SURRENDER
 
+UP_CARDS = (*range(2, 11), ACE)
 ROWS_BY_KIND = {
     "hard": range(4, 22),
     "soft": range(SOFT_ROWS + 12, SOFT_ROWS + 22),
     "pair": range(PAIR_ROWS + 1, PAIR_ROWS + 11),
 }
-AND_UP = r"(?: ?\+| (?:or|and|&) (?:more|up|higher|above|over|greater|better))"  # "+", " or more"
-AND_DOWN = r"(?: ?-| (?:or|and|&) (?:less|down|lower|below|under|fewer|worse))"  # " and under"
+# The totals of a complete chart. It needs no 21, and no hard 4 or soft 12, which only pairs make.
+TOTALS = {*ROWS_BY_KIND["hard"][1:-1], *ROWS_BY_KIND["soft"][1:-1]}
+AND_UP = r"(?: ?\+| (?:or|and|&) (?:more|up|higher|above|over|greater|better))"
+AND_DOWN = r"(?: ?-| (?:or|and|&) (?:less|down|lower|below|under|fewer|worse))"
+_MAX_CELL_LENGTH = 60
 
 # Cards.
 _NUMBER_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _VALUE_BY_NAME = {
     **dict.fromkeys(["ace", "a"], ACE),
     **{word: value for value, word in enumerate(_NUMBER_WORDS, 2)},
-    **dict.fromkeys(["jack", "queen", "king", "face", "t", "j", "q", "k", "x"], TEN),
+    **dict.fromkeys(["jack", "queen", "king", "face", "t", "j", "q", "k", "x", "f"], TEN),
     **{str(value): value for value in range(2, 11)},
 }
+_VALUE_ALONE = _VALUE_BY_NAME | {"1": ACE, "11": ACE}  # beside another card, 11 may be a total
 CARD = f"(?:{'|'.join(_VALUE_BY_NAME)})"
+_BEFORE_A_CARD = r"^(?:(?:dealer(?:'s)?|up|card|show(?:ing|s)?|has|vs?|d(?=\d|[at]$))[ _.:]*)+"
 
 # Hands.
-_MAX_LABEL_LENGTH = 40
 _MAX_TOTAL = 31  # a tabulated policy may have rows up to a ten on 21
 _KIND_AND_HAND = re.compile(  # "soft 18", "h16", "pair of 8s"
-    r"(?P<kind>hard|soft|pair|[hsp](?![ie]))(?:s?(?: of| totals?)?)[ :,-]{0,2}"
-    rf"(?P<hand>(?:{CARD}|[\d<>≤≥]|up to|under|below|over|above).*)"
+    r"(?P<kind>hard|soft|pair|[hsp](?![ie]))(?:s?(?: of| totals?)?)[ :,-]{0,2}(?P<hand>.+)"
 )
 _HAND_AND_KIND = re.compile(  # "18 soft", "16 (hard)", "18s"
     r"(?P<hand>.+?)[ ,(]*(?P<kind>hard|soft|pair|(?<=1[2-9]|2[01])s|(?<=\d)h)\)?"
 )
 _PLURAL_CARD = re.compile(rf"({CARD})(?:'?s|(?<=six)es)")  # "8s", "aces", "10's"
-_TWO_CARDS = re.compile(rf"({CARD}) ?(?:[-,/+.;:&|]|and)? ?({CARD})")  # "a,7", "a7", "8-8"
-_NUMBERED_ACE = re.compile(r"^(11?)[-,/:+ ]\1$|^11? ?[,:+] ?(?=\d$|10$)")  # in "11-11" and "1,7"
-_ACE_RANGE = re.compile(r"^(a\W?\d) ?(-|to) ?(?=\d$|10$)")  # the start of "a,8-10"
+_TWO_CARDS = re.compile(rf"({CARD}) ?(?:[-,/+.;:&]|and)? ?({CARD})")  # "a,7", "a7", "8-8"
 # Each pattern has the offsets of its range's lowest and highest row from the hand that it names.
 _OPEN_RANGES = (
-    (re.compile(rf"(.+?){AND_UP}"), 0, math.inf),  # "17+"
-    (re.compile(r"(?:>=|≥) ?(.+)"), 0, math.inf),  # ">= 17"
-    (re.compile(rf"(.+?){AND_DOWN}"), -math.inf, 0),  # "8 or less"
-    (re.compile(r"(?:<=|≤|up to) ?(.+)"), -math.inf, 0),  # "up to 8"
-    (re.compile(r"(?:>|over|above) ?(.+)"), 1, math.inf),  # "over 16"
-    (re.compile(r"(?:<|under|below) ?(.+)"), -math.inf, -1),  # "under 9"
+    (re.compile(rf"(.+?){AND_UP}|(?:>=|≥) ?(.+)"), 0, math.inf),
+    (re.compile(rf"(.+?){AND_DOWN}|(?:<=|≤|up to) ?(.+)"), -math.inf, 0),
+    (re.compile(r"(?:>|over|above) ?(.+)"), 1, math.inf),
+    (re.compile(r"(?:<|under|below) ?(.+)"), -math.inf, -1),
 )
-# What stands between two hands, in a range such as "5 to 8" or a list such as "13/14".
 _HAND_SEPARATOR = re.compile(r" ?(?:(?P<range>-|to|through|\.\.+)|[/&,]|and|or| ) ?")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATES = (
-    re.compile(rf"(\d\d?)[-. ]+({'|'.join(_MONTHS)})"),  # "8-may"
-    re.compile(rf"({'|'.join(_MONTHS)})[- ](\d\d?)"),  # "may 8"
-    re.compile(r"(\d\d?)[/.](\d\d?)[/.](?:20)?[2-9]\d"),  # "5/8/2026"
-    re.compile(r"20\d\d-(\d\d)-(\d\d)(?: 00:00:00)?"),  # "2026-05-08"
-)
 
-# Moves. A chart's cell is reduced to a *code*, which has a letter for each move, best first.
+# Moves. A cell is reduced to a *code*, which has a letter for each move, best first.
 MOVE_BY_LETTER = {"s": STAND, "h": HIT, "d": DOUBLE, "p": SPLIT, "r": SURRENDER}
-SPLIT_IF_DAS = "p?"  # the code of Y/N
-YES = ("y", "yes", "true")
-_WORDS_BY_CODE = {
+IF_DAS = "?"  # ends the code of a split that is made only where split hands may double
+BY_DAS = ("ph", "ps", "pd")  # in most charts, these mean the same
+YES, NO = ("y", "yes", "true"), ("n", "no", "false", "-", "don't split", "do not split", "no split")
+MOVE_NAME = r"\b(?:hit|stand|stay|stick|double(?: down)?|split|surrender)\b"
+_WORDS_BY_LETTER = {
     "h": ("hit", "h"),
     "s": ("stand", "stay", "stick", "std", "st", "s"),
     "d": ("doubledown", "double", "dbl", "db", "dd", "d"),
-    "p": ("split", "spl", "sp", "p", *YES),
+    "p": ("split", "spl", "sp", "p"),
     "r": ("surrender", "surr", "sur", "su", "sr", "r", "u"),
-    "": ("false", "no", "n"),
 }
-_CODE_BY_WORD = {word: code for code, words in _WORDS_BY_CODE.items() for word in words}
-_MOVE_WORD = re.compile("|".join(sorted(_CODE_BY_WORD, key=len, reverse=True)))
+_LETTER_BY_WORD = {word: letter for letter, words in _WORDS_BY_LETTER.items() for word in words}
+_MOVE_WORD = re.compile("|".join(sorted(_LETTER_BY_WORD, key=len, reverse=True)))
 _BETWEEN_MOVES = re.compile(
     r"(?: if (?:allowed|possible))?(?:,? (?:or|else|otherwise) | ?[/-] ?)|or(?=hit|stand)"
 )
-_VALID_CODE = re.compile(r"r?(p?d?|dp)[hs]?")  # "h", "ds", "rph", or "" for no move
-MOVE_NAME = r"\b(?:hit|stand|stay|stick|double(?: down)?|split|surrender)\b"
 
-# Titles.
-LEGEND = re.compile(  # from the first code on: "p = split", "sur: surrender", "h,hit"
-    r"\S+ ?=.*|\b(?:y/n|[hsdpyn]|[dpr][hsp]|r|s[pur]|sur)\W+(?:hit|stand|double|split|surr|do).*"
+# Keys. Any code may stand before "=". Before looser signs, only one that looks like a move may.
+_KEY = re.compile(
+    r"(?<![^ ,(])[*_]?(?:([^ ,=:()<>]+) ?=|((?:[b-eghl-pr-su-z]|[dprsuyh]/?[hspnudr]|sur|dbl)[*†]*)"
+    rf"(?:[ ,:)→>-]|means)+(?=(?:do not |don't |no )?{MOVE_NAME}))"
 )
-_RULE_BEFORE_SURRENDER = re.compile(r"(?:decks?|17|das)\b.*surrender")  # "6 decks, surrender"
-_ANSWERED_RULE = re.compile(
-    r"\w+[:,] ?(?:(?:yes|no|none|[1-4]|(?:not )?allowed)$|(?:up )?to \d|max)"
-)  # "surrender: no"
-_TITLE_PARTS = re.compile(r"[,;:()\[\]|]| - ")
-_WITHOUT_ACE = re.compile(r"\b(?:no|without)(?: an?)?(?: usable)? aces?\b")
-_WITH_ACE = re.compile(r"\bwith (?:an )?aces?\b|\busable ace|\bace (?:hands|totals)|^aces$")
-_REMARK = re.compile(  # from one of these words on, a part of a title says what is not below it
-    r"\b(?:no|not|non|without|except|excl\w*|incl\w*|with (?:\w+ )?surrender|always|never|after"
-    r"|re[- ]split\w*|doubl\w+ on|(?:hit|stand|stay)\w*[ -](?:on[ -])?soft"
-    r"|soft[ -]?17|hard rock)\b.*"
+_KEY_MOVE = (  # its group is that of the move's letter
+    r"\b(?:(?P<h>hit|draw|take (?:a|another) card)|(?P<s>stand|stay|stick)|(?P<d>doubl|dbl)"
+    r"|(?P<p>split)|(?P<r>surr(?:ender)?))(?:e?[sd]?|t?ing)\b"
 )
-_STATES_A_RULE = re.compile(
-    r"\b(?:allowed|offered|available|permitted|may|can|is|are|any|once|twice|times|max\w*|up to"
-    r"|to \d|split\w* (?:aces|tens|\d))"
+_DAS = r"\bdas\b|doubl\w+(?:[ -]\w+){0,2}[ -]after[ -](?:a )?split\w*|split hands? \w+ (be )?doubl"
+_OTHER_CONDITION = r"\b(?:[tr]c|count|[hs]17|soft 17|decks?)\b|[-+<>=≤≥] ?\d|\d\+"
+
+# Titles. A part of one names a section with these words, and may go on with "for" or the like.
+_TITLE_WORD = (
+    r"(?:hard|soft|pairs?|split(?:s|ting)?|surrenders?|totals?|hands?|tables?|charts?|strateg\w+"
+    r"|basic|blackjack|players?'?s?|your|my|the|and|&|late|early|doubl(?:es|ing)|when to|how to"
+    r"|play(?:s|ing)?|what to do with|ind\w+es|index|deviations?|decisions?|section|part|values?"
+    r"|if|you|have|with|for|an?|of|below|all|[ivx]+\.|[a-d]\."
+    r"|cards?|only|[hs]17|n?das|\d+ ?d(?:ecks?)?|\d+-\d+|(?<!soft )\d+\.?)"
 )
-_SECTION_WORD = re.compile(
-    r"(?<![a-z])(hard|soft|pair|split|surrender)"
-    r"(?:s|ed|ting|ing)?(?:totals?|hands?|table|chart|strategy|splitting)?(?![a-z])"
+_TITLE = re.compile(
+    rf"((?:{_TITLE_WORD}(?:[ /-]+|$))++)(?:(?:for|with|without|when|vs?|against|in|at|no)\b.*)?"
 )
+_TITLE_SYNONYMS = {
+    r"\b(?:no|without)(?: an?)?(?: usable)? aces?\b": "hard",
+    r"\b(?:with (?:an )?|usable )aces?\b|\bace (?:hands|totals)|^aces$": "soft",
+    r"fab (?:4|four)": "surrender",
+    r"\w+: (?:not )?(?:allowed|offered).*": "",
+    r"(?<=[a-z])(?=totals|hands)|[^-a-z\d,:()\[\]&/.']": " ",
+    # These state the table's rules.
+    r"(?:with|decks?|17|das|rules?)\b.*surrender|\w+[:,] ?(?:yes|no|none|\d|.*to \d.*)$": "",
+}
 
 
-@dataclass(frozen=True)
-class Section:
-    """A part of a chart."""
-
-    kind: str = "hard"  # the key of `ROWS_BY_KIND` that a bare number belongs to
+class Section(NamedTuple):
+    kind: str  # the key of `ROWS_BY_KIND` that a bare number belongs to
     of_surrenders: bool = False  # whether its rows add surrenders to other sections' cells
 
 
-def parse_card_value(text: str) -> int | None:
-    """Return a card's value, or None. An ace may be written 1 or 11, as in a chart's heading."""
-    return ACE if text in ("1", "11") else _VALUE_BY_NAME.get(text)
+UNTITLED = Section("")  # its bare numbers are hard totals
 
 
+@functools.lru_cache(maxsize=1024)
+def dealer_cards(text: str) -> tuple[int, ...]:
+    """Return the values in a cell such as "7", "dealer 7", "10/j/q/k" or "2, 7-a", or none."""
+    if text in ("any", "all") or re.fullmatch(r"(\w+)\W+\1", text):  # the latter is a pair
+        return UP_CARDS if text.isalpha() else ()
+    text = re.sub(r" ?(?:-|\bto\b|through|\.\.+) ?", "-", re.sub(_BEFORE_A_CARD, "", text))
+    text = re.sub(f"^7{AND_UP}$", "7-a", re.sub("^[tjqk]+$", "t", text))
+    cards: list[int] = []
+    for part in re.split(r" ?(?:(?:, )?\b(?:and|or)\b|[,/&(]) ?", text.removesuffix(")")):
+        ends = [_VALUE_ALONE.get(re.sub("'?s$", "", name)) for name in part.split("-")]
+        places = [UP_CARDS.index(end) for end in ends if end]
+        is_range = len(places) == 2 and (places[0] < places[1] or re.fullmatch("(10|t|j)-k", part))
+        if len(places) < len(ends) or (len(ends) > 1 and not is_range):
+            return ()
+        cards += UP_CARDS[places[0] : places[-1] + 1]
+    return tuple(dict.fromkeys(cards))
+
+
+@functools.lru_cache(maxsize=1024)
 def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
-    """Return the rows that a label such as "A,7", "5-8" or "17+" names, or None for other text.
+    """Return the rows that a label such as "a,7", "5-8" or "17+" names, or None for other text.
 
     A bare number is of this `kind`. A total that is never played, such as hard 3, has no rows.
     """
-    if len(text) > _MAX_LABEL_LENGTH:
+    if len(text) > _MAX_CELL_LENGTH:
         return None
-    label = _undo_date(parsing.normalize(text).replace("_", " ").strip(" :"))
+    label = text.replace("_", " ").strip(" :")
     if re.fullmatch(f"bust|bj|blackjack|22{AND_UP}", label):
         return []
     label = re.sub(r"(?<=\w) \((?:[\d,a]+|soft \d+)\)$", "", label)  # as in "a,7 (18)"
@@ -138,77 +151,88 @@ def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
     if match := _KIND_AND_HAND.fullmatch(label) or _HAND_AND_KIND.fullmatch(label):
         kind = next(name for name in ROWS_BY_KIND if name.startswith(match["kind"]))
         label = match["hand"]
-    label = _NUMBERED_ACE.sub(lambda match: "a,a" if match[1] else "a,", label)
-    label = _ACE_RANGE.sub(r"\1-a", label)
+    label = re.sub(r"^(11?)[-,/:+ ]\1$", "a,a", label)
+    label = re.sub(r"^(a\W?\d) ?(-|to) ?(?=\d$|10$)", r"\1-a", label)  # "a,8-10"
     if hand := _single_hand(label, kind):
         return _rows_between(*hand, hand[1])
     for pattern, low, high in _OPEN_RANGES:
-        if (match := pattern.fullmatch(label)) and (hand := _single_hand(match[1], kind)):
+        match = pattern.fullmatch(label)
+        if match and (hand := _single_hand(match[1] or match[2], kind)):
             return _rows_between(hand[0], hand[1] + low, hand[1] + high)
     return _range_or_list_rows(label, kind)
 
 
+def is_hand(text: str) -> bool:
+    """Return whether the text is the label of a row, in any section."""
+    return hand_rows(text) is not None or hand_rows(text, "pair") is not None
+
+
+@functools.lru_cache(maxsize=1024)
 def move_code(text: str) -> str | None:
-    """Return the code of a cell such as "d/s", "Sr" or "hit", or None if the text is not a cell."""
+    """Return the code of a cell such as "d/s", "sr" or "hit", "" for "no", or None for no move."""
     text = re.sub(r"^(always |action\.)", "", text.replace("_", " "))
-    text = re.sub("^(do not|don't|no) (split|surrender)$", "no", text)
-    if text.replace(" ", "") == "y/n":
-        return SPLIT_IF_DAS
-    if text in ("", "-"):
-        return ""
-    codes = []
-    for part in _BETWEEN_MOVES.split(text.replace("double-down", "double").strip("/")):
+    if text in YES + NO:
+        return "p" if text in YES else ""
+    if re.fullmatch("y ?[/-]? ?n|yes/no|(p|y|split) if das", text):
+        return "p" + IF_DAS
+    parts = []
+    for part in _BETWEEN_MOVES.split(text.replace("double-down", "double")):
         words = _MOVE_WORD.findall(part := part.replace(" ", ""))
         if not words or "".join(words) != part:
             return None
-        codes.append("".join(_CODE_BY_WORD[word] for word in words))
-    # Some charts write "H/R" for "R/H". A hit or a stand is always legal, so it must come last.
-    code = "".join(sorted(codes, key=lambda code: (code != "r", code in ("h", "s"))))
-    return code if _VALID_CODE.fullmatch(code) else None
+        parts.append("".join(_LETTER_BY_WORD[word] for word in words))
+    return _code(parts)
 
 
-def section_named(title: str) -> Section | None:
-    """Return the section that a title such as "Soft totals (H17)" opens, or None.
+def find_keys(text: str) -> tuple[str, list[tuple[str, str | None]]]:
+    """Return the text before any keys such as "d = double, or else hit", and each name and code.
 
-    A legend opens none, and nor does a rule of the table, such as "no surrender" or "resplit aces".
+    The code is None if the moves depend on something that a cell cannot hold, such as the count.
     """
-    title = _ANSWERED_RULE.sub("", LEGEND.sub("", title.replace("_", " ")))
-    names: list[list[str]] = []  # for each part of the title that has any
-    for part in map(str.strip, _TITLE_PARTS.split(title)):
-        part = re.sub("fab (4|four)", "surrender", part).replace("illustrious", "hard")
-        part = _WITH_ACE.sub("soft", _WITHOUT_ACE.sub("hard", part))
-        words = _SECTION_WORD.findall(_REMARK.sub("", part))
-        if _STATES_A_RULE.search(part):
-            words = [word for word in words if word in ("hard", "soft")]
-        if _RULE_BEFORE_SURRENDER.search(title):
-            words = [word for word in words if word != "surrender"]
-        if words:
-            names.append([word.replace("split", "pair") for word in words])
-    if not names:
-        return None
-    kinds = next((kinds for words in names if (kinds := set(words) - {"surrender"})), set())
-    return Section(kinds.pop() if len(kinds) == 1 else "hard", names[0][0] == "surrender")
+    matches = list(_KEY.finditer(text))
+    before = text[: matches[0].start()] if matches else text
+    if not re.fullmatch(r"\W*(?:key|legend|where|[a-z ]+:)?\W*", before):
+        matches = [match for match in matches if match[1]]
+    keys = []
+    for match, following in itertools.zip_longest(matches, matches[1:]):
+        name, meaning = match[1] or match[2], text[match.end() : following and following.start()]
+        plain, needs_das = re.subn(_DAS, "", meaning)
+        plain, denials = re.subn(rf"(?:n't|not|no|never) {MOVE_NAME}", "", plain)
+        letters = [str(move.lastgroup) for move in re.finditer(_KEY_MOVE, plain)]
+        code = _code(list(dict.fromkeys(letters)))
+        if re.search(_OTHER_CONDITION, plain) or (needs_das and "p" not in letters):
+            code = None
+        elif code and (needs_das or code in BY_DAS):
+            code += IF_DAS if needs_das else "!"  # so that it is not taken for a cell's Ph
+        if letters or denials:
+            keys += [(each, code) for each in re.split(r"(?<=\w)/(?=\w\w)", name)]  # "d/dh"
+    return text[: matches[0].start()] if keys else text, keys
 
 
-def section_of_file(name: str) -> Section | None:
-    """Return the section that a file's name such as soft_totals.csv gives, or None."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", " ", PureWindowsPath(name).stem)
-    return section_named(parsing.normalize(words))
+@functools.lru_cache(maxsize=1024)
+def section_named(title: str) -> Section | None:
+    """Return the section that a title such as "soft totals (h17)" opens, or None for prose."""
+    for pattern, word in _TITLE_SYNONYMS.items():
+        title = re.sub(pattern, word, title[: 2 * _MAX_CELL_LENGTH])
+    names: list[str] = []
+    for part in re.split(r"[,:()\[\]]| - ", title):
+        if match := _TITLE.fullmatch(" ".join(part.strip(" .-").split())):
+            names += re.findall("hard|soft|pair|split|surrender", match[1])
+    kinds = {name.replace("split", "pair") for name in names} - {"surrender"}
+    kind = kinds.pop() if len(kinds) == 1 else "hard"
+    return Section(kind, names[0] == "surrender") if names else None
 
 
-def _undo_date(label: str) -> str:
-    """Restore a label such as 5-8, which a spreadsheet takes for a date and saves as 8-May."""
-    for pattern in _DATES:
-        if match := pattern.fullmatch(label):
-            numbers = (_MONTHS.index(n) + 1 if n in _MONTHS else int(n) for n in match.groups())
-            return "-".join(map(str, sorted(numbers)))
-    return label
+def _code(parts: list[str]) -> str | None:
+    # Some charts write "H/R" for "R/H". A hit or a stand is always legal, so it must come last.
+    code = "".join(sorted(parts, key=lambda part: (part != "r", part in ("h", "s"))))
+    return code if re.fullmatch("r?(p?d?|dp)[hs]?", code) else None
 
 
 def _single_hand(label: str, kind: str) -> tuple[str, int] | None:
     """Return the kind and the row of a hand such as "16", "8s" or "a,7". The row may not exist."""
-    if kind == "pair" and (value := parse_card_value(label)):
-        return "pair", PAIR_ROWS + value
+    if kind == "pair" and label in _VALUE_ALONE:
+        return "pair", PAIR_ROWS + _VALUE_ALONE[label]
     if match := _PLURAL_CARD.fullmatch(label):
         return "pair", PAIR_ROWS + _VALUE_BY_NAME[match[1]]
     if match := _TWO_CARDS.fullmatch(label):
@@ -227,7 +251,7 @@ def _rows_between(kind: str, low: float, high: float) -> list[int]:
 
 
 def _range_or_list_rows(label: str, kind: str) -> list[int] | None:
-    """Return the rows of a range such as "5-8", or of two hands such as "13/14" or "A,A 8,8"."""
+    """Return the rows of a range such as "5-8", or of two hands such as "13/14" or "a,a 8,8"."""
     for separator in _HAND_SEPARATOR.finditer(label):
         first = _single_hand(label[: separator.start()], kind)
         last = _single_hand(re.sub("^22$", "23", label[separator.end() :]), kind)  # not 2,2

@@ -1,33 +1,28 @@
-"""Reading what depends on the count, as players write it: index plays, insurance and bet ramps.
+"""The grammar of counts, index plays and bets, as players write them."""
 
-The regular expressions match text that `parsing.normalize` has put in lower case.
-"""
-
-import contextlib
+import functools
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from agents.simulator.policy import MAX_INDEXES
 from agents.strategy import notation
-from agents.strategy.model import CountingMethod, Deviation, RampStep, count_text, total_row
-from agents.strategy.notation import AND_DOWN, AND_UP, CARD, MOVE_NAME
+from agents.strategy.model import CountingMethod, RampStep, count_text
+from agents.strategy.notation import AND_DOWN, AND_UP, CARD, MOVE_NAME, UNTITLED, Section
 from bjenv import checks, parsing
-from bjenv.checks import InputError
-from bjenv.engine.hands import BUST, PAIR_ROWS
-from bjenv.engine.state import DOUBLE, HIT, MAX_SEATS, PLAY_MOVES, SPLIT, STAND
-from bjenv.game.actions import MOVES
-from bjenv.game.money import MAX_BET
+from bjenv.checks import InputError, located
+from bjenv.engine.state import MAX_SEATS
+from bjenv.game.money import MAX_AMOUNTS, MAX_BET
 
 PLAY_EXAMPLE = 'write a play as "16 v 10: stand from 0" or "13 v 2: hit below -1"'
-BET_EXAMPLE = 'write a bet as 2 = 60, or 4 = "2 x 100" for two spots'
+_BET_EXAMPLE = 'write a bet as 2 = 60, or 4 = "2 x 100" for two spots'
 _MAX_COUNT = 10_000
 _MAX_PLAY_LENGTH = 200
 
-# Ranges of counts. In each pattern, # stands for a number.
-_NUMBER = r"([+-]? ?\d+(?:[.,]\d+)?)"  # "3", "- 1", "+1,5"
+# Counts. In each pattern, # stands for a number.
+_NUMBER = r"((?:-|\+ ?)?\d+(?:\.\d+|(?<!4),5)?)"  # "4,5" may be two counts
 _FILLER_WORDS = re.compile(  # all but ">= 3" in "if the true count is >= 3"
     r"(?<![a-z])(?:if|when|for|with|a|any|the|tc|rc|true|running|counts?|index|is|of|only)(?![a-z])"
 )
@@ -35,274 +30,200 @@ _COMPARISONS = {
     name: re.compile(f"(?:{pattern}),? ?(?:and |but )?".replace("#", _NUMBER))
     for name, pattern in {
         "between": r"(?:from |between |at )?# ?(?:-|to|through|\.\.+|and) ?#",
+        "<=": rf"(?:at or (?:below|under)|at most|up to|<=|=<|≤) ?#|(?:at |from )?#{AND_DOWN}",
         ">=": rf"(?:from|at or (?:above|over)|at least|>=|=>|≥) ?#(?: up|{AND_UP})?"
         rf"|(?:at )?#{AND_UP}",
-        "<=": rf"(?:at or (?:below|under)|at most|up to|<=|=<|≤) ?#|(?:at |from )?#{AND_DOWN}",
         ">": r"(?:at )?(?:above|over|(?:greater|more|higher) than|>) ?#",
         "<": r"(?:at )?(?:below|under|(?:less|lower) than|<) ?#",
     }.items()
 }
-_FROM_A_COUNT_DOWN = re.compile(rf"^from(?= ?{_NUMBER}{AND_DOWN}$)")  # "from -1 and lower"
 _ONE_COUNT = re.compile(rf"(at|@|=)? ?{_NUMBER}")
-# Charts write 0- for the opposite of 0+.
-_SIGN_WORDS = {"positive": "> 0", "negative": "< 0", "0-": "< 0"}
-_SPACED_SIGN = re.compile(r"^([+-]) ")  # the start of "- 1"
-_COUNT_NAMES = {"running count": r"\b(rc|running)\b", "true count": r"\b(tc|true)\b"}
+COUNT_WORDS = {"positive": "> 0", "negative": "< 0"}
+COUNT_WORDS |= dict.fromkeys(["always", "default", "otherwise", "else", "base", "min"], "")
 
-# Index plays.
-VERSUS = r" ?(?:versus|vs?\.?|against) ?(?:(?:a |an |the )?dealer(?:'s)? |an? (?=\w*\b(?:\d|ace)))?"
-_LIST_MARKER = re.compile(r"^(?:\d+[.)]|[-*•]) ")
-_CONDITION_FIRST = re.compile(r"((?:tc|true count|at|if)\b[^:]*\d\+?)[:,] ?(.+)")  # "tc +2: ..."
-_PLAY = re.compile(  # "16 v 10: stand from 0", "double a8 against 6 at +3 or more"
-    rf"(?:(?P<move>{MOVE_NAME})(?: on| with|:)? )?"
-    # The v in "five" or "seven" is not a "versus".
-    rf"(?P<hand>.+?)(?<!se)(?<!fi){VERSUS}(?P<up>\d+|[a-z]+)\b"
-    rf"(?P<another_up>(?:[-/]|, ?| (?:and|or|to|&) ){CARD}\b(?![+-]| or ))?"
-    r"(?: ?[:,]| ?->| ?-(?!\d))? ?(?P<rest>.*)"
+# Plays.
+_UP = rf"(?:{CARD}|11?)\b"
+_PLAY = re.compile(  # "16 v 10: stand from 0", "double a8 against 5 or 6 at +3"
+    rf"(?:(?P<move>{MOVE_NAME})(?: on| with|:)? (?:an? )?)?"
+    r"(?P<hand>.+?)(?<!se)(?<!fi)[ ,]?(?:versus|vs?\.?|against)[ ,]?"  # not the v of seven or five
+    rf"(?:(?:an? |the )?dealer(?:'s)? )?(?:an? (?=\d|ace|ten))?"
+    rf"(?P<dealer>{_UP}(?:(?:[-/]|, ?|,? (?:and|or|to|&) ){_UP}(?![+-](?!\w)|\.\d| or [a-z]{{4}}))*"
+    r"|\d+|any)(?P<rest>.*)"
 )
+_MOVE = r"(?P<move>double down|[a-z]+(?:/[a-z]+)?)"
+_MOVE_AND_COUNT = (rf"{_MOVE}(?![a-z])(?P<count>.*)", rf"(?P<count>.*?)[ ,:>]{_MOVE}")
+_BRACKETS = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]")
 _OTHER_MOVE = re.compile(rf",? ?(?:otherwise|else|instead of|rather than) {MOVE_NAME}")
-_CONDITION_AND_MOVE = re.compile(
-    rf"(?P<condition>(?!\d+\W*?[ ,:]+{MOVE_NAME}).+?)[ ,:]+({MOVE_NAME})"
-)
-_MOVE_AND_CONDITION = re.compile(
-    r"(?P<move>double down|[a-z]+(?:/[a-z]+)?)[,:]? ?(?P<condition>.*)"
-)
-INSURANCE = r"\b(?:ins(?:ure|urance)?|even money)\b"
+INSURANCE = r"(?:(?:take|buy) )?\b(?:ins(?:ure|urance)?|even money)\b"
 _INSURANCE_WORDS = re.compile(  # all but "at 3+" in "insurance v a: take at 3+"
-    rf"(?:{INSURANCE}(?: or)?|\b(?:take|buy|yes|it|any)\b|\b(?:vs?\.?|against) (?:an )?(?:ace|a)\b)"
-    r"(?: ?[:,=]| - )?"
+    rf"(?:{INSURANCE}(?: or)?|\b(?:take|buy|yes|it)\b|(?:vs?\.? |against (?:an )?|,)a(?:ce)?\b)"
 )
-_NEVER = ("never", "no", "false", "none", "off", "decline")
-
-# Bets.
-_SPOTS_AND_AMOUNT = re.compile(r"(\d+) ?(?:[x×*]|(?:hands|spots) (?:of|at)) ?(.+)")  # "2 x 100"
-LOWEST_COUNT_WORDS = ("default", "otherwise", "else", "base", "min", "minimum", "negative")
 
 
-@dataclass(frozen=True)
-class RampLine:
-    """One line of a ramp. Its `step` holds for the counts from `low` up to, but not at, `high`."""
+class Record(NamedTuple):
+    """What a cell of a grid, a row of a list or a play says, as it is written."""
 
-    line: int
-    label: str
-    low: float
-    high: float
-    step: RampStep
+    place: str  # such as "mine.csv: line 3", to begin an error
+    hand: str = ""
+    dealer: str = ""
+    move: str = ""  # in a grid, it may be an index such as "4+"
+    counts: str = ""
+    section: Section = UNTITLED
+    has_heading: bool = True  # whether the file says which dealer's card it is for
+    bet: str = ""
+    spots: str = ""
 
 
-def read_index(value: object) -> float:
-    """Read a count such as 3, "+3" or "-1.5"."""
-    count = parsing.ratio(_SPACED_SIGN.sub(r"\1", parsing.normalize(str(value))))
+def read_index(text: object) -> float:
+    """Read a count such as "3", "+3" or "-1.5"."""
+    count = parsing.ratio(str(text).replace("+ ", "+"))
     if abs(count) > _MAX_COUNT:
         raise InputError(f"a count must be within ±{_MAX_COUNT:,}, not {count:g}")
     return count + 0.0  # never -0.0
 
 
-def is_insurance(text: str) -> bool:
-    return bool(re.search(INSURANCE, _cleaned(text)))
+@functools.lru_cache(maxsize=1024)
+def is_index(text: str) -> bool:
+    """Return whether a cell holds an index such as "4+" or "s >= 4"."""
+    count = _without_filler(move_and_count(text)[1])
+    is_open = any(_COMPARISONS[name].fullmatch(count) for name in ("<=", ">=", ">", "<"))
+    return is_open or bool(re.fullmatch(r"(?:at [-+]?|[-+])\d+", count))
 
 
-class PlayReader:
-    """Reads the plays and bets of one strategy.
-
-    The meaning of "above 0" depends on the next count after 0, and so on the counting method. A
-    `place`, such as "line 3", begins any note on the text that is read.
-    """
-
-    def __init__(self, counting: CountingMethod) -> None:
-        self._counting = counting
-        self.deviations: list[Deviation] = []
-        self.notes: list[str] = []
-
-    def add_play(self, text: str, place: str) -> None:
-        """Read a line such as "16 v 10: stand from 0", which gives a play for each hand in it."""
-        cleaned = _CONDITION_FIRST.sub(r"\2 \1", _cleaned(text))
-        if not (match := _PLAY.fullmatch(cleaned)):
-            raise InputError(f"{parsing.quoted(text)} is not a play")
-        if not (rows := notation.hand_rows(match["hand"])):
-            hand = parsing.quoted(match["hand"])
-            raise InputError(f"{hand} is not a total, an ace hand or a pair")
-        if not (up := notation.parse_card_value(match["up"])):
-            raise InputError(f"{parsing.quoted(match['up'])} is not a dealer's card")
-        if match["another_up"]:
-            raise InputError("a play is for one of the dealer's cards")
-        move, condition = _move_and_condition(match["move"], _OTHER_MOVE.sub("", match["rest"]))
-        if condition.startswith("- "):
-            if cleaned.count(" - ") < 2:
-                raise InputError(f"the dash in {parsing.quoted(condition)} may be a minus sign")
-            condition = condition.removeprefix("- ")
-        self._check_count_name(condition, place)
-        for row in rows:
-            play = Deviation(row, up, _usual_deviation(row) if move is None else move)
-            if one_count := _ONE_COUNT.fullmatch(_without_filler(condition)):
-                play = self._play_at(play, one_count)
-            else:
-                play = Deviation(row, up, play.move, *self._count_range(condition))
-            if move is None or (one_count and math.isfinite(play.high)):
-                self.notes.append(f'{place}: {parsing.quoted(text)} is read as "{play}"')
-            self._add(play)
-
-    def insurance(self, text: str, place: str) -> float | None:
-        """Return the index in a line such as "insure from 3", or None if it says never."""
-        condition = _INSURANCE_WORDS.sub("", _cleaned(text)).strip(" ,:")
-        if condition in _NEVER:
-            return None
-        self._check_count_name(condition, place)
-        with contextlib.suppress(InputError):
-            return read_index(re.sub("^(at|@|=|from) ?", "", _without_filler(condition)))
-        low, high = self._count_range(condition)
-        if math.isinf(low) or math.isfinite(high):
-            raise InputError('write insurance as "insure from 3"')
-        return low
-
-    def ramp_line(self, label: str, bet: str, line: int) -> RampLine:
-        """Read counts such as "4+", "<= 1" or "3-4", and a bet such as "2 x 100" or "sit out"."""
-        self._check_count_name(label, f"line {line}")
-        try:
-            low, high = read_index(re.sub("^(at|=) ?", "", _without_filler(label))), math.inf
-        except InputError:
-            is_default = label in LOWEST_COUNT_WORDS and label != "negative"
-            low, high = self._count_range("" if is_default else label)
-        if re.fullmatch(r"\d,\d", label):
-            self.notes.append(f"line {line}: {parsing.quoted(label)} is read as the count {low:g}")
-        return RampLine(line, label, low, high, _read_bet(bet))
-
-    def ramp(self, lines: Sequence[RampLine]) -> tuple[RampStep, ...]:
-        """Return the steps of a ramp, in which each line holds up to the start of the next."""
-        lines = list(self._with_starts(lines))
-        for line, following in itertools.pairwise(lines):
-            if line.low == following.low:
-                later = max(line, following, key=lambda each: each.line)
-                raise InputError(f"line {later.line}: the count {later.label} has two bets")
-            if line.high not in (following.low, math.inf):
-                self.notes.append(
-                    f"line {line.line}: the bet for {parsing.quoted(line.label)} is made below "
-                    f"{count_text(following.low)}, where the next one starts"
-                )
-        steps = [replace(line.step, count=line.low) for line in lines]
-        if steps and math.isinf(steps[0].count):  # it needs a count, though it covers all below it
-            steps[0] = replace(steps[0], count=steps[1].count - 1 if steps[1:] else 0.0)
-        return tuple(steps)
-
-    def _with_starts(self, lines: Sequence[RampLine]) -> Iterator[RampLine]:
-        """Sort a ramp's lines, and start any such as "up to 3" where the one before it ends."""
-
-        def position(line: RampLine) -> tuple[float, float]:
-            has_only_an_end = math.isinf(line.low) and math.isfinite(line.high)
-            return line.high - self._counting.step if has_only_an_end else line.low, line.low
-
-        end = -math.inf
-        for line in sorted(lines, key=position):
-            line = replace(line, low=end) if math.isinf(line.low) else line
-            yield line
-            end = line.high if math.isfinite(line.high) else self._next_count(line.low)
-
-    def _play_at(self, play: Deviation, count: re.Match[str]) -> Deviation:
-        """Return a play that gives its index, but not whether it holds above or below that.
-
-        A rising count calls for fewer hits, and more of everything else. So a hit is the move for
-        low counts, and so is a stand that replaces a double or a split.
-        """
-        index = read_index(count[2])
-        if play.move == HIT or (play.move == STAND and play.row > BUST and index < 0):
-            # "Hit at -2" includes -2, but an index is by convention the first count that stands.
-            return replace(play, high=self._next_count(index) if count[1] else index)
-        return replace(play, low=index)
-
-    def _count_range(self, text: str) -> tuple[float, float]:
-        """Return the `low` and `high` of a condition such as "from 0 below 4" or "<= -2"."""
-        rest = _FROM_A_COUNT_DOWN.sub("at", _without_filler(text))
-        rest = "" if rest == "always" else _SIGN_WORDS.get(rest.removeprefix("at "), rest)
-        low, high = -math.inf, math.inf
-        while rest:
-            matches = ((name, pattern.match(rest)) for name, pattern in _COMPARISONS.items())
-            name, match = next(((name, match) for name, match in matches if match), ("", None))
-            if not match:
-                raise InputError(
-                    f'{parsing.quoted(text)} does not say "from" or "below" which count'
-                )
-            counts = [read_index(number) for number in match.groups() if number]
-            if name in (">", ">=", "between"):
-                low = max(low, self._next_count(counts[0]) if name == ">" else min(counts))
-            if name in ("<", "<=", "between"):
-                high = min(high, counts[0] if name == "<" else self._next_count(max(counts)))
-            rest = rest[match.end() :]
-        if low >= high:
-            raise InputError(f"no count is {parsing.quoted(text)}")
-        return low, high
-
-    def _next_count(self, count: float) -> float:
-        """Return the lowest count above this one that the counting method can give."""
-        step = self._counting.step
-        return (
-            round(math.floor(count / step + 1e-9) * step + step, 9) if count > -math.inf else count
-        )
-
-    def _check_count_name(self, condition: str, place: str) -> None:
-        for name, pattern in _COUNT_NAMES.items():
-            if name != self._counting.name and re.search(pattern, condition):
-                self.notes.append(
-                    f"{place} names the {name}, but this strategy uses the "
-                    f"{self._counting.name} throughout"
-                )
-
-    def _add(self, new: Deviation) -> None:
-        """Add a play, unless it is already there."""
-        cell = (total_row(new.row), new.up)
-        plays = [play for play in self.deviations if (total_row(play.row), play.up) == cell]
-        if new in plays:
-            return
-        for old in plays:
-            is_opposite = old.overlaps(new) and {old.move, new.move} == {STAND, HIT}
-            if old.row == new.row and (old.move == new.move or is_opposite):
-                raise InputError(f'"{new}" contradicts "{old}"')
-        if len({index for play in [*plays, new] for index in play.indexes}) > MAX_INDEXES:
-            raise InputError(f"a hand may have at most {MAX_INDEXES} indexes against one card")
-        self.deviations.append(new)
+@functools.lru_cache(maxsize=1024)
+def split_play(text: str) -> re.Match[str] | None:
+    """Return the `move`, `hand`, `dealer` and `rest` of a line that begins as a play does."""
+    match = _PLAY.fullmatch(text[: _MAX_PLAY_LENGTH + 1])
+    return match if match and notation.is_hand(match["hand"]) else None
 
 
-def _cleaned(text: str) -> str:
-    """Return a play without the punctuation that may surround it."""
+def read_play(place: str, text: str, section: Section) -> Record:
+    """Take apart a line such as "16 v 10: stand from 0"."""
     if len(text) > _MAX_PLAY_LENGTH:
         raise InputError(f"a play may have at most {_MAX_PLAY_LENGTH} characters")
-    text = _LIST_MARKER.sub("", parsing.normalize(parsing.straighten_quotes(text)))
-    return " ".join(re.sub("[()]", " ", text).split()).rstrip(".,")
+    if not (match := split_play(text)):
+        raise InputError(f"{parsing.quoted(text)} has no total, ace hand or pair; {PLAY_EXAMPLE}")
+    if "," in match["dealer"] and match["rest"].startswith(","):
+        raise InputError(f"{match['dealer']} may end in a card or a count; {PLAY_EXAMPLE}")
+    move, count = move_and_count(f"{match['move'] or ''} {match['rest']}")
+    if not (move or count):
+        raise InputError(f"the play needs a move, and then its count; {PLAY_EXAMPLE}")
+    return Record(place, match["hand"], match["dealer"], move, count or "always", section)
+
+
+def move_and_count(text: str) -> tuple[str, str]:
+    """Split text such as "stand from 0" or "tc >= 1: double". Either part may be empty."""
+    text = without_remarks(text)
+    if re.search(r"\d", text):
+        text = _OTHER_MOVE.sub("", text)
+    # Before a number, a dash that stands alone may be a minus sign, unless others do the same.
+    text = re.sub(" - " if text.count(" - ") > 1 else r"(?:^| )- (?!\d)", " ", text)
+    text = re.sub("[-=]>(?! ?[-+]?\\d)|→", " ", text).strip(" ,:.").removeprefix("= ")
+    for pattern in _MOVE_AND_COUNT:
+        if (match := re.fullmatch(pattern, text)) and notation.move_code(match["move"]) is not None:
+            return match["move"], match["count"].strip(" ,:")
+    return "", text
+
+
+def without_remarks(text: str) -> str:
+    """Drop what is in brackets, unless only they hold a count, as in "stand (tc > 1)"."""
+    a_count = r"\d|positive|negative"
+    plain = _BRACKETS.sub("", text)
+    is_count = re.search(a_count, text) and not re.search(a_count, plain)
+    return _BRACKETS.sub(r" \1", text) if is_count else plain
+
+
+def count_range(text: str, counting: CountingMethod, is_down: bool = False) -> tuple[float, float]:
+    """Return the ends of "from 0 below 4" or the like. `is_down` says which way a bare 2 goes."""
+    text = without_remarks(text)
+    other, setting = ("rc|running", "running") if counting.uses_true_count else ("tc|true", "floor")
+    if re.search(f"(?<![a-z])({other})(?![a-z])", text):
+        raise InputError(
+            f"{parsing.quoted(text)} is not of the {counting.name}, which this strategy uses "
+            f'throughout; set true_count = "{setting}", or leave the count\'s name out'
+        )
+    rest = _without_filler(text)
+    rest = COUNT_WORDS.get(rest.removeprefix("at "), rest)
+    low, high = -math.inf, math.inf
+    if match := _ONE_COUNT.fullmatch(rest):
+        index = read_index(match[2])
+        # "Hit at -2" includes -2, but an index is by convention the first count that stands.
+        end = _next_count(index, counting) if match[1] else index
+        return (low, end) if is_down else (index, high)
+    while rest:
+        matches = ((name, pattern.match(rest)) for name, pattern in _COMPARISONS.items())
+        name, match = next(((name, match) for name, match in matches if match), ("", None))
+        if not match:
+            raise InputError(f'{parsing.quoted(text)} does not say "from" or "below" which count')
+        counts = [read_index(number) for number in match.groups() if number]
+        if name in (">", ">=", "between"):
+            low = max(low, _next_count(counts[0], counting) if name == ">" else min(counts))
+        if name in ("<", "<=", "between"):
+            high = min(high, counts[0] if name == "<" else _next_count(max(counts), counting))
+        rest = rest[match.end() :]
+    if low >= high:
+        raise InputError(f"no count is {parsing.quoted(text)}")
+    return low, high
+
+
+def read_insurance(text: str, counting: CountingMethod) -> float | None:
+    """Return the index in text such as "insure from 3" or "3+", or None if it says never."""
+    count = _INSURANCE_WORDS.sub("", parsing.normalize(text))
+    count = re.sub(r"^[ ,:=]*(?:-  +|- (?!\d))?|\.$", "", count).strip()
+    if count in ("never", "no", "false", "none", "off", "decline"):
+        return None
+    low, high = count_range(count, counting)
+    if math.isinf(low) or math.isfinite(high):
+        raise InputError("insurance is taken from a count up")
+    return low
+
+
+def read_ramp(lines: Sequence[Record], counting: CountingMethod) -> tuple[RampStep, ...]:
+    """Return the steps of a ramp, in which each line holds up to the start of the next."""
+    if len(lines) > MAX_AMOUNTS:
+        raise InputError(f"{lines[-1].place}: a ramp may have at most {MAX_AMOUNTS:,} lines")
+    ranges = []
+    for line in lines:
+        with located(line.place):
+            low, high = count_range(line.counts or "?", counting)
+        with located(line.place, _BET_EXAMPLE):
+            ranges.append((low, high, line, _read_bet(line)))
+    # A line such as "up to 3" goes by its end, and starts where the one before it ends.
+    ranges.sort(key=lambda r: (r[1] - counting.step if r[0] < -_MAX_COUNT < -r[1] else r[0], r[0]))
+    steps = [replace(step, count=low) for low, _, _, step in ranges[:1]]
+    for (_, end, before, _), (low, _, line, step) in itertools.pairwise(ranges):
+        start = steps[-1].count
+        if math.isinf(low):
+            low = end if math.isfinite(end) else _next_count(start, counting)
+        labels = f"{parsing.quoted(before.counts)} and {parsing.quoted(line.counts)}"
+        if low == start or low < end < math.inf:
+            raise InputError(f"{line.place}: {labels} give one count two bets; leave one out")
+        if end < low:
+            raise InputError(f"{line.place}: {labels} leave {count_text(end)} out; give it a bet")
+        steps.append(replace(step, count=low))
+    if steps and not any(step.amount for step in steps):
+        raise InputError(f"{lines[-1].place}: every bet is 0; {_BET_EXAMPLE}")
+    if steps and math.isinf(steps[0].count):  # it needs a count, though it covers all below it
+        steps[0] = replace(steps[0], count=steps[1].count - 1 if steps[1:] else 0.0)
+    return tuple(steps)
+
+
+def _next_count(count: float, counting: CountingMethod) -> float:
+    """Return the lowest count above this one that the counting method can give."""
+    step = counting.step
+    return round(math.floor(count / step + 1e-9) * step + step, 9) if count > -math.inf else count
 
 
 def _without_filler(condition: str) -> str:
     return " ".join(_FILLER_WORDS.sub(" ", condition.replace("_", " ")).split()).strip(",: ")
 
 
-def _move_and_condition(word: str | None, rest: str) -> tuple[int | None, str]:
-    """Return a play's move, if any, and its condition, from the text before and after its hands."""
-    if word:
-        condition = rest
-    elif not re.match(MOVE_NAME, rest) and (match := _CONDITION_AND_MOVE.fullmatch(rest)):
-        condition, word = match.groups()
-    elif (match := _MOVE_AND_CONDITION.fullmatch(rest)) and _without_filler(match["move"]):
-        word, condition = match.groups()
-    elif re.search(r"\d", rest) and not re.search(MOVE_NAME, rest):
-        return None, rest
-    else:
-        raise InputError("the play needs a move, and then its count")
-    if code := notation.move_code(word):
-        return notation.MOVE_BY_LETTER[code[0]], condition
-    return MOVES.index(checks.match_name("move", word, MOVES[:PLAY_MOVES])), condition
-
-
-def _usual_deviation(row: int) -> int:
-    """Return the move that a list of indexes means if it gives none, as the Illustrious 18 do."""
-    if row > PAIR_ROWS:
-        return SPLIT
-    return STAND if 12 <= row <= BUST else DOUBLE
-
-
-def _read_bet(bet: str) -> RampStep:
-    text = re.sub(" units?$", "", parsing.normalize(bet))
+def _read_bet(line: Record) -> RampStep:
+    text = re.sub(" ?(units?|u)$", "", parsing.normalize(line.bet))
     if text in ("sit out", "out", "watch", "wong out"):
         return RampStep(0, 0)
-    match = _SPOTS_AND_AMOUNT.fullmatch(text)
-    spots_text, amount_text = match.groups() if match else ("1", text)
-    amount = checks.integer("a bet", parsing.integer(amount_text), 0, MAX_BET)
-    spots = checks.integer("the number of spots", parsing.integer(spots_text), 1, MAX_SEATS)
-    return RampStep(0, amount, spots if amount else 1)
+    match = re.fullmatch(r"(\d+) ?(?:[x×*]|(?:hands|spots) (?:of|at)) ?(.+)", text)
+    spots, bet = match.groups() if match and not line.spots else (line.spots or "1", text)
+    if not (amount := checks.integer("a bet", parsing.integer(bet), 0, MAX_BET)):
+        return RampStep(0, 0)
+    return RampStep(0, amount, checks.integer("spots", parsing.integer(spots), 1, MAX_SEATS))

@@ -8,7 +8,7 @@ from typing import Any
 import agents
 from agents import Agent
 from agents.registry import agent_at_rules, names_for_rules
-from agents.strategy.files import MAX_CHARTS
+from agents.strategy.cells import MAX_CHARTS
 from bjapp.coach.drills import Drill
 from bjapp.coach.settings import CUSTOM_LEVEL
 from bjapp.game.game import Game, Seat

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -56,21 +55,21 @@ class CountingSystem:
         """Convert any of the forms that an argument named `count` takes.
 
         Args:
-            count: A `CountingSystem`, the name of one of `COUNTING_SYSTEMS`, ten tags, or a
-                mapping from cards to tags, such as `{"5": 1, "A": -1}`. Cards left out count 0.
+            count: A `CountingSystem`, the name of one of `COUNTING_SYSTEMS`, ten tags, or tags by
+                card, as in `{"5": 1, "A": -1}` or `"5: 1, A: -1"`. Cards left out count 0.
 
         Returns:
             The system. One that is made from tags is named "custom".
 
         Raises:
-            ValueError: If the name is unknown, or the tags are invalid or contradict each other.
-
-        Warns:
-            UserWarning: If ten tags seem to go from 2 to the ace, and not to start with the ace.
+            ValueError: If the name is unknown, the tags are invalid or contradict each other, or
+                ten tags seem to go from 2 to the ace, and not to start with the ace.
         """
         if isinstance(count, CountingSystem):
             return count
         if isinstance(count, str):
+            if ":" in count:
+                return read_count(count)
             name = _ALIASES.get(count.lower().replace("-", "").replace(" ", ""), count)
             return COUNTING_SYSTEMS[checks.match_name("counting system", name, COUNTING_SYSTEMS)]
         if isinstance(count, Mapping):
@@ -81,7 +80,14 @@ class CountingSystem:
                     raise InputError(f"count gives two different tags to {value_name(value)}")
             return cls("custom", tuple(tags.get(value, 0) for value in range(1, 11)))
         if isinstance(count, Iterable):
-            return _with_warning(cls("custom", tuple(checks.take_bounded(count, 10))))
+            system = cls("custom", tuple(checks.take_bounded(count, 10)))
+            if _fits_ace_last(system):
+                raise InputError(
+                    "the tags seem to go from 2 to the ace, and a list is read ace first; write "
+                    f'them by card, as "{tags_by_card(_ace_last(system))}" if they do, or else as '
+                    f'"{tags_by_card(system)}"'
+                )
+            return system
         raise InputError(
             f"count must be a system's name or ten tags, not {checks.short_repr(count)}"
         )
@@ -181,16 +187,17 @@ _ALIASES = {
 
 
 def read_count(text: str) -> CountingSystem:
-    """Return `parse_count`, and warn if the tags seem to be in another order."""
-    return _with_warning(parse_count(text))
-
-
-def parse_count(text: str) -> CountingSystem:
-    """Parse a system's name, or ten tags separated by commas or spaces."""
+    """Read a system's name, ten tags, or tags by card as `tags_by_card` writes them."""
     text = parsing.normalize(text)
+    items = re.split("[,; ]+", re.sub(" ?[:=] ?", ":", text))
+    if re.search("[:=]", text):
+        tags = {card: parsing.ratio(tag) for card, _, tag in (i.partition(":") for i in items)}
+        if len(tags) < len(items):
+            raise InputError("count gives a card twice")
+        return CountingSystem.of(tags)
     if re.search("[a-df-z]|[^0-9]e", text):  # a tag may have an exponent
         return CountingSystem.of(text)
-    return CountingSystem("custom", tuple(map(parsing.ratio, re.split("[,; ]+", text))))
+    return CountingSystem.of([parsing.ratio(item) for item in items])
 
 
 def tags_by_card(system: CountingSystem) -> str:
@@ -199,16 +206,17 @@ def tags_by_card(system: CountingSystem) -> str:
     return ", ".join(f"{value_name(value)}: {tag}" for value, tag in enumerate(tags, 1))
 
 
-def tag_order_doubt(system: CountingSystem) -> str | None:
-    """Return a warning if a list of tags would make a better count when read from 2 to the ace."""
-    ace_last = CountingSystem(system.name, (system.tags[-1], *system.tags[:-1]))
-    if ace_last.betting_correlation <= system.betting_correlation:
-        return None
-    return (
-        f"the tags are read ace first, as {tags_by_card(system)}. Their betting correlation is "
-        f"{system.betting_correlation:.2f}, but {ace_last.betting_correlation:.2f} if they go from "
-        f"2 to ace. If so, write them as {', '.join(f'{tag:g}' for tag in ace_last.tags)}"
-    )
+def count_setting(system: CountingSystem) -> Any:
+    """Return a file's value for this system: its name, a list of tags, or its tags by card."""
+    if COUNTING_SYSTEMS.get(system.name) == system:
+        return system.name
+    tags = [parsing.int_if_whole(tag) for tag in system.tags]
+    return tags_by_card(system) if _fits_ace_last(system) else tags
+
+
+def _fits_ace_last(system: CountingSystem) -> bool:
+    """Return whether a list of these tags would make a better count if read from 2 to the ace."""
+    return _ace_last(system).betting_correlation > system.betting_correlation + 1e-9
 
 
 def running_and_true_count(system: CountingSystem, unseen: Iterable[int]) -> tuple[float, float]:
@@ -222,10 +230,8 @@ def counter_record(system: CountingSystem) -> Record:
     return np.rec.array([(system.deck_sum, system.pivot, system.tags)], COUNTER)[0]
 
 
-def _with_warning(system: CountingSystem) -> CountingSystem:
-    if doubt := tag_order_doubt(system):
-        warnings.warn(doubt, stacklevel=3)
-    return system
+def _ace_last(system: CountingSystem) -> CountingSystem:
+    return CountingSystem(system.name, (system.tags[-1], *system.tags[:-1]))
 
 
 def _correlation(tags: Sequence[float], effects: Sequence[float]) -> float:

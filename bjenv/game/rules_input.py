@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,8 @@ from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.game import shorthand
 from bjenv.game.rules import PRESETS, RULE_SPECS, BooleanRule, ChoiceRule, Rules
-from bjenv.toml_reader import read_toml
+from bjenv.toml_reader import MAX_FILE_BYTES, read_toml
 
-_FILE_VERSION = 1
-_MAX_FILE_KB = 64
-_MAX_FILE_BYTES = _MAX_FILE_KB * 1024
 # A backslash, dot or slash suggests a file's name, except in shorthand such as 6D/H17 or 4.5/6.
 _PATH_SIGN = re.compile(r"\\|\.(?![ \d])|^(?!\d|[HS]17|[SD]D\b)[^ ]*/", re.IGNORECASE)
 
@@ -41,7 +37,7 @@ def read_rules(text: str) -> Rules:
                 raise
     try:
         with path.open("rb") as file:
-            return parse_rules_file(file.read(_MAX_FILE_BYTES + 1))
+            return parse_rules_file(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         raise InputError(f"cannot read the rules file {path}: {error.strerror}") from None
     except InputError as error:
@@ -50,25 +46,22 @@ def read_rules(text: str) -> Rules:
 
 def parse_rules_file(content: bytes) -> Rules:
     """Parse a TOML rules file, which sets rules and may give a `preset` and a `version`."""
-    if len(content) > _MAX_FILE_BYTES:
-        raise InputError(f"a rules file may have at most {_MAX_FILE_KB} kB")
     settings: dict[str, Any] = {}
-    for entry in read_toml(parsing.decode_text(content), example="decks = 2"):
+    for entry in read_toml(content, example="decks = 2"):
         key = ".".join(entry.keys).removeprefix("rules.")
-        name = checks.match_name("rule", key, [*RULE_SPECS, "preset", "version"])
+        name = checks.match_name("rule", key, [*RULE_SPECS, "preset"])
         if name in settings:
             raise InputError(f"{name} is set twice")
         settings[name] = entry.value
     if not settings:
         raise InputError("the file sets no rule; write lines such as decks = 2")
-    version = parsing.integer(str(settings.pop("version", _FILE_VERSION)))
-    if version > _FILE_VERSION:
-        raise InputError(f"format version {version} is newer than this bjenv; upgrade bjenv")
     return rules_from_settings(settings)
 
 
-def rules_from_settings(settings: Mapping[str, Any]) -> Rules:
+def rules_from_settings(settings: Any) -> Rules:
     """Return the rules that a file's keys set, starting from its `preset` if it has one."""
+    if not isinstance(settings, Mapping):  # as in rules = "6D H17"
+        return Rules.of(settings)
     changes = dict(settings)
     preset = parsing.normalize(str(changes.pop("preset", "standard")))
     return with_changes(Rules.of(preset), changes)
@@ -101,14 +94,14 @@ def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
         decks = Rules(decks=fields.get("decks", rules.decks)).decks  # checked before it is used
         fields["penetration"] = shorthand.depth_to_penetration(depth, decks)
     changed = dataclasses.replace(rules, **fields)
-    for value in changes.values():
-        implied = shorthand.decks_in_fraction(parsing.normalize(str(value)))
-        if implied not in (None, changed.decks) and parsing.ratio(value) == changed.penetration:
-            warnings.warn(
-                f"the penetration {value} is taken as {changed.penetration:.0%} of a shoe of "
-                f"{changed.decks} decks; for a shoe of {implied}, set the decks too",
-                stacklevel=2,
-            )
+    for key, value in changes.items():
+        if checks.match_name("rule", key, RULE_SPECS) == "penetration":
+            implied = shorthand.decks_in_fraction(parsing.normalize(str(value)))
+            if implied not in (None, changed.decks):
+                raise InputError(
+                    f"penetration {value} is for {implied} decks, not {changed.decks}; "
+                    f"set the decks too, or write a share, such as {changed.penetration:.0%}"
+                )
     return changed
 
 

@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
@@ -151,7 +150,14 @@ def depth_to_penetration(depth: str, decks: int) -> float:
 def decks_in_fraction(text: str) -> int | None:
     """Return the decks that a penetration such as 6.5/8 implies, or None for a mere share: 3/4."""
     match = re.fullmatch(rf"{_NUMBER} ?/ ?([1-8])", text)
-    return int(match[2]) if match and ("." in match[1] or match[2] in "68") else None
+    if not (match and ("." in match[1] or match[2] in "68")):
+        return None
+    if float(match[1]) < int(match[2]) / 2:
+        raise InputError(
+            f"the penetration {text} may mean dealt or cut off; write '{match[1]} decks dealt' or "
+            f"'{match[1]} decks cut off'"
+        )
+    return int(match[2])
 
 
 def _parse_words(text: str, presets: Mapping[str, _Fields]) -> Iterator[tuple[str, _Fields]]:
@@ -200,11 +206,6 @@ def _parse_word(word: str, presets: Mapping[str, _Fields]) -> _Fields | None:
         is_share = percent or divisor or "pen" in word
         if is_share and (denominator := float(divisor or (100 if percent else 1))):
             decks = decks_in_fraction(f"{number}/{divisor}")
-            if decks and float(number) < decks / 2:
-                message = (
-                    f"{word} is taken as the decks dealt; or else write '{number} decks cut off'"
-                )
-                warnings.warn(message, stacklevel=1)
             share = {"penetration": round(float(number) / denominator, 12)}
             return share | ({"decks": decks} if decks else {})
     return None

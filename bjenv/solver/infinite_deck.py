@@ -16,7 +16,6 @@ from bjenv.engine.shoe import PER_DECK
 from bjenv.game.rules import Rules, rules_namespace
 from bjenv.game.value_estimates import (
     ESTIMATE_COUNT,
-    as_estimate_table,
     estimates_from_values,
     second_card_states,
 )
@@ -33,14 +32,6 @@ def best_play_estimates(rules: Rules) -> Array:
 @functools.lru_cache(maxsize=512)
 def _cached_estimates(rules_without_shoe: Rules) -> Array:
     return infinite_deck_estimates(rules_without_shoe)
-
-
-def values_by_up_card(rules: Rules, scores: Array) -> Array:
-    """Return each up card's part of a round's value, [up], for the policy with these scores."""
-    probabilities = PER_DECK / PER_DECK.sum()
-    # [the player's first card, up]: the value before the up card is `after` it.
-    values = as_estimate_table(infinite_deck_estimates(rules, scores))["deal"]["after"][:, 0]
-    return np.array(probabilities @ values * probabilities / LUCK_UNIT)
 
 
 def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:

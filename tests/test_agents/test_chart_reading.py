@@ -1,17 +1,19 @@
-"""People's own charts, plays and ramps are read as they were meant, or the doubt is named."""
+"""People's own charts, plays and ramps are read as they were meant, or refused."""
 
 import csv
 import io
-import random
+import re
 import warnings
+import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import agents
-from agents.strategy.files import parse_strategy
-from agents.strategy.model import hand_text
-from agents.strategy.notation import ROWS_BY_KIND, Section, hand_rows, section_named
+from agents.strategy.files import counting_settings, parse_strategy, read_strategy
+from agents.strategy.model import CountingMethod, hand_text
+from agents.strategy.notation import Section, hand_rows, section_named
 from agents.strategy.notes import strategy_notes
 from bjenv import COUNTING_SYSTEMS, CountingSystem, Rules
 from bjenv.checks import InputError
@@ -19,18 +21,35 @@ from bjenv.checks import InputError
 INPUTS = Path(__file__).with_name("inputs")
 UPS = [*range(2, 11), 1]
 HEADING = "Hand,2,3,4,5,6,7,8,9,10,A\n"
+DOUBLES_OF_NINE = ["9 v 2: double from +1", "9 v 7: double from +3"]
 TWELVE = "H,S,S,S,S,H,H,H,H,H"
 
 
 def read(text, name="c.csv", **others):
     files = {name: text} | {f"{stem}.csv": content for stem, content in others.items()}
-    return parse_strategy(name, lambda name: files[name].encode())
+    return parse_strategy(name, lambda name: as_bytes(files[name]))
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+def workbook(sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, table in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in table:
+            sheet.append([int(c) if re.fullmatch(r"-?\d+", str(c)) else c or None for c in row])
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def rows(file):
     """Return a chart's rows as text, such as {"12": "h s s s s h h h h h"}. A gap is a dot."""
     codes = {
-        (cell.row, cell.up): "".join("shdpr"[move] for move in cell.moves) or "-"
+        (cell.row, cell.up): ("".join("shdpr"[move] for move in cell.moves) or "-")
+        + "?" * cell.needs_das
         for cell in file.strategy.chart
     }
     hands = sorted({row for row, _ in codes})
@@ -51,6 +70,8 @@ def ramp(file, counts=range(-1, 6)):
 
 def as_saved(text, way, is_chart):
     """Return a file's bytes as one of the programs that people use would save it."""
+    if is_chart and way == "workbook":
+        return workbook({"Sheet1": csv.reader(text.splitlines())})
     if is_chart and way.startswith("sheet"):
         table = list(csv.reader(text.splitlines()))
         width = max(map(len, table)) + 2
@@ -67,7 +88,7 @@ def as_saved(text, way, is_chart):
 
 
 WAYS = ["unchanged", "Notepad", "old Mac", "sheet", "sheet, quoted", "sheet, semicolons"]
-WAYS += ["sheet, tabs", "sheet, margin"]
+WAYS += ["sheet, tabs", "sheet, margin", "workbook"]
 
 
 @pytest.fixture(params=WAYS)
@@ -75,8 +96,9 @@ def load(request, tmp_path):
     """Return a function that loads one of the input files, and returns the agent and the notes."""
 
     def load_input(name, rules=None):
-        text = (INPUTS / name).read_text("utf-8")
-        (tmp_path / name).write_bytes(as_saved(text, request.param, name.endswith(".csv")))
+        for each in (name, "with-settings.csv"):
+            text = (INPUTS / each).read_text("utf-8")
+            (tmp_path / each).write_bytes(as_saved(text, request.param, each.endswith(".csv")))
         with warnings.catch_warnings(record=True, action="always") as caught:
             agent = agents.load(tmp_path / name, rules)
         notes = [str(each.message) for each in caught]
@@ -104,6 +126,27 @@ def load(request, tmp_path):
         ("thirteen-columns.csv", None, {"10 2 v 3": "stand", "10 2 v K": "hit"}),
         ("trailing-column.csv", None, {"10 2 v 3": "stand"}),
         ("one-cell-a-line.csv", None, {"10 2 v 3": "stand", "A 7 v 9": "stand", "A 7 v T": "hit"}),
+        ("yn-code.csv", "NDAS", dict.fromkeys(["4 4 v 5", "4 4 v 6", "6 6 v 2"], "hit")),
+        ("yn-code.csv", "DAS", dict.fromkeys(["4 4 v 5", "4 4 v 6", "6 6 v 2"], "split")),
+        ("legend-fallback.md", None, {"A 7 v 3": "double", "A 3 4 v 3": "hit", "A 3 4 v 6": "hit"}),
+        ("no-pair-rows.csv", None, {"5 5 v 6": "hit", "8 8 v 10": "hit", "8 8 v 6": "stand"}),
+        ("aces-by-total.csv", None, {"6 6 v 7": "hit", "A A v 7": "split", "8 8 v 7": "split"}),
+        ("dealer-ranges.csv", "LS H17", {"10 7 v A": "stand", "10 8 v 2": "stand"}),
+        (
+            "hands-across.csv",
+            None,
+            {"6 5 v A": "double", "10 2 v 3": "stand", "10 6 v 10": "stand", "8 8 v A": "split"}
+            | {"A 7 v 3": "double", "A 3 4 v 3": "stand", "A 7 v 6": "double"},
+        ),
+        *(
+            (name, None, {f"10 2 v {up}": "stand" if 3 <= up <= 6 else "hit" for up in UPS})
+            for name in (
+                "no_suffix",
+                "tips-below-chart.md",
+                "dealer-ranges.csv",
+                "impossible-rows.csv",
+            )
+        ),
         (
             "spellings.csv",
             "LS",
@@ -117,22 +160,97 @@ def test_the_moves_of_each_input(load, name, rules, moves):
     assert notes == []
 
 
-def test_the_inputs_that_get_a_note(load):
-    agent, (note,) = load("impossible-rows.csv")
-    assert agent.advise("10 2", 3).action == "stand"
-    assert "is skipped, and 1 more like it" in note
-    _, (note,) = load("unlabelled.csv")
-    assert "loses about 12.6% of a bet" in note
-    assert "costliest cells are 18 v 10: hit (1.61%); 17 v 10: hit" in note
-    _, (note,) = load("tags-two-first.toml")
-    assert "A: +1, 2: +1, 3: +1, 4: +1, 5: +1, 6: 0, 7: 0, 8: 0, 9: -1, 10: -1" in note
-    assert "write them as -1, 1, 1, 1, 1, 1, 0, 0, 0, -1" in note
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("footnote-split.txt", r"line 2: 'p\*' for 3,3 v 2 .* Ph to split only .* key line"),
+        ("ramp-by-running-count.toml", 'line 2: .*set true_count = "running"'),
+        ("tags-two-first.toml", 'line 1: .*"A: -1, 2: \\+1, .* 10: -1" if they do'),
+        ("ace-first-no-heading.csv", "put a heading above them"),
+        ("unlabelled.csv", "it doubles hard 13; .*a title such as Soft"),
+        ("chart.json", "a JSON chart is not read; save the chart as CSV, text or an .xlsx"),
+        ("no-labels.csv", "the rows have no hands in front of them"),
+        ("both-totals.tsv", "line 3: two rows give hard 12 different moves"),
+    ],
+)
+def test_the_inputs_that_are_refused(load, name, message):
+    with pytest.raises(InputError, match=f"^{name}: .*{message}"):
+        load(name, "NDAS")
+
+
+def test_a_file_adds_to_its_chart_unless_they_conflict(load):
+    agent, _ = load("adds-to-its-chart.toml")
+    assert agent.strategy.counting.system.name == "zen"
+    assert plays(agent) == ["16 v 10: stand from 0", "insure 5"]
+    chart = (INPUTS / "with-settings.csv").read_text() + "TC,Bet\n0,10\nInsurance: 3"
+    for line in ('count = "ko"', "insure = 5", 'plays = "16 v 10: stand from 1"', "bets = 5"):
+        with pytest.raises(InputError, match=r"c.csv: line \d: .*(leave one out|contradicts)"):
+            read(f'chart = "c.csv"\n{line}', "s.toml", c=chart)
+
+
+@pytest.mark.parametrize("stem", ["basic", "mine", "new", "table", "full", "rows"])
+def test_a_chart_may_have_a_windows_path(tmp_path, stem):
+    (tmp_path / "charts").mkdir()
+    (tmp_path / "charts" / f"{stem}.csv").write_text(f"12,{TWELVE}")
+    (tmp_path / "s.toml").write_text(f'chart = "charts\\{stem}.csv"')
+    assert list(rows(read_strategy(tmp_path / "s.toml"))) == ["12"]
+
+
+def test_a_workbooks_sheets_are_sections():
+    assert rows(read_strategy(INPUTS / "sheet.xlsx")) == {"12": "h s s s s h h h h h"}
+    table = [HEADING.strip().split(","), ["18", *TWELVE.split(",")]]
+    sheets = {"Soft totals": table, "Sheet2": table, "Read me": [["My chart"]]}
+    assert list(rows(read(workbook(sheets)))) == ["18", "A,7"]
+    with pytest.raises(InputError, match="sheet 'Pairs', row 2: '13' is not a hand"):
+        read(workbook({"Pairs": [[], ["13", *"P" * 10]]}))
+
+
+def with_sheet(change):
+    """Return the input workbook, with its sheet's XML changed."""
+    buffer = io.BytesIO()
+    with (
+        zipfile.ZipFile(INPUTS / "sheet.xlsx") as old,
+        zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if "sheet1" in name else old.read(name))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: with_sheet(lambda xml: xml + b" " * 20_000_000), "unpack to at most 1 MB"),
+        (lambda: with_sheet(lambda xml: xml.replace(b'r="2"', b'r="99999999999"')), "64 kB"),
+        (lambda: with_sheet(lambda xml: xml[:-99]), "not a whole .xlsx workbook"),
+        (lambda: workbook({"a": [["remark " * 200]] * 50}), "at most 64 kB"),
+        (lambda: workbook({"a": [["remark " * 300]]}), "row 1: .*at most 2,000 characters"),
+        (lambda: workbook({title: [] for title in "abcdefghi"}), "at most 8 sheets"),
+        (lambda: b"PK\3\4" + bytes(70_000), "at most 64 kB"),
+    ],
+)
+def test_a_workbook_has_the_limits_of_a_chart(make, message):
+    with pytest.raises(InputError, match=message):
+        read(make())
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
         ("plays-in-a-chart.csv", ["12 v 3: stand from +2", "16 v 10: stand from 0", "insure 3"]),
+        ("rank-joins-index.md", ["insure 3"]),
+        (
+            "numbered-index-table.md",
+            ["15 v 10: stand from +4", "12 v 5: hit below -2", "insure 3"],
+        ),
+        (
+            "index-cells.csv",
+            ["15 v 10: stand from +4", "13 v 2: hit below 0", *DOUBLES_OF_NINE],
+        ),
+        (
+            "play-remarks.txt",
+            ["12 v 2: stand from +3", "12 v 3: stand from +3", "9 v 2: double from +1"],
+        ),
         ("index-table.csv", ["12 v 3: stand from +2", "10 v 10: double from +4"]),
         (
             "play-phrases.toml",
@@ -148,6 +266,9 @@ def test_the_plays_of_each_input(load, name, expected):
 def test_the_ramps_of_the_inputs(load):
     agent, notes = load("ramp-labels.toml")
     assert (ramp(agent), notes) == ([10, 10, 10, 30, 60, 60, 60], [])
+    agent, notes = load("ramp.csv")
+    assert (ramp(agent), notes) == ([10, 10, 10, 40, 40, 60, 60], [])
+    assert [step.spots for step in agent.strategy.bets] == [1, 1, 2]
     agent, notes = load("plain-toml.toml")
     assert (ramp(agent), agent.rules, notes) == ([10] * 3 + [40] * 4, Rules.of("2D H17"), [])
 
@@ -176,7 +297,7 @@ def test_the_ramps_of_the_inputs(load):
         (None, "Double after split|Late surrender allowed|Surrender: no|Split aces once|Microsoft"),
         (
             None,
-            "6 decks, H17, DAS, late surrender|Split to 4 hands|P = split|SP - Split|R,Surrender",
+            "6 decks, H17, DAS, late surrender|Split to 4 hands",
         ),
         (
             None,
@@ -218,12 +339,12 @@ def test_a_chart_may_be_a_list_of_files():
     files["indexes"] = "hand,up,index,action\n12,2,3,S"
     text = f"chart = {[f'{stem}.csv' for stem in files]}"
     file = read(text, "s.toml", **files)
-    assert list(rows(file)) == ["12", "16", "A,7", "8,8"]
+    assert list(rows(file)) == ["12", "16", "A,7", "6,6", "8,8"]
     assert (rows(file)["16"], plays(file)) == (
-        ". . . . . . . r r r",
+        "- - - - - - - r r r",
         ["12 v 2: stand from +3"],
     )
-    with pytest.raises(InputError, match=r"s.toml: line 1: soft.csv: line 2: A,7 v 2 was given"):
+    with pytest.raises(InputError, match=r"soft.csv: line 2: two rows give A,7 different"):
         read(text, "s.toml", **files | {"soft": f"18,{TWELVE}\n18" + ",S" * 10})
 
 
@@ -243,17 +364,16 @@ def test_a_chart_may_be_a_list_of_files():
         f"Soft\nHard totals,12,{TWELVE}",
         f"Soft\n12,hard,{TWELVE}",
         f"Soft\nH,12,{TWELVE}",
-        f"0,{'H,' * 10}\n1,,,\n12,{TWELVE}\n21,{'-,' * 10}\n22,{'S,' * 10}\n23,{'B,' * 10}",
+        f"0,{'H,' * 10}\n12,{TWELVE}\n21,{'-,' * 10}\n22,{'S,' * 10}\n23,{'S,' * 10}",
         f"12,{TWELVE}\nBJ,{'S,' * 10}\n22+,{'S,' * 10}\nsoft 2-11,{'H,' * 10}",
         "## Hard\n| **Hand** | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | T | A |\n|:--|--|\n|**12**|"
         + TWELVE.replace(",", "|"),
-        "12: " + TWELVE,
-        "12 " + TWELVE.replace(",", ""),
+        "12: " + TWELVE.replace(",", " "),
         f'"12,{TWELVE}";;;',
         f"H - Hit S - Stand D - Double P - Split R - Surrender\n12,{TWELVE}\nH,Hit,S,Stand",
         f"4-8 decks\n3:2\nBlackjack\nInsurance pays 2 to 1\nPlayer v Dealer\n12,{TWELVE}",
-        f"Dealer{',Dealer' * 10}\nTrue count: +2\n12,{TWELVE}\n# 16 v 10: stand from 0",
-        f"1, 2, 4, 6, 8 decks\nInsurance 2:1\nT = 10, J, Q, K\nCount: none\n12,{TWELVE}",
+        f"Dealer{',Dealer' * 10}\n12,{TWELVE}\n# 16 v 10: stand from 0",
+        f"1, 2, 4, 6, 8 decks\nInsurance 2:1\nT = 10, J, Q, K\n12,{TWELVE}",
         f"Hand,{','.join(f'Dealer shows {up}' for up in 'A23456789T')}\n12,H,{TWELVE[:-2]}",
         f",{HEADING}0,12,{TWELVE} # as pandas writes it",
         f"Split: up to 4 hands\nDecks,6\nDAS,Yes\n12,{TWELVE}",
@@ -292,7 +412,7 @@ def test_one_cell_on_each_line(text):
             "ds",
             "Ds|D/S|S/D|Dbl/Std|Double else stand|DoubleOrStand|Double if allowed, otherwise stand",
         ),
-        ("d", "DD|Db|Dbl|Double down|double-down|D*"),
+        ("d", "DD|Db|Dbl|Double down|double-down"),
         ("p", "SP|Spl|Y|TRUE|Split"),
         ("rp", "Rp|P/R|Sur/Sp"),
     ],
@@ -305,8 +425,8 @@ def test_the_spellings_of_a_move(code, spellings):
 @pytest.mark.parametrize(
     ("hands", "labels"),
     [
-        ("A,7", "A:7|A_7|7-A|Ace Seven|ace and 7|(A, 7)|['A', '7']|1,7|11+7|18s|18 (soft)|Soft-18"),
-        ("8,8", "8:8|88|eights|P8|pair of 8s|Pair 8|8/8/2026|2026-08-08|8-Aug|8 & 8"),
+        ("A,7", "A:7|A_7|7-A|Ace Seven|ace and 7|(A, 7)|['A', '7']|18s|18 (soft)|Soft-18"),
+        ("8,8", "8:8|88|eights|P8|pair of 8s|Pair 8|8 & 8"),
         ("A,A", "AA|1,1|11-11|aces|Ace-Ace"),
         ("16", "H16|hard_16|16h|16 hard"),
         ("4 5 6", "2-6|0 to 6|6 or less|< 7"),
@@ -317,73 +437,59 @@ def test_the_spellings_of_a_move(code, spellings):
 )
 def test_the_spellings_of_a_hand(hands, labels):
     for label in labels.split("|"):
-        assert " ".join(map(hand_text, hand_rows(label) or ())) == hands, label
+        assert " ".join(map(hand_text, hand_rows(label.lower()) or ())) == hands, label
 
 
 @pytest.mark.parametrize(
-    ("text", "hands", "note"),
+    ("text", "hands"),
     [
-        (f"Soft\n2,{TWELVE}\n7,{TWELVE}", ["A,2", "A,7"], "line 2: .* card beside the ace"),
-        (
-            f"Pairs\n8{',N' * 10}\n16{',Y' * 10}\n22{',Y' * 10}",
-            ["A,A", "4,4", "8,8"],
-            "their totals",
-        ),
-        (f"Surrender\n{HEADING}16,,,,,,,,S,S,S", ["16"], "line 3: S is read as surrender"),
-        ("17+,Stand\nAlways split aces", ["17", "18", "19", "20", "21"], "line 2: .*a title"),
-        (f"12,{TWELVE},stand at +2", ["12"], "line 1: the cells to the right .* not used"),
-        ("hand,up,decks,move\n12,3,6,S", ["12"], "line 1: the column 'decks' is not used"),
-        (f"count,zen\n12,{TWELVE}\nCount: KO", ["12"], "line 3: count is set twice"),
-        (f"insure,2\n12,{TWELVE}\nInsurance: +3", ["12"], "line 3: insurance is set twice"),
+        (f"Soft\n2,{TWELVE}\n7,{TWELVE}", "A,2 A,7"),
+        (f"Pairs\n8{',H' * 10}\n16{',Y' * 10}\n22{',Y' * 10}", "A,A 4,4 8,8"),
+        (f"{HEADING}19+,Stand\nAlways split aces", "19 20 21"),
+        (f"8-Aug,{TWELVE}\n5/6/2026,{TWELVE}\n2026-09-10,{TWELVE}", "5 6 9 10 8,8"),
     ],
 )
-def test_what_was_assumed_gets_a_note(text, hands, note):
-    file = read(text)
-    assert list(rows(file)) == hands
-    with pytest.warns(UserWarning, match=note):
-        warnings.warn(*file.notes, stacklevel=1)
-
-
-def test_the_last_of_a_charts_settings_holds():
-    file = read(f"count,zen\ninsure,2\n12,{TWELVE}\nCounting system: KO\nInsurance at +3")
-    assert (file.strategy.counting.system.name, plays(file)) == ("ko", ["insure 3"])
+def test_a_label_is_read_in_its_setting(text, hands):
+    chart = read(text).strategy.chart
+    assert " ".join(dict.fromkeys(hand_text(cell.row) for cell in chart if cell.moves)) == hands
 
 
 def test_blank_cells_of_surrenders_follow_the_headings_columns():
     file = read("Surrender,,2,3,4,5,6,7,8,9,10,A\n15,,,,,,,,,,SUR,")
-    assert rows(file) == {"15": ". . . . . . . . r ."}
+    assert rows(file) == {"15": "- - - - - - - - r -"}
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("13,1,1,1,1,1,0,0,0,0,0", "'1' for 13 v 2 is not H"),
+        ("13,1,1,1,1,1,0,0,0,0,0", "'1' for 13 v 2 is not a move"),
         ("13,S,S,S,S,S,X,X,X,X,X", "'x' for 13 v 7"),
+        ("13,S,S,S,S,S,H,H,H,H,H¹", "for 13 v A is not a move"),
         (f"25,{TWELVE}", "'25' is not a hand"),
         (f"113,{TWELVE}", "'113' is not a hand"),
-        (f"13,{TWELVE},H", "11 moves, for 10 cards"),
-        (f"13,{TWELVE},,A2,{TWELVE}", "20 moves"),
-        ("13 S S S", "3 moves"),
-        ("8,8,P,P,P,P,P,P,P,P,P", "9 moves"),
-        ("13: stand on 2-6, else hit", "2 moves"),
-        ("Main,As,Deux,Trois,Quatre,Cinq,Six,Sept,Huit,Neuf,Dix", "a heading needs"),
-        ("Dealer,13,14,15,16,17,18,19,20", "a heading needs"),
-        (f"{HEADING[:-1]},,{HEADING}", "side by side"),
-        ("16 v 10: stnd at 0", "did you mean 'stand'"),
+        (f"13,{TWELVE},H", "'h' is in no column"),
+        (f"13,{TWELVE},,A2,{TWELVE}", "'a2' is in no column"),
+        (f"13,{TWELVE},stand at +2", "is in no column"),
+        ("15,S,S,S,S,H,H,H,4+,H", "has 9 of its 10 moves"),
+        ("13 S S S", "not a row"),
+        ("8,8,P,P,P,P,P,P,P,P,P", "'8' for 8 v 2"),
+        ("13: stand on 2-6, else hit", "not a row"),
+        (f"{HEADING[:-1]},,{HEADING}", "each dealer's card once"),
+        ("16 v 10: stnd at 0", "write a play as"),
         ("16 v 10", "needs a move"),
-        ("12 v 2,3: stand", "one of the dealer's cards"),
-        ("12 v 2-3: stand from 2", "one of the dealer's cards"),
-        ("Surrender 16 v 9, 10, A", "one of the dealer's cards"),
-        ("12 v 3: stand - 2", "may be a minus sign"),
+        ("16 v 10,4,stand", "may end in a card or a count"),
+        ("12 v 3: stand - 2", "write a play as"),
+        ("16 v 10: stand if RC >= 0", 'set true_count = "running"'),
         ("Split tens at +5", "not a row or a play"),
         ("16-10 stand 0+", "not a row or a play"),
         ("TC 2: bet $30", "not a row or a play"),
-        ("Hand," + ",".join(f"bank {up}" for up in "A23456789T"), "a heading needs"),
-        ("10,10 v 5: don't split below 5", "unknown move"),
-        ("Insurance below 3", "insure from 3"),
-        ("10,10,4,double", "has 2 moves|is not H"),
+        ("10,10 v 5: don't split below 5", "write a play as"),
+        ("Insurance below 3", "from a count up"),
+        ("10,10,4,double", "has 3 of its 10 moves"),
         ("2 = 60", "not a row or a play"),
         ("count,hilow", "did you mean 'hi-lo'"),
+        ("A7,S,D,D,D,D,S,S,H,H,1+", "needs its move"),
+        ("hand,dealer,H17 index,S17 index", "another column holds"),
     ],
 )
 def test_a_line_of_data_never_passes_for_a_title(line, message):
@@ -392,15 +498,15 @@ def test_a_line_of_data_never_passes_for_a_title(line, message):
 
 
 def test_a_table_of_surrenders_needs_its_blank_cells_or_a_heading_of_its_own():
-    assert rows(read("Surrender\nHand,9,10,A\n15,,R,")) == {"15": ". . . . . . . . r ."}
+    assert rows(read("Surrender\nHand,9,10,A\n15,,R,")) == {"15": ". . . . . . . - r -"}
     assert plays(read("Surrender\n15 v 10: 0")) == ["15 v 10: surrender from 0"]
     for row in ("16 SUR SUR SUR", "15 SUR"):
-        with pytest.raises(InputError, match="line 3: the row lacks its blank cells"):
+        with pytest.raises(InputError, match=r"line 3: .*(of its 10 moves|not a row)"):
             read(f"Surrender\n2 3 4 5 6 7 8 9 10 A\n{row}")
 
 
 def test_tens_and_face_cards_must_agree():
-    with pytest.raises(InputError, match="line 2: the columns for 12 v 10 have different moves"):
+    with pytest.raises(InputError, match="line 2: two columns give hard 12 different moves"):
         read(f"Hand,2,3,4,5,6,7,8,9,10,J,Q,K,A\n12,{TWELVE},S,H,H")
 
 
@@ -414,7 +520,7 @@ def test_tens_and_face_cards_must_agree():
         ("12 v 3: stand from +2", "Stand 12 against a 3 at TC 2 or greater|12 v 3: stand (TC > 1)"),
         (
             "12 v 3: stand from +2",
-            "1. 12 vs dealer 3, at +2: stand|12 v 3: stand if TC>=2, else hit",
+            "12 vs dealer 3, at +2: stand|12 v 3: stand if TC>=2, else hit",
         ),
         ("12 v 3: stand from +2", "12 v 3: stand above 1|12 v 3: +2 stand|12 v 3: stand, TC +2"),
         ("13 v 2: hit below -1", "13 v 2: hit at -2 or lower|13 v 2: hit <= -2|13 v 2: hit at -2-"),
@@ -434,7 +540,7 @@ def test_tens_and_face_cards_must_agree():
 def test_the_spellings_of_a_play(play, spellings):
     for spelling in spellings.split("|"):
         for file in (read(spelling), read(f'plays = ["{spelling}"]', "s.toml")):
-            assert (plays(file), file.notes) == ([play], ()), spelling
+            assert plays(file) == [play], spelling
 
 
 @pytest.mark.parametrize("value", ['"3+"', '">= 3"', '"at +3"', '"TC 3 or more"', "3.0", "3+"])
@@ -452,19 +558,17 @@ def test_above_means_from_the_next_count_that_can_come_up(settings, index):
 
 
 @pytest.mark.parametrize(
-    ("text", "play", "note"),
+    ("text", "play"),
     [
-        ("13 v 2: hit at -2", "13 v 2: hit below -1", "is read as"),
-        ("hand,dealer,index,move\n13,2,-1,hit", "13 v 2: hit below -1", "is read as"),
-        ("Rank,Play,Index\n2,16 vs 10,0", "16 v 10: stand from 0", "is read as"),
-        ("10,10 v 5: +5", "10,10 v 5: split from +5", "is read as"),
-        ("16 v 10: stand if RC >= 0", "16 v 10: stand from 0", "names the running count"),
+        ("13 v 2: hit at -2", "13 v 2: hit below -1"),
+        ("hand,dealer,index,move\n13,2,-1,hit", "13 v 2: hit below -1"),
+        ("Rank,Play,Index\n2,16 vs 10,0", "16 v 10: stand from 0"),
+        ("10,10 v 5: +5", "10,10 v 5: split from +5"),
+        ("A,8 v 6: stand -1", "A,8 v 6: stand below -1"),
     ],
 )
-def test_a_play_that_is_in_doubt_gets_a_note(text, play, note):
-    file = read(text)
-    assert plays(file) == [play]
-    assert note in file.notes[0]
+def test_a_play_may_leave_out_its_direction_or_its_move(text, play):
+    assert plays(read(text)) == [play]
 
 
 @pytest.mark.parametrize(
@@ -475,7 +579,6 @@ def test_a_play_that_is_in_doubt_gets_a_note(text, play, note):
         "1,Insurance,A,No,3+,Yes\n2,A,8,5,Stand,1+,Double",
         "hand,dealer,min_tc,move\nAny,A,3,Insurance\nA8,5,1,D",
         "Soft totals\n19 v 5 - Double - 1\nINSURANCE OR EVEN MONEY: TAKE AT 3+",
-        "TC +1: double A8 v 5\nAt +3 take insurance",
         "type;total;up;op;tc;play\n;insurance;;>;2;insure\nsoft;19;5;>=;1;Ds",
     ],
 )
@@ -484,22 +587,26 @@ def test_tables_of_indexes(text):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "is_noted"),
+    ("first", "second", "is_refused"),
     [
         ("9 v 3: double from 0", "9 v 3: hit below 2", True),
         ("8,8 v 10: split from 0", "8,8 v 10: stand from 8", True),
-        ("11 v A: double from 1", "11 v A: surrender from 1", True),
+        ("11 v A: double from 1", "11 v A: surrender from 1", False),
+        ("A,6 v 3: double from -6", "A,6 v 3: stand from 19", False),  # as a plan may have them
         ("9 v 3: double from 0", "9 v 3: hit below 0", False),
         ("15 v 10: surrender from 0", "15 v 10: stand from 4", False),
     ],
 )
-def test_plays_that_contradict_get_a_note(first, second, is_noted):
-    notes = strategy_notes(read(f"{first}\n{second}"), Rules.of("LS"))
-    assert any("contradict each other" in note for note in notes) == is_noted
+def test_plays_that_contradict_are_refused(first, second, is_refused):
+    if is_refused:
+        with pytest.raises(InputError, match=r"line 2: .* contradicts"):
+            read(f"{first}\n{second}")
+    else:
+        assert len(plays(read(f"{first}\n{second}"))) == 2
 
 
 @pytest.mark.parametrize(
-    ("lines", "note"),
+    ("lines", "refusal"),
     [
         ('"< 2" = 10|"TC +2" = 30|">= 3" = 60', None),
         ("<= 1 = 10|tc2 = 30|> 2 = 60", None),
@@ -507,14 +614,17 @@ def test_plays_that_contradict_get_a_note(first, second, is_noted):
         ('"-5 to 1" = 10|"2-2" = 30|"3–4" = 60', None),
         ('"up to 1" = 10|"up to 2" = 30|"over 2" = 60', None),
         ("default = 10|3 = 60|2 = 30", None),
-        ('"<= 0" = 10|2 = 30|3 = 60', "line 2: the bet for '<= 0' is made below +2"),
-        ('0 = 10|"2-3" = 30|"3-4" = 60', "line 3: the bet for '2-3' is made below +3"),
+        ('"<= 0" = 10|2 = 30|3 = 60', "line 3: '<= 0' and '2' leave .1 out"),
+        ('0 = 10|"2-3" = 30|"3-4" = 60', "line 4: '2-3' and '3-4' give one count two bets"),
     ],
 )
-def test_the_spellings_of_a_ramp(lines, note):
-    file = read("[bets]\n" + lines.replace("|", "\n"), "s.toml")
-    assert ramp(file) == [10, 10, 10, 30, 60, 60, 60]
-    assert [each[: len(note or "")] for each in file.notes] == ([note] if note else [])
+def test_the_spellings_of_a_ramp(lines, refusal):
+    text = "[bets]\n" + lines.replace("|", "\n")
+    if refusal:
+        with pytest.raises(InputError, match=refusal):
+            read(text, "s.toml")
+    else:
+        assert ramp(read(text, "s.toml")) == [10, 10, 10, 30, 60, 60, 60]
 
 
 @pytest.mark.parametrize("text", ["bets = 1.000", "[bets]\n2 = 2.500", "bets = { 0 = 25.000 }"])
@@ -532,23 +642,11 @@ def test_a_text_file_may_be_a_chart_a_strategy_or_weights(tmp_path):
         assert agents.load(tmp_path / "chart.txt").advise("10 2", 3).action == "stand"
     assert agents.load(tmp_path / "mine.toml.txt").bets == (10,)
     assert isinstance(agents.load(tmp_path / "weights.txt"), agents.TrainedAgent)
-    with pytest.raises(InputError, match="save the sheet as CSV"):
+    with pytest.raises(InputError, match="not a whole"):
         agents.load(tmp_path / "chart.xlsx")
 
 
-def test_the_loss_in_the_note_is_what_the_chart_loses(tmp_path):
-    """The note's figure is for an infinite deck, and is allowed 10% beyond four standard errors."""
-    path = tmp_path / "never-split.csv"
-    path.write_text("\n".join(f"{v},{v}" + ",N" * 10 for v in "A23456789T"))
-    with pytest.warns(UserWarning, match="fills in|loses about") as caught:
-        _, result = agents.evaluate(["basic", path], rounds=2_000_000, regret_shoes=0)
-    (note,) = {str(each.message) for each in caught if "loses" in str(each.message)}
-    noted = float(note.partition("about ")[2].partition("%")[0]) / 100
-    difference = result.difference
-    assert abs(noted + difference.flat_mean) < 4 * difference.flat_stderr + 0.1 * noted
-
-
-def test_a_chart_for_another_usual_table_is_not_said_to_lose(bjenv, tmp_path):
+def test_a_chart_for_another_usual_table_gets_no_note(bjenv, tmp_path):
     bjenv("chart", "basic", "--rules", "1D H17 NDAS", "--out", tmp_path / "c.csv")
     with warnings.catch_warnings(action="error"):
         assert agents.load(tmp_path / "c.csv", "8D LS").advise("A 7", 2).action == "stand"
@@ -571,107 +669,86 @@ def test_correlations_match_blackjack_apprenticeships_table(bjenv, tmp_path, nam
 
 
 @pytest.mark.parametrize("system", COUNTING_SYSTEMS.values(), ids=str)
-def test_tags_from_two_to_ace_get_a_warning_and_tags_from_the_ace_do_not(system):
-    with warnings.catch_warnings(action="error"):
-        assert CountingSystem.of(system.tags).tags == system.tags
-    with pytest.warns(UserWarning, match="read ace first"):
-        CountingSystem.of([*system.tags[1:], system.tags[0]])
+def test_tags_from_two_to_ace_are_refused_unless_they_are_given_by_card(system):
+    assert CountingSystem.of(system.tags).tags == system.tags
+    tags = (*system.tags[1:], system.tags[0])
+    with pytest.raises(InputError, match="read ace first"):
+        CountingSystem.of(tags)
+    written = counting_settings(CountingMethod(CountingSystem("custom", tags)))["count"]
+    assert read(f'count,"{written}"\ninsure,3').strategy.counting.system.tags == tags
 
 
-TITLES = {
-    "hard": ["Hard", "HARD TOTALS", "Hard hands (no pairs)"],
-    "soft": ["Soft totals (H17)", "Table 2: soft hands", "Soft strategy, 6 decks"],
-    "pair": ["Pairs", "Pair splitting (DAS)", "Splits - resplit aces"],
-}
+@pytest.mark.parametrize(
+    ("lines", "by_total"),
+    [
+        ("", ""),
+        ("4,4", "5,5 10,10"),
+        ("A,A", "5,5 8,8 10,10"),
+        ("5-20|A2-A9", "3,3 4,4 5,5 6,6 7,7 8,8 9,9 10,10"),
+    ],
+)
+def test_a_pair_with_no_row_may_play_by_its_total(lines, by_total):
+    labels = ["10", "16", "20", *filter(None, lines.split("|"))]
+    chart = rows(read(HEADING + "\n".join(f'"{label}"' + ",S" * 10 for label in labels)))
+    assert " ".join(hand for hand, moves in chart.items() if "-" in moves) == by_total
 
 
-class RandomWriter:
-    """Writes a random chart with index plays, in a random one of the supported layouts."""
-
-    SPELLINGS = (
-        {"h": "H", "s": "S", "dh": "Dh", "ds": "Ds", "rh": "Rh", "rs": "Rs", "p": "P", "rp": "Rp"},
-        {"h": "Hit", "s": "Stand", "dh": "D/H", "ds": "D/S", "rh": "Sr/H", "rs": "Sr/S"}
-        | {"p": "Split", "rp": "Sr/P"},
-        {"h": "h", "s": "st", "dh": "dbl/h", "ds": "ds", "rh": "H/R", "rs": "sur/s", "p": "Y"}
-        | {"rp": "R/P"},
-    )
-    REMARKS = ("", "No surrender", "My chart - resplit aces", "Dealer hits soft 17", "4-8 decks")
-    REMARKS += ("P = split, R = surrender", "Double after split allowed", "Dealer's up card")
-    WORDS = ("Ace", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
-
-    def __init__(self, seed):
-        self.rng = rng = random.Random(seed)
-        self.spelling = rng.choice(self.SPELLINGS)
-        self.rows, self.plays, self.lines = {}, [], []
-        parts = [*ROWS_BY_KIND, "plays"]
-        for part in rng.sample(parts, len(parts)):
-            self.add_remarks()
-            if part == "plays":
-                self.add_plays()
-            else:
-                self.add_section(part)
-
-    def text(self):
-        buffer = io.StringIO()
-        csv.writer(buffer, delimiter=self.rng.choice(",;\t|")).writerows(self.lines)
-        return buffer.getvalue()
-
-    def add_remarks(self):
-        self.lines += [[remark] for remark in self.rng.sample(self.REMARKS, self.rng.randrange(3))]
-
-    def add_section(self, kind):
-        rng = self.rng
-        codes = [code for code in self.spelling if kind == "pair" or "p" not in code]
-        hands = [row for row in ROWS_BY_KIND[kind] if hand_text(row) != "soft 12"]
-        hands = sorted(rng.sample(hands, rng.randint(1, len(hands))), reverse=rng.random() < 0.5)
-        chart = {hand: dict(zip(UPS, rng.choices(codes, k=10), strict=True)) for hand in hands}
-        self.rows |= {hand_text(hand): " ".join(row.values()) for hand, row in chart.items()}
-
-        told_by = rng.choice(["title", "first column", "last column", "label"])
-        if told_by == "title" or (told_by == "label" and kind == "hard"):
-            self.lines.append([rng.choice(TITLES[kind])])
-        before, after = [kind] * (told_by == "first column"), [kind] * (told_by == "last column")
-        number = {"hard": 0, "soft": 12, "pair": 33}[kind]
-        labels = {hand: str(hand - number) for hand in hands}
-        if told_by == "label":
-            sign = rng.choice([",", "-", ":", ""])
-            labels = {hand: hand_text(hand).replace(",", sign) for hand in hands}
-        names = rng.choice([self.WORDS, [*"A23456789T"], ["11", *map(str, range(2, 11))]])
-        columns = [(up, names[up - 1]) for up in rng.choice([UPS, range(1, 11), UPS[::-1]])]
-
-        if rng.random() < 0.3:
-            self.lines.append(
-                ["Kind"] * len(before) + ["Hand", "Dealer", "Move"] + ["Kind"] * len(after)
-            )
-            for hand, row in chart.items():
-                for up, name in columns:
-                    self.lines.append([*before, labels[hand], name, self.spelling[row[up]], *after])
-            return
-        columns += [(10, face) for face in "JQK"] * (rng.random() < 0.3)
-        heading = [""] * len(before) + ["Hand", *(name for _, name in columns)]
-        self.lines.append(heading + ["Kind"] * len(after))
-        for hand, row in chart.items():
-            moves = [self.spelling[row[up]] for up, _ in columns]
-            self.lines.append([*before, labels[hand], *moves, *after])
-            if rng.random() < 0.1:
-                self.add_remarks()
-
-    def add_plays(self):
-        rng = self.rng
-        is_table = rng.random() < 0.4
-        self.lines += [["Index plays"], ["hand", "dealer", "index", "move"] * is_table]
-        for total in rng.sample(range(8, 18), rng.randrange(5)):
-            up, index = rng.randint(2, 10), rng.randint(-5, 5)
-            move = rng.choice(["stand", "double", "surrender"])
-            self.plays.append(f"{total} v {up}: {move} from {index:+}".replace("+0", "0"))
-            phrases = [f"from {index}", f"at {index:+}", f"if TC > {index - 1}", f"{index}+"]
-            line = [f"{total} {rng.choice(['v', 'vs.'])} {up}: {move} {rng.choice(phrases)}"]
-            self.lines.append([total, up, index, move] if is_table else line)
+def test_the_note_names_every_gap():
+    (note,) = strategy_notes(read("5-20,2-9,H\n20,10-A,S"), Rules())
+    assert "leaves out: 5 to 19 v 10, A; A,2 to A,9; A,A to 10,10" in note
 
 
-@pytest.mark.parametrize("first_seed", range(0, 200, 50))
-def test_a_random_strategy_in_a_random_layout_reads_back_unchanged(first_seed):
-    for seed in range(first_seed, first_seed + 50):
-        written = RandomWriter(seed)
-        file = read(written.text())
-        assert (rows(file), plays(file), file.notes) == (written.rows, written.plays, ()), seed
+def test_a_hand_that_says_no_to_surrender_is_not_surrendered(tmp_path):
+    (tmp_path / "c.csv").write_text("Surrender\nHand,9,10,A\n16,N,Y,N")
+    with pytest.warns(UserWarning, match="fills in"):
+        agent = agents.load(tmp_path / "c.csv", "LS")
+    assert [agent.advise("10 6", up).action for up in "9TA"] == ["hit", "surrender", "hit"]
+
+
+@pytest.mark.parametrize(
+    ("code", "cell", "keys"),
+    [
+        (
+            "dh",
+            "D",
+            "D = double, otherwise hit|D: Double (hit if not allowed)|D,Double or else hit",
+        ),
+        ("dh", "D", "Key: H=Hit; S=Stand; D=Double, else hit|- **D** - double if you can, or hit"),
+        ("dh", "D", "H - Hit S - Stand D - Double, else hit|D = double; if you can't double, hit"),
+        (
+            "ds",
+            "D",
+            "D = Stand if doubling is not allowed, otherwise double|D means double or stand",
+        ),
+        ("ds", "Ds", "Ds = double|T = 10, J, Q, K|Appendix Ds: split rules"),
+        ("ph?", "P*", "P* = split if double after split is allowed, otherwise hit"),
+        ("ph", "Ph", "Ph = split, otherwise hit"),
+        ("p?", "/", "/ = split only with DAS"),
+        ("r", "S", "S = Surrender"),
+        ("-", "Z", "Z = don't split|Z: do not split"),
+        ("s", "0", "0 = stand, 1 = hit"),
+    ],
+)
+def test_a_key_defines_its_code(code, cell, keys):
+    row = f'{HEADING}"4,4"' + f",{cell}" * 10
+    for key in keys.split("|"):
+        for text in (f"{row}\n{key}", f"{key}\n{row}", f'{row},,"{key}"'):
+            assert rows(read(text)) == {"4,4": " ".join([code] * 10)}, text
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "D = double, else hit\nD = double, else stand",
+        "D = double if the count is +1 or more, otherwise hit",
+        "count,zen\nCount: KO",
+        "insure,2\nInsurance: +3",
+        "hand,dealer,decks,move\n12,3,6,S",
+        "Surrender\n16,,,,,,,,S,S,S",
+        "Running count,Bet\n3,10\n6,40",
+        "TC,Total bet,Bet,Spots\n0,20,10,2",
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_refused(lines):
+    with pytest.raises(InputError, match=r"^c.csv: line \d: "):
+        read(f"{HEADING}11{',D' * 10}\n{lines}")

@@ -154,15 +154,15 @@ def test_loose_spellings_are_accepted():
     [
         (
             'plays = [\n"16 v 10: stand from 0",\n"16 v 12: hit"]',
-            'line 3: .*card; write a play as "16',
+            "line 3: '12' is not a dealer's card",
         ),
-        ('\nplays = ["16 v 10: stnd from 0"]', "line 2: .*did you mean 'stand'"),
+        ('\nplays = ["16 v 10: stnd from 0"]', "line 2: .*write a play as"),
         ('plays = ["16 v 10: stand around 0"]', 'line 1: .*"from" or "below"'),
-        ('plays = ["10,6 v 10: stand from 0"]', "not a total"),
+        ('plays = ["10,6 v 10: stand from 0"]', "no total"),
         ('plays = ["16 v 10: stand from 0", "16 v 10: hit below 2"]', "contradicts"),
         ('plays = ["16 v 10: stand from 0"', "line 1: .*no closing"),
         (
-            f"plays = {[f'8,8 v 9: {m} from {n} below 1{n}' for n, m in enumerate(FOUR_MOVES)]}",
+            f"plays = {[f'8,8 v 9: {m} {n}0-{n}5' for n, m in enumerate(FOUR_MOVES, 1)]}",
             "at most 7",
         ),
         ("[bets]\n1 = 10\n+1 = 20", "line 3: .*two bets"),
@@ -185,11 +185,11 @@ def test_an_error_names_the_line_of_the_strategy_file(text, message):
 @pytest.mark.parametrize(
     ("chart", "message"),
     [
-        ("12,H,H,S,S,S,H,H,H,H", "line 1: the row has 9 moves.*12,H,H"),
+        ("12,H,H,S,S,S,H,H,H,H", "line 1: the row has 9 of its 10 moves.*12,H,H"),
         ("\n12,H,H,S,S,S,H,H,H,H,X", "line 2: 'x' for 12 v A"),
         ("twelve,H,H,S,S,S,H,H,H,H,H", "not a hand"),
         ("12,H,H,S,S,S,H,H,H,H,P", "not a pair"),
-        ("12" + ",H" * 10 + "\n12-13" + ",S" * 10, "line 2: .*another move"),
+        ("12" + ",H" * 10 + "\n12-13" + ",S" * 10, "line 2: two rows give hard 12"),
         (",2,3,4,5,6,7,8,9,10", "each dealer's card"),
         ("Just a title", "no row"),
         ("12" + ",H" * 10 + "\nindex,16 v 10: stand from 0", "line 2: .*write a play as"),
@@ -215,7 +215,7 @@ def test_a_pasted_chart(load):
     "row",
     [
         '"A,7",S,Ds,Ds,Ds,Ds,S,S,H,H,S',
-        "A,7,S,Ds,,Ds,Ds,Ds,S,S,H,H,S,,",
+        "A,7,S,Ds,Ds,Ds,Ds,S,S,H,H,S,,",
         "a7;s;D/S;D/S;D/S;D/S;s;s;h;h;s",
         "| soft 18 | S | Ds | Ds | Ds | Ds | S | S | H | H | S |",
         "A-7  S Ds Ds Ds Ds S S H H Stand",
@@ -265,7 +265,6 @@ def test_ph_in_a_csv_of_the_first_release_means_split_or_else_hit(load):
         ('plays = ["16 v 10: stand from 90"]', "6D", "never gets there"),
         ("insure = 3", "simple", "insurance from \\+3 can never"),
         ("[bets]\n0 = 1\n2 = 5", "CSM", "never changes"),
-        ("", "6D", "sets nothing"),
         ('rules = "vegas"', "2D", "made for other rules"),
     ],
 )

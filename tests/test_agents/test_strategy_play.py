@@ -43,10 +43,10 @@ def random_file(rng, max_spots):
     moves = ["stand", "double", "split", "surrender"]
     rounding = pick(["floor", "truncate", "round", "exact", "running"])
     cells = {(pick(HANDS), pick("23456789TA"), pick(moves)) for _ in range(150)}
-    plays = [
-        f"{hand} v {up}: {move} {pick(['from', 'below'])} {rng.integers(-3, 4)}"
+    plays = {  # one for each cell, as two might contradict
+        (hand, up): f"{hand} v {up}: {move} {pick(['from', 'below'])} {rng.integers(-3, 4)}"
         for hand, up, move in sorted(cells)
-    ]
+    }
     bets = [
         f'{count} = "{1 + rng.integers(max_spots)} x {pick([0, 5, 8, 25])}"' for count in (-2, 0, 2)
     ]
@@ -55,7 +55,7 @@ def random_file(rng, max_spots):
         [
             f'count = "{pick(list(COUNTING_SYSTEMS))}"\ntrue_count = "{rounding}"',
             f"deck_estimate = {estimate}\ninsure = {rng.integers(-2, 3)}",
-            f"plays = {json.dumps(plays)}\n[bets]\n4 = 10",
+            f"plays = {json.dumps(list(plays.values()))}\n[bets]\n4 = 10",
             *bets,
         ]
     )

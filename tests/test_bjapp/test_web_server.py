@@ -11,7 +11,7 @@ import time
 import pytest
 from serving import Tab
 from starlette.websockets import WebSocketDisconnect
-from support import STRATEGY
+from support import ROOT, STRATEGY
 
 from bjapp.storage.store import BrowserRecord, Store
 from bjapp.web.room import ServerLimits
@@ -411,3 +411,7 @@ def test_an_upload_may_be_several_charts_and_errors_keep_a_files_name(serve):
     rows = [row for rows in ana.state["chart"]["sections"].values() for row in rows]
     stands = {hand for row in rows if row["cells"] == ["S"] * 10 for hand in row["hands"]}
     assert stands >= {"hard 12", "soft 13"}
+    book = base64.b64encode((ROOT / "tests/test_agents/inputs/sheet.xlsx").read_bytes())
+    assert ana.send("strategy", files={"sheet.xlsx": book.decode()}) is None
+    rows = [row for rows in ana.state["chart"]["sections"].values() for row in rows]
+    assert [row["cells"][:2] for row in rows if "hard 12" in row["hands"]] == [["H", "S"]]

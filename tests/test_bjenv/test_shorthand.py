@@ -1,7 +1,6 @@
 """The shorthand for rules, such as "6D H17 DAS"."""
 
 import contextlib
-import warnings
 
 import gymnasium as gym
 import pytest
@@ -84,11 +83,18 @@ def test_the_error_names_the_bad_word(text, cause):
         Rules.of(text)
 
 
-def test_a_penetration_in_decks_of_another_shoe_gets_a_warning():
-    with pytest.warns(UserWarning, match="81% of a shoe of 6 decks; for a shoe of 8"):
-        assert with_changes(Rules(), {"penetration": "6.5/8"}) == Rules(penetration=0.8125)
-    with warnings.catch_warnings(action="error"):
-        assert with_changes(Rules(), {"penetration": "6.5/8", "decks": 8}).decks == 8
+def test_a_penetration_in_decks_of_another_shoe_is_refused():
+    with pytest.raises(InputError, match="for 8 decks, not 6; set the decks too"):
+        with_changes(Rules(), {"penetration": "6.5/8"})
+    assert with_changes(Rules(), {"penetration": "6.5/8", "decks": 8}).decks == 8
+
+
+def test_a_fraction_that_may_be_the_part_cut_off_is_refused():
+    with pytest.raises(InputError, match="may mean dealt or cut off"):
+        Rules.of("6D 1.5/6")
+    with pytest.raises(InputError, match="may mean dealt or cut off"):
+        with_changes(Rules(), {"penetration": "1/6"})
+    assert Rules.of("6D 1.5 decks cut off") == Rules.of("4.5/6")
 
 
 def test_the_table_and_the_env_accept_shorthand():

@@ -15,7 +15,7 @@ from bjenv.toml_reader import read_toml
 
 
 def values(text):
-    return {".".join(entry.keys): entry.value for entry in read_toml(text, "a = 1")}
+    return {".".join(entry.keys): entry.value for entry in read_toml(text.encode(), "a = 1")}
 
 
 def strategy_file(text):
@@ -36,7 +36,7 @@ def test_valid_toml_is_read_as_tomllib_reads_it(table):
 @given(st.text(st.sampled_from("a1=:[]{}'\"\\,.# \n“"), max_size=30))
 def test_any_text_is_read_or_refused_with_its_line(text):
     try:
-        entries = read_toml(text, "a = 1")
+        entries = read_toml(text.encode(), "a = 1")
     except InputError as error:
         line = int(str(error).split(":")[0].removeprefix("line "))
         assert 1 <= line <= text.count("\n") + 1
