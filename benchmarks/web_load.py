@@ -135,12 +135,13 @@ def main(seconds: float) -> int:
         ) as server:
             try:
                 assert server.stdout is not None
-                link = server.stdout.readline().split()[-1]
+                link = server.stdout.readline().split()[-1].partition("?")[0]
                 expected = asyncio.run(run_load(link.replace("http", "ws") + "ws", seconds))
             finally:
                 server.terminate()
         with contextlib.closing(sqlite3.connect(Path(home) / "play.sqlite3")) as store:
-            saved = dict(store.execute("SELECT name, chips / 100.0 FROM profiles"))
+            # The first profile is the host's, who does not play.
+            saved = dict(store.execute("SELECT name, chips / 100.0 FROM profiles WHERE id > 1"))
     wrong = [name for name in saved | expected if saved.get(name) != expected.get(name)]
     matching = len(expected) - len(wrong)
     print(f"chips: {matching} of {len(expected)} players' saved chips match what they saw")

@@ -9,7 +9,6 @@ from bjapp.coach.coach import Coach
 from bjapp.coach.drills import Drill
 from bjapp.coach.settings import Coaching
 from bjapp.game.game import TableSettings
-from bjapp.game.names import check_new_name
 from bjapp.game.preferences import load_preferences
 from bjapp.storage.store import DEFAULT_PROFILE, Store, store_path
 from bjapp.terminal import console
@@ -26,10 +25,7 @@ def run(args: Namespace) -> int:
     overrides = read_overrides(args)
     name = args.profile or DEFAULT_PROFILE
     with contextlib.closing(Store(store_path() if args.seed is None else None)) as store:
-        profile = store.find(name)
-        if not profile:
-            check_new_name(name, ())
-            profile = store.open_profile(name, TableSettings().starting_chips)
+        profile = store.find(name) or store.open_profile(name, TableSettings().starting_chips)
         preferences = load_preferences(store, profile)
         coaching = overrides.apply_to(preferences)
         rules = overrides.rules or preferences.rules or Rules()

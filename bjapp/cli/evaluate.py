@@ -1,6 +1,5 @@
 """`bjenv evaluate`: compare agents under one set of rules, or over a sweep of rules."""
 
-import functools
 import json
 from argparse import Namespace
 from collections.abc import Sequence
@@ -133,7 +132,7 @@ def _evaluate_all(
                     raw=args.raw,
                     others=args.others,
                     trip_rounds=trip_rounds,
-                    progress=functools.partial(_report_stage, bar, label),
+                    progress=_labelled(bar, label),
                 )
             except (agents.EvaluationInterrupted, agents.ClusterLostError) as error:
                 if error.results:
@@ -143,8 +142,8 @@ def _evaluate_all(
     return runs, None
 
 
-def _report_stage(bar: Progress, label: str, stage: str, done: int, total: int) -> None:
-    bar(label + stage, done, total)
+def _labelled(bar: Progress, label: str) -> Progress:
+    return lambda stage, done, total: bar(label + stage, done, total)
 
 
 def _advisor_gaps(run: _Run, indexes: list[int], workers: int | None) -> dict[int, AdvisorGap]:

@@ -20,7 +20,7 @@ from bjapp.cli import options
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings, warm_up
-from bjapp.game.names import check_new_name, player_name
+from bjapp.game.names import player_name
 from bjapp.game.preferences import (
     Overrides,
     Preferences,
@@ -28,10 +28,9 @@ from bjapp.game.preferences import (
     load_preferences,
     refund_notes,
 )
-from bjapp.game.wording import chips_text
+from bjapp.game.wording import chips_text, rules_text
 from bjapp.storage.store import DEFAULT_PROFILE, Store, name_key, store_path
 from bjapp.terminal import console
-from bjapp.web.profiles import ServerOptions
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.counting import HI_LO
@@ -83,11 +82,16 @@ def run(args: Namespace) -> int:
 
         notes = []
         if trained_on := mismatched_rules(coach.default_hint_agent):
-            notes.append(
-                f"{coach.default_hint_agent.name} was trained on other rules: {trained_on}."
-            )
+            name = coach.default_hint_agent.name
+            notes.append(f"{name} was trained on other rules: {rules_text(trained_on)}.")
         if args.web:
-            _serve(args, ServerOptions(coach, settings, seats, overrides), store, notes)
+            from bjapp.web.lobby import ServerOptions
+            from bjapp.web.server import serve
+
+            for note in notes:
+                console.note(note)
+            server_options = ServerOptions(coach, settings, seats, overrides)
+            serve(server_options, store, args.host, args.port, open_browser=not args.no_browser)
             return 0
         from bjapp.terminal.game_loop import TerminalGame
 
@@ -175,9 +179,7 @@ def _load_player_preferences(store: Store, name: str, people: list[str]) -> Pref
     """Return a person's preferences, after checking their name against the other people's."""
     others = [other for other in people if other != name]
     profile = store.find(name)
-    if not profile:
-        check_new_name(name, others)
-    elif any(store.find(other) == profile for other in others):
+    if profile and any(store.find(other) == profile for other in others):
         raise InputError(f"--players names {profile.name!r} twice, once by a former name")
     return load_preferences(store, profile)
 
@@ -238,20 +240,6 @@ def _table_settings(args: Namespace, coach: Coach, seats: list[Seat]) -> TableSe
     )
 
 
-def _serve(args: Namespace, server_options: ServerOptions, store: Store, notes: list[str]) -> None:
-    from bjapp.web.server import serve
-
-    for note in notes:
-        console.note(note)
-    serve(
-        dataclasses.replace(server_options, host_name_given=bool(args.profile or args.players)),
-        store,
-        host=args.host,
-        port=args.port,
-        open_browser=not args.no_browser,
-    )
-
-
 def _attach_profile(
     args: Namespace,
     game: Game,
@@ -268,8 +256,6 @@ def _attach_profile(
     notes = []
     if name_key(profile.name) != name_key(seat.name):
         notes.append(f"{seat.name} is now called {profile.name}.")
-    if store.is_friends(profile):
-        notes.append(f"{profile.name} is a friend's profile at the web table, with the same chips.")
     seat.name = profile.name
     seat.profile = profile.id
     overrides.save(store, profile.id, seat.coaching)

@@ -112,10 +112,9 @@ class Drill:
         self._rng = random.Random(seed)
         self._previous_item = ""
 
-    def matches(self, coach: Coach, coaching: Coaching, profile: int | None) -> bool:
+    def matches(self, coach: Coach, coaching: Coaching) -> bool:
         return (
             coach.rules == self.rules
-            and profile == self._profile
             and coaching.level == self._coaching.level
             and coaching.strategy_file == self._coaching.strategy_file
             and coaching.beginner == self._coaching.beginner

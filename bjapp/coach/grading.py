@@ -83,12 +83,6 @@ class Grade:
     item: str | None = None  # the drill item that practises it; a bet has none
     for_beginner: bool = False  # whether its texts are free of jargon
 
-    def __str__(self) -> str:
-        text = f"{self.situation}: {self.right_move}, not {self.move}"
-        if self.cost < 0.005:
-            return text
-        return f"{text}; that cost {self.cost:,.2f} chips on average"
-
 
 class Review:
     """One player's totals for a session, with the result divided into skill and luck.

@@ -81,14 +81,6 @@ class Seat:
         return cls(next(name for name in names if name not in taken), bot=agent)
 
 
-@dataclass(frozen=True)
-class _PlayedRound:
-    profile: int
-    player: PlayerView
-    expected: float
-    grades: tuple[Grade, ...]
-
-
 class Game:
     """A session at one table. An `index` argument is a position in `seats`.
 
@@ -125,6 +117,8 @@ class Game:
         self.shares_screen = False  # if so, a count that one player hides is hidden from all
         self._count_at_deal = 0.0
         self._hint: Hint | None = None
+        # An agent may choose at random, so it is asked once for the bet that it suggests or places.
+        self._bet_hints: dict[tuple[Agent, Decimal, bool], BetHint] = {}
         self._saved_stakes: dict[int, int] = {}  # by profile
         self._rng = random.Random(table_settings.seed)
 
@@ -235,6 +229,7 @@ class Game:
         chip_changes = {profile: chips - self.store.chips(profile)}
         self.store.write(lambda store: store.restart(profile, chips), chip_changes)
         self._reload_chips(index)
+        seat.last_bet = None
 
     def bet_hint(self, index: int) -> BetHint | None:
         """Suggest a bet, unless the player wants no suggestions or it would reveal the count."""
@@ -348,7 +343,11 @@ class Game:
     def _agent_bet(self, agent: Agent, index: int) -> BetHint:
         limits = self.table.min_bet, self.table.max_bet
         hide_count = self.hides_count(self._seat_at(index))
-        return self.coach.bet_hint(agent, self.view, self.chips(index), *limits, hide_count)
+        chips = self.chips(index)
+        key = agent, chips, hide_count
+        if key not in self._bet_hints:
+            self._bet_hints[key] = self.coach.bet_hint(agent, self.view, chips, *limits, hide_count)
+        return self._bet_hints[key]
 
     def _grade_bet(self, index: int, seat: Seat) -> list[Grade]:
         """Grade a person's bet if their strategy file has a bet ramp. No other level has one."""
@@ -384,7 +383,6 @@ class Game:
         """Add the settled round to each player's review, and to each person's profile."""
         self.last_round = self.view
         self._saved_stakes = {}
-        rounds = []
         for index, seat in self.seated():
             player = self.last_round.players[index]
             seat.review.add_decisions(seat.grades)
@@ -393,16 +391,38 @@ class Game:
                 seat.review.add_round(player.won, expected)
             # A round that is sat out is saved only if that choice was graded.
             if seat.profile and (player.bet or seat.grades):
-                rounds.append(_PlayedRound(seat.profile, player, expected, tuple(seat.grades)))
-        if rounds:
-            _save_rounds(
-                self.store, rounds, self.rules, self.last_round.dealer, self._count_at_deal
-            )
+                self._save_round(seat.profile, player, expected, tuple(seat.grades))
+
+    def _save_round(
+        self, profile: int, player: PlayerView, expected: float, grades: Sequence[Grade]
+    ) -> None:
+        won = int(player.won * CHIP)
+        row = {
+            "rules": str(self.rules),
+            "true_count": round(self._count_at_deal, 2),
+            "bet": player.bet * CHIP,
+            "hands": " | ".join(map(_cards_text, player.hands if player.bet else ())),
+            "dealer": _cards_text(self.view.dealer),
+            "won": won,
+            "expected": expected * CHIP,
+            "decisions": len(grades),
+            "mistakes": sum(grade.mistake for grade in grades),
+        }
+
+        def save(store: Store) -> None:
+            store.record_round(profile, row, [_decision_row(grade) for grade in grades])
+            for grade in grades:
+                if grade.item:
+                    cost = grade.cost / player.bet if grade.mistake else None
+                    store.update_priority(profile, grade.item, cost)
+
+        self.store.write(save, {profile: won})
 
     def _start_next_round(self) -> None:
         self.rounds += 1
         self.shuffled = self.view.shoe.shuffle_due
         self.table.next_round()
+        self._bet_hints = {}
         self.edge = self.coach.edge(self.view)
         for index, seat in self.seated():
             self._reload_chips(index)
@@ -425,45 +445,8 @@ def warm_up(coach: Coach) -> None:
     table.play(coach.hint(table.view(), Coaching()).right_move)
 
 
-def _save_rounds(
-    writer: StoreWriter,
-    rounds: Sequence[_PlayedRound],
-    rules: Rules,
-    dealer: HandView,
-    true_count: float,
-) -> None:
-    shared = {
-        "rules": str(rules),
-        "true_count": round(true_count, 2),
-        "dealer": _cards_text(dealer),
-    }
-
-    def save(store: Store) -> None:
-        for played in rounds:
-            decisions = [_decision_row(grade) for grade in played.grades]
-            store.record_round(played.profile, shared | _round_row(played), decisions)
-            for grade in played.grades:
-                if grade.item:
-                    cost = grade.cost / played.player.bet if grade.mistake else None
-                    store.update_priority(played.profile, grade.item, cost)
-
-    writer.write(save, {played.profile: int(played.player.won * CHIP) for played in rounds})
-
-
 def _cards_text(hand: HandView) -> str:
     return " ".join(map(str, hand.cards))
-
-
-def _round_row(played: _PlayedRound) -> dict[str, Any]:
-    player = played.player
-    return {
-        "bet": player.bet * CHIP,
-        "hands": " | ".join(map(_cards_text, player.hands if player.bet else ())),
-        "won": int(player.won * CHIP),
-        "expected": played.expected * CHIP,
-        "decisions": len(played.grades),
-        "mistakes": sum(grade.mistake for grade in played.grades),
-    }
 
 
 def _decision_row(grade: Grade) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from bjapp.coach.settings import (
     Coaching,
     CustomStrategy,
 )
-from bjapp.game.wording import chips_text
+from bjapp.game.wording import chips_text, rules_text
 from bjapp.storage.store import Profile, Store, StoreWriter
 from bjenv import CountingSystem, Rules, checks
 from bjenv.checks import InputError
@@ -70,7 +70,7 @@ class Overrides:
         """Return the loading notes, and a line on the non-default settings that were restored."""
         restored = []
         if not self.rules and rules == preferences.rules and rules != Rules():
-            restored.append(f"the rules ({rules})")
+            restored.append(f"the rules ({rules_text(rules)})")
         if not self.count and count == preferences.count and count != HI_LO:
             restored.append(f"the count {count}")
         coaching_texts = {

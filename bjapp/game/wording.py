@@ -1,6 +1,7 @@
 """Text that the terminal and the web page share. Beginners get it without jargon."""
 
 import re
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from agents.strategy.model import CountingMethod, count_text
@@ -10,6 +11,7 @@ from bjapp.coach.settings import Coaching
 from bjenv import HandView, PlayerView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.actions import move_names
+from bjenv.game.rules import RULE_SPECS, describe_rules
 
 GOAL = (
     "Get nearer to 21 than the dealer, without going over. "
@@ -32,6 +34,15 @@ _LEVEL_TEXTS = {"basic": "basic strategy", "count": "the count", "perfect": "per
 def chips_text(amount: Decimal | float, signed: bool = False) -> str:
     """Format an amount of chips, with decimals only if it is not whole."""
     return format(amount, "+,.2f" if signed and round(amount, 2) else "z,.2f").removesuffix(".00")
+
+
+def share_text(share: float, decimals: int = 0) -> str:
+    """Format a share of right answers, which is 100% only if none was wrong."""
+    return format(share if share == 1 else min(share, 1 - 0.01 / 10**decimals), f".{decimals}%")
+
+
+def rules_text(rules: Rules) -> str:
+    return rules.preset or describe_rules(rules)
 
 
 def capitalize(text: str) -> str:
@@ -89,32 +100,57 @@ def result_text(player: PlayerView, second_person: bool = True) -> str:
     return text
 
 
-def outcome_text(player: PlayerView, dealer: HandView, beginner: bool) -> str | None:
+def outcome_text(player: PlayerView, dealer: HandView, rules: Rules, beginner: bool) -> str | None:
     """Say what decided a round, as in "Dealer's 20 beats your 18". A void round gives None."""
-    hand, *others = player.hands
+    hand = player.hands[0]
     yours, dealers = (each.label.removeprefix("soft ") for each in (hand, dealer))
     if hand.outcome == "void":
         return None
-    if others:
-        totals = [f"{each.total}{' (over 21)' * (each.total > 21)}" for each in player.hands]
-        yours = f"{', '.join(totals[:-1])} and {totals[-1]}"
-        if all(each.total > 21 for each in player.hands):
-            return f"All of your hands {'go over 21' if beginner else 'bust'}"
-        if dealer.total <= 21:
-            return f"Dealer has {dealers}, against your {yours}"
-    elif hand.surrendered and hand.won > -hand.stake:
-        return f"You {'give up' if beginner else 'surrender'} {yours}, and get half the bet back"
-    elif hand.total > 21:
+    if len(player.hands) > 1:
+        return ". ".join(_split_sentences(player.hands, dealer, rules, beginner))
+    if hand.surrendered:
+        surrender = f"You {'give up' if beginner else 'surrender'} {yours}"
+        if hand.won > -hand.stake:
+            return f"{surrender}, and get half the bet back"
+        return f"{surrender}, but the dealer then gets a blackjack, which takes the whole bet here"
+    if hand.total > 21:
         return f"You {'go over 21' if beginner else 'bust'} with {yours}"
-    elif hand.outcome == "blackjack":
-        return "You have blackjack"
+    if hand.outcome == "blackjack":
+        payout = RULE_SPECS["blackjack_pays"].phrase(rules.blackjack_pays)
+        return f"You have blackjack: an ace and a ten as your first two cards. A {payout}"
     if dealer.total > 21:
         return f"Dealer {'goes over 21' if beginner else 'busts'} with {dealers}"
     if yours == dealers or not hand.won:
         return f"You both have {dealers}" + (", and the dealer wins ties" if hand.won else "")
     if hand.won > 0:
         return f"Your {yours} beats the dealer's {dealers}"
-    return f"Dealer's {dealers} beats your {yours}"
+    return f"Dealer's {dealers}{', an ace and a ten,' * dealer.natural} beats your {yours}"
+
+
+def _split_sentences(
+    hands: Sequence[HandView], dealer: HandView, rules: Rules, beginner: bool
+) -> Iterator[str]:
+    bust, busts = ("go over 21", "goes over 21") if beginner else ("bust", "busts")
+    standing = [str(hand.total) for hand in hands if hand.total <= 21]
+    lost = len(hands) - len(standing)
+    if hands[0].cards[0].value == 1:
+        if not rules.hit_split_aces:
+            yield "Split aces get only one card each"
+        if any(hand.total == 21 and len(hand.cards) == 2 for hand in hands):
+            yield "After a split, 21 is not a blackjack"
+    if not standing:
+        yield f"All of your hands {bust}"
+        return
+    if lost == 1:
+        yield f"One hand {busts} first, and loses"
+    elif lost:
+        yield f"{'Two' if lost == 2 else 'Three'} hands {bust} first, and lose"
+    dealers = dealer.label.removeprefix("soft ")
+    verb = f"{busts} with" if dealer.total > 21 else "has"
+    yours = " and ".join(filter(None, [", ".join(standing[:-1]), standing[-1]]))
+    yield f"Dealer {verb} {dealers}, against your {yours}"
+    if any(hand.outcome == "returned" for hand in hands):
+        yield "Only your first bet is lost"
 
 
 def insurance_won(player: PlayerView) -> Decimal:
@@ -142,7 +178,17 @@ def second_opinion(hint: Hint) -> str | None:
 
 def mistake_lines(grade: Grade) -> tuple[str, str]:
     """Return a sentence that names a mistake, and one that explains the right move."""
-    return f"{grade}.", f"{capitalize(grade.reason)}."
+    if grade.cell == "bet":
+        mistake = f"Your strategy says to {grade.right_move}, not to {grade.move}."
+    elif grade.cell == "insurance":
+        verb = "take" if grade.right_move == "insure" else "decline"
+        mistake = f"The right move was to {verb} insurance."
+    else:
+        moves = f"to {grade.right_move}, not to {grade.move}"
+        mistake = f"With {grade.situation}, the right move was {moves}."
+    if grade.cost >= 0.005:
+        mistake += f" That cost {grade.cost:,.2f} chips on average."
+    return mistake, f"{capitalize(grade.reason)}."
 
 
 def bust_text(hint: Hint) -> str | None:

@@ -18,8 +18,9 @@ _WAIT_SECONDS = 20
 _SCHEMA = """
 CREATE TABLE profiles (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_key TEXT NOT NULL UNIQUE,
-    chips INTEGER NOT NULL, restarts INTEGER NOT NULL DEFAULT 0, owner TEXT, used_at REAL NOT NULL
+    chips INTEGER NOT NULL, restarts INTEGER NOT NULL DEFAULT 0, link TEXT, used_at REAL NOT NULL
 );
+CREATE TABLE browsers (id TEXT PRIMARY KEY, link TEXT NOT NULL);
 CREATE TABLE rounds (
     id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL REFERENCES profiles, time REAL NOT NULL,
     rules TEXT NOT NULL, true_count REAL NOT NULL, bet INTEGER NOT NULL, hands TEXT NOT NULL,
@@ -32,6 +33,7 @@ CREATE TABLE decisions (
     cards TEXT NOT NULL, true_count REAL NOT NULL, level TEXT NOT NULL, move TEXT NOT NULL,
     right_move TEXT NOT NULL, mistake INTEGER NOT NULL, cost REAL NOT NULL
 );
+CREATE INDEX decisions_by_round ON decisions (round_id);
 CREATE TABLE practice (
     profile_id INTEGER NOT NULL REFERENCES profiles, item TEXT NOT NULL, priority REAL NOT NULL,
     PRIMARY KEY (profile_id, item)

@@ -3,6 +3,7 @@
 Amounts are returned in chips. A `rules` argument keeps only the rounds played under those rules.
 """
 
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -33,34 +34,20 @@ ROUND_COLUMNS = (
     "chips",
     "decisions",
 )
-_DECISION_COLUMNS = (
-    "cell",
-    "cards",
-    "true_count",
-    "level",
-    "move",
-    "right_move",
-    "mistake",
-    "cost",
-)
 
 
 def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[str, Any]:
     """Return the totals, the progress over periods of equal length, weakest hands and drills."""
-    sql = f"SELECT id FROM rounds WHERE {_ROUND_FILTER} ORDER BY id"
-    ids = store.query(sql, profile.id, rules)
-    period_length = max(math.ceil(len(ids) / _MAX_PERIODS), 1)
-    periods = [
-        store.query(
-            "SELECT max(time), sum(bet > 0), sum(won), sum(expected), sum(decisions), "
-            f"sum(mistakes) FROM rounds WHERE {_ROUND_FILTER} AND id BETWEEN ?3 AND ?4",
-            profile.id,
-            rules,
-            ids[start][0],
-            ids[min(start + period_length, len(ids)) - 1][0],
-        )[0]
-        for start in range(0, len(ids), period_length)
-    ]
+    played = f"FROM rounds WHERE {_ROUND_FILTER}"
+    ((count,),) = store.query(f"SELECT count(*) {played}", profile.id, rules)
+    periods = store.query(
+        "SELECT max(time), sum(bet > 0), sum(won), sum(expected), sum(decisions), sum(mistakes) "
+        f"FROM (SELECT *, (row_number() OVER (ORDER BY id) - 1) / ?3 AS period {played}) "
+        "GROUP BY period ORDER BY period",
+        profile.id,
+        rules,
+        math.ceil(count / _MAX_PERIODS),
+    )
     totals = [sum(period[column] for period in periods) for column in range(1, 6)]
     # A cell's right move may depend on the count or on the cards, so each has its own row.
     weakest = store.query(
@@ -127,36 +114,25 @@ def cumulative_results(store: Store, profile: Profile) -> list[tuple[int, float,
 
 def history(store: Store, profile: Profile, rules: str | None = None) -> Iterator[dict[str, Any]]:
     """Yield every round with its decisions, oldest first."""
-
-    def rows(table: str, select: str) -> Iterator[Any]:
-        """Read a page at a time, so that memory stays small and a running game can still write."""
-        sql = f"{select} WHERE {_ROUND_FILTER} AND {table}.id > ?3 ORDER BY 1 LIMIT {_PAGE_ROWS}"
-        last_id = -1
-        while page := store.query(sql, profile.id, rules, last_id):
-            yield from page
-            last_id = page[-1][0]
-
-    rounds = rows(
-        "rounds",
+    decisions = (
+        "SELECT json_group_array(json_object('cell', cell, 'cards', cards, "
+        "'true_count', true_count, 'level', level, 'move', move, 'right_move', right_move, "
+        "'mistake', mistake, 'cost', round(cost / 100, 2))) "
+        "FROM decisions WHERE round_id = rounds.id"
+    )
+    # A page at a time, so that memory stays small and a running game can still write.
+    sql = (
         "SELECT id, time, rules, true_count, bet / 100, hands, dealer, won, "
-        "round(expected / 100, 2), chips FROM rounds",
+        f"round(expected / 100, 2), chips, ({decisions}) "
+        f"FROM rounds WHERE {_ROUND_FILTER} AND id > ?3 ORDER BY id LIMIT {_PAGE_ROWS}"
     )
-    # A round is saved together with its decisions, so the two tables are in the same order.
-    decisions = rows(
-        "decisions",
-        "SELECT decisions.id, round_id, cell, cards, decisions.true_count, level, move, "
-        "right_move, mistake, round(cost / 100, 2) "
-        "FROM decisions CROSS JOIN rounds ON rounds.id = round_id",
-    )
-    decision = next(decisions, None)
-    for round_id, time, *rest in rounds:
-        own = []
-        while decision and decision[1] <= round_id:
-            own.append(dict(zip(_DECISION_COLUMNS, decision[2:], strict=True)))
-            decision = next(decisions, None)
-        values = (profile.name, _iso_time(time), *rest, own)
-        row: dict[str, Any] = dict(zip(ROUND_COLUMNS, values, strict=True))
-        yield row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])}
+    last_id = -1
+    while page := store.query(sql, profile.id, rules, last_id):
+        last_id = page[-1][0]
+        for _, time, *rest, own_decisions in page:
+            values = (profile.name, _iso_time(time), *rest, json.loads(own_decisions))
+            row: dict[str, Any] = dict(zip(ROUND_COLUMNS, values, strict=True))
+            yield row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])}
 
 
 def _drill_totals(store: Store, profile: Profile) -> list[dict[str, Any]]:

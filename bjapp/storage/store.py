@@ -7,12 +7,11 @@ open stake. A profile is in one game at a time, so no chip can be staked twice.
 
 import contextlib
 import functools
-import json
 import secrets
 import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,7 +20,6 @@ from bjapp.storage.database import Database
 from bjenv.checks import InputError
 
 DEFAULT_PROFILE = "Player"
-_NO_PROFILE = 0  # the settings under this id are the browsers' records, by the browsers' ids
 _MAX_FORMER_NAMES = 10  # for one profile
 
 
@@ -33,18 +31,7 @@ class Profile:
     name: str
     chips: int
     restarts: int
-    owner: str | None  # a hash of the secret of the browser that owns the profile
-
-
-@dataclass
-class BrowserRecord:
-    """What the web table remembers about a browser from one start to the next."""
-
-    invited: bool = False  # whether it has ever come as a friend
-    hosted: bool = False  # whether it has ever been the host
-    usual_profile: int | None = None  # the one that it plays, unless a flag names another
-    last_profile: int | None = None
-    lost_names: list[str] = field(default_factory=list)  # lost profiles that it is yet to hear of
+    link: str  # the key in the link that signs a browser in to the profile
 
 
 class StoreWriter(Protocol):
@@ -72,7 +59,7 @@ class Store(Database):
 
     def profiles(self, where: str = "1", *values: Any) -> list[Profile]:
         """Return the profiles that match an SQL condition, the most recently used first."""
-        columns = "id, name, chips, restarts, owner"
+        columns = "id, name, chips, restarts, link"
         sql = f"SELECT {columns} FROM profiles WHERE {where} ORDER BY used_at DESC"
         return [Profile(*row) for row in self.query(sql, *values)]
 
@@ -83,66 +70,53 @@ class Store(Database):
         found = self.profiles("name_key = ?", key) or self.profiles(by_former_name, key)
         return found[0] if found else None
 
-    def open_profile(self, name: str, chips: int, owner: str | None = None) -> Profile:
+    def open_profile(self, name: str, chips: int) -> Profile:
         """Find or create a profile. It is given these chips if it has not yet played a round."""
         if existing := self.find(name):
             name = existing.name
         self.query(
-            "INSERT INTO profiles (name, name_key, chips, owner, used_at) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (name_key) DO UPDATE "
-            "SET used_at = excluded.used_at, owner = coalesce(excluded.owner, owner), "
+            "INSERT INTO profiles (name, name_key, chips, link, used_at) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (name_key) DO UPDATE SET used_at = excluded.used_at, "
             "chips = CASE WHEN EXISTS (SELECT 1 FROM rounds WHERE profile_id = profiles.id) "
             "THEN chips ELSE excluded.chips END",
             name,
             name_key(name),
             chips,
-            owner,
+            new_key(),
             time.time(),
         )
         return self.profiles("name_key = ?", name_key(name))[0]
 
-    def rename(self, profile: int, name: str, keep_former: bool) -> None:
-        """Rename a profile. With `keep_former`, commands that use the old name keep working."""
+    def rename(self, profile: int, name: str) -> None:
+        """Rename a profile. Its former names still find it, so no other profile may take them."""
         with self.transaction():
-            if keep_former:
-                sql = "REPLACE INTO former_names SELECT name_key, id FROM profiles WHERE id = ?"
-                self.query(sql, profile)
-                self.query(
-                    "DELETE FROM former_names WHERE rowid IN (SELECT rowid FROM former_names "
-                    "WHERE profile_id = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?) "
-                    "AND name_key != ?",
-                    profile,
-                    _MAX_FORMER_NAMES,
-                    name_key(DEFAULT_PROFILE),
-                )
+            holder = self.find(name)
+            # The host link opens the default profile by its name, even before it exists.
+            is_reserved = name_key(name) == name_key(DEFAULT_PROFILE)
+            if (holder and holder.id != profile) or (is_reserved and not holder):
+                raise InputError("that name is taken; if its profile is yours, open its link")
+            sql = "REPLACE INTO former_names SELECT name_key, id FROM profiles WHERE id = ?"
+            self.query(sql, profile)
+            self.query(
+                "DELETE FROM former_names WHERE rowid IN (SELECT rowid FROM former_names "
+                "WHERE profile_id = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?) AND name_key != ?",
+                profile,
+                _MAX_FORMER_NAMES,
+                name_key(DEFAULT_PROFILE),
+            )
             sql = "UPDATE profiles SET name = ?, name_key = ? WHERE id = ?"
             self.query(sql, name, name_key(name), profile)
 
+    def opened_link(self, browser: str) -> str | None:
+        """Return the key of the profile link that a browser opened last. It may be outdated."""
+        rows = self.query("SELECT link FROM browsers WHERE id = ?", browser)
+        return rows[0][0] if rows else None
+
+    def sign_in(self, browser: str, link: str) -> None:
+        self.query("REPLACE INTO browsers VALUES (?, ?)", browser, link)
+
     def has_played(self, profile: int) -> bool:
         return bool(self.query("SELECT 1 FROM rounds WHERE profile_id = ? LIMIT 1", profile))
-
-    def transfer_owner(self, old_owner: str, new_owner: str) -> None:
-        """Give all of one browser's profiles to another, which is the same under another name."""
-        old, new = self.browser(old_owner), self.browser(new_owner)
-        merged = {name: value or vars(old)[name] for name, value in vars(new).items()}
-        self.save_browser(new_owner, BrowserRecord(**merged))
-        self.query("UPDATE profiles SET owner = ? WHERE owner = ?", new_owner, old_owner)
-
-    def browser(self, browser_id: str) -> BrowserRecord:
-        """Return a browser's record, which is blank for one that has never come."""
-        sql = "SELECT value FROM settings WHERE profile_id = ? AND name = ?"
-        for (value,) in self.query(sql, _NO_PROFILE, browser_id):
-            with contextlib.suppress(ValueError, TypeError):
-                return BrowserRecord(**json.loads(value))
-        return BrowserRecord()
-
-    def save_browser(self, browser_id: str, record: BrowserRecord) -> None:
-        self.save_settings(_NO_PROFILE, {browser_id: json.dumps(vars(record))})
-
-    def is_friends(self, profile: Profile) -> bool:
-        """Return whether a profile belongs to a friend's browser, and not to the host."""
-        record = self.browser(profile.owner) if profile.owner else None
-        return record is not None and (record.invited or not record.hosted)
 
     def settings(self, profile: int) -> dict[str, str]:
         """Return a profile's settings, as JSON text by name."""
@@ -237,6 +211,11 @@ class Store(Database):
 
 def store_path() -> Path:
     return data_folder() / "play.sqlite3"
+
+
+def new_key() -> str:
+    """Return a secret of 128 bits, for a link."""
+    return secrets.token_urlsafe(16)
 
 
 def name_key(name: str) -> str:

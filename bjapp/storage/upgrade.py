@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import secrets
 import sqlite3
 
 VERSION = 3
@@ -25,36 +26,31 @@ def upgrade(db: sqlite3.Connection) -> None:
             db.execute(f"CREATE TABLE {table}")
     if version < 3:
         db.execute("ALTER TABLE practice RENAME COLUMN debt TO priority")
-        _record_browsers(db)
+        db.execute("CREATE INDEX decisions_by_round ON decisions (round_id)")
+        _replace_owners_with_links(db)
         _drop_unread_charts(db)
     db.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _record_browsers(db: sqlite3.Connection) -> None:
-    """Give a record to each browser that owns a profile and has none.
+def _replace_owners_with_links(db: sqlite3.Connection) -> None:
+    """Give each profile a link, and sign each browser in to the profile that it owned.
 
-    The host's profiles had the setting "hosts", or before that, the host owned the default profile.
-    Any other browser was a friend.
+    Of several, that is its usual one, which the settings of profile 0 held, or else its latest.
     """
-    hosts_profiles = (
-        db.execute("SELECT profile_id FROM settings WHERE name = 'hosts'").fetchall()
-        or db.execute("SELECT id FROM profiles WHERE name_key = 'player'").fetchall()
-        or db.execute("SELECT profile_id FROM former_names WHERE name_key = 'player'").fetchall()
-    )
-    owned: dict[str, list[int]] = {}
-    sql = "SELECT owner, id FROM profiles WHERE owner IS NOT NULL ORDER BY used_at DESC"
-    for browser, profile in db.execute(sql):
-        owned.setdefault(browser, []).append(profile)
-    for browser, profiles in owned.items():
-        hosted = any((profile,) in hosts_profiles for profile in profiles)
-        record = {
-            "invited": not hosted,
-            "hosted": hosted,
-            "usual_profile": profiles[0],
-            "last_profile": profiles[0],
-        }
-        db.execute("INSERT OR IGNORE INTO settings VALUES (0, ?, ?)", (browser, json.dumps(record)))
-    db.execute("DELETE FROM settings WHERE name = 'hosts'")
+    db.execute("CREATE TABLE browsers (id TEXT PRIMARY KEY, link TEXT NOT NULL)")
+    db.execute("ALTER TABLE profiles RENAME COLUMN owner TO link")
+    usual = {}
+    for browser, record in db.execute("SELECT name, value FROM settings WHERE profile_id = 0"):
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            usual[browser] = json.loads(record)["usual_profile"]
+    profiles = db.execute("SELECT id, link FROM profiles ORDER BY used_at DESC").fetchall()
+    for profile, browser in profiles:
+        link = secrets.token_urlsafe(16)
+        db.execute("UPDATE profiles SET link = ? WHERE id = ?", (link, profile))
+        if browser:
+            on_conflict = "REPLACE" if usual.get(browser) == profile else "IGNORE"
+            db.execute(f"INSERT OR {on_conflict} INTO browsers VALUES (?, ?)", (browser, link))
+    db.execute("DELETE FROM settings WHERE profile_id = 0 OR name = 'hosts'")
 
 
 def _drop_unread_charts(db: sqlite3.Connection) -> None:

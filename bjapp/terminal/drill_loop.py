@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bjapp.coach.drills import Drill, Question
+from bjapp.game.wording import share_text
 from bjapp.storage.database import StoreError
 from bjapp.terminal import drawing
 from bjapp.terminal.console import HELP_WORDS, Quit, ask, key_hints, new_console, parse_move
@@ -30,7 +31,7 @@ def run_drill(drill: Drill, questions: int, priorities: Callable[[], Mapping[str
             console.print(f"\n{number} of {questions}. {question.prompt}")
             _show_cards(console, question)
             _ask_answer(console, drill, question)
-    share = f" ({drill.correct / drill.asked:.0%})" if drill.asked else ""
+    share = f" ({share_text(drill.correct / drill.asked)})" if drill.asked else ""
     console.print(f"\n{drill.correct} of {drill.asked} right{share}.", style="bold")
 
 

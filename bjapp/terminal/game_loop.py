@@ -111,6 +111,7 @@ class TerminalGame:
         accepted = self._ask(seat, lambda _: prompt, parsing.yes_or_no)
         if accepted:
             game.start_again(index)
+            self._manual_bettors.discard(seat)
         return accepted
 
     def _ask_count(self, seat: Seat) -> None:
@@ -253,23 +254,23 @@ class TerminalGame:
         self._quit_requested.set()
 
     def _draw(self, viewer: Seat | None, lines: Sequence[Text]) -> None:
-        """Draw the table, as many of the latest outcomes and mistakes as fit, `lines` and notes."""
+        """Draw the table, the latest round's outcomes and mistakes, `lines` and the notes."""
         width = min(self.console.width, _MAX_WIDTH)
         players = self.people or self.game.seated()
         show_name = len(players) > 1
-        blocks = [screen.outcome_lines(self.game, index, show_name) for index, _ in self.people]
-        for _, seat in players:
-            blocks += screen.mistake_lines(self.game, seat, show_name)
-        mistakes = [self._wrap(block, width) for block in blocks if block]
+        outcomes = [screen.outcome_lines(self.game, index, show_name) for index, _ in self.people]
+        by_seat = [screen.mistake_lines(self.game, seat, show_name) for _, seat in players]
+        blocks = [self._wrap(block, width) for block in itertools.chain(outcomes, *by_seat)]
         lines = self._wrap(lines, width)
         footer_height = len(lines) + len(self._wrap(self.notes, self.console.width)) + 1
         height = self.console.height - footer_height if self.interactive else _PIPED_HEIGHT
-        last_mistake_height = len(mistakes[-1]) if mistakes else 0
-        table = screen.table_lines(self.game, viewer, width, height - last_mistake_height)
+        # Until a round's end there is a later screen, so the oldest mistakes can give way.
+        kept = blocks if self.game.view.phase == "bet" else blocks[-1:]
+        table = screen.table_lines(self.game, viewer, width, height - sum(map(len, kept)))
         spare_height = height - len(table)
-        while len(mistakes) > 1 and sum(map(len, mistakes)) > spare_height:
-            del mistakes[0]
-        feedback = list(itertools.chain(*mistakes))
+        while len(blocks) > len(kept) and sum(map(len, blocks)) > spare_height:
+            del blocks[0]
+        feedback = list(itertools.chain(*blocks))
         gap = [Text()] if spare_height > len(feedback) else []
         self._clear()
         for line in [*table, *gap, *feedback, *lines]:

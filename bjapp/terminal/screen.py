@@ -78,7 +78,8 @@ def outcome_lines(game: Game, index: int, show_name: bool) -> list[Text]:
     view, seat = game.last_round, game.seats[index]
     if game.view.phase != "bet" or not (view and seat and view.players[index].bet):
         return []
-    text = wording.outcome_text(view.players[index], view.dealer, seat.coaching.beginner)
+    beginner = seat.coaching.beginner
+    text = wording.outcome_text(view.players[index], view.dealer, game.rules, beginner)
     return [Text(f"{seat.name}: {text}." if show_name else f"{text}.")] if text else []
 
 
@@ -149,7 +150,7 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
     if review.accuracy is not None:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
         cost = f"; mistakes cost {review.cost:,.2f} on average" if review.mistakes else ""
-        lines.append(Text(f"  Accuracy {review.accuracy:.0%} ({correct}){cost}"))
+        lines.append(Text(f"  Accuracy {wording.share_text(review.accuracy)} ({correct}){cost}"))
     if costliest := review.costliest_for(seat.coaching):
         lines.append(Text("  Costliest mistakes:"))
     for mistake, reason in map(wording.mistake_lines, costliest):

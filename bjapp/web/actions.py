@@ -18,28 +18,28 @@ from bjapp.storage import stats
 from bjapp.storage.store import Store
 from bjapp.web import messages
 from bjapp.web.lobby import Lobby
-from bjapp.web.room import ActiveDrill, Room, Visitor
+from bjapp.web.room import ActiveDrill, Room, Tab, Visitor
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game import rules_input
 from bjenv.game.table import MAX_SEATS
 
 # These messages concern only the side panel, so they do not dismiss the table's notices.
-_PANEL_MESSAGES = (messages.AskHistory, messages.AskDrill, messages.DrillAnswer)
+_PANEL_MESSAGES = ("history", "links", "drill", "answer")
 
 
-async def handle(lobby: Lobby, visitor: Visitor, message: messages.Message) -> None:
+async def handle(lobby: Lobby, visitor: Visitor, tab: Tab, message: messages.Message) -> None:
     """Carry out a message, or raise an `InputError` and change nothing."""
-    if message.id in visitor.recent_message_ids or not visitor.room:
+    if message.id in visitor.recent_message_ids or tab.is_signed_out or not visitor.room:
         return
     visitor.recent_message_ids.append(message.id)
     previous_notices = list(visitor.notices)
     answers_welcome = visitor.is_new and isinstance(message, messages.SetCoaching)
-    if not (answers_welcome or isinstance(message, _PANEL_MESSAGES)):
+    if not (answers_welcome or message.type in _PANEL_MESSAGES):
         visitor.notices = []
         visitor.round_summary = None
     try:
-        await _MessageHandler(lobby, visitor).dispatch(message)
+        await _MessageHandler(lobby, visitor, tab).dispatch(message)
     except InputError:
         visitor.notices = previous_notices
         raise
@@ -51,9 +51,10 @@ async def handle(lobby: Lobby, visitor: Visitor, message: messages.Message) -> N
 class _MessageHandler:
     """Acts for one visitor. Play continues during an `await`, so checks are repeated after one."""
 
-    def __init__(self, lobby: Lobby, visitor: Visitor) -> None:
+    def __init__(self, lobby: Lobby, visitor: Visitor, tab: Tab) -> None:
         self.lobby = lobby
         self.visitor = visitor
+        self.tab = tab
         self.write_queue = lobby.write_queue
 
     @property
@@ -67,13 +68,13 @@ class _MessageHandler:
         match message:
             case messages.PlaceBet():
                 self.room.bet(visitor, message.amount, message.step)
-            case messages.TakeBack():
+            case messages.Command(type="take_back"):
                 self.room.game.withdraw_bet(self.room.seat_index(visitor))
-            case messages.DealMeIn():
-                visitor.away = False
+            case messages.Command(type="deal_me_in"):
+                visitor.away = visitor.watches_round = False
             case messages.MakeMove():
                 self.room.move(visitor, message.move, message.step)
-            case messages.StartAgain():
+            case messages.Command(type="start_again"):
                 self.room.game.start_again(self.room.seat_index(visitor))
             case messages.SetCoaching():
                 self._set_coaching(message)
@@ -83,19 +84,23 @@ class _MessageHandler:
                 self._answer_quiz(message.answer)
             case messages.SetName():
                 await self._set_name(player_name(message.name))
-            case messages.MakeRecoveryLink():
-                await self._make_recovery_link(player_name(message.name))
+            case messages.Command(type="links"):
+                await self._list_links()
+            case messages.ReplaceLink():
+                self._check_is_host()
+                await self.lobby.replace_link(message.key, self.tab.browser)
+                await self._list_links()
             case messages.SetRules():
                 await self._set_rules(message)
             case messages.AddBot():
                 await self._add_bot(message.agent)
-            case messages.RemoveBot():
-                self._remove_bot(message.name)
-            case messages.Leave():
+            case messages.FreeSeat():
+                self._free_seat(message.name)
+            case messages.Command(type="leave"):
                 await self._leave()
-            case messages.GoBack():
+            case messages.Command(type="go_back"):
                 self.lobby.join(visitor, visitor.return_table)
-            case messages.AskHistory():
+            case messages.Command(type="history"):
                 visitor.history = await self.write_queue.run(self._read_history)
             case messages.AskDrill():
                 await self._ask_drill(message.kind)
@@ -135,26 +140,12 @@ class _MessageHandler:
         self.visitor.notify(self.room.game.answer_quiz(seat, answer))
 
     async def _set_name(self, name: str) -> None:
-        visitor = self.visitor
-        self.room.check_can_leave(visitor)  # the name may switch the seat to another profile
-        login = await self.write_queue.run(
-            lambda store: self.lobby.profiles.rename_or_switch(
-                store, name, visitor.browser_id, visitor.profile_id
-            )
-        )
-        if login:
-            self.lobby.switch_profile(visitor, login)
-            self.lobby.greet(visitor, login)
-        else:
-            self.room.game.rename(self.room.seat_index(visitor), name)
+        await self.write_queue.run(lambda store: store.rename(self.visitor.profile_id, name))
+        self.room.game.rename(self.room.seat_index(self.visitor), name)
 
-    async def _make_recovery_link(self, name: str) -> None:
-        if not self.visitor.is_host:
-            raise InputError("only the host can make a recovery link")
-        profile = await self.write_queue.run(lambda store: store.find(name))
-        if not profile:
-            raise InputError(f"there is no profile named {name}")
-        self.visitor.made_recovery = profile.name, self.lobby.profiles.new_recovery_key(profile)
+    async def _list_links(self) -> None:
+        self._check_is_host()
+        self.tab.profiles = await self.write_queue.run(Store.profiles)
 
     async def _set_rules(self, message: messages.SetRules) -> None:
         self._check_can_change_table()
@@ -163,11 +154,11 @@ class _MessageHandler:
         self._check_can_change_table()
 
         old_game = self.room.game
-        settings = dataclasses.replace(self.lobby.options.table_settings, cards=None)
+        settings = dataclasses.replace(self.lobby.table_settings_for(self.visitor.seat), cards=None)
         game = Game(coach, self.write_queue, settings, MAX_SEATS)
         sentences = ["The rules have changed, with a new shoe; any bets were returned."]
         min_bet, max_bet = settings.limits(rules)
-        if (min_bet, max_bet) != settings.limits(old_game.rules):
+        if (min_bet, max_bet) != (old_game.table.min_bet, old_game.table.max_bet):
             sentences.append(f"Bets are now {min_bet:,} to {max_bet:,}.")
         for index, seat in old_game.seated():
             if not seat.bot:
@@ -196,14 +187,19 @@ class _MessageHandler:
         taken_names = [seat.name for _, seat in game.seated()]
         game.sit(self.room.find_empty_seat(), Seat.for_bot(agent, taken_names))
 
-    def _remove_bot(self, name: str) -> None:
+    def _free_seat(self, name: str) -> None:
         self._check_can_change_table()
-        game = self.room.game
-        for index, seat in game.seated():
-            if seat.bot and seat.name == name:
-                game.sit(index, None)
-                return
-        raise InputError("that agent has already left")
+        room = self.room
+        index = next((index for index, seat in room.game.seated() if seat.name == name), None)
+        if index is None:
+            raise InputError("that player has already left")
+        if player := next((each for each in room.visitors if each.seat.name == name), None):
+            self._check_is_host()
+            if player.tabs:
+                raise InputError("only a player who is offline can be removed")
+            room.evict(player)
+        else:
+            room.game.sit(index, None)
 
     async def _leave(self) -> None:
         old_code = self.room.code
@@ -237,8 +233,12 @@ class _MessageHandler:
         seconds = time.monotonic() - active.asked_at
         active.result = active.drill.grade(active.question, answer, seconds)
 
+    def _check_is_host(self) -> None:
+        if not self.tab.is_host:
+            raise InputError("only the host can do that")
+
     def _check_can_change_table(self) -> None:
-        if self.room.owner is not self.visitor:
+        if not self.room.may_be_changed_by(self.visitor, self.tab):
             raise InputError("only the host, or else the first player at the table, can change it")
         if self.room.game.view.phase != "bet":
             raise InputError("wait until the round is over")

@@ -1,6 +1,6 @@
 """The messages that a browser may send over its WebSocket, and their validation.
 
-No message names a seat, so a player can act only for the seat that belongs to their browser.
+No bet or move names a seat, so a player can act only for their own.
 """
 
 import functools
@@ -27,6 +27,7 @@ class Message(BaseModel):
     """The base of all messages. `parse_message` accepts every direct subclass in this module."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
+    type: str
     id: _ShortText  # a message that repeats a recent id is ignored
 
 
@@ -38,24 +39,16 @@ class PlaceBet(Message):
     amount: _ShortText
 
 
-class TakeBack(Message):
-    type: Literal["take_back"]
+class Command(Message):
+    """A message that has only its type. "leave" is for a new table, and "go_back" undoes that."""
 
-
-class DealMeIn(Message):
-    """Return to the game after missing a bet."""
-
-    type: Literal["deal_me_in"]
+    type: Literal["take_back", "deal_me_in", "start_again", "leave", "go_back", "history", "links"]
 
 
 class MakeMove(Message):
     type: Literal["move"]
     step: int  # the `Room.step` that the player saw
     move: _ShortText
-
-
-class StartAgain(Message):
-    type: Literal["start_again"]
 
 
 class SetCoaching(Message):
@@ -83,17 +76,15 @@ class QuizAnswer(Message):
 
 
 class SetName(Message):
-    """Rename the player's profile, or switch to the profile that has this name."""
-
     type: Literal["name"]
     name: _ShortText
 
 
-class MakeRecoveryLink(Message):
-    """As the host, make a link that moves the profile with this name to another browser."""
+class ReplaceLink(Message):
+    """As the host, give a profile a new link in place of the one with this key."""
 
-    type: Literal["recovery"]
-    name: _ShortText
+    type: Literal["replace_link"]
+    key: _ShortText
 
 
 class SetRules(Message):
@@ -109,25 +100,11 @@ class AddBot(Message):
     agent: _ShortText
 
 
-class RemoveBot(Message):
-    type: Literal["remove_bot"]
+class FreeSeat(Message):
+    """Remove an agent, or as the host a player who is offline."""
+
+    type: Literal["remove"]
     name: Annotated[str, Field(max_length=300)]
-
-
-class Leave(Message):
-    """Leave the table for a new one."""
-
-    type: Literal["leave"]
-
-
-class GoBack(Message):
-    """Join the table that the player left, lost a seat at, or found full."""
-
-    type: Literal["go_back"]
-
-
-class AskHistory(Message):
-    type: Literal["history"]
 
 
 class AskDrill(Message):

@@ -4,12 +4,14 @@ import asyncio
 import secrets
 import time
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from bjapp.coach.drills import AnswerResult, Drill, Question
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
+from bjapp.storage.store import Profile
 from bjenv import Rules
 from bjenv.checks import InputError
 
@@ -50,24 +52,33 @@ class ActiveDrill:
 
 
 @dataclass(eq=False)
-class Visitor:
-    """The server's state for one browser, which all of its tabs share."""
+class Tab:
+    """One connection. The host's rights belong to its browser, and never to its profile."""
 
-    browser_id: str
-    seat: Seat
+    browser: str
     is_host: bool
-    used_host_key: bool = False
-    has_only_reconnected: bool = True  # all its tabs so far were left open from an earlier start
-    recovery_key: str | None = None  # of the last recovery link that it opened
-    made_recovery: tuple[str, str] | None = None  # the profile and key of the last that it made
-    next_seat: Seat | None = None  # another profile's, which replaces `seat` after any open hands
-    is_new: bool = False  # whether the page offers the beginner's game
-    rules: Rules | None = None  # for any table that opens for this player; None for the default
+    changed: asyncio.Event = field(default_factory=asyncio.Event)  # set when the state may change
+    is_signed_out: bool = False
+    sign_out_reason: str | None = None  # without one, the page reconnects by itself
+    profiles: list[Profile] = field(default_factory=list)  # all, once the host asks for their links
+
+
+@dataclass(eq=False)
+class Visitor:
+    """The server's state for one profile, which all the tabs of all its browsers share."""
+
+    seat: Seat
+    link: str
+    rules: Rules  # for any table that opens for this player
+    is_new: bool  # whether the page offers the beginner's game
+    browsers: set[str] = field(default_factory=set)
+    is_host: bool = False  # whether any of the tabs is the host's, or the last one was
     room: "Room | None" = None
     return_table: str | None = None  # a table that the player left, lost a seat at, or found full
-    tabs: set[asyncio.Event] = field(default_factory=set)  # each is set when the state may change
-    disconnected_at: float = 0.0
+    tabs: set[Tab] = field(default_factory=set)
+    disconnected_at: float = field(default_factory=time.monotonic)
     away: bool = False  # the player missed a bet, so the table no longer waits for them
+    watches_round: bool = False  # the player chose to sit out the round that was dealt last
     timed_out: bool = False  # in the current round
     round_summary: str | None = None  # how the last round ended, for a tab that missed it
     recent_message_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
@@ -80,16 +91,29 @@ class Visitor:
         assert self.seat.profile is not None
         return self.seat.profile
 
-    def take_next_seat(self) -> None:
-        assert self.next_seat is not None
-        self.seat, self.next_seat = self.next_seat, None
-        self.history = self.round_summary = None
+    def add_tab(self, tab: Tab) -> None:
+        self.tabs.add(tab)
+        self.is_host = any(each.is_host for each in self.tabs)
+
+    def remove_tab(self, tab: Tab) -> None:
+        self.tabs.discard(tab)
+        self.disconnected_at = time.monotonic()
+        if self.tabs:
+            self.is_host = any(each.is_host for each in self.tabs)
+
+    def sign_out(self, browsers: Collection[str], reason: str | None = None) -> None:
+        """Take these browsers off the profile, and close their tabs."""
+        self.browsers.difference_update(browsers)
+        for tab in self.tabs:
+            if tab.browser in browsers:
+                tab.is_signed_out, tab.sign_out_reason = True, reason
+        self.refresh_tabs()
 
     def current_drill(self) -> ActiveDrill | None:
-        """Return the active drill, but end it if the rules, level or profile have changed."""
+        """Return the active drill, but end it if the rules or the level have changed."""
         if self.active_drill and self.room:
             coach = self.room.game.coach
-            if not self.active_drill.drill.matches(coach, self.seat.coaching, self.seat.profile):
+            if not self.active_drill.drill.matches(coach, self.seat.coaching):
                 self.active_drill = None
         return self.active_drill
 
@@ -100,7 +124,7 @@ class Visitor:
     def refresh_tabs(self) -> None:
         """Make the connection of each open tab send the latest state."""
         for tab in self.tabs:
-            tab.set()
+            tab.changed.set()
 
 
 class Room:
@@ -121,12 +145,14 @@ class Room:
         self.deadline: float | None = None  # when the countdown ends, if there is one
         self._timer: asyncio.TimerHandle | None = None
         self._timer_step = 0
+        self._timed: set[Visitor] = set()  # those whom the countdown has given their full time
         self._rounds_summarised = 0
 
-    @property
-    def owner(self) -> Visitor | None:
-        """The visitor who sets the rules and agents: the host if present, or else the earliest."""
-        return max(self._present_visitors(), key=lambda visitor: visitor.is_host, default=None)
+    def may_be_changed_by(self, visitor: Visitor, tab: Tab) -> bool:
+        """Return whether a tab may set the rules and agents: the host's, or else the earliest's."""
+        present = self._present_visitors()
+        has_host = any(each.is_host for each in present)
+        return tab.is_host or (not has_host and present[:1] == [visitor])
 
     def seat_index(self, visitor: Visitor) -> int:
         return self.game.seats.index(visitor.seat)
@@ -144,7 +170,7 @@ class Room:
             if not expired:
                 reason = "; a seat is held for a player who is offline" if offline else ""
                 raise InputError(f"that table is full{reason}")
-            self._evict(min(expired, key=lambda visitor: visitor.disconnected_at))
+            self.evict(min(expired, key=lambda visitor: visitor.disconnected_at))
         return self.game.seats.index(None)
 
     def join(self, visitor: Visitor) -> None:
@@ -157,19 +183,20 @@ class Room:
         self.game.sit(index, visitor.seat)
         self.visitors.append(visitor)
         visitor.room = self
+        visitor.notify(*self.game.notes_on_strategy(visitor.seat))
         visitor.seat.grades = []
-        visitor.away = False
-        visitor.disconnected_at = time.monotonic()  # so that they are present before a tab opens
+        visitor.away = visitor.watches_round = False
         self.update()
 
     def has_hands(self, visitor: Visitor) -> bool:
         return bool(self.game.view.players[self.seat_index(visitor)].hands)
 
     def is_sitting_out(self, visitor: Visitor) -> bool:
-        """Return whether the visitor has no part in the round that is open, or in the next one."""
-        if self.game.view.phase != "bet":
-            return not self.has_hands(visitor)
-        return visitor.away or visitor.seat.watching or self._is_broke(visitor)
+        """Return whether the visitor has stepped back from the game, and so waits for nobody."""
+        if self.has_hands(visitor):
+            return False
+        is_watching = visitor.seat.watching if self._is_betting else visitor.watches_round
+        return visitor.away or is_watching or self._is_broke(visitor)
 
     def check_can_leave(self, visitor: Visitor) -> None:
         if self.has_hands(visitor):
@@ -191,7 +218,7 @@ class Room:
 
     def bet(self, visitor: Visitor, amount: str, step: int) -> None:
         self._check_step(step)
-        if self.game.view.phase != "bet":
+        if not self._is_betting:
             raise InputError("bets are closed until the round is settled")
         index = self.seat_index(visitor)
         self.game.bet(index, self.game.parse_bet(index, amount))
@@ -220,14 +247,14 @@ class Room:
         """Deal if all have bet, play the agents' turns, set the countdown and refresh all tabs."""
         game = self.game
         self._summarise_round()
-        self._change_profiles()
         if self._can_deal() and (deal_now or not self.awaited_visitors()):
             self.step += 1
+            for visitor in self.visitors:
+                visitor.watches_round = visitor.seat.watching
             game.deal()
         while game.seat_to_move and game.seat_to_move.bot:
             game.autoplay()
         self._summarise_round()
-        self._change_profiles()
         self._update_countdown()
         for visitor in self.visitors:
             visitor.refresh_tabs()
@@ -240,34 +267,25 @@ class Room:
             visitor.timed_out = True
         self.game.finish_round()
         self._summarise_round()
-        self._change_profiles()
         for visitor in self.visitors:
             visitor.room = None
             visitor.refresh_tabs()
         self.visitors = []
 
-    def _change_profiles(self) -> None:
-        """Seat the visitors who have been given another profile, unless they are in a round."""
-        for visitor in self.visitors:
-            if visitor.next_seat and not self.has_hands(visitor):
-                index = self.seat_index(visitor)
-                if self.game.view.players[index].bet:
-                    visitor.notify(f"The bet of {visitor.seat.name} was returned.")
-                self.game.sit(index, visitor.next_seat)
-                visitor.take_next_seat()
+    def evict(self, visitor: Visitor) -> None:
+        """Free the seat of a visitor who is offline. Any bet is returned."""
+        self._remove(visitor)
+        visitor.return_table = self.code
+        visitor.notify("While you were offline, your seat was freed for another player.")
+
+    @property
+    def _is_betting(self) -> bool:
+        return self.game.view.phase == "bet"
 
     def _remove(self, visitor: Visitor) -> None:
         self.game.sit(self.seat_index(visitor), None)
         self.visitors.remove(visitor)
         visitor.room = None
-
-    def _evict(self, visitor: Visitor) -> None:
-        self._remove(visitor)
-        visitor.return_table = self.code
-        duration = f"{self.limits.seat_hold_seconds / 60:.3g} minutes"
-        visitor.notify(
-            f"You were offline for over {duration}, so your seat went to another player."
-        )
 
     def _summarise_round(self) -> None:
         """If a round has just ended, describe it to the players who may have missed its end."""
@@ -293,14 +311,14 @@ class Room:
         ]
 
     def _is_broke(self, visitor: Visitor) -> bool:
-        return self.game.is_broke(self.seat_index(visitor))
+        return self.game.chips(self.seat_index(visitor)) < self.game.table.min_bet
 
     def _is_ready(self, visitor: Visitor) -> bool:
         """Return whether the visitor has bet, or has chosen to watch the round."""
         return visitor.seat.watching or bool(self.game.view.players[self.seat_index(visitor)].bet)
 
     def _can_deal(self) -> bool:
-        return self.game.view.phase == "bet" and any(map(self._is_ready, self.visitors))
+        return self._is_betting and any(map(self._is_ready, self.visitors))
 
     def _check_step(self, step: int) -> None:
         if step != self.step:
@@ -308,17 +326,22 @@ class Room:
 
     def _update_countdown(self) -> None:
         """Start or stop the countdown, which runs only while a player keeps another waiting."""
-        betting = self.game.view.phase == "bet"
+        betting = self._is_betting
         awaited = self.awaited_visitors()
-        someone_waits = any(visitor not in awaited for visitor in self._present_visitors())
+        others = [visitor for visitor in self._present_visitors() if visitor not in awaited]
+        someone_waits = not all(map(self.is_sitting_out, others))
         needed = bool(awaited) and someone_waits and (not betting or self._can_deal())
-        if self._timer and (not needed or self._timer_step != self.step):
+        if self._timer_step != self.step:
+            self._timed = set()
+        # A new turn starts the countdown again, and so does a latecomer.
+        if self._timer and not (needed and self._timed.issuperset(awaited)):
             self._timer.cancel()
             self._timer = self.deadline = None
         if needed and not self._timer:
             seconds = self.limits.bet_seconds if betting else self.limits.turn_seconds
             self._timer = asyncio.get_running_loop().call_later(seconds, self._on_timeout)
             self._timer_step = self.step
+            self._timed.update(awaited)
             self.deadline = time.monotonic() + seconds
 
     def _on_timeout(self) -> None:

@@ -39,9 +39,7 @@ class RulesJson(TypedDict):
     bots: Sequence[str]  # the agents that can play these rules
 
 
-class RecoveryJson(TypedDict):
-    """A link that moves a profile to the browser that opens it."""
-
+class ProfileLinkJson(TypedDict):
     name: str
     link: str
 
@@ -52,7 +50,8 @@ class SetupJson(RulesJson):
     practice: bool
     owner: bool  # whether this player may change the rules and the agents
     host: bool
-    recovery: RecoveryJson | None  # the last link that this host made
+    own_link: str  # it opens this player's profile in any browser
+    links: Sequence[ProfileLinkJson]  # every profile's, once the host has asked for them
     min_bet: int
     max_bet: int
     most_upload: int  # the maximum size of a strategy upload, in bytes
@@ -84,7 +83,8 @@ class SeatJson(TypedDict):
     insurance_won: float | None
     hands: Sequence[HandJson]
     won: float | None
-    result: str | None  # what decided the round, and what was won
+    result: str | None  # what was won, as in "You win 25"
+    outcome: str | None  # what decided the round
 
 
 class ShoeJson(TypedDict):
@@ -122,7 +122,7 @@ class PlayerJson(TypedDict):
     place: int  # the index of the player's seat
     name: str
     is_new: bool  # whether to offer the beginner's game
-    away: bool  # whether the player missed a bet, so that the table no longer waits for them
+    away: bool  # whether the player sits out until they ask to be dealt in
     way_back: bool  # whether the player can go back to another table
     legal: Sequence[str]
     insurance_question: str | None
@@ -143,7 +143,7 @@ class CoachingJson(TypedDict):
     hide_count: bool
     beginner: bool
     own: str | None  # the name of the player's custom strategy
-    own_rules: RuleValues | None  # the rules of the strategy in use, if they are not the table's
+    own_rules: RuleValues | None  # the rules of the strategy in use, if this table does not fit it
     chart_caveat: str | None  # why the suggestions may differ from the chart
     voice: str  # the name of the agent that gives the hints
     count_start: str | None  # a phrase that gives the running count after a shuffle

@@ -12,6 +12,7 @@ import contextlib
 import errno
 import gc
 import mimetypes
+import os
 import socket
 import sys
 import threading
@@ -27,13 +28,13 @@ from fastapi import FastAPI, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic_core import to_json
+from starlette.status import WS_1000_NORMAL_CLOSURE
 
 from bjapp.storage.store import Store
 from bjapp.web import actions, messages
-from bjapp.web.access import AccessControl
-from bjapp.web.lobby import HOST_TABLE, Lobby, precompute_bet_ramps
-from bjapp.web.profiles import JoinRequest, ServerOptions
-from bjapp.web.room import ServerLimits, Visitor
+from bjapp.web.access import AccessControl, browser_id, key_matches, load_host_key
+from bjapp.web.lobby import HOST_TABLE, Lobby, ServerOptions, precompute_bet_ramps
+from bjapp.web.room import ServerLimits, Tab, Visitor
 from bjapp.web.state import build_state
 from bjenv import checks, parsing
 from bjenv.checks import InputError
@@ -41,6 +42,7 @@ from bjenv.checks import InputError
 _DEFAULT_HOST = "127.0.0.1"
 _DEFAULT_PORT = 8021
 _MAX_FRAME_BYTES = 1 << 16  # a larger frame closes the connection without being read
+_MAX_HEADER_BYTES = 1 << 18  # a browser sends the cookies of all the apps on this machine
 _PING_SECONDS = 5  # a player whose connection goes silent shows as offline within twice this
 _SHUTDOWN_SAVE_SECONDS = 20  # how long shutdown waits for the last rounds to be saved
 _CLOSE_NO_RECONNECT = 4000  # the close code after which the page does not reconnect by itself
@@ -57,25 +59,30 @@ mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text
 
 
 def serve(
-    options: ServerOptions, store: Store, *, host: str | None, port: int | None, open_browser: bool
+    options: ServerOptions, store: Store, host: str | None, port: int | None, *, open_browser: bool
 ) -> None:
     if len(options.seats) - len(options.bots) != 1:
         raise InputError("with --web, --players names you and any bots; friends join by the link")
     host = host or _DEFAULT_HOST
     port = checks.integer("--port", _DEFAULT_PORT if port is None else port, 0, 65_535)
     with _listen(host, port) as listener:
-        access = AccessControl(host, port=listener.getsockname()[1])
+        access = AccessControl(host, listener.getsockname()[1], load_host_key(store.path))
         precompute_bet_ramps(options.coach, [seat.bot for seat in options.bots])
 
-        lobby = Lobby(options, store, ServerLimits())
+        lobby = Lobby(options, store, ServerLimits(), access.networked)
         host_link = f"{access.local_url}/?key={access.host_key}"
-        _print_links(lobby, access, host_link)
+        print(f"Your host link: {host_link}", flush=True)
+        if access.networked:
+            print(f"For others: {access.invitation(HOST_TABLE)}", flush=True)
+        print("The host link is yours alone. Ctrl-C stops the server.", file=sys.stderr)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[host_link], daemon=True).start()
 
+        os.environ["WEBSOCKETS_MAX_LINE_LENGTH"] = str(_MAX_HEADER_BYTES)
         config = uvicorn.Config(
             create_app(lobby, access),
             log_level="warning",
+            h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
             ws="websockets-sansio",
             ws_max_size=_MAX_FRAME_BYTES,
             ws_ping_interval=_PING_SECONDS,
@@ -86,25 +93,6 @@ def serve(
         gc.freeze()  # a full collection of Numba's many objects would stall every table
         with contextlib.suppress(KeyboardInterrupt):
             _Server(config, lobby).run([listener])
-
-
-def _print_links(lobby: Lobby, access: AccessControl, host_link: str) -> None:
-    lines, notes = [], ["Ctrl-C stops the server."]
-    if friend := lobby.profiles.friends_profile:
-        link = access.recovery_link(lobby.profiles.new_recovery_key(friend))
-        lines.append(f"{friend.name} is a friend's profile. This is a recovery link for it: {link}")
-        lines.append(
-            f"The browser that opens it gets {friend.name}. The host's link is {host_link}"
-        )
-    elif access.networked or lobby.options.host_name_given:
-        lines.append(f"The table is at {host_link}")
-    else:
-        lines.append(f"The table is at {access.local_url}/")
-        notes.insert(0, f"The first browser there is the host, and so is any at {host_link}")
-    if access.networked:
-        lines.append(f"That link is yours alone. For others: {access.invitation(HOST_TABLE)}")
-    print(*lines, sep="\n", flush=True)
-    print(*notes, sep="\n", file=sys.stderr, flush=True)
 
 
 class _Server(uvicorn.Server):
@@ -138,7 +126,6 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
             problem = lobby.write_queue.error_text
             print(f"The saved play {problem}, so the last rounds were not saved.", file=sys.stderr)
 
-    access.recovery_keys = lambda: lobby.profiles.recovery_links
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
@@ -153,14 +140,18 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
         return response
 
     @app.get("/")
-    async def page(request: Request) -> Response:
+    async def page(request: Request, key: str = "") -> Response:
         if url := access.redirect_url(request):
             return RedirectResponse(url)
         response = FileResponse(_STATIC / "index.html")
-        alias_id = access.set_cookies(request, response)
-        browser_id = access.browser_id(request)
-        if alias_id and browser_id:
-            lobby.merge_browsers(alias_id, browser_id)
+        browser = access.admit(request, response, key)
+        try:
+            if key_matches(key, access.host_key):
+                await lobby.open_host_link(browser)
+            elif key and not key_matches(key, access.invitation_key):
+                await lobby.open_link(browser, key)
+        except InputError as error:
+            return _refusal_page(parsing.as_sentence(error))
         return response
 
     @app.websocket("/ws")
@@ -173,23 +164,17 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
         await websocket.accept()
         with contextlib.suppress(WebSocketDisconnect):
             try:
-                browser_id = access.browser_id(websocket)
-                if not browser_id:
+                browser = browser_id(websocket)
+                if not browser:
                     raise InputError("the table needs its cookie to know your seat; allow cookies")
-                request = JoinRequest(
-                    browser_id,
-                    has_host_key=access.has_host_key(websocket),
-                    is_local=not access.networked,
-                    invited_to=table,
-                    last_table=was,
-                    is_reconnecting=lost,
-                    recovery_key=access.recovery_key(websocket),
-                )
-                visitor = await lobby.enter(request)
+                tab = Tab(browser, access.is_host(websocket))
+                visitor = await lobby.enter(tab, invited_to=table, last_table=was)
             except InputError as error:
                 await _close(websocket, parsing.as_sentence(error))
             else:
-                await _Connection(websocket, visitor, lobby, access).run()
+                if lost and visitor.round_summary:
+                    visitor.notify(visitor.round_summary)
+                await _Connection(websocket, visitor, tab, lobby, access).run()
 
     return app
 
@@ -198,22 +183,21 @@ class _Connection:
     """One tab's WebSocket. It sends only the latest state, so a slow tab delays no other."""
 
     def __init__(
-        self, websocket: WebSocket, visitor: Visitor, lobby: Lobby, access: AccessControl
+        self, websocket: WebSocket, visitor: Visitor, tab: Tab, lobby: Lobby, access: AccessControl
     ) -> None:
         self._websocket = websocket
         self._visitor = visitor
+        self._tab = tab
         self._lobby = lobby
         self._access = access
         self._limits = lobby.limits
         self._rate_limiter = _TokenBucket(
             lobby.limits.messages_per_second, lobby.limits.message_burst
         )
-        self._state_changed = asyncio.Event()
-        self._last_handled_id: str | None = None
+        self._handled_id: str | None = None
 
     async def run(self) -> None:
         visitor = self._visitor
-        visitor.tabs.add(self._state_changed)
         if visitor.room:
             visitor.room.active_at = time.monotonic()
             visitor.room.update()
@@ -226,8 +210,7 @@ class _Connection:
                     break
         finally:
             sender.cancel()
-            visitor.tabs.discard(self._state_changed)
-            visitor.disconnected_at = time.monotonic()
+            visitor.remove_tab(self._tab)
             if room := visitor.room:
                 room.update()
                 # The table stops waiting for the player once their time to reconnect is over.
@@ -240,13 +223,13 @@ class _Connection:
             self._rate_limiter.take()
             message = self._parse(text)
             message_id = message.id
-            await actions.handle(self._lobby, self._visitor, message)
+            await actions.handle(self._lobby, self._visitor, self._tab, message)
         except InputError as error:
             reason = parsing.as_sentence(error)
             await self._send({"type": "refused", "id": message_id, "text": reason})
         else:
-            self._last_handled_id = message_id
-            self._state_changed.set()
+            self._handled_id = message_id
+            self._tab.changed.set()
 
     def _parse(self, text: str | None) -> messages.Message:
         """Parse a text frame. Only a strategy upload may exceed the usual size limit."""
@@ -266,19 +249,21 @@ class _Connection:
         sent: Mapping[str, object] = {}
         while True:
             try:
-                await asyncio.wait_for(self._state_changed.wait(), self._limits.heartbeat_seconds)
+                await asyncio.wait_for(self._tab.changed.wait(), self._limits.heartbeat_seconds)
             except TimeoutError:
                 await self._send({"type": "beat"})
                 continue
             if visitor.room and (solve := visitor.room.game.prefetch_job()):
                 await asyncio.to_thread(solve)
             await self._lobby.write_queue.wait_for_writes(visitor.profile_id)
-            self._state_changed.clear()
-            room = visitor.room
-            if not room:
+            self._tab.changed.clear()
+            if self._tab.is_signed_out:
+                await _close(self._websocket, self._tab.sign_out_reason)
+                return
+            if not visitor.room:
                 await _close(self._websocket, "The table was idle, and has been cleared.")
                 return
-            state = build_state(self._lobby, visitor, room, self._access, self._last_handled_id)
+            state = build_state(self._lobby, visitor, self._tab, self._access, self._handled_id)
             changed = {
                 key: part for key, part in state.items() if key not in sent or sent[key] != part
             }
@@ -342,7 +327,8 @@ async def _clear_idle_periodically(lobby: Lobby) -> None:
         lobby.clear_idle()
 
 
-async def _close(websocket: WebSocket, reason: str) -> None:
-    reason = reason.encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
+async def _close(websocket: WebSocket, reason: str | None) -> None:
+    """Close a tab's socket. With a reason, the page shows it and does not reconnect by itself."""
+    text = (reason or "").encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
     with contextlib.suppress(RuntimeError):  # the tab has just closed
-        await websocket.close(_CLOSE_NO_RECONNECT, reason)
+        await websocket.close(_CLOSE_NO_RECONNECT if reason else WS_1000_NORMAL_CLOSURE, text)

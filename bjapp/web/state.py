@@ -20,8 +20,8 @@ from bjapp.storage import stats
 from bjapp.web import schema
 from bjapp.web.access import AccessControl
 from bjapp.web.lobby import Lobby
-from bjapp.web.room import ActiveDrill, Room, Visitor
-from bjenv import PRESETS, HandView, PlayerView, Rules
+from bjapp.web.room import ActiveDrill, Room, Tab, Visitor
+from bjenv import PRESETS, HandView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.rules import RULE_SPECS, ChoiceRule, describe_rules, sign_lines
 
@@ -40,8 +40,10 @@ _MENU: schema.MenuJson = {
 
 
 def build_state(
-    lobby: Lobby, visitor: Visitor, room: Room, access: AccessControl, last_handled_id: str | None
+    lobby: Lobby, visitor: Visitor, tab: Tab, access: AccessControl, last_handled_id: str | None
 ) -> schema.PageState:
+    room = visitor.room
+    assert room is not None
     game = room.game
     seat = visitor.seat
     drill = visitor.current_drill()
@@ -52,9 +54,13 @@ def build_state(
             "code": room.code,
             "invitation": access.invitation(room.code),
             "practice": game.table_settings.practice,
-            "owner": room.owner is visitor,
-            "host": visitor.is_host,
-            "recovery": _recovery(visitor, access),
+            "owner": room.may_be_changed_by(visitor, tab),
+            "host": tab.is_host,
+            "own_link": access.profile_link(visitor.link),
+            "links": [
+                {"name": profile.name, "link": access.profile_link(profile.link)}
+                for profile in tab.profiles
+            ],
             "min_bet": game.table.min_bet,
             "max_bet": game.table.max_bet,
             "most_upload": lobby.limits.upload_bytes,
@@ -64,7 +70,7 @@ def build_state(
         "table": _table(room, seat.coaching.beginner),
         "countdown": _seconds_until(deadline) if deadline else None,
         "you": _player(lobby, visitor, room),
-        "coaching": _coaching(game, seat),
+        "coaching": _coaching(lobby, game, seat),
         "count": _count(game, seat),
         "advice": _advice(game, seat),
         "chart": _chart(game, seat),
@@ -74,13 +80,6 @@ def build_state(
         "drill_clock": _drill_seconds_left(drill) if drill else None,
         "handled": last_handled_id,
     }
-
-
-def _recovery(visitor: Visitor, access: AccessControl) -> schema.RecoveryJson | None:
-    if not visitor.made_recovery:
-        return None
-    name, key = visitor.made_recovery
-    return {"name": name, "link": access.recovery_link(key)}
 
 
 @functools.lru_cache(maxsize=64)
@@ -124,7 +123,10 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
                 "insurance_won": float(wording.insurance_won(player)) if settled else None,
                 "hands": [_hand(hand, beginner, finished=betting) for hand in hands],
                 "won": float(player.won) if settled else None,
-                "result": _result(player, shown.dealer, beginner) if settled else None,
+                "result": wording.result_text(player) if settled else None,
+                "outcome": wording.outcome_text(player, shown.dealer, game.rules, beginner)
+                if settled
+                else None,
             }
         )
     shoe = view.shoe
@@ -141,11 +143,6 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
         "shuffled": game.shuffled and game.coach.counting_helps,
         "shoe": {"size": shoe.size, "cut": shoe.cut, "left": shoe.left, "discards": shoe.discards},
     }
-
-
-def _result(player: PlayerView, dealer: HandView, beginner: bool) -> str:
-    sentences = wording.outcome_text(player, dealer, beginner), wording.result_text(player)
-    return ". ".join(filter(None, sentences))
 
 
 def _hand(hand: HandView, beginner: bool, finished: bool) -> schema.HandJson:
@@ -173,7 +170,7 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
         "place": index,
         "name": seat.name,
         "is_new": visitor.is_new,
-        "away": visitor.away,
+        "away": visitor.away or (visitor.watches_round and game.view.phase != "bet"),
         "way_back": visitor.return_table in lobby.rooms,
         "legal": game.view.legal_moves if to_move else (),
         "insurance_question": wording.insurance_question(game.hint().bet) if insuring else None,
@@ -196,10 +193,9 @@ def _bet_hint(game: Game, seat_index: int) -> schema.BetHintJson | None:
     return {"voice": hint.hint_agent, "amount": hint.amount, "reason": hint.reason}
 
 
-def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
+def _coaching(lobby: Lobby, game: Game, seat: Seat) -> schema.CoachingJson:
     coaching = seat.coaching
     counting = game.counting(seat)
-    own_rules = coaching.strategy_file.rules if coaching.strategy_file else None
     drills = [
         kind
         for kind in (stats.BEGINNER_DRILLS if coaching.beginner else DRILLS)
@@ -211,9 +207,7 @@ def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
         "hide_count": coaching.hide_count,
         "beginner": coaching.beginner,
         "own": coaching.custom_strategy.file.name if coaching.custom_strategy else None,
-        "own_rules": dataclasses.asdict(own_rules)
-        if own_rules and own_rules != game.rules
-        else None,
+        "own_rules": _own_rules(lobby, game, seat),
         "chart_caveat": game.coach.chart_caveat(coaching),
         "voice": game.coach.hint_agent(coaching).name,
         "count_start": wording.count_start_text(counting, game.rules, as_title=True)
@@ -223,6 +217,17 @@ def _coaching(game: Game, seat: Seat) -> schema.CoachingJson:
         "glossary": wording.glossary(game.rules, coaching, counting),
         "drills": drills,
     }
+
+
+def _own_rules(lobby: Lobby, game: Game, seat: Seat) -> schema.RuleValues | None:
+    """Return the rules of a player's strategy, if its table has other rules or wider limits."""
+    file = seat.coaching.strategy_file
+    if not file:
+        return None
+    rules = file.rules or game.rules
+    low, high = lobby.table_settings_for(seat).limits(rules)
+    fits = rules == game.rules and game.table.min_bet <= low and high <= game.table.max_bet
+    return None if fits else dataclasses.asdict(rules)
 
 
 def _count(game: Game, seat: Seat) -> schema.CountJson | None:

@@ -258,18 +258,18 @@ def test_saved_play_of_version_1_goes_on(bjenv, home):
 def test_saved_play_of_version_2_goes_on_as_it_was_left(release, bjenv, home, tmp_path):
     """Zoë was called Player, sent a strategy from the page, and left a stake of 137 open."""
 
-    def owners_and_debts():
-        queries = ("SELECT name, owner FROM profiles", "SELECT * FROM practice")
+    def chips_and_debts():
+        queries = ("SELECT name, chips FROM profiles", "SELECT * FROM practice")
         with contextlib.closing(sqlite3.connect(store)) as database:
             return [sorted(database.execute(query)) for query in queries]
 
     home.mkdir()
     store = unpack("play.sqlite3", home, release)
-    then, kept = read_play((release / "stats.json").read_bytes()), owners_and_debts()
+    then, kept = read_play((release / "stats.json").read_bytes()), chips_and_debts()
     assert_holds(read_play(bjenv("stats", "--json")), then, "the summary")
     starts = [bjenv("play", "--profile", "Player", keys="q\n") for _ in range(2)]
     assert ["137" in screen for screen in starts] == [True, False]
-    assert owners_and_debts() == kept
+    assert chips_and_debts() == kept
 
     bjenv("play", "--profile", "Player", "--rounds", 1, keys="25\nq\n")
     bjenv("play", "--profile", "Ana", "--rounds", 1, keys="25\nq\n")

@@ -54,9 +54,9 @@ def button(parent, name):
 
 
 def pause(page):
-    """Wait for the last action's effect, and keep the next click from counting as a double one."""
+    """Wait for the last action's effect, and keep the next click from counting as a stray one."""
     wait_for_replies(page)
-    page.evaluate("window.skippedMs += 400")
+    page.evaluate("window.skippedMs += 700")
 
 
 def press(page, name, tap=False):

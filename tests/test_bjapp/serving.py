@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+from collections import defaultdict
 
 from pydantic import TypeAdapter
 from starlette.testclient import TestClient
@@ -11,9 +12,8 @@ from bjapp.coach.coach import Coach
 from bjapp.game.game import Seat, TableSettings
 from bjapp.game.preferences import Overrides
 from bjapp.storage.store import Store
-from bjapp.web.access import AccessControl
-from bjapp.web.lobby import Lobby
-from bjapp.web.profiles import ServerOptions
+from bjapp.web.access import AccessControl, load_host_key
+from bjapp.web.lobby import Lobby, ServerOptions
 from bjapp.web.room import ServerLimits
 from bjapp.web.schema import PageState
 from bjapp.web.server import create_app
@@ -94,8 +94,14 @@ def assert_matches_schema(state):
 def servers():
     """Yield a function that starts an app and returns its client.
 
-    `client.tab(browser)` opens a tab of the browser with that name.
+    `client.tab(browser, query)` opens a link in the browser with that name, and `client.host` the
+    host link. `client.connect` only connects, as an open tab does. Cookies outlast a server.
     """
+    cookies = defaultdict(dict)
+
+    def cookie_header(browser):
+        return {"cookie": "; ".join(f"{name}={value}" for name, value in cookies[browser].items())}
+
     with contextlib.ExitStack() as stack:
 
         def start(
@@ -112,24 +118,34 @@ def servers():
                 TableSettings(seed=0, cards=cards),
                 [Seat(host_name or "Player")],
                 overrides=Overrides(rules and Rules.of(rules)),
-                host_name_given=host_name is not None,
             )
-            lobby = Lobby(options, store, ServerLimits(heartbeat_seconds=0.05, **limits))
-            access = AccessControl(host, 80)  # nothing listens on this address
+            access = AccessControl(host, 80, load_host_key(store.path))  # nothing listens there
+            limits = ServerLimits(heartbeat_seconds=0.05, **limits)
+            lobby = Lobby(options, store, limits, access.networked)
             client = stack.enter_context(TestClient(create_app(lobby, access), "http://127.0.0.1"))
 
+            def load(browser, query=""):
+                page = client.get(f"/?{query}", headers=cookie_header(browser))
+                cookies[browser] |= page.cookies
+                client.cookies.clear()
+                return page
+
             def connect(browser, query="", **headers):
-                headers = {"cookie": f"bjenv_browser={browser:_<32}"} | headers
+                headers = cookie_header(browser) | headers
                 return client.websocket_connect(f"ws://127.0.0.1/ws?{query}", headers=headers)
 
             def open_tab(browser, query="", **headers):
+                load(browser, query)
                 return Tab(stack.enter_context(connect(browser, query, **headers)))
 
+            client.load = load
             client.connect = connect
             client.tab = open_tab
+            client.host = lambda browser="host": open_tab(browser, f"key={access.host_key}")
             client.lobby = lobby
             client.access = access
             client.store = store
             return client
 
+        start.cookies = cookies
         yield start

@@ -44,7 +44,7 @@ def test_a_full_round_with_hints(visit):
         expect(my_cards(page)).to_have_count(4)
         page.evaluate(RECORD_BALANCES_JS)
         page.keyboard.press("Enter")
-        expect(page.locator("#status")).to_contain_text("Your 18 beats the dealer's 17. You win 60")
+        expect(page.locator("#result")).to_have_text("You win 60. Your 18 beats the dealer's 17.")
         expect(page.locator("#my-seat .balance")).to_have_text("10,060")
         assert page.evaluate("balances") == ["9,940"]  # the old balance stays during the deal
         expect(page.locator("#amount")).to_have_value("60")  # the last bet, not the suggested one
@@ -66,16 +66,16 @@ def test_splits_a_double_a_reload_and_insurance_on_a_phone(visit):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         for name in ("Stand", "Stand", "Stand"):
             press(page, name)
-        expect(page.locator("#status")).to_contain_text("You win 50")
+        expect(page.locator("#result")).to_contain_text("You win 50")
         press(page, "Deal")
         expect(page.locator("#moves .suggested")).to_contain_text("Decline")
         expect(page.locator("#status")).to_contain_text("Insurance for 5? It wins 10")
         assert page.evaluate("document.getAnimations().length") == 0
         press(page, "Insure")
-        expect(page.locator("#status")).to_contain_text(
+        expect(page.locator("#result")).to_contain_text(
             "You break even: the hand -10, insurance +10"
         )
-        expect(page.locator("#feedback")).to_contain_text("Mistake: insurance")
+        expect(page.locator("#feedback")).to_contain_text("was to decline insurance")
 
 
 def test_two_browsers_at_one_table(visit):
@@ -92,7 +92,7 @@ def test_two_browsers_at_one_table(visit):
         press(ana, "Deal")
         expect(ben.locator("#countdown")).to_contain_text(" s")
         press(ben, "Deal")
-        expect(ben.locator("#status")).to_contain_text(f"Waiting for {name}")
+        expect(ben.locator("#status")).to_contain_text(f"Waiting for \u2068{name}\u2069")
         expect(ben.locator("#moves .suggested")).to_have_count(0)
         expect(ana.locator("#moves .suggested small")).to_be_in_viewport(ratio=1)
         press(ana, "Stand")
@@ -179,7 +179,7 @@ def test_beginner_mode_and_then_a_custom_strategy(visit, tmp_path):
         expect(page.locator("#amount")).to_have_value("15")  # the smallest bet of its ramp
         page.locator("#amount").fill("10")
         press(page, "Deal")
-        expect(page.locator("#feedback")).to_contain_text("Mistake: the bet: bet 15, not bet 10")
+        expect(page.locator("#feedback")).to_contain_text("says to bet 15, not to bet 10")
 
 
 def test_a_restart_is_announced_and_keeps_the_chips_the_settings_and_the_history(visit):
@@ -196,8 +196,8 @@ def test_a_restart_is_announced_and_keeps_the_chips_the_settings_and_the_history
         expect(page.locator("#connection")).to_contain_text("stopped the server")
         expect(button(page, "Deal")).to_be_disabled()
     with web_server(port=int(re.search(r":(\d+)", link)[1])):
-        expect(page.locator("#feedback")).to_contain_text("The server was restarted")
-        expect(page.locator("#feedback")).to_contain_text("As you left it: level count")
+        expect(page.locator("#feedback")).to_contain_text("That table has closed")
+        expect(page.locator("#level")).to_have_value("count")
         expect(page.locator("#my-seat .balance")).to_have_text(chips)
         open_tab(page, "Review")
         expect(page.locator("#review")).to_contain_text(re.compile("All your playRounds1"))
@@ -214,7 +214,7 @@ def test_a_beginner_on_a_phone_is_told_the_rules_and_can_read_them_again(visit):
         press(page, "Deal")
         expect(card).to_be_hidden()
         press(page, "Stand")
-        expect(page.locator("#status")).to_contain_text("Dealer's 20 beats your 16. You lose 10.")
+        expect(page.locator("#result")).to_have_text("You lose 10. Dealer's 20 beats your 16.")
         expect(page.locator("#feedback")).to_contain_text("chips on average")
         pause(page)
         button(page, "How to play").tap()
@@ -257,20 +257,52 @@ def test_the_countdown_restarts_with_each_turn_and_leaving_is_refused_at_once(vi
         expect(ben.locator("#leave-dialog")).to_be_hidden()
 
 
-def test_the_host_moves_a_profile_to_another_browser(visit):
+def test_the_host_hands_out_a_link_replaces_it_and_frees_the_seat(visit):
     with web_server() as link:
-        host, old = visit(link), visit(f"{link.bare}?table=host")
+        host, laptop = visit(link), visit(f"{link.bare}?table=host")
         open_tab(host, "Table")
-        host.get_by_text("Move a profile").click()
-        host.get_by_label("The profile to move").fill("guest 1")
-        button(host, "Make a recovery link").click()
-        expect(host.locator("#recovery-note")).to_contain_text("gets Guest 1")
-        new = visit(host.get_by_label("Recovery link").input_value())
-        expect(new.locator("#my-seat bdi")).to_have_text("Guest 1")
-        expect(old.locator("#feedback")).to_contain_text("Guest 1 has moved to another browser")
-        new.reload()
-        expect(new.locator("#my-seat bdi")).to_have_text("Guest 1")
-        expect(old.locator("#recovery")).to_have_attribute("hidden", "")
+        host.get_by_text("Every profile's link").click()
+        host.get_by_label("Profile", exact=True).select_option("Guest 1")
+        own_link = laptop.locator("#own-link").input_value()
+        expect(host.locator("#profile-link")).to_have_value(own_link)
+        expect(laptop.locator("#links")).to_have_attribute("hidden", "")
+        phone = visit(own_link)
+        expect(phone.locator("#my-seat bdi")).to_have_text("Guest 1")
+        button(host, "Replace").click()
+        for page in (laptop, phone):
+            expect(page.locator("#connection")).to_contain_text("replaced your profile's link")
+        phone.goto(own_link)
+        expect(phone.locator("#refusal")).to_contain_text("This link does not work")
+        pause(host)
+        button(host, "Remove .Guest 1").click()
+        expect(host.locator("#other-seats .seat")).to_have_count(0)
+        host.context.new_page().goto(host.locator("#profile-link").input_value())
+        expect(host.locator("#my-seat bdi")).to_have_text("Guest 1")  # the open tab follows
+
+
+def test_a_right_to_left_name_does_not_split_the_countdown(visit):
+    with web_server("--seed", "0", "--profile", "שרה") as link:
+        _, friend = visit(link), visit(f"{link.bare}?table=host")
+        press(friend, "Deal")
+        expect(friend.locator("#countdown")).to_be_visible()
+        assert friend.locator("#countdown").evaluate("clock => clock.getClientRects().length") == 1
+
+
+def test_every_mistake_a_blackjack_and_the_bet_in_its_circle_are_shown(visit):
+    flags = ("--hide-count", "--hints", "after", "--seed", "0")
+    with web_server(*flags, "--cards", "6 6 5 10 2 10  A 9 K 9") as link:
+        page = visit(link, viewport={"width": 375, "height": 667})
+        for name in ("Deal", "Hit", "Hit"):
+            press(page, name)
+        expect(page.locator(".mistake")).to_contain_text(["hard 11 v 6", "hard 13 v 6"])
+        expect(page.locator(".mistake").last).to_be_in_viewport(ratio=1)
+        press(page, "Add 25")
+        expect(page.locator("#my-seat .spot")).to_contain_text("35")
+        press(page, "Deal")
+        expect(page.locator("#result.blackjack")).to_contain_text("Blackjack! You win 52.50")
+        expect(page.locator(".won .outcome.blackjack")).to_be_visible()
+        percent = "import('/static/format.js').then((f) => f.formatPercent(370 / 371))"
+        assert page.evaluate(percent) == "99%"
 
 
 def test_a_strategy_for_another_table_offers_that_table(visit, tmp_path):

@@ -92,6 +92,7 @@ def test_a_double_press_acts_once(visit, link):
     start = current_step(page)
     button(page, "Start again").dblclick(delay=100)
     assert current_step(page) == start
+    expect(page.locator("#amount")).to_have_value("10")  # not the bet that ruined the player
     open_tab(page, "Table")
     for bots in (1, 2):
         pause(page)
@@ -124,12 +125,49 @@ def test_the_bet_form_keeps_its_amount_and_move_buttons_keep_their_positions(vis
     expect(page.locator("#my-seat .nameplate")).to_contain_text(re.compile("560.*stand-in"))
 
 
+def test_late_taps_on_a_phone_change_no_bet(visit, link):
+    page = visit(link, viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
+    press(page, "Deal", tap=True)
+    expect(my_cards(page)).to_have_count(2)
+    hit, stand, *others = page.evaluate(VISIBLE_BOXES_JS, "#moves button")
+    press(page, "Stand", tap=True)
+    expect(page.locator("#betting")).to_be_visible()
+    start = current_step(page)
+    buttons = page.evaluate(VISIBLE_BOXES_JS, "#actions button")
+    assert max(box["bottom"] for box in buttons) <= hit["top"] == stand["top"]
+    page.evaluate("window.skippedMs -= 60_000")  # however slow this test is, its taps are prompt
+    page.touchscreen.tap(others[-1]["left"] + 40, others[-1]["top"] + 20)
+    assert current_step(page) == start
+    expect(page.locator("#amount")).to_have_value("10")
+
+
+def test_a_bet_that_is_typed_while_the_cards_land_is_kept_whole(visit, link):
+    page = visit(link, reduced_motion="no-preference")
+    press(page, "Deal")
+    expect(my_cards(page)).to_have_count(2)
+    page.keyboard.type("s2")
+    expect(page.locator("#betting")).to_be_visible()
+    page.keyboard.type("50")
+    expect(page.locator("#amount")).to_have_value("250")
+
+
+def test_a_beginners_narrow_phone_does_not_scroll_sideways_and_says_play_money(visit, link):
+    page = visit(link, viewport={"width": 320, "height": 568}, has_touch=True)
+    press(page, "I'm a beginner")
+    expect(button(page, "How to play")).to_be_visible()
+    for name in ("Coach", "Chart", "Review", "Drills", "Table"):
+        open_tab(page, name)
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+    expect(page.locator("#subtitle")).to_contain_text(re.compile("^Play money only"))
+    assert page.locator("#subtitle").bounding_box()["width"] > 100
+
+
 def assert_visible_without_overlap(page):
     wait_for_replies(page)
     size = page.viewport_size
     labels = "#felt :is(.cards, .total, .outcome, .nameplate, .card-holder, .hand .stake)"
     boxes = page.evaluate(
-        VISIBLE_BOXES_JS, f"{labels}, #status, #feedback, #actions :is(button, input)"
+        VISIBLE_BOXES_JS, f"{labels}, #result, #status, #feedback, #actions :is(button, input)"
     )
     assert len(boxes) > 10
     for box in boxes:

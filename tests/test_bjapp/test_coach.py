@@ -229,9 +229,15 @@ def test_a_pair_has_the_star_of_its_total_unless_it_is_always_split():
         ("6D", "10 10 3 7 10", "hit", "You bust with 23", "You go over 21 with 23"),
         ("6D", "10 6 3 10 10", "stand", "Dealer busts with 26", "Dealer goes over 21 with 26"),
         ("6D", "10 10 8 8", "stand", "You both have 18", None),
-        ("6D", "A 9 K 8", "", "You have blackjack", None),
+        (
+            "6D",
+            "A 9 K 8",
+            "",
+            "You have blackjack: an ace and a ten as your first two cards. A blackjack pays 3 to 2",
+            None,
+        ),
         ("6D", "A 10 K A", "", "You both have blackjack", None),
-        ("6D", "10 10 8 A", "", "Dealer's blackjack beats your 18", None),
+        ("6D", "10 10 8 A", "", "Dealer's blackjack, an ace and a ten, beats your 18", None),
         ("pot", "10 10 8 8", "stand", "You both have 18, and the dealer wins ties", None),
         (
             "LS",
@@ -244,8 +250,8 @@ def test_a_pair_has_the_star_of_its_total_unless_it_is_always_split():
             "6D",
             "8 10 8 9 10 5 10",
             "split stand hit",
-            "Dealer has 19, against your 18 and 23 (over 21)",
-            None,
+            "One hand busts first, and loses. Dealer has 19, against your 18",
+            "One hand goes over 21 first, and loses. Dealer has 19, against your 18",
         ),
     ],
 )

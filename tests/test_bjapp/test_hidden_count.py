@@ -52,7 +52,7 @@ def test_mistakes_are_shown_once_the_round_is_over(serve):
     tab.set_coaching(hide_count=True)
     for _ in range(3):
         tab.play_round()
-    assert "bet 100, not bet 10" in str(tab.state["you"]["feedback"])
+    assert "bet 100, not to bet 10" in str(tab.state["you"]["feedback"])
 
 
 @pytest.mark.parametrize("hand", HANDS.values(), ids=HANDS)

@@ -91,5 +91,5 @@ def test_a_friend_plays_over_a_connection_that_drops_and_returns(playwright, nam
         link.server.terminate()
         link.server.wait()
         with web_server(*flags, within=on_host, port=int(re.search(r":(\d+)", link)[1])):
-            expect(friend.locator("#connection")).to_contain_text("restarted the server")
+            expect(friend.locator("#connection")).to_contain_text("invitation has expired")
     assert errors == []

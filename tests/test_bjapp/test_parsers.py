@@ -12,7 +12,7 @@ from support import any_rules
 
 from bjapp.cli import arguments, options
 from bjapp.cli.options import flag_name
-from bjapp.game.names import check_new_name, player_name
+from bjapp.game.names import player_name
 from bjapp.web.messages import parse_message
 from bjenv import Card, Rules, parse_cards, parsing
 from bjenv.checks import InputError
@@ -258,24 +258,16 @@ def test_any_rules_can_be_described(rules):
     assert f"{rules.decks} deck" in text
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("Dealer", "the DEALER", "DeaIer", "D\u0435aler", "\u3164", "\u2800\u2800"),
-        *("b\u043et:basic", "b0t: basic", "bot\ua789hilo", "⚙ basic", "b\u200dot:x"),
-        *("\u0410na", "Ana\u3164", "A na", "Mari0n", "\u039carion"),
-    ],
-)
-def test_a_misleading_name_is_refused(name):
-    with pytest.raises(ValueError, match=r"dealer's|visible|for agents|too much like"):
-        check_new_name(player_name(name), ["Ana", "Marion"])
+@pytest.mark.parametrize("name", ["", " \u200d ", "x" * 25, "Bot: x", "a\u202eb", "a\0", "\ud800"])
+def test_a_name_that_cannot_be_printed_or_is_an_agents_is_refused(name):
+    with pytest.raises(ValueError, match=r"characters|for agents"):
+        player_name(name)
 
 
 @pytest.mark.parametrize(
     "name",
     [
         "Anna",
-        "Marlon",
         "Aña",
         "Анна",
         "小明",
@@ -289,4 +281,4 @@ def test_a_misleading_name_is_refused(name):
     ],
 )
 def test_other_names_are_accepted(name):
-    assert check_new_name(player_name(name), ["Ana", "Marion"]) is None
+    assert player_name(name) == name

@@ -51,7 +51,7 @@ def test_a_strategy_file_is_reloaded_and_a_missing_one_is_reported(bjenv, tmp_pa
 def test_a_former_name_still_finds_its_profile(bjenv):
     bjenv("play", "--profile", "Hannah", "--rounds", 3, keys="\n" * 50)
     with contextlib.closing(Store(store_path())) as store:
-        store.rename(store.find("Hannah").id, "Han", keep_former=True)
+        store.rename(store.find("Hannah").id, "Han")
     assert "Hannah is now called Han" in bjenv("play", "--profile", "Hannah")
     (summary,) = json.loads(bjenv("stats", "--profile", "hannah", "--json"))
     assert (summary["profile"], summary["rounds"]) == ("Han", 3)

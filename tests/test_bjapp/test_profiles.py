@@ -1,10 +1,11 @@
-"""Who is the host and who plays which profile, over restarts, on loopback and with a key."""
+"""Who is the host and who plays which profile, over restarts, on loopback and on a network."""
 
 import contextlib
 import hashlib
 import json
 import lzma
-import re
+import os
+import random
 import signal
 import sqlite3
 import subprocess
@@ -18,241 +19,260 @@ from websockets.sync.client import connect
 from bjapp.storage.store import Store, store_path
 
 OLD_TAB = "was=a-table-of-the-last-start&lost=true"
+ADDRESSES = {"loopback": "127.0.0.1", "network": "0.0.0.0"}
 
 
-class Start:
-    """One start of the server. Its methods open a tab of the browser with that name."""
-
-    def __init__(self, client):
-        self.client = client
-        self.key = f"key={client.access.key}" if client.access.networked else ""
-
-    def host_link(self, browser):
-        return self.client.tab(browser, f"key={self.client.access.host_key}")
-
-    def invitation(self, browser):
-        return self.client.tab(browser, f"table=host&{self.key}")
-
-    def address(self, browser):
-        return self.client.tab(browser, self.key)
-
-    def old_tab(self, browser):
-        return self.client.tab(browser, f"{OLD_TAB}&{self.key}")
-
-    def link(self, browser, link):
-        return self.client.tab(browser, link.partition("?")[2])
-
-
-@pytest.fixture(params=["127.0.0.1", "0.0.0.0"], ids=["loopback", "with a key"])
-def start(request, serve):
+@pytest.fixture
+def start(serve):
     """Return a function that starts the server again, on the same saved play."""
-    store = Store(None)
-    store.open_profile("Mum", 1)  # from the terminal
+    servers = []
 
-    def start_server(profile=None, rules=None):
-        options = {"host": request.param, "store": store, "host_name": profile, "rules": rules}
-        return Start(serve("10 6 10 10 10 " * 3, **options))
+    def start_server(profile=None, **options):
+        if servers:
+            servers[-1].portal.call(servers[-1].lobby.write_queue.run, Store.close)
+        servers.append(
+            serve("10 6 10 10 10 " * 3, store=Store(store_path()), host_name=profile, **options)
+        )
+        return servers[-1]
 
-    start_server.store = store
     return start_server
-
-
-def browser_id(browser):
-    return hashlib.sha256(f"{browser:_<32}".encode()).hexdigest()
 
 
 def who(tab):
     """Return the name of the tab's profile, and whether its browser is the host."""
-    state = tab.sync()
-    return state["you"]["name"], state["setup"]["host"]
+    return tab.state["you"]["name"], tab.state["setup"]["host"]
 
 
-def with_host_and_bo(start):
+def key_of(link):
+    return link.partition("key=")[2]
+
+
+def with_host_and_bea(server):
+    host, bea = server.host(), server.tab("bea", "table=host")
+    assert bea.send("name", name="Bea") is None
+    return host, bea
+
+
+def links(host):
+    assert host.send("links") is None
+    return {each["name"]: key_of(each["link"]) for each in host.state["setup"]["links"]}
+
+
+class Model:
+    """What the three rules say that each browser holds, from the links that it has opened."""
+
+    def __init__(self, start, cookies, address):
+        self.start, self.cookies, self.address = start, cookies, address
+        self.hosts = set()
+        self.plays = {}  # the name of each browser's profile
+        self.keys = {}  # the key of each profile's link, as its players have seen it
+        self.names = {"Player"}
+        self.dead_keys = ["guess"]
+        self.server = None
+        self.restart(None)
+
+    def restart(self, profile):
+        if self.server:
+            self.dead_keys.append(self.server.access.invitation_key)
+        self.host_profile = profile or "Player"
+        self.server = self.start(profile, host=self.address)
+        self.host_key = getattr(self, "host_key", self.server.access.host_key)
+        self.admitted = set()  # the browsers that have opened a working link in this start
+
+    def open(self, browser, key, profile=None):
+        assert self.server.load(browser, f"key={key}").status_code == 200
+        self.admitted.add(browser)
+        if profile:
+            self.plays[browser] = profile
+
+    def lose_cookies(self, browser):
+        self.cookies.pop(browser, None)
+        self.plays.pop(browser, None)
+        self.hosts.discard(browser)
+        self.admitted.discard(browser)
+
+    def may_enter(self, browser):
+        return self.address == "127.0.0.1" or browser in self.hosts | self.admitted
+
+    def reconnect(self, browser, replaces=None):
+        """Check what a tab of this browser gets, and let it try to replace a profile's link."""
+        if not (self.may_enter(browser) and self.cookies[browser]):
+            with pytest.raises(WebSocketDisconnect), self.server.connect(browser) as socket:
+                Tab(socket)
+            return
+        with self.server.connect(browser, OLD_TAB) as socket:
+            tab = Tab(socket)
+            name, is_host = who(tab)
+            assert is_host == (browser in self.hosts)
+            if browser not in self.plays:
+                assert name.startswith("Guest")
+                assert name not in self.names
+            assert name == self.plays.setdefault(browser, name)
+            self.names.add(name)
+            key = key_of(tab.state["setup"]["own_link"])
+            assert key == self.keys.setdefault(name, key)
+            others = {self.host_key, *self.keys.values()} - {key}
+            assert not any(other in json.dumps(tab.received) for other in others)
+            if replaces:
+                assert (tab.send("replace_link", key=self.keys[replaces]) is None) == is_host
+            if replaces and is_host:
+                self.dead_keys.append(self.keys.pop(replaces))
+                self.plays = {b: p for b, p in self.plays.items() if p != replaces or b == browser}
+
+
+@pytest.mark.parametrize("address", ADDRESSES.values(), ids=ADDRESSES)
+@pytest.mark.parametrize("seed", range(3))
+def test_nobody_holds_a_profile_or_the_hosts_rights_without_its_link(start, serve, address, seed):
+    rng, model = random.Random(seed), Model(start, serve.cookies, address)
+    steps = ["start", "host link", "invitation", "profile link", "dead link", "address"]
+    steps += ["lose cookies", "replace", "reconnect"]
+    for _ in range(100):
+        step, browser, server = rng.choice(steps), rng.choice("ABCDE"), model.server
+        profile = rng.choice(sorted(model.keys)) if model.keys else None
+        if step == "start":
+            model.restart(rng.choice([None, "Hank", profile]))
+        elif step == "host link":
+            model.open(browser, model.host_key, model.host_profile)
+            model.hosts.add(browser)
+        elif step == "invitation":
+            model.open(browser, f"{server.access.invitation_key}&table=host")
+        elif step == "profile link" and profile:
+            model.open(browser, model.keys[profile], profile)
+        elif step == "dead link":
+            page = server.load(browser, f"key={rng.choice(model.dead_keys)}")
+            assert (page.status_code, "This link does not work" in page.text) == (403, True)
+        elif step == "address":
+            assert (server.load(browser).status_code == 200) == model.may_enter(browser)
+        elif step == "lose cookies":
+            model.lose_cookies(browser)
+        model.reconnect(rng.choice("ABCDE"), replaces=profile if step == "replace" else None)
+    for browser in "ABCDE":
+        model.reconnect(browser)
+
+
+def test_after_a_restart_a_friends_open_tab_is_no_host_and_keeps_her_chips(start):
+    with_host_and_bea(start())
+    server = start("Bea")
+    bea = server.tab("bea", OLD_TAB)
+    assert who(bea) == ("Bea", False)
+    host = server.host()
+    assert (who(host), links(host).keys()) == (("Bea", True), {"Player", "Bea"})
+    assert who(bea) == ("Bea", False)
+    assert (bea.sync()["setup"]["links"], bea.state["setup"]["owner"]) == ([], False)
+    assert "Only the host" in bea.send("links")
+    assert "Only the host" in bea.send("add_bot", agent="basic")
+    assert who(start().host()) == ("Player", True)
+
+
+def test_a_host_who_lost_the_cookies_gets_everything_back_for_good(start, serve):
     first = start()
-    host, bo = first.host_link("host"), first.invitation("bo")
-    assert bo.send("name", name="Bo") is None
-    return first, host, bo
+    with_host_and_bea(first)
+    del serve.cookies["host"]
+    assert who(start().tab("host", f"key={first.access.host_key}")) == ("Player", True)
+    assert who(start().tab("host", "table=host")) == ("Player", True)
+    assert who(start().tab("host", OLD_TAB)) == ("Player", True)
 
 
-def recovery_link(host, name):
-    assert host.send("recovery", name=name) is None
-    return host.state["setup"]["recovery"]["link"]
+@pytest.mark.skipif(os.name == "nt", reason="it reads POSIX permissions")
+def test_only_its_owner_can_read_the_host_key_and_deleting_it_ends_the_hosts_rights(start, home):
+    start().host()
+    assert (home / "host.key").stat().st_mode & 0o777 == 0o600
+    (home / "host.key").unlink()
+    assert who(start().tab("host")) == ("Player", False)
+    (home / "host.key").write_text("")
+    with pytest.raises(ValueError, match="delete it"):
+        start()
 
 
-def test_no_name_makes_a_friend_the_host(start):
-    first = start("Hank")
-    friend = first.invitation("friend")
-    assert who(first.host_link("hank")) == ("Hank", True)
-    for name in ("Player", "PLAYER", "P1ayer", "Hank"):
-        assert friend.send("name", name=name) is not None
-    second = start()
-    for tab in (second.old_tab("friend"), second.address("friend")):
-        assert who(tab) == ("Guest 1", False)
-        assert "belongs to someone else" in tab.send("name", name="Mum")
-        assert "Only the host" in tab.send("recovery", name="Mum")
-    assert start.store.find("Player") is None
-
-
-def test_an_earlier_start_does_not_make_a_friend_the_host(start):
-    with_host_and_bo(start)
-    assert who(start().host_link("bo")) == ("Bo", True)
-    third = start()
-    assert who(third.old_tab("bo")) == who(third.address("bo")) == ("Bo", False)
-
-
-def test_the_bare_address_makes_only_the_first_browser_the_host_and_only_on_loopback(start):
-    first = start()
-    assert who(first.invitation("friend"))[1] is False
-    assert who(first.address("host"))[1] is (not first.key)
-    assert who(first.address("other"))[1] is False
-
-
-def test_the_flag_is_for_the_browser_that_opens_the_link_and_ends_with_its_start(start):
-    with_host_and_bo(start)
-    second = start("Hank")
-    assert who(second.address("early"))[1] is False
-    old_tab = second.old_tab("host")
-    assert who(old_tab) == ("Player", False)
-    assert who(second.host_link("host")) == ("Hank", True)
-    assert who(second.host_link("the host's phone"))[0] != "Hank"
-    assert who(second.host_link("host")) == ("Hank", True)
-    third = start()
-    assert who(third.old_tab("host"))[0] == "Hank"
-    assert who(third.host_link("host")) == ("Player", True)
-
-
-def test_an_old_tab_does_not_keep_the_flags_rules_from_the_host(start):
-    assert start().host_link("host").send("rules", preset="european", changes={}) is None
-    second = start("Hank", rules="vegas")
-    second.old_tab("host")
-    assert second.host_link("host").sync()["setup"]["preset"] == "vegas"
-
-
-def test_a_name_that_the_host_switches_to_lasts(start):
-    assert start().host_link("host").send("name", name="mum") is None
-    assert who(start().host_link("host")) == ("Mum", True)
-
-
-def test_the_flag_gives_a_friend_her_profile_back(start):
-    with_host_and_bo(start)
-    second = start("Bo")
-    profiles = second.client.lobby.profiles
-    link = second.client.access.recovery_link(profiles.new_recovery_key(profiles.friends_profile))
-    assert who(second.old_tab("host"))[0] == "Player"
-    assert who(second.host_link("host")) == ("Player", True)
-    old = second.old_tab("bo")
-    assert who(old) == ("Bo", False)
-    assert who(second.link("bo's new phone", link)) == ("Bo", False)
-    assert re.search(r"Bo has moved to another browser.*You now play as Guest \d", old.notices)
-    assert who(start().address("bo's new phone")) == ("Bo", False)
-
-
-def test_the_flag_gives_a_host_who_lost_the_cookies_the_profile_back(start):
-    with_host_and_bo(start)
-    plain = start().host_link("new")
-    assert who(plain)[0].startswith("Guest")
-    assert "Player belongs to another browser" in plain.notices
-    third = start("Player")
-    assert who(third.host_link("new")) == ("Player", True)
-    assert "Player has moved to another browser" in third.old_tab("host").notices
-
-
-def test_a_recovery_link_works_once_for_its_one_profile(start):
-    first, host, _ = with_host_and_bo(start)
-    assert "no profile named" in host.send("recovery", name="Nobody")
-    replaced, link = recovery_link(host, "bo"), recovery_link(host, "bo")
-    with contextlib.suppress(WebSocketDisconnect):  # with a key, the server does not even let it in
-        first.link("early", replaced)
-    assert start.store.find("Bo").owner == browser_id("bo")
-    new = first.link("new", link)
-    assert (who(new), who(first.link("new", link))) == (("Bo", False),) * 2
-    assert "belongs to someone else" in new.send("name", name="Player")
-    late = first.link("late", link)
-    assert "has been used" in late.notices
-    assert (who(late)[0][:5], who(new)[0]) == ("Guest", "Bo")
-
-
-def test_a_browser_that_is_away_is_told_at_a_later_start(start):
-    with_host_and_bo(start)
-    second = start()
-    second.link("new", recovery_link(second.host_link("host"), "Bo"))
-    assert "Bo has moved" in start().old_tab("bo").notices
-    assert "Bo has moved" not in start().old_tab("bo").notices
-
-
-def test_an_open_round_is_settled_on_the_profile_that_staked_it(start):
-    first, host, bo = with_host_and_bo(start)
-    host.send("bet", amount="0")
-    bo.send("bet", amount="50")
-    new = first.link("new", recovery_link(host, "Bo"))
-    assert bo.send("move", move="stand") is None
-    assert who(bo)[0].startswith("Guest")
-    new.send("bet", amount="0")
-    assert start.store.find("Bo").chips == 1_005_000
-    assert start.store.find(who(bo)[0]).chips == 1_000_000
-
-
-def test_a_friends_former_name_finds_her_profile(start):
-    _, host, bo = with_host_and_bo(start)
-    bo.send("name", name="Bonnie 🩷")
-    assert "belongs to someone else" in host.send("name", name="Bo")
-    assert start("Bo").client.lobby.profiles.friends_profile.name == "Bonnie 🩷"
+def test_no_name_leads_to_another_profile(start):
+    server = start("Hank")
+    bea, cy = server.tab("bea"), server.tab("cy")
+    for name in ("Bea", "Bonnie"):
+        assert bea.send("name", name=name) is None
+    for name in ("Player", "HANK", "\uff28ank", "bonnie", "Bea"):
+        assert "name is taken" in cy.send("name", name=name)
+    assert [bea.send("name", name=name) for name in ("Bea", "Dealer", "H4nk")] == [None] * 3
     for number in range(12):
-        bo.send("name", name=f"Name {number + 20}")
-    assert (start.store.find("Bo"), start.store.find("Name 21").name) == (None, "Name 31")
+        bea.send("name", name=f"Name {number}")
+    assert (server.store.find("Bea"), server.store.find("Name 1").name) == (None, "Name 11")
 
 
-@pytest.mark.parametrize("release", ["a485a62", "5339737"])
-def test_saved_play_of_each_release_keeps_its_owners(serve, home, release):
+def test_two_devices_share_a_seat_and_a_replaced_link_signs_both_out(start):
+    server = start()
+    host, bea = with_host_and_bea(server)
+    old = links(host)["Bea"]
+    phone = server.tab("phone", f"key={old}")
+    host.send("bet", amount="0")
+    bea.send("bet", amount="50")
+    assert phone.sync()["you"]["legal"] == bea.state["you"]["legal"] != []
+    assert host.send("replace_link", key=old) is None
+    for tab in (bea, phone):
+        with pytest.raises(WebSocketDisconnect) as closed:
+            tab.wait_until(lambda: False)
+        assert "replaced your profile's link" in closed.value.reason
+    assert "already been replaced" in host.send("replace_link", key=old)
+    guest = server.tab("phone")
+    assert (who(guest), "replaced" in guest.notices) == (("Guest 2", False), True)
+    back = server.tab("bea", f"key={links(host)['Bea']}")
+    assert back.send("move", move="stand") is None
+    assert server.store.find("Bea").chips == 1_005_000
+
+
+def test_the_flags_are_for_the_profile_of_the_host_link(start):
+    assert start().host().send("rules", preset="european", changes={}) is None
+    server = start("Hank", rules="vegas")
+    assert who(server.tab("host", OLD_TAB)) == ("Player", True)
+    host = server.host()
+    assert (host.state["setup"]["preset"], host.names) == ("vegas", ["Hank"])
+
+
+def give_cookie(serve, browser):
+    """Give a browser the cookie of an earlier release, and return the id that was stored for it."""
+    serve.cookies[browser]["bjenv_browser"] = secret = f"{browser:_<32}"
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@pytest.mark.parametrize("release", ["a485a62", "5339737", "e0716ec"])
+def test_each_browser_keeps_its_profile_from_saved_play_of_each_release(
+    start, serve, home, release
+):
     home.mkdir()
     packed = (ROOT / "tests" / "release" / release / "play.sqlite3.xz").read_bytes()
     store_path().write_bytes(lzma.decompress(packed))
+    browsers = {"Zoë": "a" * 32, "Ana": "ana"}  # Zoë's is the one that made her, if she has one
     with contextlib.closing(sqlite3.connect(store_path())) as db, db:
-        # The secrets of its browsers are not known, so its owners get ones that are.
-        names = [name for (name,) in db.execute("SELECT name FROM profiles ORDER BY id")]
-        owners = {name: browser_id(f"b{i}") for i, name in enumerate(names)}
-        db.executemany("UPDATE profiles SET owner = ?2 WHERE name = ?1", owners.items())
-    store = Store(store_path())
-    server = Start(serve(store=store))
-    assert [who(server.old_tab(f"b{i}"))[0] for i in reversed(range(len(names)))] == names[::-1]
-    server.host_link("a new host")
-    assert {name: store.find(name).owner for name in names} == owners
+        for name, browser in browsers.items():
+            sql = "UPDATE profiles SET owner = coalesce(owner, ?) WHERE name = ?"
+            db.execute(sql, (give_cookie(serve, browser), name))
+        sql = "SELECT name, p.chips, count(*) FROM profiles p JOIN rounds ON p.id = profile_id"
+        saved = db.execute(f"{sql} GROUP BY name").fetchall()
+    server = start()
+    for name, chips, rounds in saved:
+        tab = server.tab(browsers[name], OLD_TAB)
+        assert (who(tab), tab.sync()["history"]["rounds"]) == ((name, False), rounds)
+        assert server.store.find(name).chips == chips
 
 
-def test_a_friend_who_took_the_default_name_in_an_earlier_release_is_no_host(serve, bjenv):
+def test_a_browser_that_owned_several_profiles_keeps_its_usual_one_or_its_latest(start, serve):
+    ana, ben = (give_cookie(serve, browser) for browser in ("ana", "ben"))
     old_store(
         2,
-        f"""INSERT INTO profiles VALUES
-            (2, 'Hank', 'hank', 1000000, 0, '{browser_id("hank")}', 1),
-            (3, 'Player', 'player', 1000000, 0, '{browser_id("friend")}', 2);
-        INSERT INTO settings VALUES (2, 'hosts', 'true')""",
+        f"""INSERT INTO profiles VALUES (2, 'A', 'a', 0, 0, '{ana}', 1),
+            (3, 'A2', 'a2', 0, 0, '{ana}', 2), (4, 'B', 'b', 0, 0, '{ben}', 1),
+            (5, 'B2', 'b2', 0, 0, '{ben}', 2);
+        INSERT INTO settings VALUES (0, '{ana}', '{{"usual_profile": 2}}'), (0, '{ben}', '[')""",
     )
-    assert "Player is a friend's profile" in bjenv("play")
-    server = Start(serve(store=Store(store_path())))
-    friend = server.old_tab("friend")
-    assert (who(friend), who(server.old_tab("hank"))) == (("Player", False), ("Hank", True))
-    friend.send("name", name="Fay")
-    assert "Fay" not in bjenv("play")
-
-
-def test_the_upgrade_takes_the_default_profiles_owner_for_the_host_and_keeps_any_record():
-    path = old_store(
-        2,
-        """INSERT INTO profiles VALUES (2, 'Player', 'player', 0, 0, 'host', 1),
-            (3, 'Bo', 'bo', 0, 0, 'friend', 1), (4, 'Cy', 'cy', 0, 0, 'recorded', 1);
-        INSERT INTO settings VALUES (0, 'recorded', '{"hosted": true}')""",
-    )
-    with contextlib.closing(Store(path)) as store:
-        assert [p.name for p in store.profiles() if store.is_friends(p)] == ["Bo"]
-        assert store.browser("friend").usual_profile == 3
+    server = start()
+    assert [who(server.tab(browser))[0] for browser in ("ana", "ben")] == ["A", "B2"]
+    assert len(set(links(server.host()).values())) == 6
 
 
 class Socket:
     """A real WebSocket, with the methods that `Tab` needs."""
 
-    def __init__(self, stack, link, browser):
-        address = link.replace("http", "ws").replace("/?", "/ws?") + "ws" * link.endswith("/")
-        cookie = {"Cookie": f"bjenv_browser={browser:_<32}"}
+    def __init__(self, stack, link, other_cookies=""):
+        address = f"{link.bare.replace('http', 'ws')}ws"
+        cookie = {"Cookie": f"{other_cookies}bjenv_browser={'a' * 32}"}
         self.socket = stack.enter_context(connect(address, additional_headers=cookie, proxy=None))
 
     def receive_json(self):
@@ -262,20 +282,16 @@ class Socket:
         self.socket.send(json.dumps(message))
 
 
-def test_the_start_says_that_a_friend_owns_the_profile():
-    with contextlib.closing(Store(store_path())) as store:
-        store.open_profile("Anna", 10**6, "a friend's browser")
-    with web_server("--profile", "anna") as link, contextlib.ExitStack() as stack:
-        assert link.line.startswith("Anna is a friend's profile. This is a recovery link")
-        host_link = re.search(r"http\S+", link.server.stdout.readline())[0]
-        assert who(Tab(Socket(stack, host_link, "host"))) == ("Player", True)
-        assert who(Tab(Socket(stack, link, "anna"))) == ("Anna", False)
+def test_the_cookies_of_other_apps_do_not_block_the_socket():
+    others = "".join(f"app{number}={'x' * 3000}; " for number in range(30))
+    with web_server("--seed", "0") as link, contextlib.ExitStack() as stack:
+        assert who(Tab(Socket(stack, link, others))) == ("Guest 1", False)
 
 
 @needs_terminal
 def test_a_second_ctrl_c_says_that_the_last_rounds_were_not_saved():
     with web_server(stderr=subprocess.PIPE) as link, contextlib.ExitStack() as stack:
-        tab = Tab(Socket(stack, link, "host"))
+        tab = Tab(Socket(stack, link))
         other = stack.enter_context(contextlib.closing(sqlite3.connect(store_path())))
         other.execute("BEGIN EXCLUSIVE")
         tab.play_round()

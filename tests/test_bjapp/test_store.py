@@ -94,9 +94,9 @@ def test_the_web_table_and_the_terminal_do_not_share_a_profile(serve, bjenv):
     with contextlib.closing(Store(store_path())) as terminal:
         terminal.claim(terminal.open_profile("Player", 100).id)
         with pytest.raises(WebSocketDisconnect) as refusal:
-            client.tab("host")
+            client.host()
         assert "Another game" in refusal.value.reason
-    client.tab("host")
+    client.host()
     assert "another game or web server" in bjenv("play", status=2)
 
 
@@ -309,7 +309,7 @@ def test_sitting_out_is_saved_as_a_decision_and_each_right_bet_has_its_own_row(b
     for amount in (20, 50):
         (tmp_path / "s.toml").write_text(f"bets = {amount}")
         out = bjenv("play", "--level", tmp_path / "s.toml", keys="0\n")
-        assert f"Mistake: the bet: bet {amount}, not sit out" in out
+        assert f"Your strategy says to bet {amount}, not to sit out." in out
     (summary,) = json.loads(bjenv("stats", "--json"))
     assert (summary["rounds"], summary["decisions"], summary["mistakes"]) == (0, 2, 2)
     assert {row["right_move"] for row in summary["weakest"]} == {"bet 20", "bet 50"}

@@ -152,7 +152,7 @@ def test_bets_and_moves_must_follow_a_strategy_file_exactly(bjenv):
     flags = ("--rules", "2D LS", "--level", STRATEGY, "--cards", cards)
     out = bjenv("play", *flags, keys="15\ns\n0\n500\ns\n")
     assert "one spot for each player" in out
-    assert "Mistake: the bet: sit out, not bet 500; that cost" in out
+    assert "Mistake: Your strategy says to sit out, not to bet 500. That cost" in out
     assert "The ramp says sit out at a true count of -4" in out
     assert "Accuracy 80% (4 of 5 decisions)" in out
     assert "cannot go with --count zen" in bjenv("play", *flags, "--count", "zen", status=2)
@@ -173,14 +173,14 @@ def test_the_level_decides_what_is_a_mistake(level, wrong):
     cards = "5 4 6 3 5 5  10 10 6 7 K"
     game = Terminal(f"play --rules double-deck --level {level} --cards '{cards}'")
     assert "suggests: stand" in game.type("10", "s", "10")
-    assert ("Mistake: hard 16 v 10: stand, not hit; that cost 0." in game.type("h")) == wrong
+    assert ("hard 16 v 10, the right move was to stand, not to hit." in game.type("h")) == wrong
 
 
 def test_hints_after_a_mistake_and_a_hidden_count():
     game = Terminal("play --hints after --hide-count --seed 1 --cards '6 6 5 10 9'")
     assert not re.search("suggests|Running count|favours", game.type("10"))
     assert "Type a move" in game.type("")
-    assert "Mistake: hard 11 v 6" in game.type("s")
+    assert "Mistake: With hard 11 v 6" in game.type("s")
     assert "What is the running count?" in game.text
     assert "Right: the running count is +2" in game.type("+2")
     assert "Mistake" not in game.type("hints off")
@@ -249,7 +249,7 @@ def test_a_beginner_is_told_the_rules_and_why_a_round_was_lost():
     game = Terminal("play --beginner --rules vegas --cards '10 10 6 10  10 10 3 7 10'")
     assert re.search("nearer to 21.*1 or 11.*On a 17", " ".join(game.text.split()))
     assert "Dealer's 20 beats your 16." in game.type("10", "s")
-    assert re.search(r"that cost \d.\d\d chips on\saverage", game.text)
+    assert re.search(r"That\scost\s\d.\d\d\schips\son\saverage", game.text)
     assert game.fits()
     assert game.type("?").startswith("Get nearer to 21")
     assert "must take cards up to 17" in game.text
@@ -274,3 +274,23 @@ def test_watching_follows_the_coaching_flags(bjenv):
 def test_a_beginner_is_told_this_tables_rules(hit_soft_17, ties):
     text = " ".join(how_to_play(Rules(hit_soft_17=hit_soft_17, ties=ties)))
     assert ("On a 17" in text, "A tie gives your bet back" in text) == (hit_soft_17, ties == "push")
+
+
+def test_with_the_count_hidden_every_mistake_of_a_round_is_shown():
+    game = Terminal("play --hide-count --hints after --seed 1 --cards '6 6 5 10 2 10'")
+    game.type("10", "h", "h")
+    assert re.search("You bust with 23.*With hard 11 v 6.*With hard 13 v 6", game.text, re.DOTALL)
+    assert game.fits()
+
+
+def test_a_random_agent_places_the_bet_that_it_suggests(bjenv):
+    out = bjenv("play", "--agent", "random", "--seed", 1, "--rounds", 30, keys="\n" * 200)
+    pattern = r"suggests: bet (\d+)\n.*\n.*Enter = (\d+)(?:(?!suggests)[\s\S])*?Bet (\d+)   Pot"
+    bets = re.findall(pattern, out)
+    assert len(set(bets)) > 2
+    assert all(suggested == offered == placed for suggested, offered, placed in bets)
+
+
+def test_starting_again_forgets_the_bet_that_ruined_the_player(bjenv):
+    out = bjenv("play", "--bankroll", 500, "--cards", "8 10 8 10", keys="500\ns\ny\n")
+    assert re.findall(r"Bet 10 to .*Enter = (\d+)", out) == ["10", "10"]

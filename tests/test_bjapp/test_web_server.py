@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import hashlib
 import json
 import re
 import sqlite3
@@ -13,7 +12,7 @@ from serving import Tab
 from starlette.websockets import WebSocketDisconnect
 from support import ROOT, STRATEGY
 
-from bjapp.storage.store import BrowserRecord, Store
+from bjapp.storage.store import Store
 from bjapp.web.room import ServerLimits
 from bjenv.game.rules import RULE_SPECS
 
@@ -36,7 +35,7 @@ def test_nothing_sent_depends_on_the_hole_card_or_the_shoe(serve):
             states += [json.loads(json.dumps(player.sync())) for player in (ana, ben)]
         for state in states:  # these are random, and have nothing to do with cards
             del state["setup"]["invitation"], state["setup"]["code"], state["table"]["step"]
-            del state["handled"], state["countdown"], state["type"]
+            del state["setup"]["own_link"], state["handled"], state["countdown"], state["type"]
         assert states[-1]["table"]["hole_card"]
         return states
 
@@ -97,27 +96,16 @@ def test_a_repeated_message_acts_once(serve):
     for _ in range(2):
         ana.socket.send_json({"type": "add_bot", "id": "same", "agent": "basic"})
     assert len(ana.sync()["table"]["seats"]) == 2
-    ana.send("remove_bot", name="bot:basic")
-    assert "already left" in ana.send("remove_bot", name="bot:basic")
+    ana.send("remove", name="bot:basic")
+    assert "already left" in ana.send("remove", name="bot:basic")
     ana.send("bet", amount="10")
     step = ana.state["table"]["step"]
     assert [bool(ana.send("move", move="hit", step=step)) for _ in range(2)] == [False, True]
     assert len(ana.state["table"]["seats"][0]["hands"][0]["cards"]) == 3
 
 
-def test_only_its_owner_can_switch_to_a_profile(serve):
-    client = serve()
-    client.store.open_profile("From the terminal", 4200)
-    ana, ben = client.tab("ana"), client.tab("ben")
-    assert (ana.state["you"]["name"], ana.code == ben.code) == ("Player", False)
-    assert "belongs to someone else" in ben.send("name", name="player")
-    guest = client.tab("guest", f"table={ana.code}")
-    for tab in (ben, guest):
-        assert "belongs to someone else" in tab.send("name", name="from the terminal")
-    assert "too much like" in guest.send("name", name="From the terminaI")
-    ana.send("name", name="from the terminal")
-    assert ana.state["table"]["seats"][0]["chips"] == "10,000"  # it had played no round
-    assert ana.state["you"]["name"] == "From the terminal"
+def test_a_page_cannot_load_an_agent_from_a_file(serve):
+    ana = serve().tab("ana")
     assert "one of" in ana.send("add_bot", agent="agents/weights/advisor-pot.safetensors")
 
 
@@ -130,9 +118,11 @@ def test_a_slow_player_times_out_unless_alone(serve):
     ben = client.tab("ben", f"table={ana.code}")
     ana.send("bet", amount="10")
     assert ana.state["countdown"] is not None
+    ben.wait_until(lambda: ben.state["you"]["away"])
+    assert "sit out" in ben.notices
+    ben.send("deal_me_in")
     ana.wait_until(lambda: ana.state["review"]["rounds"] == 1)
     assert "you stood. Your last hand was 16, and the dealer had" in ana.notices
-    assert "sit out" in ben.notices
     assert (ana.state["review"]["decisions"], ben.state["review"]["rounds"]) == (0, 0)
 
 
@@ -153,11 +143,12 @@ def test_on_a_network_every_request_needs_the_key(serve):
         assert client.get(path).status_code == 403
     with pytest.raises(WebSocketDisconnect):
         client.tab("stranger")
-    friend = client.tab("friend", f"key={client.access.key}")
-    assert client.access.host_key not in json.dumps(friend.received)
-    assert "belongs to someone else" in friend.send("name", name="Player")
-    assert client.tab("host", f"key={client.access.host_key}").state["you"]["name"] == "Player"
-    assert client.get(f"/?key={client.access.key}").status_code == 200
+    friend = client.tab("friend", f"key={client.access.invitation_key}")
+    host = client.host()
+    assert host.state["you"]["name"] == "Player"
+    for secret in (client.access.host_key, host.state["setup"]["own_link"]):
+        assert secret not in json.dumps([friend.sync(), friend.received])
+    assert client.get(f"/?key={client.access.invitation_key}").status_code == 200
     assert client.get("/static/main.js").status_code == 200
 
 
@@ -186,55 +177,38 @@ def test_an_idle_table_is_settled_and_cleared(serve):
     assert "idle" in refusal.value.reason
     assert client.lobby.rooms == {}
     assert "You win 10" in client.tab("ana", f"was={ana.code}").notices
-    assert client.store.chips(1) == 1_001_000
+    assert client.store.find("Guest 1").chips == 1_001_000
 
 
 def test_a_guest_who_comes_first_is_not_the_host(serve):
     client = serve(host_name="Hannah")
     early = client.tab("early", "table=host")
-    assert "too much like" in early.send("name", name="hannah")
+    assert "name is taken" in early.send("name", name="hannah")
     host = client.tab("host", f"key={client.access.host_key}")
     assert (host.names, host.state["setup"]["owner"]) == (["Guest 1", "Hannah"], True)
-
-
-def test_a_restart_does_not_make_a_guest_the_host(serve):
-    store = Store(None)
-    store.open_profile("Mum", 1)
-    first = serve(store=store, host_name="Hannah")
-    first.tab("guest", f"table={first.tab('host', f'key={first.access.host_key}').code}")
-    second = serve(store=store)
-    assert "belongs to someone else" in second.tab("guest").send("name", name="mum")
-    assert second.tab("host").send("name", name="mum") is None
 
 
 def test_the_link_for_others_leads_to_the_host(serve):
     client = serve(host="0.0.0.0")
     host = client.tab("host", f"key={client.access.host_key}")
     friend = client.tab("friend", client.access.invitation("host").split("?")[1])
-    assert friend.code == host.code == client.tab("other", f"key={client.access.key}").code
-    cookies = client.get(f"/?key={client.access.key}").headers.get_list("set-cookie")
+    assert (
+        friend.code == host.code == client.tab("other", f"key={client.access.invitation_key}").code
+    )
+    cookies = client.get(f"/?key={client.access.invitation_key}").headers.get_list("set-cookie")
     assert ["Max-Age" in cookie for cookie in cookies] == [True, True]  # they outlive the browser
-    assert "restarted the server" in serve(host="0.0.0.0").get(f"/?key={client.access.key}").text
+    assert "has expired" in serve(host="0.0.0.0").get(f"/?key={client.access.invitation_key}").text
 
 
 def test_localhost_and_its_address_are_one_player(serve):
     client = serve()
-    old = "o" * 32
-    client.cookies.set("bjenv_browser", old, domain="localhost.local")
-    profile = client.store.open_profile("Old", 1, hashlib.sha256(old.encode()).hexdigest())
-    client.store.save_browser(profile.owner, BrowserRecord(usual_profile=profile.id))
     page = client.get("http://localhost/?table=x")
     assert (page.url.host, page.url.params["table"]) == ("127.0.0.1", "x")
-    assert client.cookies.get("bjenv_browser", domain="127.0.0.1") == old
-    client.cookies.set(
-        "bjenv_browser", "n" * 32, domain="127.0.0.1"
-    )  # now it has a secret for each name
-    client.get("http://localhost/")
-    assert client.tab("n" * 32).state["you"]["name"] == profile.name
 
 
 def fill_table_with_one_offline(client):
-    host = client.tab("host")
+    host = client.host()
+    client.load("gone")
     for _ in range(5):
         host.send("add_bot", agent="basic")
     with client.connect("gone", f"table={host.code}") as socket:
@@ -251,7 +225,7 @@ def test_a_seat_is_held_for_a_player_who_drops(serve):
     assert "could not join: that table is full" in newcomer.notices
     returning = client.tab("gone", f"was={host.code}&lost=true")
     assert (returning.code, returning.state["table"]["seats"][6]["bet"]) == (host.code, 30)
-    host.send("remove_bot", name="bot:basic")
+    host.send("remove", name="bot:basic")
     assert newcomer.send("go_back") is None
     assert (newcomer.code, newcomer.notices) == (host.code, "")
 
@@ -261,15 +235,15 @@ def test_the_loss_of_a_seat_is_explained(serve):
     host = fill_table_with_one_offline(client)
     client.tab("new", f"table={host.code}")
     returning = client.tab("gone", f"was={host.code}&lost=true")
-    assert "your seat went to another player" in returning.notices
+    assert "your seat was freed for another player" in returning.notices
     assert returning.state["table"]["seats"][0]["chips"] == "10,000"
 
 
 def test_a_player_who_missed_a_bet_can_ask_to_be_dealt_in(serve):
-    client = serve(None, bet_seconds=0.05)
+    client = serve("A 5 K 5", bet_seconds=0.05)
     ana = client.tab("ana")
     ben = client.tab("ben", f"table={ana.code}")
-    ana.send("bet", amount="0")
+    ana.send("bet", amount="10")
     ben.wait_until(lambda: ben.state["you"]["away"])
     ben.send("deal_me_in")
     assert ana.sync()["table"]["seats"][1]["awaited"]
@@ -328,10 +302,13 @@ def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
     first.store.close()
     second = serve(store=Store(home / "play.sqlite3"), host_name="Hannah")
     returning = second.tab("host", f"key={second.access.host_key}&was={host.code}&lost=true")
-    assert "The server was restarted" in returning.notices
+    assert "That table has closed" in returning.notices
     assert "its stake of 25 came back" in returning.notices
-    assert (
-        "As you left it: the rules (pot), level mine, hints after a mistake." in returning.notices
+    coaching = returning.state["coaching"]
+    assert (returning.state["setup"]["preset"], coaching["own"], coaching["hints"]) == (
+        "pot",
+        "mine",
+        "after",
     )
     history = returning.state["history"]
     assert (returning.names, history["rounds"], history["drills"][0]["asked"]) == (
@@ -364,15 +341,78 @@ def test_a_locked_store_stalls_no_table_and_loses_no_round(serve, home, monkeypa
         assert ana.state["table"]["seats"][0]["chips"] == "9,980"
         assert "try again in a moment" in ben.send("name", name="Ben")
     ana.wait_until(lambda: not ana.state["unsaved"])
-    assert [profile.chips for profile in client.store.profiles()] == [999_000, 998_000]
+    assert [profile.chips for profile in client.store.profiles()] == [999_000, 998_000, 10**6]
 
 
-def test_a_player_who_sits_out_has_no_countdown(serve):
-    client = serve(None)
+def test_a_player_who_sits_out_has_no_countdown_and_puts_nobody_on_it(serve):
+    client = serve("10 6 2 10 " * 3)
     ana = client.tab("ana")
     ben, cy = (client.tab(name, f"table={ana.code}") for name in ("ben", "cy"))
+
+    def timed():
+        return [tab.sync()["countdown"] is not None for tab in (ana, ben, cy)]
+
     ben.send("bet", amount="0")
-    assert [tab.sync()["countdown"] is None for tab in (ana, ben, cy)] == [False, True, False]
+    assert timed() == [False, False, False]
+    ana.send("bet", amount="10")
+    assert timed() == [True, False, True]
+    cy.send("bet", amount="0")
+    assert (timed(), cy.state["you"]["away"]) == ([False, False, False], True)
+    cy.send("deal_me_in")
+    assert timed() == [True, False, True]
+
+
+def test_a_friend_who_missed_a_bet_keeps_nobody_on_the_clock(serve):
+    client = serve("10 6 2 10", bet_seconds=0.05)
+    ana = client.tab("ana")
+    client.tab("ben", f"table={ana.code}")
+    ana.send("bet", amount="10")
+    ana.wait_until(lambda: ana.state["you"]["legal"])
+    assert ana.state["countdown"] is None
+
+
+def test_a_latecomer_gets_a_whole_countdown_but_cannot_stall_the_table(serve):
+    client = serve(bet_seconds=1000)
+    ana = client.tab("ana")
+    client.tab("ben", f"table={ana.code}")
+    ana.send("bet", amount="10")
+    room = client.lobby.rooms[ana.code]
+    room.deadline -= 900
+    cy = client.tab("cy", f"table={ana.code}")
+    assert cy.state["countdown"] > 900
+    deadline = room.deadline
+    cy.send("bet", amount="10")
+    cy.send("take_back")
+    assert room.deadline == deadline
+
+
+def test_the_host_can_free_the_seat_of_a_player_who_is_offline(serve):
+    client = serve(None)
+    host = fill_table_with_one_offline(client)
+    other = client.tab("other")
+    client.load("away")
+    with client.connect("away", f"table={other.code}") as socket:
+        Tab(socket)
+    assert "Only the host can" in other.send("remove", name="Guest 3")
+    assert "who is offline" in host.send("remove", name="Player")
+    assert host.send("remove", name="Guest 1") is None
+    assert "Guest 1" not in host.names
+    returning = client.tab("gone", f"was={host.code}&lost=true")
+    assert "your seat was freed" in returning.notices
+    assert returning.state["table"]["seats"][6]["chips"] == "10,000"
+
+
+@pytest.mark.parametrize("rules", ['rules = "vegas"', ""])
+def test_a_strategys_own_table_has_limits_that_fit_its_ramp(serve, rules):
+    strategy = f'{rules}\n[bets]\n"<= 1" = 5\n"2+" = 2000'
+    ana = serve().tab("ana")
+    assert (
+        ana.send("strategy", files={"a.toml": base64.b64encode(strategy.encode()).decode()}) is None
+    )
+    changes = {name: str(value) for name, value in ana.state["coaching"]["own_rules"].items()}
+    ana.send("rules", preset="standard", changes=changes)
+    assert "Bets are now 5 to 2,000" in ana.notices
+    assert ana.state["coaching"]["own_rules"] is None
 
 
 def test_the_welcome_does_not_dismiss_the_notice_of_a_full_table(serve):

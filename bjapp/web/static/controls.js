@@ -1,4 +1,4 @@
-// The area below the table: the status line, the feedback, the bet form and the move buttons.
+// The area below the table: the result, the status line, the feedback, the bet form and the move buttons.
 
 /** @import { PageState, SeatJson } from "page-state" */
 import { CHIP_VALUES, chipClass } from "./cards.js";
@@ -12,12 +12,14 @@ import {
   setChildren,
   setLiveText,
 } from "./dom.js";
-import { capitalize, formatNumber } from "./format.js";
-import { gameHasFocus, isShortcut, moveForKey, setFocus } from "./navigation.js";
+import { drawBetInCircle } from "./felt.js";
+import { capitalize, formatNumber, isolate, signClass } from "./format.js";
+import { gameHasFocus, ignoreLateClicks, isShortcut, moveForKey, setFocus } from "./navigation.js";
 import { connection, send, state } from "./socket.js";
 
 const INSURANCE_MOVES = ["insure", "decline"];
 const MAX_CHIP_BUTTONS = 4;
+const TYPE_AHEAD_MS = 3000;
 
 const betInput = find("amount", HTMLInputElement);
 const quizInput = find("quiz-answer", HTMLInputElement);
@@ -30,6 +32,7 @@ let undoStack = [];
 let drawnStep = 0; // the table's step when the controls were last drawn
 let awaitingReply = false;
 let countdownTimer = 0;
+let typedAhead = { text: "", time: 0 }; // the start of a number whose field has yet to appear
 
 export function initControls() {
   initBetForm();
@@ -49,6 +52,7 @@ export function drawControls(state) {
   const canBet = you.most_bet !== null && !you.away;
   const isReady = seat.bet > 0 || seat.watching;
   const quizBegins = you.quiz && byId("quiz").hidden;
+  if (!byId("moves").hidden && table.phase === "bet") ignoreLateClicks();
   const visibleById = {
     quiz: you.quiz,
     betting: canBet && !isReady && !you.quiz,
@@ -62,10 +66,17 @@ export function drawControls(state) {
   byId("controls").dataset.step = String(table.step);
   find("actions", HTMLFieldSetElement).disabled = !connection.live;
   byId("take-back").textContent = seat.bet ? "Take back my bet" : "Bet after all";
+  // Other redraws, such as for another player's bet, must not reset an amount being edited.
+  if (defaultBetChanged([you.usual_bet, you.name]) && you.usual_bet && !betIsZero()) {
+    betInput.value = String(you.usual_bet);
+    undoStack = [];
+  }
   if (visibleById.betting) drawBetForm(state);
   // On a touch screen, focusing the field would open a keyboard over the table.
   if (quizBegins && gameHasFocus() && matchMedia("(hover: hover)").matches) setFocus(quizInput);
+  if (you.quiz || visibleById.betting) finishTyping(you.quiz ? quizInput : betInput);
   drawMoves(state);
+  drawResult(seat, table.phase === "bet" && !isReady);
   setLiveText("status-text", connection.live ? statusText(state, seat) : "Not connected.");
   drawFeedback(state, seat);
 }
@@ -104,11 +115,8 @@ function playMove(move) {
   sendAction("move", { move, step: drawnStep });
 }
 
-async function placeBet() {
-  const placed = await sendAction("bet", { amount: betInput.value, step: drawnStep });
-  if (!placed) return;
-  undoStack = [];
-  if (state.you.usual_bet !== null && !betIsZero()) betInput.value = String(state.you.usual_bet);
+function placeBet() {
+  sendAction("bet", { amount: betInput.value, step: drawnStep });
 }
 
 /** @param {string} answer */
@@ -128,10 +136,34 @@ function onKeyDown(event) {
   } else if (betting && /^\d$/.test(event.key)) {
     setBet("");
     betInput.focus();
+  } else if (
+    /^[-+.\d]$/.test(event.key) &&
+    !betting &&
+    (awaitingReply || !state.you.legal.length)
+  ) {
+    typedAhead = { text: recentlyTyped() + event.key, time: performance.now() };
   } else if (event.key === "Enter" && !closest(event, "button")) {
     if (betting) placeBet();
     else if (state.advice) playMove(state.advice.default);
   }
+}
+
+function recentlyTyped() {
+  return performance.now() - typedAhead.time < TYPE_AHEAD_MS ? typedAhead.text : "";
+}
+
+/**
+ * Put the digits that were typed while the cards landed into their field, as the rest will follow.
+ * @param {HTMLInputElement} input
+ */
+function finishTyping(input) {
+  const text = recentlyTyped();
+  typedAhead.text = "";
+  if (!text) return;
+  setFocus(input);
+  input.value = text;
+  input.setSelectionRange(text.length, text.length);
+  drawBetButtons();
 }
 
 // The bet form. Its amount is what the player entered or last bet, and never follows a suggestion.
@@ -156,11 +188,6 @@ function drawBetForm({ you, setup }) {
   const suggestion = you.suggested_bet;
   byId("suggested-bet").hidden = !suggestion;
   byId("suggested-bet").textContent = `★ Suggested: ${formatNumber(suggestion?.amount ?? 0)}`;
-  // Other redraws, such as for another player's bet, must not reset an amount being edited.
-  if (defaultBetChanged([you.usual_bet, you.name])) {
-    betInput.value = String(you.usual_bet);
-    undoStack = [];
-  }
   const maxBet = you.most_bet ?? 0;
   const useful = CHIP_VALUES.filter((value) => value >= setup.min_bet / 5 && value <= maxBet);
   const values = useful.slice(0, MAX_CHIP_BUTTONS);
@@ -172,6 +199,7 @@ function drawBetButtons() {
   find("undo", HTMLButtonElement).disabled = !undoStack.length;
   byId("clear").textContent = betIsZero() ? "Repeat" : "Clear";
   byId("deal-text").textContent = betIsZero() ? "Watch" : "Deal";
+  if (!byId("betting").hidden) drawBetInCircle(Math.min(enteredBet(), state.you.most_bet ?? 0));
 }
 
 /** @param {number} value */
@@ -190,8 +218,7 @@ function chipButton(value) {
 
 /** @param {number} value */
 function addChip(value) {
-  const current = Number(betInput.value.replaceAll(",", "")) || 0;
-  setBet(Math.min(current + value, state.you.most_bet ?? 0));
+  setBet(Math.min(enteredBet() + value, state.you.most_bet ?? 0));
 }
 
 /** @param {number | string | null | undefined} amount */
@@ -199,6 +226,10 @@ function setBet(amount) {
   undoStack.push(betInput.value);
   betInput.value = String(amount ?? "");
   drawBetButtons();
+}
+
+function enteredBet() {
+  return Number(betInput.value.replaceAll(",", "")) || 0;
 }
 
 function betIsZero() {
@@ -236,23 +267,35 @@ function moveButton(move) {
   );
 }
 
-// The status line and the feedback
+// The result, the status line and the feedback
+
+/**
+ * @param {SeatJson} seat
+ * @param {boolean} isShown
+ */
+function drawResult({ result, outcome, won, hands }, isShown) {
+  const banner = byId("result");
+  const isBlackjack = hands[0]?.outcome === "blackjack";
+  banner.hidden = !(isShown && result);
+  banner.className = isBlackjack ? "blackjack" : signClass(won ?? 0);
+  const headline = html("b", {}, isBlackjack && "★ Blackjack! ", result, ".");
+  setChildren(banner, !banner.hidden && [headline, outcome && ` ${outcome}.`]);
+}
 
 /**
  * @param {PageState} state
  * @param {SeatJson} seat
  */
 function statusText({ table, you, setup, advice, coaching, menu }, seat) {
-  const result = seat.result ? `${seat.result}. ` : "";
-  if (you.broke) return `${result}Game over: your chips cannot cover the smallest bet.`;
-  if (you.quiz) return `${result}Count check.`;
-  if (you.away) return `${result}You are sitting out.`;
+  if (you.broke) return "Game over: your chips cannot cover the smallest bet.";
+  if (you.quiz) return "Count check.";
+  if (you.away) return "You are sitting out.";
   if (you.most_bet !== null && !seat.bet && !seat.watching) {
     const limits = `${formatNumber(setup.min_bet)} to ${formatNumber(you.most_bet)}`;
-    return `${result}${table.shuffled ? "Shuffled. " : ""}Bet ${limits}.`;
+    return `${table.shuffled ? "Shuffled. " : ""}Bet ${limits}.`;
   }
   if (!you.legal.length) {
-    const names = table.seats.filter(({ awaited }) => awaited).map(({ name }) => name);
+    const names = table.seats.filter(({ awaited }) => awaited).map(({ name }) => isolate(name));
     return `Waiting for ${names.join(", ")}.`;
   }
   const turn =
@@ -269,17 +312,16 @@ function statusText({ table, you, setup, advice, coaching, menu }, seat) {
  * @param {SeatJson} seat
  */
 function drawFeedback({ you, setup, advice, unsaved }, seat) {
-  const mistake = you.feedback.at(-1);
   const betHint = !seat.bet && !you.quiz ? you.suggested_bet : null;
   // After a mistake, the suggested bet is explained only if it is above the minimum.
-  const explainsBet = betHint && (!mistake || betHint.amount > setup.min_bet);
+  const explainsBet = betHint && (!you.feedback.length || betHint.amount > setup.min_bet);
   const reason = advice ? advice.reason : explainsBet && betHint.reason;
   const saveError =
     unsaved && `The saved play ${unsaved}. Every round counts, and is saved as soon as it can be.`;
   const lines = [
     { className: "bad", text: saveError },
     { className: "notice", text: you.notices.join(" ") },
-    { className: "bad", text: mistake && `Mistake: ${mistake.join(" ")}` },
+    ...you.feedback.map((lines) => ({ className: "mistake", text: `Mistake: ${lines.join(" ")}` })),
     { className: "reason", text: reason && `${capitalize(reason)}.` },
     { className: "notice", text: advice?.second_opinion },
   ].filter(({ text }) => text);

@@ -3,7 +3,14 @@
 /** @import { HandJson, PageState, SeatJson, ShoeJson, TableJson } from "page-state" */
 import { cardName, DealAnimation, FACE_DOWN, stakeElement } from "./cards.js";
 import { byId, html, setChildren } from "./dom.js";
-import { capitalize, formatNumber, formatSigned, joinTruthy, signClass } from "./format.js";
+import {
+  capitalize,
+  formatNumber,
+  formatSigned,
+  isolate,
+  joinTruthy,
+  signClass,
+} from "./format.js";
 
 /** @type {Map<string, string>} The balance that each seat shows, by the seat's index. */
 let balances = new Map();
@@ -38,6 +45,12 @@ export function drawFelt({ table, you, coaching }) {
   return animation.play();
 }
 
+/** @param {number} amount The bet that the player is building, or 0 for none. */
+export function drawBetInCircle(amount) {
+  const spot = byId("my-seat").querySelector(".spot");
+  if (spot) setChildren(spot, amount > 0 && stakeElement(amount));
+}
+
 /** @param {PageState} state */
 export function updateBalances({ table }) {
   balances = new Map(table.seats.map((seat) => [String(seat.place), seat.chips]));
@@ -54,7 +67,8 @@ export function drawRulesSign({ setup, coaching }) {
   firstLine.textContent = payout;
   secondLine.textContent = coaching.beginner ? "" : [soft17, ...otherRules].join("  ·  ");
   const tableName = coaching.beginner ? ["beginner"] : [setup.preset ?? "custom rules", decks];
-  const subtitle = [...tableName, setup.practice && "practice, not saved", "play money only"];
+  // A narrow screen cuts off the end.
+  const subtitle = ["Play money only", setup.practice && "practice, not saved", ...tableName];
   byId("subtitle").textContent = joinTruthy(subtitle, " · ");
 }
 
@@ -68,7 +82,9 @@ export function describeTable({ table, you }) {
   const sentences = [];
   for (const seat of table.seats) {
     const isMine = seat.place === you.place && !seat.stand_in;
-    const subject = isMine ? "You have" : `${seat.stand_in ? "A stand-in" : seat.name} has`;
+    const subject = isMine
+      ? "You have"
+      : `${seat.stand_in ? "A stand-in" : isolate(seat.name)} has`;
     for (const [index, hand] of seat.hands.entries()) {
       const isMyCurrentHand = isMine && (table.turn !== you.place || index === table.active_hand);
       if (table.phase === "bet" || isMyCurrentHand) {
@@ -131,6 +147,9 @@ function seatElement(seat, table, animation, isMine) {
   const hands = seat.hands.map((_, index) => handElement(seat, index, table, animation));
   const hasNewBet = table.phase === "bet" && seat.bet > 0;
   const bettingSpot = html("div", { class: "spot" }, hasNewBet && stakeElement(seat.bet));
+  const showsHands = hands.length > 0 && !hasNewBet;
+  // Beside the last round's cards, the player's circle holds the bet that they are building.
+  const showsSpot = !showsHands || (isMine && table.phase === "bet");
   const classes = [
     `seat hands-${hands.length}`,
     table.turn === seat.place && "turn",
@@ -139,7 +158,7 @@ function seatElement(seat, table, animation, isMine) {
   return html(
     "div",
     { class: joinTruthy(classes, " "), role: "group", "aria-label": seat.name },
-    html("div", { class: "hands" }, hands.length && !hasNewBet ? hands : bettingSpot),
+    html("div", { class: "hands" }, showsHands && hands, showsSpot && bettingSpot),
     nameplate(seat, seatStatus(seat, table, isMine)),
   );
 }
@@ -159,7 +178,7 @@ function handElement(seat, index, table, animation) {
   return html(
     "div",
     {
-      class: isActive ? "hand active" : "hand",
+      class: joinTruthy(["hand", isActive && "active", hand.won > 0 && "won"], " "),
       role: "group",
       "aria-label": `Hand ${index + 1}${isActive ? ", in play" : ""}`,
     },
@@ -179,8 +198,8 @@ function outcomeElement(hand) {
   const colour = hand.bust && !hand.won ? "bad" : signClass(hand.won);
   return html(
     "p",
-    { class: `outcome after-deal ${colour}` },
-    hand.outcome === "blackjack" ? "Win" : capitalize(hand.outcome),
+    { class: `outcome after-deal ${hand.outcome === "blackjack" ? "blackjack" : colour}` },
+    hand.outcome === "blackjack" ? "★ Win" : capitalize(hand.outcome),
     hand.won !== 0 && html("span", {}, ` ${formatSigned(hand.won)}`),
   );
 }

@@ -17,8 +17,18 @@ export function formatSigned(value, decimals) {
   return /[1-9]/.test(digits) ? (value > 0 ? "+" : "−") + digits : digits;
 }
 
-/** @param {number | null} share */
-export const formatPercent = (share) => (share === null ? "–" : `${Math.round(100 * share)}%`);
+/**
+ * Format a share of right answers, which is 100% only if none was wrong.
+ * @param {number | null} share
+ */
+export const formatPercent = (share) =>
+  share === null ? "–" : `${Math.min(Math.round(100 * share), share < 1 ? 99 : 100)}%`;
+
+/**
+ * Keep a name that is written from right to left from reordering the text around it.
+ * @param {string} name
+ */
+export const isolate = (name) => `\u2068${name}\u2069`;
 
 /** @param {string} text */
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);

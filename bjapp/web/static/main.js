@@ -64,7 +64,8 @@ function drawPendingChanges() {
   }
   pendingChanges = {};
   restoreFocus();
-  setLiveText("announcer", `${describeTable(state)} ${byId("status-text").textContent}`);
+  const texts = ["result", "status-text"].map((id) => byId(id).textContent);
+  setLiveText("announcer", [describeTable(state), ...texts].join(" "));
 }
 
 initNavigation();

@@ -6,6 +6,7 @@ import { byId, closest, isVisible, reducedMotion } from "./dom.js";
 const DOUBLE_CLICK_MS = 400;
 const DOUBLE_CLICK_PX = 30;
 const DOUBLE_PRESS_MS = 600;
+const LATE_CLICK_MS = 700;
 const REGIONS = "#game, [role=tabpanel], [role=tab], header, dialog";
 const KEEPS_FOCUS = "#drills, #tab-drills, #setup, #tab-setup, #invite, dialog";
 const TEXT_FIELDS = "input:not([type=checkbox], [type=file]), select";
@@ -15,6 +16,7 @@ const tabs = [...document.querySelectorAll("[role=tab]")].map(({ id }) => byId(i
 let focusedRegion = game;
 let lastClick = { time: -Infinity, x: 0, y: 0 };
 let lastPressTime = -Infinity;
+let ignoresClicksUntil = -Infinity;
 let usingPointer = false; // whether the last input came from a mouse or a finger
 
 export function initNavigation() {
@@ -26,6 +28,11 @@ export const gameHasFocus = () => focusedRegion === game;
 
 /** @param {HTMLElement} element */
 export const setFocus = (element) => element.focus({ preventScroll: true });
+
+/** Ignore the buttons that have just replaced the moves, until the player has stopped tapping. */
+export function ignoreLateClicks() {
+  ignoresClicksUntil = new Event("now").timeStamp + LATE_CLICK_MS;
+}
 
 /** If a redraw hid or disabled the focused element, focus its region and not another button. */
 export function restoreFocus() {
@@ -92,6 +99,11 @@ function initFocus() {
 function blockDoubleClick(event) {
   const isFromKeyboard = event.detail === 0;
   if (isFromKeyboard || !closest(event, "button")) return;
+  if (closest(event, "#actions") && event.timeStamp < ignoresClicksUntil) {
+    ignoreLateClicks();
+    cancel(event);
+    return;
+  }
   const click = { time: event.timeStamp, x: event.clientX, y: event.clientY };
   const isNear = Math.hypot(click.x - lastClick.x, click.y - lastClick.y) < DOUBLE_CLICK_PX;
   if (isNear && click.time - lastClick.time < DOUBLE_CLICK_MS) cancel(event);

@@ -27,7 +27,7 @@ export function drawReview({ review, history, you }) {
   if (roundsChanged([review.rounds, review.decisions, you.name]) && !byId("review").hidden)
     request("history");
   const mistakes = review.costliest.map(([mistake, reason]) =>
-    html("li", {}, capitalize(mistake), " ", html("span", { class: "muted" }, reason)),
+    html("li", {}, mistake, " ", html("span", { class: "muted" }, reason)),
   );
   const hasSession = review.rounds + review.decisions > 0;
   const neverPlayed = history && !history.progress.length && !hasSession;

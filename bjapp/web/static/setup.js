@@ -1,4 +1,4 @@
-// The Table tab: the player's name, the invitation link, the agents and the rules.
+// The Table tab: the player's name, the links, the agents and the rules.
 
 /** @import { PageState, SetupJson } from "page-state" */
 import {
@@ -12,18 +12,22 @@ import {
   setLiveText,
   toast,
 } from "./dom.js";
-import { capitalize, formatNumber } from "./format.js";
+import { capitalize, formatNumber, isolate } from "./format.js";
 import { backToTable, openTab } from "./navigation.js";
 import { request, send, state } from "./socket.js";
 
 const nameInput = find("name", HTMLInputElement);
 const linkInput = find("link", HTMLInputElement);
-const recoveryInput = find("recovery-link", HTMLInputElement);
+const ownLinkInput = find("own-link", HTMLInputElement);
+const profileLinkInput = find("profile-link", HTMLInputElement);
+const profileSelect = find("profile", HTMLSelectElement);
 const botSelect = find("bot", HTMLSelectElement);
 const presetSelect = find("preset", HTMLSelectElement);
 const nameChanged = changeDetector();
 const availableBotsChanged = changeDetector();
 const seatedBotsChanged = changeDetector();
+const offlineChanged = changeDetector();
+const linksChanged = changeDetector();
 const rulesChanged = changeDetector();
 
 export function initSetup() {
@@ -33,11 +37,12 @@ export function initSetup() {
   });
   onSlowSubmit("bot-form", "Adding…", () => send("add_bot", { agent: botSelect.value }));
   byId("invite").onclick = copyInvitation;
-  linkInput.onfocus = () => linkInput.select();
-  onSlowSubmit("recovery-form", "Making…", () =>
-    send("recovery", { name: find("recovery-name", HTMLInputElement).value }),
-  );
-  recoveryInput.onfocus = () => recoveryInput.select();
+  for (const input of [linkInput, ownLinkInput, profileLinkInput]) {
+    input.onfocus = () => input.select();
+  }
+  byId("links").ontoggle = () => send("links");
+  profileSelect.onchange = () => drawLinks(state.setup);
+  byId("replace-link").onclick = replaceLink;
   byId("leave").onclick = askToLeave;
   byId("confirm-leave").onclick = () => send("leave").then(backToTable);
   for (const id of ["go-back", "go-back-in-panel"]) {
@@ -49,11 +54,13 @@ export function initSetup() {
 /** @param {PageState} state */
 export function drawSetup({ setup, you, table }) {
   const bots = table.seats.filter((seat) => seat.bot).map((seat) => seat.name);
+  const offline = table.seats.filter((seat) => setup.host && seat.offline).map(({ name }) => name);
   if (nameChanged(you.name)) nameInput.value = you.name;
   if (availableBotsChanged(setup.bots)) setChildren(botSelect, setup.bots.map(optionElement));
-  if (seatedBotsChanged(bots)) setChildren(byId("bots"), bots.map(removeBotButton));
+  if (seatedBotsChanged(bots)) drawRemoveButtons("bots", bots);
+  if (offlineChanged(offline)) drawRemoveButtons("offline-players", offline);
   drawInvitation(setup.invitation);
-  drawRecovery(setup);
+  drawLinks(setup);
   byId("leave").hidden = table.seats.length - bots.length < 2;
   // The button under the table stays only as long as the notice that explains it.
   byId("go-back").hidden = !(you.way_back && you.notices.length);
@@ -82,14 +89,24 @@ function showLink(input, link) {
 }
 
 /** @param {SetupJson} setup */
-function drawRecovery({ host, recovery }) {
-  byId("recovery").hidden = !host;
-  byId("recovery-result").hidden = !recovery;
-  if (!recovery) return;
-  showLink(recoveryInput, recovery.link);
-  byId("recovery-note").textContent =
-    `The first browser that opens this link gets ${recovery.name}, with its chips and history. ` +
-    "The browser that has it now will be told.";
+function drawLinks({ host, own_link, links }) {
+  showLink(ownLinkInput, own_link);
+  byId("links").hidden = !host;
+  const chosenName = profileSelect.value;
+  if (linksChanged(links)) {
+    const options = links.map(({ name }) =>
+      html("option", { selected: name === chosenName }, name),
+    );
+    setChildren(profileSelect, options);
+  }
+  const chosen = links[profileSelect.selectedIndex];
+  if (chosen) showLink(profileLinkInput, chosen.link);
+}
+
+async function replaceLink() {
+  const key = new URL(profileLinkInput.value, location.origin).searchParams.get("key") ?? "";
+  const error = await send("replace_link", { key });
+  if (!error) toast("The link is replaced, and the old one no longer works.");
 }
 
 /** @param {string} invitation */
@@ -112,10 +129,19 @@ async function copyInvitation() {
   }
 }
 
-/** @param {string} name */
-function removeBotButton(name) {
-  const onclick = () => send("remove_bot", { name });
-  return html("button", { type: "button", "aria-label": `Remove ${name}`, onclick }, `${name} ✕`);
+/**
+ * @param {string} id The element that holds the buttons.
+ * @param {string[]} names
+ */
+function drawRemoveButtons(id, names) {
+  const buttons = names.map((name) =>
+    html(
+      "button",
+      { type: "button", onclick: () => send("remove", { name }) },
+      `Remove ${isolate(name)}`,
+    ),
+  );
+  setChildren(byId(id), buttons);
 }
 
 /** @param {string} value */
