@@ -11,7 +11,7 @@ from bjenv.engine.state import HIT
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES
 from bjenv.game.cards import value_name
-from bjenv.game.rules import Rules
+from bjenv.game.rules import Rules, describe_rules
 from bjenv.game.shoes import shuffles_every_round
 from bjenv.game.situation import full_shoe
 
@@ -24,7 +24,9 @@ def strategy_notes(file: StrategyFile, rules: Rules, brief: bool = False) -> lis
     strategy = file.strategy
     notes = []
     if file.rules and file.rules != rules:
-        notes.append(f"it was made for other rules ({file.rules})")
+        notes.append(
+            f"it was made for other rules ({file.rules.preset or describe_rules(file.rules)})"
+        )
     if strategy.chart and (missing := _describe_gaps(strategy)):
         notes.append(f"basic strategy fills in what its chart leaves out: {missing}")
     unreachable = [

@@ -13,7 +13,6 @@ from rich.console import Console
 from agents.storage.files import replacing, write_csv
 from bjapp.cli import options
 from bjapp.coach.settings import DRILLS
-from bjapp.game.wording import share_text
 from bjapp.storage import stats
 from bjapp.storage.store import Profile, Store, store_path
 from bjapp.terminal import console
@@ -118,7 +117,7 @@ def _print_summaries(screen: Console, summaries: list[dict[str, Any]], beginner:
 
 
 def _result_cells(results: dict[str, Any]) -> list[str]:
-    accuracy = "-" if results["accuracy"] is None else share_text(results["accuracy"], 1)
+    accuracy = "-" if results["accuracy"] is None else stats.share_text(results["accuracy"], 1)
     amounts = [
         f"{results[key]:+,.2f}" if results[key] else "0.00" for key in ("won", "skill", "luck")
     ]
@@ -134,4 +133,4 @@ def _drill_row(drill: dict[str, Any]) -> list[str]:
     title = DRILLS.get(drill["drill"], drill["drill"])
     accuracy = drill["right"] / drill["asked"]
     recent = f"{drill['latest_right']} of {drill['latest_asked']}"
-    return [title, f"{drill['asked']:,}", share_text(accuracy), recent]
+    return [title, f"{drill['asked']:,}", stats.share_text(accuracy), recent]

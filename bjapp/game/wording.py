@@ -11,7 +11,8 @@ from bjapp.coach.settings import Coaching
 from bjenv import HandView, PlayerView, Rules
 from bjenv.game import rule_queries
 from bjenv.game.actions import move_names
-from bjenv.game.rules import RULE_SPECS, describe_rules
+from bjenv.game.rules import describe_rules, sign_lines
+from bjenv.game.situation import hand_row
 
 GOAL = (
     "Get nearer to 21 than the dealer, without going over. "
@@ -34,11 +35,6 @@ _LEVEL_TEXTS = {"basic": "basic strategy", "count": "the count", "perfect": "per
 def chips_text(amount: Decimal | float, signed: bool = False) -> str:
     """Format an amount of chips, with decimals only if it is not whole."""
     return format(amount, "+,.2f" if signed and round(amount, 2) else "z,.2f").removesuffix(".00")
-
-
-def share_text(share: float, decimals: int = 0) -> str:
-    """Format a share of right answers, which is 100% only if none was wrong."""
-    return format(share if share == 1 else min(share, 1 - 0.01 / 10**decimals), f".{decimals}%")
 
 
 def rules_text(rules: Rules) -> str:
@@ -116,7 +112,7 @@ def outcome_text(player: PlayerView, dealer: HandView, rules: Rules, beginner: b
     if hand.total > 21:
         return f"You {'go over 21' if beginner else 'bust'} with {yours}"
     if hand.outcome == "blackjack":
-        payout = RULE_SPECS["blackjack_pays"].phrase(rules.blackjack_pays)
+        _decks, _soft_17, payout, *_ = sign_lines(rules)
         return f"You have blackjack: an ace and a ten as your first two cards. A {payout}"
     if dealer.total > 21:
         return f"Dealer {'goes over 21' if beginner else 'busts'} with {dealers}"
@@ -134,7 +130,8 @@ def _split_sentences(
     standing = [str(hand.total) for hand in hands if hand.total <= 21]
     lost = len(hands) - len(standing)
     if hands[0].cards[0].value == 1:
-        if not rules.hit_split_aces:
+        moves = rule_queries.opening_moves(rules, hand_row((1, 5)), 10, hands=2, split_aces=True)
+        if "hit" not in move_names(moves):
             yield "Split aces get only one card each"
         if any(hand.total == 21 and len(hand.cards) == 2 for hand in hands):
             yield "After a split, 21 is not a blackjack"

@@ -74,6 +74,11 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
     }
 
 
+def share_text(share: float, decimals: int = 0) -> str:
+    """Format a share of right answers, which is 100% only if none was wrong."""
+    return format(share if share == 1 else min(share, 1 - 0.01 / 10**decimals), f".{decimals}%")
+
+
 def is_beginner(store: Store, profile: Profile) -> bool:
     return '"beginner": true' in store.settings(profile.id).get("coaching", "")
 

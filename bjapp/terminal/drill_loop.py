@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from bjapp.coach.drills import Drill, Question
-from bjapp.game.wording import share_text
 from bjapp.storage.database import StoreError
+from bjapp.storage.stats import share_text
 from bjapp.terminal import drawing
 from bjapp.terminal.console import HELP_WORDS, Quit, ask, key_hints, new_console, parse_move
 from bjapp.terminal.screen import ACCENT, BAD, DIM, GOOD

@@ -17,6 +17,7 @@ from bjapp.game import wording
 from bjapp.game.game import Game, Seat
 from bjapp.game.wording import capitalize, chips_text
 from bjapp.reports.charts import level_chart
+from bjapp.storage.stats import share_text
 from bjapp.terminal import drawing
 from bjenv import HandView, PlayerView, TableView
 from bjenv.game.rules import describe_rules
@@ -150,7 +151,7 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
     if review.accuracy is not None:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
         cost = f"; mistakes cost {review.cost:,.2f} on average" if review.mistakes else ""
-        lines.append(Text(f"  Accuracy {wording.share_text(review.accuracy)} ({correct}){cost}"))
+        lines.append(Text(f"  Accuracy {share_text(review.accuracy)} ({correct}){cost}"))
     if costliest := review.costliest_for(seat.coaching):
         lines.append(Text("  Costliest mistakes:"))
     for mistake, reason in map(wording.mistake_lines, costliest):

@@ -159,7 +159,7 @@ def test_a_beginners_narrow_phone_does_not_scroll_sideways_and_says_play_money(v
         open_tab(page, name)
         assert page.evaluate("document.documentElement.scrollWidth") == 320
     expect(page.locator("#subtitle")).to_contain_text(re.compile("^Play money only"))
-    assert page.locator("#subtitle").bounding_box()["width"] > 100
+    assert page.locator("#subtitle").bounding_box()["width"] > 110
 
 
 def assert_visible_without_overlap(page):

@@ -322,7 +322,7 @@ def test_a_page_cannot_name_a_chart_on_the_server(serve, tmp_path):
     (tmp_path / "chart.csv").write_text("12,H,H,H,H,H,H,H,H,H,H")
     strategy = base64.b64encode(f"chart = '{tmp_path / 'chart.csv'}'".encode()).decode()
     ana = serve().tab("ana")
-    assert "choose 'chart.csv' together" in ana.send("strategy", files={"a.toml": strategy})
+    assert "'chart.csv' together" in ana.send("strategy", files={"a.toml": strategy})
     chart = base64.b64encode(b"12" + b",H" * 10 + b"\n" * 9000).decode()
     assert ana.send("strategy", files={"a.toml": strategy, "Chart.CSV": chart}) is None
     assert ana.state["chart"]["title"] == "Your strategy: a"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bjapp.game.wording import share_text
+from bjapp.storage.stats import share_text
 
 
 @pytest.mark.parametrize(
