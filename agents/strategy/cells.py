@@ -5,7 +5,6 @@ import functools
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -37,8 +36,15 @@ def read_sheets(content: bytes) -> dict[str, list[Line]]:
     check_size(content)
     if content.startswith((b"\xd0\xcf", b"%PDF", b"\x89PNG", b"\xff\xd8")):
         raise InputError(f"this kind of file is not read; {_FORMS}")
+    if content.startswith(b"PK\3\4"):
+        lines = list(_rows(content))
+    else:
+        texts = parsing.decode_text(content).splitlines()
+        if re.match(r'\s*(\{|\[\s*[{["])', "".join(texts)):
+            raise InputError(f"a JSON chart is not read; {_FORMS}")
+        lines = [("", f"line {number}", text) for number, text in enumerate(texts, 1)]
     sheets: dict[str, list[Line]] = {}
-    for title, place, text in _rows(content) if content.startswith(b"PK\3\4") else _lines(content):
+    for title, place, text in lines:
         if len(text.rstrip(",;\t ")) > _MAX_LINE_LENGTH:
             raise InputError(f"{place}: a line may have at most {_MAX_LINE_LENGTH:,} characters")
         if re.search(r"\w", text):
@@ -46,16 +52,11 @@ def read_sheets(content: bytes) -> dict[str, list[Line]]:
     return sheets
 
 
-def _lines(content: bytes) -> Iterator[tuple[str, str, str]]:
-    text = parsing.decode_text(content)
-    if re.match(r'\s*(\{|\[\s*[{["])', text):
-        raise InputError(f"a JSON chart is not read; {_FORMS}")
-    return (("", f"line {number}", line) for number, line in enumerate(text.splitlines(), 1))
-
-
 def _rows(content: bytes) -> Iterator[tuple[str, str, str]]:
     """Yield the title, the place and the tab-separated cells of each row of the visible sheets."""
-    import openpyxl  # it is slow to import
+    import zipfile  # these two are slow to import
+
+    import openpyxl
 
     size = 0
     try:
@@ -82,7 +83,7 @@ def _rows(content: bytes) -> Iterator[tuple[str, str, str]]:
 
 
 def _line(place: str, text: str) -> Line:
-    text = parsing.straighten_quotes(text).translate(_LOOK_ALIKES)
+    text = parsing.straighten_quotes(re.sub(r"\x1b\[[\d;]*m", "", text)).translate(_LOOK_ALIKES)
     text = re.sub(r"\*\*(\w[^*|]*)\*\*|(?<=\w) +# [^|]*$", r"\1", text)  # bold, and a comment
     splits = {}
     for separator in filter(text.__contains__, _SEPARATORS):

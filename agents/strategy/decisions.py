@@ -13,7 +13,7 @@ from agents.strategy.plays import PLAY_EXAMPLE, Record
 from agents.strategy.tables import Contents
 from bjenv import parsing
 from bjenv.checks import InputError, located
-from bjenv.engine.hands import ACE, BUST, PAIR_ROWS, SOFT_ROWS, TEN
+from bjenv.engine.hands import ACE, BUST, PAIR_ROWS, SOFT_ROWS, TEN, TOTAL
 from bjenv.engine.state import DOUBLE, HIT, SPLIT, STAND, SURRENDER
 from bjenv.game.cards import value_name
 from bjenv.game.rules import Rules
@@ -99,7 +99,9 @@ class ChartBuilder:
         code = "" if word in ("", *notation.YES) else notation.move_code(word) or None
         if code is None:
             raise InputError(f"{parsing.quoted(word)} is not a move to make; {PLAY_EXAMPLE}")
-        usual = SURRENDER if record.section.of_surrenders else _usual_move(row)
+        # An index with no move has the one that it has in the Illustrious 18, or the Fab 4.
+        usual = SPLIT if row > PAIR_ROWS else STAND if 12 <= row <= BUST else DOUBLE
+        usual = SURRENDER if record.section.of_surrenders else usual
         move = MOVE_BY_LETTER[code[0]] if code else usual
         # A rising count calls for fewer hits, and more of everything else. So a hit is the move
         # for low counts, and so is a stand that replaces a double or a split.
@@ -134,9 +136,9 @@ class ChartBuilder:
             if is_bare and "d" in code and 12 < row <= BUST:
                 raise InputError(f"{record.place}: it doubles hard {row}; {_KIND_HINT}, or Hard")
             if code and not record.has_heading:
-                best = basic_strategy_scores(Rules())[row].argmax(axis=1)
-                basic = best == MOVE_BY_LETTER[code[0]]
-                ace_first_gain += int(basic[UP_CARDS[UP_CARDS.index(up) - 1]]) - int(basic[up])
+                best = basic_strategy_scores(Rules())[row].argmax(axis=1).tolist()
+                move, shifted = MOVE_BY_LETTER[code[0]], UP_CARDS[UP_CARDS.index(up) - 1]
+                ace_first_gain += (best[shifted] == move) - (best[up] == move)
                 place = place or record.place
         if ace_first_gain > 1:  # a row that is shifted differs in two cells or more
             raise InputError(
@@ -175,8 +177,7 @@ def _cells(record: Record, labels: dict[tuple[str, str], str]) -> list[_Cell]:
         raise InputError(f"{parsing.quoted(record.hand)} is not a hand such as 12, A,7 or 8,8")
     if not (ups := notation.dealer_cards(record.dealer)):
         raise InputError(f"{parsing.quoted(record.dealer)} is not a dealer's card: 7, A or 2-6")
-    is_filler = record.move == "-" and rows in ([21], [SOFT_ROWS + 21])
-    return [] if is_filler else [(row, up) for row in rows for up in ups]
+    return [(row, up) for row in rows for up in ups if record.move != "-" or TOTAL[row] != 21]
 
 
 def _code(text: str, cell: _Cell, file: Contents) -> str:
@@ -191,13 +192,6 @@ def _code(text: str, cell: _Cell, file: Contents) -> str:
         )
     # A key such as "Ds = double" only leaves the rest unsaid.
     return usual if code and usual and usual.startswith(code) else code
-
-
-def _usual_move(row: int) -> int:
-    """Return the move that an index means if it gives none, as the Illustrious 18 do."""
-    if row > PAIR_ROWS:
-        return SPLIT
-    return STAND if 12 <= row <= BUST else DOUBLE
 
 
 def _contradict(first: Deviation, second: Deviation) -> bool:

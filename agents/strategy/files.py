@@ -97,10 +97,10 @@ def parse_strategy(name: str, read_bytes: _ReadBytes, more: Sequence[str] = ()) 
     for file in files:
         builder.add_file(file)
     insure = _setting(settings, "insure", lambda v: plays.read_insurance(str(v), counting), None)
-    ramp, *others = [file.ramp for file in files if file.ramp] or [[]]
-    if others:
-        raise InputError(f"{others[0][0].place}: {ramp[0].place} has a ramp too; leave one out")
-    bets = plays.read_ramp(ramp, counting)
+    ramps = [file.ramp for file in files if file.ramp]
+    if ramps[1:]:
+        raise InputError(f"{ramps[1][0].place}: {ramps[0][0].place} has a ramp too; leave one out")
+    bets = plays.read_ramp(ramps[0], counting) if ramps else ()
     strategy = Strategy(counting, builder.cells(), tuple(builder.deviations), insure, bets)
     rules = _setting(settings, "rules", rules_from_settings, None)
     return StrategyFile(parsing.printable(Path(name).stem), strategy, rules)
@@ -152,13 +152,11 @@ def _read_chart(name: str, content: bytes) -> Contents:
                 reader.read(place, line, lines[number : number + 3])
     if not (chart.decisions or chart.ramp or any(key == "insure" for _, key, _ in chart.settings)):
         raise InputError(f"{name}: it has no row of a chart; {ROW_EXAMPLE}")
-    # A name such as soft.csv is the title of a file that names no section, and no hand's kind.
+    # A name such as soft.csv is the title of a file that names no section.
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-._]", " ", PureWindowsPath(name).stem)
     section = notation.section_named(parsing.normalize(words))
     if section and not any(each.section.kind for each in chart.decisions):
-        rows = {row for each in chart.decisions for row in notation.hand_rows(each.hand) or ()}
-        if section.of_surrenders or not rows & {*notation.ROWS_BY_KIND["soft"]}:
-            chart.decisions = [each._replace(section=section) for each in chart.decisions]
+        chart.decisions = [each._replace(section=section) for each in chart.decisions]
     return chart
 
 
@@ -206,8 +204,8 @@ def _setting(settings: _Settings, name: str, parse: Callable[[Any], Any], defaul
     """Return a setting's value. It may be given again only with the same value."""
     places: dict[Any, str] = {}  # by value
     for place, key, value in settings:
-        with located(place, f"for example, {_EXAMPLES[name]}"):
-            if key == name:
+        if key == name:
+            with located(place, f"for example, {_EXAMPLES[name]}"):
                 places.setdefault(parse(value), place)
     if len(places) > 1:
         first, second, *_ = places.values()

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agents.strategy.cells import Line
-from agents.strategy.notation import ROWS_BY_KIND, UP_CARDS, dealer_cards, is_hand, move_code
+from agents.strategy.notation import UP_CARDS, dealer_cards, is_hand, move_code
 from agents.strategy.plays import INSURANCE, is_index, split_play, without_remarks
 from bjenv import parsing
 from bjenv.checks import InputError
@@ -55,18 +55,17 @@ class Heading(NamedTuple):
             cells = self._aligned(split)
             label, given = cells.get(self.label, ""), [cells[i] for i in columns if cells.get(i)]
             has_label = is_value(label) and move_code(label) is None and label != "blackjack"
-            values = sum(map(_is_code, given))
-            is_sentence = cells[0].count(" ") > 2 and not _is_label(cells[0])
-            if separator == self.separator != " " and (
-                not is_sentence or values == len(columns) > 1
-            ):
+            values = sum(map(is_data, given))
+            is_sentence = separator == " " or (cells[0].count(" ") > 2 and not is_value(cells[0]))
+            is_full = values == len(columns) > 1 and len(cells) <= len(self.names)
+            if separator == self.separator and (is_full or not is_sentence):
                 is_row = (has_label and given) or values > (len(given) < len(columns))
             else:  # prose has spaces and commas too, so a row must then be mostly of values
                 values = values + 1 if has_label else sum(move_code(c) is not None for c in given)
                 filled = sum(bool(cell) for i, cell in cells.items() if i >= self.label)
                 enough = max(2, min(len(columns), 5), 2 * filled / 3)
                 is_row = (self.grid or separator == self.separator) and values >= enough
-            if is_row and not any("deck" in cell for cell in given):
+            if is_row and not re.fullmatch(r"[-\d ,]+(or \d )?decks?", line.text):
                 return cells
         return None
 
@@ -90,8 +89,8 @@ def find_heading(line: Line, following: Sequence[Line], last: Heading) -> Headin
     """Return the heading that a line is, if it is one. `last` is the heading before it."""
     for separator, names in line.splits.items():
         filled = [name for name in names if name and name != "up"]  # which is a code too
-        is_data = all(_is_code(name) or name in ROWS_BY_KIND for name in filled)
-        is_list_row = is_data and not last.grid and len(names) <= len(last.names)
+        is_values = all(map(is_data, filled)) or is_value(filled[0])
+        is_list_row = is_values and not last.grid and len(filled) <= sum(map(bool, last.names))
         if filled[1:] and not is_list_row and not any(map(move_code, filled[1:])):
             below = [each.splits.get(separator, []) for each in following]
             heading = _grid_heading(names, below, last) or _list_heading(names, below, separator)
@@ -113,7 +112,7 @@ def _is_label(cell: str) -> bool:
     return bool(is_hand(cell) or is_insurance or (play and not without_remarks(play["rest"])))
 
 
-def _is_code(cell: str) -> bool:
+def is_data(cell: str) -> bool:
     return len(cell) < 3 or is_value(cell)  # a key may define any short text
 
 

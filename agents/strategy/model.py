@@ -59,6 +59,10 @@ class CountingMethod:
         terms = (*self.system.tags, self.start or 0)
         return next((s for s in (1.0, 0.5) if not any(term % s for term in terms)), _EXACT_STEP)
 
+    def count_after(self, count: float) -> float:
+        """Return the lowest count above this one that the method can give."""
+        return round(float(np.floor(count / self.step + 1e-9) + 1) * self.step, 9)
+
     def initial_count(self, decks: int) -> float:
         """Return the running count after a shuffle."""
         return self.system.initial_count(decks) if self.start is None else self.start
@@ -157,8 +161,6 @@ class RampStep:
 
 @dataclass(frozen=True)
 class ChartCell:
-    """One cell of a player's chart."""
-
     row: int
     up: int
     moves: tuple[int, ...]  # best first; basic strategy gives any hit or stand that they lack

@@ -1,7 +1,4 @@
-"""The grammar of cards, hands, moves, keys and titles, as players write them.
-
-Each function takes text that `parsing.normalize` has put in lower case.
-"""
+"""The grammar of cards, hands, moves, keys and titles, once they are in lower case."""
 
 import functools
 import itertools
@@ -26,18 +23,14 @@ _MAX_CELL_LENGTH = 60
 
 # Cards.
 _NUMBER_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_VALUE_BY_NAME = {
-    **dict.fromkeys(["ace", "a"], ACE),
-    **{word: value for value, word in enumerate(_NUMBER_WORDS, 2)},
-    **dict.fromkeys(["jack", "queen", "king", "face", "t", "j", "q", "k", "x", "f"], TEN),
-    **{str(value): value for value in range(2, 11)},
-}
+_VALUE_BY_NAME = {name: v for v, word in enumerate(_NUMBER_WORDS, 2) for name in (word, str(v))}
+_VALUE_BY_NAME |= dict.fromkeys(["jack", "queen", "king", "face", *"tjqkxf"], TEN)
+_VALUE_BY_NAME |= dict.fromkeys(["ace", "a"], ACE)
 _VALUE_ALONE = _VALUE_BY_NAME | {"1": ACE, "11": ACE}  # beside another card, 11 may be a total
 CARD = f"(?:{'|'.join(_VALUE_BY_NAME)})"
 _BEFORE_A_CARD = r"^(?:(?:dealer(?:'s)?|up|card|show(?:ing|s)?|has|vs?|d(?=\d|[at]$))[ _.:]*)+"
 
 # Hands.
-_MAX_TOTAL = 31  # a tabulated policy may have rows up to a ten on 21
 _KIND_AND_HAND = re.compile(  # "soft 18", "h16", "pair of 8s"
     r"(?P<kind>hard|soft|pair|[hsp](?![ie]))(?:s?(?: of| totals?)?)[ :,-]{0,2}(?P<hand>.+)"
 )
@@ -48,10 +41,10 @@ _PLURAL_CARD = re.compile(rf"({CARD})(?:'?s|(?<=six)es)")  # "8s", "aces", "10's
 _TWO_CARDS = re.compile(rf"({CARD}) ?(?:[-,/+.;:&]|and)? ?({CARD})")  # "a,7", "a7", "8-8"
 # Each pattern has the offsets of its range's lowest and highest row from the hand that it names.
 _OPEN_RANGES = (
-    (re.compile(rf"(.+?){AND_UP}|(?:>=|≥) ?(.+)"), 0, math.inf),
-    (re.compile(rf"(.+?){AND_DOWN}|(?:<=|≤|up to) ?(.+)"), -math.inf, 0),
-    (re.compile(r"(?:>|over|above) ?(.+)"), 1, math.inf),
-    (re.compile(r"(?:<|under|below) ?(.+)"), -math.inf, -1),
+    (rf"(.+?){AND_UP}|(?:>=|≥) ?(.+)", 0, math.inf),
+    (rf"(.+?){AND_DOWN}|(?:<=|≤|up to) ?(.+)", -math.inf, 0),
+    (r"(?:>|over|above) ?(.+)", 1, math.inf),
+    (r"(?:<|under|below) ?(.+)", -math.inf, -1),
 )
 _HAND_SEPARATOR = re.compile(r" ?(?:(?P<range>-|to|through|\.\.+)|[/&,]|and|or| ) ?")
 
@@ -61,15 +54,10 @@ IF_DAS = "?"  # ends the code of a split that is made only where split hands may
 BY_DAS = ("ph", "ps", "pd")  # in most charts, these mean the same
 YES, NO = ("y", "yes", "true"), ("n", "no", "false", "-", "don't split", "do not split", "no split")
 MOVE_NAME = r"\b(?:hit|stand|stay|stick|double(?: down)?|split|surrender)\b"
-_WORDS_BY_LETTER = {
-    "h": ("hit", "h"),
-    "s": ("stand", "stay", "stick", "std", "st", "s"),
-    "d": ("doubledown", "double", "dbl", "db", "dd", "d"),
-    "p": ("split", "spl", "sp", "p"),
-    "r": ("surrender", "surr", "sur", "su", "sr", "r", "u"),
-}
-_LETTER_BY_WORD = {word: letter for letter, words in _WORDS_BY_LETTER.items() for word in words}
-_MOVE_WORD = re.compile("|".join(sorted(_LETTER_BY_WORD, key=len, reverse=True)))
+_MOVE_WORD = re.compile(  # each group is named after its move's letter
+    "(?P<d>doubledown|double|dbl|db|dd|d)|(?P<p>split|spl|sp|p)|(?P<h>hit|h)"
+    "|(?P<r>surrender|surr|sur|su|sr|r|u)|(?P<s>stand|stay|stick|std|st|s)"
+)
 _BETWEEN_MOVES = re.compile(
     r"(?: if (?:allowed|possible))?(?:,? (?:or|else|otherwise) | ?[/-] ?)|or(?=hit|stand)"
 )
@@ -79,12 +67,13 @@ _KEY = re.compile(
     r"(?<![^ ,(])[*_]?(?:([^ ,=:()<>]+) ?=|((?:[b-eghl-pr-su-z]|[dprsuyh]/?[hspnudr]|sur|dbl)[*†]*)"
     rf"(?:[ ,:)→>-]|means)+(?=(?:do not |don't |no )?{MOVE_NAME}))"
 )
-_KEY_MOVE = (  # its group is that of the move's letter
+_KEY_MOVE = (
     r"\b(?:(?P<h>hit|draw|take (?:a|another) card)|(?P<s>stand|stay|stick)|(?P<d>doubl|dbl)"
     r"|(?P<p>split)|(?P<r>surr(?:ender)?))(?:e?[sd]?|t?ing)\b"
 )
 _DAS = r"\bdas\b|doubl\w+(?:[ -]\w+){0,2}[ -]after[ -](?:a )?split\w*|split hands? \w+ (be )?doubl"
 _OTHER_CONDITION = r"\b(?:[tr]c|count|[hs]17|soft 17|decks?)\b|[-+<>=≤≥] ?\d|\d\+"
+_OTHER_CONDITION += r"|split.* if [^,]*doubl"
 
 # Titles. A part of one names a section with these words, and may go on with "for" or the like.
 _TITLE_WORD = (
@@ -140,9 +129,9 @@ def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
 
     A bare number is of this `kind`. A total that is never played, such as hard 3, has no rows.
     """
-    if len(text) > _MAX_CELL_LENGTH:
-        return None
     label = text.replace("_", " ").strip(" :")
+    if len(label) > _MAX_CELL_LENGTH:
+        return None
     if re.fullmatch(f"bust|bj|blackjack|22{AND_UP}", label):
         return []
     label = re.sub(r"(?<=\w) \((?:[\d,a]+|soft \d+)\)$", "", label)  # as in "a,7 (18)"
@@ -156,7 +145,7 @@ def hand_rows(text: str, kind: str = "hard") -> list[int] | None:
     if hand := _single_hand(label, kind):
         return _rows_between(*hand, hand[1])
     for pattern, low, high in _OPEN_RANGES:
-        match = pattern.fullmatch(label)
+        match = re.fullmatch(pattern, label)
         if match and (hand := _single_hand(match[1] or match[2], kind)):
             return _rows_between(hand[0], hand[1] + low, hand[1] + high)
     return _range_or_list_rows(label, kind)
@@ -176,11 +165,10 @@ def move_code(text: str) -> str | None:
     if re.fullmatch("y ?[/-]? ?n|yes/no|(p|y|split) if das", text):
         return "p" + IF_DAS
     parts = []
-    for part in _BETWEEN_MOVES.split(text.replace("double-down", "double")):
-        words = _MOVE_WORD.findall(part := part.replace(" ", ""))
-        if not words or "".join(words) != part:
+    for part in _BETWEEN_MOVES.split(re.sub("double.down", "double", text)):
+        if not part.strip() or _MOVE_WORD.sub("", part).strip():
             return None
-        parts.append("".join(_LETTER_BY_WORD[word] for word in words))
+        parts.append("".join(str(word.lastgroup) for word in _MOVE_WORD.finditer(part)))
     return _code(parts)
 
 
@@ -241,7 +229,7 @@ def _single_hand(label: str, kind: str) -> tuple[str, int] | None:
             return "pair", PAIR_ROWS + low
         if low == ACE:
             return "soft", SOFT_ROWS + 11 + high
-    if re.fullmatch("[0-9]{1,2}", label) and int(label) <= _MAX_TOTAL:
+    if re.fullmatch("[0-2]?[0-9]|3[01]", label):  # a tabulated policy may go up to a ten on 21
         return ("soft", SOFT_ROWS + int(label)) if kind == "soft" else ("hard", int(label))
     return None
 

@@ -23,17 +23,16 @@ def strategy_notes(file: StrategyFile, rules: Rules, brief: bool = False) -> lis
     """
     strategy = file.strategy
     notes = []
+    if strategy == Strategy() and not file.rules:
+        notes.append("it sets nothing, so it is basic strategy with flat bets")
     if file.rules and file.rules != rules:
         notes.append(
             f"it was made for other rules ({file.rules.preset or describe_rules(file.rules)})"
         )
     if strategy.chart and (missing := _describe_gaps(strategy)):
         notes.append(f"basic strategy fills in what its chart leaves out: {missing}")
-    unreachable = [
-        f'"{play}" can never happen at this table: {reason}'
-        for play in strategy.deviations
-        if (reason := _why_unreachable(strategy, play, rules))
-    ]
+    reasons = {play: _why_unreachable(strategy, play, rules) for play in strategy.deviations}
+    unreachable = [f'"{p}" can never happen at this table: {r}' for p, r in reasons.items() if r]
     if brief and len(unreachable) > 1:
         unreachable = [f"{len(unreachable)} of its plays can never happen at this table"]
     notes += unreachable

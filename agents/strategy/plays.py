@@ -76,10 +76,8 @@ class Record(NamedTuple):
 
 def read_index(text: object) -> float:
     """Read a count such as "3", "+3" or "-1.5"."""
-    count = parsing.ratio(str(text).replace("+ ", "+"))
-    if abs(count) > _MAX_COUNT:
-        raise InputError(f"a count must be within ±{_MAX_COUNT:,}, not {count:g}")
-    return count + 0.0  # never -0.0
+    count = parsing.ratio(str(text).replace("+ ", "+")) + 0.0  # never -0.0
+    return checks.number("a count", count, -_MAX_COUNT, _MAX_COUNT)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -148,7 +146,7 @@ def count_range(text: str, counting: CountingMethod, is_down: bool = False) -> t
     if match := _ONE_COUNT.fullmatch(rest):
         index = read_index(match[2])
         # "Hit at -2" includes -2, but an index is by convention the first count that stands.
-        end = _next_count(index, counting) if match[1] else index
+        end = counting.count_after(index) if match[1] else index
         return (low, end) if is_down else (index, high)
     while rest:
         matches = ((name, pattern.match(rest)) for name, pattern in _COMPARISONS.items())
@@ -157,9 +155,9 @@ def count_range(text: str, counting: CountingMethod, is_down: bool = False) -> t
             raise InputError(f'{parsing.quoted(text)} does not say "from" or "below" which count')
         counts = [read_index(number) for number in match.groups() if number]
         if name in (">", ">=", "between"):
-            low = max(low, _next_count(counts[0], counting) if name == ">" else min(counts))
+            low = max(low, counting.count_after(counts[0]) if name == ">" else min(counts))
         if name in ("<", "<=", "between"):
-            high = min(high, counts[0] if name == "<" else _next_count(max(counts), counting))
+            high = min(high, counts[0] if name == "<" else counting.count_after(max(counts)))
         rest = rest[match.end() :]
     if low >= high:
         raise InputError(f"no count is {parsing.quoted(text)}")
@@ -194,24 +192,18 @@ def read_ramp(lines: Sequence[Record], counting: CountingMethod) -> tuple[RampSt
     for (_, end, before, _), (low, _, line, step) in itertools.pairwise(ranges):
         start = steps[-1].count
         if math.isinf(low):
-            low = end if math.isfinite(end) else _next_count(start, counting)
+            low = end if math.isfinite(end) else counting.count_after(start)
         labels = f"{parsing.quoted(before.counts)} and {parsing.quoted(line.counts)}"
         if low == start or low < end < math.inf:
             raise InputError(f"{line.place}: {labels} give one count two bets; leave one out")
         if end < low:
             raise InputError(f"{line.place}: {labels} leave {count_text(end)} out; give it a bet")
         steps.append(replace(step, count=low))
-    if steps and not any(step.amount for step in steps):
+    if not any(step.amount for step in steps):
         raise InputError(f"{lines[-1].place}: every bet is 0; {_BET_EXAMPLE}")
-    if steps and math.isinf(steps[0].count):  # it needs a count, though it covers all below it
+    if math.isinf(steps[0].count):  # it needs a count, though it covers all below it
         steps[0] = replace(steps[0], count=steps[1].count - 1 if steps[1:] else 0.0)
     return tuple(steps)
-
-
-def _next_count(count: float, counting: CountingMethod) -> float:
-    """Return the lowest count above this one that the counting method can give."""
-    step = counting.step
-    return round(math.floor(count / step + 1e-9) * step + step, 9) if count > -math.inf else count
 
 
 def _without_filler(condition: str) -> str:
@@ -220,10 +212,9 @@ def _without_filler(condition: str) -> str:
 
 def _read_bet(line: Record) -> RampStep:
     text = re.sub(" ?(units?|u)$", "", parsing.normalize(line.bet))
-    if text in ("sit out", "out", "watch", "wong out"):
-        return RampStep(0, 0)
+    text = "0" if text in ("sit out", "out", "watch", "wong out") else text
     match = re.fullmatch(r"(\d+) ?(?:[x×*]|(?:hands|spots) (?:of|at)) ?(.+)", text)
     spots, bet = match.groups() if match and not line.spots else (line.spots or "1", text)
-    if not (amount := checks.integer("a bet", parsing.integer(bet), 0, MAX_BET)):
-        return RampStep(0, 0)
+    amount = checks.integer("a bet", parsing.integer(bet), 0, MAX_BET)
+    spots = spots if amount else "1"  # a table may give 0 or none for sitting out
     return RampStep(0, amount, checks.integer("spots", parsing.integer(spots), 1, MAX_SEATS))

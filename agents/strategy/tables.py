@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.strategy import notation, plays
 from agents.strategy.cells import Line
-from agents.strategy.headings import NO_HEADING, Heading, find_heading, is_value
+from agents.strategy.headings import NO_HEADING, Heading, find_heading, is_data, is_value
 from agents.strategy.notation import MOVE_NAME, UNTITLED, Section, dealer_cards, is_hand, move_code
 from agents.strategy.plays import INSURANCE, PLAY_EXAMPLE, Record, is_index
 from bjenv import parsing
@@ -19,8 +19,8 @@ _SETTING = re.compile(
     r"|(?P<deck_estimate>deck[ _-]estimate)|(?P<start>start|irc|initial running count))"
     r"(?: ?[,:=]+ ?|(?<=count|imate) (?=\S+$))(.+?)(?: ?\(.*\))?"
 )
-_LIST_MARKER = re.compile(r"^(?:\d+[.)]|[-*•]) |^\d+[ ,](?=insur)")
-_INSURANCE_PLAY = re.compile(rf"{INSURANCE}(?! is |[^(]*(\bpay|2 ?(:|to) ?1|deck)).*(\d|never$)")
+_LIST_MARKER = re.compile(r"^(?:\d+[.)]|#\d+\W?|[-*•]) |^\d+[ ,](?=insur)")
+_INSURANCE_PLAY = re.compile(rf"{INSURANCE}(?! is |[^(]*(\bpay|2 ?(:|to) ?1)).*(\d|never$)")
 _A_COUNT = r"(?:(?<![\w-])[-+]\d|\b\d\+|(?:[tr]c|from|[<>=≤≥]) ?\d\b)"
 _NOT_PROSE = re.compile(
     rf"(?=.*{_A_COUNT})(?:{MOVE_NAME}|\w+[,:] ?\d+ ?v|bet \W?\d"  # "split tens at +5"
@@ -76,10 +76,10 @@ class SheetReader:
             self._contents.settings.append((place, name, setting[5].strip("'[]")))
         elif label := re.match(r"plays?[,:] ?(?=.*\d)", text):
             self._contents.add_play(place, text[label.end() :], self._section_of("plays"))
-        elif text.startswith("#"):  # a comment, or a title in Markdown
+        elif re.match(r"#(?!\d|[\w/]+[!?,])", text):  # a comment or a title, but not #1 or #N/A
             self._open(self._contents.add_keys(text))
         elif not self._read_row(place, line, text):
-            self._read_other_line(place, text)
+            self._read_other_line(place, line, text)
 
     def _read_row(self, place: str, line: Line, text: str) -> bool:
         heading = self._heading
@@ -126,10 +126,9 @@ class SheetReader:
         self._contents.decisions.append(Record(place, hand, dealer, move, count, section))
 
     def _read_grid_row(self, place: str, heading: Heading, cells: dict[int, str]) -> None:
-        values = {role: cells.get(column, "") for column, role in heading.roles.items()}
         moves = [cells[column] for column in heading.grid if column in cells]
         given = [move for move in moves if move]
-        label = values.get("hand", values.get("dealer", ""))
+        label = cells.get(heading.label, "")
         if not label or move_code(label) is not None:
             raise InputError(f"the rows have no hands in front of them; {ROW_EXAMPLE}")
         self._read_side_cells(heading, cells)
@@ -146,7 +145,8 @@ class SheetReader:
             )
         section, has_heading = self._section_of("moves"), heading is not NO_HEADING
         for column, move in zip(heading.grid, moves, strict=False):
-            hand, dealer = (values.get(role, heading.names[column]) for role in ("hand", "dealer"))
+            edges = label, heading.names[column]
+            hand, dealer = edges if heading.roles[heading.label] == "hand" else edges[::-1]
             if move:
                 record = Record(place, hand, dealer, move, "", section, has_heading)
                 self._contents.decisions.append(record)
@@ -173,7 +173,7 @@ class SheetReader:
             kinds = [kind for kind, is_set in flags.items() if is_set] or ["hard"]
             self._section, self._in_section = Section("aces" if kinds[1:] else kinds[0]), set()
 
-    def _read_other_line(self, place: str, text: str) -> None:
+    def _read_other_line(self, place: str, line: Line, text: str) -> None:
         play = plays.split_play(text)
         if _INSURANCE_PLAY.match(text) or (play and (not play["move"] or _NOT_PROSE.match(text))):
             self._contents.add_play(place, text, self._section_of("plays"))
@@ -181,7 +181,9 @@ class SheetReader:
         if self._in_section == {"plays"}:  # this may be the title of other plays
             self._section = UNTITLED
         title = self._contents.add_keys(text)
-        if not self._open(title) and _NOT_PROSE.match(title):
+        rows = [cells for split in line.splits.values() if (cells := list(filter(None, split)))[2:]]
+        is_row = any(all(map(is_data, row)) and any(map(move_code, row[1:])) for row in rows)
+        if not self._open(title) and (_NOT_PROSE.match(title) or (is_row and title == text)):
             raise InputError(
                 f"{parsing.quoted(text)} is not a row or a play; {ROW_EXAMPLE}, {PLAY_EXAMPLE}, "
                 "and begin a remark with #"

@@ -11,7 +11,7 @@ from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.run import evaluate_agents
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
-from agents.registry import AgentSource, is_object_reference, load_agents, open_agents
+from agents.registry import NAMES, AgentSource, is_object_reference, load_agents, open_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
 from agents.strategy.model import count_text
@@ -110,7 +110,7 @@ def _load_for_table(
 
 
 def _is_strategy(name: str) -> bool:
-    return not is_object_reference(name) and is_strategy_file(Path(name))
+    return name not in NAMES and not is_object_reference(name) and is_strategy_file(Path(name))
 
 
 def _evaluate_all(

@@ -160,7 +160,7 @@ def refund_notes(refund: int, whose: str = "Your") -> list[str]:
 
 def level_changes(level: str) -> dict[str, Any]:
     """Return the fields of `Coaching` that select a level, given its name or a strategy file."""
-    if is_strategy_file(Path(level)):
+    if level not in LEVELS and is_strategy_file(Path(level)):
         return {"level": CUSTOM_LEVEL, "custom_strategy": load_custom_strategy({"path": level})}
     try:
         return {"level": checks.match_name("level", level, LEVELS)}

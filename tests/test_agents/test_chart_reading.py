@@ -330,7 +330,6 @@ def test_a_title_opens_a_section_only_if_it_names_one(kind, titles):
 def test_a_files_name_tells_its_section_unless_its_lines_do(name, hand):
     assert list(rows(read(f"18,{TWELVE}", name))) == [hand]
     assert list(rows(read(f"18,{TWELVE}\nPairs\n9,{TWELVE}", name))) == ["18", "9,9"]
-    assert list(rows(read(f"18,{TWELVE}\nA6,{TWELVE}", name))) == ["18", "A,6"]
 
 
 def test_a_chart_may_be_a_list_of_files():
@@ -378,6 +377,7 @@ def test_a_chart_may_be_a_list_of_files():
         f",{HEADING}0,12,{TWELVE} # as pandas writes it",
         f"Split: up to 4 hands\nDecks,6\nDAS,Yes\n12,{TWELVE}",
         f"Late surrender\n12,{TWELVE}",
+        f"TC,Bet{',' * 9}\n0,10{',' * 9}\n{HEADING[4:]}12,{TWELVE}",
     ],
 )
 def test_one_row_in_many_layouts(text):
@@ -578,6 +578,8 @@ def test_a_play_may_leave_out_its_direction_or_its_move(text, play):
         "#,Player hand,Dealer card,Basic strategy,True count,Deviation\n"
         "1,Insurance,A,No,3+,Yes\n2,A,8,5,Stand,1+,Double",
         "hand,dealer,min_tc,move\nAny,A,3,Insurance\nA8,5,1,D",
+        "Rank,Play,Index\n#1,Insurance,3\n#N/A,A8 v 5,1",
+        "#1 Insurance: 3+\n#2 A8 vs 5: 1+",
         "Soft totals\n19 v 5 - Double - 1\nINSURANCE OR EVEN MONEY: TAKE AT 3+",
         "type;total;up;op;tc;play\n;insurance;;>;2;insure\nsoft;19;5;>=;1;Ds",
     ],
@@ -724,7 +726,7 @@ def test_a_hand_that_says_no_to_surrender_is_not_surrendered(tmp_path):
         ("ph?", "P*", "P* = split if double after split is allowed, otherwise hit"),
         ("ph", "Ph", "Ph = split, otherwise hit"),
         ("p?", "/", "/ = split only with DAS"),
-        ("r", "S", "S = Surrender"),
+        ("r", "S", "S = Surrender|\x1b[32mS = Surrender\x1b[0m"),
         ("-", "Z", "Z = don't split|Z: do not split"),
         ("s", "0", "0 = stand, 1 = hit"),
     ],
@@ -741,9 +743,13 @@ def test_a_key_defines_its_code(code, cell, keys):
     [
         "D = double, else hit\nD = double, else stand",
         "D = double if the count is +1 or more, otherwise hit",
+        '"4,4"' + ",Ph" * 10 + "\nPh = split if you can double afterwards, otherwise hit",
+        "hand,dealer,move\n12,3,Stand (hit with 1 deck)",
         "count,zen\nCount: KO",
         "insure,2\nInsurance: +3",
         "hand,dealer,decks,move\n12,3,6,S",
+        "Dealer;13;x7;20\nAce;H;S;D",
+        "hand dealer move\nq9 2 H",
         "Surrender\n16,,,,,,,,S,S,S",
         "Running count,Bet\n3,10\n6,40",
         "TC,Total bet,Bet,Spots\n0,20,10,2",

@@ -265,6 +265,7 @@ def test_ph_in_a_csv_of_the_first_release_means_split_or_else_hit(load):
         ('plays = ["16 v 10: stand from 90"]', "6D", "never gets there"),
         ("insure = 3", "simple", "insurance from \\+3 can never"),
         ("[bets]\n0 = 1\n2 = 5", "CSM", "never changes"),
+        ("", "6D", "sets nothing"),
         ('rules = "vegas"', "2D", "made for other rules"),
     ],
 )
