@@ -289,9 +289,9 @@ def _file_source(path: Path) -> AgentSource:
             warnings.warn(note, stacklevel=3)
         return agent
 
-    return AgentSource(
-        build_strategy, file.game_options(), has_own_bets=bool(file.strategy.amounts)
-    )
+    amounts, count = file.strategy.amounts, file.strategy.counting.system
+    options = GameOptions(rules=file.rules, bets=amounts or None, count=count)
+    return AgentSource(build_strategy, options, has_own_bets=bool(amounts))
 
 
 def _trained_agent(name: str, weights: Weights, game: GameConfig) -> Agent:

@@ -17,7 +17,6 @@ from agents.strategy.model import ROUNDINGS, CountingMethod, Deviation, Strategy
 from agents.strategy.tables import ROW_EXAMPLE, Contents, SheetReader
 from bjenv import checks, parsing
 from bjenv.checks import InputError, located
-from bjenv.config import GameOptions
 from bjenv.game.counting import HI_LO, CountingSystem, count_setting, read_count
 from bjenv.game.rules import RULE_SPECS, Rules, non_default_rules
 from bjenv.game.rules_input import rules_from_settings
@@ -50,10 +49,6 @@ class StrategyFile:
     name: str  # without its suffix
     strategy: Strategy
     rules: Rules | None = None  # those that it was made for, if it gives them
-
-    def game_options(self) -> GameOptions:
-        count, bets = self.strategy.counting.system, self.strategy.amounts or None
-        return GameOptions(rules=self.rules, bets=bets, count=count)
 
 
 def is_strategy_file(path: Path) -> bool:

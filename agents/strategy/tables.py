@@ -120,8 +120,12 @@ class SheetReader:
             bet, spots = values["bet"], values.get("spots", "")
             self._contents.ramp.append(Record(place, counts=count, bet=bet, spots=spots))
             return
-        if not dealer and (play := plays.split_play(hand)) and not play["move"]:
-            hand, dealer = play["hand"], plays.without_remarks(play["dealer"] + play["rest"])
+        if not dealer and (play := plays.split_play(hand)):
+            named = plays.without_remarks(f"{play['move'] or ''}{play['rest']}").strip(" ,:")
+            if not move and move_code(named):  # as in "stand on 16 v 10"
+                hand, dealer, move = play["hand"], play["dealer"], named
+            elif not play["move"]:
+                hand, dealer = play["hand"], plays.without_remarks(play["dealer"] + play["rest"])
         section = self._section_of("plays" if count else "moves")
         self._contents.decisions.append(Record(place, hand, dealer, move, count, section))
 

@@ -263,6 +263,14 @@ def test_the_plays_of_each_input(load, name, expected):
     assert (plays(agent), notes) == (expected, [])
 
 
+@pytest.mark.parametrize("cell", ["Hit 12 vs 4", "12 v 4: hit", "Hit on 12 against a 4 (rare)"])
+def test_a_lists_hand_may_name_its_move(cell):
+    table = f"| No. | Play | Index |\n|-|-|-|\n| 1 | {cell} | -1 |\n| 2 | Double 11 v A | +1 |"
+    assert plays(read(table, "c.md")) == ["12 v 4: hit below -1", "11 v A: double from +1"]
+    with pytest.raises(InputError, match="line 2"):
+        read(f"Hand,Move,Index\n{cell},stand,-1")
+
+
 def test_the_ramps_of_the_inputs(load):
     agent, notes = load("ramp-labels.toml")
     assert (ramp(agent), notes) == ([10, 10, 10, 30, 60, 60, 60], [])
