@@ -107,7 +107,9 @@ def new_game(cards=None, rules=Rules(), seats=1, count=HI_LO, seed=0, **coaching
     game = Game(Coach(rules, count), Store(None), TableSettings(seed=seed, cards=cards), seats)
     for seat in range(seats):
         profile = game.store.open_profile(f"P{seat}", 10**6)
-        game.sit(seat, Seat(profile.name, profile.id, coaching=Coaching(**coaching)))
+        game.sit(
+            seat, Seat(profile.name, profile.id, coaching=Coaching(**coaching), saved_chips=10**6)
+        )
     return game
 
 

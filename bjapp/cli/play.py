@@ -57,6 +57,8 @@ def run(args: Namespace) -> int:
     overrides = read_overrides(args)
     players = _read_players(args)
     people = [player for player in players if isinstance(player, str)]
+    if args.web and len(people) != 1:
+        raise InputError("with --web, --players names you and any bots; friends join by the link")
     is_saved = bool(people) and args.seed is None and args.cards is None
     with contextlib.ExitStack() as stack:
 
@@ -65,7 +67,7 @@ def run(args: Namespace) -> int:
 
         # A missing store file is created further down, once every argument has been checked.
         store = open_store(store_path() if is_saved and store_path().exists() else None)
-        preferences = {name: _load_player_preferences(store, name, people) for name in people}
+        preferences = _load_preferences(store, people)
         coach = _make_coach(args, overrides, preferences[people[0]] if people else Preferences())
         seats: list[Seat] = []
         for player in players:
@@ -90,7 +92,9 @@ def run(args: Namespace) -> int:
 
             for note in notes:
                 console.note(note)
-            server_options = ServerOptions(coach, settings, seats, overrides)
+            (host,) = (seat for seat in seats if not seat.bot)
+            bots = {seat.name: seat.bot for seat in seats if seat.bot}
+            server_options = ServerOptions(coach, settings, host, bots, overrides)
             serve(server_options, store, args.host, args.port, open_browser=not args.no_browser)
             return 0
         from bjapp.terminal.game_loop import TerminalGame
@@ -168,20 +172,14 @@ def _read_players(args: Namespace) -> list[str | _Bot]:
             raise InputError(
                 f"with --watch every player must be a bot, not {parsing.quoted(entry)}"
             )
-        name = player_name(entry)
-        if name_key(name) in [name_key(other) for other in players if isinstance(other, str)]:
-            raise InputError(f"--players names {name!r} twice")
-        players.append(name)
+        players.append(player_name(entry))
     return players
 
 
-def _load_player_preferences(store: Store, name: str, people: list[str]) -> Preferences:
-    """Return a person's preferences, after checking their name against the other people's."""
-    others = [other for other in people if other != name]
-    profile = store.find(name)
-    if profile and any(store.find(other) == profile for other in others):
-        raise InputError(f"--players names {profile.name!r} twice, once by a former name")
-    return load_preferences(store, profile)
+def _load_preferences(store: Store, people: list[str]) -> dict[str, Preferences]:
+    if len({store.find(name) or name_key(name) for name in people}) < len(people):
+        raise InputError("--players names a person twice, perhaps once by a former name")
+    return {name: load_preferences(store, store.find(name)) for name in people}
 
 
 def _make_coach(args: Namespace, overrides: Overrides, preferences: Preferences) -> Coach:
@@ -257,7 +255,7 @@ def _attach_profile(
     if name_key(profile.name) != name_key(seat.name):
         notes.append(f"{seat.name} is now called {profile.name}.")
     seat.name = profile.name
-    seat.profile = profile.id
+    seat.profile, seat.saved_chips = profile.id, profile.chips
     overrides.save(store, profile.id, seat.coaching)
     if args.bankroll is not None and profile.chips != starting_chips:
         balance = chips_text(to_chips(profile.chips))

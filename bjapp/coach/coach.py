@@ -274,7 +274,6 @@ class _HandDecision(_Decision):
 
 @functools.cache
 def hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
-    """Return every hand of this many cards that is in a row of the chart."""
     return [hand for hand in itertools.product(range(1, 11), repeat=size) if hand_row(hand) == row]
 
 

@@ -41,8 +41,6 @@ class CustomStrategy:
 
 @dataclass(frozen=True)
 class Coaching:
-    """How one player is coached."""
-
     level: str = DEFAULT_LEVEL  # what they are graded against: one of LEVELS, or CUSTOM_LEVEL
     hints: str = "before"  # advice comes "before" each move, "after" a mistake, or is "off"
     hide_count: bool = False  # they keep the count unaided, and are quizzed on it

@@ -67,6 +67,7 @@ class Seat:
     profile: int | None = None
     bot: Agent | None = None
     coaching: Coaching = field(default_factory=Coaching)
+    saved_chips: int = 0  # a person's balance in hundredths, without the open round
     review: Review = field(default_factory=Review)
     grades: list[Grade] = field(default_factory=list)  # from the latest round
     last_bet: int | None = None
@@ -145,21 +146,13 @@ class Game:
         if self.view.phase == "bet":
             self.table.bet(0, index)
         if seat:
-            self.table.sit(index, seat.name, self.table_settings.bankroll)
             seat.watching = seat.quiz_due = False
+            seat.grades = []
+            saved = to_chips(min(max(seat.saved_chips, 0), MAX_BANKROLL * CHIP))
+            self.table.sit(index, seat.name, self.table_settings.bankroll if seat.bot else saved)
         else:
             self.table.sit(index, "", 0)
         self.seats[index] = seat
-        self._reload_chips(index)
-
-    def rename(self, index: int, name: str) -> None:
-        """Rename a player. A bet that awaits the deal stays."""
-        self._seat_at(index).name = name
-        if self.view.phase == "bet":
-            bet = self.view.players[index].bet
-            self.table.bet(0, index)
-            self._reload_chips(index)
-            self.table.bet(bet, index)
 
     def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
         seat.coaching = coaching
@@ -224,12 +217,10 @@ class Game:
         seat = self.seats[index]
         if not (seat and seat.profile and self.is_broke(index)):
             raise InputError("only a player who is out of chips can start again")
-        profile = seat.profile
-        chips = self.table_settings.starting_chips
-        chip_changes = {profile: chips - self.store.chips(profile)}
-        self.store.write(lambda store: store.restart(profile, chips), chip_changes)
-        self._reload_chips(index)
-        seat.last_bet = None
+        profile, chips = seat.profile, self.table_settings.starting_chips
+        self.store.write(lambda store: store.restart(profile, chips), [profile])
+        seat.saved_chips, seat.last_bet = chips, None
+        self.sit(index, seat)
 
     def bet_hint(self, index: int) -> BetHint | None:
         """Suggest a bet, unless the player wants no suggestions or it would reveal the count."""
@@ -263,7 +254,6 @@ class Game:
         seat.watching = not amount
 
     def withdraw_bet(self, index: int) -> None:
-        """Withdraw a bet, or the choice to watch."""
         self.table.bet(0, index)
         self._seat_at(index).watching = False
 
@@ -376,8 +366,7 @@ class Game:
                 stakes[seat.profile] = int(staked * CHIP)
         if stakes != self._saved_stakes:
             self._saved_stakes = stakes
-            chip_changes = dict.fromkeys(stakes, 0)
-            self.store.write(lambda store: store.record_open_stakes(stakes), chip_changes)
+            self.store.write(lambda store: store.record_open_stakes(stakes), stakes)
 
     def _record_round(self) -> None:
         """Add the settled round to each player's review, and to each person's profile."""
@@ -385,6 +374,7 @@ class Game:
         self._saved_stakes = {}
         for index, seat in self.seated():
             player = self.last_round.players[index]
+            seat.saved_chips += int(player.won * CHIP)
             seat.review.add_decisions(seat.grades)
             expected = player.bet * self.edge - sum(grade.regret for grade in seat.grades)
             if player.bet:
@@ -396,14 +386,13 @@ class Game:
     def _save_round(
         self, profile: int, player: PlayerView, expected: float, grades: Sequence[Grade]
     ) -> None:
-        won = int(player.won * CHIP)
         row = {
             "rules": str(self.rules),
             "true_count": round(self._count_at_deal, 2),
             "bet": player.bet * CHIP,
             "hands": " | ".join(map(_cards_text, player.hands if player.bet else ())),
             "dealer": _cards_text(self.view.dealer),
-            "won": won,
+            "won": int(player.won * CHIP),
             "expected": expected * CHIP,
             "decisions": len(grades),
             "mistakes": sum(grade.mistake for grade in grades),
@@ -416,7 +405,7 @@ class Game:
                     cost = grade.cost / player.bet if grade.mistake else None
                     store.update_priority(profile, grade.item, cost)
 
-        self.store.write(save, {profile: won})
+        self.store.write(save, [profile])
 
     def _start_next_round(self) -> None:
         self.rounds += 1
@@ -424,17 +413,9 @@ class Game:
         self.table.next_round()
         self._bet_hints = {}
         self.edge = self.coach.edge(self.view)
-        for index, seat in self.seated():
-            self._reload_chips(index)
+        for _, seat in self.seated():
             is_drawn = self._rng.random() < _QUIZ_PROBABILITY
             seat.quiz_due = is_drawn and seat.coaching.hide_count and not self.shuffled
-
-    def _reload_chips(self, index: int) -> None:
-        """Give a person's seat the name and the chips that their profile has."""
-        seat = self.seats[index]
-        if seat and seat.profile:
-            chips = min(max(self.store.chips(seat.profile), 0), MAX_BANKROLL * CHIP)
-            self.table.sit(index, seat.name, to_chips(chips))
 
 
 def warm_up(coach: Coach) -> None:

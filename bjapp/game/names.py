@@ -15,7 +15,6 @@ _EMOJI = re.compile("[\U0001f000-\U0001faff]")
 
 
 def player_name(text: str) -> str:
-    """Normalise a name, and raise InputError if no profile may have it."""
     name = " ".join(unicodedata.normalize("NFC", text).split())
     if parsing.normalize(name).startswith(BOT_PREFIX):
         raise InputError(f"names that begin with {BOT_PREFIX!r} are kept for agents")

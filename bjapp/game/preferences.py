@@ -147,7 +147,7 @@ def save_preferences(
             settings["strategy"] = coaching.custom_strategy.source
     if settings:
         encoded = {name: json.dumps(value) for name, value in settings.items()}
-        writer.write(lambda store: store.save_settings(profile, encoded), {profile: 0})
+        writer.write(lambda store: store.save_settings(profile, encoded), [profile])
 
 
 def refund_notes(refund: int, whose: str = "Your") -> list[str]:

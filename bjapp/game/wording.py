@@ -158,13 +158,6 @@ def insurance_question(bet: int) -> str:
     return f"Insurance for {chips_text(bet / 2)}? It wins {bet:,} if the dealer has blackjack."
 
 
-def round_summary(player: PlayerView, dealer: HandView, beginner: bool) -> str:
-    """Summarise a round for a player who may not have seen it end."""
-    *hands, dealers = (hand_label(hand, beginner, True) for hand in (*player.hands, dealer))
-    yours = " and ".join(hands)
-    return f"Your last hand was {yours}, and the dealer had {dealers}. {result_text(player)}."
-
-
 def second_opinion(hint: Hint) -> str | None:
     """Return the reference agent's advice, if the suggestion would be graded as a mistake."""
     if not hint.overruled:

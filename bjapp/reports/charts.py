@@ -210,7 +210,6 @@ def counting_text(counting: CountingMethod, rules: Rules) -> str:
 
 
 def tags_line(system: CountingSystem) -> str:
-    """Return a count's tags by card, and its betting and insurance correlations."""
     return (
         f"Tags of the {system} count: {tags_by_card(system)}.\n"
         f"Betting correlation {system.betting_correlation:.2f}, "

@@ -101,7 +101,10 @@ class Database:
             )
             resources.callback(self._db.close)
             if read_only and self._pragma("user_version") < VERSION:
-                self._db = _temporary_copy(self._db, resources)
+                copy = sqlite3.connect("", isolation_level=None)  # a file that SQLite deletes
+                resources.callback(copy.close)
+                self._db.backup(copy)
+                self._db = copy
             self._create_if_empty()
             self._check_file(source)
             if self._pragma("user_version") < VERSION:
@@ -116,9 +119,6 @@ class Database:
 
     def close(self) -> None:
         self._resources.close()
-
-    def set_busy_timeout(self, seconds: float) -> None:
-        self.query(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._translate_errors():
@@ -207,13 +207,6 @@ class Database:
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             raise self._error(_ERROR_DESCRIPTIONS.get(code, _DAMAGED).format(error)) from None
-
-
-def _temporary_copy(db: sqlite3.Connection, resources: contextlib.ExitStack) -> sqlite3.Connection:
-    copy = sqlite3.connect("", isolation_level=None)  # SQLite deletes a nameless file on closing
-    resources.callback(copy.close)
-    db.backup(copy)
-    return copy
 
 
 def _readable_path(path: Path, resources: contextlib.ExitStack) -> Path:

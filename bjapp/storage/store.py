@@ -6,11 +6,10 @@ open stake. A profile is in one game at a time, so no chip can be staked twice.
 """
 
 import contextlib
-import functools
 import secrets
 import time
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -25,8 +24,6 @@ _MAX_FORMER_NAMES = 10  # for one profile
 
 @dataclass(frozen=True)
 class Profile:
-    """A player's saved name and balance. Other code refers to a profile by its `id`."""
-
     id: int
     name: str
     chips: int
@@ -37,23 +34,20 @@ class Profile:
 class StoreWriter(Protocol):
     """What a game needs in order to save play. `Store` and `WriteQueue` both implement it."""
 
-    def chips(self, profile: int) -> int: ...
-
-    def write(
-        self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
-    ) -> None:
-        """Apply a change atomically. `chip_changes` is what it adds to each profile's balance.
-
-        A 0 there marks a profile that is changed in another way, so that a queue can wait for it.
-        """
+    def write(self, change: Callable[["Store"], object], profiles: Collection[int] = ()) -> None:
+        """Apply a change atomically. A queue lets the players of `profiles` wait for it."""
 
 
 class Store(Database):
     """The queries on saved play. Without a path the store is in memory, as for practice games."""
 
-    def write(
-        self, change: Callable[["Store"], object], chip_changes: Mapping[int, int] = {}
-    ) -> None:
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
+        super().__init__(path, read_only=read_only)
+        self._game_id = secrets.token_hex(6)
+        if not read_only:  # other games test this lock to learn whether this one is running
+            self._resources.enter_context(self._lock_game(self._game_id))
+
+    def write(self, change: Callable[["Store"], object], profiles: Collection[int] = ()) -> None:
         with self.transaction():
             change(self)
 
@@ -150,9 +144,6 @@ class Store(Database):
         self.query("INSERT OR IGNORE INTO stakes VALUES (?, ?, 0)", profile, self._game_id)
         return sum(chips for _, chips in stakes)
 
-    def chips(self, profile: int) -> int:
-        return int(self.query("SELECT chips FROM profiles WHERE id = ?", profile)[0][0])
-
     def restart(self, profile: int, chips: int) -> None:
         sql = "UPDATE profiles SET chips = ?, restarts = restarts + 1 WHERE id = ?"
         self.query(sql, chips, profile)
@@ -163,7 +154,8 @@ class Store(Database):
         """Add a settled round and its decisions, and pay out. Call this inside `transaction`."""
         self.query("UPDATE profiles SET chips = chips + ? WHERE id = ?", row["won"], profile)
         self.record_open_stakes({profile: 0})
-        row = {**row, "profile_id": profile, "time": time.time(), "chips": self.chips(profile)}
+        ((chips,),) = self.query("SELECT chips FROM profiles WHERE id = ?", profile)
+        row = {**row, "profile_id": profile, "time": time.time(), "chips": chips}
         round_id = self.insert("rounds", row)
         for decision in decisions:
             self.insert("decisions", {**decision, "round_id": round_id})
@@ -195,13 +187,6 @@ class Store(Database):
                 item,
                 1 + 5 * cost,
             )
-
-    @functools.cached_property
-    def _game_id(self) -> str:
-        """This game's id. Its lock, which others test, is held until the store is closed."""
-        game = secrets.token_hex(6)
-        self._resources.enter_context(self._lock_game(game))
-        return game
 
     def _lock_game(self, game: str) -> contextlib.AbstractContextManager[bool]:
         if not self.path:

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bjapp.storage.database import StoreError
-from bjapp.storage.store import Profile, Store
+from bjapp.storage.store import Store
 from bjenv.checks import InputError
 
 _T = TypeVar("_T")
@@ -20,15 +20,14 @@ _FLUSH_SECONDS = 0.25  # how long a player waits for their writes to reach the d
 @dataclass(frozen=True, eq=False)
 class _QueuedWrite:
     change: Callable[[Store], object]
-    chip_changes: Mapping[int, int]
+    profiles: Collection[int]
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class WriteQueue:
     """A `StoreWriter` that applies writes in order, in one background thread.
 
-    A failed write stays queued and is retried. Balances include queued writes. The store must from
-    then on be used only through this queue.
+    A failed write stays queued and is retried. The store must be used only through this queue.
     """
 
     def __init__(self, store: Store, on_error_change: Callable[[], None]) -> None:
@@ -36,30 +35,18 @@ class WriteQueue:
         self.error_text: str | None = None  # why writes are failing
         self._executor = ThreadPoolExecutor(1)
         self._pending: list[_QueuedWrite] = []
-        self._chips: dict[int, int] = {}  # by profile
         self._task: asyncio.Task[None] | None = None
         self._retries = True
-        store.set_busy_timeout(_LOCK_SECONDS)
+        store.query(f"PRAGMA busy_timeout = {round(1000 * _LOCK_SECONDS)}")
 
-    def track(self, profile: Profile) -> None:
-        """Start tracking the balance of a claimed profile, which only this queue then changes."""
-        self._chips.setdefault(profile.id, profile.chips)
-
-    def chips(self, profile: int) -> int:
-        return self._chips[profile]
-
-    def write(
-        self, change: Callable[[Store], object], chip_changes: Mapping[int, int] = {}
-    ) -> None:
-        for profile, chips in chip_changes.items():
-            self._chips[profile] += chips
-        self._pending.append(_QueuedWrite(change, chip_changes))
+    def write(self, change: Callable[[Store], object], profiles: Collection[int] = ()) -> None:
+        self._pending.append(_QueuedWrite(change, profiles))
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._write_pending())
 
     async def wait_for_writes(self, profile: int | None) -> None:
         """Wait briefly for a profile's writes, so that the player is shown what has been saved."""
-        writes = [entry for entry in self._pending if profile in entry.chip_changes]
+        writes = [entry for entry in self._pending if profile in entry.profiles]
         if writes and not self.error_text:
             await _wait_at_most(_FLUSH_SECONDS, writes[-1].done)
 

@@ -77,7 +77,6 @@ def chart_lines(sections: Sections, width: int, highlight: _Highlight | None = N
 
 
 def strategy_lists(card: StrategyCard) -> list[RenderableType]:
-    """List a card's index plays and bet ramp."""
     counting, plays, ramp = card.counting, card.plays, card.ramp
     parts: list[RenderableType] = []
     if plays:

@@ -17,19 +17,13 @@ _BROWSER_COOKIE = "bjenv_browser"  # holds a secret that identifies the browser
 _COOKIE_SECONDS = 365 * 24 * 3600
 _MIN_SECRET_LENGTH = 32
 _ALL_INTERFACES = ("0.0.0.0", "::")
-_LOOPBACK_ALIASES = ("localhost", "127.0.0.1", "::1")
-_PORT_SUFFIX = re.compile(r":\d+$")
 
 
 class AccessControl:
     """Checks the Host header, the Origin header and the key of each request.
 
-    Attributes:
-        networked: Whether the server listens on more than loopback. If so, a browser must have
-            opened a working link since the server started, or the host link at any time.
-        invitation_key: The key in invitations, which is new at each start.
-        host_key: The key in the host link.
-        local_url: The server's address for browsers on this machine.
+    A server is `networked` if it listens on more than loopback. A browser must then have opened a
+    working link since the server started, or the host link at any time.
     """
 
     def __init__(self, host: str, port: int, host_key: str) -> None:
@@ -47,7 +41,7 @@ class AccessControl:
 
         # A cookie belongs to one host name, so all browsers on this machine must use the same one.
         self._local_name = "127.0.0.1" if host in (*_ALL_INTERFACES, "localhost") else host
-        self.local_url = f"http://{_url_host(self._local_name)}:{port}"
+        self.host_link = f"http://{_url_host(self._local_name)}:{port}/?key={host_key}"
 
     def refusal(self, request: HTTPConnection) -> str | None:
         """Return the reason to refuse a request, or None if it is allowed."""
@@ -69,12 +63,10 @@ class AccessControl:
 
     def redirect_url(self, request: HTTPConnection) -> str | None:
         """Return the page's URL under the local name, if the request used an alias of that name."""
-        name = _requested_name(request)
-        is_alias = name in _LOOPBACK_ALIASES and self._local_name in _LOOPBACK_ALIASES
-        if not is_alias or name == self._local_name:
-            return None
-        port = _PORT_SUFFIX.search(request.headers["host"])  # a tunnel may use another port
-        return f"http://{_url_host(self._local_name)}{port[0] if port else ''}/?{request.url.query}"
+        aliases = {"localhost", "127.0.0.1", "::1"}
+        if self._local_name in aliases and _requested_name(request) in aliases - {self._local_name}:
+            return str(request.url.replace(hostname=_url_host(self._local_name)))
+        return None
 
     def is_host(self, request: HTTPConnection) -> bool:
         return key_matches(request.cookies.get(self._host_cookie), self.host_key)
@@ -101,15 +93,8 @@ class AccessControl:
 
     def _is_allowed_name(self, name: str) -> bool:
         """Reject unknown names, which an attacker may point at this machine (DNS rebinding)."""
-        if _is_loopback(name):
-            return True
-        if not self.networked:
-            return False
-        try:
-            ipaddress.ip_address(name)
-        except ValueError:
-            return name in self._allowed_names
-        return True
+        is_known = name in self._allowed_names or _ip_address(name) is not None
+        return _is_loopback(name) or (self.networked and is_known)
 
 
 def browser_id(request: HTTPConnection) -> str | None:
@@ -136,21 +121,24 @@ def key_matches(offer: str | None, key: str) -> bool:
     return secrets.compare_digest((offer or "").encode(), key.encode())
 
 
-def _is_loopback(host: str) -> bool:
+def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host)
     except ValueError:
-        return host.lower() == "localhost"
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    address = _ip_address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
 
 
 def _url_host(host: str) -> str:
-    """Put an IPv6 address in the brackets that a URL needs."""
     return f"[{host}]" if ":" in host else host
 
 
 def _requested_name(request: HTTPConnection) -> str:
-    """Return the Host header without its port or brackets."""
-    return _PORT_SUFFIX.sub("", request.headers.get("host", "").lower()).strip("[]")
+    return re.sub(r":\d+$", "", request.headers.get("host", "").lower()).strip("[]")
 
 
 def _digest(secret: str) -> str:

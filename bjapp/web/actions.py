@@ -10,7 +10,7 @@ from agents import Agent
 from agents.registry import agent_at_rules, names_for_rules
 from agents.strategy.cells import MAX_CHARTS
 from bjapp.coach.drills import Drill
-from bjapp.coach.settings import CUSTOM_LEVEL
+from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, HINTS, LEVELS
 from bjapp.game.game import Game, Seat
 from bjapp.game.names import player_name
 from bjapp.game.preferences import load_custom_strategy, save_preferences
@@ -48,14 +48,13 @@ async def handle(lobby: Lobby, visitor: Visitor, tab: Tab, message: messages.Mes
         room.update()
 
 
+@dataclasses.dataclass
 class _MessageHandler:
     """Acts for one visitor. Play continues during an `await`, so checks are repeated after one."""
 
-    def __init__(self, lobby: Lobby, visitor: Visitor, tab: Tab) -> None:
-        self.lobby = lobby
-        self.visitor = visitor
-        self.tab = tab
-        self.write_queue = lobby.write_queue
+    lobby: Lobby
+    visitor: Visitor
+    tab: Tab
 
     @property
     def room(self) -> Room:
@@ -80,7 +79,7 @@ class _MessageHandler:
                 self._set_coaching(message)
             case messages.LoadStrategy():
                 await self._load_strategy(message.files)
-            case messages.QuizAnswer():
+            case messages.Answer(type="quiz"):
                 self._answer_quiz(message.answer)
             case messages.SetName():
                 await self._set_name(player_name(message.name))
@@ -101,14 +100,16 @@ class _MessageHandler:
             case messages.Command(type="go_back"):
                 self.lobby.join(visitor, visitor.return_table)
             case messages.Command(type="history"):
-                visitor.history = await self.write_queue.run(self._read_history)
+                visitor.history = await self.lobby.write_queue.run(self._read_history)
             case messages.AskDrill():
-                await self._ask_drill(message.kind)
-            case messages.DrillAnswer():
+                await self._ask_drill(checks.one_of("the drill", message.kind, DRILLS))
+            case messages.Answer(type="answer"):
                 self._answer_drill(message.answer)
 
     def _set_coaching(self, message: messages.SetCoaching) -> None:
         coaching = self.visitor.seat.coaching
+        checks.one_of("level", message.level, [*LEVELS, CUSTOM_LEVEL])
+        checks.one_of("hints", message.hints, HINTS)
         if message.level == CUSTOM_LEVEL and not coaching.custom_strategy:
             raise InputError("load a strategy file before choosing it as your level")
         # The page sends every setting. Apply only the changed ones, as a change can reset others.
@@ -140,12 +141,12 @@ class _MessageHandler:
         self.visitor.notify(self.room.game.answer_quiz(seat, answer))
 
     async def _set_name(self, name: str) -> None:
-        await self.write_queue.run(lambda store: store.rename(self.visitor.profile_id, name))
-        self.room.game.rename(self.room.seat_index(self.visitor), name)
+        await self.lobby.write_queue.run(lambda store: store.rename(self.visitor.profile_id, name))
+        self.visitor.seat.name = name
 
     async def _list_links(self) -> None:
         self._check_is_host()
-        self.tab.profiles = await self.write_queue.run(Store.profiles)
+        self.tab.profiles = await self.lobby.write_queue.run(Store.profiles)
 
     async def _set_rules(self, message: messages.SetRules) -> None:
         self._check_can_change_table()
@@ -155,7 +156,7 @@ class _MessageHandler:
 
         old_game = self.room.game
         settings = dataclasses.replace(self.lobby.table_settings_for(self.visitor.seat), cards=None)
-        game = Game(coach, self.write_queue, settings, MAX_SEATS)
+        game = Game(coach, self.lobby.write_queue, settings, MAX_SEATS)
         sentences = ["The rules have changed, with a new shoe; any bets were returned."]
         min_bet, max_bet = settings.limits(rules)
         if (min_bet, max_bet) != (old_game.table.min_bet, old_game.table.max_bet):
@@ -174,7 +175,7 @@ class _MessageHandler:
         for visitor in self.room.visitors:
             visitor.notify(" ".join(sentences), *game.notes_on_strategy(visitor.seat))
         self.visitor.rules = rules
-        save_preferences(self.write_queue, self.visitor.profile_id, rules=rules)
+        save_preferences(self.lobby.write_queue, self.visitor.profile_id, rules=rules)
 
     async def _add_bot(self, name: str) -> None:
         self._check_can_change_table()
@@ -212,18 +213,17 @@ class _MessageHandler:
         return stats.summary(store, profile) | {"path": stats.cumulative_results(store, profile)}
 
     async def _ask_drill(self, kind: str) -> None:
-        visitor = self.visitor
-        profile_id = visitor.profile_id
+        visitor, queue = self.visitor, self.lobby.write_queue
         priorities: dict[str, float] = {}
-        if not self.write_queue.error_text:  # drills go on while the store is unavailable
-            priorities = await self.write_queue.run(lambda store: store.priorities(profile_id))
+        if not queue.error_text:  # drills go on while the store is unavailable
+            priorities = await queue.run(lambda store: store.priorities(visitor.profile_id))
         active = visitor.current_drill()
         if active and active.drill.kind == kind:
             drill = active.drill
         else:
             coach = self.room.game.coach
             seed = self.lobby.options.table_settings.seed
-            drill = Drill(kind, coach, visitor.seat.coaching, self.write_queue, profile_id, seed)
+            drill = Drill(kind, coach, visitor.seat.coaching, queue, visitor.profile_id, seed)
         visitor.active_drill = ActiveDrill(drill, drill.next_question(priorities), time.monotonic())
 
     def _answer_drill(self, answer: str) -> None:

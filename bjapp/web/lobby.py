@@ -4,7 +4,7 @@ import asyncio
 import functools
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from agents import Agent
@@ -27,16 +27,11 @@ _JOIN_FAILED = "You could not join"
 
 @dataclass(frozen=True)
 class ServerOptions:
-    """What the command line sets for the server's tables."""
-
     coach: Coach  # for the default rules
     table_settings: TableSettings
-    seats: Sequence[Seat]  # the host's, and those of the agents that join every new table
+    host: Seat  # its name is that of the profile that the host link opens
+    bots: Mapping[str, Agent]  # by their seats' names; they join every new table
     overrides: Overrides
-
-    @property
-    def bots(self) -> list[Seat]:
-        return [seat for seat in self.seats if seat.bot]
 
 
 class Lobby:
@@ -52,8 +47,7 @@ class Lobby:
         self.visitors: dict[int, Visitor] = {}
         self._host_table_code = ""
         # The flags are for the profile that the host link opens.
-        (seat,) = (seat for seat in options.seats if not seat.bot)
-        chips = options.table_settings.starting_chips
+        seat, chips = options.host, options.table_settings.starting_chips
         self._host_profile = (store.find(seat.name) or store.open_profile(seat.name, chips)).id
         options.overrides.save(store, self._host_profile, seat.coaching)
         self.write_queue = WriteQueue(store, self._refresh_all_tabs)
@@ -79,7 +73,7 @@ class Lobby:
                 visitor.link = new_link
                 visitor.sign_out(visitor.browsers - {asked_by}, profiles.SIGNED_OUT)
 
-    async def enter(self, tab: Tab, invited_to: str | None, last_table: str | None) -> Visitor:
+    async def enter(self, tab: Tab, invited_to: str, last_table: str) -> Visitor:
         """Seat a tab's profile at the table in its link, or else its last table, or a new one."""
         # A browser that is known needs no store, so it can reconnect while that is locked.
         visitor = self._find_visitor(tab.browser) or await self._log_in(tab.browser)
@@ -94,7 +88,6 @@ class Lobby:
         return visitor
 
     def join(self, visitor: Visitor, code: str | None) -> None:
-        """Move a visitor to the table with this code."""
         room = self.rooms.get(code or "")
         if not room:
             raise InputError("that table has closed")
@@ -106,26 +99,23 @@ class Lobby:
     async def open_room(self, visitor: Visitor, rules: Rules) -> Room:
         """Seat a visitor and the default agents at a new table."""
         coach = await self.get_coach(rules)
-        self._check_table_limit()
+        if len(self.rooms) >= self.limits.max_tables:
+            self.clear_idle()
+        if len(self.rooms) >= self.limits.max_tables:
+            raise InputError(f"the server has its limit of {self.limits.max_tables} tables")
         settings = self.table_settings_for(visitor.seat)
         game = Game(coach, self.write_queue, settings, MAX_SEATS)
         room = Room(game, self.limits, secrets.token_urlsafe(12))
         room.join(visitor)
-        for seat in self.options.bots:
-            bot = seat.bot
-            if bot and coach is not self.options.coach:
-                bot = agent_at_rules(bot, coach.rules)
-            if bot:
-                game.sit(room.find_empty_seat(), Seat(seat.name, bot=bot))
+        for name, agent in self.options.bots.items():
+            if bot := agent if coach is self.options.coach else agent_at_rules(agent, rules):
+                game.sit(room.find_empty_seat(), Seat(name, bot=bot))
         self.rooms[room.code] = room
         return room
 
     async def get_coach(self, rules: Rules) -> Coach:
         """Return the coach for these rules. A new one is slow to build, so that uses a thread."""
-        default = self.options.coach
-        if rules == default.rules:
-            return default
-        return await asyncio.to_thread(_build_coach, default, rules)
+        return await asyncio.to_thread(_build_coach, self.options.coach, rules)
 
     def table_settings_for(self, seat: Seat) -> TableSettings:
         """Return the settings of a table that this player sets up, with room for their ramp."""
@@ -134,19 +124,12 @@ class Lobby:
         return replace(settings, strategy_bets=(*settings.strategy_bets, *amounts))
 
     def clear_idle(self) -> None:
-        """Close empty and idle tables, and forget visitors who left long ago."""
+        """Close empty and idle tables. Visitors stay, with their profiles' balances."""
         now = time.monotonic()
         for room in list(self.rooms.values()):
             if not room.visitors or now - room.active_at > self.limits.idle_seconds:
                 del self.rooms[room.code]
                 room.close()
-        # A visitor outlasts their table, so that they can be told how their last round ended.
-        cutoff = now - 2 * self.limits.idle_seconds
-        self.visitors = {
-            profile: visitor
-            for profile, visitor in self.visitors.items()
-            if visitor.room or visitor.tabs or visitor.disconnected_at > cutoff
-        }
 
     async def _log_in(self, browser: str) -> Visitor:
         chips, limit = self.options.table_settings.starting_chips, self.limits.max_profiles
@@ -170,12 +153,11 @@ class Lobby:
         coach = self.options.coach
         plays_agents_table = profile.id == self._host_profile and coach.chosen_agent
         rules = coach.rules if plays_agents_table else preferences.rules or coach.rules
-        self.write_queue.track(profile)
-        seat = Seat(profile.name, profile.id, coaching=coaching)
+        seat = Seat(profile.name, profile.id, coaching=coaching, saved_chips=profile.chips)
         is_new = preferences.is_new and not flags
         return Visitor(seat, profile.link, rules, is_new, notices=list(preferences.notes))
 
-    async def _assign_table(self, visitor: Visitor, code: str | None, last: str | None) -> None:
+    async def _assign_table(self, visitor: Visitor, code: str, last: str) -> None:
         if not visitor.room and not code:
             if last in self.rooms:
                 code = last
@@ -209,28 +191,22 @@ class Lobby:
             visitor.return_table = code
             visitor.notify(f"{_JOIN_FAILED}: {error}.")
 
-    def _check_table_limit(self) -> None:
-        max_tables = self.limits.max_tables
-        if len(self.rooms) >= max_tables:
-            self.clear_idle()
-        if len(self.rooms) >= max_tables:
-            raise InputError(f"the server has its limit of {max_tables} tables; try later")
-
     def _refresh_all_tabs(self) -> None:
         for visitor in self.visitors.values():
             visitor.refresh_tabs()
 
 
-def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent | None] = ()) -> None:
+def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent] = ()) -> None:
     """Compute the agents' indexes and bet ramps, which on first use would block every table."""
     for agent in (coach.counting_agent, coach.default_hint_agent, *bots):
-        if agent:
-            agent.advise_bet()
+        agent.advise_bet()
 
 
 @functools.lru_cache(maxsize=32)
 def _build_coach(default: Coach, rules: Rules) -> Coach:
-    """Build a coach for other rules. It keeps the agent of `--agent`, if that can play them."""
+    """Return a coach for any rules. It keeps the agent of `--agent`, if that can play them."""
+    if rules == default.rules:
+        return default
     coach = Coach(
         rules, default.count, default.chosen_agent and agent_at_rules(default.chosen_agent, rules)
     )

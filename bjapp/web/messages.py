@@ -5,22 +5,14 @@ No bet or move names a seat, so a player can act only for their own.
 
 import functools
 import operator
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, TypeAdapter, ValidationError
-from pydantic_core import core_schema
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, HINTS, LEVELS
 from bjenv.checks import InputError
 
 _MAX_ERROR_LENGTH = 200  # an error may quote the message
 _ShortText = Annotated[str, Field(max_length=100)]
-
-
-def _one_of(choices: Iterable[str]) -> GetPydanticSchema:
-    """Validate a field as `Literal[*choices]` would, which mypy does not allow for a variable."""
-    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(choices)))
 
 
 class Message(BaseModel):
@@ -55,8 +47,8 @@ class SetCoaching(Message):
     """Change the coaching settings. The fields have the names of `Coaching`'s."""
 
     type: Literal["coaching"]
-    level: Annotated[str, _one_of([*LEVELS, CUSTOM_LEVEL])]
-    hints: Annotated[str, _one_of(HINTS)]
+    level: _ShortText
+    hints: _ShortText
     hide_count: bool
     beginner: bool
 
@@ -68,10 +60,10 @@ class LoadStrategy(Message):
     files: Annotated[dict[_ShortText, str], Field(min_length=1)]
 
 
-class QuizAnswer(Message):
-    """Answer the quiz on the running count. An empty answer skips it."""
+class Answer(Message):
+    """Answer a drill's question, or the quiz on the running count, which an empty answer skips."""
 
-    type: Literal["quiz"]
+    type: Literal["answer", "quiz"]
     answer: _ShortText
 
 
@@ -109,12 +101,7 @@ class FreeSeat(Message):
 
 class AskDrill(Message):
     type: Literal["drill"]
-    kind: Annotated[str, _one_of(DRILLS)]
-
-
-class DrillAnswer(Message):
-    type: Literal["answer"]
-    answer: _ShortText
+    kind: _ShortText
 
 
 _MESSAGE_UNION = functools.reduce(operator.or_, Message.__subclasses__())

@@ -58,6 +58,7 @@ class Tab:
     browser: str
     is_host: bool
     changed: asyncio.Event = field(default_factory=asyncio.Event)  # set when the state may change
+    handled_id: str | None = None  # of its last message that was carried out
     is_signed_out: bool = False
     sign_out_reason: str | None = None  # without one, the page reconnects by itself
     profiles: list[Profile] = field(default_factory=list)  # all, once the host asks for their links
@@ -79,8 +80,7 @@ class Visitor:
     disconnected_at: float = field(default_factory=time.monotonic)
     away: bool = False  # the player missed a bet, so the table no longer waits for them
     watches_round: bool = False  # the player chose to sit out the round that was dealt last
-    timed_out: bool = False  # in the current round
-    round_summary: str | None = None  # how the last round ended, for a tab that missed it
+    round_summary: str | None = None  # how their last round ended, until the player next acts
     recent_message_ids: deque[str] = field(default_factory=lambda: deque(maxlen=256))
     notices: list[str] = field(default_factory=list)  # shown until the player next acts
     active_drill: ActiveDrill | None = None
@@ -122,7 +122,6 @@ class Visitor:
         self.notices = list(dict.fromkeys([*self.notices, *notices]))[-_MAX_NOTICES:]
 
     def refresh_tabs(self) -> None:
-        """Make the connection of each open tab send the latest state."""
         for tab in self.tabs:
             tab.changed.set()
 
@@ -184,7 +183,6 @@ class Room:
         self.visitors.append(visitor)
         visitor.room = self
         visitor.notify(*self.game.notes_on_strategy(visitor.seat))
-        visitor.seat.grades = []
         visitor.away = visitor.watches_round = False
         self.update()
 
@@ -208,10 +206,8 @@ class Room:
         self.update()
 
     def change_game(self, game: Game) -> None:
-        """Move every visitor to the same seat of a new game."""
         for visitor in self.visitors:
             game.sit(self.seat_index(visitor), visitor.seat)
-            visitor.seat.grades = []
         self.game = game
         self._rounds_summarised = 0
         self.step += 1
@@ -263,8 +259,6 @@ class Room:
         """Stand any open hands, as when a player quits, and remove all visitors."""
         if self._timer:
             self._timer.cancel()
-        for visitor in self.visitors:
-            visitor.timed_out = True
         self.game.finish_round()
         self._summarise_round()
         for visitor in self.visitors:
@@ -288,7 +282,7 @@ class Room:
         visitor.room = None
 
     def _summarise_round(self) -> None:
-        """If a round has just ended, describe it to the players who may have missed its end."""
+        """If a round has just ended, describe it for the players who may miss its end."""
         game = self.game
         if game.rounds == self._rounds_summarised or not game.last_round:
             return
@@ -297,10 +291,9 @@ class Room:
             player = game.last_round.players[self.seat_index(visitor)]
             if player.bet:
                 dealer, beginner = game.last_round.dealer, visitor.seat.coaching.beginner
-                visitor.round_summary = wording.round_summary(player, dealer, beginner)
-                if visitor.timed_out or not visitor.tabs:
-                    visitor.notify(visitor.round_summary)
-                visitor.timed_out = False
+                outcome = wording.outcome_text(player, dealer, game.rules, beginner)
+                sentences = filter(None, [outcome, wording.result_text(player)])
+                visitor.round_summary = f"Your last round: {'. '.join(sentences)}."
                 visitor.is_new = False
 
     def _present_visitors(self) -> list[Visitor]:
@@ -351,7 +344,6 @@ class Room:
         self._timer = self.deadline = None
         for visitor in self.awaited_visitors():
             visitor.away = betting
-            visitor.timed_out = not betting
             visitor.notify(_TIMEOUT_NOTICES[phase])
             while game.seat_to_move is visitor.seat and game.view.phase == phase:
                 self.step += 1

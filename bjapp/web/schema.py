@@ -2,8 +2,6 @@
 
 mypy checks `state.py` against these types. Run as a script, this module prints their JSON schema,
 from which `npm run check` generates the types that the page's JavaScript is checked against.
-
-Keys are not renamed, so some differ from the names in Python: "voice" is the hint agent's name.
 """
 
 import json
@@ -12,6 +10,9 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict  # pydantic rejects typing's before Python 3.12
+
+from bjapp.coach.drills import AnswerResult
+from bjapp.coach.grading import BetHint
 
 Phase = Literal["bet", "insurance", "play"]  # a settled round is cleared before any state is sent
 RuleValues = Mapping[str, bool | int | float | str]
@@ -95,8 +96,6 @@ class ShoeJson(TypedDict):
 
 
 class TableJson(TypedDict):
-    """What all players see on the table."""
-
     step: int  # a sequence number that each bet or move sends back, so stale ones are refused
     round: int
     phase: Phase
@@ -110,15 +109,7 @@ class TableJson(TypedDict):
     shoe: ShoeJson
 
 
-class BetHintJson(TypedDict):
-    voice: str  # the name of the agent that gives the hints
-    amount: int
-    reason: str
-
-
 class PlayerJson(TypedDict):
-    """What this player can do now, and the feedback for them."""
-
     place: int  # the index of the player's seat
     name: str
     is_new: bool  # whether to offer the beginner's game
@@ -129,7 +120,7 @@ class PlayerJson(TypedDict):
     broke: bool
     most_bet: int | None  # the maximum bet, or None if the player cannot bet now
     usual_bet: int | None  # the default bet
-    suggested_bet: BetHintJson | None
+    suggested_bet: BetHint | None
     cell: str | None  # the chart cell of the hand in play, such as "hard 16 v 10"
     cell_move: str | None  # the letter of its correct move, unless the count is hidden
     quiz: bool  # whether the coach is asking for the running count
@@ -145,7 +136,7 @@ class CoachingJson(TypedDict):
     own: str | None  # the name of the player's custom strategy
     own_rules: RuleValues | None  # the rules of the strategy in use, if this table does not fit it
     chart_caveat: str | None  # why the suggestions may differ from the chart
-    voice: str  # the name of the agent that gives the hints
+    hint_agent: str
     count_start: str | None  # a phrase that gives the running count after a shuffle
     no_count: str | None  # why this table has no count to keep
     glossary: Mapping[str, str]
@@ -198,8 +189,6 @@ class TotalsJson(TypedDict):
 
 
 class ReviewJson(TotalsJson):
-    """The totals of this session."""
-
     costliest: Sequence[MistakeLines]
 
 
@@ -231,11 +220,6 @@ class HistoryJson(TotalsJson):
     drills: Sequence[DrillScoreJson]
 
 
-class AnswerResultJson(TypedDict):
-    correct: bool
-    text: str
-
-
 class DrillJson(TypedDict):
     kind: str
     asked: int
@@ -246,7 +230,7 @@ class DrillJson(TypedDict):
     up: str | None
     choices: Sequence[str]  # empty if the answer is a number
     seconds: float | None  # the time limit
-    marking: AnswerResultJson | None  # None until the player has answered
+    marking: AnswerResult | None  # None until the player has answered
 
 
 class PageState(TypedDict):

@@ -61,22 +61,18 @@ mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text
 def serve(
     options: ServerOptions, store: Store, host: str | None, port: int | None, *, open_browser: bool
 ) -> None:
-    if len(options.seats) - len(options.bots) != 1:
-        raise InputError("with --web, --players names you and any bots; friends join by the link")
     host = host or _DEFAULT_HOST
     port = checks.integer("--port", _DEFAULT_PORT if port is None else port, 0, 65_535)
     with _listen(host, port) as listener:
         access = AccessControl(host, listener.getsockname()[1], load_host_key(store.path))
-        precompute_bet_ramps(options.coach, [seat.bot for seat in options.bots])
-
+        precompute_bet_ramps(options.coach, options.bots.values())
         lobby = Lobby(options, store, ServerLimits(), access.networked)
-        host_link = f"{access.local_url}/?key={access.host_key}"
-        print(f"Your host link: {host_link}", flush=True)
+        print(f"Your host link: {access.host_link}", flush=True)
         if access.networked:
             print(f"For others: {access.invitation(HOST_TABLE)}", flush=True)
         print("The host link is yours alone. Ctrl-C stops the server.", file=sys.stderr)
         if open_browser:
-            threading.Thread(target=webbrowser.open, args=[host_link], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[access.host_link], daemon=True).start()
 
         os.environ["WEBSOCKETS_MAX_LINE_LENGTH"] = str(_MAX_HEADER_BYTES)
         config = uvicorn.Config(
@@ -155,9 +151,7 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
         return response
 
     @app.websocket("/ws")
-    async def connect(
-        websocket: WebSocket, table: str | None = None, was: str | None = None, lost: bool = False
-    ) -> None:
+    async def connect(websocket: WebSocket, table: str = "", was: str = "") -> None:
         if access.refusal(websocket):
             await websocket.close()  # before the handshake, this sends a 403
             return
@@ -172,8 +166,6 @@ def create_app(lobby: Lobby, access: AccessControl) -> FastAPI:
             except InputError as error:
                 await _close(websocket, parsing.as_sentence(error))
             else:
-                if lost and visitor.round_summary:
-                    visitor.notify(visitor.round_summary)
                 await _Connection(websocket, visitor, tab, lobby, access).run()
 
     return app
@@ -191,10 +183,7 @@ class _Connection:
         self._lobby = lobby
         self._access = access
         self._limits = lobby.limits
-        self._rate_limiter = _TokenBucket(
-            lobby.limits.messages_per_second, lobby.limits.message_burst
-        )
-        self._handled_id: str | None = None
+        self._rate_limiter = _TokenBucket(lobby.limits)
 
     async def run(self) -> None:
         visitor = self._visitor
@@ -228,7 +217,7 @@ class _Connection:
             reason = parsing.as_sentence(error)
             await self._send({"type": "refused", "id": message_id, "text": reason})
         else:
-            self._handled_id = message_id
+            self._tab.handled_id = message_id
             self._tab.changed.set()
 
     def _parse(self, text: str | None) -> messages.Message:
@@ -263,7 +252,7 @@ class _Connection:
             if not visitor.room:
                 await _close(self._websocket, "The table was idle, and has been cleared.")
                 return
-            state = build_state(self._lobby, visitor, self._tab, self._access, self._handled_id)
+            state = build_state(self._lobby, visitor, self._tab, self._access)
             changed = {
                 key: part for key, part in state.items() if key not in sent or sent[key] != part
             }
@@ -278,11 +267,11 @@ class _Connection:
 class _TokenBucket:
     """A rate limiter. `rejected` counts the messages refused since the bucket was last full."""
 
-    def __init__(self, tokens_per_second: float, capacity: int) -> None:
+    def __init__(self, limits: ServerLimits) -> None:
         self.rejected = 0
-        self._rate = tokens_per_second
-        self._capacity = capacity
-        self._tokens = float(capacity)
+        self._rate = limits.messages_per_second
+        self._capacity = limits.message_burst
+        self._tokens = float(self._capacity)
         self._updated_at = time.monotonic()
 
     def take(self) -> None:

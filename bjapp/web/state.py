@@ -40,7 +40,7 @@ _MENU: schema.MenuJson = {
 
 
 def build_state(
-    lobby: Lobby, visitor: Visitor, tab: Tab, access: AccessControl, last_handled_id: str | None
+    lobby: Lobby, visitor: Visitor, tab: Tab, access: AccessControl
 ) -> schema.PageState:
     room = visitor.room
     assert room is not None
@@ -78,7 +78,7 @@ def build_state(
         "history": _history(visitor.history, game, seat) if visitor.history else None,
         "drill": _drill(drill) if drill else None,
         "drill_clock": _drill_seconds_left(drill) if drill else None,
-        "handled": last_handled_id,
+        "handled": tab.handled_id,
     }
 
 
@@ -107,7 +107,7 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
     for index, seat in game.seated():
         player = shown.players[index]
         hands = player.hands if game.dealt_to[index] is seat else ()
-        settled = betting and bool(hands and player.bet)
+        settled = _shows_result(game, index)
         seats.append(
             {
                 "place": index,
@@ -145,6 +145,12 @@ def _table(room: Room, beginner: bool) -> schema.TableJson:
     }
 
 
+def _shows_result(game: Game, index: int) -> bool:
+    """Return whether the cards on the table are those of a round that this player has settled."""
+    played = game.dealt_to[index] is game.seats[index] and game.display_view.players[index].bet
+    return bool(game.last_round and played) and game.view.phase == "bet"
+
+
 def _hand(hand: HandView, beginner: bool, finished: bool) -> schema.HandJson:
     return {
         "cards": [str(card) for card in hand.cards],
@@ -166,6 +172,7 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
     to_move = game.seat_to_move is seat
     shows_move = to_move and not game.hides_count(seat)
     insuring = to_move and game.view.phase == "insurance"
+    summary = None if _shows_result(game, index) else visitor.round_summary
     return {
         "place": index,
         "name": seat.name,
@@ -177,20 +184,13 @@ def _player(lobby: Lobby, visitor: Visitor, room: Room) -> schema.PlayerJson:
         "broke": broke,
         "most_bet": game.max_bet_for(index) if can_bet else None,
         "usual_bet": game.default_bet(index) if can_bet else None,
-        "suggested_bet": _bet_hint(game, index) if can_bet else None,
+        "suggested_bet": game.bet_hint(index) if can_bet else None,
         "cell": game.hint().cell if to_move else None,
         "cell_move": charts.LETTERS.get(game.hint().right_move) if shows_move else None,
         "quiz": seat.quiz_due,
         "feedback": [wording.mistake_lines(grade) for grade in game.feedback(seat)],
-        "notices": list(visitor.notices),
+        "notices": visitor.notices + ([summary] if summary else []),
     }
-
-
-def _bet_hint(game: Game, seat_index: int) -> schema.BetHintJson | None:
-    hint = game.bet_hint(seat_index)
-    if not hint:
-        return None
-    return {"voice": hint.hint_agent, "amount": hint.amount, "reason": hint.reason}
 
 
 def _coaching(lobby: Lobby, game: Game, seat: Seat) -> schema.CoachingJson:
@@ -209,7 +209,7 @@ def _coaching(lobby: Lobby, game: Game, seat: Seat) -> schema.CoachingJson:
         "own": coaching.custom_strategy.file.name if coaching.custom_strategy else None,
         "own_rules": _own_rules(lobby, game, seat),
         "chart_caveat": game.coach.chart_caveat(coaching),
-        "voice": game.coach.hint_agent(coaching).name,
+        "hint_agent": game.coach.hint_agent(coaching).name,
         "count_start": wording.count_start_text(counting, game.rules, as_title=True)
         if counting
         else None,
@@ -310,32 +310,28 @@ def _history(history: Mapping[str, Any], game: Game, seat: Seat) -> schema.Histo
     shows_skill = _shows_skill(game, seat)
     if seat.coaching.beginner:
         history = stats.without_jargon(history)
+
+    def totals(of: Mapping[str, Any]) -> schema.TotalsJson:
+        return {
+            "rounds": of["rounds"],
+            "decisions": of["decisions"],
+            "accuracy": of["accuracy"],
+            "won": float(of["won"]),
+            "skill": of["skill"] if shows_skill else None,
+        }
+
     return {
-        **_totals(history, shows_skill),
-        "progress": [
-            {**_totals(period, shows_skill), "until": period["until"]}
-            for period in history["progress"]
-        ],
+        **totals(history),
+        "progress": [{**totals(each), "until": each["until"]} for each in history["progress"]],
         "path": [point if shows_skill else point[:2] for point in history["path"]],
         "weakest": history["weakest"],
         "drills": history["drills"],
     }
 
 
-def _totals(totals: Mapping[str, Any], shows_skill: bool) -> schema.TotalsJson:
-    return {
-        "rounds": totals["rounds"],
-        "decisions": totals["decisions"],
-        "accuracy": totals["accuracy"],
-        "won": float(totals["won"]),
-        "skill": totals["skill"] if shows_skill else None,
-    }
-
-
 def _drill(active: ActiveDrill) -> schema.DrillJson:
     drill = active.drill
     question = active.question
-    result = active.result
     return {
         "kind": drill.kind,
         "asked": drill.asked,
@@ -346,7 +342,7 @@ def _drill(active: ActiveDrill) -> schema.DrillJson:
         "up": str(question.up) if question.up else None,
         "choices": question.choices,
         "seconds": question.seconds,
-        "marking": {"correct": result.correct, "text": result.text} if result else None,
+        "marking": active.result,
     }
 
 

@@ -87,7 +87,7 @@ class Tab:
 def assert_matches_schema(state):
     """Check what mypy cannot, such as the statistics. Validation drops any undeclared key."""
     validated = STATE_ADAPTER.validate_json(json.dumps(state), strict=True)
-    assert validated | {"type": "state"} == state
+    assert STATE_ADAPTER.dump_python(validated, mode="json") | {"type": "state"} == state
 
 
 @contextlib.contextmanager
@@ -116,7 +116,8 @@ def servers():
             options = ServerOptions(
                 Coach(Rules.of(rules or "standard"), HI_LO),
                 TableSettings(seed=0, cards=cards),
-                [Seat(host_name or "Player")],
+                Seat(host_name or "Player"),
+                {},
                 overrides=Overrides(rules and Rules.of(rules)),
             )
             access = AccessControl(host, 80, load_host_key(store.path))  # nothing listens there

@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 
 from bjapp.storage.store import Store, store_path
 
-OLD_TAB = "was=a-table-of-the-last-start&lost=true"
+OLD_TAB = "was=a-table-of-the-last-start"
 ADDRESSES = {"loopback": "127.0.0.1", "network": "0.0.0.0"}
 
 

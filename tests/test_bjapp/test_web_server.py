@@ -77,11 +77,9 @@ def test_a_refused_message_changes_nothing(serve):
 
 def test_an_invalid_choice_is_refused_with_the_valid_ones(serve):
     ana = serve().tab("ana")
-    assert ana.set_coaching(hints="always") == (
-        "Malformed message: coaching.hints: Input should be 'before', 'after' or 'off'."
-    )
-    assert "coaching.level: Input should be 'basic', " in ana.set_coaching(level="expert")
-    assert "drill.kind: Input should be 'hands', " in ana.send("drill", kind="poker")
+    assert "before, after" in ana.set_coaching(hints="always")
+    assert "basic, count" in ana.set_coaching(level="expert")
+    assert "hands, hard" in ana.send("drill", kind="poker")
     assert "Load a strategy file" in ana.set_coaching(level="own")
     assert (ana.sync()["coaching"]["level"], ana.state["drill"]) == ("basic", None)
 
@@ -122,8 +120,14 @@ def test_a_slow_player_times_out_unless_alone(serve):
     assert "sit out" in ben.notices
     ben.send("deal_me_in")
     ana.wait_until(lambda: ana.state["review"]["rounds"] == 1)
-    assert "you stood. Your last hand was 16, and the dealer had" in ana.notices
+    assert (ana.notices, ana.state["table"]["seats"][0]["won"]) == (
+        "Time ran out, so you stood.",
+        -10,
+    )
     assert (ana.state["review"]["decisions"], ben.state["review"]["rounds"]) == (0, 0)
+    assert ben.send("bet", amount="10", step=ana.state["table"]["step"]) is None
+    ana.wait_until(lambda: ana.state["table"]["round"] == 2)
+    assert "Your last round: Dealer" in ana.notices
 
 
 def test_host_and_origin_are_checked(serve):
@@ -223,7 +227,7 @@ def test_a_seat_is_held_for_a_player_who_drops(serve):
     assert "a seat is held" in host.send("add_bot", agent="basic")
     newcomer = client.tab("new", f"table={host.code}")
     assert "could not join: that table is full" in newcomer.notices
-    returning = client.tab("gone", f"was={host.code}&lost=true")
+    returning = client.tab("gone", f"was={host.code}")
     assert (returning.code, returning.state["table"]["seats"][6]["bet"]) == (host.code, 30)
     host.send("remove", name="bot:basic")
     assert newcomer.send("go_back") is None
@@ -234,7 +238,7 @@ def test_the_loss_of_a_seat_is_explained(serve):
     client = serve(None, seat_hold_seconds=0)
     host = fill_table_with_one_offline(client)
     client.tab("new", f"table={host.code}")
-    returning = client.tab("gone", f"was={host.code}&lost=true")
+    returning = client.tab("gone", f"was={host.code}")
     assert "your seat was freed for another player" in returning.notices
     assert returning.state["table"]["seats"][0]["chips"] == "10,000"
 
@@ -301,7 +305,7 @@ def test_a_restart_keeps_the_table_the_coaching_and_the_history(serve, home):
     rounds = host.sync()["history"]["rounds"]
     first.store.close()
     second = serve(store=Store(home / "play.sqlite3"), host_name="Hannah")
-    returning = second.tab("host", f"key={second.access.host_key}&was={host.code}&lost=true")
+    returning = second.tab("host", f"key={second.access.host_key}&was={host.code}")
     assert "That table has closed" in returning.notices
     assert "its stake of 25 came back" in returning.notices
     coaching = returning.state["coaching"]
@@ -397,7 +401,7 @@ def test_the_host_can_free_the_seat_of_a_player_who_is_offline(serve):
     assert "who is offline" in host.send("remove", name="Player")
     assert host.send("remove", name="Guest 1") is None
     assert "Guest 1" not in host.names
-    returning = client.tab("gone", f"was={host.code}&lost=true")
+    returning = client.tab("gone", f"was={host.code}")
     assert "your seat was freed" in returning.notices
     assert returning.state["table"]["seats"][6]["chips"] == "10,000"
 

@@ -43,7 +43,7 @@ export function drawCoach(state) {
   const { advice, coaching, count } = state;
   setChildren(
     byId("advice"),
-    heading(coaching.beginner ? "Advice" : `Advice from ${coaching.voice}`),
+    heading(coaching.beginner ? "Advice" : `Advice from ${coaching.hint_agent}`),
     advice ? moveAdvice(advice) : betAdvice(state),
   );
   byId("why").hidden = !advice;

@@ -133,7 +133,6 @@ function socketUrl() {
   const lastTable = sessionStorage.getItem("table");
   if (invitedTo) query.set("table", invitedTo);
   if (lastTable) query.set("was", lastTable);
-  if (state.table) query.set("lost", "true");
   return `${location.protocol.replace("http", "ws")}//${location.host}/ws?${query}`;
 }
 
