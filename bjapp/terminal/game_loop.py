@@ -264,8 +264,9 @@ class TerminalGame:
         lines = self._wrap(lines, width)
         footer_height = len(lines) + len(self._wrap(self.notes, self.console.width)) + 1
         height = self.console.height - footer_height if self.interactive else _PIPED_HEIGHT
-        # Until a round's end there is a later screen, so the oldest mistakes can give way.
-        kept = blocks if self.game.view.phase == "bet" else blocks[-1:]
+        # Lines that were on an earlier screen give way to the table. A hidden count held them back.
+        shows_all = not show_name or self.game.hides_count(players[0][1])
+        kept = blocks if shows_all and self.game.view.phase == "bet" else blocks[-1:]
         table = screen.table_lines(self.game, viewer, width, height - sum(map(len, kept)))
         spare_height = height - len(table)
         while len(blocks) > len(kept) and sum(map(len, blocks)) > spare_height:

@@ -166,6 +166,9 @@ def test_seven_seats_and_four_hands_fit():
         assert game.fits()
     assert game.text.count("|") == 3
     assert re.match(r"Get nearer.*r +surrender.*true count", game.type("?"), re.DOTALL)
+    while "A: Bet" not in game.type("s"):
+        assert game.fits()
+    assert game.fits()
 
 
 @pytest.mark.parametrize(("level", "wrong"), [("basic", False), ("count", True), ("perfect", True)])

@@ -1,6 +1,6 @@
 // The Drills tab. The server chooses, times and grades the questions.
 
-/** @import { AnswerResultJson, DrillJson, PageState } from "page-state" */
+/** @import { AnswerResult, DrillJson, PageState } from "page-state" */
 import { cardElement, FACE_DOWN } from "./cards.js";
 import { byId, changeDetector, find, heading, html, mutedText, setChildren } from "./dom.js";
 import { capitalize } from "./format.js";
@@ -123,7 +123,7 @@ function numberForm({ seconds, help }) {
 }
 
 /**
- * @param {AnswerResultJson} result
+ * @param {AnswerResult} result
  * @param {string} kind
  */
 function resultElements(result, kind) {
