@@ -33,7 +33,7 @@ from bjenv import checks, parsing
 from bjenv.checks import InputError
 from bjenv.config import EPISODES, GameConfig, GameOptions
 from bjenv.game.money import DEFAULT_BETS
-from bjenv.game.rules import Rules, RulesLike
+from bjenv.game.rules import Rules, RulesLike, describe_rules
 from bjenv.tasks import scored_split, task_name
 from bjenv.wrappers import TabularPolicy
 
@@ -306,7 +306,7 @@ def _moved_agent(agent: Agent, game: GameConfig) -> Agent:
 def _with_mismatch_warning(agent: Agent) -> Agent:
     if trained_on := mismatched_rules(agent):
         warnings.warn(
-            f"{agent.name} was trained on other rules ({trained_on}) than these ({agent.rules})",
+            f"{agent.name} was trained on other rules: {describe_rules(trained_on)}",
             RulesMismatchWarning,
             stacklevel=4,
         )
