@@ -100,7 +100,8 @@ class Database:
                 check_same_thread=False,
             )
             resources.callback(self._db.close)
-            if read_only and self._pragma("user_version") < VERSION:
+            is_outdated = self._pragma("user_version") < VERSION  # or new
+            if read_only and is_outdated:
                 copy = sqlite3.connect("", isolation_level=None)  # a file that SQLite deletes
                 resources.callback(copy.close)
                 self._db.backup(copy)
@@ -115,6 +116,9 @@ class Database:
                 self._check_tables()
             if path and not read_only:
                 self._prepare_to_write()
+                if is_outdated:
+                    with contextlib.suppress(PermissionError):  # Only its owner may do this.
+                        path.chmod(0o600)  # It holds the profiles' links.
             self._resources = resources.pop_all()
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 
 import agents
+from bjapp.storage.store import Store
 from bjenv import Rules
 from bjenv.sb3 import BlackjackVecEnv
 
@@ -283,3 +284,17 @@ def test_saved_play_of_version_2_goes_on_as_it_was_left(release, bjenv, home, tm
     bet = zoe[-1]["decisions"][0]
     at_a_fresh_shoe = "bet 15" if release == SECOND else "sit out"  # by her strategy
     assert (bet["cell"], bet["move"], bet["right_move"]) == ("bet", "bet 25", at_a_fresh_shoe)
+
+
+def test_saved_play_of_version_3_goes_on_as_it_was_left(bjenv, home):
+    """Zoë was called Ana, signed a browser in, and left a stake of 25 open."""
+    home.mkdir()
+    with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as database:
+        database.executescript((RELEASES / "store-3.sql").read_text("utf-8"))
+    (summary,) = json.loads(bjenv("stats", "--json"))
+    assert (summary["rounds"], summary["skill"], summary["drills"][0]["asked"]) == (2, -7.24, 2)
+    screen = bjenv("play", "--profile", "Ana", keys="q\n")
+    for text in ("Zoë", "10,000", "stake of 25", "2 decks", "hints after a mistake"):
+        assert text in screen
+    with contextlib.closing(Store(home / "play.sqlite3")) as store:
+        assert store.opened_link("b" * 64) == store.find("Zoë").link == "io9M46WZJd7rij9iE77ayw"

@@ -183,6 +183,15 @@ def test_a_version_1_store_is_upgraded_without_loss(bjenv, home):
     assert "As you left it: hints after a mistake" in bjenv("play", "--profile", "Ana")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+@pytest.mark.parametrize("version", [None, 2])
+def test_only_its_owner_may_read_a_store_that_gets_links(bjenv, version):
+    if version:
+        old_store(version).chmod(0o644)
+    bjenv("play", keys="q\n")
+    assert store_path().stat().st_mode & 0o777 == 0o600
+
+
 def columns(store):
     tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
     return {
