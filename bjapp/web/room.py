@@ -28,7 +28,7 @@ class ServerLimits:
     """The server's size limits and timeouts. Keep docs/web.md in step with these."""
 
     message_bytes: int = 4096
-    upload_bytes: int = 60_000  # for a strategy file and its charts, in Base64
+    upload_bytes: int = 94_000  # for a strategy file and its charts, in Base64
     messages_per_second: float = 15
     message_burst: int = 60
     max_rate_limited: int = 100  # a tab is disconnected after this many rate-limited messages

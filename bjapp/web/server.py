@@ -41,7 +41,7 @@ from bjenv.checks import InputError
 
 _DEFAULT_HOST = "127.0.0.1"
 _DEFAULT_PORT = 8021
-_MAX_FRAME_BYTES = 1 << 16  # a larger frame closes the connection without being read
+_MAX_FRAME_BYTES = 1 << 17  # a larger frame closes the connection without being read
 _MAX_HEADER_BYTES = 1 << 18  # a browser sends the cookies of all the apps on this machine
 _PING_SECONDS = 5  # a player whose connection goes silent shows as offline within twice this
 _SHUTDOWN_SAVE_SECONDS = 20  # how long shutdown waits for the last rounds to be saved

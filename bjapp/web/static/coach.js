@@ -239,9 +239,9 @@ async function uploadStrategy() {
   const files = [...(fileInput.files ?? [])].sort((a, b) => isToml(b) - isToml(a));
   fileInput.value = ""; // so that the same file can be chosen again after it has been corrected
   if (!files.length) return;
-  const maxKilobytes = Math.floor((state.setup.most_upload * UPLOAD_EFFICIENCY) / 1000);
+  const maxKilobytes = Math.floor((state.setup.most_upload * UPLOAD_EFFICIENCY) / 1024);
   const bytes = files.reduce((sum, file) => sum + file.size, 0);
-  if (bytes > 1000 * maxKilobytes) {
+  if (bytes > 1024 * maxKilobytes) {
     const error = `The files may have ${maxKilobytes} kB at most, all together.`;
     setLiveText("strategy-error", error);
     return;
