@@ -43,8 +43,6 @@ _MIN_UNSEEN_CARDS = 13  # the rule features treat a shorter shoe as having this 
 
 @dataclass(frozen=True)
 class OutputShape:
-    """The shape of the weights that one part of the network outputs."""
-
     heads: int
     cells: int
     features: int

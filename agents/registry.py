@@ -89,10 +89,6 @@ def load(
     Returns:
         The agent. For a weights file, it is a `TrainedAgent`.
 
-    Raises:
-        ValueError: If the name is unknown, the file cannot be read, the policy does not fit the
-            bets, or the table sets a rule that did not exist when the weights were trained.
-
     Warns:
         RulesMismatchWarning: If the agent was trained on other rules than these.
 
@@ -144,8 +140,7 @@ def external_policy(policy: Any, name: str | None = None) -> ExternalPolicy:
     """Return a policy of the user's own, with its name and any env that it was trained in."""
     name = name or str(getattr(policy, "__name__", type(policy).__name__))
     if isinstance(policy, TabularPolicy):
-        game = GameConfig((policy.rules,), policy.bets, count=policy.count)
-        return ExternalPolicy(policy, name, TrainingEnv(game))
+        return ExternalPolicy(policy, name, TrainingEnv(policy.game))
     return ExternalPolicy(policy, name, training_env(policy, name))
 
 
@@ -155,7 +150,6 @@ def open_agents(
     observe: str | None = None,
     show_rules: bool | None = None,
 ) -> list[AgentSource]:
-    """Return the `open_agent` of each of these."""
     if not policies:
         raise InputError("there is no agent")
     sources = [open_agent(policy, seed, observe, show_rules) for policy in policies]

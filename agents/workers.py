@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numba
+
 import bjenv
 from bjenv import checks
 from bjenv.checks import InputError
@@ -24,6 +26,7 @@ _Result = TypeVar("_Result")
 
 _PENDING_JOBS_PER_WORKER = 4
 _CONNECT_TIMEOUT_SECONDS = 10
+_CORES: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
 
 
 class ClusterLostError(ConnectionError):
@@ -34,12 +37,6 @@ class ClusterLostError(ConnectionError):
     Attributes:
         results: From `evaluate`, the `Evaluation`s of the rounds played so far. From `train`, it is
             empty.
-
-    Example:
-        >>> try:  # doctest: +SKIP
-        ...     results = agents.evaluate(["hilo", "basic"], cluster=address)
-        ... except agents.ClusterLostError as error:
-        ...     results = error.results
     """
 
     def __init__(self, message: str) -> None:
@@ -98,7 +95,7 @@ def open_workers(workers: int | None = None, cluster: Any = None) -> Iterator[Wo
     if isinstance(cluster, Workers):
         yield cluster
         return
-    size = _available_cores() if workers is None else checks.integer("workers", workers, 1, 1024)
+    size = _CORES if workers is None else checks.integer("workers", workers, 1, 1024)
     if cluster is None:
         with ThreadPoolExecutor(size) as executor:
             yield Workers(executor, size)
@@ -155,12 +152,6 @@ class _DaskWorkers(Workers):
             if self._client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise ClusterLostError(f"the Dask scheduler at {self._address} has stopped") from error
-
-
-def _available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @contextlib.contextmanager

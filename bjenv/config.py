@@ -125,7 +125,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 
 
 def _checked_fields(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of `GameConfig` that these options give."""
     for name in options.keys() - _CHECKS.keys():
         raise TypeError(f"there is no option {name!r}{checks.did_you_mean(name, _CHECKS)}")
     fields = {name: _CHECKS[name](value) for name, value in options.items() if value is not None}

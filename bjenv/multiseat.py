@@ -56,14 +56,6 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
         seats: The number of players, from 1 to 7.
         **options: The options of `BlackjackEnv`, whose attributes this env has too. Each player
             gets the `bankroll`.
-
-    Example:
-        >>> from bjenv.multiseat import MultiSeatEnv
-        >>> env = MultiSeatEnv(seats=2)
-        >>> env.reset(seed=0)
-        >>> env.step(7)  # seat_0 bets 1
-        >>> env.agent_selection
-        'seat_1'
     """
 
     metadata = {  # noqa: RUF012

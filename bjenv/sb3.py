@@ -188,9 +188,6 @@ class StandardizedFeatures(BaseFeaturesExtractor):
     Args:
         observation_space: That of a blackjack env, with any `observe` and `show_rules`.
 
-    Raises:
-        ValueError: If it is any other space.
-
     Example:
         >>> from sb3_contrib import MaskablePPO
         >>> from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures

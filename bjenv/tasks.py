@@ -63,7 +63,6 @@ def task_options(name: str, split: str | None = None) -> dict[str, Any]:
 
 
 def scored_split(name: str) -> str | None:
-    """Return the split on which a policy is scored."""
     return "test" if name == "transfer" else None
 
 

@@ -47,8 +47,6 @@ class _WrittenFloat(float):
 
 @dataclass(frozen=True)
 class Entry:
-    """One value of a TOML file."""
-
     # In lower case. `rules.decks = 2`, and `decks = 2` under `[rules]`, give ("rules", "decks").
     keys: tuple[str, ...]
     value: Any
@@ -145,7 +143,6 @@ def _to_strict_toml(statement: str) -> str:
 
 
 def _loose_items(line: str) -> list[str]:
-    """Split one line of a list into its items."""
     if not (line := line.strip().strip(",").strip()):
         return []
     if re.fullmatch(rf"(?:{_STRING}[\s,]*)+", line):

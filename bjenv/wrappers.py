@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from bjenv import checks
 from bjenv.checks import InputError
+from bjenv.config import GameConfig
 from bjenv.engine.hands import OPENING, TEN
 from bjenv.engine.jit import Array
 from bjenv.engine.state import (
@@ -56,9 +57,6 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             above 0.
         true_counts: With n from 1 to 50, the observation includes the true count, rounded down,
             clipped to ±n and shifted by n.
-
-    Raises:
-        ValueError: If the env does not meet these conditions, or an argument is invalid.
 
     Example:
         >>> import gymnasium as gym
@@ -169,14 +167,12 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
 
 
 class TabularPolicy:
-    """The policy that `Tabular.policy` returns, with its env's `rules`, `bets` and `count`."""
+    """The policy that `Tabular.policy` returns, with the `game` of its env."""
 
     def __init__(
         self, table: Any, env: BlackjackEnv, bet_action: int, num_actions: int, true_counts: int
     ) -> None:
-        self.rules = env.all_rules[0]
-        self.bets = env.bets
-        self.count = env.count
+        self.game = GameConfig(env.all_rules, env.bets, count=env.count)
         self._table = table
         self._bet_action = bet_action
         self._num_actions = num_actions

@@ -119,13 +119,10 @@ def chart(
     """Make the chart of an agent's moves on a typical shoe at a true count.
 
     Args:
-        agent: Anything that `agents.load` takes.
+        agent: Anything that `agents.load` takes, except a policy with a memory.
         rules: The table's rules. The default is the agent's own, or else "standard".
         true_count: The shoe's true count, from -20 to 20.
         count: The counting system of `true_count`. The default is the agent's own, or else Hi-Lo.
-
-    Raises:
-        ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
 
     Example:
         >>> agents.chart("basic").hard[12]
@@ -158,16 +155,13 @@ def index_plays(
     """Find the moves of an agent that change with the true count, between -6 and +10.
 
     Args:
-        agent: Anything that `agents.load` takes.
+        agent: Anything that `agents.load` takes, except a policy with a memory.
         rules: The table's rules. The default is the agent's own, or else "standard".
         count: The counting system of the indexes. The default is the agent's own, or else Hi-Lo.
 
     Returns:
         The index plays, starting with those whose index is nearest to 0. The list is empty for an
         agent that ignores the count.
-
-    Raises:
-        ValueError: If an argument is invalid, or the agent's moves depend on earlier observations.
     """
     (agent,), config = load_agents([agent], rules=rules, count=count)
     return [

@@ -225,9 +225,6 @@ class Evaluation:
 
         Returns:
             exp(-2 × mean × bankroll ÷ variance), or 1 if the mean is not positive.
-
-        Raises:
-            ValueError: If the bankroll is negative.
         """
         _check_bankroll(bankroll)
         if self.mean <= 0:
@@ -242,9 +239,6 @@ class Evaluation:
 
         Returns:
             The bankroll in the units of `bets`, or inf if the mean is not positive.
-
-        Raises:
-            ValueError: If the risk is not between 0 and 1.
         """
         if not (checks.is_number(risk) and 0 < risk < 1):
             raise InputError(f"risk must be between 0 and 1, not {checks.short_repr(risk)}")
@@ -258,9 +252,6 @@ class Evaluation:
 
         Returns:
             The share of 20,000 simulated trips in which the chips fall below the smallest bet.
-
-        Raises:
-            ValueError: If the bankroll is negative, or `evaluate` was given no `trip_rounds`.
         """
         if self._trips is None:
             raise InputError("the risk of a trip needs its length: pass trip_rounds= to evaluate")
@@ -281,9 +272,6 @@ class Evaluation:
             The attributes and properties other than `paths` and `path_rounds`, the arguments,
             "risk_of_ruin", "per_hour", "per_hour_stderr", "stdev_per_hour" and "n0_hours". It has
             "trip_ruin" if `evaluate` was given `trip_rounds`. An infinite figure is None.
-
-        Raises:
-            ValueError: If the bankroll is negative, or the risk is not between 0 and 1.
         """
         names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
@@ -313,7 +301,6 @@ class Evaluation:
 
 
 def compute_score(mean: float, variance: float) -> float:
-    """Return SCORE, given the mean and the variance of a round's win."""
     return 1e6 * mean * abs(mean) / variance if variance > 0 else 0.0
 
 

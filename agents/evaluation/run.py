@@ -128,7 +128,6 @@ def evaluate(
         An `Evaluation`, or a list of them if `agent` is a list or a tuple.
 
     Raises:
-        ValueError: If an argument is invalid, or an agent cannot play with these options.
         EvaluationInterrupted: On Ctrl-C. It holds the results so far.
         ClusterLostError: If the Dask scheduler stops. It holds the results so far.
 

@@ -56,8 +56,6 @@ _SAT_OUT_WEIGHT = 0.01
 
 @dataclass(frozen=True)
 class BetLimits:
-    """The constraints on a plan's bet ramp."""
-
     min_bet: int  # other than sitting out
     max_bet: int
     bankroll: float | None = None  # with one, win the most within `risk`; else get the best SCORE

@@ -135,10 +135,6 @@ class Policy(ABC):
         Returns:
             The action, or an array of actions for a batch, and the next state. The state is None
             unless the agent wraps a recurrent policy.
-
-        Raises:
-            ValueError: If the observation lacks entries that the agent needs, or the masks are for
-                another number of bets.
         """
         given = np.asarray(observation, np.float32)
         batch, layout = np.atleast_2d(given), self._checked_layout(given)
@@ -327,9 +323,6 @@ class Agent(Policy):
 
         Returns:
             The move, with the agent's estimate of each move's value if it has them.
-
-        Raises:
-            ValueError: If the hand is bust, or the cards or moves are impossible at this table.
         """
         return self._advise(checked_situation(self.rules, hand, up, unseen, legal, hands))
 
@@ -342,9 +335,6 @@ class Agent(Policy):
 
         Returns:
             Advice whose action is "insure" or "decline".
-
-        Raises:
-            ValueError: If the rules offer no insurance, or the shoe cannot hold these cards.
         """
         counts = insurance_unseen(self.rules, unseen)
         return self._advice_from_scores(insurance_decisions(counts[None]))
@@ -373,10 +363,6 @@ class Agent(Policy):
 
         Returns:
             Advice with the `bet`, and the `edge` if the agent estimates it.
-
-        Raises:
-            ValueError: If the bankroll cannot cover the smallest bet, the limits contradict each
-                other, or the shoe cannot hold these cards.
         """
         decisions = new_decisions(self._next_shoe(unseen)[None], BETTING)
         low = self._min_bet if min_bet is None else checks.integer("min_bet", min_bet, 1)
@@ -389,7 +375,7 @@ class Agent(Policy):
         edges = self.edges(unseen_in(decisions))
         edge = None if edges is None else float(edges[0])
         if edge is not None and bankroll is not None:
-            amount = min(kelly_bet(edge, float(bankroll)), high)
+            amount = min(float(bankroll) * max(edge, 0) / ROUND_VARIANCE, high)  # Kelly
         else:
             amount = self.preferred_bets(decisions)[0] * low / self._min_bet
         if min_bet is None and max_bet is None:
@@ -443,8 +429,3 @@ def best_bet_scale(bets: Array, edges: Array) -> float:
 def ramp_thresholds(bets: Array, scale: float) -> Array:
     """Return the edges at which the bet nearest to `scale` × edge steps up to the next one."""
     return np.array((bets[1:] + bets[:-1]) / 2 / scale)
-
-
-def kelly_bet(edge: float, bankroll: float) -> float:
-    """Return the bet that approximately maximizes the bankroll's expected rate of growth."""
-    return bankroll * edge / ROUND_VARIANCE if edge > 0 else 0.0

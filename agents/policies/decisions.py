@@ -102,16 +102,11 @@ def from_observations(observations: Array, count: CountingSystem) -> Array:
         [phase == INSURING, phase == BETTING], [INSURANCE_MOVES, 0], legal
     )
     if observations.shape[1] == len(obs.NAMES):
-        unseen_in(decisions)[:] = unseen_cards(observations)
+        unseen_in(decisions)[:] = np.rint(observations[:, obs.SHARES] * _cards_left(observations))
     elif observations.shape[1] == obs.SIZES["count"]:
         true_counts = observations[:, obs.TRUE_COUNT_INDEX].astype(float) * obs.TRUE_SCALE
         unseen_in(decisions)[:] = shares_at_count(count, true_counts) * _cards_left(observations)
     return decisions
-
-
-def unseen_cards(observations: Array) -> Array:
-    """Return the unseen cards, [observation, value - 1], from `observe="shoe"` observations."""
-    return np.array(np.rint(observations[:, obs.SHARES] * _cards_left(observations)), float)
 
 
 def observed_rules(observations: Array | None, rules: Rules, rows: int) -> Array:

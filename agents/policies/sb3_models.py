@@ -157,16 +157,14 @@ def _wrapper_transform(wrapper: Any, name: str) -> Transform | None:
         _check_has_data(wrapper, name)
         return functools.partial(_normalized, wrapper.obs_rms, wrapper.epsilon)
     kinds = (wrappers.TransformObservation, wrappers.RescaleObservation, wrappers.DtypeObservation)
-    return functools.partial(_row_by_row, wrapper.func) if type(wrapper) in kinds else None
+    if type(wrapper) in kinds:
+        return functools.partial(np.apply_along_axis, wrapper.func, 1)
+    return None
 
 
 def _normalized(statistics: Any, epsilon: float, observations: Array) -> Array:
     deviation = np.sqrt(statistics.var + epsilon)
     return np.array((observations - statistics.mean) / deviation, np.float32)
-
-
-def _row_by_row(function: Transform, observations: Array) -> Array:
-    return np.array([function(row) for row in observations])
 
 
 def _check_harmless(kind: str, name: str) -> None:

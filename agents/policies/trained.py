@@ -40,13 +40,7 @@ class UnknownRuleError(InputError):
 
 
 class TrainedAgent(Agent):
-    """An `Agent` that plays by a weights file. Get one from `agents.load` or `agents.train`.
-
-    Attributes:
-        metadata: How the weights were made.
-        curve: The learning curve of their training run.
-        path: The file that they came from.
-    """
+    """An `Agent` that plays by a weights file. Get one from `agents.load` or `agents.train`."""
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
         super().__init__(name, rules, bets)

@@ -171,7 +171,6 @@ def best_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> tu
 
 @inlined
 def update_features(policy: Record, shoe: Record) -> None:
-    """Write the shoe's features to `policy.features`."""
     cards = cards_unseen(shoe)
     scale = 13 / max(cards, 1)
     policy.features[BIAS] = 1

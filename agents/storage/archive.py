@@ -63,7 +63,6 @@ def check_replaceable(path: Path, kind: str) -> None:
 def read_archive(
     path: Path, kind: str, max_version: int
 ) -> tuple[dict[str, Any], dict[str, Array]]:
-    """Return an archive's header and arrays."""
     _check_file(path, kind)
     try:
         with safetensors.safe_open(path, "numpy") as archive:

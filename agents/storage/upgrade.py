@@ -30,7 +30,6 @@ _DEFAULT_BETS = (1, 2, 3, 4, 5, 6, 7, 8)
 
 
 def upgrade_weights(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
-    """Return the header and the arrays of a weights file in version 3."""
     if header["version"] >= 3:
         return header, arrays
     header = {"curve": [], **header}

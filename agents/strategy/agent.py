@@ -64,7 +64,6 @@ class StrategyAgent(Agent):
         return int(self.moves_at(np.array([row]), np.array([up]), np.array([legal]), count)[0])
 
     def moves_at(self, rows: Array, ups: Array, legal: Array, counts: Array | float) -> Array:
-        """Return `move_at` for a batch of hands."""
         policy = self._policy[0]
         reached = (np.reshape(counts, (-1, 1)) >= policy["indexes"][rows, ups]).sum(axis=1)
         moves = policy["chart"][reached, legal & _PLAY_MOVE_BITS, rows, ups]

@@ -127,7 +127,6 @@ def strategy_text(
 
 
 def counting_settings(counting: CountingMethod) -> dict[str, Any]:
-    """Return the settings with which a file describes this counting method."""
     settings = {"count": count_setting(counting.system), "true_count": counting.true_count}
     if counting.deck_estimate:
         settings["deck_estimate"] = counting.deck_estimate

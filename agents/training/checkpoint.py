@@ -63,7 +63,6 @@ class Checkpoint:
         return self.curve[-1].rounds if self.curve else 0
 
     def save(self, path: Path) -> None:
-        """Write the checkpoint atomically."""
         header = {
             "settings": self.config.to_json(),
             "command": self.command,

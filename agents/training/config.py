@@ -129,7 +129,6 @@ class TrainingConfig:
 
     @property
     def rules(self) -> Rules | str:
-        """The option `rules`."""
         return ANY_RULES if self.any_rules else self.default_game.rules
 
     @property
@@ -150,7 +149,6 @@ class TrainingConfig:
         return getattr(self if hasattr(self, name) else self.game, name)
 
     def resolved_hyperparameters(self) -> dict[str, Any]:
-        """Return all the hyperparameters of one of the `ALGORITHMS`."""
         return resolve_hyperparameters(
             self.algo, self.hyperparameters, self.rounds, self.game, self.luck_free
         )
@@ -162,8 +160,6 @@ class TrainingConfig:
 
 
 class StoredSettings(StoredGame, forbid_unknown_fields=True):
-    """A `TrainingConfig`, as a checkpoint stores it."""
-
     algo: str
     any_rules: bool
     rounds: int

@@ -36,13 +36,8 @@ class Learner(Protocol):
     ) -> CurvePoint:
         """Play and learn from some more rounds. The learner chooses how many.
 
-        Args:
-            rounds_done: The number of rounds that earlier stages played.
-            workers: The threads or cluster on which to run jobs, if the learner has any.
-            report: Takes the run's total of rounds so far, for the progress bar.
-
-        Returns:
-            The stage's point of the learning curve. Its `rounds` must exceed `rounds_done`.
+        `report` takes the run's total of rounds so far, for the progress bar. The result is the
+        stage's point of the learning curve, whose `rounds` must exceed `rounds_done`.
         """
 
     def state_dict(self) -> dict[str, Array]:

@@ -215,7 +215,6 @@ def _set_up_decision(table: Record, hand: Record, dealer: Record, hole: int) -> 
 def _roll_out_insurance(
     table: Record, policy: Record, estimates: Record, rollout: Record, sums: Record
 ) -> None:
-    """Sample the return of the insurance bet."""
     _copy_shoe(table, policy, rollout)
     _reshuffle(rollout)
     card = draw(rollout.table.shoe)

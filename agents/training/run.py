@@ -120,8 +120,6 @@ def train(
         callback: A function that is called after each stage, with the agent as it then plays.
 
     Raises:
-        ValueError: If an argument is invalid or contradicts the checkpoint, the file cannot be
-            written, or there is nothing to resume.
         ImportError: If the algorithm or the cluster needs an extra that is not installed.
         TrainingInterrupted: On Ctrl-C, after a checkpoint is saved.
         ClusterLostError: If the Dask scheduler stops, after a checkpoint is saved.

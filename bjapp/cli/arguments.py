@@ -25,6 +25,7 @@ from bjenv.tasks import TASKS, task_name
 _BOOLEAN_RULE_FLAGS = {
     flag_name(name) for name, spec in RULE_SPECS.items() if isinstance(spec, BooleanRule)
 }
+_NEGATED_RULE_FLAGS = {flag.replace("--", "--no-"): flag for flag in _BOOLEAN_RULE_FLAGS}
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -38,10 +39,10 @@ def parse(argv: Sequence[str]) -> Namespace:
     command = checks.match_name("command", argv[0], _COMMANDS)
     parser = _command_parser(command, shows_all="--help-all" in argv)
     parser.set_defaults(command=command, argv=list(argv))
-    words = _attach_values(argv[1:], allow_sweep=command == "evaluate")
-    args, unknown = parser.parse_known_intermixed_args(words)
+    args, unknown = parser.parse_known_intermixed_args(_attach_values(argv[1:]))
     if unknown:
-        hint = checks.did_you_mean(unknown[0].split("=")[0], parser._option_string_actions)
+        flags = [*parser._option_string_actions, *_NEGATED_RULE_FLAGS]
+        hint = checks.did_you_mean(unknown[0].split("=")[0], flags)
         raise InputError(f"unknown argument {parsing.quoted(unknown[0])}{hint}")
     return args
 
@@ -62,49 +63,24 @@ class _Parser(ArgumentParser):
         raise InputError(message.removeprefix("argument "))
 
 
-class _AppendBoolean(BooleanOptionalAction):
-    """A `--flag` and `--no-flag` pair that keeps every value in a list, as a sweep needs."""
+def _attach_values(argv: Sequence[str]) -> list[str]:
+    """Join each flag to any value that argparse would not give to it, such as -1/2.
 
-    def __call__(self, parser: Any, namespace: Namespace, *args: Any, **kwargs: Any) -> None:
-        earlier = getattr(namespace, self.dest) or []
-        super().__call__(parser, namespace, *args, **kwargs)
-        setattr(namespace, self.dest, [*earlier, getattr(namespace, self.dest)])
-
-
-def _attach_values(argv: Sequence[str], allow_sweep: bool) -> list[str]:
-    """Rewrite the values that argparse would not give to their flags.
-
-    `--peek no` and `--peek=no` become `--no-peek`, and in a sweep `--peek=yes,no` becomes both
-    flags. A negative value such as -1/2 is joined to its flag.
+    A rule that is on or off always gets a value: `--no-peek` and `--peek no` become `--peek=no`.
     """
     remaining, words = list(argv), []
     while remaining:
         word = remaining.pop(0)
-        if not word.startswith("--"):
-            words.append(word)
-            continue
-        flag, equals, value = word.partition("=")
-        if not equals and remaining and _is_value(flag, remaining[0]):
-            equals, value = "=", remaining.pop(0)
-        if equals and flag in _BOOLEAN_RULE_FLAGS:
-            answers = value.split(",") if allow_sweep else [value]
-            words += [_boolean_flag(flag, answer) for answer in answers]
-        else:
-            words.append(flag + equals + value)
+        following = parsing.normalize(remaining[0]) if remaining else ""
+        if word in _BOOLEAN_RULE_FLAGS:
+            has_value = following.split(",")[0] in parsing.YES + parsing.NO
+            word += f"={remaining.pop(0)}" if has_value else "=yes"
+        elif word in _NEGATED_RULE_FLAGS:
+            word = f"{_NEGATED_RULE_FLAGS[word]}=no"
+        elif re.fullmatch("--[^=]+", word) and re.match(r"-[\d.]", following):
+            word += f"={remaining.pop(0)}"
+        words.append(word)
     return words
-
-
-def _is_value(flag: str, next_word: str) -> bool:
-    """Return whether the next word is this flag's value, in a form that argparse would miss."""
-    if flag in _BOOLEAN_RULE_FLAGS:
-        return parsing.normalize(next_word) in parsing.YES + parsing.NO
-    return bool(re.match(r"-[\d.]", next_word))
-
-
-def _boolean_flag(flag: str, answer: str) -> str:
-    if parsing.normalize(answer) not in parsing.YES + parsing.NO:
-        raise InputError(f"{flag}: expected yes or no, not {parsing.quoted(answer)}")
-    return flag if parsing.yes_or_no(answer) else flag.replace("--", "--no-")
 
 
 def _argument_type(convert: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -154,6 +130,7 @@ _positive = _integer(1)
 _bankroll = _integer(1, MAX_BANKROLL)
 _amount = _argument_type(parsing.amount)
 _numbers = _argument_type(parsing.number_list)
+_yes_or_no = _argument_type(parsing.yes_or_no)
 _bets = _argument_type(read_bets)
 _name = _argument_type(player_name)
 
@@ -174,16 +151,14 @@ def _command_parser(name: str, shows_all: bool) -> ArgumentParser:
     parser.add_argument("--help-all", action="help", help="show every flag, such as each rule's")
     command.add_arguments(parser)
 
-    description = "Each rule also has a flag, such as --decks 2, which overrides --rules."
+    description = "A rule's own flag, such as --decks 2 or --no-peek, overrides --rules."
     add = parser.add_argument_group("rules", description).add_argument
     forms = f'{", ".join(PRESETS)}, shorthand such as "6D H17 DAS LS", or a TOML file'
     add("--rules", metavar="RULES", help=forms)
     for rule, spec in RULE_SPECS.items():
         help_text = parser.in_full_help(spec.help.replace("%", "%%"))
-        if isinstance(spec, BooleanRule):
-            add(flag_name(rule), action=_AppendBoolean, help=help_text)
-        else:
-            add(flag_name(rule), action="append", metavar="VALUE", help=help_text)
+        metavar = "[yes|no]" if isinstance(spec, BooleanRule) else "VALUE"
+        add(flag_name(rule), action="append", metavar=metavar, help=help_text)
     return parser
 
 
@@ -271,9 +246,7 @@ def _add_train_arguments(parser: _Parser) -> None:
     help_text = "learn from rewards that are shaped by optimal values (the default)"
     add("--luck-free", action=BooleanOptionalAction, help=help_text)
     for name, example in hyperparameter_examples().items():
-        convert = {bool: _argument_type(parsing.yes_or_no), int: _positive}.get(
-            type(example), _numbers
-        )
+        convert = {bool: _yes_or_no, int: _positive}.get(type(example), _numbers)
         full_help = parser.in_full_help(HYPERPARAMETER_HELP.get(name))
         add(flag_name(name), type=convert, metavar="VALUE", help=full_help)
 

@@ -21,7 +21,6 @@ from bjapp.reports import figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
-from bjenv.checks import InputError
 from bjenv.config import GameConfig
 from bjenv.game.money import format_bets
 from bjenv.tasks import TASKS
@@ -44,9 +43,6 @@ def run(args: Namespace) -> int:
     report = options.output_file(args.report, _SIGNATURES) if args.report else None
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
-    if (args.observe or args.show_rules is not None) and not any(map(is_object_reference, names)):
-        flag = "--observe" if args.observe else "--show-rules"
-        raise InputError(f"{flag} is for an agent of your own, given as FILE.py:NAME")
     if args.task:
         GameConfig.of(args.task, observe=args.observe, show_rules=args.show_rules)
     sources = open_agents(names, args.seed or 0, args.observe, args.show_rules)

@@ -9,12 +9,7 @@ from typing import Any
 
 import agents
 from agents.policies.external import ExternalAgent
-from agents.registry import (
-    AgentSource,
-    agent_at_rules,
-    mismatched_rules,
-    open_agent,
-)
+from agents.registry import AgentSource, agent_at_rules, mismatched_rules, open_agent
 from agents.strategy.agent import StrategyAgent
 from bjapp.cli import options
 from bjapp.coach.coach import Coach

@@ -295,12 +295,10 @@ def _with_headings(sections: Sections, coaching: Coaching) -> Sections:
 
 
 def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
-    """Return the strategy that the agent follows, unless its indexes are for another count."""
+    """Return the strategy that the agent follows. One with no count of its own gets `count`."""
     if not isinstance(agent, StrategyAgent):
         return None
     strategy = agent.strategy
-    if count in (None, strategy.counting.system):
+    if count is None or strategy.uses_count:
         return strategy
-    if strategy.uses_count:
-        return None
     return dataclasses.replace(strategy, counting=CountingMethod.default(count))

@@ -64,7 +64,8 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
     ]
     if episodes := len(results[0].final_chips):
         rows.append([f"Ruined, of {episodes:,}", *map(_measured_ruin, results)])
-        rows.append(["Final chips, mean", *map(_final_chips_text, results)])
+        means = (_with_error(r.final_chips_mean or 0, r.final_chips_stderr, 1) for r in results)
+        rows.append(["Final chips, mean", *(mean.removeprefix("+") for mean in means)])
         for percentile in (5, 50, 95):
             cells = (f"{np.percentile(r.final_chips, percentile):,.1f}" for r in results)
             rows.append([f"Final chips, {percentile}th percentile", *cells])
@@ -89,49 +90,38 @@ def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
         ["Rounds played", *(f"{r.played_share:.1%}" for r in results)],
         [f"Risk of ruin from {bankroll:,}", *(f"{r.risk_of_ruin(bankroll):.1%}" for r in results)],
     ]
+    return rows + _risk_rows(results, money)
+
+
+def _risk_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
+    """Return the rows that `--risk` and `--hours` ask for."""
+    rows = []
     if money.risk:
         needed = (_bankroll_text(r, money.risk) for r in results)
         rows.append([f"Bankroll for {100 * money.risk:.3g}% risk", *needed])
     if money.hours:
-        risks = (f"{r.trip_ruin(bankroll):.1%}" for r in results)
+        risks = (f"{r.trip_ruin(money.bankroll):.1%}" for r in results)
         rows.append([f"Ruin in {money.hours:g} hours", *risks])
     return rows
 
 
 def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
     swept = swept_rule_names(results)
-    headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]
-    headings.append("Won, pushed, lost %")
-    if money.risk:
-        headings.append(f"Bankroll for {100 * money.risk:.3g}% risk")
-    if money.hours:
-        headings.append("Trip ruin")
+    risks = _risk_rows(results, money)
     if results[0].final_chips:
-        headings.append("Ruined")
+        risks.append(["Ruined", *map(_measured_ruin, results)])
+    headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]
+    headings += ["Won, pushed, lost %", *(risk[0] for risk in risks)]
     rows = []
-    for r in results:
-        rule_cells = [
-            *(str(getattr(r.rules, name)) for name in swept),
-            f"{r.edge_off_the_top:+.3%}",
-        ]
+    for column, r in enumerate(results, 1):
+        table = [*(str(getattr(r.rules, name)) for name in swept), f"{r.edge_off_the_top:+.3%}"]
         hourly = money.hourly(r.mean, signed=True)
-        row = [*rule_cells, r.agent, flat_return_text(r), score_text(r), regret_text(r), hourly]
+        row = [*table, r.agent, flat_return_text(r), score_text(r), regret_text(r), hourly]
         row.append(" ".join(f"{100 * share:.1f}" for share in r.outcomes.values()))
-        if money.risk:
-            row.append(_bankroll_text(r, money.risk))
-        if money.hours:
-            row.append(f"{r.trip_ruin(money.bankroll):.1%}")
-        if r.final_chips:
-            row.append(_measured_ruin(r))
-        rows.append(row)
+        rows.append(row + [risk[column] for risk in risks])
         if r.difference:
-            indent = [""] * len(rule_cells)
-            row = [
-                *indent,
-                "against the first",
-                flat_return_text(r.difference),
-                score_text(r.difference),
-            ]
+            row = [""] * len(table) + ["against the first"]
+            row += [flat_return_text(r.difference), score_text(r.difference)]
             rows.append(row + [""] * (len(headings) - len(row)))
     return headings, rows
 
@@ -218,8 +208,8 @@ def rules_text(result: Evaluation) -> str:
     task = f"Task: {task_id(result.task)}. " if result.task else ""
     tables = played_tables(result)
     if len(tables) > 1:
-        listed = "; ".join(f"({number}) {rules}" for number, rules in enumerate(tables, 1))
-        return f"{task}Its held-out tables, with as many shoes of each: {listed}."
+        listed = "".join(f"\n{n}. {describe_rules(rules)}." for n, rules in enumerate(tables, 1))
+        return f"{task}Its held-out tables, with as many shoes of each:{listed}"
     return f"{task}Rules: {describe_rules(tables[0])}."
 
 
@@ -267,10 +257,6 @@ def _bankroll_text(result: Evaluation, risk: float) -> str:
         return "none is enough"
     bankroll = result.bankroll_for_risk(risk)
     return f"{bankroll:,.0f} ± {max(bankroll * result.stderr / result.mean, 1):,.0f}"
-
-
-def _final_chips_text(result: Evaluation) -> str:
-    return _with_error(result.final_chips_mean or 0, result.final_chips_stderr, 1).removeprefix("+")
 
 
 def _measured_ruin(result: Evaluation) -> str:

@@ -73,7 +73,6 @@ def add_deal_luck(
 
 @helper
 def add_up_card_luck(table: Record, card: int, estimates: Record) -> None:
-    """Add the luck of the dealer's up card to each seat."""
     if estimates is None:
         return
     for index in range(seat_count(table)):

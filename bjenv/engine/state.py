@@ -27,7 +27,6 @@ def record(**fields: Any) -> np.dtype[np.void]:
 
 
 def field_offset(dtype: Any, field: str) -> int:
-    """Return the offset of a field in a structured type, in bytes."""
     return int(dtype.fields[field][1])
 
 

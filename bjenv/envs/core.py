@@ -82,8 +82,6 @@ class BatchStep(NamedTuple):
 
 @dataclass(frozen=True)
 class ResetOptions:
-    """The checked `options` of a reset."""
-
     rules: Rules | None
     # If cards were given: for each number of decks that a table may have, the shoe's order and the
     # number of cards that are fixed on top of it.
@@ -168,7 +166,6 @@ class EnvCore:
         )
 
     def rules_at(self, index: int) -> Rules:
-        """Return the rules in force at a table."""
         return self.rule_sets.rules[int(self.episode_states["rule_set"][index])]
 
     def parse_reset_options(
@@ -303,7 +300,6 @@ class EnvCore:
         return step.observations, step.infos
 
     def view(self, index: int) -> TableView:
-        """Return a table as its players see it."""
         names = ["Player"] if self.seats == 1 else [f"Seat {seat}" for seat in range(self.seats)]
         return table_view(
             python_table(self.tables, index), self.rules_at(index), names, self.game.count

@@ -152,9 +152,6 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             options: Either of these keys begins a new shoe:
                 "cards" gives the cards to put on top of a fresh one, such as "A 6 K".
                 "rules" gives the rules to play by, until a seed or the next draw from a list.
-
-        Raises:
-            ValueError: If an option is unknown or invalid, or the shoe cannot hold the cards.
         """
         core = self._core
         reset_options = core.parse_reset_options(options) if options else None
@@ -172,7 +169,6 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         """Take an action, and play on to the next decision or to the end of the episode.
 
         Raises:
-            ValueError: If the action is outside the action space.
             IllegalMoveError: If the env is strict and the action is illegal. Nothing is changed.
             gymnasium.error.ResetNeeded: If no episode is under way.
         """
@@ -248,15 +244,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
 
 
 class TaskEnv(BlackjackEnv):
-    """The env of a benchmark task, such as `bjenv/Bet-v0`. docs/tasks.md describes the tasks.
-
-    Args:
-        task: The task's name.
-        **options: `luck_free`, `strict` and `render_mode`, and for the transfer task `split`.
-
-    Raises:
-        ValueError: If an option would change the task.
-    """
+    """The env behind a task's id. It refuses an option that would change the task."""
 
     def __init__(self, task: str, **options: Any) -> None:
         self._attach_core(EnvCore.of(1, 1, task=task, **options))

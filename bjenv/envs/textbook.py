@@ -208,7 +208,6 @@ def _start_state(first: int, up: int, second: int) -> State:
 
 
 def _two_card_hand(first: int, second: int) -> tuple[int, int]:
-    """Return the total and the kind of hand."""
     total, soft = _add_card(0, False, first)
     total, soft = _add_card(total, soft, second)
     return total, NATURAL if total == 21 else int(soft)

@@ -33,7 +33,6 @@ class PerEnvMixin(EnvOptionsMixin):
         return self._masks.astype(bool)
 
     def _attribute_by_env(self, name: str, indices: Iterable[int]) -> list[Any]:
-        """Return an attribute or a method of each of these envs."""
         core = self._core
         getters: dict[str, Callable[[int], Any]] = {
             "rules": core.rules_at,
@@ -144,7 +143,6 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             The observations of all envs, and the infos of those that were reset.
 
         Raises:
-            ValueError: If the seeds or the options are invalid.
             gymnasium.error.ResetNeeded: If the first reset leaves out an env.
         """
         core = self._core
@@ -179,14 +177,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         return observations, _vector_infos(infos, selected)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """Take `actions`, one for each env.
-
-        Raises:
-            ValueError: If the actions are outside the action space.
-            IllegalMoveError: If the env is strict and an action is illegal. No env is changed.
-            gymnasium.error.ResetNeeded: If the envs have never been reset, or if autoreset is
-                disabled and an episode has ended.
-        """
+        """Take `actions`, one for each env. An error is raised before any env has changed."""
         core, mode = self._core, self.autoreset_mode
         if not self._started or (mode == AutoresetMode.DISABLED and self._ended.any()):
             raise gym.error.ResetNeeded("call reset() to begin an episode before step()")

@@ -36,7 +36,6 @@ PHASES = ("bet", "insurance", "play", "settled")
 
 
 def move_number(move: str | int) -> int:
-    """Return the number of a move that is given by name, by number or as an `Action`."""
     if isinstance(move, str):
         return MOVES.index(checks.match_name("move", move, MOVES))
     return checks.integer("a move", move, 0, len(MOVES) - 1)

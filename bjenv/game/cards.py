@@ -72,9 +72,6 @@ def parse_cards(cards: CardsLike) -> list[Card]:
         cards: Text such as "A, 7" or "ks 10♦", with commas or spaces between the cards. Case is
             ignored, "T" is a ten, and a suit is an optional letter or sign. Or a list, each of
             whose items is a `Card`, the text of one card, or a value from 1 (ace) to 10.
-
-    Raises:
-        ValueError: If an item is not a card.
     """
     if isinstance(cards, str):
         cards = cards.replace(",", " ").split()

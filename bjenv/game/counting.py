@@ -28,10 +28,8 @@ class CountingSystem:
 
     Attributes:
         name: The name that results and the game show.
-        tags: What each card adds to the running count: ten numbers, ace first and ten-values last.
-
-    Raises:
-        ValueError: If there are not ten tags, each from -1,000 to 1,000.
+        tags: What each card adds to the running count: ten numbers from -1,000 to 1,000, ace first
+            and ten-values last.
 
     Example:
         >>> CountingSystem.of("hi-lo").true_count([4, 0, 4, 4, 4, 4, 4, 4, 4, 20])
@@ -113,10 +111,7 @@ class CountingSystem:
         return 0.0 if self.name == "red-7" else self.deck_sum
 
     def initial_count(self, decks: int) -> float:
-        """Return the running count after a shuffle.
-
-        Args:
-            decks: The number of decks in the shoe.
+        """Return the running count after a shoe of this many `decks` is shuffled.
 
         Returns:
             0 for a balanced system. An unbalanced one starts where it will end at its `pivot`,
@@ -132,9 +127,6 @@ class CountingSystem:
 
         Returns:
             The initial count plus the tags of all the cards seen.
-
-        Raises:
-            ValueError: If `unseen` is not ten whole numbers of at least 0.
         """
         return running_and_true_count(self, checks.card_counts(unseen))[0]
 
@@ -147,9 +139,6 @@ class CountingSystem:
         Returns:
             The running count per unseen deck, not rounded. An unbalanced system's expected drift
             is removed, so a fresh shoe gives 0 in every system. So does an empty one.
-
-        Raises:
-            ValueError: If `unseen` is not ten whole numbers of at least 0.
         """
         return running_and_true_count(self, checks.card_counts(unseen))[1]
 

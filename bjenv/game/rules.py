@@ -166,9 +166,6 @@ class Rules:
         original_bets_only: Whether a blackjack that the dealer did not peek for takes only the
             original bet, and returns the stakes of doubles and splits.
 
-    Raises:
-        ValueError: If a value is not allowed. The message gives those that are.
-
     Example:
         >>> Rules(decks=2, hit_soft_17=True) == Rules.of("2D H17")
         True
@@ -334,9 +331,6 @@ class Rules:
 
         Returns:
             The rules. Those that are not given have their defaults.
-
-        Raises:
-            ValueError: If a word, a name or a value is unknown, or two words contradict.
         """
         if isinstance(rules, Rules):
             return rules

@@ -40,7 +40,8 @@ class Table:
 
     To play a round, call `bet` for each player who takes part, then `deal`, and then `play` until
     the phase is "settled". In the "insurance" phase, the moves are "insure" and "decline". The next
-    `bet`, or `next_round`, clears the table.
+    `bet`, or `next_round`, clears the table. `rules`, `count`, `min_bet` and `max_bet` are
+    attributes too.
 
     Args:
         rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
@@ -53,15 +54,6 @@ class Table:
         seed: Makes the cards repeatable. Without it, every shuffle uses the system's entropy.
         cards: Cards to put on top of the first shoe, such as "A 6 K". They go to each player,
             the dealer's up card, each player again, and then the hole card.
-
-    Attributes:
-        rules: The `Rules`.
-        count: The `CountingSystem`.
-        min_bet: The smallest bet allowed.
-        max_bet: The largest bet allowed.
-
-    Raises:
-        ValueError: If an argument is invalid, or the shoe does not hold all of `cards`.
 
     Example:
         >>> table = Table(bankroll=100, cards="10 9 10 8")
@@ -154,7 +146,6 @@ class Table:
 
         Raises:
             IllegalMoveError: If the seat has chips at stake.
-            ValueError: If the seat or the amount is invalid.
         """
         seat = self._checked_seat(seat)
         record = self._table.seats[seat]
@@ -176,7 +167,6 @@ class Table:
         Raises:
             IllegalMoveError: If a round is being played, or the amount is outside the table's
                 limits or above the player's chips.
-            ValueError: If there is no such seat, or the amount is negative or not whole.
         """
         seat = self._checked_seat(seat)
         player = self.players[seat]
@@ -209,7 +199,6 @@ class Table:
 
         Raises:
             IllegalMoveError: If a player has a bet that is not settled.
-            ValueError: If there is no such seat.
         """
         seat = self._checked_seat(seat)
         if self.phase != "settled" and any(player.bet for player in self.players):
@@ -226,7 +215,6 @@ class Table:
 
         Raises:
             IllegalMoveError: If the move is not legal now.
-            ValueError: If there is no such move.
         """
         number = move_number(move)
         if MOVES[number] not in self.legal_moves:

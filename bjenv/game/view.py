@@ -182,7 +182,8 @@ def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: i
     elif won > 0:
         outcome = "blackjack" if natural else "win"
     elif won == 0:
-        outcome = "returned" if hands > 1 and _added_stakes_refunded(table, rules) else "push"
+        refunded = rulebook.refunds_added_stakes(rules_namespace(rules), table.dealer.total)
+        outcome = "returned" if hands > 1 and refunded else "push"
     elif surrendered:
         outcome = "surrender"
     else:
@@ -191,10 +192,6 @@ def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: i
     return HandView(
         cards, total, soft, natural, stake, doubled, surrendered, to_chips(won * bet), outcome
     )
-
-
-def _added_stakes_refunded(table: Record, rules: Rules) -> bool:
-    return rulebook.refunds_added_stakes(rules_namespace(rules), table.dealer.total)
 
 
 def _shoe_view(shoe: Record, count: CountingSystem) -> ShoeView:

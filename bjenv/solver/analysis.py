@@ -82,7 +82,6 @@ class Analysis:
         return self._natural_probability(hand) if rule_queries.dealer_peeks(self.rules) else 0.0
 
     def move_values(self, hand: int, legal: int, hands: int = 1) -> dict[int, float]:
-        """Return the values of a solved hand's `legal` moves, by move."""
         values = {m: float(self.values[hand, m]) for m in range(DOUBLE + 1) if legal >> m & 1}
         if (
             hands == 1
@@ -234,7 +233,6 @@ class Payouts:
 
 @functools.lru_cache(maxsize=256)
 def payouts(rules: Rules) -> Payouts:
-    """Return the rulebook's payouts for naturals and surrender."""
     record = rules_record(rules)
 
     def payout(player: int, dealer: int) -> float:

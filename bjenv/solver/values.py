@@ -62,7 +62,6 @@ def action_values(
 
     Raises:
         TooFewCardsError: If the unseen cards might run out.
-        ValueError: If the hand is bust, or the cards or moves are impossible at this table.
 
     Example:
         >>> values = action_values("standard", [10, 6], 10)
@@ -86,7 +85,6 @@ def round_value(rules: RulesLike, unseen: Unseen = None) -> float:
 
     Raises:
         TooFewCardsError: If the unseen cards might run out.
-        ValueError: If the rules are invalid, or their shoe cannot hold these cards.
     """
     rules = Rules.of(rules)
     return solve_deals(rules, checked_unseen(rules, unseen)).round_value
@@ -105,7 +103,6 @@ def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
 
     Raises:
         TooFewCardsError: If there are no unseen cards.
-        ValueError: If the rules offer no insurance, or their shoe cannot hold these cards.
     """
     rules = Rules.of(rules)
     counts = insurance_unseen(rules, unseen)
@@ -132,7 +129,6 @@ def dealer_totals(
     Raises:
         TooFewCardsError: If the unseen cards might run out, or if `peeked` is set and every one of
             them makes a natural.
-        ValueError: If the rules or the up card are invalid, or the shoe cannot hold these cards.
     """
     rules = Rules.of(rules)
     record = rules_record(rules)

@@ -318,7 +318,7 @@ def test_the_default_learner_trains_on_the_play_task():
         ("train --task transfer --algo ppo --rules any", "would change the transfer task"),
         ("evaluate --task bet --decks 6,8", "rules would change"),
         ("evaluate --task bankroll --bankroll 200", "bankroll would change"),
-        ("evaluate basic --observe hand", "--observe is for an agent of your own"),
+        ("evaluate basic --observe hand", "for a policy of your own"),
     ],
 )
 def test_the_commands_refuse_what_they_cannot_honour(bjenv, command, message):
