@@ -177,7 +177,7 @@ def _print_results(
     first = results[0]
     bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
     title = f"{first.rounds:,} rounds each." if is_sweep else figures.rules_text(first)
-    screen.print(f"{title} Bets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
+    screen.print(f"{title}\nBets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
     caveats = figures.shaping_text(players) + figures.privileged_text(results)
     screen.print(figures.method_text(first) + caveats)
     if is_sweep:
