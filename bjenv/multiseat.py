@@ -1,6 +1,5 @@
 """A PettingZoo env for one to seven players at one table. It needs the `multiseat` extra."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.state import SETTLED
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, RESET_OPTIONS, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_seats
 from bjenv.game.view import TableView
 
@@ -91,13 +90,9 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start an episode for every agent, as `BlackjackEnv.reset` does. "seat_0" bets first."""
-        core, options = self._core, dict(options or {})
-        # PettingZoo requires an env to accept any option, so an unknown one cannot be refused.
-        for key in options.keys() - RESET_OPTIONS:
-            hint = checks.did_you_mean(key, RESET_OPTIONS)
-            warnings.warn(f"reset ignores the option {key!r}{hint}", stacklevel=2)
-            del options[key]
-        reset_options = core.parse_reset_options(options)
+        core = self._core
+        # PettingZoo's `api_test` requires an env to accept the key "options", which means nothing.
+        reset_options = core.parse_reset_options(options, "options")
         if seed is not None or not self._started:
             core.reseed(0, seeding.np_random(seed)[0])
         if reset_options:

@@ -62,7 +62,6 @@ OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 MAX_NUM_ENVS = 1 << 22  # each takes about 2.5 kB
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 RENDER_FPS = 2
-RESET_OPTIONS = ("cards", "rules")
 INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
@@ -177,7 +176,7 @@ class EnvCore:
         further options that the caller reads itself.
         """
         options = options or {}
-        known = [*RESET_OPTIONS, *caller_keys]
+        known = ["cards", "rules", *caller_keys]
         for key in options.keys() - {*known, *_WRAPPER_OPTIONS}:
             raise InputError(f"reset has no option {key!r}{checks.did_you_mean(key, known)}")
         rules = None if options.get("rules") is None else Rules.of(options["rules"])

@@ -76,3 +76,8 @@ def test_the_phase_is_a_number_and_the_mask_is_only_in_the_observation():
     observation, *_, info = env.last()
     assert (info["phase"], observation["action_mask"].sum()) == (0, 8)
     assert "action_mask" not in info
+
+
+def test_an_unknown_option_of_reset_is_refused():
+    with pytest.raises(ValueError, match="no option 'card'; did you mean 'cards'"):
+        multiseat.env(2).reset(seed=0, options={"card": "A 6 K"})
