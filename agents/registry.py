@@ -149,7 +149,10 @@ def open_agents(
     seed: int | None = None,
     observe: str | None = None,
     show_rules: bool | None = None,
+    task: str | None = None,
 ) -> list[AgentSource]:
+    if task is not None:
+        GameConfig.of(task, observe=observe, show_rules=show_rules)  # they may not change it
     if not policies:
         raise InputError("there is no agent")
     sources = [open_agent(policy, seed, observe, show_rules) for policy in policies]

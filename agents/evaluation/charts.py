@@ -13,6 +13,7 @@ from agents.policies.decisions import insurance_decisions, new_decisions, unseen
 from agents.registry import load_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, Strategy, total_row
+from agents.strategy.notation import UP_CARDS
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine import rulebook
@@ -26,7 +27,6 @@ from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.rules import Rules, RulesLike
 from bjenv.game.situation import typical_shoe
 
-UP_CARDS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 1)
 SECTIONS = {  # each maps a total, or a pair's card, to the engine's row number
     "hard": {total: total for total in range(5, 22)},
     "soft": {total: SOFT_ROWS + total for total in range(13, 22)},

@@ -138,9 +138,7 @@ def evaluate(
     """
     is_list = isinstance(agent, list | tuple)
     seed = checks.integer("seed", seed, 0)
-    if task is not None:
-        GameConfig.of(task, observe=observe, show_rules=show_rules)  # they may not change it
-    sources = open_agents(list(agent) if is_list else [agent], seed, observe, show_rules)
+    sources = open_agents(list(agent) if is_list else [agent], seed, observe, show_rules, task)
     agents, config = load_agents(
         sources,
         task=task,

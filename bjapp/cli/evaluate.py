@@ -29,7 +29,7 @@ _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
 _DEFAULT_BANKROLL = 1000
 _DEFAULT_TRIP_HOURS = 100
 _COUNT_CELL_WIDTH = 19  # in characters, with padding
-_SIGNATURES = dict.fromkeys((".html", ".htm"), rb"<title>bjenv")
+_SIGNATURES = dict.fromkeys((".html", ".htm"), options.REPORT_SIGNATURE)
 
 _Setup = tuple[list[Agent], GameConfig]  # the agents and the game, for one rule set
 _Run = tuple[list[Agent], list[Evaluation]]  # the agents and their results, for one rule set
@@ -43,9 +43,7 @@ def run(args: Namespace) -> int:
     report = options.output_file(args.report, _SIGNATURES) if args.report else None
     if report:
         checks.require_extra("plots", "--report", "matplotlib", "jinja2")
-    if args.task:
-        GameConfig.of(args.task, observe=args.observe, show_rules=args.show_rules)
-    sources = open_agents(names, args.seed or 0, args.observe, args.show_rules)
+    sources = open_agents(names, args.seed or 0, args.observe, args.show_rules, args.task)
     rule_sets = options.swept_rules(args, sources)
     setups = [_load_for_table(sources, rules, count, args) for rules in rule_sets]
     _, config = setups[0]

@@ -20,6 +20,7 @@ from bjenv.game.rules import RULE_SPECS
 
 _MAX_SWEEP_SIZE = 200
 _SCRIPTS = ("play.py", "train.py")
+REPORT_SIGNATURE = b"<title>bjenv"
 _SIGNATURE_BYTES = 1 << 20  # a PDF names its creator near its end
 
 

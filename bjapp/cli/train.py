@@ -86,7 +86,7 @@ def _train(arguments: Namespace) -> agents.Training:
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return b"<title>bjenv" in file.read(1000)
+        return options.REPORT_SIGNATURE in file.read(1000)
 
 
 def _rules_or_any(arguments: Namespace) -> Rules | str | None:

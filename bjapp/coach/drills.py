@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agents.evaluation.charts import SECTIONS, UP_CARDS, cell_name
+from agents.evaluation.charts import SECTIONS, cell_name
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, Deviation, count_text
+from agents.strategy.notation import UP_CARDS
 from bjapp.coach import reasons
 from bjapp.coach.coach import (
     THREE_CARDS,

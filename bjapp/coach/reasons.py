@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.evaluation.charts import UP_CARDS
 from agents.strategy.model import CountingMethod, Deviation, count_text
+from agents.strategy.notation import UP_CARDS
 from bjenv import Rules, solver
 from bjenv.game import rule_queries
 from bjenv.game.actions import MOVES

@@ -13,13 +13,7 @@ from pathlib import Path
 
 import agents
 from agents import Agent, Chart
-from agents.evaluation.charts import (
-    DECISION_ORDER,
-    SECTIONS,
-    UP_CARDS,
-    chart_for_shoe,
-    inferred_strategy,
-)
+from agents.evaluation.charts import DECISION_ORDER, SECTIONS, chart_for_shoe, inferred_strategy
 from agents.storage.files import write_csv
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import counting_settings
@@ -33,6 +27,7 @@ from agents.strategy.model import (
     moves_by_count,
     total_row,
 )
+from agents.strategy.notation import UP_CARDS
 from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjenv import CountingSystem, Rules

@@ -7,7 +7,8 @@ from rich.columns import Columns
 from rich.console import RenderableType
 from rich.text import Text
 
-from agents.evaluation.charts import UP_CARDS, cell_name
+from agents.evaluation.charts import cell_name
+from agents.strategy.notation import UP_CARDS
 from bjapp.reports.charts import LETTERS, UP_NAMES, DisplayRow, Sections, StrategyCard
 from bjenv import Card
 

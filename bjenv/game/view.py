@@ -182,8 +182,9 @@ def _hand_view(table: Record, rules: Rules, hand: Record, bet: int = 0, hands: i
     elif won > 0:
         outcome = "blackjack" if natural else "win"
     elif won == 0:
-        refunded = rulebook.refunds_added_stakes(rules_namespace(rules), table.dealer.total)
-        outcome = "returned" if hands > 1 and refunded else "push"
+        outcome = "push"
+        if hands > 1 and rulebook.refunds_added_stakes(rules_namespace(rules), table.dealer.total):
+            outcome = "returned"
     elif surrendered:
         outcome = "surrender"
     else:
