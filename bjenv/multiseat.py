@@ -143,7 +143,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
     def _advance(self, action: int) -> None:
         core = self._core
         outputs = core.new_outputs()
-        advance_seats(*core.kernel_args(), action, outputs, core.rule_sets.estimates)
+        advance_seats(*core.kernel_args(), action, outputs, core.tallies_for_step())
         self._observations, self._masks, floats, flags, _ = outputs
         table = core.tables[0]
         self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}

@@ -4,9 +4,7 @@
     python examples/ppo.py --luck-free
 
 By default the agent learns from the rounds' real results. With `--luck-free`, a control variate
-removes the luck of the cards from the rewards. Those rewards are shaped by optimal values: they
-leave every policy's expected return unchanged, but make the task much easier, so say so if you
-report results with them.
+removes the luck of the cards from the rewards.
 
 The actor is an ordinary `nn.Sequential`, which bjenv evaluates and exports without a wrapper.
 """

@@ -2,8 +2,7 @@
 
     python examples/stable_baselines.py
 
-It learns from luck-free rewards. Those are shaped by optimal values: they leave every policy's
-expected return unchanged, but make the task much easier, so say so if you report results with them.
+It learns from luck-free rewards, which have the mean of the real results and far less noise.
 """
 
 import argparse
@@ -56,7 +55,6 @@ model = MaskablePPO(
 )
 model.learn(args.steps, AnnealEntropy())
 
-print("Trained on luck-free rewards, which are shaped by optimal values.")
 for result in agents.evaluate([model, "hilo"], rounds=args.rounds, regret_shoes=0):
     print(
         f"{result.agent}: SCORE {result.score:.1f} ± {result.score_stderr:.1f}, "

@@ -77,6 +77,6 @@ def test_counting_finds_a_count_and_bets_as_well_as_hi_lo(run_example):
 @pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")
 def test_stable_baselines_learns_to_play_and_exports_its_model(run_example):
     output = run_example("stable_baselines.py", "--steps 600000 --n-envs 256 --rounds 10000")
-    assert re.search(r"shaped by optimal values.*MaskablePPO: SCORE.*hilo: SCORE", output, re.S)
+    assert re.search(r"MaskablePPO: SCORE.*hilo: SCORE", output, re.S)
     # With a fresh shoe for every round, the regret is exact. Random play has 0.4.
     assert agents.evaluate("maskable-ppo.safetensors", "CSM", rounds=2).regret < 0.008

@@ -18,8 +18,8 @@ from agents.strategy.agent import basic_policy
 from bjenv.config import GameConfig
 from bjenv.engine.count import true_count
 from bjenv.engine.jit import Array
-from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import BETTING, CHIP, PLAYING, record
+from bjenv.envs.control_variate import ControlVariate
 from bjenv.envs.core import EnvCore
 from bjenv.envs.episode import NO_OP
 from bjenv.game.counting import CountingSystem
@@ -183,7 +183,8 @@ class TableRun:
         )
         envs = EnvCore(game, num_envs)
         if self._estimates is not None:
-            envs.rule_sets.estimates = self._estimates.copy().view(ESTIMATE_TABLE)
+            envs.control_variate = ControlVariate()
+            envs.control_variate.set_estimates(self._estimates)
         return envs
 
     def _play_episodes(self, envs: EnvCore, max_rounds: int) -> Array:

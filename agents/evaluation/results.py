@@ -130,6 +130,8 @@ class Evaluation:
         privileged: Whether the agent observed more than the task shows.
         outcomes: The `Outcomes`: the shares of the played rounds that were won, pushed and lost.
         by_table: For the transfer task, an `Evaluation` at each of its tables.
+        training_rewards: What trained a weights file: "plain" or "luck-free" rewards, or "shaped"
+            ones, which releases before 0.3 built from optimal values. Otherwise None.
     """
 
     agent: str
@@ -162,6 +164,7 @@ class Evaluation:
     privileged: bool = False
     outcomes: Outcomes = dataclasses.field(default_factory=Outcomes, hash=False)
     by_table: tuple["Evaluation", ...] = ()
+    training_rewards: str | None = None
 
     def __repr__(self) -> str:
         if self.task:

@@ -212,6 +212,7 @@ def evaluate_agents(
             regret=regret,
             regret_stderr=error,
             privileged=config.task is not None and _is_privileged(agent, config),
+            training_rewards=agent.training_rewards,
             by_table=tuple(result_of(index, each) for each in range(len(own.by_table))),
         )
 

@@ -106,6 +106,7 @@ class Policy(ABC):
     adapts_to_rules = True  # whether `at_table` gives an agent that plays differently
     is_plain_function = False  # whether it is called once for each observation of a batch
     thread_safe = True
+    training_rewards: str | None = None  # as `Evaluation` describes it
 
     def __init__(self, name: str, rules: Rules, bets: tuple[int, ...]) -> None:
         self.name, self.rules, self.bets = name, rules, bets
@@ -201,6 +202,10 @@ class Policy(ABC):
     def needs_history(self) -> bool:
         """Return whether its actions depend on earlier observations, so that `decide` fails."""
         return self.layout.observe == "cards"
+
+    def for_one_seat(self) -> Self:
+        """Return this agent, or a copy if it may keep a memory that seats must not share."""
+        return self
 
     @property
     def keeps_count(self) -> bool:
@@ -402,7 +407,7 @@ def needs_history_error(agent: Policy) -> NeedsHistoryError:
     """Return the error for asking an agent that depends on earlier observations about one hand."""
     return NeedsHistoryError(
         f"{agent.name} plays from its memory of the shoe, so it cannot be asked about one hand: "
-        "it can be evaluated, but not charted or seated in the game"
+        "evaluate it, or play with it"
     )
 
 

@@ -48,6 +48,7 @@ class TrainingEnv:
     transforms: tuple[Transform, ...] = ()  # in the order that they apply
     is_textbook: bool = False  # whether it takes the flattened states of the textbook's game
     luck_free: bool = False
+    shaped: bool = False  # whether the luck was measured by optimal values
 
 
 def record_game(model: Any, game: GameConfig) -> None:
@@ -64,13 +65,14 @@ def training_env(policy: Any, name: str) -> TrainingEnv | None:
         return None
     envs, recorded = policy.get_env(), _recorded_game(policy)
     luck_free = getattr(policy, "luck_free", False)
+    shaped = getattr(policy, "shaped", luck_free)  # files from before 0.3 have only `luck_free`
     if envs is None:
         if recorded is None:
             raise InputError(
                 f"{name} has no env to tell what it observes; load it with env=, the env that it "
                 f"was trained in. If that had a normalizer, {_LOAD_NORMALIZER}"
             )
-        return TrainingEnv(recorded, luck_free=luck_free)
+        return TrainingEnv(recorded, luck_free=luck_free, shaped=shaped)
     is_textbook = _has_textbook_spaces(policy)
     if not is_textbook:
         refuse_tabular_spaces(policy, name)
@@ -83,7 +85,7 @@ def training_env(policy: Any, name: str) -> TrainingEnv | None:
     if recorded and (transforms or (recorded.count, recorded.bets) != (game.count, game.bets)):
         raise InputError(f"{name} was trained in another env than this; load it without env=")
     luck_free |= envs.has_attr("luck_free") and any(envs.get_attr("luck_free"))
-    return TrainingEnv(game, transforms, is_textbook, luck_free)
+    return TrainingEnv(game, transforms, is_textbook, luck_free, shaped)
 
 
 def refuse_tabular_spaces(policy: Any, name: str) -> None:

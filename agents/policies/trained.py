@@ -53,7 +53,7 @@ class TrainedAgent(Agent):
             game = dataclasses.replace(weights.game, tables=(rules,))
             weights = dataclasses.replace(weights, game=game)
         self.adapts_to_rules = weights.model == MULTI_RULE_MODEL
-        self._weights = weights
+        self._weights, self.training_rewards = weights, weights.training_rewards
         self.min_observe = "hand" if weights.game.observe == "cards" else weights.game.observe
         self.observed_count = weights.game.count
 

@@ -40,6 +40,11 @@ def upgrade_weights(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         hidden_layers = sum(name.endswith(".bias") for name in arrays) - 1
         hidden = [[details.pop("activation"), 0.0]] * hidden_layers
         details.setdefault("activations", [*hidden, ["identity", 0.0]])
+    if details.get("luck_free"):  # the env then measured luck by optimal values
+        details["shaped"] = True
+    # Rewards were plain for the default learner in version 1, and for PPO and DQN without the key.
+    if (header["algorithm"], header["version"]) == ("rollout", 1) or "hyperparameters" in details:
+        details.setdefault("luck_free", False)
     if "shuffled" in header["observation_names"]:
         header["observe"] = "cards"
     return header, _renamed(arrays)
@@ -54,6 +59,8 @@ def upgrade_checkpoint(header: Header, arrays: Arrays, chosen: Header) -> tuple[
     if header["version"] >= 4:
         return header, arrays
     settings, arrays = dict(header["settings"]), _renamed(arrays)
+    if settings.get("luck_free") and arrays:
+        arrays["shaped"] = np.ones(1)
     for name, default in (("bets", _DEFAULT_BETS), ("luck_free", False)):
         if settings.get(name) is None:
             settings[name] = chosen.get(name, default)

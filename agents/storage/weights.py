@@ -120,6 +120,15 @@ class Weights:
         observes_rules = self.game.show_rules and not self.details.get("single_table")
         return self.model == MULTI_RULE_MODEL or observes_rules
 
+    @property
+    def training_rewards(self) -> str | None:
+        """The rewards that it learned from, as `Evaluation` describes them."""
+        if self.details.get("shaped"):
+            return "shaped"
+        # The default learner takes the luck out of its own rollouts.
+        luck_free = self.details.get("luck_free", self.algorithm == "rollout" or None)
+        return None if luck_free is None else "luck-free" if luck_free else "plain"
+
     def game_options(self) -> GameOptions:
         """Return the options that it is evaluated with, unless others are given."""
         options = self.game.table_options()

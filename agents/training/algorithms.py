@@ -24,7 +24,6 @@ class Algorithm:
     """How to train one of Stable-Baselines3's algorithms."""
 
     model_class: str  # as "module:name"
-    rounds: int  # the default length of a run
     # The arguments of that class, to which `_SHARED_DEFAULTS` are added. A value's type says what a
     # user may give in its place: a pair of floats is a linear schedule, and a tuple of integers
     # holds the widths of layers.
@@ -48,7 +47,6 @@ _LONG_EPISODE_DEFAULTS: Hyperparameters = {"gamma": 0.99, "gae_lambda": 0.85}
 ALGORITHMS = {
     "ppo": Algorithm(
         "sb3_contrib:MaskablePPO",
-        rounds=20_000_000,
         defaults={
             "critic_layers": (64, 64),
             # A luck-free reward depends on the whole round, which one observation does not show. So
@@ -68,7 +66,6 @@ ALGORITHMS = {
     "dqn": Algorithm(
         "agents.training.masked_dqn:MaskedDQN",
         policy_class="agents.training.masked_dqn:MaskedDQNPolicy",
-        rounds=14_000_000,
         defaults={
             "n_steps": 6,  # as for PPO's lambda, a target must reach the end of the round
             "train_freq": 8,

@@ -21,10 +21,8 @@ from bjenv.engine.state import NUM_MOVES
 from bjenv.envs.observation import SIZES, ObservationLayout
 from bjenv.game.rules import Rules, RulesLike
 
-# The default lengths of the default learner's runs.
-ROLLOUT_ROUNDS = 20_000_000
+DEFAULT_ROUNDS = 20_000_000
 MULTI_RULE_ROUNDS = 1_500_000_000
-_ROLLOUT_TASKS = ("play", "bet")  # it needs one table, unlimited chips and no memory
 _MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
 _MAX_MEMORY, _BYTES_PER_ENV = 8 << 30, 5000
 
@@ -55,8 +53,7 @@ class TrainingConfig:
         """Fill in the defaults of `agents.train`'s options."""
         any_rules = rules == ANY_RULES
         if rounds is None:
-            rounds = MULTI_RULE_ROUNDS if any_rules else ROLLOUT_ROUNDS
-            rounds = ALGORITHMS[algo].rounds if algo in ALGORITHMS else rounds
+            rounds = MULTI_RULE_ROUNDS if any_rules else DEFAULT_ROUNDS
         game = GameConfig.of(rules=None if any_rules else rules, **game_options)
         luck_free = algo in ALGORITHMS if luck_free is None else luck_free
         return cls(algo, game, any_rules, rounds, seed, hyperparameters or {}, luck_free)
@@ -110,9 +107,9 @@ class TrainingConfig:
     def _check_task(self, task: str) -> None:
         if self.any_rules:
             raise InputError(f"the rules 'any' would change the {task} task; leave out either")
-        if self.algo == "rollout" and task not in _ROLLOUT_TASKS:
+        if self.algo == "rollout" and (self.game.bankroll or len(self.game.tables) > 1):
             raise InputError(
-                f"the rollout learner can train on the {' and '.join(_ROLLOUT_TASKS)} tasks; "
+                "the rollout learner needs one table and unlimited chips; "
                 f"for the {task} task, choose the algo ppo"
             )
         if self.algo == "dqn" and self.game.bankroll:

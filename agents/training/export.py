@@ -97,6 +97,8 @@ def export(
         details["single_table"] = True
     if trained_in and trained_in.luck_free:
         details["luck_free"] = True
+    if trained_in and trained_in.shaped:
+        details["shaped"] = True
     details["masked"] = agent.avoids_illegal_actions
     if hasattr(model, "num_timesteps"):
         details["steps"] = int(model.num_timesteps)

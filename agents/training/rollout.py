@@ -40,11 +40,16 @@ from agents.training.config import TrainingConfig
 from agents.training.rollout_kernel import ROLLOUT_STATE, ROLLOUT_SUMS, collect_rollouts
 from agents.workers import Workers
 from bjenv.engine.jit import Array, Record
-from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.state import STAND
 from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
-from bjenv.game.value_estimates import ESTIMATE_COUNT, as_estimate_table, estimates_from_values
+from bjenv.game.value_estimates import (
+    ESTIMATE_COUNT,
+    as_estimate_table,
+    estimates_from_values,
+    updated_means,
+    value_sums,
+)
 
 # Short stages improve the untrained policy quickly, and discount the data of earlier, worse
 # policies. The long stages that follow have nearly the same policy, so they pool all their data.
@@ -79,13 +84,13 @@ class RolloutLearner:
         self, rounds_done: int, workers: Workers, report: Callable[[int], None]
     ) -> CurvePoint:
         end = int(self.stage_ends[self.stage_ends > rounds_done][0])
-        new_sums, value_sums = self._collect_stage(rounds_done, end, workers, report)
+        new_sums, backups = self._collect_stage(rounds_done, end, workers, report)
         is_early = rounds_done <= _SHORT_STAGE_FRACTIONS.sum() * self.config.rounds + 1
         decay = _SHORT_STAGE_DECAY if is_early else 1
         self.sums = {name: decay * self.sums[name] + new_sums[name] for name in _REGRESSION_SUMS}
         self.rollout_count += int(new_sums["rollouts"])
         self.policy = _fit_policy(self.sums, self.basis)
-        self._update_state_values(value_sums)
+        self.state_values = updated_means(self.state_values, *backups)
         return _curve_point(end, new_sums)
 
     def state_dict(self) -> dict[str, Array]:
@@ -136,18 +141,13 @@ class RolloutLearner:
             for i, (chunk_start, chunk_end) in enumerate(itertools.pairwise(bounds))
         )
         sums = np.zeros(1, ROLLOUT_SUMS).view(np.float64)
-        value_sums = np.zeros((2, ESTIMATE_COUNT))
+        backups = np.zeros((2, ESTIMATE_COUNT))
         results = workers.run(jobs)
-        for chunk_end, (chunk_sums, chunk_value_sums) in zip(bounds[1:], results, strict=True):
+        for chunk_end, (chunk_sums, chunk_backups) in zip(bounds[1:], results, strict=True):
             sums += chunk_sums
-            value_sums += chunk_value_sums
+            backups += chunk_backups
             report(chunk_end)
-        return sums.view(ROLLOUT_SUMS)[0], value_sums
-
-    def _update_state_values(self, value_sums: Array) -> None:
-        """Set the value of each visited state to the mean of its one-step backups."""
-        visits, totals = value_sums
-        self.state_values = np.where(visits, totals / np.maximum(visits, 1), self.state_values)
+        return sums.view(ROLLOUT_SUMS)[0], backups
 
 
 @dataclass(frozen=True)
@@ -248,9 +248,7 @@ def _collect(
     """Play one chunk of rounds, with its rollouts.
 
     Returns:
-        A `ROLLOUT_SUMS` record, viewed as floats so that chunks can be added up, and the value
-        sums, with shape [2, state]. Those are each state's number of visits, and the total of its
-        one-step backups: the value after the next card, averaged by that card's true odds.
+        A `ROLLOUT_SUMS` record, viewed as floats so that chunks can be added, and `value_sums`.
     """
     sums = np.zeros(1, ROLLOUT_SUMS)
     rollout_state = np.zeros(1, ROLLOUT_STATE)
@@ -262,8 +260,7 @@ def _collect(
     )
     edge_gram = sums["edge_gram"][0]  # the kernel leaves out most of its upper triangle
     edge_gram[:] = np.tril(edge_gram) + np.tril(edge_gram, -1).T
-    value_sums = np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
-    return sums.view(np.float64), value_sums
+    return sums.view(np.float64), value_sums(estimates)
 
 
 def _value_estimates(rules: Rules, policy: LinearPolicy, state_values: Array) -> Array:

@@ -113,8 +113,8 @@ def train(
         hyperparameters: Changes to PPO's or DQN's defaults, by Stable-Baselines3's names, such as
             `{"learning_rate": 1e-3, "net_arch": [64, 64]}`.
         bets: The amounts that the agent may bet. The default is 1 to 8.
-        luck_free: Whether PPO or DQN learns from luck-free rewards, as it does by default. They
-            are shaped by optimal values. The "rollout" learner never uses them.
+        luck_free: Whether PPO or DQN learns from luck-free rewards, as it does by default. The
+            "rollout" learner always takes the luck out for itself.
         task: The name or id of a benchmark task to train on. It sets the rules, `observe`, `count`,
             `bets` and the risk aversion, and other values of those are refused.
         callback: A function that is called after each stage, with the agent as it then plays.
@@ -142,6 +142,11 @@ def train(
         "luck_free": None if luck_free is None else checks.boolean("luck_free", luck_free),
     }
     resume = checks.boolean("resume", resume)
+    if arguments["task"] == "memory" and not resume:  # a stored run can still be finished
+        raise InputError(
+            "the memory task shows each card once, and none of these learners has a memory; "
+            "examples/counting.py trains an LSTM on it"
+        )
     requested = {name: value for name, value in arguments.items() if value is not None}
     # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
     # because they cannot be checked until the checkpoint has told which algorithm it is.

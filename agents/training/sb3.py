@@ -37,6 +37,7 @@ from bjenv.envs.observation import PHASE_OFFSET
 from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
 
 _STAGES = 24
+_VALUES_PREFIX = "control_variate/"  # of the names of its arrays in a checkpoint
 _STEPS_PER_ROUND = 2.3  # an estimate for the first stage
 # After a stage, the greedy policy plays this fraction of the stage's rounds for the learning curve.
 _TEST_FRACTION = 0.04
@@ -52,17 +53,23 @@ class Sb3Learner:
         self.hyperparameters = config.resolved_hyperparameters()
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
+        self._learned_values: dict[str, Array] = {}  # of the control variate, after the last stage
+        self._was_shaped = False  # whether a release with shaped rewards began this run
         self.model = self._new_model()
         self.logger = configure(str(log_folder), ["tensorboard"])
 
     def _new_env(self, n_envs: int, **changes: Any) -> BlackjackVecEnv:
         game = dataclasses.replace(self.config.game, **changes)
-        return BlackjackVecEnv(n_envs, game=game, luck_free=self.config.luck_free)
+        env = BlackjackVecEnv(n_envs, game=game, luck_free=self.config.luck_free)
+        if (control_variate := env._core.control_variate) and self._learned_values:
+            control_variate.load_state_dict(self._learned_values)
+        return env
 
     def _new_model(self) -> BaseAlgorithm:
         algorithm, arguments = ALGORITHMS[self.config.algo], dict(self.hyperparameters)
-        env = self._new_env(arguments.pop("n_envs"), risk_aversion=arguments.pop("risk_aversion"))
-        scaled_env = _ScaledRewards(env, arguments.pop("reward_scale"))
+        n_envs, risk_aversion = arguments.pop("n_envs"), arguments.pop("risk_aversion")
+        self._env = self._new_env(n_envs, risk_aversion=risk_aversion)
+        scaled_env = _ScaledRewards(self._env, arguments.pop("reward_scale"))
         net_arch: Any = list(arguments.pop("net_arch"))
         if "critic_layers" in arguments:
             net_arch = {"pi": net_arch, "vf": list(arguments.pop("critic_layers"))}
@@ -100,6 +107,8 @@ class Sb3Learner:
         steps_left = math.ceil((config.rounds - rounds_done) * steps_per_round) + 16 * model.n_envs
         stage = _Stage(rounds_done, config.rounds, self._schedules(), report)
         model.learn(steps_left, stage, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        if control_variate := self._env._core.control_variate:
+            self._learned_values = control_variate.state_dict()
 
         test_rounds = (stage.rounds - rounds_done) * _TEST_FRACTION
         means = self._mean_flat_returns(test_rounds, int(test_seed))
@@ -110,11 +119,18 @@ class Sb3Learner:
         return CurvePoint(stage.rounds, float(means.mean()), float(stderr))
 
     def state_dict(self) -> dict[str, Array]:
-        return saved_state(self.model)
+        values = {_VALUES_PREFIX + name: array for name, array in self._learned_values.items()}
+        return saved_state(self.model) | values | {"shaped": np.array([int(self._was_shaped)])}
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
         # A run keeps the layers that it began with, even if the defaults have changed since.
         self.hyperparameters |= layer_widths(state, self.hyperparameters)
+        self._was_shaped = "shaped" in state and bool(state["shaped"][0])
+        self._learned_values = {
+            name.removeprefix(_VALUES_PREFIX): array
+            for name, array in state.items()
+            if name.startswith(_VALUES_PREFIX)
+        }
         self.model = self._new_model()
         restore_state(self.model, state)
 
@@ -131,14 +147,17 @@ class Sb3Learner:
             details["masked"] = True
         details["steps"] = model.num_timesteps
         details["luck_free"] = config.luck_free
+        if self._was_shaped:
+            details["shaped"] = True
         details["hyperparameters"] = self.hyperparameters
         return "network", arrays, details
 
     def write_files(self) -> None:
         model: Any = self.model
         # `save` stores every attribute. Without these, the file would hold only the last value of
-        # `ent_coef`, and would not say that the rewards were shaped.
+        # `ent_coef`, and would not say what the rewards were.
         model.schedules, model.luck_free = self._schedules(), self.config.luck_free
+        model.shaped = self._was_shaped
         record_game(model, self.config.game)
         buffer = io.BytesIO()
         model.save(buffer)

@@ -243,7 +243,7 @@ def _add_train_arguments(parser: _Parser) -> None:
     title = f"options of {' and '.join(ALGORITHMS)}"
     description = "Each hyperparameter also has a flag, such as --learning-rate 1e-3."
     add = parser.add_argument_group(title, description).add_argument
-    help_text = "learn from rewards that are shaped by optimal values (the default)"
+    help_text = "take the luck of the cards out of the rewards (the default)"
     add("--luck-free", action=BooleanOptionalAction, help=help_text)
     for name, example in hyperparameter_examples().items():
         convert = {bool: _yes_or_no, int: _positive}.get(type(example), _numbers)

@@ -65,7 +65,7 @@ def run(args: Namespace) -> int:
     if results and args.json:
         print(json.dumps(_json_objects(results, money, gaps), indent=2))
     elif results:
-        _print_results(results, money, gaps, runs[0][0], is_sweep=len(runs) > 1)
+        _print_results(results, money, gaps, is_sweep=len(runs) > 1)
     if results and report:
         from bjapp.reports import page
 
@@ -168,7 +168,6 @@ def _print_results(
     results: list[Evaluation],
     money: MoneyOptions,
     gaps: dict[int, AdvisorGap],
-    players: Sequence[agents.Agent],
     is_sweep: bool,
 ) -> None:
     screen = console.new_console()
@@ -176,7 +175,7 @@ def _print_results(
     bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
     title = f"{first.rounds:,} rounds each." if is_sweep else figures.rules_text(first)
     screen.print(f"{title}\nBets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
-    caveats = figures.shaping_text(players) + figures.privileged_text(results)
+    caveats = figures.rewards_text(results) + figures.privileged_text(results)
     screen.print(figures.method_text(first) + caveats)
     if is_sweep:
         screen.print(console.table(*figures.sweep_table(results, money)))

@@ -44,8 +44,7 @@ def run(arguments: Namespace) -> int:
             f"\nInterrupted. The agent and its learning curve are saved; to evaluate it: {command}"
         )
         status = INTERRUPTED
-    if not training.agent.needs_history():
-        print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
+    print(f"\nPlay with it: {command_line('play', '--agent', str(path))}")
     return status
 
 
@@ -108,13 +107,18 @@ def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrup
 
 
 def _evaluate_and_report(training: agents.Training, task: str | None, workers: int | None) -> None:
-    """Evaluate the trained agent beside basic strategy, and write the report."""
-    players, game = load_agents([training.agent, "basic"], task=task)
+    """Evaluate the trained agent beside basic strategy, give the verdict and write the report."""
+    loaded, game = load_agents([training.agent, "basic", "hilo", "advisor"], task=task)
+    players, rivals = loaded[:2], loaded[2:]
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)
     with console.progress_bar() as progress:
         results = evaluate_agents(players, game, rounds=rounds, workers=workers, progress=progress)
+        counter, advisor = evaluate_agents(
+            rivals, game, rounds=rounds, workers=workers, regret_shoes=0, progress=progress
+        )
     trained = results[0]
-    print(f"\n{figures.rules_text(trained)}")
+    verdict = figures.verdict_text(trained, counter, advisor)
+    print(f"\n{verdict}\n\n{figures.rules_text(trained)}")
     print(f"Over {trained.rounds:,} new rounds, with their luck taken out (± one standard error):")
     flat, basic_flat = map(figures.flat_return_text, results)
     regret, basic_regret = map(figures.regret_text, results)
@@ -123,11 +127,11 @@ def _evaluate_and_report(training: agents.Training, task: str | None, workers: i
         task_return, basic_return = map(figures.task_return_text, results)
         print(f"  task return  {task_return} an episode; basic strategy: {basic_return}")
     print(f"  flat bets    {flat} a round; basic strategy: {basic_flat}")
-    print(f"  {f'bets {format_bets(trained.bets)}':11}  {mean} units a round, SCORE {score}")
+    print(f"  {f'bets {format_bets(trained.bets)}':11}  {mean} units a round")
+    counter_score, advisor_score = map(figures.score_text, (counter, advisor))
+    print(f"  SCORE        {score}; hilo: {counter_score}; advisor: {advisor_score}")
     print(f"  regret       {regret}; basic strategy: {basic_regret}")
-    if shaping := figures.shaping_text(players):
-        print(shaping.strip())
-    print()
+    print(figures.rewards_text([trained]).strip(), end="\n\n")
     try:
         checks.require_extra("plots", "it", "matplotlib", "jinja2")
     except checks.MissingExtraError as error:
@@ -136,5 +140,5 @@ def _evaluate_and_report(training: agents.Training, task: str | None, workers: i
     from bjapp.reports import page
 
     report = companion_file(training.path, REPORT_SUFFIX)
-    page.write_report(report, [(players, results)], trained=True)
+    page.write_report(report, [(players, results)], verdict=verdict)
     print(parsing.printable(f"Report: {report}"))

@@ -7,15 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from agents import Agent, Difference, Evaluation, TrainedAgent
+from agents import Difference, Evaluation
 from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
+from bjenv.game.money import format_bets
 from bjenv.game.rules import RULE_SPECS, describe_rules
 from bjenv.solver.values import edge_off_the_top
 from bjenv.tasks import task_id
 
 _Rows = list[list[str]]
 _Table = tuple[list[str], _Rows]  # the headings and the rows
+_TRAINING_REWARDS = {
+    "plain": "plain rewards",
+    "luck-free": "luck-free rewards",
+    "shaped": "rewards that were shaped by optimal values",
+}
 
 
 @dataclass(frozen=True)
@@ -219,15 +225,27 @@ def privileged_text(results: Sequence[Evaluation]) -> str:
     return names and f" {names} observed more than the task shows."
 
 
-def shaping_text(players: Sequence[Agent]) -> str:
-    """Return a sentence on any agents that learned from shaped rewards, after a space, or ""."""
-    names = ", ".join(player.name for player in players if _learned_luck_free(player))
-    return names and f" {names} learned from luck-free rewards, which are shaped by optimal values."
+def rewards_text(results: Sequence[Evaluation]) -> str:
+    """Return a sentence on each kind of reward that trained an agent, each after a space."""
+    sentences = []
+    for kind, words in _TRAINING_REWARDS.items():
+        if names := dict.fromkeys(r.agent for r in results if r.training_rewards == kind):
+            sentences.append(f" {', '.join(names)} learned from {words}.")
+    return "".join(sentences)
 
 
-def _learned_luck_free(player: Agent) -> bool:
-    details = player.metadata["details"] if isinstance(player, TrainedAgent) else None
-    return isinstance(details, dict) and bool(details.get("luck_free"))
+def verdict_text(trained: Evaluation, counter: Evaluation, advisor: Evaluation) -> str:
+    """Return a sentence that compares a newly trained agent with `hilo` and the advisor."""
+
+    def outcome(result: Evaluation) -> str:
+        amount = _with_error(100 * abs(result.mean), 100 * result.stderr, 2).removeprefix("+")
+        return f"{'wins' if result.mean >= 0 else 'loses'} {amount}"
+
+    return (
+        f"In 100 rounds with bets of {format_bets(trained.bets)}, {trained.agent} "
+        f"{outcome(trained)} chips on average, where the card counter hilo {outcome(counter)} "
+        f"and the shipped advisor {outcome(advisor)}."
+    )
 
 
 def other_players_text(result: Evaluation) -> str:

@@ -38,11 +38,11 @@ def write_report(
     runs: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
     money: MoneyOptions = _DEFAULT_MONEY,
     advisor_gaps: Mapping[int, AdvisorGap] = {},
-    trained: bool = False,
+    verdict: str = "",
 ) -> None:
     """Write a report on the agents and their results for each rule set. Several make a sweep.
 
-    `advisor_gaps` is by the agent's index, and `trained` marks the report of a training run.
+    `advisor_gaps` is by the agent's index, and a `verdict` opens a training run's report.
     """
     policies, results = runs[0]
     first = results[0]
@@ -51,9 +51,9 @@ def write_report(
         "first": first,
         "rules": figures.rules_text(first),
         "bets": format_bets(first.bets),
-        "trained": trained,
+        "verdict": verdict,
         "method": f"{figures.other_players_text(first)} {figures.method_text(first)}"
-        + figures.shaping_text(policies)
+        + figures.rewards_text(results)
         + figures.privileged_text(results),
         "off_the_top": figures.off_the_top_text(*tables),
         "card_rules": describe_rules(tables[0]) if len(tables) > 1 else None,
@@ -75,7 +75,7 @@ def write_report(
                 for agent in policies
                 if isinstance(agent, TrainedAgent)
                 and agent.curve
-                and (trained or agent.name not in agents.NAMES)
+                and (verdict or agent.name not in agents.NAMES)
             },
             "advisor_gaps": [
                 (

@@ -20,8 +20,8 @@ from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.config import EPISODES, GameConfig
 from bjenv.engine.jit import Array, specialize
-from bjenv.engine.luck import ESTIMATE_TABLE
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS
+from bjenv.envs.control_variate import ControlVariate
 from bjenv.envs.episode import (
     ENV_CONFIG,
     EPISODE_STATE,
@@ -113,7 +113,9 @@ class EnvCore:
         num_tables = checks.integer("num_envs", num_tables, 1, MAX_NUM_ENVS)
 
         self.layout = ObservationLayout(game.observe, game.show_rules)
-        self.rule_sets = _RuleSets(game.tables, self.luck_free)
+        self.rule_sets = _RuleSets(game.tables)
+        # An evaluation sets one of its own, to measure the luck and leave the rewards plain.
+        self.control_variate = ControlVariate() if self.luck_free else None
         self.observation_size = len(self.layout.names)
         self.num_actions = FIRST_BET + len(game.bets)
         self._starting_chips = 0
@@ -163,6 +165,18 @@ class EnvCore:
             rule_sets,
             self._bet_amounts,
         )
+
+    def tallies_for_step(self, threads: int = 1) -> Array | None:
+        """Return the control variate's `tallies` for the next step, once it has learned."""
+        if self.control_variate is None:
+            return None
+        if self.luck_free:
+            self.control_variate.before_steps(len(self.tables), self._typical_rules, threads)
+        return self.control_variate.tallies
+
+    def _typical_rules(self) -> Rules:
+        """Return the rules for the estimates. Those of the standard table suit a whole list."""
+        return self.rules_at(0) if len(self.game.tables) == 1 else Rules()
 
     def rules_at(self, index: int) -> Rules:
         return self.rule_sets.rules[int(self.episode_states["rule_set"][index])]
@@ -222,7 +236,7 @@ class EnvCore:
         The rewards become plain. Luck-free ones also subtract the luck of the cards dealt so far,
         so from the middle of a round their mean would not be an action's value.
         """
-        self.luck_free, self.rule_sets.estimates, self._entry_points = False, None, {}
+        self.luck_free, self.control_variate, self._entry_points = False, None, {}
         self._configs["luck_free"] = False
         for index, table in enumerate(self.tables):
             redeal(table, self.rules_at(index), rng)
@@ -314,13 +328,13 @@ class EnvCore:
         assert actions.shape == self.tables.shape
         actions = np.ascontiguousarray(actions, np.int64)  # an entry point does not check types
         outputs = self.new_outputs()
-        args = (*self.kernel_args(), actions, outputs, final, self.rule_sets.estimates)
+        args = (*self.kernel_args(), actions, outputs, final, self.tallies_for_step(threads))
         resets = final is not None
         if resets not in self._entry_points:
-            self._entry_points[resets] = specialize(advance_all, *args, 0, 0)
+            self._entry_points[resets] = specialize(advance_all, *args, 0, 0, 0)
         advance_slice = self._entry_points[resets]
         if threads == 1:
-            advance_slice(*args, 0, len(actions))
+            advance_slice(*args, 0, 0, len(actions))
         else:
             _run_in_threads(functools.partial(advance_slice, *args), len(actions), threads)
         observations, _, floats, flags, _ = outputs
@@ -394,12 +408,10 @@ class EnvOptionsMixin:
 class _RuleSets:
     """The rule sets that an env's tables may use. A table refers to one by its index."""
 
-    def __init__(self, listed: Sequence[Rules], luck_free: bool) -> None:
+    def __init__(self, listed: Sequence[Rules]) -> None:
         self._num_listed = len(listed)
         self.rules = list(listed)  # any that resets ask for are appended
         self.records = np.zeros(len(listed), RULE_SET)
-        # The control variate's value estimates for each of `rules`, if luck is measured.
-        self.estimates = np.zeros(len(listed), ESTIMATE_TABLE) if luck_free else None
         for index in range(len(listed)):
             self._write_records(index)
 
@@ -418,7 +430,6 @@ class _RuleSets:
         if index == len(self.rules):
             self.rules.append(rules)
             self.records = _append_blank(self.records)
-            self.estimates = None if self.estimates is None else _append_blank(self.estimates)
         self.rules[index] = rules
         self._write_records(index)
         return index
@@ -429,11 +440,6 @@ class _RuleSets:
         record["shoe_size"] = 52 * rules.decks
         record["cut"] = cut_card(rules)
         record["encoded"] = encode_rules(rules)
-        if self.estimates is not None:
-            # Imported here, so that a program without luck-free rewards never loads the solver.
-            from bjenv.solver.infinite_deck import best_play_estimates
-
-            self.estimates[index] = best_play_estimates(rules).view(ESTIMATE_TABLE)[0]
 
 
 def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
@@ -443,7 +449,7 @@ def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
     regardless. Each copy also gets the original dtype object, which Numba recognizes at once. It
     would compare an equal one field by field on every call.
     """
-    originals = (EPISODE_STATE, SHOE_SNAPSHOT, ENV_CONFIG, RULE_SET, ESTIMATE_TABLE)
+    originals = (EPISODE_STATE, SHOE_SNAPSHOT, ENV_CONFIG, RULE_SET)
     owned = dict(state)
     for name, value in state.items():
         if isinstance(value, np.ndarray) and name != "tables":
@@ -460,26 +466,26 @@ def _append_blank(records: Array) -> Array:
     return extended
 
 
-def _run_in_threads(work: Callable[[int, int], None], size: int, threads: int) -> None:
-    """Call `work(start, stop)` on slices of `range(size)`, in this thread and `threads` - 1 others.
+def _run_in_threads(work: Callable[[int, int, int], None], size: int, threads: int) -> None:
+    """Call `work(thread, start, stop)` on slices of `range(size)`. This thread is number 0.
 
     The slices run in parallel because kernels release the GIL.
     """
     num_slices = _SLICES_PER_THREAD * threads
     slices = deque(itertools.pairwise(size * i // num_slices for i in range(num_slices + 1)))
 
-    def run_slices() -> None:
+    def run_slices(thread: int) -> None:
         while True:
             try:
                 start, stop = slices.popleft()
             except IndexError:
                 return
-            work(start, stop)
+            work(thread, start, stop)
 
     pool = _thread_pool(threads - 1, os.getpid())
-    futures = [pool.submit(run_slices) for _ in range(threads - 1)]
+    futures = [pool.submit(run_slices, thread) for thread in range(1, threads)]
     try:
-        run_slices()
+        run_slices(0)
     finally:
         wait(futures)
     for future in futures:

@@ -1,7 +1,7 @@
 """The kernels that step every environment: what an action does, and when an episode ends.
 
 A *snapshot* is the shoe as a seat last observed it. `snapshots` and `rule_sets` are None unless
-`observe="cards"`, `show_rules` or several rule sets are used, and `estimates` is None unless luck
+`observe="cards"`, `show_rules` or several rule sets are used, and `tallies` is None unless luck
 is measured. Numba leaves out the code for an argument that is None, so an option costs nothing
 until it is used. It does so only for the arguments of the function being compiled, so each helper
 checks for None itself.
@@ -26,6 +26,8 @@ from bjenv.engine.state import (
     FIRST_BET,
     INSURING,
     MAX_CARDS,
+    PLAY_MOVES,
+    PLAYING,
     RULES,
     SETTLED,
     SINGLE_SEAT_TABLE,
@@ -33,6 +35,7 @@ from bjenv.engine.state import (
     field_offset,
     record,
 )
+from bjenv.envs.control_variate import LEGAL, MADE
 from bjenv.envs.observation import (
     RULE_NAMES,
     RUNNING_COUNT_INDEX,
@@ -129,7 +132,8 @@ def advance_all(
     actions: Array,  # [env]
     outputs: Outputs,
     final_outputs: Outputs | None,
-    estimates: Array | None,  # [rule set]; with None, luck is not measured
+    tallies: Array | None,  # [thread]; with None, luck is not measured
+    thread: int,
     start: int,
     stop: int,
 ) -> None:
@@ -141,7 +145,7 @@ def advance_all(
     With `final_outputs`, a table resets in the step that ends its episode. They get the observation
     and the info from before that reset, and zeros for the other tables.
     """
-    config = configs[0]
+    config, tally = configs[0], _record_at(tallies, thread)
     # `max` tells the compiler that no index is negative.
     for block_start in range(max(start, 0), stop, _BLOCK_SIZE):
         block_stop = min(block_start + _BLOCK_SIZE, stop)
@@ -152,9 +156,7 @@ def advance_all(
             action = actions[index]
             reward = 0.0
             if action != NO_OP:
-                reward = _step_table(
-                    table, state, snapshot, config, rule_sets, bets, action, estimates
-                )
+                reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, tally)
             outputs.floats[REWARD, index] = reward
             outputs.flags[TERMINATED, index] = state.terminated
             outputs.flags[TRUNCATED, index] = state.truncated
@@ -184,7 +186,7 @@ def advance_one(
     action: int,
     observation: Array,  # [entry]; this and the next are outputs
     mask: Array,  # [action], zeroed by the caller
-    estimates: Array | None,  # [rule set]
+    tallies: Array | None,  # [1]
 ) -> tuple[float, bool, bool, int, float, float, bool]:
     """Step a single table, as `advance_all` does.
 
@@ -193,10 +195,10 @@ def advance_one(
         the action was illegal. Python unpacks a tuple faster than it reads scalars from arrays.
     """
     table, state, config = tables[0], states[0], configs[0]
-    snapshot = _record_at(snapshots, 0)
+    snapshot, tally = _record_at(snapshots, 0), _record_at(tallies, 0)
     reward = 0.0
     if action != NO_OP:
-        reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, estimates)
+        reward = _step_table(table, state, snapshot, config, rule_sets, bets, action, tally)
     _observe_seat(table, 0, bets, observation, mask)
     unseen = table.shoe.unseen_by_value
     running, true = write_shoe(observation, config.shared_size, config.counter, unseen)
@@ -214,7 +216,7 @@ def advance_seats(
     bets: Array,
     action: int,  # the action of the seat whose turn it is, or RESET
     outputs: Outputs,
-    estimates: Array | None,  # [rule set]
+    tallies: Array | None,  # [1]
 ) -> None:
     """Step one table with several seats, and observe it from each of them."""
     table, config = tables[0], configs[0]
@@ -231,8 +233,7 @@ def advance_seats(
     else:
         actor_state = states[table.turn]
         take_snapshot(_record_at(snapshots, table.turn), table.shoe)
-        table_estimates = _record_at(estimates, table_state.rule_set)
-        actor_state.illegal = not _act(table, config, bets, action, table_estimates)
+        actor_state.illegal = not _act(table, config, bets, action, _record_at(tallies, 0))
         continues = False
         for seat in range(seat_count(table)):
             if table.phase == SETTLED and table.seats[seat].hand_count:
@@ -304,14 +305,14 @@ def _step_table(
     rule_sets: Array | None,
     bets: Array,
     action: int,
-    estimates: Array | None,
+    tally: Record,
 ) -> float:
     """Reset or step a table with one seat, and return the reward."""
     if action == RESET or state.terminated or state.truncated:
         _reset_table(table, state, snapshot, config, rule_sets)
         return 0.0
     take_snapshot(snapshot, table.shoe)
-    state.illegal = not _act(table, config, bets, action, _record_at(estimates, state.rule_set))
+    state.illegal = not _act(table, config, bets, action, tally)
     reward = 0.0
     if table.phase == SETTLED:
         reward = _score_round(table, table.seats[0], state, config)
@@ -341,7 +342,7 @@ def _begin_episode(seat: Record, state: Record, config: Record) -> None:
 
 
 @inlined
-def _act(table: Record, config: Record, bets: Array, action: int, estimates: Record) -> bool:
+def _act(table: Record, config: Record, bets: Array, action: int, tally: Record) -> bool:
     """Act for the seat whose turn it is, and return whether the action was legal.
 
     An illegal action is replaced by the smallest bet, decline or stand.
@@ -353,12 +354,32 @@ def _act(table: Record, config: Record, bets: Array, action: int, estimates: Rec
         seat.stand_in = seat.bet == 0  # a seat that sits out is still dealt a hand
         table.turn += 1
         if not _advance_to_next_bettor(table, config):
-            engine.deal(table, estimates)
+            engine.deal(table, _estimates(tally))
     else:
         legal = action < FIRST_BET and bool(table.moves >> action & 1)
         fallback = DECLINE if table.phase == INSURING else STAND
-        engine.make_move(table, action if legal else fallback, estimates)
+        move = action if legal else fallback
+        _count_move(table, move, tally)
+        engine.make_move(table, move, _estimates(tally))
     return legal
+
+
+@inlined
+def _estimates(tally: Record) -> Record:
+    if tally is None:
+        return None
+    return tally.estimates
+
+
+@inlined
+def _count_move(table: Record, move: int, tally: Record) -> None:
+    """Count a move that is about to be made, and the moves that were legal."""
+    if tally is not None and table.phase == PLAYING:
+        row, up = current_seat(table).hands[table.active_hand].row, engine.up_card(table)
+        legal = as_int64(table.moves)
+        for each in range(PLAY_MOVES):
+            tally.moves[row, up, LEGAL, each] += legal >> each & 1
+        tally.moves[row, up, MADE, move] += 1
 
 
 @inlined

@@ -16,7 +16,7 @@ from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
 from bjenv.game.view import TableView
 
-# Specializations of `advance_one`, keyed by whether its snapshots and its estimates are None.
+# Specializations of `advance_one`, keyed by whether its snapshots and its tallies are None.
 # Calling one directly skips Numba's dispatch, which takes longer than the step itself.
 _KERNELS: dict[tuple[bool, bool], Any] = {}
 
@@ -68,8 +68,8 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         render_mode: None, "ansi", "human" or "rgb_array". See `render`.
         show_rules: Whether to append 20 entries that encode the rules to the observation.
         luck_free: Whether to subtract the luck of the cards from the reward. This control variate
-            keeps every policy's mean reward and removes most of the variance. It is built from
-            optimal values, so it is reward shaping: say so beside any result that uses it.
+            keeps every policy's mean reward and removes most of the variance. The env learns it
+            from the agent's own rounds, the first 20,000 or so of which are still noisy.
         risk_aversion: A round that wins w is rewarded w - risk_aversion × w² / 2. At 1 / B, that
             is the certainty equivalent for a Kelly bettor who has B units. With `luck_free`, only
             the first term loses its luck. The chips are not affected.
@@ -224,9 +224,9 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         core = self._core
         observation = np.zeros(core.observation_size, np.float32)
         self._mask = mask = np.zeros(core.num_actions, np.int8)
-        estimates = core.rule_sets.estimates
-        args = (*core.kernel_args(), action, observation, mask, estimates)
-        key = (core.snapshots is None, estimates is None)
+        tallies = core.tallies_for_step()
+        args = (*core.kernel_args(), action, observation, mask, tallies)
+        key = (core.snapshots is None, tallies is None)
         if key not in _KERNELS:
             _KERNELS[key] = specialize(advance_one, *args)
         reward, terminated, truncated, phase, running, true, illegal = _KERNELS[key](*args)

@@ -5,8 +5,8 @@ A *state* here is a moment at which a card is about to be drawn, such as hitting
 expect after each of the ten cards, which is either a payout or the value of the next state.
 
 So `estimates_from_values` can build all the estimates from all the state values, in one Bellman
-backup. Training gets the state values from the rounds that it plays. The solver's
-`infinite_deck_estimates` computes them by value iteration.
+backup. The default learner and the envs get the state values from the rounds that they play. The
+solver computes them by value iteration, for evaluations.
 
 Estimates and state values are passed as flat arrays of `ESTIMATE_COUNT` items, in the order of the
 `ESTIMATE_TABLE` record, whose comments explain the indexes.
@@ -67,11 +67,23 @@ def second_card_states(up: int) -> Array:
     return np.array(indexes["dealer"][0][:, _ONE_CARD_ROW[up]], int)
 
 
-def estimates_from_values(rules: Rules, scores: Array | None, state_values: Array) -> Array:
+def value_sums(estimates: Array) -> Array:
+    """Return each state's visits and the total of its one-step backups, along a new first axis.
+
+    A backup is the value after the next card, averaged by that card's true odds.
+    """
+    return np.array([estimates["uses"], estimates["sum_of_means"] / LUCK_UNIT])
+
+
+def updated_means(means: Array, visits: Array, totals: Array) -> Array:
+    """Return the means of a new batch, and the old means wherever it made no visit."""
+    return np.where(visits, totals / np.maximum(visits, 1), means)
+
+
+def estimates_from_values(rules: Rules, scores: Array, state_values: Array) -> Array:
     """Build every state's estimate from the values, in bets, of the states that can follow it.
 
-    The player makes the legal move with the highest of `scores`, [row, up, move], or with the
-    highest value if that is None.
+    The player makes the legal move with the highest of `scores`, [row, up, move].
     """
     values = state_values.view(_STATE_VALUES)[0]
     arrays = _rule_arrays(rules)
@@ -82,8 +94,7 @@ def estimates_from_values(rules: Rules, scores: Array | None, state_values: Arra
     def policy_values(legal: Array) -> Array:
         """Return the value of the chosen move for each [row, up], given the legal moves as bits."""
         allowed = legal[..., None] >> np.arange(PLAY_MOVES) & 1
-        ranking = move_values if scores is None else scores
-        chosen = np.where(allowed, ranking, -np.inf).argmax(axis=-1)
+        chosen = np.where(allowed, scores, -np.inf).argmax(axis=-1)
         return np.array(np.take_along_axis(move_values, chosen[..., None], axis=-1)[..., 0])
 
     # [row, up]: the value of a two-card hand after any peek, and before it.

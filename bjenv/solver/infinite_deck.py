@@ -1,11 +1,7 @@
 """The state values of an infinite deck, by value iteration, as the control variate's estimates.
 
-With best play they amount to basic strategy, so they are a solver, and the default learner may not
-import them. They shape the envs' `luck_free` rewards.
+Evaluations take the luck out with these. No learner and no env may import them.
 """
-
-import dataclasses
-import functools
 
 import numpy as np
 
@@ -23,18 +19,7 @@ from bjenv.game.value_estimates import (
 _ITERATIONS = 16  # each carries the payouts back by one card, and longer rounds hardly matter
 
 
-def best_play_estimates(rules: Rules) -> Array:
-    """Return the estimates for best play. The array is shared, so do not change it."""
-    return _cached_estimates(dataclasses.replace(rules, decks=1, penetration=0))
-
-
-# The transfer task's tables need about 500 of these, and training makes their env many times.
-@functools.lru_cache(maxsize=512)
-def _cached_estimates(rules_without_shoe: Rules) -> Array:
-    return infinite_deck_estimates(rules_without_shoe)
-
-
-def infinite_deck_estimates(rules: Rules, scores: Array | None = None) -> Array:
+def infinite_deck_estimates(rules: Rules, scores: Array) -> Array:
     """Return the estimates for an infinite deck. `scores` is as for `estimates_from_values`."""
     probabilities = np.tile(PER_DECK.astype(float), (ESTIMATE_COUNT, 1))  # [state, value]
     # After a peek, the dealer's second card cannot be the one that makes a natural.

@@ -166,7 +166,19 @@ def test_a_checkpoint_of_the_third_release_resumes_as_the_run_that_it_was(name, 
         assert made[key] == then[key]
     for key in ("hyperparameters", "luck_free", "task", "bankroll"):
         assert made["details"].get(key) == then["details"].get(key)
+    assert made["details"].get("shaped") == then["details"].get("shaped")
     assert np.mean(first_moves(training.agent) == first_moves(unbroken)) > 0.85
+
+
+def test_an_evaluation_says_that_the_rewards_of_an_earlier_release_were_shaped(bjenv, tmp_path):
+    envs = BlackjackVecEnv(8, rules="1D H17 LS", count="zen", bets=[2, 10], luck_free=True)
+    exported = agents.export(MaskablePPO.load(THIRD / "ppo.zip", env=envs), tmp_path / "again")
+    files = [THIRD / "ppo.safetensors", exported, SECOND / "rollout.safetensors", "ppo", "basic"]
+    words = ("evaluate", *files, "--rules", "1D H17 LS", "--rounds", 100, "--regret-shoes", 0)
+    rewards = [each["training_rewards"] for each in json.loads(bjenv(*words, "--json"))]
+    assert rewards == ["shaped", "shaped", "luck-free", "luck-free", None]
+    sentence = "ppo, again learned from rewards that were shaped by optimal values."
+    assert sentence in " ".join(bjenv(*words).split())
 
 
 def test_a_finished_ppo_run_is_extended(tmp_path):

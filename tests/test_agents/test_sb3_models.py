@@ -255,7 +255,7 @@ def test_wrappers_that_change_the_actions_are_refused():
             agents.load(model)
 
 
-def test_an_export_keeps_its_table_and_says_that_its_rewards_were_shaped(tmp_path):
+def test_an_export_keeps_its_table_and_says_that_its_rewards_were_luck_free(tmp_path):
     model = trained(DQN, BlackjackVecEnv(2, rules="vegas", show_rules=True, luck_free=True))
     path = agents.export(model, tmp_path / "model.safetensors")
     assert results(path) == results(model)

@@ -70,12 +70,12 @@ def action_scores(model, obs):
         return model.policy.get_distribution(torch.tensor(obs)).distribution.logits.numpy()
 
 
-def test_training_without_luck_free_rewards_never_loads_the_solver():
+def test_training_never_loads_the_solver():
     """Training runs in a new process, where no cache can hold the solver's earlier results."""
     code = (
         "import sys; sys.modules['bjenv.solver'] = None; import agents\n"
         "for algo in ('rollout', 'ppo', 'dqn'):\n"
-        "    agents.train(algo=algo, rounds=1000, luck_free=False)\n"
+        "    agents.train(algo=algo, rounds=1000)\n"
         "agents.train('any', observe='hand', rounds=1000)\n"
         "print('trained'); agents.load('basic')"
     )
@@ -226,7 +226,7 @@ def test_one_entry_adds_an_algorithm(bjenv, monkeypatch, tmp_path):
     from stable_baselines3 import A2C
 
     defaults = {"n_steps": 5, "vf_coef": 0.5, "use_rms_prop": True, "learning_rate": (1e-3, 0.0)}
-    monkeypatch.setitem(ALGORITHMS, "a2c", Algorithm("stable_baselines3:A2C", 1000, defaults))
+    monkeypatch.setitem(ALGORITHMS, "a2c", Algorithm("stable_baselines3:A2C", defaults))
     out = tmp_path / "a2c.safetensors"
     monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
     bjenv(

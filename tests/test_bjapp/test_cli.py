@@ -226,7 +226,12 @@ def test_a_sweep_gives_the_same_table_on_a_local_cluster(bjenv, tmp_path):
 def test_train_prints_results_writes_a_report_and_suggests_a_command(bjenv, home):
     out = bjenv("train", "--rounds", "20k", "--rules", "simple")
     assert re.search(r"flat bets +-\d\.\d+% ± 0\.\d+", out)
-    assert "Learning curve" in (home / "agents/advisor-simple.html").read_text()
+    results = agents.evaluate(["latest", "hilo", "advisor"], rounds=100_000, regret_shoes=0)
+    (verdict,) = (line for line in out.splitlines() if line.startswith("In 100 rounds"))
+    losses = [float(loss) for loss in re.findall(r"loses (\S+) ±", verdict)]
+    assert losses == pytest.approx([-100 * result.mean for result in results], abs=0.006)
+    report = (home / "agents/advisor-simple.html").read_text()
+    assert report.index(verdict) < report.index("Rules: ") < report.index("Learning curve")
     command = shlex.split(out.split("Play with it: ")[1])
     assert "advisor-simple suggests" in bjenv(*command[1:])
 

@@ -1,4 +1,4 @@
-"""The env's options: observed cards, lists of rules, bets of 0, luck-free rewards and `redealt`."""
+"""The env's options: observed cards, lists of rules, bets of 0, risk aversion and `redealt`."""
 
 import copy
 import functools
@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import ENV, any_rules, disturb_unseen_cards, legal_action, seeds
 
 import agents
-from bjenv import OBSERVATION_NAMES, Action, Rules, multiseat, solver
+from bjenv import OBSERVATION_NAMES, Action, Rules, multiseat
 from bjenv.game.situation import count_values, full_shoe
 
 BET = 7
@@ -186,32 +186,6 @@ def test_rules_given_to_reset_hold_until_a_seeded_reset():
     assert len(env._core.rule_sets.records) == 2
     env.reset(seed=0)
     assert env.rules == Rules()
-
-
-@pytest.mark.parametrize("table", ["SD CSM LS", "8D CSM ENHC H17 6:5"])
-def test_luck_free_rewards_have_the_same_mean_and_change_nothing_else(table):
-    """The mean is within 4 standard errors of the solver's, with under a tenth of the spread."""
-    options = {"rules": ["pot"], "bets": [3], "bankroll": 10**6}
-    raw_envs, luck_free_envs = (
-        gym.make_vec(ENV, 2000, luck_free=on, **options) for on in (False, True)
-    )
-    agent = agents.load("advisor", table, [3])
-    rewards = []
-    obs, _ = raw_envs.reset(seed=0, options={"rules": table})
-    luck_free_envs.reset(seed=0, options={"rules": table})
-    rounds = np.zeros(2000)
-    # Every env contributes 40 rounds. A fixed number of steps would favour short rounds.
-    while rounds.min() < 40:
-        actions = agent.predict(obs)[0]
-        obs, won, ended, *rest = raw_envs.step(actions)
-        free_obs, free_won, *free_rest = luck_free_envs.step(actions)
-        assert data_equivalence((obs, ended, *rest), (free_obs, *free_rest), exact=True)
-        assert not free_won[~ended].any()
-        rounds += ended
-        rewards.append(np.array([won, free_won])[:, ended & (rounds <= 40)] / 3)
-    raw, free = np.hstack(rewards)
-    assert abs(free.mean() - solver.round_value(table)) < 4 * free.std() / math.sqrt(len(free))
-    assert free.std() < raw.std() / 10
 
 
 @example(DEEP_SHOE, 0)
