@@ -1,6 +1,7 @@
 """The adapter that makes an `Agent` of a user's function, torch module or object with `predict`."""
 
 import contextlib
+import copy
 import inspect
 import sys
 import warnings
@@ -122,6 +123,17 @@ class ExternalAgent(Agent):
         except NeedsHistoryError:
             return True
         return False
+
+    def for_one_seat(self) -> Self:
+        if "state" in self._keywords:
+            return self
+        try:
+            return copy.deepcopy(self)
+        except (TypeError, RuntimeError) as error:
+            raise InputError(
+                f"each seat needs its own copy of {self.name}, which failed ({error}); "
+                "let its predict take a state, and return (actions, state)"
+            ) from error
 
     @property
     def keeps_count(self) -> bool:

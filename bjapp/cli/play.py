@@ -9,6 +9,7 @@ from typing import Any
 
 import agents
 from agents.policies.external import ExternalAgent
+from agents.policies.seated import SeatedAgent
 from agents.registry import AgentSource, agent_at_rules, mismatched_rules, open_agent
 from agents.strategy.agent import StrategyAgent
 from bjapp.cli import options
@@ -26,7 +27,7 @@ from bjapp.game.preferences import (
 from bjapp.game.wording import chips_text, rules_text
 from bjapp.storage.store import DEFAULT_PROFILE, Store, name_key, store_path
 from bjapp.terminal import console
-from bjenv import Rules, checks, parsing
+from bjenv import Rules, Table, checks, parsing
 from bjenv.checks import InputError
 from bjenv.game.counting import HI_LO
 from bjenv.game.money import to_chips
@@ -199,8 +200,11 @@ def _make_coach(args: Namespace, overrides: Overrides, preferences: Preferences)
 
 def _load_agent(name: str | AgentSource, rules: Rules | None, seed: int | None) -> agents.Agent:
     agent = agents.load(name, rules, seed=seed)
-    if isinstance(agent, ExternalAgent):
-        agent.advise_bet()  # a policy that cannot give advice should fail before the game starts
+    # A policy that cannot give advice should fail before the game starts.
+    if agent.needs_history():
+        SeatedAgent(agent, Table(agent.rules, seed=0), 0).observe()
+    elif isinstance(agent, ExternalAgent):
+        agent.advise_bet()
     return agent
 
 

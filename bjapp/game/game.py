@@ -15,6 +15,7 @@ from typing import Any
 
 from agents import Agent
 from agents.baselines import ExactAgent
+from agents.policies.seated import SeatedAgent
 from agents.strategy.model import CountingMethod, count_text
 from agents.strategy.notes import strategy_notes
 from bjapp.coach import reasons
@@ -120,6 +121,7 @@ class Game:
         self._hint: Hint | None = None
         # An agent may choose at random, so it is asked once for the bet that it suggests or places.
         self._bet_hints: dict[tuple[Agent, Decimal, bool], BetHint] = {}
+        self._memories: dict[int, SeatedAgent] = {}  # by seat, where the agent needs the history
         self._saved_stakes: dict[int, int] = {}  # by profile
         self._rng = random.Random(table_settings.seed)
 
@@ -152,6 +154,12 @@ class Game:
             self.table.sit(index, seat.name, self.table_settings.bankroll if seat.bot else saved)
         else:
             self.table.sit(index, "", 0)
+        if seat is not self.seats[index]:
+            self._memories.pop(index, None)
+            if seat and (agent := seat.bot or self.coach.default_hint_agent).needs_history():
+                self._memories[index] = SeatedAgent(agent, self.table, index)
+                if self.view.phase == "bet":
+                    self._memories[index].observe()
         self.seats[index] = seat
 
     def change_coaching(self, seat: Seat, coaching: Coaching) -> None:
@@ -227,7 +235,7 @@ class Game:
         seat = self._seat_at(index)
         if seat.coaching.hints != "before" or self.hides_count(seat):
             return None
-        return self._agent_bet(self.coach.hint_agent(seat.coaching), index)
+        return self._agent_bet(self._adviser(index), index)
 
     def default_bet(self, index: int) -> int:
         """Return the player's previous bet, clipped to what the table and their ramp allow."""
@@ -261,7 +269,7 @@ class Game:
         """Place the agents' bets and deal. If nobody bets, a stand-in takes the cards."""
         for index, seat in self.seated():
             if seat.bot and not self.is_broke(index):
-                self.bet(index, self._agent_bet(seat.bot, index).amount)
+                self.bet(index, self._agent_bet(self._adviser(index), index).amount)
         watcher = next((index for index, seat in self.seated() if seat.watching), 0)
         for index, seat in self.seated():
             seat.grades = self._grade_bet(index, seat)
@@ -277,10 +285,11 @@ class Game:
 
     def hint(self) -> Hint:
         """Return the hint for the player whose turn it is. An agent's is its own move."""
-        seat = self.seat_to_move
-        assert seat is not None
+        index = self.view.turn
+        assert index is not None
         if self._hint is None:
-            self._hint = self.coach.hint(self.view, self.shown_coaching(seat), seat.bot)
+            coaching = self.shown_coaching(self._seat_at(index))
+            self._hint = self.coach.hint(self.view, coaching, self._adviser(index))
         return self._hint
 
     def play(self, move: str) -> None:
@@ -293,9 +302,9 @@ class Game:
 
     def autoplay(self) -> None:
         """Make an agent's move. For a person who has left or timed out, stand or decline."""
-        seat = self.seat_to_move
-        if seat and seat.bot:
-            move = suggested_move(seat.bot, self.view)
+        seat, index = self.seat_to_move, self.view.turn
+        if seat and seat.bot and index is not None:
+            move = suggested_move(self._adviser(index), self.view)
         else:
             move = "decline" if self.view.phase == "insurance" else "stand"
         self.table.play(move)
@@ -330,6 +339,13 @@ class Game:
         assert seat is not None
         return seat
 
+    def _adviser(self, index: int) -> Agent:
+        """Return the agent that plays a seat, or that gives its player's hints."""
+        seat = self._seat_at(index)
+        agent = seat.bot or self.coach.hint_agent(seat.coaching)
+        is_followed = agent is (seat.bot or self.coach.default_hint_agent)
+        return self._memories.get(index, agent) if is_followed else agent
+
     def _agent_bet(self, agent: Agent, index: int) -> BetHint:
         limits = self.table.min_bet, self.table.max_bet
         hide_count = self.hides_count(self._seat_at(index))
@@ -357,6 +373,10 @@ class Game:
             self._start_next_round()
         else:
             self._save_open_stakes()
+        # An agent with a memory is shown every decision of its seat, even if no hint is wanted.
+        for index, memory in self._memories.items():
+            if self.view.phase == "bet" or self.view.turn == index:
+                memory.observe()
 
     def _save_open_stakes(self) -> None:
         stakes = {}
@@ -423,7 +443,8 @@ def warm_up(coach: Coach) -> None:
     table = Table(coach.rules, seed=0, cards="8 6 8 10")
     table.bet(1)
     table.deal()
-    table.play(coach.hint(table.view(), Coaching()).right_move)
+    agent = coach.advisor if coach.default_hint_agent.needs_history() else None
+    table.play(coach.hint(table.view(), Coaching(), agent).right_move)
 
 
 def _cards_text(hand: HandView) -> str:

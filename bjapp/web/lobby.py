@@ -199,7 +199,8 @@ class Lobby:
 def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent] = ()) -> None:
     """Compute the agents' indexes and bet ramps, which on first use would block every table."""
     for agent in (coach.counting_agent, coach.default_hint_agent, *bots):
-        agent.advise_bet()
+        if not agent.needs_history():
+            agent.advise_bet()
 
 
 @functools.lru_cache(maxsize=32)

@@ -260,6 +260,11 @@ class Table:
         vars(self).update(state, _tables=tables, _table=python_table(tables))
 
 
+def engine_table(table: Table) -> Any:
+    """Return the engine's state of a table, hidden cards included. For internal use."""
+    return table._table
+
+
 def _player_names(players: int | Sequence[str]) -> list[str]:
     if isinstance(players, str):
         return [players]

@@ -110,11 +110,12 @@ def servers():
             store=None,
             host_name=None,
             rules=None,
+            agent=None,
             **limits,
         ):
             store = store or Store(None)
             options = ServerOptions(
-                Coach(Rules.of(rules or "standard"), HI_LO),
+                Coach(Rules.of(rules or "standard"), HI_LO, agent),
                 TableSettings(seed=0, cards=cards),
                 Seat(host_name or "Player"),
                 {},
