@@ -28,48 +28,42 @@ from matplotlib.ticker import EngFormatter
 import agents
 import bjenv
 from agents.storage.files import write_atomically
+from bjenv.engine.state import MAX_CARDS
 from bjenv.tasks import TASKS, task_id
 
 ROOT = Path(__file__).parents[1]
 SEEDS = (0, 1, 2)
+TRAINING_ROUNDS = 20_000_000
 SCORED_ROUNDS = 5_000_000  # on the shoes of seed 0, which is the default of `agents.evaluate`
 CURVE_ROUNDS = 250_000  # for each point of a learning curve
 CURVE_POINTS = 12
-ALL_IN = "advisor, betting 8 or 1"
-REFERENCES = ("advisor", ALL_IN, "advisor-hilo", "hilo", "ppo", "basic", "random")
+AGENTS = ("advisor", "advisor-hilo", "hilo", "ppo", "basic", "random")
 DECIMALS = {"play": 6, "bet": 4, "memory": 3, "bankroll": 1, "transfer": 5}
-BETTING = bjenv.OBSERVATION_NAMES.index("phase_bet")
+MIN_GAP = 20  # the standard errors between basic strategy and the advisor, for a normalised score
+NAMES = bjenv.OBSERVATION_NAMES
 
 Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A learner, and the number of rounds for which it trains on a task."""
+    """A learner on a task, in one of the two tracks."""
 
     task: str
     learner: str
     luck_free: bool
-    rounds: int
 
     @property
     def rewards(self) -> str:
         return "luck-free" if self.luck_free else "plain"
 
 
-BASELINES = (
-    Baseline("play", "PPO", True, 4_000_000),
-    Baseline("play", "PPO", False, 20_000_000),
-    Baseline("play", "DQN", True, 6_000_000),
-    Baseline("bet", "PPO", True, 20_000_000),
-    Baseline("bet", "PPO", False, 20_000_000),
-    Baseline("bet", "DQN", True, 14_000_000),
-    # These two lengths take about the same time.
-    Baseline("memory", "GRU", True, 7_000_000),
-    Baseline("memory", "RecurrentPPO", True, 600_000),
-    Baseline("bankroll", "PPO", True, 18_000_000),
-    Baseline("transfer", "PPO", True, 14_000_000),
-)
+BASELINES = [
+    Baseline(task, learner, luck_free)
+    for luck_free in (False, True)
+    for task in TASKS
+    for learner in ["LSTM" if task == "memory" else "PPO"] + ["DQN"] * (task == "bet" and luck_free)
+]
 
 
 class AllIn:
@@ -83,6 +77,40 @@ class AllIn:
         smallest_bet = len(bjenv.Action)
         largest_affordable = smallest_bet + action_masks[:, smallest_bet:].sum(axis=1) - 1
         return np.array(np.where(actions > smallest_bet, largest_affordable, actions))
+
+
+class CardSummer:
+    """The advisor, given the unseen cards that follow from the memory task's observations."""
+
+    def __init__(self) -> None:
+        self.advisor = agents.load("advisor")
+        self.full_shoe = np.array([4] * 9 + [16]) * self.advisor.rules.decks
+
+    def predict(self, observations: np.ndarray, state: Any) -> tuple[np.ndarray, np.ndarray]:
+        hand, seen, shuffled = np.split(observations, [-11, -1], axis=1)
+        unseen = np.where(shuffled, self.full_shoe, 0 if state is None else state) - seen
+        left = unseen.sum(axis=1, keepdims=True)
+        counts = np.zeros((len(hand), 2))  # the advisor reads neither count
+        full = np.hstack([hand, counts, left / MAX_CARDS, unseen / left])
+        return self.advisor.predict(full)[0], unseen
+
+
+class RuleBlind:
+    """The advisor for the standard table, whatever rules the observation shows."""
+
+    def __init__(self) -> None:
+        self.advisor = agents.load("advisor", bets=[1])
+
+    def predict(self, observations: np.ndarray) -> np.ndarray:
+        return np.array(self.advisor.predict(observations[:, : len(NAMES)])[0])
+
+
+# Each is a policy that is built on the advisor, with the tasks that it is scored on.
+VARIANTS = {
+    "advisor, betting 8 or 1": (AllIn, ("bet", "bankroll")),
+    "advisor, summing the shown cards": (CardSummer, ("memory",)),
+    "advisor, ignoring the rules": (RuleBlind, ("transfer",)),
+}
 
 
 def score(policy: Any, task: str, rounds: float, seed: int = 0) -> Result:
@@ -108,11 +136,11 @@ class Reference:
 
     @property
     def path(self) -> Path:
-        name = "all-in" if self.agent == ALL_IN else self.agent
+        name = VARIANTS[self.agent][0].__name__ if self.agent in VARIANTS else self.agent
         return self.folder / f"{self.task}-{name}.json"
 
     def run(self) -> Result:
-        policy = AllIn() if self.agent == ALL_IN else self.agent
+        policy = VARIANTS[self.agent][0]() if self.agent in VARIANTS else self.agent
         return score(policy, self.task, SCORED_ROUNDS * self.fraction)
 
 
@@ -127,7 +155,7 @@ class Run:
 
     @property
     def rounds(self) -> int:
-        return round(self.baseline.rounds * self.fraction)
+        return round(TRAINING_ROUNDS * self.fraction)
 
     @property
     def path(self) -> Path:
@@ -136,8 +164,9 @@ class Run:
 
     def run(self) -> Result:
         log = TrainingLog(self)
-        learners = {"GRU": self.train_gru, "RecurrentPPO": self.train_recurrent_ppo}
-        policy = learners.get(self.baseline.learner, self.train_with_bjenv)(log)
+        policy = (self.train_lstm if self.baseline.learner == "LSTM" else self.train_with_bjenv)(
+            log
+        )
         return score(policy, self.baseline.task, SCORED_ROUNDS * self.fraction) | log.summary()
 
     def train_with_bjenv(self, log: "TrainingLog") -> Any:
@@ -157,44 +186,15 @@ class Run:
             )
         return weights
 
-    def train_gru(self, log: "TrainingLog") -> Any:
-        """Train the network of examples/counting.py. It is short, so it has no checkpoint."""
-        example = runpy.run_path(str(ROOT / "examples" / "counting.py"))
-        batches = max(round(example["N_BATCHES"] * self.fraction), 2)
-        for rounds, policy in example["train"](batches, self.seed):
+    def train_lstm(self, log: "TrainingLog") -> Any:
+        """Train the network of examples/counting.py, which has no checkpoint."""
+        import torch  # only now, as it reads the number of threads when it is imported
+
+        train = runpy.run_path(str(ROOT / "examples" / "counting.py"))["train"]
+        for rounds, policy in train(self.rounds, self.seed, self.baseline.luck_free):
             log.add(rounds, policy)
+        torch.save(policy.state_dict(), self.path.with_suffix(".pt"))
         return policy
-
-    def train_recurrent_ppo(self, log: "TrainingLog") -> Any:
-        """Train sb3-contrib's `RecurrentPPO`, which takes no masks. It has no checkpoint either."""
-        from sb3_contrib import RecurrentPPO
-
-        from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
-
-        rounds = 0
-        envs = BlackjackVecEnv(512, task=self.baseline.task, luck_free=self.baseline.luck_free)
-        model = RecurrentPPO(
-            "MlpLstmPolicy",
-            envs,
-            learning_rate=lambda _: 6e-3 * max(1 - rounds / self.rounds, 0),
-            n_steps=8,
-            batch_size=1024,
-            n_epochs=1,
-            gae_lambda=0.85,
-            ent_coef=0.02,
-            policy_kwargs={
-                "features_extractor_class": StandardizedFeatures,
-                "lstm_hidden_size": 64,
-                "net_arch": [64],
-            },
-            seed=self.seed,
-            device="cpu",
-        )
-        while rounds < self.rounds:
-            model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
-            rounds += int(model.rollout_buffer.observations[..., BETTING].sum())
-            log.add(rounds, model)
-        return model
 
 
 class TrainingLog:
@@ -224,7 +224,6 @@ class TrainingLog:
 
     def summary(self) -> Result:
         return {
-            "rounds": self._stages[-1]["rounds"],
             "seconds": sum(stage["seconds"] for stage in self._stages),
             "curve": [
                 (each["rounds"], each["return"]) for each in self._stages if "return" in each
@@ -275,19 +274,27 @@ def reference_rows(tasks: list[str], references: list[Reference]) -> Iterator[li
         yield [f"`{name}`{comma}{rest}", *(cells.get((agent, task), "") for task in tasks)]
 
 
-def baseline_rows(results: dict[Baseline, list[Result]]) -> Iterator[list[str]]:
+def baseline_rows(
+    results: dict[Baseline, list[Result]], reference: Callable[[str, str], Result]
+) -> Iterator[list[str]]:
     """Yield the headings, and then each baseline's returns and cost."""
-    yield ["Task", "Learner", "Rewards", "Return", "Each seed", "Million rounds", "CPU minutes"]
+    yield ["Rewards", "Task", "Learner", "Return", "Normalised", "Each seed", "CPU minutes"]
     for baseline, runs in results.items():
         returns = np.array([run["return"] for run in runs])
         stderr = returns.std(ddof=1) / np.sqrt(len(returns))
+        basic, advisor = (reference(baseline.task, agent) for agent in ("basic", "advisor"))
+        gap = advisor["return"] - basic["return"]
+        normalised = (
+            f"{(returns.mean() - basic['return']) / gap:.2f} ± {max(stderr / gap, 0.01):.2f}"
+        )
+        is_wide = gap > MIN_GAP * np.hypot(basic["stderr"], advisor["stderr"])
         yield [
+            baseline.rewards,
             baseline.task,
             baseline.learner,
-            baseline.rewards,
             formatted(baseline.task, returns.mean(), stderr),
+            normalised.replace("-", "−") if is_wide else "",
             ", ".join(formatted(baseline.task, each) for each in returns),
-            f"{np.mean([run['rounds'] for run in runs]) / 1e6:.2g}",
             f"{max(run['seconds'] for run in runs) / 60:.1f}",
         ]
 
@@ -302,31 +309,32 @@ def print_table(rows: Iterator[list[str]]) -> None:
 
 
 def draw_curves(
-    tasks: list[str], results: dict[Baseline, list[Result]], line: Callable[[str, str], float]
+    tasks: list[str], results: dict[Baseline, list[Result]], reference: Callable[[str, str], Result]
 ) -> Figure:
-    """Draw a panel for each task. `line` gives a reference agent's return on a task."""
+    """Draw a panel for each task. `reference` gives a built-in agent's result on a task."""
     columns = min(len(tasks), 2)
     rows = -(-len(tasks) // columns)
     figure = Figure((5.5 * columns, 3.3 * rows), layout="constrained")
-    colours = {"PPO": "#0072b2", "DQN": "#009e73", "GRU": "#cc79a7", "RecurrentPPO": "#e69f00"}
+    colours = {"PPO": "#0072b2", "DQN": "#009e73", "LSTM": "#cc79a7"}
     for number, task in enumerate(tasks, 1):
         axes = figure.add_subplot(rows, columns, number)
-        bottom, top = sorted([line(task, "basic"), line(task, "advisor")])
+        basic, advisor = (reference(task, agent)["return"] for agent in ("basic", "advisor"))
+        bottom, top = sorted([basic, advisor])
         for baseline, runs in results.items():
             if baseline.task != task:
                 continue
             length = min(len(run["curve"]) for run in runs)
             rounds, returns = np.array([run["curve"][:length] for run in runs]).T  # [point, seed]
             x, colour = rounds.mean(axis=1), colours[baseline.learner]
-            colour = colour if baseline.luck_free else "#d55e00"
+            style = "-" if baseline.luck_free else ":"
             label = f"{baseline.learner}, {baseline.rewards} rewards"
-            axes.plot(x, returns.mean(axis=1), color=colour, label=label)
+            axes.plot(x, returns.mean(axis=1), style, color=colour, label=label)
             band = returns.min(axis=1), returns.max(axis=1)
             axes.fill_between(x, *band, color=colour, alpha=0.2, linewidth=0)
             # The first points are far below the rest, and would squeeze them together.
             bottom, top = min(bottom, returns[length // 4 :].min()), max(top, returns.max())
-        axes.axhline(line(task, "advisor"), color="black", lw=1, label="advisor")
-        axes.axhline(line(task, "basic"), color="black", lw=1, ls="--", label="basic strategy")
+        axes.axhline(advisor, color="black", lw=1, label="advisor")
+        axes.axhline(basic, color="black", lw=1, ls="--", label="basic strategy")
         margin = 0.08 * (top - bottom)
         axes.set(title=task_id(task), xlabel="Rounds of training", ylabel="Mean episode return")
         axes.set(xlim=(0, None), ylim=(bottom - margin, top + margin))
@@ -355,9 +363,9 @@ def main() -> None:
 
     references = [
         Reference(task, agent, folder, args.fraction)
-        for agent in REFERENCES
+        for agent in (AGENTS[0], *VARIANTS, *AGENTS[1:])
         for task in tasks
-        if agent != ALL_IN or task in ("bet", "bankroll")
+        if agent in AGENTS or task in VARIANTS[agent][1]
     ]
     runs = {
         baseline: [Run(baseline, seed, folder, args.fraction) for seed in SEEDS]
@@ -370,15 +378,14 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit("\nStopped. Repeat the command to go on.")
 
+    def reference(task: str, agent: str) -> Result:
+        return saved_result(Reference(task, agent, folder, args.fraction))
+
     results = {baseline: list(map(saved_result, jobs)) for baseline, jobs in runs.items()}
     print_table(reference_rows(tasks, references))
-    print_table(baseline_rows(results))
-
-    def line(task: str, agent: str) -> float:
-        return float(saved_result(Reference(task, agent, folder, args.fraction))["return"])
-
+    print_table(baseline_rows(results, reference))
     picture = folder / "tasks.png"
-    draw_curves(tasks, results, line).savefig(picture, dpi=100)
+    draw_curves(tasks, results, reference).savefig(picture, dpi=100)
     print(f"Wrote {picture}")
 
 

@@ -62,16 +62,18 @@ def test_ppo_learns_to_play_and_exports_its_actor(run_example, bjenv):
     assert "ppo-example suggests" in bjenv("play", *command, "--cards", "10 6 2 10", keys="\n")
 
 
-def test_counting_finds_a_count_and_bets_as_well_as_hi_lo(run_example):
-    output = run_example("counting.py", "--batches 10 --rounds 60000 --seed 0")
+def test_counting_finds_a_count_and_its_agent_gives_hints(run_example, bjenv):
+    output = run_example("counting.py", "--rounds 600000 --seed 0")
     tags = [float(tag) for tag in output.split("Tags, ace first: ")[1].split()[:10]]
-    assert max(tags[0], tags[9]) < 0 < min(tags[2:6])
-    assert np.corrcoef(tags, effects_of_removal())[0, 1] > 0.97
-    # This is its SCORE less the Hi-Lo ramp's, with a standard error of 0.4. The bound allows four
-    # standard errors. Flat bets would be about 20 behind.
-    assert number_after("On the same shoes:", output) > -1.6
-    assert "Learned: SCORE" in output
+    assert tags[9] < 0 < min(tags[2:6])
+    assert np.corrcoef(tags, effects_of_removal())[0, 1] > 0.8
+    # It plays, but does not yet raise. The error is 0.011, and basic strategy has -0.22.
+    assert number_after("Counter:", output) > -0.35
     assert Image.open("counting.png").width > 500
+    command = shlex.split(output.split("Play with it: python play.py")[1])
+    assert "lstm suggests STAND" in bjenv("play", *command, "--cards", "10 6 9 10", keys="\n")
+    with pytest.raises(SystemExit):  # it would replace the weights
+        run_example("counting.py", "")
 
 
 @pytest.mark.filterwarnings("ignore::agents.RulesMismatchWarning")

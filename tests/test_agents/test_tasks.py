@@ -262,7 +262,7 @@ def test_a_task_overrides_what_an_agent_brings_but_gives_no_policy_more_than_it_
         agents.evaluate("basic", task="bets")
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", ["play", "bet", "bankroll", "transfer"])
 def test_ppo_trains_on_a_task_and_its_file_plays_as_its_model_does(task, bjenv, tmp_path):
     path = tmp_path / "ppo.safetensors"
     rewards = "--no-luck-free" if task == "transfer" else "--luck-free"
@@ -270,7 +270,7 @@ def test_ppo_trains_on_a_task_and_its_file_plays_as_its_model_does(task, bjenv, 
     out = bjenv("train", "--algo", "ppo", "--task", task, "--out", path, *flags)
     assert f"Task: {env_id(task)}." in out
     assert "task return" in out
-    assert ("Play with it" in out) == (task != "memory")
+    assert f"ppo learned from {'plain' if task == 'transfer' else 'luck-free'} rewards." in out
     assert "Task return" in path.with_suffix(".html").read_text()
     details = agents.load(path).metadata["details"]
     assert details["task"] == env_id(task)
@@ -311,7 +311,9 @@ def test_the_default_learner_trains_on_the_play_task():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train --task memory", "for the memory task, choose the algo ppo"),
+        ("train --task memory", "examples/counting.py trains an LSTM"),
+        ("train --task memory --algo ppo", "none of these learners has a memory"),
+        ("train --task transfer", "for the transfer task, choose the algo ppo"),
         ("train --task bankroll --algo dqn", "every bet is affordable"),
         ("train --task bet --algo ppo --risk-aversion 0", "risk_aversion would change"),
         ("train --task play --algo ppo --observe shoe", "observe would change"),
@@ -352,8 +354,10 @@ def test_the_benchmark_reports_and_runs_only_what_is_missing(tmp_path):
         return done.stdout, [line for line in done.stderr.splitlines() if ": memory-" in line]
 
     table, jobs = run()
-    assert len(jobs) == 12
-    assert "| memory | RecurrentPPO | luck-free |" in table
+    assert len(jobs) == 13
+    assert "| plain | memory | LSTM |" in table
+    advisor, summing = (row.split("|")[2].strip(" †") for row in table.splitlines()[2:4])
+    assert advisor == summing
     assert table.count("†") == 4
     (folder,) = tmp_path.iterdir()
     assert (folder / "tasks.png").stat().st_size > 10_000
