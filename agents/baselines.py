@@ -47,7 +47,8 @@ class HiLoAgent(StrategyAgent):
 
     def simulator_policy(self) -> Array:
         policy = super().simulator_policy()
-        policy["edge"] = _hilo_edge_weights(self.rules)
+        if len(self.bets) > 1:  # this takes two solved shoes, and only the bets need it
+            policy["edge"] = _hilo_edge_weights(self.rules)
         return policy
 
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
@@ -119,6 +120,10 @@ class RandomAgent(Agent):
 
     def _copy_for(self, rules: Rules, bets: tuple[int, ...]) -> Self:
         return type(self)(self.name, rules, bets, self._seed)
+
+    @property
+    def _compiled(self) -> None:
+        return None  # its actions come from its own seed
 
     def _best_actions(self, decisions: Array, masks: Array, observations: Array | None) -> Array:
         return np.array((self._rng.random(masks.shape) * masks).argmax(axis=1))

@@ -4,9 +4,10 @@
 
 The yardstick, Y, is the steps per second of Gymnasium's own Blackjack-v1. It is measured again
 beside every repeat, so that a busy moment slows both sides of a ratio. If words are given, only the
-benchmarks whose names contain one of them run. OpenSpiel and RLCard come with the `bench` extra.
+benchmarks whose names contain one of them run. The peers come with the `bench` extra.
 """
 
+import functools
 import importlib.util
 import json
 import platform
@@ -25,10 +26,11 @@ import numpy as np
 
 import agents
 from agents.strategy.hilo_indexes import hilo_strategy
-from bjenv import Rules, solver
+from bjenv import Rules, action_values, solver
+from bjenv.wrappers import Tabular
 
 REPEATS = 9
-ENV = "bjenv/Blackjack-v1"
+ENV, TEXTBOOK, TRANSFER = "bjenv/Blackjack-v1", "bjenv/Textbook-v0", "bjenv/Transfer-v0"
 # A trial makes one measurement each time it is called. Most return units of work per second.
 Trial = Callable[[], float]
 
@@ -40,12 +42,11 @@ def rate(units: float, work: Callable[[], object]) -> float:
     return units / (time.perf_counter() - start)
 
 
-def single_env(env_id: str, steps: int) -> Trial:
+def single_env(env: gym.Env[Any, Any], steps: int) -> Trial:
     """Return a trial of steps per second, with random legal actions and resets included.
 
     The actions are drawn beforehand from the same seed, so that drawing them is not timed.
     """
-    env = gym.make(env_id)
     env.action_space.seed(0)
     _, info = env.reset(seed=0)
     actions = []
@@ -113,6 +114,89 @@ def sb3_env(n_envs: int, steps: int = 100) -> Trial:
         return rate(n_envs * steps, play)
 
     return trial
+
+
+def textbook_steps(envs: Any) -> Trial:
+    """Return a trial of a textbook vector env's steps per second. Dummy steps are not counted."""
+    actions = np.random.default_rng(0).integers(2, size=(100, 4096))
+    envs.reset()
+
+    def trial() -> float:
+        start = time.perf_counter()
+        ended = sum(np.count_nonzero(envs.step(batch)[2]) for batch in actions)
+        return float(actions.size - ended) / (time.perf_counter() - start)
+
+    return trial
+
+
+def envpool_steps() -> Trial:
+    """Return that trial for EnvPool's blackjack, on one thread."""
+    import envpool
+
+    return textbook_steps(envpool.make_gymnasium("Blackjack-v1", num_envs=4096, num_threads=1))
+
+
+def predictions(name: str, rows: int) -> Trial:
+    """Return a trial of the observations per second that an agent answers, `rows` to a call."""
+    agent, envs, calls = agents.load(name), gym.make_vec(ENV, rows), []
+    observations, infos = envs.reset(seed=0)
+    for _ in range(30 if rows > 1 else 5000):
+        masks = infos["action_mask"]
+        calls.append((observations.squeeze(), masks.squeeze()))
+        observations, _, _, _, infos = envs.step(agent.predict(observations)[0])
+    return lambda: rate(
+        rows * len(calls), lambda: [agent.predict(o, None, None, True, m) for o, m in calls]
+    )
+
+
+def twelve_against_six(env_id: str) -> Any:
+    """Return an env that waits for a move."""
+    env = gym.make(env_id)
+    env.reset(seed=0, options={"cards": "10 6 2"})
+    env.step(7)
+    return env
+
+
+def redealt_copies(env_id: str) -> Trial:
+    env = twelve_against_six(env_id)
+    return lambda: rate(1000, lambda: [env.redealt(seed) for seed in range(1000)])
+
+
+def rollouts(n_envs: int = 4096) -> Trial:
+    """Return a trial of the rounds per second that the advisor finishes after a hit."""
+    env, advisor = twelve_against_six(ENV), agents.load("advisor")
+
+    def search(seed: int) -> None:
+        envs, actions = env.redealt(seed, num_envs=n_envs), np.ones(n_envs, int)
+        has_ended = np.zeros(n_envs, bool)
+        while not has_ended.all():
+            observations, _, terminated, _, _ = envs.step(actions)
+            actions, _ = advisor.predict(observations)
+            has_ended |= terminated
+
+    return lambda: rate(20 * n_envs, lambda: list(map(search, range(20))))
+
+
+def trivial_function(rounds: int = 200_000) -> Trial:
+    """Return a trial of a function's default evaluation, which includes its regret."""
+    return lambda: rate(rounds, lambda: agents.evaluate(lambda _: 0, rounds=rounds, workers=1))
+
+
+def env_and_solver_times() -> tuple[Trial, Trial]:
+    """Return trials of the time to solve 1,000 new positions, through their env and directly."""
+    envs: Any = gym.make_vec(ENV, 1000)
+
+    def through_env() -> float:
+        envs.reset()
+        envs.step(np.full(1000, 7))
+        return 1 / rate(1, lambda: action_values(envs))
+
+    def directly() -> float:
+        views = [view for view in envs.call("view") if view.phase == "play"]
+        cases = [(v.hand.cards, v.dealer.cards[0], v.shoe.unseen) for v in views]
+        return len(cases) / solver_calls(solver.action_values, cases)()
+
+    return through_env, directly
 
 
 def simulator(
@@ -247,7 +331,7 @@ def processor_name() -> str:
 
 def start_yardstick() -> Trial:
     """Print the machine's description and its Y, and return the trial that measures Y."""
-    yardstick = single_env("Blackjack-v1", 4000)
+    yardstick = single_env(gym.make("Blackjack-v1"), 4000)
     print(processor_name(), platform.python_version())
     print(f"Y = {max(yardstick() for _ in range(3)):,.0f} steps a second. Medians (quartiles):")
     return yardstick
@@ -255,8 +339,19 @@ def start_yardstick() -> Trial:
 
 # Trials are costly to set up, so these tables hold functions that make them on demand.
 SPEEDS: dict[str, Callable[[], Trial]] = {
-    "single env, steps": lambda: single_env(ENV, 50_000),
+    "single env, steps": lambda: single_env(gym.make(ENV), 50_000),
+    "Tabular, steps": lambda: single_env(Tabular(gym.make(ENV)), 20_000),
     "vector env of 4,096, real steps": lambda: vector_env(4096),
+    "textbook env of 4,096, real steps": lambda: textbook_steps(gym.make_vec(TEXTBOOK, 4096)),
+    **{
+        f"predict, {name}, {rows:,} at a time": functools.partial(predictions, name, rows)
+        for name in ("advisor", "hilo", "basic")
+        for rows in (1, 4096)
+    },
+    "redealt, copies": lambda: redealt_copies(ENV),
+    "redealt on the transfer task, copies": lambda: redealt_copies(TRANSFER),
+    "redealt, rollouts with the advisor": rollouts,
+    "evaluate, rounds of a trivial function": trivial_function,
     "simulator, basic, raw rounds": lambda: simulator("basic", 17_000_000),
     "simulator, advisor, raw rounds": lambda: simulator("advisor", 5_000_000),
     "simulator, basic, luck-free rounds": lambda: simulator("basic", 8_000_000, raw=False),
@@ -266,6 +361,7 @@ SPEEDS: dict[str, Callable[[], Trial]] = {
 # These need a package that may be missing: its module, the extra that installs it, and the trial.
 OPTIONAL_SPEEDS: dict[str, tuple[str, str, Callable[[], Trial]]] = {
     "BlackjackVecEnv of 2,048, steps": ("stable_baselines3", "train", lambda: sb3_env(2048)),
+    "peer: EnvPool of 4,096, real steps": ("envpool", "bench", envpool_steps),
     "peer: OpenSpiel, steps": ("pyspiel", "bench", open_spiel),
     "peer: RLCard, steps": ("rlcard", "bench", rlcard),
 }
@@ -275,6 +371,7 @@ SOLVER_TIMES: dict[str, Callable[[], Trial]] = {
     "solver, slowest decision": slowest_decision,
 }
 RATIOS: dict[str, Callable[[], tuple[Trial, Trial]]] = {
+    "action_values: time over the solver's": env_and_solver_times,
     "scaling: speed of two cores": lambda: (
         simulator("advisor", 10**7, workers=2),
         simulator("advisor", 10**7),

@@ -28,4 +28,8 @@ def _register(name: str, entry_point: str, **kwargs: object) -> None:
 _register("Blackjack-v1", "bjenv:BlackjackEnv", version=1)
 for _task in ("play", "bet", "memory", "bankroll", "transfer"):  # tasks.py defines them
     _register(f"{_task.title()}-v0", "bjenv.envs.single:TaskEnv", task=_task)
-gymnasium.register("bjenv/Textbook-v0", entry_point="bjenv:TextbookEnv")
+gymnasium.register(
+    "bjenv/Textbook-v0",
+    entry_point="bjenv:TextbookEnv",
+    vector_entry_point="bjenv.envs.textbook_vector:TextbookVectorEnv",
+)

@@ -5,6 +5,7 @@ from .envs.core import OBSERVATION_NAMES
 from .envs.single import BlackjackEnv
 from .envs.textbook import TextbookEnv
 from .envs.vector import BlackjackVectorEnv
+from .exact_values import action_values
 from .game.actions import PHASES, Action
 from .game.cards import Card, parse_cards
 from .game.counting import COUNTING_SYSTEMS, CountingSystem
@@ -31,6 +32,7 @@ __all__ = [
     "Table",
     "TableView",
     "TextbookEnv",
+    "action_values",
     "parse_cards",
     "solver",
     "wrappers",

@@ -1,5 +1,6 @@
 """Wrappers for `BlackjackEnv`."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
@@ -11,27 +12,84 @@ from gymnasium import spaces
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.config import GameConfig
-from bjenv.engine.hands import OPENING, TEN
-from bjenv.engine.jit import Array
+from bjenv.engine.hands import BUST, OPENING, SOFT, TEN, TOTAL, VALUE_BITS
+from bjenv.engine.jit import Array, Record
+from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import (
     BETTING,
     DECLINE,
     DOUBLE,
     FIRST_BET,
     INSURING,
-    SETTLED,
     SPLIT,
     STAND,
 )
 from bjenv.envs import observation as obs
+from bjenv.envs.core import core_of
 from bjenv.envs.single import BlackjackEnv
 from bjenv.game import rule_queries
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
+from bjenv.game.shoes import python_table
 
-__all__ = ["Tabular"]
+__all__ = ["MaskInObservation", "Tabular"]
 
 _TWO_CARD_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()
+_TOTAL_AND_SOFT = np.transpose([TOTAL, SOFT]).tolist()  # [row]
+
+
+class MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Makes the observation a `Dict` that holds the action mask too, as `int8`.
+
+    It is for libraries that do not read the mask from the info.
+
+    Args:
+        env: A single blackjack env, bare or in wrappers.
+        observation_key: The key of the env's own observation. RLlib's is "observations", and
+            Tianshou's is "obs".
+        mask_key: The key of the mask. Tianshou's is "mask".
+
+    Example:
+        >>> import gymnasium as gym
+        >>> from bjenv.wrappers import MaskInObservation
+        >>> env = MaskInObservation(gym.make("bjenv/Play-v0"))
+        >>> env.reset(seed=0)[0]["action_mask"].tolist()
+        [0, 0, 0, 0, 0, 0, 0, 1]
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        observation_key: str = "observation",
+        mask_key: str = "action_mask",
+    ) -> None:
+        if not isinstance(getattr(env, "unwrapped", None), BlackjackEnv):
+            raise InputError(
+                "MaskInObservation wraps a single blackjack env; for many, give gym.make_vec "
+                "vectorization_mode='sync' and wrappers=[MaskInObservation]"
+            )
+        if observation_key == mask_key:
+            raise InputError(f"the observation and the mask cannot both have the key {mask_key!r}")
+        keys = {"observation_key": observation_key, "mask_key": mask_key}
+        gym.utils.RecordConstructorArgs.__init__(self, **keys)  # type: ignore[arg-type]
+        super().__init__(env)
+        self.observation_key, self.mask_key = observation_key, mask_key
+        mask_space = spaces.Box(0, 1, (spaces.flatdim(env.action_space),), np.int8)
+        self.observation_space = spaces.Dict(self._joined(env.observation_space, mask_space))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._joined(observation, info["action_mask"].copy()), info
+
+    def step(self, action: Any) -> tuple[dict[str, Any], SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        joined = self._joined(observation, info["action_mask"].copy())
+        return joined, reward, terminated, truncated, info
+
+    def _joined(self, observation: Any, mask: Any) -> dict[str, Any]:
+        return {self.observation_key: observation, self.mask_key: mask}
 
 
 class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
@@ -80,7 +138,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             raise InputError("Tabular's bet must be above 0")
         if bet is not None and bet not in base.bets:
             raise InputError(f"bet must be one of the env's bets {base.bets}, not {bet!r}")
-        self._base_env = base
+        self._base_env, self._rules = base, base.rules
+        self._peeks = rule_queries.dealer_peeks(base.rules)
         self._bet_action = FIRST_BET + base.bets.index(bet or smallest_nonzero_bet(base.bets))
         self._true_counts = checks.integer("true_counts", true_counts, 0, 50)
         self._num_actions = _count_actions(base.rules)
@@ -102,31 +161,34 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
 
         The options are those of `BlackjackEnv.reset`, but they cannot change the rules.
         """
-        rules = self._base_env.rules
-        if options and Rules.of(options.get("rules") or rules) != rules:
+        if options and Rules.of(options.get("rules") or self._rules) != self._rules:
             raise InputError("Tabular's spaces depend on the rules, so a reset cannot change them")
         self.env.reset(seed=seed, options=options)
-        observation, reward, terminated, _, info = self.env.step(self._bet_action)
-        if observation[obs.PHASE_OFFSET + INSURING]:
-            observation, reward, terminated, _, info = self.env.step(DECLINE)
-        self._pending = (reward, info) if terminated else None
-        self._state = self._discretize(observation, info)
-        return self._state, self._trim_mask(info)
+        _, reward, terminated, _, info = self.env.step(self._bet_action)
+        if info["phase"] == INSURING:
+            _, reward, terminated, _, info = self.env.step(DECLINE)
+        self._state = self._observe(info)
+        self._pending = (
+            (reward, info | {"action_mask": info["action_mask"].copy()}) if terminated else None
+        )
+        return self._state, info
 
     def step(
         self, action: int
     ) -> tuple[tuple[int, ...], SupportsFloat, bool, bool, dict[str, Any]]:
         """Make the move `action`. One outside this wrapper's action space raises `ValueError`."""
-        if not self.action_space.contains(action):
+        # The two common types skip `contains`, which is slow compared with a step.
+        is_plain = type(action) in (int, np.int64) and 0 <= action < self._num_actions
+        if not (is_plain or self.action_space.contains(action)):
             raise InputError(f"an action must be from 0 to {self._num_actions - 1}, not {action!r}")
         if self._pending:
             reward, info = self._pending
             self._pending = None
-            info = self._trim_mask(info) | {"illegal_action": bool(action != STAND)}
+            info["illegal_action"] = bool(action != STAND)
             return self._state, reward, True, False, info
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self._state = self._discretize(observation, info)
-        return self._state, reward, terminated, truncated, self._trim_mask(info)
+        _, reward, terminated, truncated, info = self.env.step(action)
+        self._state = self._observe(info)
+        return self._state, reward, terminated, truncated, info
 
     def action_masks(self) -> Array:
         """Return a boolean for each of this wrapper's actions, which is True if it is legal now."""
@@ -149,21 +211,33 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             table, self._base_env, self._bet_action, self._num_actions, self._true_counts
         )
 
-    def _discretize(self, observation: Array, info: dict[str, Any]) -> tuple[int, ...]:
-        if observation[obs.PHASE_OFFSET + SETTLED]:  # the observation no longer shows the hand
-            view = self._base_env.view()
-            hand = view.players[0].hands[-1]
-            peeked = rule_queries.dealer_peeks(self._base_env.rules)
-            unplayed = view.dealer.natural and peeked and not hand.natural
-            entries = [0 if unplayed else hand.total, view.dealer.cards[0].value, int(hand.soft)]
-        else:
-            entries = _hand_entries(observation)
-        mask, true_count = info["action_mask"], info["true_count"]
-        entries += _optional_entries(mask, true_count, self._num_actions, self._true_counts)
-        return tuple(entries)
+    @functools.cached_property
+    def _table_parts(self) -> tuple[Record, Record, Record]:
+        table = python_table(core_of(self._base_env).tables)
+        return table, table.seats[0], table.dealer
 
-    def _trim_mask(self, info: dict[str, Any]) -> dict[str, Any]:
-        return info | {"action_mask": np.array(info["action_mask"][: self._num_actions])}
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the views of the table, which would come loose from it in a copy."""
+        return {name: value for name, value in vars(self).items() if name != "_table_parts"}
+
+    def _observe(self, info: dict[str, Any]) -> tuple[int, ...]:
+        """Return the state, and cut the mask in `info` down to this wrapper's actions.
+
+        It reads the table, because an observation does not show the hand once it is settled.
+        """
+        info["action_mask"] = info["action_mask"][: self._num_actions]
+        table, seat, dealer = self._table_parts
+        moves = table.moves
+        hand = seat.hands[table.active_hand if moves else seat.hand_count - 1]
+        total, soft = _TOTAL_AND_SOFT[hand.row]
+        if total == BUST:
+            total = sum([card & VALUE_BITS for card in hand.cards[: hand.size]])
+        elif dealer.total == NATURAL and self._peeks and hand.total != NATURAL:
+            total = 0
+        optional = _optional_entries(
+            moves, info["true_count"], self._num_actions, self._true_counts
+        )
+        return total, dealer.cards[0] & VALUE_BITS, soft, *optional
 
 
 class TabularPolicy:
@@ -186,7 +260,8 @@ class TabularPolicy:
             return DECLINE
         # In single precision a whole count can come out slightly low, and would be rounded down.
         true_count = float(observation[obs.TRUE_COUNT_INDEX]) * obs.TRUE_SCALE + 1e-4
-        optional = _optional_entries(mask, true_count, self._num_actions, self._true_counts)
+        moves = int(mask[DOUBLE]) << DOUBLE | int(mask[SPLIT]) << SPLIT
+        optional = _optional_entries(moves, true_count, self._num_actions, self._true_counts)
         state = (*_hand_entries(observation), *optional)
         if isinstance(self._table, Mapping):
             entry = self._table.get(state, STAND)
@@ -212,11 +287,9 @@ def _hand_entries(observation: Array) -> list[int]:
     return [round(observation[obs.TOTAL_INDEX] * 21), up, int(observation[obs.SOFT_INDEX])]
 
 
-def _optional_entries(
-    mask: Array, true_count: float, num_actions: int, max_count: int
-) -> list[int]:
+def _optional_entries(moves: int, true_count: float, num_actions: int, max_count: int) -> list[int]:
     """Return (can double, can split) and the shifted true count, where the state has them."""
-    entries = [int(mask[DOUBLE]), int(mask[SPLIT])] if num_actions > 2 else []
+    entries = [moves >> DOUBLE & 1, moves >> SPLIT & 1] if num_actions > 2 else []
     if max_count:
         clipped = min(max(math.floor(true_count), -max_count), max_count)
         entries.append(clipped + max_count)

@@ -179,7 +179,7 @@ class TableRun:
             count=agent.observed_count,
             episode="shoe" if self._config.bankroll is None else "bankroll",
             risk_aversion=0,  # the statistics apply it
-            **vars(agent.layout),
+            **dataclasses.asdict(agent.layout),
         )
         envs = EnvCore(game, num_envs)
         if self._estimates is not None:

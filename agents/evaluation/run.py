@@ -32,7 +32,7 @@ from bjenv.game.rules import RulesLike
 from bjenv.solver.deals import basic_value_estimates
 
 MAX_ROUNDS, MAX_TRIP_ROUNDS, MAX_REGRET_SHOES = 10**13, 10**6, 100_000
-_MIN_CHUNK_ROUNDS, _MAX_CHUNK_ROUNDS = 256, 1 << 18
+_MIN_CHUNK_ROUNDS, _EFFICIENT_CHUNK_ROUNDS, _MAX_CHUNK_ROUNDS = 256, 1 << 14, 1 << 18
 _MIN_WHOLE_SHOES_CHUNK_ROUNDS = 1 << 15  # so that rounding up to whole shoes adds few rounds
 # Episodes with a bankroll run in the vector env, which is slower than the simulator, so there are
 # fewer rounds by default. Their chunks are large, as a step costs about the same for any batch.
@@ -295,6 +295,8 @@ def _chunk_size(rounds: int, config: GameConfig) -> int:
     """Return the rounds in a chunk. Results depend on it, so it must not depend on the workers."""
     if config.bankroll is None:
         least = _MIN_WHOLE_SHOES_CHUNK_ROUNDS if plays_whole_shoes(config) else _MIN_CHUNK_ROUNDS
+        # A step of the vector env has a fixed cost, so a short run has fewer chunks.
+        least = max(least, min(rounds // 8, _EFFICIENT_CHUNK_ROUNDS))
         return min(max(rounds // 64, least), _MAX_CHUNK_ROUNDS)
     episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), MAX_ENVS)
     return episodes * config.max_rounds

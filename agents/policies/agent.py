@@ -14,11 +14,12 @@ from typing import Any, Self, SupportsFloat
 
 import numpy as np
 
+from agents.policies.compiled import CompiledPolicy
 from agents.policies.decisions import (
-    from_observations,
     insurance_decisions,
     new_decisions,
     play_decision,
+    read_observations,
     to_masks,
     unseen_in,
 )
@@ -114,6 +115,9 @@ class Policy(ABC):
         self._min_bet = smallest_nonzero_bet(bets)
         self._at_observed_rules: dict[bytes, Self] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
     def predict(
         self,
         observation: Any,
@@ -138,28 +142,16 @@ class Policy(ABC):
             unless the agent wraps a recurrent policy.
         """
         given = np.asarray(observation, np.float32)
-        batch, layout = np.atleast_2d(given), self._checked_layout(given)
-        decisions = from_observations(batch[:, : layout.shared_size], self.observed_count)
-        masks = to_masks(decisions, len(self.bets))
-        if action_masks is not None:
-            if np.size(action_masks) != masks.size:
-                raise InputError(
-                    f"action_masks has shape {np.shape(action_masks)}, but {self.name} plays "
-                    f"with {masks.shape[1]} actions; pass the env's bets to agents.load"
-                )
-            offered = np.asarray(action_masks, bool).reshape(masks.shape)
-            masks &= offered
-            # The two masks can have no action in common, as for a seat that is out of turn. The
-            # caller's mask decides then.
-            empty = np.flatnonzero(~masks.any(axis=1))
-            masks[empty, offered[empty].argmax(axis=1)] = True
-            decisions["legal"] = masks[:, :NUM_MOVES] @ (1 << np.arange(NUM_MOVES))
+        layout = self._checked_layout(given)
+        batch = given if given.ndim == 2 else given[None]
+        masks = self._new_masks(action_masks, len(batch))
+        decisions = read_observations(batch, layout.shared_size, self.observed_count, masks)
         if layout.show_rules and self.adapts_to_rules:
             actions = np.zeros(len(batch), np.int64)
             for agent, rows in self._by_observed_rules(batch[:, -len(RULE_NAMES) :]):
-                actions[rows] = agent._best_actions(decisions[rows], masks[rows], batch[rows])
+                actions[rows] = agent._predicted(decisions[rows], masks[rows], batch[rows])
         else:
-            actions = self._best_actions(decisions, masks, batch)
+            actions = self._predicted(decisions, masks, batch)
         return (actions if given.ndim == 2 else actions[0]), None
 
     def decide(self, decisions: Array) -> Array:
@@ -247,6 +239,31 @@ class Policy(ABC):
         if edges is None:
             return np.zeros(0)
         return ramp_thresholds(self._sorted_bets, best_bet_scale(self._sorted_bets, edges))
+
+    @functools.cached_property
+    def _compiled(self) -> CompiledPolicy | None:
+        policy = self.simulator_policy()
+        if policy is None:
+            return None
+        return CompiledPolicy(policy, np.array(self.bets, np.int64), self.bet_ramp())
+
+    def _predicted(self, decisions: Array, masks: Array, observations: Array) -> Array:
+        if self._compiled:
+            return self._compiled.best_actions(decisions, masks)
+        return self._best_actions(decisions, masks, observations)
+
+    def _new_masks(self, action_masks: Any, rows: int) -> Array:
+        """Return a copy of the caller's masks, [row, action]. None allows every action."""
+        shape = rows, NUM_MOVES + len(self.bets)
+        if action_masks is None:
+            return np.ones(shape, bool)
+        try:
+            return np.array(action_masks, bool, order="C").reshape(shape)
+        except ValueError:
+            raise InputError(
+                f"action_masks has shape {np.shape(action_masks)}, but {self.name} plays "
+                f"with {shape[1]} actions; pass the env's bets to agents.load"
+            ) from None
 
     def _checked_layout(self, observations: Array) -> ObservationLayout:
         is_batch_or_single = observations.ndim in (1, 2)

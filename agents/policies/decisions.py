@@ -4,12 +4,15 @@ A `DECISION` record holds what an agent needs to choose an action. Advice, chart
 such records directly, so that they can ask about hands that no table has dealt.
 """
 
+import functools
+
 import numpy as np
 
 from bjenv.checks import InputError
 from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, SOFT_ROWS
-from bjenv.engine.jit import Array, Record, kernel
+from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, row_kernel
 from bjenv.engine.rulebook import INSURANCE_MOVES, ONLY_STAND
+from bjenv.engine.shoe import cards_unseen
 from bjenv.engine.state import (
     BETTING,
     CHIP,
@@ -19,6 +22,7 @@ from bjenv.engine.state import (
     MAX_HANDS,
     NUM_MOVES,
     PLAYING,
+    SETTLED,
     SURRENDER,
     record,
 )
@@ -37,6 +41,9 @@ DECISION = record(
     hands="u1",  # the number of hands that the seat has
     split_aces="?",
 )
+
+_FLAGS, _COUNT_SIZE = obs.TOTAL_INDEX, obs.SIZES["count"]  # numbers of leading entries
+_NO_SHARES = np.zeros((2, 10))
 
 
 def new_decisions(unseen: Array, phase: int = PLAYING) -> Array:
@@ -75,37 +82,21 @@ def unseen_in(decisions: Array) -> Array:
     return decisions["unseen_by_value"][:, 1:]
 
 
-def from_observations(observations: Array, count: CountingSystem) -> Array:
-    """Return the decisions that a batch of observations describes.
+def read_observations(
+    observations: Array, shared_size: int, count: CountingSystem, masks: Array
+) -> Array:
+    """Return the decisions that a batch of observations describes, and narrow their `masks`.
+
+    `masks` is a new array of the actions that the caller allows. Those that an observation rules
+    out are removed, unless that leaves none, as for a seat that is out of turn.
 
     With `observe="count"`, the unseen cards are the typical ones for the true count. With
     `observe="hand"`, they are all 0.
     """
-    flags = observations[:, : obs.TOTAL_INDEX]
-    total = np.rint(observations[:, obs.TOTAL_INDEX] * 21)
-    soft, pair = observations[:, obs.SOFT_INDEX] > 0, observations[:, obs.PAIR_INDEX] > 0
-    row = np.where(pair, PAIR_ROWS + np.where(soft, ACE, total // 2), total + SOFT_ROWS * soft)
-    if not (np.isfinite(observations).all() and _in_range(flags, 1) and _in_range(row, ROWS - 1)):
-        raise InputError("these are not observations as bjenv's environment gives them")
-    phase = observations[:, obs.PHASE_OFFSET :][:, :4].argmax(axis=1)
-    moves = np.arange(HIT, SURRENDER + 1)
-    legal = ONLY_STAND + (observations[:, obs.LEGAL_OFFSET + moves] > 0) @ (1 << moves)
-
     decisions = np.zeros(len(observations), DECISION)
-    decisions["phase"] = phase
-    decisions["row"] = row
-    decisions["up"] = observations[:, obs.UP_OFFSET + 1 :][:, :10].argmax(axis=1) + 1
-    decisions["size"] = 3 - observations[:, obs.TWO_CARDS_INDEX]
-    decisions["hands"] = np.rint(observations[:, obs.HANDS_INDEX] * MAX_HANDS)
-    decisions["split_aces"] = observations[:, obs.SPLIT_ACES_INDEX] > 0
-    decisions["legal"] = np.select(
-        [phase == INSURING, phase == BETTING], [INSURANCE_MOVES, 0], legal
-    )
-    if observations.shape[1] == len(obs.NAMES):
-        unseen_in(decisions)[:] = np.rint(observations[:, obs.SHARES] * _cards_left(observations))
-    elif observations.shape[1] == obs.SIZES["count"]:
-        true_counts = observations[:, obs.TRUE_COUNT_INDEX].astype(float) * obs.TRUE_SCALE
-        unseen_in(decisions)[:] = shares_at_count(count, true_counts) * _cards_left(observations)
+    shares = _shares_by_count(count) if shared_size == _COUNT_SIZE else _NO_SHARES
+    if not _read(np.ascontiguousarray(observations), shared_size, shares, masks, decisions):
+        raise InputError("these are not observations as bjenv's environment gives them")
     return decisions
 
 
@@ -141,12 +132,82 @@ def to_masks(decisions: Array, num_bets: int = 0) -> Array:
     return np.hstack([moves, bets])
 
 
-def _in_range(values: Array, maximum: int) -> bool:
-    return bool(((values >= 0) & (values <= maximum)).all())
+@functools.lru_cache(maxsize=64)
+def _shares_by_count(count: CountingSystem) -> Array:
+    """Return the shares of the unseen cards at a true count of 0, and their change for each +1."""
+    at_zero, at_one = shares_at_count(count, np.arange(2))
+    return np.array([at_zero, at_one - at_zero])
 
 
-def _cards_left(observations: Array) -> Array:
-    return np.array(np.rint(observations[:, obs.CARDS_LEFT_INDEX, None] * MAX_CARDS))
+@row_kernel
+def _read(
+    observations: Array, shared_size: int, shares: Array, masks: Array, decisions: Array
+) -> bool:
+    """Fill in zeroed decisions, or return False for an observation that no env could give."""
+    for index in range(len(decisions)):
+        observation, decision = observations[index], decisions[index]
+        if not _read_hand(observation, decision):
+            return False
+        _narrow_mask(masks[index], decision)
+        if shared_size >= _COUNT_SIZE:
+            cards = np.rint(observation[obs.CARDS_LEFT_INDEX] * np.float32(MAX_CARDS))
+            true_count = float(observation[obs.TRUE_COUNT_INDEX]) * obs.TRUE_SCALE
+            if not abs(cards * true_count) < np.inf:
+                return False
+            unseen = decision.unseen_by_value
+            if shared_size > _COUNT_SIZE:
+                for value in range(1, 11):
+                    unseen[value] = np.rint(observation[obs.SHARE_OFFSET + value] * cards)
+                if not abs(cards_unseen(decision) - cards) < 1:
+                    return False
+            else:
+                for value in range(10):
+                    unseen[value + 1] = (shares[0, value] + true_count * shares[1, value]) * cards
+    return True
+
+
+@inlined
+def _read_hand(observation: Array, decision: Record) -> bool:
+    # Each of these entries is 0 or 1, so a sum gives the one that is set.
+    is_valid, phase, up, moves = True, np.float32(0), np.float32(0), ONLY_STAND
+    for entry in range(_FLAGS):
+        is_valid &= (observation[entry] == 0) | (observation[entry] == 1)
+    for each in range(SETTLED + 1):
+        phase += np.float32(each) * observation[obs.PHASE_OFFSET + each]
+    for value in range(1, 11):
+        up += np.float32(value) * observation[obs.UP_OFFSET + value]
+    for move in range(HIT, SURRENDER + 1):
+        moves |= int(observation[obs.LEGAL_OFFSET + move] > 0) << move
+    total, soft = np.rint(observation[obs.TOTAL_INDEX] * 21), observation[obs.SOFT_INDEX] > 0
+    pair_row = PAIR_ROWS + (ACE if soft else total / 2)
+    row = pair_row if observation[obs.PAIR_INDEX] > 0 else total + SOFT_ROWS * soft
+    if not (is_valid & (phase <= SETTLED) & (0 <= up <= 10) & (0 <= row < ROWS)):
+        return False
+    decision.phase, decision.row, decision.up = int(phase), int(row), max(int(up), 1)
+    decision.size = 2 if observation[obs.TWO_CARDS_INDEX] > 0 else 3
+    decision.hands = int(min(MAX_HANDS, max(0, observation[obs.HANDS_INDEX] * MAX_HANDS)))
+    decision.split_aces = observation[obs.SPLIT_ACES_INDEX] > 0
+    decision.legal = 0 if phase == BETTING else INSURANCE_MOVES if phase == INSURING else moves
+    return True
+
+
+@inlined
+def _narrow_mask(mask: Array, decision: Record) -> None:
+    offered = 0
+    for move in range(NUM_MOVES):
+        offered |= int(mask[move]) << move
+    first_bet = NUM_MOVES
+    while first_bet < len(mask) and not mask[first_bet]:
+        first_bet += 1
+    legal = offered & as_int64(decision.legal)
+    if not legal and not (decision.phase == BETTING and first_bet < len(mask)):
+        legal = offered & -offered if offered else int(first_bet == len(mask))  # the first action
+    decision.legal = legal
+    for move in range(NUM_MOVES):
+        mask[move] = legal >> move & 1
+    if legal:
+        for action in range(NUM_MOVES, len(mask)):
+            mask[action] = False
 
 
 @kernel

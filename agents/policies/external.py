@@ -19,9 +19,9 @@ from agents.policies.agent import (
 )
 from agents.policies.decisions import (
     bet_by_action,
-    from_observations,
     new_decisions,
     observed_rules,
+    read_observations,
     to_masks,
     to_observations,
 )
@@ -95,8 +95,8 @@ class ExternalAgent(Agent):
         given = np.asarray(observation, np.float32)
         batch, layout = np.atleast_2d(given), self._checked_layout(given)
         if action_masks is None:
-            decisions = from_observations(batch[:, : layout.shared_size], self.observed_count)
-            action_masks = to_masks(decisions, len(self.bets))
+            action_masks = self._new_masks(None, len(batch))
+            read_observations(batch, layout.shared_size, self.observed_count, action_masks)
         starts = state is None if episode_start is None else episode_start
         actions, state = self._checked_call(
             batch if layout == self.layout else self._to_own_layout(batch),
@@ -173,10 +173,10 @@ class ExternalAgent(Agent):
             raise InputError(f"{self.name} chose an action outside 0 to {masks.shape[1] - 1}")
         return actions.ravel().astype(np.int64), state
 
-    def _ask(self, observations: Array, *others: Any) -> tuple[Array, Any]:
+    def _ask(self, observations: Array, masks: Array, *others: Any) -> tuple[Array, Any]:
         for transform in self._transforms:
-            observations = transform(observations.copy())  # a transform may work in place
-        return self._call(observations, *others)
+            observations = transform(observations.copy(), masks)  # a transform may work in place
+        return self._call(observations, masks, *others)
 
     def _ask_textbook_model(
         self, observations: Array, masks: Array, *others: Any
@@ -348,11 +348,19 @@ class TorchCaller:
             else inspect.signature(module.forward).parameters
         )
         has_memory = any(isinstance(each, nn.RNNBase | nn.RNNCellBase) for each in module.modules())
-        if has_memory or len(arguments) > 1:
+        if has_memory:
             raise InputError(
                 f"{self._name} needs more than one observation, and a module is called with that "
                 "alone; give it a method predict(observations, state, episode_start, action_masks) "
                 "that returns (actions, state)"
+            )
+        has_no_forward = getattr(module.forward, "__func__", None) is nn.Module.forward
+        if has_no_forward or len(arguments) > 1:
+            cause = "has no forward" if has_no_forward else f"takes {len(arguments)} arguments"
+            raise InputError(
+                f"{self._name} {cause}, but a module is called with the observations alone; give "
+                "the network in it that scores the actions, such as its actor, or give it a "
+                "method predict(observations, action_masks) that returns the actions"
             )
         sizes = (layer.in_features for layer in module.modules() if isinstance(layer, nn.Linear))
         # A module from `torch.export` has no layers left, but it records the shape of its input.

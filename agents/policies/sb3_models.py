@@ -24,8 +24,10 @@ from bjenv.config import GameConfig
 from bjenv.engine.jit import Array
 from bjenv.envs.textbook import FLAT_OBSERVATION_SIZE
 from bjenv.game.rules import Rules
+from bjenv.wrappers import MaskInObservation
 
-Transform = Callable[[Array], Array]  # from a batch of the env's observations to a model's inputs
+# What a wrapper makes of a batch of observations, given their action masks.
+Transform = Callable[[Any, Array], Any]
 
 # The envs, and the wrappers that leave observations and actions alone. They go by name, because
 # that is all that an env in another process tells.
@@ -135,7 +137,7 @@ def _transforms(envs: Any, name: str, is_textbook: bool) -> Iterator[Transform]:
             _check_harmless(type(envs).__name__, name)
         elif envs.norm_obs:
             _check_has_data(envs, name)
-            yield envs.normalize_obs
+            yield functools.partial(_unmasked, envs.normalize_obs)
         envs = envs.venv
     _check_harmless(type(envs).__name__, name)
     if type(envs).__name__ == "SubprocVecEnv":
@@ -154,17 +156,32 @@ def _transforms(envs: Any, name: str, is_textbook: bool) -> Iterator[Transform]:
 
 
 def _wrapper_transform(wrapper: Any, name: str) -> Transform | None:
-    """Return the function of one of Gymnasium's own wrappers that needs only the observation."""
+    """Return the function of a wrapper that is known to need only the observation and the mask."""
+    if type(wrapper) is MaskInObservation:
+        return functools.partial(_with_masks, wrapper.observation_key, wrapper.mask_key)
+    is_over_mask = isinstance(wrapper.env.observation_space, spaces.Dict)
+    if is_over_mask and isinstance(wrapper, gym.ObservationWrapper):
+        raise InputError(
+            f"{name}'s env must have {type(wrapper).__name__} inside MaskInObservation"
+        )
     if type(wrapper) is wrappers.NormalizeObservation:
         _check_has_data(wrapper, name)
         return functools.partial(_normalized, wrapper.obs_rms, wrapper.epsilon)
     kinds = (wrappers.TransformObservation, wrappers.RescaleObservation, wrappers.DtypeObservation)
     if type(wrapper) in kinds:
-        return functools.partial(np.apply_along_axis, wrapper.func, 1)
+        return functools.partial(_unmasked, functools.partial(np.apply_along_axis, wrapper.func, 1))
     return None
 
 
-def _normalized(statistics: Any, epsilon: float, observations: Array) -> Array:
+def _unmasked(function: Callable[[Any], Any], observations: Any, masks: Array) -> Any:
+    return function(observations)
+
+
+def _with_masks(observation_key: str, mask_key: str, observations: Any, masks: Array) -> Any:
+    return {observation_key: observations, mask_key: masks.astype(np.int8)}
+
+
+def _normalized(statistics: Any, epsilon: float, observations: Array, masks: Array) -> Array:
     deviation = np.sqrt(statistics.var + epsilon)
     return np.array((observations - statistics.mean) / deviation, np.float32)
 

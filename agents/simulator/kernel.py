@@ -36,7 +36,7 @@ WORKSPACE = record(  # scratch space, as a kernel cannot allocate
 )
 
 
-@large_kernel("the simulator")
+@large_kernel
 def play_rounds(
     tables: Array,  # [1]
     policies: Array,  # the player's, then that of any other players

@@ -128,13 +128,13 @@ def choose_bet(policy: Record, shoe: Record, thresholds: Array, num_bets: int) -
 def choose_action(table: Record, policy: Record) -> int:
     """Return the policy's move, or its insurance decision, for the seat whose turn it is."""
     if table.phase == INSURING:
-        return INSURE if _takes_insurance(policy, table.shoe) else DECLINE
+        return INSURE if takes_insurance(policy, table.shoe) else DECLINE
     row = as_int64(current_seat(table).hands[table.active_hand].row)
-    return _choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
+    return choose_move(policy, table.shoe, row, up_card(table), as_int64(table.moves))
 
 
 @inlined
-def _takes_insurance(policy: Record, shoe: Record) -> bool:
+def takes_insurance(policy: Record, shoe: Record) -> bool:
     if policy.kind == LINEAR:
         update_features(policy, shoe)
         return _dot(policy.insurance, policy.features) > 0
@@ -146,7 +146,7 @@ def _takes_insurance(policy: Record, shoe: Record) -> bool:
 
 
 @inlined
-def _choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
+def choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> int:
     if policy.kind == CHART:
         reached = _indexes_reached(policy, shoe, row, up) if policy.index_count[row, up] else 0
         return int(policy.chart[np.uint8(reached), legal & _PLAY_MOVE_BITS, row, up])
@@ -159,8 +159,8 @@ def _choose_move(policy: Record, shoe: Record, row: int, up: int, legal: int) ->
 def best_move(policy: Record, shoe: Record, row: int, up: int, legal: int) -> tuple[int, float]:
     """Return a linear policy's move, and how much higher its value is than the next best."""
     update_features(policy, shoe)
-    choice, best_gain = STAND, 0.0
     second_gain = -9.0  # lower than any move's gain over standing
+    choice, best_gain = STAND, 0.0 if legal >> STAND & 1 else second_gain
     for move in range(HIT, PLAY_MOVES):
         if legal >> move & 1:
             gain = _dot(policy.play[row, up, move], policy.features)

@@ -71,7 +71,7 @@ ROLLOUT_STATE = record(  # scratch space, as a kernel cannot allocate
 )
 
 
-@large_kernel("the learner")
+@large_kernel
 def collect_rollouts(
     tables: Array,  # [1]
     policies: Array,  # [1]

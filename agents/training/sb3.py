@@ -33,6 +33,7 @@ from agents.training.sb3_state import layer_widths, restore_state, saved_state
 from agents.workers import Workers
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
+from bjenv.envs.core import core_of
 from bjenv.envs.observation import PHASE_OFFSET
 from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
 
@@ -61,7 +62,7 @@ class Sb3Learner:
     def _new_env(self, n_envs: int, **changes: Any) -> BlackjackVecEnv:
         game = dataclasses.replace(self.config.game, **changes)
         env = BlackjackVecEnv(n_envs, game=game, luck_free=self.config.luck_free)
-        if (control_variate := env._core.control_variate) and self._learned_values:
+        if (control_variate := core_of(env).control_variate) and self._learned_values:
             control_variate.load_state_dict(self._learned_values)
         return env
 
@@ -107,7 +108,7 @@ class Sb3Learner:
         steps_left = math.ceil((config.rounds - rounds_done) * steps_per_round) + 16 * model.n_envs
         stage = _Stage(rounds_done, config.rounds, self._schedules(), report)
         model.learn(steps_left, stage, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        if control_variate := self._env._core.control_variate:
+        if control_variate := core_of(self._env).control_variate:
             self._learned_values = control_variate.state_dict()
 
         test_rounds = (stage.rounds - rounds_done) * _TEST_FRACTION

@@ -42,21 +42,40 @@ _OPTIONS: dict[str, Any] = {
 }
 _NO_REASSOCIATION = _OPTIONS | {"fastmath": {"contract", "nsz"}}
 _COMPILE_LOCK = threading.Lock()
+_MAX_UNCOMPILED_ROWS = 32
 _MAX_UNUSED_SECONDS = 14 * 24 * 3600
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a small function that Python calls. It releases the GIL, and is cached on disk."""
-    return cast(_Function, _Kernel(function, None))
+    return cast(_Function, _Kernel(function, is_large=False))
 
 
-def large_kernel(description: str) -> Callable[[_Function], _Function]:
-    """Return a decorator like `kernel` that logs a notice, for one that is slow to compile."""
+def large_kernel(function: _Function) -> _Function:
+    """Compile as `kernel` does, and log a notice if that is the first long wait in this process."""
+    return cast(_Function, _Kernel(function, is_large=True))
 
-    def decorate(function: _Function) -> _Function:
-        return cast(_Function, _Kernel(function, description))
 
-    return decorate
+def row_kernel(function: _Function) -> _Function:
+    """Compile a loop over its first argument, whose item size must tell the types of all of them.
+
+    The first few rows run as ordinary Python, so that a short script need not wait for the
+    compiler. After that, calls skip Numba's dispatch, as with `specialize`.
+    """
+    compiled, rows = kernel(function), 0
+    entry_points: dict[int, Callable[..., Any]] = {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal rows
+        if (size := arguments[0].itemsize) not in entry_points:
+            rows += len(arguments[0])
+            if rows <= _MAX_UNCOMPILED_ROWS:
+                return _run_uncompiled(function, arguments)
+            entry_points[size] = specialize(compiled, *arguments)
+        return entry_points[size](*arguments)
+
+    return cast(_Function, call)
 
 
 def specialize(compiled: _Function, *arguments: Any) -> _Function:
@@ -104,6 +123,11 @@ def as_int64(number: Any) -> int:
 # A `range` for a loop whose iterations are independent. Without compilation it gives one slice in
 # place of all the indexes, so that NumPy runs the loop.
 elementwise: Any = range if IS_COMPILED else lambda size: [slice(size)]
+
+
+def _run_uncompiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    with np.errstate(over="ignore"):  # the random number generator relies on overflow
+        return function(*map(_with_attributes, arguments))
 
 
 def _with_attributes(value: Any) -> Any:
@@ -163,9 +187,9 @@ class _Kernel:
     cache is put in a folder that is named after a hash of bjenv and the kernel's own package.
     """
 
-    def __init__(self, function: Callable[..., Any], description: str | None) -> None:
+    def __init__(self, function: Callable[..., Any], is_large: bool) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._description = function, description
+        self._function, self._is_large = function, is_large
         root = _numba_config.CACHE_DIR or platformdirs.user_cache_dir("bjenv", appauthor=False)
         self._root = Path(root, "bjenv-kernels")
         self._sources = _digest("bjenv") + _digest(function.__module__.partition(".")[0])
@@ -173,8 +197,7 @@ class _Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         if not IS_COMPILED:
-            with np.errstate(over="ignore"):  # the random number generator relies on overflow
-                return self._function(*map(_with_attributes, arguments))
+            return _run_uncompiled(self._function, arguments)
         return self.dispatcher(arguments)(*arguments)
 
     def dispatcher(self, arguments: tuple[Any, ...]) -> Any:
@@ -182,7 +205,7 @@ class _Kernel:
         # A kernel is compiled for each set of arguments that are None, and each size of table.
         key = (getattr(arguments[0], "itemsize", 0), *[each is None for each in arguments])
         if key not in self._dispatchers:
-            with _COMPILE_LOCK, event.install_listener("numba:compile", _Notice(self._description)):
+            with _COMPILE_LOCK, event.install_listener("numba:compile", _Notice(self._is_large)):
                 if key not in self._dispatchers:
                     self._dispatchers[key] = self._compile(tuple(map(numba.typeof, arguments)))
         return self._dispatchers[key]
@@ -243,16 +266,20 @@ def _new_dispatcher(function: Callable[..., Any], cache_folder: Path) -> Any:
 
 
 class _Notice(event.Listener):
-    """Logs a line when Numba starts to compile a large kernel, and not when it loads one."""
+    """Logs a line when Numba first starts to compile a large kernel, and not when it loads one."""
 
-    def __init__(self, description: str | None) -> None:
-        self._description = description
+    _was_logged = False
+
+    def __init__(self, is_large: bool) -> None:
+        self._is_large = is_large
 
     def on_start(self, _: Any) -> None:
-        if self._description:
-            message = "Compiling %s for its first use. Later runs will start at once."
-            logging.getLogger("bjenv").warning(message, self._description)
-            self._description = None  # each function that the kernel calls starts an event too
+        if self._is_large and not _Notice._was_logged:
+            _Notice._was_logged = True
+            message = (
+                "Compiling for first use, which may take a minute. Later runs will start at once."
+            )
+            logging.getLogger("bjenv").warning(message)
 
     def on_end(self, _: Any) -> None:
         """Do nothing. `Listener` requires this method."""

@@ -9,17 +9,19 @@ import functools
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from gymnasium import spaces
 
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.config import EPISODES, GameConfig
 from bjenv.engine.jit import Array, specialize
+from bjenv.engine.redeal import redraw, sort_unseen
 from bjenv.engine.state import CHIP, FIRST_BET, MAX_CARDS, MAX_SEATS
 from bjenv.envs.control_variate import ControlVariate
 from bjenv.envs.episode import (
@@ -50,8 +52,6 @@ from bjenv.game.shoes import (
     cut_card,
     new_tables,
     python_table,
-    random_key,
-    redeal,
     stack_shoe,
     stacked_order,
 )
@@ -65,6 +65,10 @@ RENDER_FPS = 2
 INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
+# What a redealt copy of an env need not copy: its options, and what it replaces.
+_SHARED_ATTRIBUTES = {"game", "all_rules", "bets", "count", "observation_names", "spec", "metadata"}
+_SHARED_ATTRIBUTES |= {"_core", "_np_random", "_shoe_rng"}
+_IMMUTABLE_TYPES = {bool, int, float, str, type(None)}
 _NO_KEYS = np.zeros(0, np.uint64)
 _SLICES_PER_THREAD = 4  # with several, a thread that starts late does not hold up the others
 
@@ -113,7 +117,9 @@ class EnvCore:
         num_tables = checks.integer("num_envs", num_tables, 1, MAX_NUM_ENVS)
 
         self.layout = ObservationLayout(game.observe, game.show_rules)
-        self.rule_sets = _RuleSets(game.tables)
+        # A table refers to its rules by their index here. Any that resets ask for are appended.
+        self.rule_sets = game.tables
+        self._rule_records = _rule_set_records(game.tables)
         # An evaluation sets one of its own, to measure the luck and leave the rewards plain.
         self.control_variate = ControlVariate() if self.luck_free else None
         self.observation_size = len(self.layout.names)
@@ -156,7 +162,7 @@ class EnvCore:
 
     def kernel_args(self) -> tuple[Array, Array, Array | None, Array, Array | None, Array]:
         """Return the arguments with which every `advance_*` kernel begins."""
-        rule_sets = None if self.snapshots is None else self.rule_sets.records
+        rule_sets = None if self.snapshots is None else self._rule_records
         return (
             self.tables,
             self.episode_states,
@@ -179,7 +185,7 @@ class EnvCore:
         return self.rules_at(0) if len(self.game.tables) == 1 else Rules()
 
     def rules_at(self, index: int) -> Rules:
-        return self.rule_sets.rules[int(self.episode_states["rule_set"][index])]
+        return self.rule_sets[int(self.episode_states["rule_set"][index])]
 
     def parse_reset_options(
         self, options: Mapping[str, Any] | None, *caller_keys: str
@@ -203,7 +209,7 @@ class EnvCore:
             return ResetOptions(rules, {}) if rules else None
         if isinstance(cards, Iterator):  # it is read once for each number of decks
             cards = checks.take_bounded(cards, MAX_CARDS)
-        in_use = [self.rule_sets.rules[i] for i in np.unique(self.episode_states["rule_set"])]
+        in_use = [self.rule_sets[i] for i in np.unique(self.episode_states["rule_set"])]
         possible = [rules] if rules else [*self.game.tables, *in_use]
         deck_counts = {rule_set.decks for rule_set in possible}
         return ResetOptions(rules, {decks: stacked_order(decks, cards) for decks in deck_counts})
@@ -223,24 +229,34 @@ class EnvCore:
         rule_set = RANDOM_RULE_SET if len(self.game.tables) > 1 else SAME_RULE_SET
         if options.rules:
             in_use = np.delete(self.episode_states["rule_set"][:: self.seats], index)
-            rule_set = self.rule_sets.find_or_add(options.rules, in_use)
+            rule_set = self._find_or_add(options.rules, in_use)
         midway = self.game.episode == "round" and not options.stacked_shoes
         self._begin_shoes(np.array([index], np.int64), _NO_KEYS, rule_set, midway)
         if options.stacked_shoes:
             order, fixed = options.stacked_shoes[self.rules_at(index).decks]
             stack_shoe(self.tables[index]["shoe"], order, fixed)
 
-    def redeal(self, rng: np.random.Generator) -> None:
-        """Reshuffle every unseen card, and reseed all later shoes and draws of rules.
+    def redealt(self, rng: np.random.Generator, copies: int = 1) -> Self:
+        """Return a copy with every unseen card reshuffled, and new shoes and rules to come.
 
-        The rewards become plain. Luck-free ones also subtract the luck of the cards dealt so far,
-        so from the middle of a round their mean would not be an action's value.
+        A single table may have many `copies`. The rewards become plain. Luck-free ones also
+        subtract the luck of the cards dealt so far, so their mean would not be an action's value.
         """
-        self.luck_free, self.control_variate, self._entry_points = False, None, {}
-        self._configs["luck_free"] = False
-        for index, table in enumerate(self.tables):
-            redeal(table, self.rules_at(index), rng)
-            self.episode_states["rng_state"][index] = random_key(rng)
+        core = object.__new__(type(self))
+        vars(core).update(vars(self), luck_free=False, control_variate=None)
+        if self.control_variate:
+            core._entry_points = {}
+        core._configs = _repeated(self._configs, 1)
+        core._configs["luck_free"] = False
+        core.tables = copy_tables(self.tables)
+        sort_unseen(core.tables, np.zeros(256, np.int64))
+        if copies > 1:
+            core.tables = copy_tables(core.tables, copies)
+        core.episode_states = _repeated(self.episode_states, copies)
+        core.snapshots = None if self.snapshots is None else _repeated(self.snapshots, copies)
+        redraw(core.tables, rng.bit_generator.random_raw(len(core.tables)))
+        core.episode_states["rng_state"] = rng.bit_generator.random_raw(len(core.episode_states))
+        return core
 
     def checked_action(self, action: Any) -> int:
         """Return an action as an `int`, or raise if it is outside the action space."""
@@ -366,8 +382,23 @@ class EnvCore:
         configs["luck_free"] = self.luck_free
         return configs
 
+    def _find_or_add(self, rules: Rules, in_use: Array) -> int:
+        """Return the index of a rule set, which is added if it is new.
+
+        A new one replaces an unlisted one whose index is not `in_use`, so memory stays bounded.
+        """
+        known = self.rule_sets
+        if rules in known:
+            return known.index(rules)
+        index = int(np.setdiff1d(np.arange(len(self.game.tables), len(known) + 1), in_use)[0])
+        self.rule_sets = (*known[:index], rules, *known[index + 1 :])
+        records, self._rule_records = self._rule_records, np.zeros(len(self.rule_sets), RULE_SET)
+        self._rule_records[: len(records)] = records
+        self._rule_records[index] = _rule_set_records((rules,))[0]
+        return index
+
     def _begin_shoes(self, indices: Array, keys: Array, rule_set: int, midway: bool) -> None:
-        state = (self.tables, self.episode_states, self._configs, self.rule_sets.records)
+        state = (self.tables, self.episode_states, self._configs, self._rule_records)
         begin_shoes(*state, indices, keys, rule_set, midway)
 
 
@@ -400,46 +431,30 @@ class EnvOptionsMixin:
         return self._core.luck_free
 
     def _redealt_copy(self, rng: np.random.Generator) -> Self:
-        env = copy.deepcopy(self)
-        env._core.redeal(rng)
+        """Return a copy with a redealt core. It shares only what never changes."""
+        env = object.__new__(type(self))
+        for name, value in vars(self).items():
+            is_shared = name in _SHARED_ATTRIBUTES or type(value) in _IMMUTABLE_TYPES
+            vars(env)[name] = value if is_shared else _own_copy(value, rng)
+        env._core = self._core.redealt(rng)
         return env
 
 
-class _RuleSets:
-    """The rule sets that an env's tables may use. A table refers to one by its index."""
+def core_of(env: EnvOptionsMixin) -> EnvCore:
+    """Return the state behind an env, hidden cards included. For internal use."""
+    return env._core
 
-    def __init__(self, listed: Sequence[Rules]) -> None:
-        self._num_listed = len(listed)
-        self.rules = list(listed)  # any that resets ask for are appended
-        self.records = np.zeros(len(listed), RULE_SET)
-        for index in range(len(listed)):
-            self._write_records(index)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_owned_arrays(state))
-
-    def find_or_add(self, rules: Rules, in_use: Array) -> int:
-        """Return the index of a rule set, which is added if it is new.
-
-        A new one replaces an unlisted one whose index is not `in_use`, so memory stays bounded.
-        """
-        if rules in self.rules:
-            return self.rules.index(rules)
-        candidates = np.arange(self._num_listed, len(self.rules) + 1)
-        index = int(np.setdiff1d(candidates, in_use)[0])
-        if index == len(self.rules):
-            self.rules.append(rules)
-            self.records = _append_blank(self.records)
-        self.rules[index] = rules
-        self._write_records(index)
-        return index
-
-    def _write_records(self, index: int) -> None:
-        rules, record = self.rules[index], self.records[index]
+@functools.lru_cache(maxsize=8)
+def _rule_set_records(rule_sets: tuple[Rules, ...]) -> Array:
+    """Return a `RULE_SET` for each. Envs share the array, so it must not be changed."""
+    records = np.zeros(len(rule_sets), RULE_SET)
+    for record, rules in zip(records, rule_sets, strict=True):
         record["rules"] = rules_record(rules)
         record["shoe_size"] = 52 * rules.decks
         record["cut"] = cut_card(rules)
         record["encoded"] = encode_rules(rules)
+    return records
 
 
 def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
@@ -460,10 +475,20 @@ def _owned_arrays(state: dict[str, Any]) -> dict[str, Any]:
     return owned
 
 
-def _append_blank(records: Array) -> Array:
-    extended = np.zeros(len(records) + 1, records.dtype)
-    extended[:-1] = records
-    return extended
+def _repeated(records: Array, copies: int) -> Array:
+    """Return a new array of these records, repeated. NumPy would copy one field at a time."""
+    return np.frombuffer(bytearray(records.tobytes()) * copies, records.dtype)
+
+
+def _own_copy(value: Any, rng: np.random.Generator) -> Any:
+    """Return a deep copy. A `Box` or a `Discrete` shares its bounds, and samples by `rng`."""
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    if type(value) not in (spaces.Box, spaces.Discrete):
+        return copy.deepcopy(value)
+    space = object.__new__(type(value))
+    vars(space).update(vars(value), _np_random=rng)
+    return space
 
 
 def _run_in_threads(work: Callable[[int, int, int], None], size: int, threads: int) -> None:

@@ -121,7 +121,7 @@ class Outputs(NamedTuple):
         )
 
 
-@large_kernel("the vector env")
+@large_kernel
 def advance_all(
     tables: Array,  # [env]
     states: Array,  # [env]
@@ -175,7 +175,7 @@ def advance_all(
             _observe_shoe(tables[index], config, outputs, index)
 
 
-@large_kernel("the env")
+@large_kernel
 def advance_one(
     tables: Array,  # [1], as are the next three
     states: Array,
@@ -206,7 +206,7 @@ def advance_one(
     return reward, state.terminated, state.truncated, table.phase, running, true, state.illegal
 
 
-@large_kernel("the multi-seat env")
+@large_kernel
 def advance_seats(
     tables: Array,  # [1]
     states: Array,  # [seat]

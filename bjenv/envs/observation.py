@@ -120,7 +120,7 @@ class ObservationLayout:
     def names(self) -> tuple[str, ...]:
         return NAMES_BY_OBSERVE[self.observe] + (RULE_NAMES if self.show_rules else ())
 
-    @property
+    @functools.cached_property
     def shared_size(self) -> int:
         """The number of leading entries that are the same as in the default observation."""
         return SIZES["hand" if self.observe == "cards" else self.observe]

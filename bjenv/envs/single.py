@@ -1,16 +1,19 @@
 """The Gymnasium env behind `bjenv/Blackjack-v1` and the tasks' ids."""
 
-import copy
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, overload
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils import seeding
 
+from bjenv import checks
+from bjenv.checks import InputError
 from bjenv.engine.jit import Array, specialize
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import MAX_NUM_ENVS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_one
+from bjenv.envs.vector import BlackjackVectorEnv
 from bjenv.game.counting import CountLike
 from bjenv.game.money import DEFAULT_BETS
 from bjenv.game.rules import RulesLike
@@ -110,6 +113,11 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         risk_aversion: float = 0.0,
         version: int = 1,
     ) -> None:
+        if isinstance(rules, Mapping) and rules.keys() & inspect.signature(BlackjackEnv).parameters:
+            raise InputError(
+                "the env takes its options as keywords, and this dict was given as its rules; in "
+                "RLlib, give the id bjenv:bjenv/Blackjack-v1, or register a function that makes it"
+            )
         core = EnvCore.of(
             1,
             1,
@@ -194,7 +202,13 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         """Return the cards, the chips and the count, as the player sees them."""
         return self._core.view(0)
 
-    def redealt(self, seed: int | None = None) -> Self:
+    @overload
+    def redealt(self, seed: int | None = None) -> Self: ...
+
+    @overload
+    def redealt(self, seed: int | None = None, *, num_envs: int) -> BlackjackVectorEnv: ...
+
+    def redealt(self, seed: int | None = None, *, num_envs: int | None = None) -> Any:
         """Return a copy for planning, in which every card that the player has not seen is redealt.
 
         A deep copy keeps the true hole card and the order of the shoe, so a search on it sees the
@@ -203,12 +217,19 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
 
         Args:
             seed: The seed for the copy's cards. By default, each copy gets different cards.
+            num_envs: For a vector env of this many copies, each redealt separately. It needs no
+                reset: its first step takes the actions for this moment.
         """
-        env = copy.deepcopy(self)
-        env._np_random, env._np_random_seed = seeding.np_random(seed)
-        env._core.redeal(env.np_random)
+        rng, seed = seeding.np_random(seed)
+        if num_envs is not None:
+            copies = checks.integer("num_envs", num_envs, 1, MAX_NUM_ENVS)
+            return BlackjackVectorEnv._under_way(
+                self._core.redealt(rng, copies), self.action_masks(), self._ended, rng
+            )
+        env = self._redealt_copy(rng)
+        env._np_random, env._np_random_seed = rng, seed
         if self._shoe_rng is not None:
-            env._shoe_rng = env.np_random
+            env._shoe_rng = rng
         return env
 
     def render(self) -> Any:

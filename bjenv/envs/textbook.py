@@ -72,19 +72,21 @@ class TextbookEnv(gym.Env[Any, Any]):
         self.sab = checks.boolean("sab", sab)
         self.observation_space = spaces.Tuple(map(spaces.Discrete, _OBSERVATION_SIZES))
         self.action_space = spaces.Discrete(2)
-        hands = [
-            *((total, HARD) for total in range(4, 32)),
-            *((total, SOFT) for total in range(12, 22)),
-            (21, NATURAL),
-        ]
-        states = [(total, up, kind) for total, kind in hands for up in _CARD_PROBABILITIES]
-        self.P = {
-            state: {STICK: self._stick_transitions(state), HIT: _hit_transitions(state)}
-            for state in states
-        }
-        self.starts = _start_probabilities()
         self._state: State | None = None
         self._result: float | None = None  # the last reward, once the episode has ended
+
+    @functools.cached_property
+    def P(self) -> dict[State, dict[int, list[Transition]]]:
+        """This env's own copy of the model."""
+        return {
+            state: {action: list(each) for action, each in actions.items()}
+            for state, actions in _model(self.natural, self.sab).items()
+        }
+
+    @functools.cached_property
+    def starts(self) -> dict[State, float]:
+        """The probability of each starting state."""
+        return _start_probabilities()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -93,10 +95,7 @@ class TextbookEnv(gym.Env[Any, Any]):
 
         An unknown option, or a state that is impossible or bust, raises `ValueError`.
         """
-        options = options or {}
-        for key in options:
-            checks.one_of("an option of reset", key, ["state"])
-        start = None if options.get("state") is None else self._checked_state(options["state"])
+        start = self.start_state(options)
         super().reset(seed=seed)
         self._state, self._result = start or self._deal(), None
         if self.render_mode == "human":
@@ -139,7 +138,12 @@ class TextbookEnv(gym.Env[Any, Any]):
                 return transition
         return transitions[-1]  # the probabilities may add up to just under 1
 
-    def _checked_state(self, given: Any) -> State:
+    def start_state(self, options: dict[str, Any] | None) -> State | None:
+        """Check the `options` of a reset, and return the state that they give, if any."""
+        for key in options or {}:
+            checks.one_of("an option of reset", key, ["state"])
+        if (given := (options or {}).get("state")) is None:
+            return None
         for state in self.P:
             if state[0] <= 21 and hasattr(given, "__iter__") and tuple(given) == state:
                 return state
@@ -148,27 +152,42 @@ class TextbookEnv(gym.Env[Any, Any]):
             f"ace; 1 to 10; and 0 or 1, or 2 for a natural; not {checks.short_repr(given)}"
         )
 
-    def _stick_transitions(self, state: State) -> list[Transition]:
-        total, up, kind = state
-        if total > 21:
-            return [(1.0, state, 0.0, True)]
-        p_by_reward: dict[float, float] = defaultdict(float)
-        for hole, p_hole in _CARD_PROBABILITIES.items():
-            dealer_total, dealer_kind = _two_card_hand(up, hole)
-            for final, p_final in _dealer_final_totals(dealer_total, dealer_kind != HARD).items():
-                reward = 1.0 if final > 21 else float((total > final) - (total < final))
-                if kind == NATURAL and self.sab and dealer_kind != NATURAL:
-                    reward = 1.0
-                elif kind == NATURAL and self.natural and not self.sab and reward == 1:
-                    reward = 1.5
-                p_by_reward[reward] += p_hole * p_final
-        return [(p, state, reward, True) for reward, p in sorted(p_by_reward.items())]
-
 
 def flat_observations(*entries: NDArray[Any]) -> NDArray[np.float32]:
     """Return what `FlattenObservation` makes of arrays of totals, up cards and usable aces."""
     pairs = zip(_OBSERVATION_SIZES, entries, strict=True)
     return np.hstack([np.eye(size, dtype=np.float32)[entry] for size, entry in pairs])
+
+
+@functools.cache
+def _model(natural: bool, sab: bool) -> dict[State, dict[int, list[Transition]]]:
+    hands = [
+        *((total, HARD) for total in range(4, 32)),
+        *((total, SOFT) for total in range(12, 22)),
+        (21, NATURAL),
+    ]
+    states = [(total, up, kind) for total, kind in hands for up in _CARD_PROBABILITIES]
+    return {
+        state: {STICK: _stick_transitions(state, natural, sab), HIT: _hit_transitions(state)}
+        for state in states
+    }
+
+
+def _stick_transitions(state: State, natural: bool, sab: bool) -> list[Transition]:
+    total, up, kind = state
+    if total > 21:
+        return [(1.0, state, 0.0, True)]
+    p_by_reward: dict[float, float] = defaultdict(float)
+    for hole, p_hole in _CARD_PROBABILITIES.items():
+        dealer_total, dealer_kind = _two_card_hand(up, hole)
+        for final, p_final in _dealer_final_totals(dealer_total, dealer_kind != HARD).items():
+            reward = 1.0 if final > 21 else float((total > final) - (total < final))
+            if kind == NATURAL and sab and dealer_kind != NATURAL:
+                reward = 1.0
+            elif kind == NATURAL and natural and not sab and reward == 1:
+                reward = 1.5
+            p_by_reward[reward] += p_hole * p_final
+    return [(p, state, reward, True) for reward, p in sorted(p_by_reward.items())]
 
 
 def _hit_transitions(state: State) -> list[Transition]:

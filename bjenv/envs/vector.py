@@ -64,7 +64,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
     """Many copies of `BlackjackEnv`, stepped in one compiled call.
 
     Given a seed for each env, it equals a `SyncVectorEnv` of them step for step, in every autoreset
-    mode, except that `infos["final_obs"]` is one array of numbers.
+    mode, except that `infos["final_obs"]` is one array of numbers and luck-free values are shared.
 
     Args:
         num_envs: The number of envs. Each has its own table and shoe.
@@ -104,7 +104,25 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        core = EnvCore.of(num_envs, 1, **options)
+        self._start(EnvCore.of(num_envs, 1, **options), autoreset_mode, max_episode_steps, threads)
+
+    @classmethod
+    def _under_way(cls, core: EnvCore, mask: Array, ended: bool, rng: np.random.Generator) -> Self:
+        """Return envs that go on from the moment that all the tables of a core are at."""
+        envs = object.__new__(cls)
+        envs._start(core, AutoresetMode.NEXT_STEP, None, 1)
+        envs._np_random = envs._shoe_rng = rng
+        envs._masks[:], envs._ended[:], envs._needs_reseed[:] = mask, ended, False
+        envs._started = True
+        return envs
+
+    def _start(
+        self,
+        core: EnvCore,
+        autoreset_mode: AutoresetMode | str,
+        max_episode_steps: int | None,
+        threads: int,
+    ) -> None:
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
         self.num_envs = len(core.tables)
@@ -115,15 +133,32 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             core.limit_episode_steps(min(self.max_episode_steps, 2**62))
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = core.render_mode
-        self.single_observation_space = core.layout.space()
-        self.single_action_space = gym.spaces.Discrete(core.num_actions)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._started = False
         self._ended = np.zeros(self.num_envs, bool)
         self._masks = np.zeros((self.num_envs, core.num_actions), np.int8)
         self._shoe_rng: np.random.Generator | None = None  # `np_random` at the last reset
         self._needs_reseed = np.ones(self.num_envs, bool)
+
+    # The spaces are built on first use. For many envs, that takes longer than a whole search.
+    @functools.cached_property
+    def single_observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
+        """The observation space of one env."""
+        return self._core.layout.space()
+
+    @functools.cached_property
+    def single_action_space(self) -> gym.Space[Any]:  # type: ignore[override]
+        """The action space of one env."""
+        return gym.spaces.Discrete(self._core.num_actions)
+
+    @functools.cached_property
+    def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
+        """The space of a batch of observations."""
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> gym.Space[Any]:  # type: ignore[override]
+        """The space of a batch of actions."""
+        return batch_space(self.single_action_space, self.num_envs)
 
     def reset(
         self,

@@ -1,6 +1,5 @@
-"""Building the engine's tables, estimating a shoe's length, and stacking or redealing it."""
+"""Building the engine's tables, estimating a shoe's length, and stacking it."""
 
-import functools
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from bjenv.checks import InputError, take_bounded
-from bjenv.engine import rulebook
-from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.shoe import NEW_CARDS
-from bjenv.engine.state import CACHE_LINE, MULTI_SEAT_TABLE, PLAYING, SINGLE_SEAT_TABLE
+from bjenv.engine.state import CACHE_LINE, MAX_SEATS, MULTI_SEAT_TABLE, SINGLE_SEAT_TABLE
 from bjenv.game.cards import Card, CardsLike, decode, parse_cards
-from bjenv.game.rules import Rules, rules_namespace, rules_record
+from bjenv.game.rules import Rules, rules_record
 
 CARDS_PER_ROUND = 5.4  # the average for one seat and the dealer
 _TEN_VALUES = [Card(rank) for rank in ("10", "J", "Q", "K")]
-_structure_type: Any = functools.cache(np.ctypeslib.as_ctypes_type)
+_STRUCTURES: dict[int, Any] = {
+    dtype.itemsize: np.ctypeslib.as_ctypes_type(dtype)  # type: ignore[arg-type]
+    for dtype in (SINGLE_SEAT_TABLE, MULTI_SEAT_TABLE)
+}
 
 
 def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
@@ -32,10 +32,12 @@ def new_tables(rules: Rules, count: int = 1, seats: int = 1) -> Array:
     return tables
 
 
-def copy_tables(tables: Array) -> Array:
-    """Return a writable copy of tables, such as unpickled ones, as `new_tables` would make it."""
-    copy = _aligned_tables(len(tables), tables["seats"].shape[1])
-    copy[:] = tables
+def copy_tables(tables: Array, count: int | None = None) -> Array:
+    """Return a writable copy of tables, such as unpickled ones, or `count` copies of one table."""
+    seats = 1 if tables.itemsize == SINGLE_SEAT_TABLE.itemsize else MAX_SEATS
+    copy = _aligned_tables(count or len(tables), seats, np.empty)
+    # NumPy would copy the records one field at a time.
+    copy.view(np.uint8).reshape(len(copy), -1)[:] = tables.view(np.uint8).reshape(len(tables), -1)
     return copy
 
 
@@ -44,7 +46,8 @@ def python_table(tables: Array, index: int = 0) -> Record:
 
     Python reads and writes its fields as attributes, several times faster than a NumPy record's.
     """
-    return _structure_type(tables.dtype).from_buffer(tables, index * tables.itemsize)
+    size = tables.itemsize
+    return _STRUCTURES[size].from_buffer(tables.view(np.uint8), index * size)
 
 
 def cut_card(rules: Rules) -> int:
@@ -99,35 +102,12 @@ def stack_shoe(shoe: Record, order: list[int], fixed: int) -> None:
     shoe["ready"] = fixed
 
 
-def redeal(table: Record, rules: Rules, rng: np.random.Generator) -> None:
-    """Reshuffle all that the players have not seen, including the hole card.
-
-    The cards to come then depend only on `rng` and on the cards seen.
-    """
-    shoe = table["shoe"]
-    cards, dealt, end = shoe["cards"], int(shoe["dealt"]), int(shoe["end"])
-    undealt = np.sort(cards[dealt:end])  # sorting erases the old order
-    seats_in_play = np.count_nonzero(table["seats"]["hand_count"])
-    hole_index = int(shoe["round_start"]) + 2 * seats_in_play + 1
-    # If the shoe ran out after the hole card was dealt, it was the only unseen card, so is known.
-    hole_is_known = hole_index < shoe["size"] < end
-    if table["hole"] and not hole_is_known:
-        pool = np.sort(np.append(undealt, table["hole"]))
-        chosen = rng.choice(np.flatnonzero(pool & VALUE_BITS != _ruled_out_by_peek(table, rules)))
-        table["hole"] = cards[hole_index] = pool[chosen]
-        undealt = np.delete(pool, chosen)
-    cards[dealt:end] = undealt
-    shoe["ready"] = dealt  # the engine shuffles from here as it deals
-    shoe["key"] = random_key(rng)
-    shoe["rng_state"] = random_key(rng)
-
-
-def _aligned_tables(count: int, seats: int) -> Array:
-    """Return zeroed tables, each of which starts at the start of a cache line."""
+def _aligned_tables(count: int, seats: int, allocate: Any = np.zeros) -> Array:
+    """Return new tables, each of which starts at the start of a cache line."""
     dtype = SINGLE_SEAT_TABLE if seats == 1 else MULTI_SEAT_TABLE
     size = count * dtype.itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
+    memory: Array = allocate(size + CACHE_LINE, np.uint8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE
     return memory[start : start + size].view(dtype)
 
 
@@ -147,11 +127,3 @@ def _first_available(remaining: Counter[int], options: Sequence[Card]) -> list[i
         if codes:
             return codes
     return []
-
-
-def _ruled_out_by_peek(table: Record, rules: Rules) -> int:
-    """Return the value that a peek has shown the hole card not to have, or 0."""
-    if table["phase"] != PLAYING:
-        return 0
-    up = int(table["dealer"]["cards"][0]) & VALUE_BITS
-    return rulebook.peeked_card(rules_namespace(rules), up)

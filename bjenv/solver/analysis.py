@@ -19,7 +19,7 @@ from bjenv.engine.rulebook import NATURAL, SURRENDERED
 from bjenv.engine.state import CHIP, DOUBLE, HIT, PLAY_MOVES, SPLIT, STAND, SURRENDER
 from bjenv.game import rule_queries
 from bjenv.game.cards import Card
-from bjenv.game.rules import Rules, rules_record
+from bjenv.game.rules import Rules, rules_namespace, rules_record
 from bjenv.solver.kernels import WORKSPACE, all_hands, dealer_tree, value_hands
 
 _KERNEL_MOVES = 1 << STAND | 1 << HIT | 1 << DOUBLE  # the moves that the kernels value
@@ -50,8 +50,9 @@ class Analysis:
         self.values = np.zeros((len(self.hands), DOUBLE + 1))  # [hand, move]
         self._record = rules_record(rules)
         self._tree = dealer_tree(rules, up)
-        self._natural_card = rulebook.natural_card(self._record, up)
-        self._refund_card = rulebook.refund_card(self._record, up)
+        readable = rules_namespace(rules)
+        self._natural_card = rulebook.natural_card(readable, up)
+        self._refund_card = rulebook.refund_card(readable, up)
         self._work = np.zeros(1, WORKSPACE)
         self._split_moves: dict[bool, Array] = {}  # by whether aces were split
 

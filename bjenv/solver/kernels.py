@@ -106,7 +106,7 @@ def dealer_pass_single(tree: Array, workspaces: Array) -> None:
     _dealer_pass(tree, workspaces[0], 1)
 
 
-@large_kernel("the solver")
+@large_kernel
 def value_hands(
     hands: Array,
     tree: Array,

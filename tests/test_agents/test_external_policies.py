@@ -357,7 +357,6 @@ def test_an_object_reference_works_in_every_command(bjenv, user_file, tmp_path):
     [
         ("my agents.py", "say which object"),
         ("my agents.py:timmid", "did you mean 'timid'"),
-        ("my agents.py:lstm", "from its memory"),
         ("my agents.py:LIMIT", "an agent must be"),
         ("nowhere.py:x", "no such file"),
         ("no_such_module:x", "cannot import"),

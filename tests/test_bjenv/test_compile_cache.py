@@ -13,7 +13,7 @@ CALLER = """
 from bjenv.engine.jit import large_kernel
 from toy.far.callee import half
 
-@large_kernel("the toy")
+@large_kernel
 def answer(factor):
     return factor * half()
 """
@@ -26,7 +26,7 @@ def half():
     return constants.HALF
 """
 SCRIPT = "from toy.near.caller import answer; print(answer(2))"
-NOTICE = "Compiling the toy for its first use. Later runs will start at once.\n"
+NOTICE = "Compiling for first use, which may take a minute. Later runs will start at once.\n"
 
 
 @pytest.fixture

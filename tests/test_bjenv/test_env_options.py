@@ -183,7 +183,7 @@ def test_rules_given_to_reset_hold_until_a_seeded_reset():
     assert env.rules.decks == 1
     for percent in range(50):
         env.reset(options={"rules": f"{percent}%"})
-    assert len(env._core.rule_sets.records) == 2
+    assert len(env._core.rule_sets) == 2
     env.reset(seed=0)
     assert env.rules == Rules()
 

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
@@ -72,6 +73,47 @@ def test_outcomes_are_distributed_as_in_gymnasiums_env(options):
         (ours[cell] - theirs[cell]) ** 2 / (ours[cell] + theirs[cell]) for cell in cells
     )
     assert chi_square < len(cells) + 4 * math.sqrt(2 * len(cells))
+
+
+@pytest.mark.parametrize("options", [{}, {"sab": False, "natural": True}], ids=str)
+def test_the_vector_env_samples_the_model(options):
+    """The chi-square statistic of its deals and steps is within 4 standard errors of its mean."""
+    envs, game = gym.make_vec(TEXTBOOK, 50_000, **options), bjenv.TextbookEnv(**options)
+    actions = np.arange(50_000) % 2
+    observations, _ = envs.reset(seed=0)
+    assert observations in envs.observation_space
+    expected = Counter()
+    for state, p in game.starts.items():
+        for action, transitions in game.P[state].items():
+            for q, (total, up, kind), reward, ended in transitions:
+                key = state[0], action, total, up, min(kind, 1), reward, ended
+                expected[key] += 25_000 * p * q
+    after, rewards, terminated, _, _ = envs.step(actions)
+    seen = Counter(zip(observations[0], actions, *after, rewards, terminated, strict=True))
+    assert seen.keys() <= expected.keys()
+    terms = [(seen[key] - mean) ** 2 / mean for key, mean in expected.items() if mean > 5]
+    assert abs(sum(terms) - len(terms)) < 4 * math.sqrt(2 * len(terms))
+
+    (totals, _, _), rewards, ended_again, _, _ = envs.step(actions)
+    assert not rewards[terminated].any()
+    assert not ended_again[terminated].any()
+    assert totals[terminated].max() == 21
+
+
+def test_the_vector_envs_seeds_options_and_refusals():
+    envs = gym.make_vec(TEXTBOOK, 100)
+    with pytest.raises(gym.error.ResetNeeded):
+        envs.step(np.zeros(100, int))
+    first, again, other = (np.array(envs.reset(seed=seed)[0]) for seed in (0, 0, 1))
+    assert ((first == again).all(), (first[:, 1:] == other[:, :-1]).all()) == (True, False)
+    assert (np.transpose(envs.reset(options={"state": (13, 2, 1)})[0]) == (13, 2, 1)).all()
+    for actions in (np.full(100, 2), np.full(100, -1), np.zeros(100), [0]):
+        with pytest.raises(ValueError, match="100 actions"):
+            envs.step(actions)
+    with pytest.raises(ValueError, match="vectorization_mode='sync'"):
+        gym.make_vec(TEXTBOOK, 2, render_mode="ansi")
+    with pytest.raises(ValueError, match="vectorization_mode='sync'"):
+        envs.reset(seed=list(range(100)))
 
 
 def test_a_start_state_and_bad_input():

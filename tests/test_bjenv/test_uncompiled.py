@@ -31,6 +31,13 @@ for _ in range(50):
     observations, rewards, *_ = envs.step((rng.random((5, 15)) * envs.action_masks()).argmax(1))
     print(observations.round(3).tolist(), rewards)
 
+copies = envs.redealt(0), env.redealt(0, num_envs=40), gym.make_vec("bjenv/Textbook-v0", 40)
+copies[2].reset(seed=0)
+for _ in range(8):
+    print([each.step(np.zeros(each.num_envs, int))[1].tolist() for each in copies])
+advisor = agents.load("advisor")
+print(advisor.predict(np.tile(observations, (8, 1)))[0])
+
 env = multiseat.env(3)
 env.reset(seed=0)
 for _ in env.agent_iter():

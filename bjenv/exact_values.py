@@ -1,0 +1,88 @@
+"""The solver's values for the decision that an env is waiting for."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from bjenv import checks
+from bjenv.checks import InputError
+from bjenv.engine.hands import VALUE_BITS
+from bjenv.engine.jit import Array, Record
+from bjenv.engine.state import DECLINE, INSURE, INSURING, PLAYING
+from bjenv.envs.core import core_of
+from bjenv.envs.single import BlackjackEnv
+from bjenv.envs.vector import PerEnvMixin
+from bjenv.game.actions import MOVES
+from bjenv.game.rules import Rules
+from bjenv.game.shoes import python_table
+from bjenv.game.situation import Situation, count_values, full_shoe
+from bjenv.solver.analysis import TooFewCardsError, insurance_gain
+from bjenv.solver.values import situation_values, solve_hand
+
+
+def action_values(env: Any) -> Array:
+    """Return the exact value of each action that is legal in an env now.
+
+    The values use only what the player has seen. After a split, they are those of the hand in play.
+    If the unseen cards might run out during the hand, the discards are solved with them.
+
+    Args:
+        env: A blackjack env or a vector env of them, bare or in wrappers.
+
+    Returns:
+        An array shaped like the action mask. It holds the expected win per unit bet of each legal
+        move, with best play afterwards, as `solver.action_values` gives it. Insuring has
+        `solver.insurance_value`, and declining has 0. All else is NaN, bets included.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> env = gym.make("bjenv/Blackjack-v1")
+        >>> _ = env.reset(seed=0, options={"cards": "10 10 6 9"}), env.step(7)
+        >>> bjenv.action_values(env)[:3].round(2)
+        array([-0.54, -0.53, -1.07])
+    """
+    while hasattr(env, "venv"):  # Stable-Baselines3's wrappers
+        env = env.venv
+    base = getattr(env, "unwrapped", env)
+    if not isinstance(base, BlackjackEnv | PerEnvMixin):
+        if hasattr(base, "envs"):  # a `SyncVectorEnv` or a `DummyVecEnv`
+            return np.array([action_values(each) for each in base.envs])
+        given = checks.short_repr(env)
+        raise InputError(f"action_values needs bjenv's one-seat env in this process, not {given}")
+    core = core_of(base)
+    values = np.full((len(core.tables), core.num_actions), np.nan)
+    for index, phase in enumerate(core.tables["phase"].tolist()):
+        if phase in (INSURING, PLAYING):
+            for move, value in _values(core.rules_at(index), python_table(core.tables, index)):
+                values[index, move] = value
+    if isinstance(base, PerEnvMixin):
+        return values
+    return values[0, : getattr(env.action_space, "n", None)]  # `Tabular` has fewer actions
+
+
+def _values(rules: Rules, table: Record) -> list[tuple[int, float]]:
+    unseen, seat = tuple(table.shoe.unseen_by_value[1:]), table.seats[0]
+    if table.phase == INSURING:
+        gain = insurance_gain(np.array(unseen) if any(unseen) else full_shoe(rules))
+        return [(INSURE, gain), (DECLINE, 0.0)]
+    position = _cards(seat.hands[table.active_hand]), _cards(table.dealer)[0], unseen
+    try:
+        values = _solved(rules, *position, table.moves, seat.hand_count)
+    except TooFewCardsError:
+        hands = [table.dealer, *seat.hands[: seat.hand_count]]
+        on_table = count_values(value for hand in hands for value in _cards(hand))
+        situation = Situation(*position[:2], np.array(unseen), table.moves, seat.hand_count)
+        values, _ = solve_hand(rules, situation, on_table)
+    return [(MOVES.index(move), value) for move, value in values.items()]
+
+
+def _cards(hand: Record) -> tuple[int, ...]:
+    return tuple(sorted(card & VALUE_BITS for card in hand.cards[: hand.size]))
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _solved(
+    rules: Rules, hand: tuple[int, ...], up: int, unseen: tuple[int, ...], legal: int, hands: int
+) -> dict[str, float]:
+    return situation_values(rules, Situation(hand, up, np.array(unseen), legal, hands))
