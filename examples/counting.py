@@ -239,7 +239,7 @@ def main() -> None:
     draw_tags(tags, args.out)
     print(f"Wrote {WEIGHTS} and {args.out}")
     reference = shlex.quote(f"{os.path.relpath(__file__)}:lstm")
-    print(f"Play with it: python play.py --agent {reference}")
+    print(f"Play with it: python play.py --agent {reference} --rules standard")
 
 
 if __name__ == "__main__":

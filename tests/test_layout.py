@@ -1,6 +1,7 @@
 """The rules of the code's layout that import-linter cannot check. See docs/architecture.md."""
 
 import ast
+import functools
 import importlib
 import inspect
 import re
@@ -126,7 +127,13 @@ def public_callables():
                 method = getattr(member, attribute, None)
                 libraries = [c for c in member.__mro__ if not c.__module__.startswith(PACKAGES)]
                 is_own = not any(hasattr(library, attribute) for library in libraries)
-                if inspect.isroutine(method) and is_own and not attribute.startswith("_"):
+                is_property = isinstance(method, functools.cached_property)
+                if (
+                    inspect.isroutine(method)
+                    and is_own
+                    and not is_property
+                    and not attribute.startswith("_")
+                ):
                     yield f"{name}.{attribute}", method
 
 

@@ -243,9 +243,7 @@ class Policy(ABC):
     @functools.cached_property
     def _compiled(self) -> CompiledPolicy | None:
         policy = self.simulator_policy()
-        if policy is None:
-            return None
-        return CompiledPolicy(policy, np.array(self.bets, np.int64), self.bet_ramp())
+        return None if policy is None else CompiledPolicy(policy, self.bets, self.bet_ramp())
 
     def _predicted(self, decisions: Array, masks: Array, observations: Array) -> Array:
         if self._compiled:

@@ -1,7 +1,6 @@
 """`predict` for the agents that the compiled simulator can follow, by the simulator's own code."""
 
 import threading
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,17 +12,18 @@ from bjenv.engine.state import BETTING, DECLINE, FIRST_BET, INSURE, INSURING
 _LOCK = threading.Lock()  # a policy's record has scratch space, and the kernel releases the GIL
 
 
-@dataclass(frozen=True)
 class CompiledPolicy:
-    policy: Array  # one `POLICY` record
-    bets: Array  # the amount of each bet action
-    ramp: Ramp
+    """One `POLICY` record, with the amount of each bet action and the ramp that chooses one."""
+
+    def __init__(self, policy: Array, bets: tuple[int, ...], ramp: Ramp) -> None:
+        amounts = np.array(bets, np.int64), np.array(ramp.bets, np.int64)
+        self._arguments = policy, *amounts, np.array(ramp.thresholds, np.float64)
 
     def best_actions(self, decisions: Array, masks: Array) -> Array:
         """Return the actions for what `read_observations` gave."""
-        actions, ramp = np.empty(len(decisions), np.int64), self.ramp
+        actions = np.empty(len(decisions), np.int64)
         with _LOCK:
-            _choose(decisions, masks, self.policy, self.bets, ramp.bets, ramp.thresholds, actions)
+            _choose(decisions, masks, *self._arguments, actions)
         return actions
 
 

@@ -196,7 +196,8 @@ def _check_harmless(kind: str, name: str) -> None:
 
 
 def _check_has_data(normalizer: Any, name: str) -> None:
-    if normalizer.obs_rms.count < 1:
+    statistics = normalizer.obs_rms  # a dict of them, behind `MaskInObservation`
+    if next(iter(statistics.values() if isinstance(statistics, dict) else [statistics])).count < 1:
         raise InputError(
             f"{name}'s {type(normalizer).__name__} has seen no data, so it is not the one that "
             f"the model was trained behind. For VecNormalize, {_LOAD_NORMALIZER}"

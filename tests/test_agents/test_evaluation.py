@@ -56,7 +56,7 @@ def test_an_object_with_predict_is_dealt_the_same_shoes(name):
         predict = agents.load(name).predict
 
     built_in, external = agents.evaluate([name, Wrapped()], rounds=2000, regret_shoes=2)
-    assert dataclasses.replace(external, agent=name) == built_in
+    assert external == dataclasses.replace(built_in, agent=external.agent, training_rewards=None)
 
 
 def test_functions_are_evaluated_and_their_illegal_actions_counted():

@@ -53,6 +53,10 @@ def loop_return(policy, task, envs, episodes):
     """
     options = {"luck_free": True, "autoreset_mode": "SameStep", **scored_split(task)}
     env = gym.make_vec(env_id(task), envs, **options)
+    observations, _ = env.reset(seed=1)
+    for _ in range(300):  # the env learns to take the luck out
+        actions = policy.predict(observations, action_masks=env.action_masks())
+        observations, *_ = env.step(actions[0] if isinstance(actions, tuple) else actions)
     observations, _ = env.reset(seed=0)
     totals, ended = np.zeros(envs), np.zeros(envs)
     while ended.min() < episodes:

@@ -229,18 +229,8 @@ def test_one_entry_adds_an_algorithm(bjenv, monkeypatch, tmp_path):
     monkeypatch.setitem(ALGORITHMS, "a2c", Algorithm("stable_baselines3:A2C", defaults))
     out = tmp_path / "a2c.safetensors"
     monkeypatch.setattr("bjapp.cli.train._evaluate_and_report", lambda *_: None)
-    bjenv(
-        "train",
-        "--algo",
-        "a2c",
-        "--vf-coef",
-        0.3,
-        "--use-rms-prop",
-        "no",
-        "--no-luck-free",
-        "--out",
-        out,
-    )
+    flags = "--algo a2c --rounds 1000 --vf-coef 0.3 --use-rms-prop no --no-luck-free"
+    bjenv("train", *flags.split(), "--out", out)
     model = A2C.load(companion_file(out, ".zip"))
     assert type(model.policy.optimizer).__name__ == "Adam"
     assert (model.vf_coef, agents.load(out).metadata["details"]["luck_free"]) == (0.3, False)

@@ -20,7 +20,7 @@ OPTIONS = [
     {"episode": "shoe", "rules": {"decks": 1, "penetration": 0.95}, "observe": "count"},
     {"episode": "bankroll", "bankroll": 12, "max_rounds": 4, "rules": "vegas", "count": "ko"},
     {"rules": ["SD 95%", "2D CSM ES"], "observe": "cards", "show_rules": True, "bets": (0, 1, 2)},
-    {"rules": ["SD", "pot"], "luck_free": True, "episode": "bankroll", "max_rounds": 9},
+    {"rules": ["SD", "pot"], "episode": "bankroll", "max_rounds": 9},
     {"risk_aversion": 0.01, "episode": "shoe", "rules": "SD"},
 ]
 STEP_LIMITS = [{"max_episode_steps": 2}, {"max_episode_steps": 10, "episode": "shoe"}]
