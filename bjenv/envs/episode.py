@@ -15,7 +15,7 @@ from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
 from bjenv.engine.hands import current_seat, seat_count
 from bjenv.engine.intrinsics import prefetch
-from bjenv.engine.jit import Array, Record, as_int64, inlined, kernel, large_kernel, not_inlined
+from bjenv.engine.jit import Array, Record, as_int64, inlined, large_kernel, not_inlined, row_kernel
 from bjenv.engine.luck import LUCK_UNIT
 from bjenv.engine.shoe import draw, random_below, random_bits, reveal, shuffle_due
 from bjenv.engine.state import (
@@ -254,7 +254,7 @@ def advance_seats(
         outputs.flags[ILLEGAL, seat] = states[seat].illegal
 
 
-@kernel
+@row_kernel
 def begin_shoes(
     tables: Array,
     states: Array,

@@ -111,7 +111,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         """Return envs that go on from the moment that all the tables of a core are at."""
         envs = object.__new__(cls)
         envs._start(core, AutoresetMode.NEXT_STEP, None, 1)
-        envs._np_random = envs._shoe_rng = rng
+        envs.np_random = envs._shoe_rng = rng
         envs._masks[:], envs._ended[:], envs._needs_reseed[:] = mask, ended, False
         envs._started = True
         return envs

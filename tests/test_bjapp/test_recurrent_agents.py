@@ -1,11 +1,13 @@
 """A policy with a memory gives the hints or takes a seat, and sees what the env would show it."""
 
+import runpy
 import threading
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import ENV
+import torch
+from support import ENV, ROOT
 
 import agents
 from bjapp.coach.coach import Coach
@@ -55,32 +57,46 @@ def deal_the_games_shoes(env, game):
     env.unwrapped._core.tables["shoe"] = game.table._tables["shoe"]
 
 
-@pytest.mark.parametrize("options", [{"observe": "cards"}, {"show_rules": True}], ids=str)
-def test_its_hints_are_its_actions_in_the_env_on_the_same_cards(options):
-    hinting, playing = Hasher(**options), Hasher(**options)
-    game = new_game(hinting, Seat("Ann", saved_chips=10**8))
+def follow_hints(hinting, playing, **options):
+    """Play 100 rounds by the hints, check each against the env, and return the actions."""
+    game, agent = new_game(hinting, Seat("Ann", saved_chips=10**8)), agents.load(playing, RULES)
     env = gym.make(ENV, rules=RULES, episode="shoe", **options)
     deal_the_games_shoes(env, game)
     observation, info = env.reset()
-    state, shoes, is_new_shoe, moves = None, 1, True, set()
+    state, shoes, is_new_shoe, actions = None, 1, True, []
     while game.rounds < 100:
-        (action,), state = playing.predict(
-            observation[None], state, [is_new_shoe], info["action_mask"][None]
-        )
-        np.testing.assert_array_equal(hinting.shown[-1], observation)
+        action, state = agent.predict(observation, state, is_new_shoe, True, info["action_mask"])
+        actions.append(action)
         if game.view.phase == "bet":
             assert game.bet_hint(0).amount == 10 * (action - 6)
             game.bet(0, game.bet_hint(0).amount)
             game.deal()
         else:
             assert game.hint().suggestion == Action(action).name.lower()
-            moves.add(action)
             game.play(game.hint().suggestion)
         observation, _, is_new_shoe, _, info = env.step(action)
         if is_new_shoe:
             observation, info = env.reset()
             shoes += 1
-    assert (shoes > 5, len(moves)) == (True, 7)
+    assert shoes > 5
+    return actions
+
+
+@pytest.mark.parametrize("options", [{"observe": "cards"}, {"show_rules": True}], ids=str)
+def test_it_is_shown_what_the_env_shows_on_the_same_cards(options):
+    hinting, playing = Hasher(**options), Hasher(**options)
+    actions = follow_hints(hinting, playing, **options)
+    assert len(set(actions)) == 15
+    # The game has also shown it the next round's bet.
+    np.testing.assert_array_equal(hinting.shown[-len(actions) - 1 : -1], playing.shown)
+
+
+def test_the_hints_of_the_examples_lstm_are_its_actions_in_the_env():
+    torch.manual_seed(0)
+    lstm = runpy.run_path(ROOT / "examples" / "counting.py")["Counter"]()
+    for weight in (lstm.lstm.weight_ih_l0, lstm.actor[0].weight):
+        weight.data *= 20  # so that its untrained bets vary with its memory
+    assert len({action for action in follow_hints(lstm, lstm, observe="cards") if action > 6}) > 1
 
 
 @pytest.mark.parametrize("kind", [Hasher, Forgetful])
