@@ -2,7 +2,7 @@
 
     python benchmarks/tasks.py [TASK...]
 
-It takes about three CPU hours, and runs on every core. Each result is saved as soon as it is known,
+It takes about four CPU hours, and runs on every core. Each result is saved as soon as it is known,
 so the command can be stopped at any time, and repeated to go on. It needs the `train` and `plots`
 extras.
 """
