@@ -71,7 +71,7 @@ def test_counting_finds_a_count_and_its_agent_gives_hints(run_example, bjenv):
     assert number_after("Counter:", output) > -0.35
     assert Image.open("counting.png").width > 500
     command = shlex.split(output.split("Play with it: python play.py")[1])
-    assert "lstm suggests: STAND" in bjenv("play", *command, "--cards", "10 6 9 10", keys="\n")
+    assert "lstm suggests: stand" in bjenv("play", *command, "--cards", "10 6 9 10", keys="\n")
     with pytest.raises(SystemExit):  # it would replace the weights
         run_example("counting.py", "")
 

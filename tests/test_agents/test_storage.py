@@ -95,13 +95,13 @@ def test_bad_weights_files_are_refused(tmp_path):
         (LINEAR_FILE, {"curve": [[1, math.nan, 0]]}, "$.curve[0][1]"),
         (LINEAR_FILE, {"curve": [[1, 0, -1]]}, "$.curve[0][2]"),
         (NETWORK_FILE, {"details": {}}, "missing required field `activations`"),
-        (NETWORK_FILE, {"details": {"activation": "step"}}, "not 'step'"),
+        (NETWORK_FILE, {"details": {"activations": [["step", 0]] * 3}}, "not 'step'"),
         (NETWORK_FILE, {"details": {"activations": [["relu", 0]]}}, "each of 3 layers"),
         (NETWORK_FILE, {"details": {"activation": "relu", "bankroll": 0}}, "bankroll must be"),
     ],
 )
 def test_a_bad_header_is_refused_in_one_line_that_names_the_field(tmp_path, source, fields, cause):
-    header, arrays = read_archive(source, "weights", 2)
+    header, arrays = read_archive(source, "weights", 3)
     path = tmp_path / "bad.safetensors"
     write_archive(path, "weights", 2, header | fields, arrays)
     with pytest.raises(InputError) as caught:
@@ -122,7 +122,7 @@ def test_odd_values_in_the_record_of_training_are_kept(tmp_path):
 
 @given(st.sampled_from([LINEAR_FILE, NETWORK_FILE, MULTI_RULE_FILE]), st.data())
 def test_any_header_loads_or_is_refused(tmp_path, source, data):
-    header, arrays = read_archive(source, "weights", 2)
+    header, arrays = read_archive(source, "weights", 3)
     header[data.draw(st.sampled_from(list(header)))] = data.draw(json_values)
     path = tmp_path / "odd.safetensors"
     write_archive(path, "weights", 1, header, arrays)
@@ -138,7 +138,7 @@ def test_any_header_loads_or_is_refused(tmp_path, source, data):
 
 def test_weights_find_their_inputs_by_name(tmp_path):
     """The file has another order, and lacks the last entry, as all will once one is appended."""
-    header, arrays = read_archive(NETWORK_FILE, "weights", 2)
+    header, arrays = read_archive(NETWORK_FILE, "weights", 3)
     names = header["observation_names"]
     first = arrays["0.weight"]
     path = tmp_path / "a.safetensors"
@@ -159,7 +159,7 @@ def test_weights_find_their_inputs_by_name(tmp_path):
 
 
 def test_a_damaged_multi_rule_network_is_refused(tmp_path):
-    header, arrays = read_archive(MULTI_RULE_FILE, "weights", 2)
+    header, arrays = read_archive(MULTI_RULE_FILE, "weights", 3)
     path = tmp_path / "a.safetensors"
     inputs = header["details"]["inputs"]
     for details, tensors, cause in [
@@ -379,7 +379,7 @@ def test_each_of_two_unfinished_runs_is_found_again():
 
 @pytest.mark.parametrize("source", [SHIPPED / "advisor.safetensors", RELEASED / "ppo.safetensors"])
 def test_weights_refuse_a_rule_that_is_newer_than_they_are(source, tmp_path):
-    header, arrays = read_archive(source, "weights", 2)
+    header, arrays = read_archive(source, "weights", 3)
     del header["rules"]["ties"]
     path = tmp_path / "old.safetensors"
     write_archive(path, "weights", 2, header, arrays)
