@@ -172,6 +172,8 @@ def _read_hand(observation: Array, decision: Record) -> bool:
     is_valid, phase, up, moves = True, np.float32(0), np.float32(0), ONLY_STAND
     for entry in range(_FLAGS):
         is_valid &= (observation[entry] == 0) | (observation[entry] == 1)
+    for entry in range(_FLAGS, len(observation)):
+        is_valid &= abs(observation[entry]) < np.float32(np.inf)
     for each in range(SETTLED + 1):
         phase += np.float32(each) * observation[obs.PHASE_OFFSET + each]
     for value in range(1, 11):

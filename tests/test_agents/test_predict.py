@@ -69,7 +69,7 @@ def test_any_array_layout_thread_or_copy_gives_the_same_actions():
             assert (actions == expected).all()
 
 
-@pytest.mark.parametrize("entry", [0, 9, 22, 35, 55, 56, 60])
+@pytest.mark.parametrize("entry", [0, 9, 22, 23, 35, 51, 54, 55, 56, 60])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_an_observation_that_is_not_finite_is_refused(entry, value):
     observations, _ = positions()
