@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this file, and imports each name when it is first used.
 
+from . import text
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
 from .evaluation.results import CountResult, Difference, Evaluation, Outcomes
 from .evaluation.run import EvaluationInterrupted, evaluate
@@ -33,5 +34,6 @@ __all__ = [
     "export",
     "index_plays",
     "load",
+    "text",
     "train",
 ]

@@ -22,6 +22,7 @@ from typing import Any
 from agents.baselines import ExactAgent, HiLoAgent, RandomAgent
 from agents.policies.agent import Agent, RulesMismatchWarning
 from agents.policies.external import ExternalAgent, ExternalPolicy
+from agents.policies.language import TextAgent, TextPolicy
 from agents.policies.sb3_models import TrainingEnv, training_env
 from agents.policies.trained import TrainedAgent, UnknownRuleError, trained_agent
 from agents.storage.files import WEIGHTS_SUFFIX, latest_file, shipped_file
@@ -126,9 +127,9 @@ def open_agent(
         options = agent.game_options()
     elif policy.trained_in:
         options = policy.trained_in.game.table_options()
-    build_external = functools.partial(ExternalAgent, policy)
+    adapter = TextAgent if isinstance(policy.policy, TextPolicy) else ExternalAgent
     return AgentSource(
-        build_external,
+        functools.partial(adapter, policy),
         options,
         is_external=True,
         is_trained=policy.trained_in is not None,
@@ -139,6 +140,8 @@ def open_agent(
 def external_policy(policy: Any, name: str | None = None) -> ExternalPolicy:
     """Return a policy of the user's own, with its name and any env that it was trained in."""
     name = name or str(getattr(policy, "__name__", type(policy).__name__))
+    if isinstance(policy, TextPolicy):
+        return ExternalPolicy(policy, name, observe=policy.observe)
     if isinstance(policy, TabularPolicy):
         return ExternalPolicy(policy, name, TrainingEnv(policy.game))
     return ExternalPolicy(policy, name, training_env(policy, name))

@@ -9,8 +9,8 @@ from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.hands import VALUE_BITS
 from bjenv.engine.jit import Array, Record
-from bjenv.engine.state import DECLINE, INSURE, INSURING, PLAYING
-from bjenv.envs.core import core_of
+from bjenv.engine.state import INSURE, INSURING, NUM_MOVES, PLAYING
+from bjenv.envs.core import EnvCore, core_of
 from bjenv.envs.single import BlackjackEnv
 from bjenv.envs.vector import PerEnvMixin
 from bjenv.game.actions import MOVES
@@ -54,18 +54,19 @@ def action_values(env: Any) -> Array:
     values = np.full((len(core.tables), core.num_actions), np.nan)
     for index, phase in enumerate(core.tables["phase"].tolist()):
         if phase in (INSURING, PLAYING):
-            for move, value in _values(core.rules_at(index), python_table(core.tables, index)):
-                values[index, move] = value
+            values[index, :NUM_MOVES] = table_values(core, index)
     if isinstance(base, PerEnvMixin):
         return values
     return values[0, : getattr(env.action_space, "n", None)]  # `Tabular` has fewer actions
 
 
-def _values(rules: Rules, table: Record) -> list[tuple[int, float]]:
+def table_values(core: EnvCore, index: int) -> list[float]:
+    """Return the value of each of the seven moves at a table that waits for one, or NaN."""
+    rules, table = core.rules_at(index), python_table(core.tables, index)
     unseen, seat = tuple(table.shoe.unseen_by_value[1:]), table.seats[0]
     if table.phase == INSURING:
         gain = insurance_gain(np.array(unseen) if any(unseen) else full_shoe(rules))
-        return [(INSURE, gain), (DECLINE, 0.0)]
+        return [np.nan] * INSURE + [gain, 0.0]
     position = _cards(seat.hands[table.active_hand]), _cards(table.dealer)[0], unseen
     try:
         values = _solved(rules, *position, table.moves, seat.hand_count)
@@ -74,7 +75,7 @@ def _values(rules: Rules, table: Record) -> list[tuple[int, float]]:
         on_table = count_values(value for hand in hands for value in _cards(hand))
         situation = Situation(*position[:2], np.array(unseen), table.moves, seat.hand_count)
         values, _ = solve_hand(rules, situation, on_table)
-    return [(MOVES.index(move), value) for move, value in values.items()]
+    return [values.get(move, np.nan) for move in MOVES]
 
 
 def _cards(hand: Record) -> tuple[int, ...]:

@@ -2,7 +2,9 @@
 
 import functools
 import math
+import string
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -27,15 +29,18 @@ from bjenv.engine.state import (
 from bjenv.envs import observation as obs
 from bjenv.envs.core import core_of
 from bjenv.envs.single import BlackjackEnv
+from bjenv.envs.text import GameText, env_action, read_reply
 from bjenv.game import rule_queries
 from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import python_table
+from bjenv.game.table import IllegalMoveError
 
-__all__ = ["MaskInObservation", "Tabular"]
+__all__ = ["MaskInObservation", "Tabular", "Text"]
 
 _TWO_CARD_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()
 _TOTAL_AND_SOFT = np.transpose([TOTAL, SOFT]).tolist()  # [row]
+_MAX_SITUATION = 4096  # characters, enough to name every card of eight decks
 
 
 class MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -90,6 +95,68 @@ class MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
 
     def _joined(self, observation: Any, mask: Any) -> dict[str, Any]:
         return {self.observation_key: observation, self.mask_key: mask}
+
+
+class Text(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Makes the observations and the actions strings, for a language model.
+
+    An observation gives the situation and the legal actions, and nothing that the env's own lacks.
+    An action is a whole reply. Its last non-empty line must be one action and nothing else, apart
+    from case, emphasis, quotes and a full stop: `hit`, `Bet 4.` or `**Stand**`. Any other reply is
+    an illegal action.
+
+    Args:
+        env: A single blackjack env, bare or in wrappers that keep its observations and actions.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> from bjenv.wrappers import Text
+        >>> env = Text(gym.make("bjenv/Play-v0"))
+        >>> _ = env.reset(seed=0, options={"cards": "10 9 6 9"})
+        >>> env.step("Bet 1.")[0].splitlines()[:2]
+        ["Dealer's card: 9.", 'Your hand: hard 16, two cards.']
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        base = getattr(env, "unwrapped", None)
+        if not isinstance(base, BlackjackEnv) or any(
+            getattr(env, space) is not getattr(base, space)
+            for space in ("observation_space", "action_space")
+        ):
+            raise InputError("Text wraps a single blackjack env, with its own spaces")
+        gym.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        self._base_env, self._text = base, GameText(base.game)
+        longest = _MAX_SITUATION + len(", ".join(self._text.actions))
+        self.observation_space = spaces.Text(longest, charset=string.printable)
+        self.action_space = spaces.Text(_MAX_SITUATION, min_length=0, charset=string.printable)
+
+    @property
+    def instructions(self) -> str:
+        """The game, the rules in force and the form of an answer, for a system message."""
+        base = self._base_env
+        is_one_table = len(base.all_rules) == 1
+        return GameText(
+            replace(base.game, tables=(base.rules,)) if is_one_table else base.game
+        ).instructions
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._text.describe(observation, info["action_mask"]), info
+
+    def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Take the action that the reply `action` names. A string of any length is read."""
+        if not isinstance(action, str):
+            raise InputError(f"an action must be a string, not {checks.short_repr(action)}")
+        named = read_reply(action, self._text.actions)
+        if named is None and core_of(self._base_env).strict:
+            raise IllegalMoveError(f"the last line of {checks.short_repr(action)} is not an action")
+        number = env_action(named, self._base_env.action_masks())
+        observation, reward, terminated, truncated, info = self.env.step(number)
+        text = self._text.describe(observation, info["action_mask"])
+        return text, reward, terminated, truncated, info
 
 
 class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):

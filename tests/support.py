@@ -1,6 +1,7 @@
 """Constants, Hypothesis strategies and helpers that several test files share."""
 
 import contextlib
+import functools
 import json
 import lzma
 import os
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+import agents
 from agents.policies.trained import LinearAgent
 from agents.simulator.policy import FEATURES, LINEAR_SHAPES, LinearPolicy
 from agents.simulator.run import simulate
@@ -22,11 +24,14 @@ from bjapp.coach.coach import Coach
 from bjapp.coach.settings import Coaching
 from bjapp.game.game import Game, Seat, TableSettings
 from bjapp.storage.store import Store, store_path
-from bjenv import Rules
+from bjenv import PRESETS, Rules
+from bjenv.config import GameConfig
 from bjenv.engine import round as engine
+from bjenv.engine.hands import PAIR_ROWS, SOFT_ROWS
 from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
+from bjenv.game.actions import MOVES, move_bits
 from bjenv.game.counting import HI_LO
-from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule
+from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, describe_rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 ROOT = Path(__file__).parent.parent
@@ -162,3 +167,26 @@ def random_estimates(seed):
         0, LUCK_UNIT, (ESTIMATE_COUNT, 10)
     )
     return estimates
+
+
+@functools.cache
+def _basic_at(description):
+    tables = [*PRESETS.values(), "CSM", "SD 50%", *GameConfig.of("transfer", "test").tables]
+    tables += GameConfig.of("transfer").tables
+    rules = next(each for each in map(Rules.of, tables) if describe_rules(each) == description)
+    return agents.load("basic", rules)
+
+
+def basic_reply(chat):
+    """Answer a language model's chat by basic strategy, from nothing but its text."""
+    text = chat[-1]["content"]
+    legal = re.search(r"Answer with one of: (.*)\.", text)[1].split(", ")
+    if "stand" not in legal:
+        return "decline" if "decline" in legal else legal[0]
+    table = re.search(r"Table: (.*)\.", text + chat[0]["content"])[1]
+    kind, total, cards = re.search(r"Your hand: (\w+) (\d+), (.*)\.", text).groups()
+    up = re.search(r"Dealer's card: (\w+)", text)[1].replace("ace", "1")
+    row = int(total) + SOFT_ROWS * (kind == "soft")
+    if "pair" in cards:
+        row = PAIR_ROWS + (1 if kind == "soft" else int(total) // 2)
+    return MOVES[_basic_at(table).move_at(row, int(up), move_bits(legal), 0)]

@@ -92,5 +92,5 @@ def test_the_readmes_commands_run(bjenv, tmp_path, monkeypatch):
 
 def test_every_public_name_is_in_the_docs():
     text = "".join(page.read_text("utf-8") for page in PAGES)
-    modules = (bjenv, solver, wrappers, multiseat, sb3, agents)
+    modules = (bjenv, solver, wrappers, multiseat, sb3, agents, agents.text)
     assert [n for m in modules for n in m.__all__ if not re.search(rf"[`.]{n}\b", text)] == []

@@ -1,14 +1,17 @@
 """Each example learns in a short run. docs/tasks.md has the results of the full runs."""
 
+import http.server
+import json
 import re
 import runpy
 import shlex
+import threading
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import ROOT
+from support import ROOT, basic_reply
 
 import agents
 from bjenv import solver
@@ -82,3 +85,35 @@ def test_stable_baselines_learns_to_play_and_exports_its_model(run_example):
     assert re.search(r"MaskablePPO: SCORE.*hilo: SCORE", output, re.S)
     # With a fresh shoe for every round, the regret is exact. Random play has 0.4.
     assert agents.evaluate("maskable-ppo.safetensors", "CSM", rounds=2).regret < 0.008
+
+
+def test_chat_model_scores_a_served_model_and_its_client_retries(run_example, monkeypatch):
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append(request)
+            message = {"content": f"\x1b[2JThinking.\n**{basic_reply(request['messages'])}**"}
+            self.send_response(503 if request is requests[0] else 200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+
+        def log_message(self, *args):
+            pass
+
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            output = run_example("chat_model.py", f"m --url http://127.0.0.1:{server.server_port}")
+        finally:
+            server.shutdown()
+    basic = agents.evaluate("basic", task="play", rounds=200_000)
+    assert number_after("return", output) == round(basic.task_return, 4)
+    assert "   11  Dh  Dh  Dh  Dh  Dh  Dh  Dh  Dh  Dh  H " in output
+    assert "0.0% unreadable" in output
+    assert "\x1b" not in output
+    assert len({repr(each) for each in requests}) == len(requests) - 1 < 2000

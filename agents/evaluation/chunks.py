@@ -12,6 +12,7 @@ from agents.evaluation.regret import FIRST_MOVE, move_costs, record_first_moves,
 from agents.evaluation.statistics import ChunkSums, chunk_sums, combined_sums
 from agents.policies.agent import Agent
 from agents.policies.decisions import bet_by_action
+from agents.policies.language import TextAgent
 from agents.simulator.kernel import ROUND_RESULT
 from agents.simulator.run import simulate, start_shoes
 from agents.strategy.agent import basic_policy
@@ -210,6 +211,9 @@ class TableRun:
             # on, in episodes that are not counted.
             shown = np.arange(num_envs) if agent.recurrent else active
             masks = infos["action_mask"].astype(bool)
+            if isinstance(agent, TextAgent):  # it is not asked where it has no choice
+                idle = np.setdiff1d(shown, active)
+                masks[idle] &= masks[idle].cumsum(axis=1) == 1
             actions = np.full(num_envs, NO_OP, np.int64)
             actions[shown], state = agent.predict(
                 observations[shown], state, starts[shown], action_masks=masks[shown]

@@ -132,6 +132,8 @@ class Evaluation:
         by_table: For the transfer task, an `Evaluation` at each of its tables.
         training_rewards: What trained a weights file: "plain" or "luck-free" rewards, or "shaped"
             ones, which releases before 0.3 built from optimal values. Otherwise None.
+        prompts: For a language model, the number of chats that it was sent. Otherwise None.
+        unreadable_share: The share of its replies that named no action, cached ones included.
     """
 
     agent: str
@@ -165,6 +167,8 @@ class Evaluation:
     outcomes: Outcomes = dataclasses.field(default_factory=Outcomes, hash=False)
     by_table: tuple["Evaluation", ...] = ()
     training_rewards: str | None = None
+    prompts: int | None = None
+    unreadable_share: float | None = None
 
     def __repr__(self) -> str:
         if self.task:

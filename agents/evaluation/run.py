@@ -19,6 +19,7 @@ from agents.evaluation.results import Evaluation
 from agents.evaluation.statistics import Accumulator, ChunkSums
 from agents.evaluation.trips import MAX_KEPT_ROUNDS
 from agents.policies.agent import Agent
+from agents.policies.language import AskError, TextAgent
 from agents.registry import load_agents, open_agents
 from agents.simulator.run import Stream, chunk_keys
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
@@ -93,8 +94,9 @@ def evaluate(
         rules: The table's rules. Without an agent's own, the default is "standard".
         rounds: The rounds that each agent plays. The slowest agent sets the default: 5 million for
             the advisors, `basic`, `hilo`, `random` and strategy files, 300,000 for networks,
-            200,000 for your own policy and 100 for `exact`. With a bankroll, the default is at most
-            1 million, and the rounds are rounded up to whole episodes.
+            200,000 for your own policy, 500 for a language model whose prompts seldom repeat, and
+            100 for `exact`. With a bankroll, the default is at most 1 million, and the rounds are
+            rounded up to whole episodes.
         bets: The amounts that may be bet. Without an agent's own, the default is 1 to 8. A
             strategy file with a bet ramp keeps its own amounts unless this is given.
         seed: The seed of the shoes. Training never uses the same shoes, whatever its seed.
@@ -130,6 +132,7 @@ def evaluate(
     Raises:
         EvaluationInterrupted: On Ctrl-C. It holds the results so far.
         ClusterLostError: If the Dask scheduler stops. It holds the results so far.
+        agents.text.AskError: If a language model fails. It holds the results so far.
 
     Example:
         >>> hilo, basic = agents.evaluate(["hilo", "basic"], "vegas", rounds=1_000_000)
@@ -207,12 +210,15 @@ def evaluate_agents(
             own, baseline = own.by_table[table], baseline.by_table[table]
             game = dataclasses.replace(game, tables=(config.tables[table],))
         regret, error = regrets.of(index, own, table)
+        usage = agent.usage if isinstance(agent, TextAgent) and table is None else None
         return dataclasses.replace(
             own.evaluation(agent.name, game, seed, raw, baseline, trip_rounds, others),
             regret=regret,
             regret_stderr=error,
             privileged=config.task is not None and _is_privileged(agent, config),
             training_rewards=agent.training_rewards,
+            prompts=usage.prompts if usage else None,
+            unreadable_share=usage.unreadable_share if usage else None,
             by_table=tuple(result_of(index, each) for each in range(len(own.by_table))),
         )
 
@@ -222,6 +228,8 @@ def evaluate_agents(
     stop = threading.Event()
     try:
         with open_workers(workers, cluster) as pool:
+            if pool.remote and any(isinstance(agent, TextAgent) for agent in agents):
+                raise InputError("a cluster's workers cannot share a text policy's replies")
             chunk_size = _chunk_size(rounds, config)
             chunks = (
                 Chunk(
@@ -247,8 +255,8 @@ def evaluate_agents(
                 stop.set()
     except KeyboardInterrupt:
         raise EvaluationInterrupted(results_so_far()) from None
-    except ClusterLostError as lost:
-        lost.results = results_so_far()
+    except (AskError, ClusterLostError) as error:
+        error.results = results_so_far()
         raise
     return results_so_far()
 
@@ -338,14 +346,13 @@ class _Regrets:
         self._shoes = checks.integer("regret_shoes", shoes, 0, MAX_REGRET_SHOES)
         self._agents = agents
         self._tables = [agent.rules for agent in agents[0]]
-        # A function is called once for each decision, and that may be slow or cost money.
-        spares_functions = requested_shoes is None
+        spares_calls = requested_shoes is None
         share = min(self._shoes * _ROUNDS_PER_REGRET_SHOE / rounds, 1)
         # For each agent, the share of its rounds whose first move is solved. It is 0 for one that
         # is asked about every deal from some shoes instead.
         self.shares = [
             share
-            if share and ((spares_functions and agent.is_plain_function) or agent.needs_history())
+            if share and ((spares_calls and agent.pays_for_each_decision) or agent.needs_history())
             else 0
             for agent, *_ in agents
         ]

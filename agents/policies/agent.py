@@ -105,7 +105,7 @@ class Policy(ABC):
     default_rounds = 5_000_000  # the length of an evaluation, unless the caller gives one
     recurrent = False  # whether each row of a batch must stay the same env from call to call
     adapts_to_rules = True  # whether `at_table` gives an agent that plays differently
-    is_plain_function = False  # whether it is called once for each observation of a batch
+    pays_for_each_decision = False  # whether each takes a call, which may be slow or cost money
     thread_safe = True
     training_rewards: str | None = None  # as `Evaluation` describes it
 

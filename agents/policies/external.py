@@ -69,7 +69,7 @@ class ExternalAgent(Agent):
         self.source, self.game, self._call = source, game, _batch_caller(source.policy)
         self._keywords = self._call.keywords if isinstance(self._call, _PredictCaller) else set()
         self.recurrent = bool(self._keywords & _STATE_KEYWORDS)
-        self.is_plain_function = isinstance(self._call, _FunctionCaller)
+        self.pays_for_each_decision = isinstance(self._call, _FunctionCaller)
         self.avoids_illegal_actions = self._chooses_among_legal_actions()
         trained_in = source.trained_in
         self.observed_count = (trained_in.game if trained_in else game).count

@@ -11,6 +11,7 @@ from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.run import evaluate_agents
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
+from agents.policies.language import AskError
 from agents.registry import NAMES, AgentSource, is_object_reference, load_agents, open_agents
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import is_strategy_file
@@ -33,7 +34,7 @@ _SIGNATURES = dict.fromkeys((".html", ".htm"), options.REPORT_SIGNATURE)
 
 _Setup = tuple[list[Agent], GameConfig]  # the agents and the game, for one rule set
 _Run = tuple[list[Agent], list[Evaluation]]  # the agents and their results, for one rule set
-_EarlyStop = agents.EvaluationInterrupted | agents.ClusterLostError
+_EarlyStop = agents.EvaluationInterrupted | agents.ClusterLostError | AskError
 
 
 def run(args: Namespace) -> int:
@@ -75,8 +76,8 @@ def run(args: Namespace) -> int:
     if not early_stop:
         return 0
     so_far = "; these are the figures so far" if results else ""
-    if isinstance(early_stop, agents.ClusterLostError):
-        raise agents.ClusterLostError(f"{early_stop}{so_far}")
+    if isinstance(early_stop, OSError):
+        raise OSError(f"{early_stop}{so_far}")
     console.note(f"Interrupted{so_far}.")
     return INTERRUPTED
 
@@ -128,7 +129,7 @@ def _evaluate_all(
                     trip_rounds=trip_rounds,
                     progress=_labelled(bar, label),
                 )
-            except (agents.EvaluationInterrupted, agents.ClusterLostError) as error:
+            except (agents.EvaluationInterrupted, agents.ClusterLostError, AskError) as error:
                 if error.results:
                     runs.append((policies[: len(error.results)], error.results))
                 return runs, error

@@ -14,6 +14,7 @@ from pathlib import Path
 import agents
 from agents import Agent, Chart
 from agents.evaluation.charts import DECISION_ORDER, SECTIONS, chart_for_shoe, inferred_strategy
+from agents.policies.language import TextAgent
 from agents.storage.files import write_csv
 from agents.strategy.agent import StrategyAgent
 from agents.strategy.files import counting_settings
@@ -114,7 +115,10 @@ def strategy_card(
     rules = agent.rules
     legend = _legend(rules)
     written = _written_strategy(agent, count)
-    strategy = written or inferred_strategy(agent, count)
+    if isinstance(agent, TextAgent):  # finding its index plays would take thousands of prompts
+        strategy = Strategy()
+    else:
+        strategy = written or inferred_strategy(agent, count)
     if written and true_count is None:
         title = "Basic strategy" if agent.name == "basic" else agent.name
         if strategy.deviations:

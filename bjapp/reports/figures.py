@@ -75,6 +75,10 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
         for percentile in (5, 50, 95):
             cells = (f"{np.percentile(r.final_chips, percentile):,.1f}" for r in results)
             rows.append([f"Final chips, {percentile}th percentile", *cells])
+    if any(r.prompts is not None for r in results):
+        rows.append(["Prompts", *("" if r.prompts is None else f"{r.prompts:,}" for r in results)])
+        shares = (r.unreadable_share for r in results)
+        rows.append(["Unreadable replies", *("" if s is None else f"{s:.1%}" for s in shares)])
     if any(r.illegal_actions for r in results):
         rows.append(["Illegal actions", *(f"{r.illegal_actions:,}" for r in results)])
     return rows

@@ -37,6 +37,8 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_identical_results(tmp_pa
     assert run(workers=2) == expected
     with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
         assert weights(cluster=client) == weights(workers=1)
+        with pytest.raises(ValueError, match="cannot share a text policy's replies"):
+            agents.evaluate(agents.text.policy(list), cluster=client)
         multi_rule_weights = functools.partial(weights, "any", observe="count")
         assert multi_rule_weights(cluster=client) == multi_rule_weights(workers=1)
         workers = list(client.run(os.getpid).values())
