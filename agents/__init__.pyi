@@ -4,6 +4,7 @@ from . import text
 from .evaluation.charts import Chart, IndexPlay, chart, index_plays
 from .evaluation.results import CountResult, Difference, Evaluation, Outcomes
 from .evaluation.run import EvaluationInterrupted, evaluate
+from .evaluation.trips import Trip
 from .policies.agent import Advice, Agent, RulesMismatchWarning
 from .policies.trained import TrainedAgent
 from .registry import NAMES, load
@@ -29,6 +30,7 @@ __all__ = [
     "TrainedAgent",
     "Training",
     "TrainingInterrupted",
+    "Trip",
     "chart",
     "evaluate",
     "export",

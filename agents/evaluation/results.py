@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.evaluation.trips import TripModel
+from agents.evaluation.systems import BettingSystem
+from agents.evaluation.trips import Trip, TripModel
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.game.money import smallest_nonzero_bet
@@ -28,7 +29,7 @@ class CountResult:
         rounds: The number of such rounds, including those that were sat out.
         edge: The mean win per unit bet, or 0 if every round was sat out.
         stderr: The standard error of `edge`.
-        average_bet: The mean bet per round.
+        average_bet: The mean bet of the rounds that were played.
     """
 
     true_count: int
@@ -106,7 +107,7 @@ class Evaluation:
         rounds: The number of rounds, including those that were sat out.
         mean: The mean win.
         stdev: The standard deviation of one round's win.
-        average_bet: The mean bet, over all of the agent's spots.
+        average_bet: The mean bet of the rounds that were played, over all of the agent's spots.
         flat_mean: The mean win of the rounds that were played, had every bet been 1.
         flat_stderr: The standard error of `flat_mean`.
         by_true_count: A `CountResult` for each true count that came up, in ascending order.
@@ -251,22 +252,30 @@ class Evaluation:
             raise InputError(f"risk must be between 0 and 1, not {checks.short_repr(risk)}")
         return required_bankroll(self.mean, self.stdev**2, risk)
 
-    def trip_ruin(self, bankroll: float) -> float:
-        """Estimate the probability of going broke within the `trip_rounds` given to `evaluate`.
+    def trip(self, bankroll: float, **system: Any) -> Trip:
+        """Simulate trips of the `trip_rounds` that were given to `evaluate`.
 
         Args:
-            bankroll: The chips at the start of the trip, in the units of `bets`.
-
-        Returns:
-            The share of 20,000 simulated trips in which the chips fall below the smallest bet.
+            bankroll: The chips at the start of a trip, in the units of `bets`.
+            **system: A betting system. The player leaves on being `stop_loss` behind or `win_goal`
+                ahead. A `progression` replaces the agent's bets, from the smallest up to `max_bet`.
+                It is "martingale", "paroli", "dalembert" or "fibonacci".
         """
         if self._trips is None:
             raise InputError("the risk of a trip needs its length: pass trip_rounds= to evaluate")
         _check_bankroll(bankroll)
-        return self._trips.simulate(bankroll)[0]
+        return self._trips.simulate(float(bankroll), BettingSystem(**system))[0]
+
+    def trip_ruin(self, bankroll: float) -> float:
+        """Return the `ruin` of a `trip` from this `bankroll`."""
+        return self.trip(bankroll).ruin
 
     def to_dict(
-        self, bankroll: float = 1000, rounds_per_hour: float = 100, risk: float | None = None
+        self,
+        bankroll: float = 1000,
+        rounds_per_hour: float = 100,
+        risk: float | None = None,
+        **system: Any,
     ) -> dict[str, Any]:
         """Return the results as `bjenv evaluate --json` prints them.
 
@@ -274,11 +283,13 @@ class Evaluation:
             bankroll: The bankroll for "risk_of_ruin" and "trip_ruin".
             rounds_per_hour: The speed of play, for the hourly figures.
             risk: The risk of ruin for "bankroll_for_risk", which is left out without one.
+            **system: The trip's betting system, as for `trip`.
 
         Returns:
             The attributes and properties other than `paths` and `path_rounds`, the arguments,
-            "risk_of_ruin", "per_hour", "per_hour_stderr", "stdev_per_hour" and "n0_hours". It has
-            "trip_ruin" if `evaluate` was given `trip_rounds`. An infinite figure is None.
+            "risk_of_ruin", "per_hour", "per_hour_stderr", "stdev_per_hour" and "n0_hours". With
+            `trip_rounds`, it has each field of the `Trip`, as "trip_ruin" and so on. An infinite
+            figure is None.
         """
         names = [name for name in vars(self) if name not in ("path_rounds", "paths", "_trips")]
         names += ["score", "edge_off_the_top", "ruin", "ruin_stderr"]
@@ -287,6 +298,9 @@ class Evaluation:
         if risk is not None:
             needed = self.bankroll_for_risk(risk)
             fields |= {"risk": risk, "bankroll_for_risk": needed if self.mean > 0 else None}
+        if self._trips or any(system.values()):
+            trip = self.trip(bankroll, **system)
+            fields |= {f"trip_{name}": value for name, value in vars(trip).items()}
         return fields | {
             "outcomes": dict(self.outcomes),
             "n0": self.n0 if math.isfinite(self.n0) else None,
@@ -297,7 +311,6 @@ class Evaluation:
             "per_hour_stderr": self.stderr * rounds_per_hour,
             "stdev_per_hour": self.stdev * math.sqrt(rounds_per_hour),
             "n0_hours": self.n0 / rounds_per_hour if math.isfinite(self.n0) else None,
-            **({"trip_ruin": self.trip_ruin(bankroll)} if self._trips else {}),
             "rules": self.rules and dict(vars(self.rules)),
             "by_table": [each.to_dict(bankroll, rounds_per_hour, risk) for each in self.by_table],
             "bets": list(self.bets),

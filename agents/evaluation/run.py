@@ -120,7 +120,7 @@ def evaluate(
         max_rounds: The length of an episode with a bankroll. The default is 1,000.
         others: The number of basic-strategy players who act before the agent, from 0 to 6. They
             cannot be combined with a bankroll, a network or your own policy.
-        trip_rounds: The rounds in one visit to a casino, for `Evaluation.trip_ruin`. They cannot be
+        trip_rounds: The rounds in one visit to a casino, for `Evaluation.trip`. They cannot be
             combined with a bankroll.
         task: The name or id of a benchmark task, such as "bet". It sets the game and what your own
             policy observes, and an option that would change those is refused. The result then has

@@ -157,11 +157,11 @@ class Accumulator:
         min_rounds = max(_MIN_SHOES * shoe_length, _MIN_ROUNDS)
         is_long = self._blocks >= _MIN_BLOCKS and self.rounds >= min_rounds
         stdev = _stdev(overall["won"], overall["won_squared"], overall["rounds"])
-        average_bet = float(overall["bets"]) / self.rounds
+        bets = float(overall["bets"])
         score_slope = 2e6 / stdev**2 if stdev else 0.0  # for each unit of the mean
         # With the luck left in, a shoe's edge is negligible, so the rounds count as independent.
         if raw or not is_long:
-            errors[_MEAN] = _independent_stderr(stdev, self.rounds, average_bet)
+            errors[_MEAN] = _independent_stderr(stdev, self.rounds, bets / self.rounds)
             errors[_FLAT_MEAN] = _independent_flat_stderr(overall)
             errors[_SCORE] = score_slope * abs(mean) * errors[_MEAN]
         # SCORE is quadratic in the mean, so its gradient alone would give no error at a mean of 0.
@@ -185,7 +185,7 @@ class Accumulator:
             mean=mean,
             stderr=float(errors[_MEAN]),
             stdev=stdev,
-            average_bet=average_bet,
+            average_bet=bets / (played or 1),
             flat_mean=float(statistics[_FLAT_MEAN]),
             flat_stderr=float(errors[_FLAT_MEAN]),
             score_stderr=float(errors[_SCORE]),
@@ -289,7 +289,7 @@ class Accumulator:
                 gradient[_LUCK_FREE_FLAT] = 1 / played
                 gradient[_PLAYED] = -edge / played
                 error = float(_standard_errors(gradient[None], self._covariance_by_bin[index])[0])
-            average_bet = float(sums["bets"]) / rounds
+            average_bet = float(sums["bets"]) / played
             results.append(CountResult(index - COUNT_RANGE, rounds, edge, error, average_bet))
         return results
 

@@ -48,6 +48,7 @@ _QUICK_ROUNDS, _QUICK_PLAYS = 300_000, 22
 # A ramp's mean is lowered by this many standard deviations of a round before its risk is computed.
 # That is about three standard errors, so that the risk holds on fresh shoes too.
 _SAFETY_MARGIN = 1.2e-4
+_BANKROLL_MARGIN = 1.02  # with the bankroll that a refusal names, the plays may differ a little
 # A play that gains less than this share of the average bet per round is not worth remembering.
 _MIN_GAIN = 1e-7
 # A round that is sat out weighs this share of the average bet, so that an index is right there too.
@@ -176,8 +177,13 @@ def _safe_bankroll(ramp: RampCandidate, limits: BetLimits) -> float:
 
 
 def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) -> None:
+    if limits.bankroll is not None and _safe_bankroll(ramp, limits) > limits.bankroll:
+        # A small bankroll also caps the bets, so ask which bankroll would do without that cap.
+        unlimited = dataclasses.replace(limits, bankroll=None)
+        ramps = [*ramp_candidates(table, unlimited.amounts), ramp]
+        ramp = min(ramps, key=lambda each: (_safe_bankroll(each, limits), -each.mean))
     needed = _safe_bankroll(ramp, limits)
-    problem = f"this table cannot be beaten with bets of {limits.min_bet:,} to {limits.max_bet:,}"
+    bets = f"with bets of {limits.min_bet:,} to {limits.max_bet:,}"
     if math.isinf(needed):
         outcome = "about breaks even"
         if ramp.mean < 0:
@@ -185,11 +191,12 @@ def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) ->
         remedy = "No count that comes up gives you the edge"
         if (table.edges > 0).any():
             remedy = "Try a wider spread" + ("" if limits.sit_out else ", or sitting out")
-        raise InputError(f"{problem}: the best ramp {outcome}. {remedy}")
-    if limits.bankroll is not None and needed > limits.bankroll:
+        raise InputError(f"this table cannot be beaten {bets}: the best ramp {outcome}. {remedy}")
+    if limits.bankroll is not None and max(needed, ramp.bets.max()) > limits.bankroll:
+        enough = round_up_bankroll(_BANKROLL_MARGIN * max(needed, ramp.bets.max()))
         raise InputError(
-            f"{problem} and a bankroll of {limits.bankroll:,.0f}: "
-            f"a risk of {100 * limits.risk:.3g}% needs about {round_up_bankroll(needed):,}"
+            f"this table can be beaten {bets}, but a risk of {100 * limits.risk:.3g}% needs a "
+            f"bankroll of about {enough:,}, not {limits.bankroll:,.0f}"
         )
 
 

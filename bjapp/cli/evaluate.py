@@ -10,6 +10,7 @@ import agents
 from agents import Agent, CountResult, Evaluation
 from agents.evaluation.results import COUNT_RANGE
 from agents.evaluation.run import evaluate_agents
+from agents.evaluation.systems import BettingSystem
 from agents.planning.advisor_gap import AdvisorGap, advisor_gap
 from agents.policies.language import AskError
 from agents.registry import NAMES, AgentSource, is_object_reference, load_agents, open_agents
@@ -22,8 +23,9 @@ from bjapp.reports import figures
 from bjapp.reports.figures import MoneyOptions
 from bjapp.terminal import console
 from bjenv import CountingSystem, Rules, checks
+from bjenv.checks import InputError
 from bjenv.config import GameConfig
-from bjenv.game.money import format_bets
+from bjenv.game.money import format_bets, smallest_nonzero_bet
 from bjenv.tasks import TASKS
 
 _DEFAULT_AGENTS = ("advisor", "hilo", "basic")
@@ -50,7 +52,10 @@ def run(args: Namespace) -> int:
     _, config = setups[0]
     # Ruin is measured if the episodes have a bankroll. Otherwise this one goes into the formula.
     bankroll = args.bankroll or round(config.bankroll or _DEFAULT_BANKROLL)
-    money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours, args.risk)
+    system = BettingSystem(args.stop_loss, args.win_goal, args.progression, args.max_bet)
+    if system and not args.hours:
+        raise InputError("a betting system is tested on a trip: give its --hours")
+    money = MoneyOptions(bankroll, args.rounds_per_hour, args.hours, args.risk, system)
 
     # Strategy files are compared with the advisor, if there is one table.
     has_one_table = len(setups) == len(config.tables) == 1
@@ -59,6 +64,8 @@ def run(args: Namespace) -> int:
     if not hours and report and file_indexes and config.bankroll is None:
         hours = _DEFAULT_TRIP_HOURS  # the report on a strategy file always plots trips
     trip_rounds = max(round(hours * args.rounds_per_hour), 1) if hours else None
+    for agent in setups[0][0]:  # a system that does not fit is refused before the rounds are played
+        system.ladder(smallest_nonzero_bet(agent.bets), trip_rounds or 0)
 
     runs, early_stop = _evaluate_all(setups, trip_rounds, args)
     gaps = {} if early_stop else _advisor_gaps(runs[0], file_indexes, args.workers)
@@ -154,13 +161,15 @@ def _json_objects(
 ) -> list[dict[str, Any]]:
     objects = []
     for index, result in enumerate(results):
-        fields = result.to_dict(money.bankroll, money.rounds_per_hour, money.risk)
+        fields = result.to_dict(
+            money.bankroll, money.rounds_per_hour, money.risk, **vars(money.system)
+        )
         if index in gaps:
             fields["against_advisor"] = figures.advisor_gap_dict(result, gaps[index], money)
         if money.hours:
             fields["hours"] = money.hours
         else:  # any trips were simulated only for the report's plot
-            fields.pop("trip_ruin", None)
+            fields = {name: each for name, each in fields.items() if not name.startswith("trip_")}
         objects.append(fields)
     return objects
 
@@ -179,7 +188,9 @@ def _print_results(
     caveats = figures.rewards_text(results) + figures.privileged_text(results)
     screen.print(figures.method_text(first) + caveats)
     if is_sweep:
-        screen.print(console.table(*figures.sweep_table(results, money)))
+        screen.print(
+            console.table(*figures.sweep_table(results, money)), figures.system_text(money.system)
+        )
         return
     screen.print(figures.off_the_top_text(*figures.played_tables(first)))
 
@@ -194,6 +205,12 @@ def _print_results(
         screen.print(console.table(["", *names], rows))
         screen.print(console.table(["True count (share)", *names], _true_count_rows(group)))
     screen.print("By true count: the edge in percent, and × the average bet.", style="dim")
+    if money.hours:
+        per_table = max(per_table // 2, 1) if money.system else per_table
+        for start in range(0, len(results), per_table):
+            group = results[start : start + per_table]
+            screen.print(console.table(*figures.trip_table(group, money)))
+        screen.print(figures.system_text(money.system))
 
     for index, gap in gaps.items():
         screen.print("\n" + figures.advisor_gap_text(results[index], gap, money))

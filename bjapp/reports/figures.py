@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from agents import Difference, Evaluation
+from agents import Difference, Evaluation, Trip
+from agents.evaluation.systems import BettingSystem
 from agents.planning.advisor_gap import AdvisorGap
 from bjenv import Rules
 from bjenv.game.money import format_bets
@@ -32,6 +33,7 @@ class MoneyOptions:
     rounds_per_hour: int = 100
     hours: float | None = None  # the length of a trip
     risk: float | None = None  # a risk of ruin, for which the bankroll is wanted
+    system: BettingSystem = BettingSystem()  # noqa: RUF009  # for the trip
 
     def hourly(self, per_round: float, *, signed: bool = False) -> str:
         return format(per_round * self.rounds_per_hour, "+,.2f" if signed else ",.2f")
@@ -103,21 +105,65 @@ def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
     return rows + _risk_rows(results, money)
 
 
+def trip_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
+    """Return how each agent's trips end. With a betting system, they are shown without it too."""
+    headings, trips = [f"Trips of {money.hours:g} hours from {money.bankroll:,}"], []
+    for result in results:
+        headings += [result.agent, "with the system"] if money.system else [result.agent]
+        for system in [{}, vars(money.system)] if money.system else [{}]:
+            trips.append(result.trip(money.bankroll, **system))
+
+    def edge(trip: Trip) -> str:
+        percent = 100 / (trip.wagered or math.inf)
+        return _with_error(trip.mean * percent, trip.mean_stderr * percent, 2, "%")
+
+    rows = [["Leaves ahead", *(f"{trip.ahead:.1%}" for trip in trips)]]
+    if money.system.win_goal:
+        rows.append(
+            ["Reaches the goal", *("" if t.goal is None else f"{t.goal:.1%}" for t in trips)]
+        )
+    return headings, [
+        *rows,
+        ["Goes broke", *(f"{trip.ruin:.1%}" for trip in trips)],
+        ["Mean result", *(_with_error(trip.mean, trip.mean_stderr, 2) for trip in trips)],
+        ["Mean total of the bets", *(f"{trip.wagered:,.0f}" for trip in trips)],
+        ["Result, as a share of that", *map(edge, trips)],
+    ]
+
+
+def system_text(system: BettingSystem) -> str:
+    """Describe a betting system and what it cannot do, or return "" if there is none."""
+    parts = {
+        "{}": system.progression,
+        "bets up to {:,}": system.max_bet,
+        "a stop-loss of {:,}": system.stop_loss,
+        "a win goal of {:,}": system.win_goal,
+    }
+    described = ", ".join(text.format(value) for text, value in parts.items() if value)
+    return described and (
+        f"The system: {described}. It changes how often you leave ahead, and how much you bet, but "
+        "not the edge on a chip that is bet. That is lower only where you are too short of chips "
+        "to double or split, or no longer bet by the count."
+    )
+
+
 def _risk_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
-    """Return the rows that `--risk` and `--hours` ask for."""
-    rows = []
-    if money.risk:
-        needed = (_bankroll_text(r, money.risk) for r in results)
-        rows.append([f"Bankroll for {100 * money.risk:.3g}% risk", *needed])
-    if money.hours:
-        risks = (f"{r.trip_ruin(money.bankroll):.1%}" for r in results)
-        rows.append([f"Ruin in {money.hours:g} hours", *risks])
-    return rows
+    """Return the row that `--risk` asks for, if it does."""
+    if not money.risk:
+        return []
+    needed = (_bankroll_text(r, money.risk) for r in results)
+    return [[f"Bankroll for {100 * money.risk:.3g}% risk", *needed]]
 
 
 def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
     swept = swept_rule_names(results)
     risks = _risk_rows(results, money)
+    if money.hours:
+        trips = [r.trip(money.bankroll, **vars(money.system)) for r in results]
+        risks.append([f"Ruin in {money.hours:g} hours", *(f"{t.ruin:.1%}" for t in trips)])
+        if money.system:
+            risks.append(["Leaves ahead", *(f"{t.ahead:.1%}" for t in trips)])
+            risks.append(["Mean result", *(_with_error(t.mean, t.mean_stderr, 2) for t in trips)])
     if results[0].final_chips:
         risks.append(["Ruined", *map(_measured_ruin, results)])
     headings = [*swept, "Off the top", "Agent", "Flat-bet return", "SCORE", "Regret", "Per hour"]

@@ -55,6 +55,7 @@ def write_report(
         "method": f"{figures.other_players_text(first)} {figures.method_text(first)}"
         + figures.rewards_text(results)
         + figures.privileged_text(results),
+        "system": figures.system_text(money.system),
         "off_the_top": figures.off_the_top_text(*tables),
         "card_rules": describe_rules(tables[0]) if len(tables) > 1 else None,
     }
@@ -87,6 +88,7 @@ def write_report(
             "true_count_plot": _plot_by_true_count(results),
             "bankroll_plot": _plot_bankrolls(results, money),
             "has_trips": trip_model(first) is not None,
+            "trip_table": money.hours and figures.trip_table(results, money),
             "bankroll": money.bankroll,
             "cards": [card for card in map(_strategy_card, policies) if card],
             "up_names": charts.UP_NAMES,
@@ -127,7 +129,7 @@ def _plot_bankrolls(results: Sequence[Evaluation], money: MoneyOptions) -> str:
     figure, panels = _new_figure(len(results), sharey=True)
     for index, (axes, result) in enumerate(zip(panels, results, strict=True)):
         if trips := trip_model(result):
-            _, rounds, paths = trips.simulate(money.bankroll)  # paths: [trip, time]
+            _, rounds, paths = trips.simulate(money.bankroll, money.system)  # paths: [trip, time]
             x = rounds / money.rounds_per_hour
             xlabel, ylabel = "Hours", "Bankroll"
         else:
