@@ -136,7 +136,7 @@ def unpack(name, folder):
 
 def old_store(version, changes=""):
     """Write saved play of an earlier version into the data folder, and change it with SQL."""
-    dump = {1: RELEASED / "store.sql", 2: RELEASED.parent / "store-2.sql"}[version]
+    dump = RELEASED / "store.sql" if version == 1 else RELEASED.parent / f"store-{version}.sql"
     store_path().parent.mkdir()
     with contextlib.closing(sqlite3.connect(store_path())) as db:
         db.executescript(dump.read_text("utf-8") + changes)

@@ -7,6 +7,7 @@ from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from agents.evaluation.systems import PROGRESSIONS
 from agents.training.algorithms import (
     ALGORITHMS,
     HYPERPARAMETER_HELP,
@@ -14,7 +15,7 @@ from agents.training.algorithms import (
     hyperparameter_examples,
 )
 from bjapp.cli.options import flag_name
-from bjapp.coach.settings import DRILLS, HINTS, LEVELS
+from bjapp.coach.settings import DRILLS, HINTS, LEVELS, MAX_COUNTED_CARDS
 from bjapp.game.names import player_name
 from bjenv import PRESETS, __version__, checks, parsing
 from bjenv.checks import InputError
@@ -261,7 +262,7 @@ def _add_evaluate_arguments(parser: _Parser) -> None:
     help_text = "the bankroll for the risk of ruin (default: 1,000)"
     add("--bankroll", type=_bankroll, metavar="AMOUNT", help=help_text)
     add("--risk", type=_risk, metavar="SHARE", help="also give the bankroll for this risk of ruin")
-    add("--hours", type=_hours, metavar="N", help="also give the risk of ruin on a trip this long")
+    add("--hours", type=_hours, metavar="N", help="also show how a trip this long ends")
     help_text = "play each --bankroll out, to ruin or for N rounds"
     add("--max-rounds", type=_positive, metavar="N", help=help_text)
     _add_table_conditions(add)
@@ -277,6 +278,13 @@ def _add_evaluate_arguments(parser: _Parser) -> None:
     add("--json", action="store_true", help="print the results as JSON")
     _add_count_and_seed(add, "the seed of the shoes (default: 0)")
     _add_workers(add)
+
+    add = parser.add_argument_group("a betting system, for the trip of --hours").add_argument
+    add("--stop-loss", type=_bankroll, metavar="AMOUNT", help="leave when this far behind")
+    add("--win-goal", type=_bankroll, metavar="AMOUNT", help="leave when this far ahead")
+    progression = _choice("progression", PROGRESSIONS)
+    add("--progression", type=progression, metavar="NAME", help=", ".join(PROGRESSIONS))
+    add("--max-bet", type=_positive, metavar="AMOUNT", help="the progression's largest bet")
 
 
 def _add_plan_arguments(parser: _Parser) -> None:
@@ -305,7 +313,11 @@ def _add_advise_arguments(parser: _Parser) -> None:
     add("--up", metavar="CARD", help="the dealer's up card")
     add("--seen", **cards, help="other cards seen since the shuffle")
     add("--hands", type=_positive, default=1, metavar="N", help="hands after a split (default: 1)")
-    add("--agent", metavar="NAME|FILE", help="also show this agent's move")
+    add("--live", action="store_true", help="follow a game with real cards, line by line")
+    add("--agent", metavar="NAME|FILE", help="whose advice to show (for --live or a bet: advisor)")
+    add("--bankroll", type=_amount, metavar="CHIPS", help="your chips, for Kelly bets")
+    add("--min-bet", type=_positive, metavar="CHIPS", help="the smallest bet (default: 1)")
+    add("--max-bet", type=_positive, metavar="CHIPS", help="the largest (default: 8 times that)")
     add("--json", action="store_true", help="print the move and the values as JSON")
     _add_count_and_seed(add, "the seed of the random agent")
 
@@ -330,6 +342,10 @@ def _add_drill_arguments(parser: _Parser) -> None:
     _add_level(add)
     help_text = "number of questions (default: %(default)s)"
     add("--questions", type=_positive, default=20, metavar="N", help=help_text)
+    help_text = f"cards in a question of the count drill, up to {MAX_COUNTED_CARDS} (default: 10)"
+    add("--cards", type=_positive, metavar="N", help=help_text)
+    help_text = "flash those cards one at a time, this many a second"
+    add("--speed", type=_argument_type(parsing.ratio), metavar="N", help=help_text)
     _add_count_and_seed(add, "ask repeatable questions; the drill is not saved")
 
 
@@ -373,9 +389,9 @@ _COMMANDS = {
         ["--rules vegas --out mine.toml", "--min-bet 15 --max-bet 200 --bankroll 20000 --sit-out"],
     ),
     "advise": _Command(
-        "Give the best move and the exact value of each choice.",
+        "Give the best move or bet, for one hand or through a shoe.",
         _add_advise_arguments,
-        ["T,6 T", "--hand A,7 --up 9 --seen K,5,5 --rules vegas"],
+        ["T6 9", "A7 9 --seen K55 --rules vegas", "--seen 234K5    # the next bet", "--live"],
     ),
     "chart": _Command(
         "Print or save an agent's chart, index plays and bet ramp.",
@@ -385,7 +401,7 @@ _COMMANDS = {
     "drill": _Command(
         "Practise hands and counting.",
         _add_drill_arguments,
-        ["", "soft --questions 30", "true-count"],
+        ["", "soft --questions 30", "count --cards 52 --speed 2", "true-count"],
     ),
     "stats": _Command(
         "Show and export your saved results.",

@@ -1,6 +1,7 @@
 """`bjenv drill`: practise hands and counting."""
 
 import contextlib
+import sys
 from argparse import Namespace
 
 from agents.strategy.notes import strategy_notes
@@ -22,6 +23,8 @@ def run(args: Namespace) -> int:
     """Run a drill in the terminal. With `--seed`, no profile is read or saved."""
     if args.profile and args.seed is not None:
         raise InputError("--profile cannot go with --seed, as a seeded drill uses no saved play")
+    if args.speed and not sys.stdout.isatty():
+        raise InputError("--speed needs a terminal, in which to take each card away")
     overrides = read_overrides(args)
     name = args.profile or DEFAULT_PROFILE
     with contextlib.closing(Store(store_path() if args.seed is None else None)) as store:
@@ -41,5 +44,6 @@ def run(args: Namespace) -> int:
             console.note(note)
 
         drill = Drill(args.drill, coach, coaching, store, profile.id, args.seed)
+        drill.set_pace(args.cards, args.speed)
         run_drill(drill, args.questions, lambda: store.priorities(profile.id))
     return 0

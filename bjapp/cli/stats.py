@@ -12,7 +12,7 @@ from rich.console import Console
 
 from agents.storage.files import replacing, write_csv
 from bjapp.cli import options
-from bjapp.coach.settings import DRILLS
+from bjapp.coach.settings import PRACTICE_TITLES
 from bjapp.storage import stats
 from bjapp.storage.store import Profile, Store, store_path
 from bjapp.terminal import console
@@ -100,17 +100,22 @@ def _print_summaries(screen: Console, summaries: list[dict[str, Any]], beginner:
         return
     summary = stats.without_jargon(summaries[0]) if beginner else summaries[0]
     if summary["progress"]:
-        rows = [_progress_row(period) for period in summary["progress"]]
-        print_results(["Progress, until"], rows)
+        rows = [[_until(each), *_result_cells(each)] for each in summary["progress"]]
+        print_results(["Sitting, until"], rows)
     if summary["weakest"]:
         rows = [
             [hand["hand"], hand["right_move"], f"{hand['mistakes']:,}", f"{hand['cost']:,.2f}"]
             for hand in summary["weakest"]
         ]
         screen.print(console.table(["Weakest hands", "Right move", "Mistakes", "Cost"], rows))
-        screen.print("The cost is the chips that those mistakes lose on average.", style="dim")
+        screen.print("The cost is the chips that those made in play lose on average.", style="dim")
     if summary["drills"]:
-        rows = [_drill_row(drill) for drill in summary["drills"]]
+        rows = [[_until(each), *_drill_cells(each)] for each in summary["drill_sittings"]]
+        screen.print(console.table(["Sitting, until", "Drill", "Asked", "Right"], rows))
+        rows = [
+            [*_drill_cells(drill), f"{drill['latest_right']} of {drill['latest_asked']}"]
+            for drill in summary["drills"]
+        ]
         screen.print(console.table(["Drill", "Asked", "Right", "Lately"], rows))
     if not beginner:
         screen.print("Skill is what your bets and moves were worth; luck is the rest.", style="dim")
@@ -124,13 +129,10 @@ def _result_cells(results: dict[str, Any]) -> list[str]:
     return [f"{results['rounds']:,}", accuracy, *amounts]
 
 
-def _progress_row(period: dict[str, Any]) -> list[str]:
-    until = period["until"][:16].replace("T", " ")  # an ISO timestamp, cut to the minute
-    return [until, *_result_cells(period)]
+def _until(sitting: dict[str, Any]) -> str:
+    return str(sitting["until"][:16].replace("T", " "))  # an ISO timestamp, cut to the minute
 
 
-def _drill_row(drill: dict[str, Any]) -> list[str]:
-    title = DRILLS.get(drill["drill"], drill["drill"])
-    accuracy = drill["right"] / drill["asked"]
-    recent = f"{drill['latest_right']} of {drill['latest_asked']}"
-    return [title, f"{drill['asked']:,}", stats.share_text(accuracy), recent]
+def _drill_cells(drill: dict[str, Any]) -> list[str]:
+    title = PRACTICE_TITLES.get(drill["drill"], drill["drill"])
+    return [title, f"{drill['asked']:,}", stats.share_text(drill["right"] / drill["asked"])]

@@ -1,19 +1,21 @@
 """Drills on moves, index plays and counting.
 
-Each question is about an item, such as "hard 16 v 10". A mistake raises the item's practice
-priority, the more so if it was costly, and items with a high priority are asked more often.
+Each question is about an item, such as "hard 16 v 10". New items come first, the closest decisions
+before the others. A mistake raises the item's practice priority, and so brings it back.
 Profiles store the names of the items, so those must not change.
 """
 
+import functools
 import math
 import random
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from agents.evaluation.charts import SECTIONS, cell_name
 from agents.strategy.agent import StrategyAgent
-from agents.strategy.model import CountingMethod, Deviation, count_text
+from agents.strategy.model import Deviation, count_text
 from agents.strategy.notation import UP_CARDS
 from bjapp.coach import reasons
 from bjapp.coach.coach import (
@@ -25,51 +27,35 @@ from bjapp.coach.coach import (
     hands_in_row,
 )
 from bjapp.coach.grading import NEGLIGIBLE_COST
-from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, Coaching
+from bjapp.coach.questions import (
+    ROUNDING_HELP,
+    Question,
+    running_count_question,
+    true_count_question,
+)
+from bjapp.coach.settings import CUSTOM_LEVEL, DRILLS, MAX_COUNTED_CARDS, Coaching
+from bjapp.storage.stats import share_text
 from bjapp.storage.store import Store, StoreWriter
-from bjenv import Action, Card, parsing
+from bjenv import Action, Card, Rules, checks
 from bjenv.checks import InputError
 from bjenv.game import rule_queries
-from bjenv.game.actions import MOVES, move_names
-from bjenv.game.cards import RANKS, SUITS, value_name
+from bjenv.game.actions import MOVES, move_bits, move_names
+from bjenv.game.cards import SUITS, value_name
 from bjenv.game.situation import Situation, checked_situation
+from bjenv.solver.deals import basic_strategy_scores
 
 # The chart rows that are always drilled. Any other hand, and insurance, is drilled only while its
 # priority is above `_MIN_PRIORITY`.
 _CORE_ROWS = {"hard": range(8, 18), "soft": range(13, 21), "pairs": range(1, 11)}
 _MIN_PRIORITY = 0.1
-_PRIORITY_WEIGHT = 15  # An item's sampling weight is 1 + this * its priority.
-_MAX_EXTRA_SHARE = 1 / 3  # of the questions, for all the weight that priorities add
+_MISSED_SHARE = 0.05  # of the questions go to a missed item, for each unit of its priority
+_MAX_MISSED_SHARE, _MAX_MISSED_SHARE_WHILE_NEW = 1 / 3, 1 / 6  # for all such items together
+_NEXT_NEW_ITEMS = 12  # one of these is drawn, so that the order cannot be learned
+_CLOSE = 0.05  # a hand whose two best moves differ by this is asked half as often as a tie
+_CARDS_TO_COUNT, _MIN_SPEED, _MAX_SPEED = 10, 0.2, 10
 _INSURANCE = "insurance"
 _INDEX_PREFIX = "index "
 _JUST_BELOW = 0.01  # subtracted from an index to get a count that has not reached it
-_CARDS_TO_COUNT = 10
-_SECONDS_PER_CARD = 1.0
-_SECONDS_TO_TYPE = 2.0
-_TRUE_COUNT_TOLERANCE = 0.15  # for an answer with decimals
-_ROUNDING_HELP = {
-    "exact": "Round either way",
-    "floor": "Round down",
-    "truncate": "Round towards 0",
-    "round": "Round to the nearest",
-}
-
-
-@dataclass(frozen=True)
-class Question:
-    """A drill question. Its repr leaves out the fields that give the answer away."""
-
-    item: str
-    prompt: str
-    cards: tuple[Card, ...] = ()
-    up: Card | None = None
-    choices: tuple[str, ...] = ()  # empty if the answer is a number
-    seconds: float | None = None  # the time limit
-    answer: str | float = field(default="", repr=False)
-    other_answers: tuple[str | float, ...] = field(default=(), repr=False)  # also accepted
-    tolerance: float = field(default=1e-6, repr=False)  # for a numeric answer
-    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # by move, per unit bet
-    explanation: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -112,6 +98,33 @@ class Drill:
             self._reference_agent = coach.counting_agent
         self._rng = random.Random(seed)
         self._previous_item = ""
+        self._items: Collection[str] = ()  # those that the latest question was drawn from
+        self._seen: set[str] = set()
+        self._missed: Counter[tuple[str, str]] = Counter()  # by hand and right move
+        self.set_pace(None, None)
+
+    def set_pace(self, cards: int | None, speed: float | None) -> None:
+        """Set the count drill's number of cards, and how many a second it flashes, if it does."""
+        if self.kind != "count" and (cards, speed) != (None, None):
+            raise InputError("only the count drill takes a number of cards and a speed")
+        if speed is not None and not _MIN_SPEED <= speed <= _MAX_SPEED:
+            raise InputError(f"the speed must be from {_MIN_SPEED} to {_MAX_SPEED} cards a second")
+        size = _CARDS_TO_COUNT if cards is None else cards
+        self._pace = checks.integer("the number of cards", size, 1, MAX_COUNTED_CARDS), speed
+
+    def coverage(self) -> str | None:
+        """Return a sentence on how many of its items the player has met, in all their drills."""
+        if not self._items:
+            return None
+        seen, total = len(self._seen.intersection(self._items)), len(self._items)
+        what = "index plays" if self.kind == "index" else "hands of the chart"
+        return f"You have covered {seen} of these {total} {what} ({share_text(seen / total)})."
+
+    def missed_lines(self) -> list[str]:
+        return [
+            f"{hand}: {move}" + (f" (missed {times} times)" if times > 1 else "")
+            for (hand, move), times in self._missed.most_common()
+        ]
 
     def matches(self, coach: Coach, coaching: Coaching) -> bool:
         return (
@@ -125,9 +138,9 @@ class Drill:
         if self.kind == "index":
             return self._index_question(priorities)
         if self.kind == "count":
-            return _running_count_question(self._counting, self.rules.decks, self._rng)
+            return running_count_question(self._counting, self.rules.decks, *self._pace, self._rng)
         if self.kind == "true-count":
-            return _true_count_question(self._rounding, self.rules.decks, self._rng)
+            return true_count_question(self._counting.system, self._rounding, self.rules, self._rng)
         return self._hand_question(priorities)
 
     def help(self) -> str:
@@ -135,7 +148,7 @@ class Drill:
             tags = reasons.tags_text(self._counting.system.tags)
             return f"Add each card's tag to the count. {tags}."
         if self.kind == "true-count":
-            return f"Divide the running count by the decks left. {_ROUNDING_HELP[self._rounding]}."
+            return f"Divide the running count by the decks left. {ROUNDING_HELP[self._rounding]}."
         text = "Type the letter or the name of a move."
         if self.kind == "index" and not self._coaching.strategy_file:
             text += " Books differ by one on a few indexes."
@@ -143,7 +156,7 @@ class Drill:
 
     def grade(self, question: Question, reply: str, seconds: float = 0) -> AnswerResult:
         """Grade and save an answer. An unreadable reply raises InputError, and is not counted."""
-        correct = _is_correct(question, reply)
+        correct = question.accepts(reply)
         outcome = "Right." if correct else "No."
         text = question.explanation
         cost = question.costs.get(reply, 0.0)
@@ -154,8 +167,14 @@ class Drill:
             if correct and seconds > question.seconds:
                 correct, outcome = False, "Too slow."
 
+        row = {"drill": self.kind, "item": question.item, "correct": correct}
+        if question.choices:
+            row |= {"cell": _cell_of(question.item), "right_move": question.answer}
+            if not correct:
+                self._missed[question.situation, str(question.answer)] += 1
+
         def save(store: Store) -> None:
-            store.record_answer(self._profile, self.kind, question.item, correct)
+            store.record_answer(self._profile, **row)
             if question.choices:
                 store.update_priority(self._profile, question.item, None if correct else cost)
             if correct:
@@ -167,17 +186,25 @@ class Drill:
         self.correct += correct
         return AnswerResult(correct, f"{outcome} {text}")
 
-    def _sample_item(self, items: list[str], priorities: Mapping[str, float]) -> str:
-        """Draw an item by priority, and avoid asking the same one twice in a row."""
-        items = [item for item in items if item != self._previous_item] or items
-        own = [
+    def _sample_item(self, gaps: Mapping[str, float], priorities: Mapping[str, float]) -> str:
+        """Draw an item other than the last, given how far apart each one's best two moves are."""
+        self._items = gaps.keys()
+        self._seen |= priorities.keys()
+        items = [item for item in gaps if item != self._previous_item] or list(gaps)
+        new = [item for item in items if item not in self._seen]
+        missed = [
             sum(priorities.get(name, 0) for name in (item, *_game_items(item))) for item in items
         ]
-        most_extra = len(items) * _MAX_EXTRA_SHARE / (1 - _MAX_EXTRA_SHARE)
-        scale = min(_PRIORITY_WEIGHT, most_extra / (sum(own) or 1))
-        weights = [1 + scale * priority for priority in own]
-        self._previous_item = self._rng.choices(items, weights)[0]
-        return self._previous_item
+        most = _MAX_MISSED_SHARE_WHILE_NEW if new else _MAX_MISSED_SHARE
+        if self._rng.random() < min(_MISSED_SHARE * sum(missed), most):
+            (item,) = self._rng.choices(items, missed)
+        elif new:
+            item = self._rng.choice(sorted(new, key=gaps.__getitem__)[:_NEXT_NEW_ITEMS])
+        else:
+            (item,) = self._rng.choices(items, [1 / (_CLOSE + gaps[each]) for each in items])
+        self._previous_item = item
+        self._seen.add(item)
+        return item
 
     def _hand_question(self, priorities: Mapping[str, float]) -> Question:
         missed = {item for item, priority in priorities.items() if priority > _MIN_PRIORITY}
@@ -191,11 +218,11 @@ class Drill:
             if (item := cell_name(row, up) + suffix) in missed
             or (size == 2 and key in _CORE_ROWS[section])
         }
-        items = list(cells)
+        gaps = {item: _gap(self.rules, *cell) for item, cell in cells.items()}
         offers_insurance = rule_queries.offers_insurance(self.rules)
         if self.kind == "hands" and offers_insurance and _INSURANCE in missed:
-            items.append(_INSURANCE)
-        item = self._sample_item(items, priorities)
+            gaps[_INSURANCE] = 0
+        item = self._sample_item(gaps, priorities)
         if item == _INSURANCE:
             return self._insurance_question()
         hand = self._deal(*cells[item])
@@ -203,8 +230,7 @@ class Drill:
         if isinstance(agent, StrategyAgent):
             deviation = deciding_deviation(agent, hand.situation)
             if deviation and deviation.indexes:
-                choices = move_names(hand.situation.legal)
-                return self._deviation_question(agent, item, deviation, hand, choices)
+                return self._deviation_question(agent, item, deviation, hand)
         return self._chart_question(item, hand)
 
     def _chart_question(self, item: str, hand: _DealtHand) -> Question:
@@ -228,6 +254,7 @@ class Drill:
             hand.cards,
             hand.up,
             move_names(hand.situation.legal),
+            situation=name,
             answer=answer,
             other_answers=tuple(near_ties) if is_perfect else (),
             costs=costs,
@@ -246,7 +273,7 @@ class Drill:
             items.append(_INSURANCE)
         if not items:
             raise InputError(f"{agent.name} has no index play for these rules")
-        item = self._sample_item(items, priorities)
+        item = self._sample_item(dict.fromkeys(items, 0), priorities)
         if item == _INSURANCE:
             return self._insurance_question()
         deviation, size = deviations[item]
@@ -268,12 +295,7 @@ class Drill:
         return None
 
     def _deviation_question(
-        self,
-        agent: StrategyAgent,
-        item: str,
-        deviation: Deviation,
-        hand: _DealtHand,
-        choices: tuple[str, ...] = (),
+        self, agent: StrategyAgent, item: str, deviation: Deviation, hand: _DealtHand
     ) -> Question:
         name = _hand_name(hand)
         index = self._rng.choice(deviation.indexes)
@@ -290,18 +312,20 @@ class Drill:
             _prompt_with_count(agent, count, name),
             hand.cards,
             hand.up,
-            choices or tuple(move for move in MOVES if move in (answer, above, below)),
+            move_names(hand.situation.legal),
+            situation=f"{name} at {count_text(count)}",
             answer=answer,
             explanation=explanation,
         )
 
     def _insurance_question(self) -> Question:
         hand = self._deal(self._rng.randint(12, 19), up=1)
-        agent = self._reference_agent
+        agent, situation = self._reference_agent, _INSURANCE
         if isinstance(agent, StrategyAgent) and agent.strategy.insure is not None:
             index = agent.strategy.insure
             count = self._count_near(index)
             prompt = _prompt_with_count(agent, count, _INSURANCE)
+            situation += f" at {count_text(count)}"
             answer = "insure" if count >= index else "decline"
             explanation = f"For insurance, insure from {count_text(index)} up, and else decline."
         else:
@@ -311,7 +335,14 @@ class Drill:
             explanation = f"Decline: {reason}."
         choices = ("insure", "decline")
         return Question(
-            _INSURANCE, prompt, hand.cards, hand.up, choices, answer=answer, explanation=explanation
+            _INSURANCE,
+            prompt,
+            hand.cards,
+            hand.up,
+            choices,
+            situation,
+            answer=answer,
+            explanation=explanation,
         )
 
     def _count_near(self, index: float) -> int:
@@ -326,54 +357,13 @@ class Drill:
         return _DealtHand(tuple(cards), up_card, checked_situation(self.rules, cards, up_card))
 
 
-def _running_count_question(counting: CountingMethod, decks: int, rng: random.Random) -> Question:
-    system = counting.system
-    start = round(counting.initial_count(decks) / 2) + rng.randint(-5, 5)
-    deck = [Card(rank, suit) for rank in RANKS for suit in SUITS]
-    cards = tuple(rng.sample(deck, _CARDS_TO_COUNT))
-    tags = [system.tags[card.value - 1] for card in cards]
-    answer, steps = start + sum(tags), " ".join(map(count_text, tags))
-    return Question(
-        "running count",
-        f"The {system.name} count was {count_text(start)}. What is it now?",
-        cards,
-        seconds=_CARDS_TO_COUNT * _SECONDS_PER_CARD + _SECONDS_TO_TYPE,
-        answer=answer,
-        explanation=f"From {count_text(start)}, {steps} makes {count_text(answer)}.",
-    )
-
-
-def _true_count_question(rounding: str, decks: int, rng: random.Random) -> Question:
-    """Ask for a true count. If `rounding` is "exact", the player may also round either way."""
-    decks_left = rng.randint(1, 2 * decks) / 2
-    running = rng.randint(-round(4 * decks_left), round(7 * decks_left))
-    exact = CountingMethod(true_count="exact").from_running(running, decks_left)
-    item = "true count"
-    left = "1 deck" if decks_left == 1 else f"{decks_left:g} decks"
-    prompt = f"The running count is {count_text(running)}, with {left} left. The true count?"
-    division = f"{count_text(running)} / {decks_left:g} = {count_text(round(exact, 1))}"
-    if rounding == "exact":
-        return Question(
-            item,
-            prompt,
-            answer=exact,
-            other_answers=(math.floor(exact), math.ceil(exact)),
-            tolerance=_TRUE_COUNT_TOLERANCE,
-            explanation=f"{division}.",
-        )
-    rounded = CountingMethod(true_count=rounding).from_running(running, decks_left)
-    explanation = f"{division}, which your strategy takes as {count_text(rounded)}."
-    return Question(item, prompt, answer=rounded, explanation=explanation)
-
-
-def _is_correct(question: Question, reply: str) -> bool:
-    if not question.choices:
-        number = parsing.ratio(reply)
-        is_close = abs(number - float(question.answer)) <= question.tolerance
-        return is_close or number in question.other_answers
-    if reply not in question.choices:
-        raise InputError(f"choose from {', '.join(question.choices)}")
-    return reply in (question.answer, *question.other_answers)
+@functools.lru_cache(maxsize=4096)
+def _gap(rules: Rules, row: int, up: int, size: int) -> float:
+    """Return by how much a hand's best move beats the next, per unit bet, off a full shoe."""
+    legal = rule_queries.opening_moves(rules, row, up) if size == 2 else move_bits(["hit", "stand"])
+    scores = basic_strategy_scores(rules)[row, up]
+    values = sorted(score for move, score in enumerate(scores) if legal >> move & 1)
+    return float(values[-1] - values[-2]) if len(values) > 1 else math.inf
 
 
 def _move_at_count(agent: StrategyAgent, situation: Situation, count: float) -> str:
@@ -398,7 +388,9 @@ def _index_item(deviation: Deviation) -> str:
 
 def _game_items(item: str) -> tuple[str, ...]:
     """Return the items under which a game saves the mistakes on an index play. Others have none."""
-    if not item.startswith(_INDEX_PREFIX):
-        return ()
-    cell = item.removeprefix(_INDEX_PREFIX).split(",")[0]
-    return cell, cell + THREE_CARDS
+    cell = _cell_of(item)
+    return (cell, cell + THREE_CARDS) if item.startswith(_INDEX_PREFIX) else ()
+
+
+def _cell_of(item: str) -> str:
+    return item.removeprefix(_INDEX_PREFIX).split(",")[0]

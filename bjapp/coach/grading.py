@@ -92,6 +92,7 @@ class Review:
 
     def __init__(self) -> None:
         self.rounds = self.decisions = self.mistakes = 0
+        self.quizzes = self.quizzes_right = 0
         self.result = Decimal(0)
         self.skill = self.cost = 0.0
         self.costliest: list[Grade] = []

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -155,6 +155,13 @@ def tags_text(tags: tuple[float, ...]) -> str:
         cards = f"{first} {'to' if len(rest) > 1 else 'and'} {rest[-1]}" if rest else first
         parts.append(f"{count_text(tag)} for {cards}")
     return ", ".join(parts)
+
+
+def true_count_text(counting: CountingMethod, decks: int, unseen: Sequence[int]) -> str | None:
+    """Format the true count before the method rounds it, or return None if it uses none."""
+    if not counting.uses_true_count:
+        return None
+    return floored_count_text(replace(counting, true_count="exact").estimate(decks, unseen))
 
 
 def floored_count_text(count: float) -> str:

@@ -29,6 +29,9 @@ DRILLS = {
     "count": "Running count",
     "true-count": "True count",
 }
+QUIZ = "quiz"  # the game's questions on a hidden count, whose answers are saved as a drill's are
+PRACTICE_TITLES = DRILLS | {QUIZ: "Count quizzes"}
+MAX_COUNTED_CARDS = 52
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,10 +18,9 @@ from agents.baselines import ExactAgent
 from agents.policies.seated import SeatedAgent
 from agents.strategy.model import CountingMethod, count_text
 from agents.strategy.notes import strategy_notes
-from bjapp.coach import reasons
 from bjapp.coach.coach import Coach, suggested_move
 from bjapp.coach.grading import BetHint, Grade, Hint, Review, grade_bet, grade_move
-from bjapp.coach.settings import Coaching
+from bjapp.coach.settings import QUIZ, Coaching
 from bjapp.game.names import BOT_PREFIX
 from bjapp.game.preferences import save_preferences
 from bjapp.storage.store import Store, StoreWriter
@@ -190,13 +189,6 @@ class Game:
             return []
         return [grade for grade in seat.grades if grade.mistake]
 
-    def true_count(self, counting: CountingMethod) -> str | None:
-        """Format the true count before the method rounds it, or return None if it uses none."""
-        if not counting.uses_true_count:
-            return None
-        exact = dataclasses.replace(counting, true_count="exact")
-        return reasons.floored_count_text(exact.estimate(self.rules.decks, self.view.shoe.unseen))
-
     def notes_on_strategy(self, seat: Seat) -> list[str]:
         """Return notes on the parts of a player's strategy file that do not fit this table."""
         file = seat.coaching.strategy_file
@@ -315,13 +307,19 @@ class Game:
             self.autoplay()
 
     def answer_quiz(self, seat: Seat, answer: float | None) -> str:
-        """Return the feedback on a player's running count. An answer of None skips the quiz."""
+        """Score and save a player's running count, and return the feedback. None skips it."""
         seat.quiz_due = False
         counting = self.coach.counting_method(seat.coaching)
         running = counting.running_count(self.rules.decks, self.view.shoe.unseen)
         if answer is None:
             return f"The running count is {count_text(running)}."
-        outcome = "Right" if abs(answer - running) < 1e-6 else f"Not {count_text(answer)}"
+        correct = abs(answer - running) < 1e-6
+        seat.review.quizzes += 1
+        seat.review.quizzes_right += correct
+        if profile := seat.profile:
+            row = {"drill": QUIZ, "item": "running count", "correct": correct}
+            self.store.write(lambda store: store.record_answer(profile, **row))
+        outcome = "Right" if correct else f"Not {count_text(answer)}"
         return f"{outcome}: the running count is {count_text(running)}."
 
     def prefetch_job(self) -> Callable[[], object] | None:

@@ -25,7 +25,7 @@ CREATE TABLE rounds (
     id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL REFERENCES profiles, time REAL NOT NULL,
     rules TEXT NOT NULL, true_count REAL NOT NULL, bet INTEGER NOT NULL, hands TEXT NOT NULL,
     dealer TEXT NOT NULL, won INTEGER NOT NULL, expected REAL NOT NULL, chips INTEGER NOT NULL,
-    decisions INTEGER NOT NULL, mistakes INTEGER NOT NULL
+    decisions INTEGER NOT NULL, mistakes INTEGER NOT NULL, game TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX rounds_by_profile ON rounds (profile_id);
 CREATE TABLE decisions (
@@ -45,7 +45,8 @@ CREATE TABLE settings (
 CREATE TABLE former_names (name_key TEXT PRIMARY KEY, profile_id INTEGER NOT NULL);
 CREATE TABLE answers (
     id INTEGER PRIMARY KEY, profile_id INTEGER NOT NULL, time REAL NOT NULL, drill TEXT NOT NULL,
-    item TEXT NOT NULL, correct INTEGER NOT NULL
+    item TEXT NOT NULL, correct INTEGER NOT NULL, game TEXT NOT NULL DEFAULT '',
+    cell TEXT NOT NULL DEFAULT '', right_move TEXT NOT NULL DEFAULT ''
 );
 CREATE TABLE stakes (
     profile_id INTEGER NOT NULL, game TEXT NOT NULL, chips INTEGER NOT NULL,

@@ -4,7 +4,6 @@ Amounts are returned in chips. A `rules` argument keeps only the rounds played u
 """
 
 import json
-import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -15,7 +14,7 @@ from bjapp.storage.store import Profile, Store
 from bjenv.game.money import CHIP, to_chips
 
 BEGINNER_DRILLS = ("hands", "pairs")
-_MAX_PERIODS = 10
+_PAUSE_SECONDS = 1800  # a sitting ends when its game does, or after this long without play
 _MAX_WEAKEST_HANDS = 8
 _MAX_GRAPH_POINTS = 300
 _RECENT_ANSWERS = 20
@@ -37,24 +36,26 @@ ROUND_COLUMNS = (
 
 
 def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[str, Any]:
-    """Return the totals, the progress over periods of equal length, weakest hands and drills."""
-    played = f"FROM rounds WHERE {_ROUND_FILTER}"
-    ((count,),) = store.query(f"SELECT count(*) {played}", profile.id, rules)
+    """Return the totals, each sitting's results, the weakest hands and the drills."""
     periods = store.query(
         "SELECT max(time), sum(bet > 0), sum(won), sum(expected), sum(decisions), sum(mistakes) "
-        f"FROM (SELECT *, (row_number() OVER (ORDER BY id) - 1) / ?3 AS period {played}) "
-        "GROUP BY period ORDER BY period",
+        f"FROM {_sittings('rounds', _ROUND_FILTER)} GROUP BY game, sitting ORDER BY 1",
         profile.id,
         rules,
-        math.ceil(count / _MAX_PERIODS),
+    )
+    drill_sittings = store.query(
+        "SELECT max(time), drill, count(*), sum(correct) "
+        f"FROM {_sittings('answers', 'profile_id = ?')} GROUP BY game, sitting, drill ORDER BY 1",
+        profile.id,
     )
     totals = [sum(period[column] for period in periods) for column in range(1, 6)]
     # A cell's right move may depend on the count or on the cards, so each has its own row.
     weakest = store.query(
-        "SELECT cell, count(*), sum(cost) / 100, right_move "
-        "FROM decisions CROSS JOIN rounds ON rounds.id = round_id "
-        f"WHERE mistake AND {_ROUND_FILTER} GROUP BY cell, right_move "
-        f"ORDER BY 3 DESC LIMIT {_MAX_WEAKEST_HANDS}",
+        "SELECT cell, count(*), sum(cost) / 100, right_move FROM ("
+        "SELECT cell, cost, right_move FROM decisions CROSS JOIN rounds ON rounds.id = round_id "
+        f"WHERE mistake AND {_ROUND_FILTER} UNION ALL SELECT cell, 0.0, right_move FROM answers "
+        "WHERE profile_id = ?1 AND ?2 IS NULL AND cell != '' AND NOT correct"
+        f") GROUP BY cell, right_move ORDER BY 2 DESC, 3 DESC LIMIT {_MAX_WEAKEST_HANDS}",
         profile.id,
         rules,
     )
@@ -71,6 +72,10 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
             for cell, mistakes, cost, move in weakest
         ],
         "drills": _drill_totals(store, profile),
+        "drill_sittings": [
+            {"until": _iso_time(time), "drill": drill, "asked": asked, "right": right}
+            for time, drill, asked, right in drill_sittings
+        ],
     }
 
 
@@ -97,7 +102,10 @@ def without_jargon(summary: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **summary,
         "weakest": [row | {"hand": plain_name(row["hand"])} for row in summary["weakest"]],
-        "drills": [row for row in summary["drills"] if row["drill"] in BEGINNER_DRILLS],
+        **{
+            key: [row for row in summary[key] if row["drill"] in BEGINNER_DRILLS]
+            for key in ("drills", "drill_sittings")
+        },
     }
 
 
@@ -138,6 +146,14 @@ def history(store: Store, profile: Profile, rules: str | None = None) -> Iterato
             values = (profile.name, _iso_time(time), *rest, json.loads(own_decisions))
             row: dict[str, Any] = dict(zip(ROUND_COLUMNS, values, strict=True))
             yield row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])}
+
+
+def _sittings(table: str, condition: str) -> str:
+    """Return a subquery of a table's rows, with the number of each one's `sitting` in its game."""
+    in_game = "OVER (PARTITION BY game ORDER BY id)"
+    is_first = f"time - lag(time, 1, 0) {in_game} > {_PAUSE_SECONDS}"
+    rows = f"SELECT *, {is_first} AS is_first FROM {table} WHERE {condition}"
+    return f"(SELECT *, sum(is_first) {in_game} AS sitting FROM ({rows}))"
 
 
 def _drill_totals(store: Store, profile: Profile) -> list[dict[str, Any]]:

@@ -155,20 +155,19 @@ class Store(Database):
         self.query("UPDATE profiles SET chips = chips + ? WHERE id = ?", row["won"], profile)
         self.record_open_stakes({profile: 0})
         ((chips,),) = self.query("SELECT chips FROM profiles WHERE id = ?", profile)
-        row = {**row, "profile_id": profile, "time": time.time(), "chips": chips}
-        round_id = self.insert("rounds", row)
+        round_id = self.insert("rounds", {**row, **self._stamp(profile), "chips": chips})
         for decision in decisions:
             self.insert("decisions", {**decision, "round_id": round_id})
 
-    def record_answer(self, profile: int, drill: str, item: str, correct: bool) -> None:
-        """Add a drill answer. Call this inside `transaction`."""
-        answer = {"time": time.time(), "drill": drill, "item": item, "correct": correct}
-        self.insert("answers", {"profile_id": profile, **answer})
+    def record_answer(self, profile: int, **row: Any) -> None:
+        """Add the answer to a drill's question or a quiz. Call this inside `transaction`."""
+        self.insert("answers", row | self._stamp(profile))
 
     def priorities(self, profile: int) -> dict[str, float]:
-        """Return the practice priority of each drill item that the profile has got wrong."""
-        sql = "SELECT item, priority FROM practice WHERE profile_id = ?"
-        return dict(self.query(sql, profile))
+        """Return the practice priority of each item that was drilled, or missed in play."""
+        asked = "SELECT DISTINCT item, 0 FROM answers WHERE profile_id = ?"
+        missed = "SELECT item, priority FROM practice WHERE profile_id = ?"
+        return dict(self.query(asked, profile) + self.query(missed, profile))
 
     def update_priority(self, profile: int, item: str, cost: float | None) -> None:
         """Raise an item's practice priority after a mistake, or halve it after a right answer.
@@ -187,6 +186,9 @@ class Store(Database):
                 item,
                 1 + 5 * cost,
             )
+
+    def _stamp(self, profile: int) -> dict[str, Any]:
+        return {"profile_id": profile, "time": time.time(), "game": self._game_id}
 
     def _lock_game(self, game: str) -> contextlib.AbstractContextManager[bool]:
         if not self.path:

@@ -5,7 +5,7 @@ import json
 import secrets
 import sqlite3
 
-VERSION = 3
+VERSION = 4
 
 _TABLES_ADDED_IN_2 = (
     "settings (profile_id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, "
@@ -29,6 +29,10 @@ def upgrade(db: sqlite3.Connection) -> None:
         db.execute("CREATE INDEX decisions_by_round ON decisions (round_id)")
         _replace_owners_with_links(db)
         _drop_unread_charts(db)
+    if version < 4:
+        db.execute("ALTER TABLE rounds ADD COLUMN game TEXT NOT NULL DEFAULT ''")
+        for column in ("game", "cell", "right_move"):
+            db.execute(f"ALTER TABLE answers ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")
     db.execute(f"PRAGMA user_version = {VERSION}")
 
 

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from agents.strategy.model import count_text
 from bjapp.coach.grading import BetHint, Hint
+from bjapp.coach.reasons import true_count_text
 from bjapp.coach.settings import KEYS
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
@@ -65,7 +66,8 @@ def bet_lines(hint: BetHint, beginner: bool) -> list[Text]:
 
 def why_lines(hint: Hint, with_move: bool = True) -> list[Text]:
     """Show each move's value and the chances to bust, after the suggested move if `with_move`."""
-    values = Text("From a full shoe: " if hint.coaching.hide_count else "On average: ", DIM)
+    shoe = "from a full shoe" if hint.coaching.hide_count else "on average"
+    values = Text(f"Chips won {shoe}:", DIM)
     for move, value in sorted(hint.shown_values.items(), key=lambda item: -item[1]):
         values.append(f" {move} {_signed(value * hint.bet)} ", "not dim")
     lines = [*(hint_lines(hint) if with_move else ()), values]
@@ -152,6 +154,9 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
         cost = f"; mistakes cost {review.cost:,.2f} on average" if review.mistakes else ""
         lines.append(Text(f"  Accuracy {share_text(review.accuracy)} ({correct}){cost}"))
+    if review.quizzes:
+        right, share = review.quizzes_right, share_text(review.quizzes_right / review.quizzes)
+        lines.append(Text(f"  Count quizzes {share} ({right:,} of {review.quizzes:,} right)"))
     if costliest := review.costliest_for(seat.coaching):
         lines.append(Text("  Costliest mistakes:"))
     for mistake, reason in map(wording.mistake_lines, costliest):
@@ -186,7 +191,7 @@ def _count_line(game: Game, viewer: Seat) -> Text:
         )
     running = counting.running_count(game.rules.decks, game.view.shoe.unseen)
     line = Text.assemble("Running count ", (count_text(running), "bold"))
-    if true_count := game.true_count(counting):
+    if true_count := true_count_text(counting, game.rules.decks, game.view.shoe.unseen):
         line.append_text(Text.assemble("   True count ", (true_count, "bold")))
     else:
         line.append(f" (from {count_text(counting.initial_count(game.rules.decks))})")

@@ -102,7 +102,7 @@ class _MessageHandler:
             case messages.Command(type="history"):
                 visitor.history = await self.lobby.write_queue.run(self._read_history)
             case messages.AskDrill():
-                await self._ask_drill(checks.one_of("the drill", message.kind, DRILLS))
+                await self._ask_drill(message)
             case messages.Answer(type="answer"):
                 self._answer_drill(message.answer)
 
@@ -212,7 +212,8 @@ class _MessageHandler:
         (profile,) = store.profiles("id = ?", self.visitor.profile_id)
         return stats.summary(store, profile) | {"path": stats.cumulative_results(store, profile)}
 
-    async def _ask_drill(self, kind: str) -> None:
+    async def _ask_drill(self, message: messages.AskDrill) -> None:
+        kind = checks.one_of("the drill", message.kind, DRILLS)
         visitor, queue = self.visitor, self.lobby.write_queue
         priorities: dict[str, float] = {}
         if not queue.error_text:  # drills go on while the store is unavailable
@@ -224,6 +225,7 @@ class _MessageHandler:
             coach = self.room.game.coach
             seed = self.lobby.options.table_settings.seed
             drill = Drill(kind, coach, visitor.seat.coaching, queue, visitor.profile_id, seed)
+        drill.set_pace(message.cards, message.speed)
         visitor.active_drill = ActiveDrill(drill, drill.next_question(priorities), time.monotonic())
 
     def _answer_drill(self, answer: str) -> None:

@@ -102,6 +102,8 @@ class FreeSeat(Message):
 class AskDrill(Message):
     type: Literal["drill"]
     kind: _ShortText
+    cards: int | None = None  # these two are for the count drill
+    speed: float | None = None
 
 
 _MESSAGE_UNION = functools.reduce(operator.or_, Message.__subclasses__())

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from bjapp.coach.drills import AnswerResult, Drill, Question
+from bjapp.coach.drills import AnswerResult, Drill
+from bjapp.coach.questions import Question
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
 from bjapp.storage.store import Profile

@@ -189,6 +189,8 @@ class TotalsJson(TypedDict):
 
 
 class ReviewJson(TotalsJson):
+    quizzes: int
+    quizzes_right: int
     costliest: Sequence[MistakeLines]
 
 
@@ -211,6 +213,13 @@ class DrillScoreJson(TypedDict):
     latest_right: int
 
 
+class DrillSittingJson(TypedDict):
+    until: str
+    drill: str
+    asked: int
+    right: int
+
+
 class HistoryJson(TotalsJson):
     """The statistics of all of a profile's saved play."""
 
@@ -218,6 +227,7 @@ class HistoryJson(TotalsJson):
     path: Sequence[Sequence[float]]  # cumulative [rounds, won, expected winnings unless hidden]
     weakest: Sequence[WeakHandJson]
     drills: Sequence[DrillScoreJson]
+    drill_sittings: Sequence[DrillSittingJson]
 
 
 class DrillJson(TypedDict):
@@ -230,6 +240,9 @@ class DrillJson(TypedDict):
     up: str | None
     choices: Sequence[str]  # empty if the answer is a number
     seconds: float | None  # the time limit
+    flash_times: Sequence[float]  # when each card comes and the last goes, if they are flashed
+    coverage: str | None  # a sentence on how much of the chart has been asked
+    missed: Sequence[str]
     marking: AnswerResult | None  # None until the player has answered
 
 

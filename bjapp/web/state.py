@@ -12,7 +12,8 @@ from typing import Any, cast
 from agents.evaluation.charts import row_name
 from agents.registry import names_for_rules
 from bjapp.coach.coach import Coach
-from bjapp.coach.settings import DRILLS, KEYS, Coaching
+from bjapp.coach.reasons import true_count_text
+from bjapp.coach.settings import DRILLS, KEYS, PRACTICE_TITLES, Coaching
 from bjapp.game import wording
 from bjapp.game.game import Game, Seat
 from bjapp.reports import charts
@@ -33,7 +34,7 @@ _MENU: schema.MenuJson = {
         for name, spec in RULE_SPECS.items()
         if isinstance(spec, ChoiceRule)
     },
-    "drills": DRILLS,
+    "drills": PRACTICE_TITLES,
     "keys": KEYS,
     "meanings": wording.MOVE_DESCRIPTIONS,
 }
@@ -236,7 +237,7 @@ def _count(game: Game, seat: Seat) -> schema.CountJson | None:
         return None
     return {
         "running": counting.running_count(game.rules.decks, game.view.shoe.unseen),
-        "true": game.true_count(counting),
+        "true": true_count_text(counting, game.rules.decks, game.view.shoe.unseen),
         "edge": round(game.edge, 5),
         "unseen": game.view.shoe.unseen,
     }
@@ -300,6 +301,8 @@ def _review(game: Game, seat: Seat) -> schema.ReviewJson:
         "accuracy": review.accuracy,
         "won": float(review.result),
         "skill": review.skill if _shows_skill(game, seat) else None,
+        "quizzes": review.quizzes,
+        "quizzes_right": review.quizzes_right,
         "costliest": [
             wording.mistake_lines(grade) for grade in review.costliest_for(seat.coaching)
         ],
@@ -326,6 +329,7 @@ def _history(history: Mapping[str, Any], game: Game, seat: Seat) -> schema.Histo
         "path": [point if shows_skill else point[:2] for point in history["path"]],
         "weakest": history["weakest"],
         "drills": history["drills"],
+        "drill_sittings": history["drill_sittings"],
     }
 
 
@@ -342,6 +346,9 @@ def _drill(active: ActiveDrill) -> schema.DrillJson:
         "up": str(question.up) if question.up else None,
         "choices": question.choices,
         "seconds": question.seconds,
+        "flash_times": question.flash_times,
+        "coverage": drill.coverage(),
+        "missed": drill.missed_lines(),
         "marking": active.result,
     }
 

@@ -13,6 +13,10 @@ RANKS = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUITS = ("♠", "♥", "♦", "♣")
 _SUIT_SIGNS = dict(zip("SHDC♠♥♦♣♤♡♢♧", SUITS * 3, strict=True))
 _CARD_PATTERN = re.compile(f"(10|[1-9ATJQK])([{''.join(_SUIT_SIGNS)}]?)")
+# Cards that are written together. An ace is not 1 there, or the total 16 would be read as A,6.
+_JOINED_CARD = re.compile(
+    f"(?:10|[2-9ATJQK])[{''.join(_SUIT_SIGNS)}]?[\ufe0e\ufe0f]?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,7 @@ def parse_card(card: CardLike) -> Card:
     # Phones add a variation selector to a suit sign.
     match = _CARD_PATTERN.fullmatch(re.sub("[\ufe0e\ufe0f]", "", card).strip().upper())
     if not match:
-        raise InputError(
-            f"{checks.short_repr(card)} is not a card: write A, 2 to 10, J, Q or K, "
-            "with commas or spaces between cards"
-        )
+        raise InputError(f"{checks.short_repr(card)} is not a card: write A, 2 to 10, J, Q or K")
     rank, suit = match.groups()
     return Card({"1": "A", "T": "10"}.get(rank, rank), _SUIT_SIGNS.get(suit, ""))
 
@@ -69,15 +70,20 @@ def parse_cards(cards: CardsLike) -> list[Card]:
     """Convert text, or a list of cards in any form, to `Card`s.
 
     Args:
-        cards: Text such as "A, 7" or "ks 10♦", with commas or spaces between the cards. Case is
-            ignored, "T" is a ten, and a suit is an optional letter or sign. Or a list, each of
-            whose items is a `Card`, the text of one card, or a value from 1 (ace) to 10.
+        cards: Text such as "A, 7", "T6" or "ks 10♦". Case is ignored, "T" is a ten, and a suit is
+            an optional letter or sign. Or a list, each of whose items is a `Card`, the text of one
+            card, or a value from 1 (ace) to 10.
     """
     if isinstance(cards, str):
-        cards = cards.replace(",", " ").split()
+        cards = [card for word in cards.replace(",", " ").split() for card in _split_word(word)]
     if not isinstance(cards, Iterable):
         raise InputError(f"expected a list of cards, not {checks.short_repr(cards)}")
     return [parse_card(card) for card in cards]
+
+
+def _split_word(word: str) -> list[str]:
+    cards = _JOINED_CARD.findall(word)
+    return cards if "".join(cards) == word else [word]
 
 
 def encode(card: Card) -> int:

@@ -300,6 +300,16 @@ def test_saved_play_of_version_2_goes_on_as_it_was_left(release, bjenv, home, tm
     assert (bet["cell"], bet["move"], bet["right_move"]) == ("bet", "bet 25", at_a_fresh_shoe)
 
 
+def test_saved_play_of_version_4_keeps_its_sittings_and_its_missed_hands(bjenv, home):
+    home.mkdir()
+    with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as database:
+        database.executescript((RELEASES / "store-4.sql").read_text("utf-8"))
+    (summary,) = json.loads(bjenv("stats", "--json"))
+    assert [each["rounds"] for each in summary["progress"]] == [2, 1]
+    assert [each["asked"] for each in summary["drill_sittings"]] == [2, 3]
+    assert [row["cost"] for row in summary["weakest"]] == [7.14, 0, 0, 0]
+
+
 def test_saved_play_of_version_3_goes_on_as_it_was_left(bjenv, home):
     """Zoë was called Ana, signed a browser in, and left a stake of 25 open."""
     home.mkdir()

@@ -128,6 +128,12 @@ def test_drills_rules_and_coaching(visit):
         page.wait_for_timeout(1000)
         open_tab(page, "Drills")
         assert page.locator("#drill-clock").evaluate("bar => bar.max - bar.value") >= 1
+        page.get_by_label("Speed").select_option("1")
+        expect(page.locator("#drill-cards figcaption")).to_have_text(re.compile(r"\d of 10"))
+        expect(page.locator("#drill-cards .card")).to_have_count(1)
+        page.locator("#drill-answer").fill("99")
+        page.keyboard.press("Enter")
+        expect(page.locator("#drill-cards .card")).to_have_count(10)
         pause(page)
         open_tab(page, "Table")
         page.get_by_label("Preset").select_option("vegas")

@@ -176,9 +176,9 @@ def test_missed_and_costly_hands_come_back_more_often():
     drill._writer.update_priority(1, "hard 12 v 2", 0.01)
     drill._writer.update_priority(1, "hard 11 v 6", 0.8)
     asked = Counter(question.item for question in ask_questions(drill, 1500))
-    (first, often), (second, sometimes), (_, seldom) = asked.most_common(3)
+    (first, often), (second, sometimes) = asked.most_common(2)
     assert (first, second) == ("hard 11 v 6", "hard 12 v 2")
-    assert often > 2 * sometimes > 6 * seldom
+    assert often > 2 * sometimes > 12 * np.median([*asked.values()])
 
 
 def test_missed_hands_leave_most_questions_to_the_others():
@@ -207,7 +207,9 @@ def test_a_missed_hand_of_three_cards_comes_back_with_three_cards():
 
 
 def test_drills_are_worded_as_people_speak():
-    counts = ask_questions(new_drill("true-count"), 150) + ask_questions(new_drill("count"), 60)
+    counts = ask_questions(new_drill("true-count", "2D"), 150) + ask_questions(
+        new_drill("count"), 60
+    )
     text = " ".join(f"{question.prompt} {question.explanation}" for question in counts)
     assert "with 1 deck left" in text
     assert not re.findall(r" 1 decks|[-+]0(?!\.[1-9])", text)
@@ -304,6 +306,6 @@ def test_drills_use_the_index_plays_of_a_strategy_file():
     asked = ask_questions(new_drill("index", "vegas", level=STRATEGY), 200)
     assert len({question.item for question in asked}) == len(agent.strategy.deviations) + 1
     hits = next(q for q in asked if "-2: hard 13 v 2" in q.prompt)
-    assert (hits.answer, hits.choices) == ("hit", ("stand", "hit"))
+    assert (hits.answer, hits.choices) == ("hit", ("stand", "hit", "double", "surrender"))
     hands = ask_questions(new_drill("hard", "vegas", level=STRATEGY), 400)
     assert all(("count" in q.prompt) == (q.item in ("hard 13 v 2", "hard 14 v 10")) for q in hands)

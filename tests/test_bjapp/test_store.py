@@ -153,7 +153,7 @@ def test_a_stake_is_refunded_once_and_only_after_its_game_ends(home):
         (lambda path: run_sql(path.parent, "UPDATE rounds SET time = 1e18"), "damaged"),
         (lambda path: run_sql(path.parent, "DROP TABLE practice"), "damaged"),
         (lambda path: run_sql(path.parent, "DROP TABLE settings"), "damaged"),
-        (lambda path: run_sql(path.parent, "PRAGMA user_version = 4"), "newer"),
+        (lambda path: run_sql(path.parent, "PRAGMA user_version = 5"), "newer"),
         (lambda path: run_sql(path.parent, "PRAGMA application_id = 5"), "not a bjenv store"),
     ],
 )
@@ -177,7 +177,8 @@ def test_a_version_1_store_is_upgraded_without_loss(bjenv, home):
     tables = ("rounds", "decisions", "practice")
     before = [run_sql(home, f"SELECT * FROM {table}") for table in tables]
     assert "Chips 9,950" in bjenv("play", "--profile", "Ana", "--hints", "after")
-    assert run_sql(home, "PRAGMA user_version") == [(3,)]
+    assert run_sql(home, "PRAGMA user_version") == [(4,)]
+    before[0] = [(*row, "") for row in before[0]]  # the game that a round was played in is unknown
     assert [run_sql(home, f"SELECT * FROM {table}") for table in tables] == before
     assert json.loads(bjenv("stats", "--json")) == [summary]
     assert "As you left it: hints after a mistake" in bjenv("play", "--profile", "Ana")

@@ -203,6 +203,13 @@ def test_each_drill_gives_help_and_grades_answers(kind):
     assert re.search(r"\d of 2 right", drill.text)
 
 
+def test_flashed_cards_are_gone_when_the_count_is_asked_for():
+    drill = Terminal("drill count --cards 3 --speed 5 --questions 1 --seed 1")
+    assert not re.search("[♠♥♦♣]", drill.type(""))
+    assert re.search("[♠♥♦♣].*1 of 3.*2 of 3.*3 of 3", drill.raw, re.DOTALL)
+    assert "You took" in drill.type("0")
+
+
 def test_a_kill_loses_no_settled_round_and_returns_the_stake(bjenv):
     game = Terminal("play")
     rounds = 0

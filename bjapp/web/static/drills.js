@@ -17,6 +17,14 @@ export function initDrills() {
     const move = moveForKey(event, state.drill.choices, state.menu.keys);
     if (move) sendAnswer(move);
   });
+  byId("drill-pace").addEventListener("change", () => askQuestion("count"));
+}
+
+/** @param {string} kind */
+function askQuestion(kind) {
+  const cards = Number(find("drill-size", HTMLSelectElement).value);
+  const speed = Number(find("drill-speed", HTMLSelectElement).value) || null;
+  send("drill", kind === "count" ? { kind, cards, speed } : { kind });
 }
 
 /** @param {PageState} state */
@@ -28,29 +36,37 @@ export function drawDrills({ menu, drill, coaching }) {
         {
           type: "button",
           "aria-pressed": String(drill?.kind === kind),
-          onclick: () => send("drill", { kind }),
+          onclick: () => askQuestion(kind),
         },
         menu.drills[kind],
       ),
     );
     setChildren(byId("drill-kinds"), buttons);
   }
+  byId("drill-pace").hidden = drill?.kind !== "count";
   if (drillChanged(drill)) drawQuestion(drill);
 }
 
 /**
- * Run the bar from the time left on the server, so that it is still right after a reload.
+ * Run the bar, and flash any cards, by the time left on the server. So a reload does not restart them.
  * @param {PageState} state
  */
-export function drawDrillClock({ drill_clock: seconds }) {
+export function drawDrillClock({ drill, drill_clock: seconds }) {
   clearInterval(clockTimer);
-  if (seconds === null) return;
+  if (!drill || seconds === null) return;
   const bar = find("drill-clock", HTMLProgressElement);
   const endMs = performance.now() + 1000 * seconds;
+  const numberChanged = changeDetector();
   const tick = () => {
     bar.value = Math.max(endMs - performance.now(), 0) / 1000;
+    const number = drill.flash_times.filter((time) => time <= bar.max - bar.value).length;
+    if (drill.flash_times.length && numberChanged(number)) {
+      const card = drill.cards[number - 1];
+      const caption = card ? `${number} of ${drill.cards.length}` : number ? "Done" : "Ready";
+      setChildren(byId("drill-cards"), cardRow([card ?? FACE_DOWN], caption));
+    }
   };
-  clockTimer = setInterval(tick, 50);
+  clockTimer = setInterval(tick, 20);
   tick();
 }
 
@@ -74,11 +90,20 @@ function drawQuestion(drill) {
     drill.cards.length > 0 &&
       html(
         "div",
-        { class: "drill-cards" },
-        cardRow(drill.cards, drill.up && "You"),
+        { id: "drill-cards", class: "drill-cards" },
+        (drill.marking || !drill.flash_times.length) && cardRow(drill.cards, drill.up && "You"),
         drill.up && cardRow([drill.up, FACE_DOWN], "Dealer"),
       ),
     drill.marking ? resultElements(drill.marking, drill.kind) : answerControls(drill),
+    drill.coverage && mutedText(drill.coverage),
+    drill.missed.length > 0 && [
+      heading("Missed, with the right move"),
+      html(
+        "ul",
+        { id: "drill-missed" },
+        drill.missed.map((line) => html("li", {}, line)),
+      ),
+    ],
   );
   const target = question.querySelector("input, #next") ?? byId("drill-prompt");
   if (takesFocus && target instanceof HTMLElement) setFocus(target);
@@ -136,7 +161,7 @@ function resultElements(result, kind) {
         type: "button",
         class: "primary",
         "aria-describedby": "drill-result",
-        onclick: () => send("drill", { kind }),
+        onclick: () => askQuestion(kind),
       },
       "Next",
     ),

@@ -24,7 +24,10 @@ export function initReview() {
 /** @param {PageState} state */
 export function drawReview({ review, history, you }) {
   // A long history is slow to compute, so it is requested only while this tab is open.
-  if (roundsChanged([review.rounds, review.decisions, you.name]) && !byId("review").hidden)
+  if (
+    roundsChanged([review.rounds, review.decisions, review.quizzes, you.name]) &&
+    !byId("review").hidden
+  )
     request("history");
   const mistakes = review.costliest.map(([mistake, reason]) =>
     html("li", {}, mistake, " ", html("span", { class: "muted" }, reason)),
@@ -34,8 +37,11 @@ export function drawReview({ review, history, you }) {
   setChildren(
     byId("review"),
     hasSession && [heading("This session"), totals(review)],
+    review.quizzes > 0 &&
+      html("p", {}, `Count quizzes: ${review.quizzes_right} of ${review.quizzes} right.`),
     mistakes.length > 0 && [heading("Costliest mistakes"), html("ol", {}, mistakes)],
     history && history.progress.length > 0 && historySection(history),
+    history && history.weakest.length > 0 && weakHandTable(history),
     history && history.drills.length > 0 && drillTable(history),
     neverPlayed && [heading("Your play"), mutedText("Play a round to see your review.")],
   );
@@ -75,24 +81,28 @@ function historySection(history) {
     history.rounds > 0 && resultGraph(history.path),
     note && mutedText(note),
     history.progress.length > 1 && progressTable(history),
-    history.weakest.length > 0 && weakHandTable(history),
   ];
 }
 
 /** @param {HistoryJson} history */
 function progressTable({ progress }) {
   const rows = progress.map((period) => [
-    new Date(period.until).toLocaleString(undefined, {
-      month: "short",
-      day: "numeric",
-      hour: "numeric",
-      minute: "2-digit",
-    }),
+    formatTime(period.until),
     formatNumber(period.rounds),
     formatPercent(period.accuracy),
     formatSigned(period.won),
   ]);
-  return titledTable("Progress", ["Until", "Rounds", "Accuracy", "Result"], rows);
+  return titledTable("Sittings", ["Until", "Rounds", "Accuracy", "Result"], rows);
+}
+
+/** @param {string} time */
+function formatTime(time) {
+  return new Date(time).toLocaleString(undefined, {
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+  });
 }
 
 /** @param {HistoryJson} history */
@@ -105,19 +115,27 @@ function weakHandTable({ weakest }) {
   ]);
   return [
     ...titledTable("Weakest hands", ["Hand", "Right move", "Mistakes", "Cost"], rows),
-    mutedText("The cost is the chips that those mistakes lose on average."),
+    mutedText("The cost is the chips that those made in play lose on average."),
   ];
 }
 
 /** @param {HistoryJson} history */
-function drillTable({ drills }) {
+function drillTable({ drills, drill_sittings }) {
   const rows = drills.map((score) => [
     state.menu.drills[score.drill] ?? score.drill,
     formatNumber(score.asked),
     formatPercent(score.right / score.asked),
     `${score.latest_right} of ${score.latest_asked}`,
   ]);
-  return titledTable("Drills", ["Drill", "Asked", "Right", "Lately"], rows);
+  const sittings = drill_sittings.map(({ until, drill, asked, right }) => [
+    formatTime(until),
+    state.menu.drills[drill] ?? drill,
+    `${right} of ${asked}`,
+  ]);
+  return [
+    ...titledTable("Drills", ["Drill", "Asked", "Right", "Lately"], rows),
+    ...titledTable("Sittings of practice", ["Until", "Drill", "Right"], sittings),
+  ];
 }
 
 /**
