@@ -9,7 +9,7 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.engine.jit import Array
 from bjenv.engine.state import SETTLED
-from bjenv.envs.core import RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import RENDER_METADATA, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_seats
 from bjenv.game.view import TableView
 
@@ -57,18 +57,12 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
             gets the `bankroll`.
     """
 
-    metadata = {  # noqa: RUF012
-        "name": "blackjack_v1",
-        "render_modes": RENDER_MODES,
-        "render_fps": RENDER_FPS,
-        "is_parallelizable": False,
-    }
+    metadata = RENDER_METADATA | {"name": "blackjack_v1", "is_parallelizable": False}
 
     def __init__(self, seats: int = 2, **options: Any) -> None:
         super().__init__()
         core = EnvCore.of(1, seats, **options)
         self._attach_core(core)
-        self.render_mode = core.render_mode
         self.possible_agents = [f"seat_{seat}" for seat in range(core.seats)]
         self.action_spaces = {
             agent: spaces.Discrete(core.num_actions) for agent in self.possible_agents
@@ -131,7 +125,7 @@ class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
 
     def redealt(self, seed: int | None = None) -> Self:
         """Return a copy for planning, redealt from `seed` as in `BlackjackEnv.redealt`."""
-        return self._redealt_copy(seeding.np_random(seed)[0])
+        return self._redealt_copy(seed)
 
     def render(self) -> Any:
         """Render the table with all its seats, as `BlackjackEnv.render` does."""

@@ -13,7 +13,7 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore
+from bjenv.envs.core import INFO_KEYS, RENDER_METADATA, EnvCore
 from bjenv.envs.observation import LAYOUTS_BY_SIZE
 from bjenv.envs.vector import PerEnvMixin
 
@@ -58,10 +58,8 @@ class BlackjackVecEnv(PerEnvMixin, VecEnv):
         core = EnvCore.of(num_envs, 1, **options)
         self._attach_core(core)
         self.threads = checks.integer("threads", threads, 1, 1024)
-        self.render_mode = core.render_mode
-        self.num_envs = len(core.tables)
-        super().__init__(self.num_envs, core.layout.space(), spaces.Discrete(core.num_actions))
-        self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        super().__init__(len(core.tables), core.layout.space(), spaces.Discrete(core.num_actions))
+        self.metadata: dict[str, Any] = RENDER_METADATA.copy()
         self._masks = np.zeros((0, core.num_actions), np.int8)  # empty until the first reset
         self._actions = np.zeros(0, np.int64)  # empty unless a step is pending
         self._reset_infos: dict[str, Array] = {}  # of each env's last reset

@@ -4,7 +4,7 @@ import functools
 import math
 import string
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -14,7 +14,7 @@ from gymnasium import spaces
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.config import GameConfig
-from bjenv.engine.hands import BUST, OPENING, SOFT, TEN, TOTAL, VALUE_BITS
+from bjenv.engine.hands import BUST, SOFT, TOTAL, VALUE_BITS
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.rulebook import NATURAL
 from bjenv.engine.state import (
@@ -31,14 +31,12 @@ from bjenv.envs.core import core_of
 from bjenv.envs.single import BlackjackEnv
 from bjenv.envs.text import GameText, env_action, read_reply
 from bjenv.game import rule_queries
-from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import python_table
 from bjenv.game.table import IllegalMoveError
 
 __all__ = ["MaskInObservation", "Tabular", "Text"]
 
-_TWO_CARD_ROWS = np.unique(OPENING[1:11, 1:11]).tolist()
 _TOTAL_AND_SOFT = np.transpose([TOTAL, SOFT]).tolist()  # [row]
 _MAX_SITUATION = 4096  # characters, enough to name every card of eight decks
 
@@ -207,7 +205,7 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             raise InputError(f"bet must be one of the env's bets {base.bets}, not {bet!r}")
         self._base_env, self._rules = base, base.rules
         self._peeks = rule_queries.dealer_peeks(base.rules)
-        self._bet_action = FIRST_BET + base.bets.index(bet or smallest_nonzero_bet(base.bets))
+        self._bet_action = FIRST_BET + base.bets.index(bet or base.game.min_bet)
         self._true_counts = checks.integer("true_counts", true_counts, 0, 50)
         self._num_actions = _count_actions(base.rules)
         sizes = [32, 11, 2]
@@ -274,9 +272,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
             A policy for `agents.evaluate` or the game. It makes this wrapper's bet and declines
             insurance.
         """
-        return TabularPolicy(
-            table, self._base_env, self._bet_action, self._num_actions, self._true_counts
-        )
+        game = GameConfig(self._base_env.all_rules, self._base_env.bets, count=self._base_env.count)
+        return TabularPolicy(game, table, self._bet_action, self._num_actions, self._true_counts)
 
     @functools.cached_property
     def _table_parts(self) -> tuple[Record, Record, Record]:
@@ -307,17 +304,15 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         return total, dealer.cards[0] & VALUE_BITS, soft, *optional
 
 
+@dataclass(eq=False, repr=False)
 class TabularPolicy:
     """The policy that `Tabular.policy` returns, with the `game` of its env."""
 
-    def __init__(
-        self, table: Any, env: BlackjackEnv, bet_action: int, num_actions: int, true_counts: int
-    ) -> None:
-        self.game = GameConfig(env.all_rules, env.bets, count=env.count)
-        self._table = table
-        self._bet_action = bet_action
-        self._num_actions = num_actions
-        self._true_counts = true_counts
+    game: GameConfig
+    _table: Any
+    _bet_action: int
+    _num_actions: int
+    _true_counts: int
 
     def __call__(self, observation: Array, mask: Array) -> int:
         """Return the action for an observation and an action mask of `BlackjackEnv`."""
@@ -343,8 +338,7 @@ class TabularPolicy:
 
 def _count_actions(rules: Rules) -> int:
     """Return the size of the action space: 2, 4 with double or split, or 5 with surrender."""
-    legal_bits = max(rule_queries.opening_moves(rules, row, TEN) for row in _TWO_CARD_ROWS)
-    last_move = legal_bits.bit_length() - 1
+    last_move = rule_queries.possible_moves(rules).bit_length() - 1
     return 1 + (SPLIT if last_move == DOUBLE else last_move)
 
 

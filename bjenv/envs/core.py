@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import seeding
 
 from bjenv import checks
 from bjenv.checks import InputError
@@ -60,8 +61,7 @@ from bjenv.game.view import TableView, table_view
 
 OBSERVATION_NAMES = NAMES  # the name of each entry of the default observation
 MAX_NUM_ENVS = 1 << 22  # each takes about 2.5 kB
-RENDER_MODES = ["ansi", "human", "rgb_array"]
-RENDER_FPS = 2
+RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 2}
 INFO_KEYS = ("action_mask", "phase", "running_count", "true_count", "illegal_action")
 
 _WRAPPER_OPTIONS = ("minari_autoseed",)  # reset options that a wrapper reads and then passes on
@@ -71,6 +71,8 @@ _SHARED_ATTRIBUTES |= {"_core", "_np_random", "_shoe_rng"}
 _IMMUTABLE_TYPES = {bool, int, float, str, type(None)}
 _NO_KEYS = np.zeros(0, np.uint64)
 _SLICES_PER_THREAD = 4  # with several, a thread that starts late does not hold up the others
+# Specializations of `advance_all`, keyed by whether its snapshots, `final` and tallies are None.
+_KERNELS: dict[tuple[bool, bool, bool], Callable[..., None]] = {}
 
 
 class BatchStep(NamedTuple):
@@ -111,7 +113,7 @@ class EnvCore:
         self.luck_free = checks.boolean("luck_free", luck_free)
         self.strict = checks.boolean("strict", strict)
         if render_mode is not None:
-            checks.one_of("render_mode", render_mode, RENDER_MODES)
+            checks.one_of("render_mode", render_mode, RENDER_METADATA["render_modes"])
         self.render_mode = render_mode
         self.seats = checks.integer("seats", seats, 1, MAX_SEATS)
         num_tables = checks.integer("num_envs", num_tables, 1, MAX_NUM_ENVS)
@@ -136,8 +138,6 @@ class EnvCore:
         self.snapshots = np.zeros(num_tables * self.seats, SHOE_SNAPSHOT) if has_extras else None
         self._bet_amounts = np.array(game.bets, np.int64) * CHIP
         self._configs = self._build_configs()
-        # The entry points of `advance_all`, by whether it resets in the same step.
-        self._entry_points: dict[bool, Callable[..., None]] = {}
 
     @classmethod
     def of(cls, num_tables: int, seats: int, /, version: int = 1, **options: Any) -> Self:
@@ -153,9 +153,6 @@ class EnvCore:
         if not isinstance(game, GameConfig) or len(options) > 1:
             game = GameConfig.of(**options)
         return cls(game, num_tables, seats, **own)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_entry_points": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_owned_arrays(state), tables=copy_tables(state["tables"]))
@@ -244,8 +241,6 @@ class EnvCore:
         """
         core = object.__new__(type(self))
         vars(core).update(vars(self), luck_free=False, control_variate=None)
-        if self.control_variate:
-            core._entry_points = {}
         core._configs = _repeated(self._configs, 1)
         core._configs["luck_free"] = False
         core.tables = copy_tables(self.tables)
@@ -299,9 +294,22 @@ class EnvCore:
         legal = ", ".join(names[i] for i in np.flatnonzero(mask))
         return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
 
-    def advance(self, actions: Array, threads: int = 1) -> BatchStep:
+    def advance(self, actions: Array, threads: int = 1, final: Outputs | None = None) -> BatchStep:
         """Apply a checked action, `RESET` or `NO_OP` at each table, and observe them all."""
-        return self._advance(actions, threads, None)
+        assert actions.shape == self.tables.shape
+        actions = np.ascontiguousarray(actions, np.int64)  # an entry point does not check types
+        outputs, tallies = self.new_outputs(), self.tallies_for_step(threads)
+        args = (*self.kernel_args(), actions, outputs, final, tallies)
+        key = (self.snapshots is None, final is None, tallies is None)
+        if key not in _KERNELS:
+            _KERNELS[key] = specialize(advance_all, *args, 0, 0, 0)
+        if threads == 1:
+            _KERNELS[key](*args, 0, 0, len(actions))
+        else:
+            _run_in_threads(functools.partial(_KERNELS[key], *args), len(actions), threads)
+        observations, _, floats, flags, _ = outputs
+        infos = self._infos(outputs)
+        return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
 
     def advance_and_reset(
         self, actions: Array, threads: int = 1
@@ -313,11 +321,18 @@ class EnvCore:
             Then their observations and infos from before the reset, with zeros for other tables.
         """
         final = self.new_outputs()
-        return self._advance(actions, threads, final), final.observations, self._infos(final)
+        return self.advance(actions, threads, final), final.observations, self._infos(final)
 
     def new_outputs(self) -> Outputs:
-        """Return arrays for the results of a step, with a row for each table or seat."""
-        return Outputs.new(len(self.episode_states), self.observation_size, self.num_actions)
+        """Return arrays for a kernel to fill. It clears only the observations itself."""
+        rows = len(self.episode_states)
+        return Outputs(
+            np.empty((rows, self.observation_size), np.float32),
+            np.zeros((rows, self.num_actions), np.int8),
+            np.zeros((3, rows)),
+            np.zeros((3, rows), bool),
+            np.zeros(rows, np.int64),
+        )
 
     def limit_episode_steps(self, steps: int) -> None:
         """Truncate every episode after this many steps, even in the middle of a round."""
@@ -339,23 +354,6 @@ class EnvCore:
         from bjenv.envs.rendering import render  # imported here, because Pillow is slow to import
 
         return render(self.view(index), mode or self.render_mode, "true_count" in self.layout.names)
-
-    def _advance(self, actions: Array, threads: int, final: Outputs | None) -> BatchStep:
-        assert actions.shape == self.tables.shape
-        actions = np.ascontiguousarray(actions, np.int64)  # an entry point does not check types
-        outputs = self.new_outputs()
-        args = (*self.kernel_args(), actions, outputs, final, self.tallies_for_step(threads))
-        resets = final is not None
-        if resets not in self._entry_points:
-            self._entry_points[resets] = specialize(advance_all, *args, 0, 0, 0)
-        advance_slice = self._entry_points[resets]
-        if threads == 1:
-            advance_slice(*args, 0, 0, len(actions))
-        else:
-            _run_in_threads(functools.partial(advance_slice, *args), len(actions), threads)
-        observations, _, floats, flags, _ = outputs
-        infos = self._infos(outputs)
-        return BatchStep(observations, floats[REWARD], flags[TERMINATED], flags[TRUNCATED], infos)
 
     def _infos(self, outputs: Outputs) -> dict[str, Array]:
         return {
@@ -416,6 +414,8 @@ class EnvOptionsMixin:
         self.max_rounds = game.max_rounds
         self.risk_aversion = game.risk_aversion
         self.observation_names = core.layout.names
+        self.render_mode = core.render_mode
+        self._shoe_rng: np.random.Generator | None = None  # the generator that seeded the shoes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_owned_arrays(state))
@@ -430,13 +430,16 @@ class EnvOptionsMixin:
         """Whether the luck of the cards is subtracted from the rewards."""
         return self._core.luck_free
 
-    def _redealt_copy(self, rng: np.random.Generator) -> Self:
+    def _redealt_copy(self, seed: int | None) -> Self:
         """Return a copy with a redealt core. It shares only what never changes."""
+        rng, seed = seeding.np_random(seed)
         env = object.__new__(type(self))
         for name, value in vars(self).items():
             is_shared = name in _SHARED_ATTRIBUTES or type(value) in _IMMUTABLE_TYPES
             vars(env)[name] = value if is_shared else _own_copy(value, rng)
-        env._core = self._core.redealt(rng)
+        vars(env).update(_core=self._core.redealt(rng), _np_random=rng, _np_random_seed=seed)
+        if self._shoe_rng is not None:
+            env._shoe_rng = rng
         return env
 
 

@@ -9,8 +9,6 @@ checks for None itself.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from bjenv.engine import round as engine
 from bjenv.engine.count import COUNTER
 from bjenv.engine.hands import current_seat, seat_count
@@ -108,17 +106,6 @@ class Outputs(NamedTuple):
     floats: Array  # [3, env]
     flags: Array  # [3, env]
     phases: Array  # [env]
-
-    @classmethod
-    def new(cls, num_envs: int, observation_size: int, num_actions: int) -> "Outputs":
-        """Return arrays for a kernel to fill. It clears only the observations itself."""
-        return cls(
-            np.empty((num_envs, observation_size), np.float32),
-            np.zeros((num_envs, num_actions), np.int8),
-            np.zeros((3, num_envs)),
-            np.zeros((3, num_envs), bool),
-            np.zeros(num_envs, np.int64),
-        )
 
 
 @large_kernel

@@ -11,7 +11,7 @@ from gymnasium.utils import seeding
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array, specialize
-from bjenv.envs.core import MAX_NUM_ENVS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import MAX_NUM_ENVS, RENDER_METADATA, EnvCore, EnvOptionsMixin
 from bjenv.envs.episode import RESET, advance_one
 from bjenv.envs.vector import BlackjackVectorEnv
 from bjenv.game.counting import CountLike
@@ -94,7 +94,7 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         (5.0, True)
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata = RENDER_METADATA.copy()
 
     def __init__(
         self,
@@ -113,38 +113,20 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         risk_aversion: float = 0.0,
         version: int = 1,
     ) -> None:
+        options = {name: value for name, value in locals().items() if name != "self"}
         if isinstance(rules, Mapping) and rules.keys() & inspect.signature(BlackjackEnv).parameters:
             raise InputError(
                 "the env takes its options as keywords, and this dict was given as its rules; in "
                 "RLlib, give the id bjenv:bjenv/Blackjack-v1, or register a function that makes it"
             )
-        core = EnvCore.of(
-            1,
-            1,
-            rules=rules,
-            bets=bets,
-            observe=observe,
-            episode=episode,
-            bankroll=bankroll,
-            max_rounds=max_rounds,
-            count=count,
-            strict=strict,
-            render_mode=render_mode,
-            show_rules=show_rules,
-            luck_free=luck_free,
-            risk_aversion=risk_aversion,
-            version=version,
-        )
-        self._attach_core(core)
+        self._attach_core(EnvCore.of(1, 1, **options))
 
     def _attach_core(self, core: EnvCore) -> None:
         super()._attach_core(core)
         self.observation_space = core.layout.space()
         self.action_space = gym.spaces.Discrete(core.num_actions)
-        self.render_mode = core.render_mode
         self._mask: Array | None = None
         self._ended = True
-        self._shoe_rng: np.random.Generator | None = None  # the generator that seeded the shoes
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -220,17 +202,11 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
             num_envs: For a vector env of this many copies, each redealt separately. It needs no
                 reset: its first step takes the actions for this moment.
         """
-        rng, seed = seeding.np_random(seed)
-        if num_envs is not None:
-            copies = checks.integer("num_envs", num_envs, 1, MAX_NUM_ENVS)
-            return BlackjackVectorEnv._under_way(
-                self._core.redealt(rng, copies), self.action_masks(), self._ended, rng
-            )
-        env = self._redealt_copy(rng)
-        env._np_random, env._np_random_seed = rng, seed
-        if self._shoe_rng is not None:
-            env._shoe_rng = rng
-        return env
+        if num_envs is None:
+            return self._redealt_copy(seed)
+        rng, _ = seeding.np_random(seed)
+        core = self._core.redealt(rng, checks.integer("num_envs", num_envs, 1, MAX_NUM_ENVS))
+        return BlackjackVectorEnv._under_way(core, self.action_masks(), self._ended, rng)
 
     def render(self) -> Any:
         """Render the table as the player sees it.

@@ -86,7 +86,11 @@ class TextbookEnv(gym.Env[Any, Any]):
     @functools.cached_property
     def starts(self) -> dict[State, float]:
         """The probability of each starting state."""
-        return _start_probabilities()
+        p = _CARD_PROBABILITIES
+        starts: dict[State, float] = defaultdict(float)
+        for first, up, second in itertools.product(p, repeat=3):
+            starts[_start_state(first, up, second)] += p[first] * p[up] * p[second]
+        return dict(starts)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -211,14 +215,6 @@ def _dealer_final_totals(total: int, soft: bool) -> dict[int, float]:
         for final, p_final in _dealer_final_totals(*_add_card(total, soft, value)).items():
             p_by_total[final] += p_card * p_final
     return p_by_total
-
-
-def _start_probabilities() -> dict[State, float]:
-    p = _CARD_PROBABILITIES
-    starts: dict[State, float] = defaultdict(float)
-    for first, up, second in itertools.product(p, repeat=3):
-        starts[_start_state(first, up, second)] += p[first] * p[up] * p[second]
-    return dict(starts)
 
 
 def _start_state(first: int, up: int, second: int) -> State:

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 from bjenv import checks
 from bjenv.checks import InputError
 from bjenv.engine.jit import Array
-from bjenv.envs.core import INFO_KEYS, RENDER_FPS, RENDER_MODES, EnvCore, EnvOptionsMixin
+from bjenv.envs.core import INFO_KEYS, RENDER_METADATA, EnvCore, EnvOptionsMixin
 from bjenv.game.rules import Rules
 
 _PRESENCE_KEYS = [f"_{key}" for key in INFO_KEYS]
@@ -89,11 +89,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
         (1024, 67)
     """
 
-    metadata = {  # noqa: RUF012
-        "render_modes": RENDER_MODES,
-        "render_fps": RENDER_FPS,
-        "autoreset_mode": AutoresetMode.NEXT_STEP,
-    }
+    metadata = RENDER_METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
@@ -132,11 +128,9 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
             self.max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1)
             core.limit_episode_steps(min(self.max_episode_steps, 2**62))
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = core.render_mode
         self._started = False
         self._ended = np.zeros(self.num_envs, bool)
         self._masks = np.zeros((self.num_envs, core.num_actions), np.int8)
-        self._shoe_rng: np.random.Generator | None = None  # `np_random` at the last reset
         self._needs_reseed = np.ones(self.num_envs, bool)
 
     # The spaces are built on first use. For many envs, that takes longer than a whole search.
@@ -257,11 +251,7 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
 
     def redealt(self, seed: int | None = None) -> Self:
         """Return a copy for planning, redealt from `seed` as in `BlackjackEnv.redealt`."""
-        rng, seed = seeding.np_random(seed)
-        envs = self._redealt_copy(rng)
-        envs._np_random = envs._shoe_rng = rng
-        envs._np_random_seed = seed
-        return envs
+        return self._redealt_copy(seed)
 
     def render(self) -> tuple[Any, ...]:
         """Return the result of `BlackjackEnv.render` for each env."""

@@ -1,7 +1,6 @@
 """Queries on `Rules` from Python. Each one asks the engine's rulebook."""
 
 import functools
-import operator
 
 from bjenv.engine import rulebook
 from bjenv.engine.hands import ACE, PAIR_ROWS, SOFT_ROWS, TEN
@@ -40,8 +39,7 @@ def doubles_after_split(rules: Rules) -> bool:
 def possible_moves(rules: Rules) -> int:
     """Return the moves that some hand can make at this table, as bits, without insurance."""
     # If any hand may make a move, then hard 11 or a pair of eights may make it against a ten.
-    moves = (opening_moves(rules, row, TEN) for row in (11, PAIR_ROWS + 8))
-    return functools.reduce(operator.or_, moves)
+    return opening_moves(rules, 11, TEN) | opening_moves(rules, PAIR_ROWS + 8, TEN)
 
 
 def is_pair(rules: Rules, first: Card, second: Card) -> bool:
