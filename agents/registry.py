@@ -111,8 +111,7 @@ def open_agent(
         return agent
     name, agent = _import_if_reference(agent)
     if isinstance(agent, str | os.PathLike):
-        path = _user_file(agent)
-        return _file_source(path) if path else _built_in_source(os.fspath(agent), seed)
+        return _named_source(agent, seed) if isinstance(agent, str) else _file_source(agent)
     if isinstance(agent, Agent) and type(agent).predict is Agent.predict:
         has_ramp = isinstance(agent, StrategyAgent) and bool(agent.strategy.bets)
         build = functools.partial(_moved_agent, agent)
@@ -267,15 +266,21 @@ def _resolve_game(
     return game
 
 
-def _built_in_source(text: str, seed: int | None) -> AgentSource:
-    name = _canonical_name(text)
+def _named_source(text: str, seed: int | None) -> AgentSource:
+    """Open the file or the built-in agent that the text names."""
+    if text not in NAMES and (any(sign in text for sign in "./\\") or os.path.isfile(text)):
+        return _file_source(text)
+    name = checks.match_name("agent", text, [*NAMES, LATEST])
+    if name == LATEST:
+        return _file_source(latest_file())
     if name in TRAINED:
         return AgentSource(functools.partial(_trained_agent, name, _shipped_weights(name)))
     make = functools.partial(RandomAgent, seed=seed) if name == "random" else BASELINES[name]
     return AgentSource(lambda game: make(name, game.rules, game.bets))
 
 
-def _file_source(path: Path) -> AgentSource:
+def _file_source(given: str | os.PathLike[str]) -> AgentSource:
+    path = Path(os.path.expanduser(given))
     if not is_strategy_file(path):
         weights = read_weights(path)
         name = parsing.printable(path.name.removesuffix(WEIGHTS_SUFFIX))
@@ -311,19 +316,6 @@ def _with_mismatch_warning(agent: Agent) -> Agent:
             stacklevel=4,
         )
     return agent
-
-
-def _user_file(agent: str | os.PathLike[str]) -> Path | None:
-    """Return the file that is meant, or None for the name of a built-in agent."""
-    if not isinstance(agent, str):
-        return Path(os.path.expanduser(agent))
-    if agent not in NAMES and (any(sign in agent for sign in "./\\") or os.path.isfile(agent)):
-        return Path(os.path.expanduser(agent))
-    return latest_file() if _canonical_name(agent) == LATEST else None
-
-
-def _canonical_name(text: str) -> str:
-    return checks.match_name("agent", text, [*NAMES, LATEST])
 
 
 @functools.cache

@@ -5,6 +5,7 @@ error. `distributed` is optional, so it is imported only where a cluster is used
 """
 
 import contextlib
+import functools
 import logging
 import multiprocessing
 import os
@@ -63,12 +64,12 @@ class Workers:
 
         def next_result() -> _Result:
             job = pending.popleft()
-            return self._wait_for(job) if isinstance(job, Future) else job()
+            return job.result() if isinstance(job, Future) else job()
 
         try:
             for job in jobs:
-                can_submit = self.remote or getattr(job, "thread_safe", True)
-                pending.append(self._submit(job) if can_submit else job)
+                can_submit = getattr(job, "thread_safe", True)
+                pending.append(self._executor.submit(job) if can_submit else job)
                 if len(pending) > _PENDING_JOBS_PER_WORKER * self.size:
                     yield next_result()
             while pending:
@@ -77,12 +78,6 @@ class Workers:
             for unfinished in pending:
                 if isinstance(unfinished, Future):
                     unfinished.cancel()
-
-    def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
-        return self._executor.submit(job)
-
-    def _wait_for(self, future: Future[_Result]) -> _Result:
-        return future.result()
 
 
 @contextlib.contextmanager
@@ -117,7 +112,7 @@ class _DaskWorkers(Workers):
             warnings.warn(message, stacklevel=1)
         super().__init__(client.get_executor(pure=False), max(size, threads))
 
-    def _submit(self, job: Callable[[], _Result]) -> Future[_Result]:
+    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
         import cloudpickle
 
         version = bjenv.__version__
@@ -131,17 +126,9 @@ class _DaskWorkers(Workers):
                 raise ImportError(f"it has bjenv {bjenv.__version__}")
             return pickle.loads(pickled_job)()
 
-        with self._cluster_errors():
-            return self._executor.submit(run_on_worker, cloudpickle.dumps(job))
-
-    def _wait_for(self, future: Future[_Result]) -> _Result:
-        with self._cluster_errors():
-            return future.result()
-
-    @contextlib.contextmanager
-    def _cluster_errors(self) -> Iterator[None]:
+        pickled_jobs = map(cloudpickle.dumps, jobs)
         try:
-            yield
+            yield from super().run(functools.partial(run_on_worker, job) for job in pickled_jobs)
         except ImportError as error:
             raise InputError(
                 f"a Dask worker cannot run this: {error}; "

@@ -1,6 +1,7 @@
 """The solver's values for the decision that an env is waiting for."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from bjenv.game.actions import MOVES
 from bjenv.game.rules import Rules
 from bjenv.game.shoes import python_table
 from bjenv.game.situation import Situation, count_values, full_shoe
-from bjenv.solver.analysis import TooFewCardsError, insurance_gain
-from bjenv.solver.values import situation_values, solve_hand
+from bjenv.solver.analysis import insurance_gain
+from bjenv.solver.values import solve_hand
 
 
 def action_values(env: Any) -> Array:
@@ -67,14 +68,8 @@ def table_values(core: EnvCore, index: int) -> list[float]:
     if table.phase == INSURING:
         gain = insurance_gain(np.array(unseen) if any(unseen) else full_shoe(rules))
         return [np.nan] * INSURE + [gain, 0.0]
-    position = _cards(seat.hands[table.active_hand]), _cards(table.dealer)[0], unseen
-    try:
-        values = _solved(rules, *position, table.moves, seat.hand_count)
-    except TooFewCardsError:
-        hands = [table.dealer, *seat.hands[: seat.hand_count]]
-        on_table = count_values(value for hand in hands for value in _cards(hand))
-        situation = Situation(*position[:2], np.array(unseen), table.moves, seat.hand_count)
-        values, _ = solve_hand(rules, situation, on_table)
+    hands = tuple(map(_cards, seat.hands[: seat.hand_count]))
+    values = _solved(rules, hands, table.active_hand, _cards(table.dealer)[0], unseen, table.moves)
     return [values.get(move, np.nan) for move in MOVES]
 
 
@@ -84,6 +79,7 @@ def _cards(hand: Record) -> tuple[int, ...]:
 
 @functools.lru_cache(maxsize=1 << 15)
 def _solved(
-    rules: Rules, hand: tuple[int, ...], up: int, unseen: tuple[int, ...], legal: int, hands: int
+    rules: Rules, hands: tuple[Any, ...], active: int, up: int, unseen: tuple[int, ...], legal: int
 ) -> dict[str, float]:
-    return situation_values(rules, Situation(hand, up, np.array(unseen), legal, hands))
+    situation = Situation(hands[active], up, np.array(unseen), legal, len(hands))
+    return solve_hand(rules, situation, count_values(itertools.chain([up], *hands)))[0]

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,7 +35,6 @@ from bjenv.envs import observation as obs
 from bjenv.envs.observation import LAYOUTS_BY_SIZE, ObservationLayout
 from bjenv.envs.textbook import flat_observations
 from bjenv.game.actions import move_number
-from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import Rules
 from bjenv.game.situation import full_shoe
 from bjenv.tasks import task_id
@@ -150,7 +149,7 @@ class ExternalAgent(Agent):
         """Return its actions for decisions that have no history. An illegal one becomes STAND."""
         has_hidden_state = self.recurrent and "state" not in self._keywords
         if self.layout.observe != "cards" and not has_hidden_state:
-            masks, bet = to_masks(decisions, len(self.bets)), smallest_nonzero_bet(self.bets)
+            masks, bet = to_masks(decisions, len(self.bets)), self._min_bet
             observations = to_observations(decisions, self.observed_count, bet, self.game.bankroll)
             actions, state = self._checked_call(
                 self._to_own_layout(observations), masks.copy(), None, np.ones(len(masks), bool)
@@ -252,15 +251,8 @@ class ExternalAgent(Agent):
                 warnings.warn(message, RulesMismatchWarning, stacklevel=4)
 
 
-class _BatchCaller(Protocol):
-    """Calls one kind of policy on a batch, and returns the actions and the next state."""
-
-    def __call__(
-        self, observations: Array, masks: Array, state: Any, episode_start: Array
-    ) -> tuple[Array, Any]: ...
-
-
-def _batch_caller(policy: Any) -> _BatchCaller:
+def _batch_caller(policy: Any) -> Callable[[Array, Array, Any, Array], tuple[Array, Any]]:
+    """Return what calls this kind of policy on a batch, for the actions and the next state."""
     if isinstance(policy, type):
         raise InputError(f"{policy.__name__} is a class; give an instance of it")
     if hasattr(policy, "predict"):

@@ -75,7 +75,8 @@ def training_env(policy: Any, name: str) -> TrainingEnv | None:
                 f"was trained in. If that had a normalizer, {_LOAD_NORMALIZER}"
             )
         return TrainingEnv(recorded, luck_free=luck_free, shaped=shaped)
-    is_textbook = _has_textbook_spaces(policy)
+    is_flat = policy.observation_space.shape == (FLAT_OBSERVATION_SIZE,)
+    is_textbook = is_flat and policy.action_space == spaces.Discrete(2)
     if not is_textbook:
         refuse_tabular_spaces(policy, name)
     transforms = tuple(_transforms(envs, name, is_textbook))[::-1]
@@ -99,11 +100,6 @@ def refuse_tabular_spaces(policy: Any, name: str) -> None:
             f"{name} takes tabular states; give env.policy(f), where env is the Tabular "
             "that it was trained on, and f gives the action for a state"
         )
-
-
-def _has_textbook_spaces(model: Any) -> bool:
-    is_flat = model.observation_space.shape == (FLAT_OBSERVATION_SIZE,)
-    return bool(is_flat and model.action_space == spaces.Discrete(2))
 
 
 def _recorded_game(model: Any) -> GameConfig | None:

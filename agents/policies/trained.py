@@ -191,13 +191,7 @@ class NetworkAgent(TrainedAgent):
         return np.array(amounts + np.maximum(amounts - self._min_bet, 0) * (scale - 1))
 
     def _forward(self, decisions: Array, observations: Array | None) -> Array:
-        weights = self._weights
-        return network_outputs(
-            weights.arrays, weights.details, self._inputs(decisions, observations)
-        )
-
-    def _inputs(self, decisions: Array, observations: Array | None) -> Array:
-        """Return the observations as the network saw them in training."""
+        """Return the network's scores, for the observations as it saw them in training."""
         game = self._weights.game
         # The counts are recomputed, as the env may report another system than the network's.
         inputs = to_observations(decisions, game.count, game.min_bet, game.bankroll)
@@ -214,7 +208,8 @@ class NetworkAgent(TrainedAgent):
             if observations is None:
                 raise needs_history_error(self)
             inputs = np.hstack([inputs, observations[:, obs.SIZES["hand"] :]])
-        return inputs.take(self._input_columns, axis=1)
+        inputs = inputs.take(self._input_columns, axis=1)
+        return network_outputs(self._weights.arrays, self._weights.details, inputs)
 
 
 def trained_agent(name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> TrainedAgent:

@@ -113,7 +113,8 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         risk_aversion: float = 0.0,
         version: int = 1,
     ) -> None:
-        options = {name: value for name, value in locals().items() if name != "self"}
+        options = locals().copy()  # the arguments, as there is no other variable yet
+        del options["self"]
         if isinstance(rules, Mapping) and rules.keys() & inspect.signature(BlackjackEnv).parameters:
             raise InputError(
                 "the env takes its options as keywords, and this dict was given as its rules; in "

@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,23 +36,17 @@ def read_rules(text: str) -> Rules:
             if not os.path.exists(path) and not _PATH_SIGN.search(text):
                 raise
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, checks.located(str(path)):
             return parse_rules_file(file.read(MAX_FILE_BYTES + 1))
     except OSError as error:
         raise InputError(f"cannot read the rules file {path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def parse_rules_file(content: bytes) -> Rules:
     """Parse a TOML rules file, which sets rules and may give a `preset` and a `version`."""
-    settings: dict[str, Any] = {}
-    for entry in read_toml(content, example="decks = 2"):
-        key = ".".join(entry.keys).removeprefix("rules.")
-        name = checks.match_name("rule", key, [*RULE_SPECS, "preset"])
-        if name in settings:
-            raise InputError(f"{name} is set twice")
-        settings[name] = entry.value
+    entries = read_toml(content, example="decks = 2")
+    pairs = ((".".join(entry.keys).removeprefix("rules."), entry.value) for entry in entries)
+    settings = _by_name(pairs, [*RULE_SPECS, "preset"])
     if not settings:
         raise InputError("the file sets no rule; write lines such as decks = 2")
     return rules_from_settings(settings)
@@ -83,26 +77,31 @@ def from_form(table: str, changes: Mapping[str, Any]) -> Rules:
 
 def with_changes(rules: Rules, changes: Mapping[str, Any]) -> Rules:
     """Return the rules with some changed. Names and values may be as people type them."""
-    fields: dict[str, Any] = {}
-    for key, value in changes.items():
-        name = checks.match_name("rule", key, RULE_SPECS)
-        if name in fields:
-            raise InputError(f"{name} is set twice")
-        fields[name] = _parse_value(name, value)
+    given = _by_name(changes.items(), RULE_SPECS)
+    fields = {name: _parse_value(name, value) for name, value in given.items()}
     depth = fields.get("penetration")
     if isinstance(depth, str):
         decks = Rules(decks=fields.get("decks", rules.decks)).decks  # checked before it is used
         fields["penetration"] = shorthand.depth_to_penetration(depth, decks)
     changed = dataclasses.replace(rules, **fields)
-    for key, value in changes.items():
-        if checks.match_name("rule", key, RULE_SPECS) == "penetration":
-            implied = shorthand.decks_in_fraction(parsing.normalize(str(value)))
-            if implied not in (None, changed.decks):
-                raise InputError(
-                    f"penetration {value} is for {implied} decks, not {changed.decks}; "
-                    f"set the decks too, or write a share, such as {changed.penetration:.0%}"
-                )
+    written = given.get("penetration", "")
+    implied = shorthand.decks_in_fraction(parsing.normalize(str(written)))
+    if implied not in (None, changed.decks):
+        raise InputError(
+            f"penetration {written} is for {implied} decks, not {changed.decks}; "
+            f"set the decks too, or write a share, such as {changed.penetration:.0%}"
+        )
     return changed
+
+
+def _by_name(pairs: Iterable[tuple[str, Any]], names: Iterable[str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        name = checks.match_name("rule", key, names)
+        if name in values:
+            raise InputError(f"{name} is set twice")
+        values[name] = value
+    return values
 
 
 def _parse_value(name: str, value: Any) -> Any:
@@ -119,14 +118,12 @@ def _parse_value(name: str, value: Any) -> Any:
 
 def _parse_by_type(name: str, text: str) -> Any:
     spec = RULE_SPECS[name]
-    try:
+    with checks.located(name):
         if isinstance(spec, ChoiceRule):
             return text.replace(" ", "")
         if isinstance(spec, BooleanRule):
             return parsing.yes_or_no(text)
         return parsing.ratio(text) if isinstance(spec.default, float) else parsing.integer(text)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _parse_surrender(text: str) -> str:

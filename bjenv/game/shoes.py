@@ -73,10 +73,6 @@ def shuffles_every_round(rules: Rules) -> bool:
     return cut_card(rules) <= 4  # no round takes fewer cards
 
 
-def random_key(rng: np.random.Generator) -> np.uint64:
-    return np.uint64(rng.integers(2**64, dtype=np.uint64))
-
-
 def stacked_order(decks: int, cards: CardsLike) -> tuple[list[int], int]:
     """Return the bytes of a full shoe with these cards on top, and the number of those cards."""
     if np.iterable(cards) and not isinstance(cards, str):

@@ -21,7 +21,6 @@ from bjenv.game.shoes import (
     copy_tables,
     new_tables,
     python_table,
-    random_key,
     stack_shoe,
     stacked_order,
 )
@@ -86,7 +85,7 @@ class Table:
         self._table = python_table(self._tables)
         self._view: TableView | None = None
         rng = np.random.default_rng(None if seed is None else checks.integer("seed", seed, 0))
-        self._tables["shoe"]["key"] = random_key(rng)
+        self._tables["shoe"]["key"] = rng.integers(2**64, dtype=np.uint64)
         self._run(engine.change_shoe)
         if cards is None:
             self._shuffle_securely()

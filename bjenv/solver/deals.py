@@ -8,12 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bjenv.engine import rulebook
 from bjenv.engine.hands import OPENING, ROWS, TEN
 from bjenv.engine.jit import Array
+from bjenv.engine.luck import ESTIMATE, LUCK_UNIT
+from bjenv.engine.shoe import PER_DECK
 from bjenv.engine.state import HIT, PLAY_MOVES, SPLIT
 from bjenv.game import rule_queries
-from bjenv.game.rules import Rules
+from bjenv.game.rules import Rules, rules_namespace
 from bjenv.game.situation import count_values, full_shoe
+from bjenv.game.value_estimates import ESTIMATE_COUNT, estimates_from_values, second_card_states
 from bjenv.solver.analysis import (
     Analysis,
     TooFewCardsError,
@@ -22,7 +26,6 @@ from bjenv.solver.analysis import (
     match_probability,
     payouts,
 )
-from bjenv.solver.infinite_deck import infinite_deck_estimates
 
 OPENINGS = tuple((low, high) for low in range(1, 11) for high in range(low, 11))
 # Two ten-values are listed twice: as a pair, and last as two ranks that the table may not split.
@@ -31,6 +34,7 @@ _PAIR_OF_TENS = DEALS.index((TEN, TEN))
 _MIXED_TENS = len(OPENINGS)
 _ILLEGAL_SCORE = -9.0  # below the value of every legal move
 _POLICY_ITERATIONS = 2
+_VALUE_ITERATIONS = 16  # each carries the payouts back by one card, and longer rounds hardly matter
 
 
 @dataclass(frozen=True)
@@ -88,11 +92,22 @@ def basic_strategy_scores(rules: Rules) -> Array:
 
 @functools.lru_cache(maxsize=16)
 def basic_value_estimates(rules: Rules) -> Array:
-    """Return the control variate's value estimates under basic strategy.
+    """Return the control variate's value estimates for basic strategy and an infinite deck.
 
     They are valid for any policy, and remove the most variance for one that plays well.
     """
-    return infinite_deck_estimates(rules, basic_strategy_scores(rules))
+    probabilities = np.tile(PER_DECK.astype(float), (ESTIMATE_COUNT, 1))  # [state, value]
+    # After a peek, the dealer's second card cannot be the one that makes a natural.
+    for up in range(1, 11):
+        probabilities[second_card_states(up), rulebook.peeked_card(rules_namespace(rules), up)] = 0
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+
+    estimates = np.zeros(ESTIMATE_COUNT, ESTIMATE)
+    for _ in range(_VALUE_ITERATIONS):
+        # A state's value is the mean of its estimate over the next card.
+        state_values = (estimates["after"] * probabilities).sum(axis=1) / LUCK_UNIT
+        estimates = estimates_from_values(rules, basic_strategy_scores(rules), state_values)
+    return estimates
 
 
 def opening_probabilities(shoe: Array) -> Array:

@@ -86,10 +86,8 @@ def test_action_values_take_any_env_that_is_in_this_process():
 
 
 def test_equal_positions_are_solved_once(monkeypatch):
-    calls, solve = [], bjenv.exact_values.situation_values
-    monkeypatch.setattr(
-        "bjenv.exact_values.situation_values", lambda *a: calls.append(a) or solve(*a)
-    )
+    calls, solve = [], bjenv.exact_values.solve_hand
+    monkeypatch.setattr("bjenv.exact_values.solve_hand", lambda *a: calls.append(a) or solve(*a))
     values = bjenv.action_values(env_after("9 5 4 6", rules="7D").redealt(0, num_envs=50))
     assert (len(calls), np.isfinite(values).sum()) == (1, 150)
 
