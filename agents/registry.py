@@ -1,8 +1,4 @@
-"""Turning whatever a caller names as an agent into an `Agent`.
-
-That may be a built-in agent's name, a weights or strategy file, a policy of the user's own, or a
-reference to one as `FILE.py:NAME` or `MODULE:NAME`.
-"""
+"""Turning whatever a caller names as an agent into an `Agent`. `load` lists the forms."""
 
 import contextlib
 import functools

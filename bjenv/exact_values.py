@@ -23,13 +23,10 @@ from bjenv.solver.values import solve_hand
 
 
 def action_values(env: Any) -> Array:
-    """Return the exact value of each action that is legal in an env now.
+    """Return the exact value of each legal action in `env`: a single, vector or wrapped env.
 
     The values use only what the player has seen. After a split, they are those of the hand in play.
     If the unseen cards might run out during the hand, the discards are solved with them.
-
-    Args:
-        env: A blackjack env or a vector env of them, bare or in wrappers.
 
     Returns:
         An array shaped like the action mask. It holds the expected win per unit bet of each legal

@@ -40,16 +40,9 @@ def env(seats: int = 2, **options: Any) -> Any:
 class MultiSeatEnv(EnvOptionsMixin, AECEnv):  # type: ignore[misc]
     """Blackjack for several players who share a shoe, with PettingZoo's AEC API.
 
-    The agents "seat_0", "seat_1" and so on bet in turn, and then play in turn. All their cards
-    enter the count. A ruined agent is terminated, and the others play on. Each agent has the action
-    space and the rewards of `BlackjackEnv`.
-
-    Observation space:
-        A `Dict` of "observation", as in `BlackjackEnv`, and "action_mask". With `observe="cards"`,
-        an agent sees the cards that were shown since it last acted.
-
-    Info:
-        As in `BlackjackEnv`, without "action_mask": TorchRL refuses a mask that is in both places.
+    The agents are "seat_0", "seat_1" and so on. Each has the actions and the rewards of
+    `BlackjackEnv`, and observes a `Dict` of "observation" and "action_mask". The info has no mask,
+    as TorchRL refuses one that is in both places. See "Several seats" in docs/environment.md.
 
     Args:
         seats: The number of players, from 1 to 7.

@@ -161,10 +161,8 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
     """Gives `BlackjackEnv` a small discrete observation, for tabular methods and teaching.
 
     The wrapper makes a fixed bet and declines insurance, so the agent only plays the hand.
-
-    A round that the deal itself settles still takes one step, so that its reward is not lost. In
-    that step only stand is legal, and any other action is flagged as illegal. If only the
-    dealer has a natural, and peeks for it, the observed total is 0, as the hand was never played.
+    A round that the deal itself settles still takes one step, so that its reward is not lost. See
+    "Tabular methods" in docs/environment.md.
 
     Action space:
         `Discrete(2)`: stand and hit. If the rules allow any other move, double and split are
@@ -260,17 +258,15 @@ class Tabular(gym.Wrapper[Any, int, Any, int], gym.utils.RecordConstructorArgs):
         return self._base_env.action_masks()[: self._num_actions]
 
     def policy(self, table: Any) -> "TabularPolicy":
-        """Turn what was learned with this wrapper into a policy for the unwrapped env.
+        """Turn what was learned with this wrapper into a policy for `agents.evaluate` or the game.
+
+        The policy plays in the unwrapped env, makes this wrapper's bet and declines insurance.
 
         Args:
             table: A Q-table or a policy table, as an array or a mapping that is indexed by this
                 wrapper's observation, or as a function of the observation. Given a value for each
                 action, the policy takes the best legal one. Given one action, it takes that
                 unchecked. It stands in any state that a mapping lacks.
-
-        Returns:
-            A policy for `agents.evaluate` or the game. It makes this wrapper's bet and declines
-            insurance.
         """
         game = GameConfig(self._base_env.all_rules, self._base_env.bets, count=self._base_env.count)
         return TabularPolicy(game, table, self._bet_action, self._num_actions, self._true_counts)

@@ -329,33 +329,14 @@ class Agent(Policy):
         legal: Iterable[str | int] | None = None,
         hands: int = 1,
     ) -> Advice:
-        """Recommend a move for a hand.
+        """Recommend a move, with the agent's estimate of each move's value if it has them.
 
-        Args:
-            hand: The player's cards, such as "A 7" or [10, 6]. After a split, the split card
-                comes first.
-            up: The dealer's up card.
-            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
-                is a full shoe less the hand and the up card.
-            legal: The moves to choose from, as names, `Action`s or an action mask. The default is
-                all that the rules allow.
-            hands: How many hands the seat has. It is above 1 after a split.
-
-        Returns:
-            The move, with the agent's estimate of each move's value if it has them.
+        `hand`, `up`, `unseen`, `legal` and `hands` are as in `bjenv.solver.action_values`.
         """
         return self._advise(checked_situation(self.rules, hand, up, unseen, legal, hands))
 
     def advise_insurance(self, unseen: Unseen = None) -> Advice:
-        """Recommend whether to take insurance.
-
-        Args:
-            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
-                is a full shoe less the dealer's ace.
-
-        Returns:
-            Advice whose action is "insure" or "decline".
-        """
+        """Recommend "insure" or "decline". `unseen` is as in `bjenv.solver.insurance_value`."""
         counts = insurance_unseen(self.rules, unseen)
         return self._advice_from_scores(insurance_decisions(counts[None]))
 
@@ -367,11 +348,10 @@ class Agent(Policy):
         min_bet: int | None = None,
         max_bet: int | None = None,
     ) -> Advice:
-        """Recommend a bet for the next round.
+        """Recommend a `bet` for the next round, with the `edge` if the agent estimates it.
 
         Args:
-            unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default
-                is a full shoe.
+            unseen: As in `bjenv.solver.round_value`. The default is a full shoe.
             bankroll: The player's chips. With them, an agent that estimates its edge bets full
                 Kelly, `bankroll × edge ÷ 1.3`, or the smallest bet if the edge is negative. Without
                 them, the bet comes from the agent's ramp.
@@ -380,9 +360,6 @@ class Agent(Policy):
                 is one of `bets`.
             max_bet: The table's maximum. The default is the largest of `bets`, or `min_bet` if that
                 is larger, so give both limits to keep a bet spread.
-
-        Returns:
-            Advice with the `bet`, and the `edge` if the agent estimates it.
         """
         decisions = new_decisions(self._next_shoe(unseen)[None], BETTING)
         low = self._min_bet if min_bet is None else checks.integer("min_bet", min_bet, 1)

@@ -87,10 +87,7 @@ class ExternalAgent(Agent):
         deterministic: bool = True,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        """Return the policy's own actions, which need not be legal, and its next state.
-
-        The arguments are those of `Agent.predict`.
-        """
+        """Do as `Agent.predict`, but return the policy's own actions, which need not be legal."""
         given = np.asarray(observation, np.float32)
         batch, layout = np.atleast_2d(given), self._checked_layout(given)
         if action_masks is None:

@@ -27,55 +27,22 @@ _KERNELS: dict[tuple[bool, bool], Any] = {}
 class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
     """Casino blackjack for one player, with bets, doubles, splits and a finite shoe.
 
-    A round opens with a bet, may offer insurance, and then asks for moves until it is settled. The
-    shoe carries over between rounds and episodes, so the cards can be counted. The env can be
-    copied or pickled at any point. docs/environment.md describes it in full.
-
-    Action space:
-        `Discrete(7 + len(bets))`. Actions 0 to 6 are stand, hit, double, split, surrender, insure
-        and decline, as `bjenv.Action` names them. Action 7 + i bets `bets[i]`.
-
-    Observation space:
-        A `Box` of `float32`, with 67 entries by default, which `observation_names` names. They
-        describe the phase, the hand, the dealer's up card, the legal moves, the money and the shoe.
-
-    Rewards:
-        The round's net win in the units of `bets`, on the step that settles it, and otherwise 0.
-
-    Info:
-        `action_mask` (`int8`), `phase` (an index into `bjenv.PHASES`), `running_count`,
-        `true_count` and `illegal_action`.
+    docs/environment.md describes the actions, the observation, the rewards, the info and each
+    argument in full. Actions 0 to 6 are the moves of `bjenv.Action`, and 7 + i bets `bets[i]`.
 
     Args:
-        rules: The table's rules, in any form that `Rules.of` takes. Given a list of up to 10,000,
-            each shuffle at a reset draws one of them.
+        rules: The table's rules, in any form that `Rules.of` takes, or a list to draw them from.
         bets: The whole amounts that may be bet. A bet of 0 sits the round out.
-        observe: What the observation tells about the shoe:
-            - "hand": nothing (54 entries);
-            - "count": the running count, the true count and the cards left (57);
-            - "shoe": those, and each value's share of the unseen cards (67);
-            - "cards": only the cards shown since the last observation (65).
-        episode: When an episode ends:
-            - "round": after one round;
-            - "shoe": when a shuffle is due, or at ruin;
-            - "bankroll": at ruin, or by truncation after `max_rounds`.
-        bankroll: The player's starting chips, or None for unlimited chips. The player is ruined
-            when they cannot cover the smallest bet above 0. Each "bankroll" episode starts with
-            this amount. Otherwise the chips carry over until ruin or a seeded reset.
-        max_rounds: The number of rounds after which a "bankroll" episode is truncated. The
-            default is 1,000. Other episodes have no such limit, so they refuse one.
-        count: The counting system for the observation and the info, in any form that
-            `CountingSystem.of` takes.
-        strict: Whether an illegal action raises an error. Otherwise it is replaced by stand,
-            decline or the smallest bet, and `info["illegal_action"]` is set.
+        observe: What the observation tells about the shoe: "hand", "count", "shoe" or "cards".
+        episode: What an episode lasts for: a "round", a "shoe" or a "bankroll".
+        bankroll: The player's starting chips, or None for unlimited chips.
+        max_rounds: The rounds after which a "bankroll" episode is truncated, by default 1,000.
+        count: The counting system, in any form that `CountingSystem.of` takes.
+        strict: Whether an illegal action raises an error, instead of being replaced.
         render_mode: None, "ansi", "human" or "rgb_array". See `render`.
         show_rules: Whether to append 20 entries that encode the rules to the observation.
-        luck_free: Whether to subtract the luck of the cards from the reward. This control variate
-            keeps every policy's mean reward and removes most of the variance. The env learns it
-            from the agent's own rounds, the first 20,000 or so of which are still noisy.
-        risk_aversion: A round that wins w is rewarded w - risk_aversion × w² / 2. At 1 / B, that
-            is the certainty equivalent for a Kelly bettor who has B units. With `luck_free`, only
-            the first term loses its luck. The chips are not affected.
+        luck_free: Whether to subtract the luck of the cards from the reward, which keeps its mean.
+        risk_aversion: A round that wins w is rewarded w - risk_aversion × w² / 2.
         version: The version of the env, as in its id. There is only 1.
 
     Attributes:
@@ -132,17 +99,12 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        """Start an episode, whose first action is a bet.
-
-        Without a seed or options, play goes on with the same shoe, which is shuffled if that is
-        due. A reset in the middle of a round forfeits the stakes and reveals the hole card.
+        """Start an episode, as "Starting state" in docs/environment.md describes.
 
         Args:
             seed: Starts a new sequence of shoes, and restores the bankroll and the `rules` option.
-                With `episode="round"`, the first shoe is entered at a random point.
-            options: Either of these keys begins a new shoe:
-                "cards" gives the cards to put on top of a fresh one, such as "A 6 K".
-                "rules" gives the rules to play by, until a seed or the next draw from a list.
+                Without a seed or options, play goes on with the same shoe.
+            options: "cards", such as "A 6 K", to put on top of a new shoe, or "rules" to play by.
         """
         core = self._core
         reset_options = core.parse_reset_options(options) if options else None
@@ -192,11 +154,9 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
     def redealt(self, seed: int | None = None, *, num_envs: int) -> BlackjackVectorEnv: ...
 
     def redealt(self, seed: int | None = None, *, num_envs: int | None = None) -> Any:
-        """Return a copy for planning, in which every card that the player has not seen is redealt.
+        """Return a copy in which every card that the player has not seen is redealt.
 
-        A deep copy keeps the true hole card and the order of the shoe, so a search on it sees the
-        future. This copy keeps only what the player knows: after a peek, the dealer has no natural.
-        Its rewards are never luck-free, so their mean is the value of an action.
+        A deep copy would let a search see the future. See "Planning" in docs/environment.md.
 
         Args:
             seed: The seed for the copy's cards. By default, each copy gets different cards.

@@ -29,16 +29,8 @@ class TextbookEnv(gym.Env[Any, Any]):
     It has the same spaces and the same distribution of episodes as Gymnasium's `Blackjack-v1`. It
     adds a transition model for dynamic programming, and a choice of starting state.
 
-    Action space:
-        `Discrete(2)`: 0 sticks and 1 hits.
-
-    Observation space:
-        `Tuple(Discrete(32), Discrete(11), Discrete(2))`: the player's total, the dealer's up card
-        (1 for an ace) and whether the player has a usable ace. A state is the same as its
-        observation, except that a natural is `(21, up, 2)` and is observed as `(21, up, 1)`.
-
-    Rewards:
-        1 for a win, -1 for a loss and 0 for a draw, on the last step.
+    Action 0 sticks and 1 hits. An observation is (total, dealer's card, usable ace). A state is the
+    same, except that a natural is `(21, up, 2)`. See "Tabular methods" in docs/environment.md.
 
     Args:
         natural: Whether a win with a natural pays 1.5. It has no effect if `sab` is set.

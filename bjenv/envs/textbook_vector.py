@@ -23,15 +23,10 @@ _DEALS = 13**3  # equally likely
 
 
 class TextbookVectorEnv(VectorEnv[Any, Array, Array]):
-    """Many copies of `TextbookEnv`, which sample its model `P` in one compiled call.
+    """Copies of `TextbookEnv(natural, sab)`, which sample its model `P` in one compiled call.
 
     An env whose episode has ended spends its next step on the reset. For another autoreset mode,
     for wrappers of single envs or to render, pass `vectorization_mode="sync"` to `gym.make_vec`.
-
-    Args:
-        num_envs: The number of envs.
-        natural: As in `TextbookEnv`.
-        sab: As in `TextbookEnv`.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012

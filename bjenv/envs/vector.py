@@ -63,14 +63,12 @@ class PerEnvMixin(EnvOptionsMixin):
 class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
     """Many copies of `BlackjackEnv`, stepped in one compiled call.
 
-    Given a seed for each env, it equals a `SyncVectorEnv` of them step for step, in every autoreset
-    mode, except that `infos["final_obs"]` is one array of numbers and luck-free values are shared.
+    "Vector environments" in docs/environment.md says how it compares with a `SyncVectorEnv`.
 
     Args:
         num_envs: The number of envs. Each has its own table and shoe.
         autoreset_mode: When an env whose episode has ended is reset: "NextStep", "SameStep" or
-            "Disabled". With "NextStep", the env ignores its next action, and about 30% of all steps
-            are such resets.
+            "Disabled". With "NextStep", about 30% of all steps are resets, which ignore the action.
         max_episode_steps: The number of steps after which an episode is truncated, as in
             `gym.make`. None and -1 mean no limit.
         threads: The number of threads that share a step. It does not change the results, and helps
@@ -136,22 +134,18 @@ class BlackjackVectorEnv(PerEnvMixin, VectorEnv[Array, Array, Array]):
     # The spaces are built on first use. For many envs, that takes longer than a whole search.
     @functools.cached_property
     def single_observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        """The observation space of one env."""
         return self._core.layout.space()
 
     @functools.cached_property
     def single_action_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        """The action space of one env."""
         return gym.spaces.Discrete(self._core.num_actions)
 
     @functools.cached_property
     def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        """The space of a batch of observations."""
         return batch_space(self.single_observation_space, self.num_envs)
 
     @functools.cached_property
     def action_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        """The space of a batch of actions."""
         return batch_space(self.single_action_space, self.num_envs)
 
     def reset(

@@ -10,17 +10,7 @@ from bjenv.checks import InputError
 
 
 class Action(IntEnum):
-    """The first seven actions of the environment. Action 7 + i bets `bets[i]`.
-
-    Attributes:
-        STAND: Take no more cards.
-        HIT: Take a card.
-        DOUBLE: Double the bet, and take exactly one more card.
-        SPLIT: Play a pair as two hands, each with the original bet.
-        SURRENDER: Give up the hand and half the bet.
-        INSURE: Stake half the bet on the dealer having blackjack.
-        DECLINE: Decline insurance.
-    """
+    """The first seven actions of the environment. Action 7 + i bets `bets[i]`."""
 
     STAND = 0
     HIT = 1

@@ -54,14 +54,8 @@ class CountingSystem:
 
         Args:
             count: A `CountingSystem`, the name of one of `COUNTING_SYSTEMS`, ten tags, or tags by
-                card, as in `{"5": 1, "A": -1}` or `"5: 1, A: -1"`. Cards left out count 0.
-
-        Returns:
-            The system. One that is made from tags is named "custom".
-
-        Raises:
-            ValueError: If the name is unknown, the tags are invalid or contradict each other, or
-                ten tags seem to go from 2 to the ace, and not to start with the ace.
+                card, as in `{"5": 1, "A": -1}` or `"5: 1, A: -1"`. Cards left out count 0. Tags
+                make a system named "custom". A list that seems to end with the ace is refused.
         """
         if isinstance(count, CountingSystem):
             return count
@@ -111,34 +105,18 @@ class CountingSystem:
         return 0.0 if self.name == "red-7" else self.deck_sum
 
     def initial_count(self, decks: int) -> float:
-        """Return the running count after a shoe of this many `decks` is shuffled.
-
-        Returns:
-            0 for a balanced system. An unbalanced one starts where it will end at its `pivot`,
-            which for KO is the customary 4 - 4 × decks.
-        """
+        """Return the running count after a shuffle of `decks` decks, which is 0 if balanced."""
         return self.pivot - self.deck_sum * decks
 
     def running_count(self, unseen: Sequence[int]) -> float:
-        """Return the running count when these cards are left.
-
-        Args:
-            unseen: Ten counts of the unseen cards, ace first and all ten-values last.
-
-        Returns:
-            The initial count plus the tags of all the cards seen.
-        """
+        """Return the running count when `unseen` is left: ten counts, ace first."""
         return running_and_true_count(self, checks.card_counts(unseen))[0]
 
     def true_count(self, unseen: Sequence[int]) -> float:
-        """Return the exact true count when these cards are left.
+        """Return the running count per deck of `unseen`, which is ten counts, ace first.
 
-        Args:
-            unseen: Ten counts of the unseen cards, ace first and all ten-values last.
-
-        Returns:
-            The running count per unseen deck, not rounded. An unbalanced system's expected drift
-            is removed, so a fresh shoe gives 0 in every system. So does an empty one.
+        It is not rounded. An unbalanced system's expected drift is removed, so a fresh shoe gives 0
+        in every system. So does an empty one.
         """
         return running_and_true_count(self, checks.card_counts(unseen))[1]
 

@@ -327,10 +327,7 @@ class Rules:
 
         Args:
             rules: A `Rules`, the name of a preset, shorthand such as "6D H17 DAS", or a mapping
-                from the names of rules to their values.
-
-        Returns:
-            The rules. Those that are not given have their defaults.
+                from the names of rules to their values. Rules that are not given have defaults.
         """
         if isinstance(rules, Rules):
             return rules

@@ -39,8 +39,8 @@ class Table:
 
     To play a round, call `bet` for each player who takes part, then `deal`, and then `play` until
     the phase is "settled". In the "insurance" phase, the moves are "insure" and "decline". The next
-    `bet`, or `next_round`, clears the table. `rules`, `count`, `min_bet` and `max_bet` are
-    attributes too.
+    `bet`, or `next_round`, clears the table. Seats are counted from 0. `rules`, `count`, `min_bet`
+    and `max_bet` are attributes too.
 
     Args:
         rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
@@ -136,12 +136,7 @@ class Table:
         return self.view().pot
 
     def sit(self, seat: int, name: str, chips: float | Decimal | None) -> None:
-        """Put a new player in a seat, or set the chips of the player who is there.
-
-        Args:
-            seat: The seat, counted from 0.
-            name: The player's name.
-            chips: The player's chips, with at most two decimals. None gives unlimited chips.
+        """Put the player `name` in `seat`, with `chips` to two decimals, or None for unlimited.
 
         Raises:
             IllegalMoveError: If the seat has chips at stake.
@@ -157,11 +152,7 @@ class Table:
         self._view = None
 
     def bet(self, amount: int, seat: int = 0) -> None:
-        """Place or change a bet. If the last round is still on the table, this clears it.
-
-        Args:
-            amount: A whole number of chips. 0 takes the bet back.
-            seat: The player's seat, counted from 0.
+        """Set the bet of `seat` to a whole `amount` of chips. 0 takes the bet back.
 
         Raises:
             IllegalMoveError: If a round is being played, or the amount is outside the table's
@@ -191,10 +182,7 @@ class Table:
         self._run(engine.deal, None)
 
     def watch(self, seat: int = 0) -> None:
-        """Play a whole round with no bet, to see its cards.
-
-        Args:
-            seat: The seat that is dealt a hand. That stand-in hand draws as the dealer does.
+        """Play a whole round with no bet, in which `seat` draws as the dealer does.
 
         Raises:
             IllegalMoveError: If a player has a bet that is not settled.
@@ -207,13 +195,10 @@ class Table:
         self._run(engine.deal, None)
 
     def play(self, move: str | int) -> None:
-        """Make a move for the player whose turn it is. The round settles after the last move.
-
-        Args:
-            move: One of `legal_moves`, or the `Action` for it.
+        """Make `move`, a name or an `Action`, for the player whose turn it is.
 
         Raises:
-            IllegalMoveError: If the move is not legal now.
+            IllegalMoveError: If the move is not one of `legal_moves`.
         """
         number = move_number(move)
         if MOVES[number] not in self.legal_moves:

@@ -51,7 +51,7 @@ def action_values(
             first.
         up: The dealer's up card.
         unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
-            full shoe less the hand and the up card.
+            full shoe less the cards named in the call.
         legal: The moves to value, as names, `Action`s, or an action mask as a NumPy array of bool
             or int8. The default is all that the rules allow.
         hands: How many hands the seat has. It is above 1 after a split.
@@ -75,34 +75,17 @@ def action_values(
 def round_value(rules: RulesLike, unseen: Unseen = None) -> float:
     """Return the exact value of a round before the deal, with best play and no insurance.
 
-    Args:
-        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
-        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
-            full shoe.
-
-    Returns:
-        The expected win per unit bet. For a full shoe, this is minus the house edge.
-
-    Raises:
-        TooFewCardsError: If the unseen cards might run out.
+    For a full shoe, this is minus the house edge. `rules`, `unseen` and the errors are as in
+    `action_values`.
     """
     rules = Rules.of(rules)
     return solve_deals(rules, checked_unseen(rules, unseen)).round_value
 
 
 def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
-    """Return what taking insurance adds to the value of a round.
+    """Return what insuring adds to a round's value. It is worth taking if that is above 0.
 
-    Args:
-        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
-        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
-            full shoe less the dealer's ace.
-
-    Returns:
-        The expected win per unit of the main bet. Insurance is worth taking if it is above 0.
-
-    Raises:
-        TooFewCardsError: If there are no unseen cards.
+    `rules`, `unseen` and the errors are as in `action_values`, with an ace as the only card named.
     """
     rules = Rules.of(rules)
     counts = insurance_unseen(rules, unseen)
@@ -114,21 +97,10 @@ def insurance_value(rules: RulesLike, unseen: Unseen = None) -> float:
 def dealer_totals(
     rules: RulesLike, up: CardLike, unseen: Unseen = None, *, peeked: bool = False
 ) -> dict[str, float]:
-    """Return the distribution of the dealer's final total, if the dealer plays the hand out.
+    """Return the probabilities of "17" to "21", "bust" and "blackjack", if the dealer plays on.
 
-    Args:
-        rules: A `Rules`, the name of a preset, shorthand such as "6D H17", or a mapping.
-        up: The dealer's up card.
-        unseen: Ten counts of the unseen cards, ace first and all ten-values last. The default is a
-            full shoe less the up card.
-        peeked: Whether to condition on the dealer having no natural.
-
-    Returns:
-        The probabilities of "17" to "21", "bust" and "blackjack".
-
-    Raises:
-        TooFewCardsError: If the unseen cards might run out, or if `peeked` is set and every one of
-            them makes a natural.
+    `rules`, `up`, `unseen` and the errors are as in `action_values`. `peeked` conditions on the
+    dealer having no natural, and raises `TooFewCardsError` if every unseen card makes one.
     """
     rules = Rules.of(rules)
     record = rules_record(rules)
