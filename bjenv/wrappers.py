@@ -17,15 +17,7 @@ from bjenv.config import GameConfig
 from bjenv.engine.hands import BUST, SOFT, TOTAL, VALUE_BITS
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.rulebook import NATURAL
-from bjenv.engine.state import (
-    BETTING,
-    DECLINE,
-    DOUBLE,
-    FIRST_BET,
-    INSURING,
-    SPLIT,
-    STAND,
-)
+from bjenv.engine.state import BETTING, DECLINE, DOUBLE, FIRST_BET, INSURING, SPLIT, STAND
 from bjenv.envs import observation as obs
 from bjenv.envs.core import core_of
 from bjenv.envs.single import BlackjackEnv

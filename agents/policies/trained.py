@@ -17,12 +17,7 @@ from agents.policies.decisions import (
 )
 from agents.simulator.policy import LINEAR_SHAPES, LinearPolicy, quadratic_edge, shoe_features
 from agents.storage.schema import CurvePoint
-from agents.storage.weights import (
-    MULTI_RULE_MODEL,
-    NETWORK_INPUTS,
-    Weights,
-    network_outputs,
-)
+from agents.storage.weights import MULTI_RULE_MODEL, NETWORK_INPUTS, Weights, network_outputs
 from bjenv.checks import InputError
 from bjenv.config import GameOptions
 from bjenv.engine.jit import Array

@@ -17,13 +17,7 @@ from bjenv.game.cards import CardsLike
 from bjenv.game.counting import CountingSystem, CountLike
 from bjenv.game.money import MAX_BANKROLL, MAX_BET
 from bjenv.game.rules import Rules, RulesLike
-from bjenv.game.shoes import (
-    copy_tables,
-    new_tables,
-    python_table,
-    stack_shoe,
-    stacked_order,
-)
+from bjenv.game.shoes import copy_tables, new_tables, python_table, stack_shoe, stacked_order
 from bjenv.game.view import HandView, PlayerView, ShoeView, TableView, table_view
 
 
