@@ -1,16 +1,7 @@
 """The multi-rule network in NumPy: a hypernetwork from a table's rules to a linear policy.
 
-The input is a vector of rule features. Each part of the policy (play, insurance and edge) then has
-a network of its own:
-
-1. A small multilayer perceptron maps the rule features to an embedding for each of the part's
-   heads. An embedding's first entry is always 1, and serves as a bias.
-2. The linear layer `mix` maps a head's embedding to the coefficients of each of its cells.
-3. The fixed matrix `basis` maps those coefficients to weights on the shoe's features. Its columns
-   are the directions in feature space that the agent is allowed to observe.
-
-For the play, a head is a move against an up card, and its cells are the player's hands. This suits
-the rules, most of which affect few heads. The other parts have one head with one cell.
+docs/formats.md describes its layers, and defines a part, a head, a cell and a direction. The play
+has a head for each move against each up card because most rules affect few of those.
 `agents.training.multi_rule` has the same network in torch, and trains it.
 """
 
@@ -76,7 +67,7 @@ def part_weights(arrays: Mapping[str, Array], part: str, inputs: Array) -> Array
     hidden = _silu(linear("first", inputs))
     hidden += _silu(linear("second", hidden))
     embeddings = linear("embedding", hidden).reshape(len(mix), -1)
-    embeddings = np.insert(embeddings, 0, 1, axis=1)
+    embeddings = np.insert(embeddings, 0, 1, axis=1)  # the first entry serves as a bias
     coefficients = (embeddings[:, None, None] @ mix)[:, :, 0]
     return np.array(coefficients.astype(np.float64) @ arrays[f"{part}.basis"].T)
 

@@ -1,4 +1,1 @@
-"""Users' files: where they are kept, how they are written, and the weights format.
-
-Other subpackages may import any module here. `files` loads without Numba.
-"""
+"""Users' files: where they are kept, how they are written, and the weights format."""

@@ -1,8 +1,4 @@
-"""The file format that weights and checkpoints share.
-
-An archive is a safetensors file: named arrays, with a versioned JSON header that includes a
-checksum. Reading one never unpickles anything.
-"""
+"""The container of weights and checkpoints: safetensors, with the header of docs/formats.md."""
 
 import hashlib
 import json

@@ -1,7 +1,6 @@
 """The locations of users' files, and safe ways to write them.
 
-A write that fails never destroys an earlier file. Commands that must start quickly import this
-module, so it must not load Numba.
+Commands that must start quickly import this module, so it must not load Numba.
 """
 
 import codecs
@@ -130,10 +129,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def try_lock(path: Path) -> Iterator[bool]:
     """Lock a path, which need not exist yet, and yield whether the lock was free.
 
-    The operating system releases the lock if the process is killed.
-
-    Raises:
-        InputError: If the file system has no locks, as nothing else keeps two writers apart.
+    The operating system releases the lock if the process is killed. A file system without locks
+    is refused, as nothing else keeps two writers apart.
     """
     import filelock
 
@@ -180,5 +177,4 @@ def _default_stem(name: str, rules: Rules | str) -> Path:
 
 
 def _latest_pointer() -> Path:
-    """Return the text file that holds the path of the latest weights."""
     return data_folder() / "agents" / "latest.txt"

@@ -1,4 +1,1 @@
-"""Strategies that a person can learn: a chart, index plays and a bet ramp.
-
-docs/strategies.md describes their files.
-"""
+"""Strategies that a person can learn, whose files docs/strategies.md describes."""

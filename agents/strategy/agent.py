@@ -42,10 +42,7 @@ class StrategyAgent(Agent):
         min_bet: int | None = None,
         max_bet: int | None = None,
     ) -> Advice:
-        """Recommend the bet that the strategy's ramp gives, kept within the limits and bankroll.
-
-        The arguments are those of `Agent.advise_bet`.
-        """
+        """Recommend the bet that the strategy's ramp gives, within the limits and bankroll."""
         default = super().advise_bet(unseen, bankroll, min_bet=min_bet, max_bet=max_bet)
         if not self.strategy.bets:
             return default
@@ -122,9 +119,6 @@ def basic_chart(rules: Rules) -> Array:
 
 
 def typical_shoes(rules: Rules, num_shoes: int, seed: int = 0, stride: int = 1) -> Array:
-    """Play basic strategy, and return the unseen cards before one round in every `stride`.
-
-    The result has shape [shoe, value - 1].
-    """
+    """Return basic strategy's unseen cards, [shoe, value - 1], before every `stride`th round."""
     shoes = sample_shoes(rules, basic_policy(rules).copy(), num_shoes * stride, seed)
     return shoes[stride - 1 :: stride].astype(np.int64)

@@ -1,8 +1,4 @@
-"""The heading of a table, which gives each column its meaning and tells its rows from prose.
-
-A *grid* has the dealer's cards along its top or its side. A *list* has named columns, and each of
-its rows is a move, an index play or a bet.
-"""
+"""The heading of a table, which gives each column its meaning and tells its rows from prose."""
 
 import re
 from collections.abc import Sequence
@@ -41,6 +37,8 @@ _STAND_INS += [("pair", "hand"), ("play", "hand"), ("play", "move")]
 
 
 class Heading(NamedTuple):
+    """A *grid* has the dealer's cards along its top or its side. A *list* has named columns."""
+
     names: list[str]
     roles: dict[int, str]  # by column
     grid: list[int]  # the columns of a grid's moves. A list has none

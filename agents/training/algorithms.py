@@ -1,8 +1,6 @@
 """The Stable-Baselines3 algorithms that can be trained, and their hyperparameters.
 
-An entry in `ALGORITHMS` is all that another algorithm needs: it becomes a choice of `--algo`, and
-each of its hyperparameters gets a flag. The command line's parser imports this module, so it must
-not load Numba or torch.
+The command line's parser imports this module, so it must not load Numba or torch.
 """
 
 import math

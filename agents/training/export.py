@@ -49,8 +49,7 @@ def export(
 ) -> Path:
     """Write a model as a bjenv weights file, which runs without torch, and return its path.
 
-    `rules`, `bets`, `count` and `bankroll` default to those of the model's env, if it has one, and
-    else to the env's own defaults.
+    The game's options default to those of the model's env, or without one to the env's defaults.
 
     Args:
         model: A `torch.nn.Sequential` from observations to action scores, or an `MlpPolicy` model
@@ -62,9 +61,8 @@ def export(
         bankroll: The bankroll that it was trained with, which its evaluations then use too.
 
     Raises:
-        ValueError: If the model is recurrent, has an unsupported layer, was trained on changed
-            observations or does not fit the env's observations and actions, if the file would not
-            compute what the model does, or if it cannot be written.
+        ValueError: If the model is not one that docs/training.md allows, does not fit the env's
+            observations and actions, or if the file would differ from it or cannot be written.
     """
     arrays, details = network_arrays(model)
     name = type(model).__name__

@@ -1,9 +1,4 @@
-"""The interface between the training loop and an algorithm, and the choice of algorithm.
-
-An algorithm of Stable-Baselines3 needs only an entry in `ALGORITHMS`, in algorithms.py. Any other
-kind needs a class with the methods of `Learner`, which `create_learner` returns. The training loop
-then gives it checkpoints, resuming, a progress bar and a weights file.
-"""
+"""The interface to a training algorithm. See "A learner" in docs/architecture.md to add one."""
 
 from collections.abc import Callable
 from pathlib import Path

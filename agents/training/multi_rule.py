@@ -1,9 +1,4 @@
-"""The learner of the multi-rule network, which `agents.multi_rule_network` describes.
-
-It is the default learner's policy iteration, with a hypernetwork in place of ridge regression at
-one table. Each stage draws new tables at random, and collects rollouts at each with the policy that
-the network gives for it. The loss is the squared error over all those rollouts, which their Gram
-matrices and moments give exactly.
+"""The learner of `agents.multi_rule_network`, whose method docs/training.md outlines.
 
 Adam alone would not reach the precision that close decisions need, about 0.0005 of a bet. So it
 trains only the perceptron that makes the embeddings. The loss is quadratic in the last layer,

@@ -1,14 +1,4 @@
-"""The default learner: approximate policy iteration with Monte Carlo rollouts.
-
-Each stage does three things:
-
-1. Policy evaluation. `agents.training.rollout_kernel` samples the returns of the current policy.
-2. Policy improvement. Ridge regression, solved from the rollouts' Gram matrices, fits each move's
-   value as a linear function of the shoe's features. The next policy is greedy on that fit. The
-   round's edge is fitted as a quadratic, because a player who adapts gains from an unbalanced shoe
-   of any kind.
-3. An update of the state values, from which the next stage's control variate is built. They start
-   at 0, and poor ones add variance but no bias.
+"""The default learner: approximate policy iteration, whose steps docs/training.md describes.
 
 The multi-rule learner's job for one table is here too, so that its workers need no torch.
 """
@@ -152,11 +142,7 @@ class RolloutLearner:
 
 @dataclass(frozen=True)
 class TableSums:
-    """The rollouts at one table, arranged for the parts of the multi-rule network.
-
-    The Gram matrices and moments give the squared error of any weights at that table, up to a
-    constant.
-    """
+    """The rollouts at one table, arranged for the parts of the multi-rule network."""
 
     grams: dict[str, Array]  # for each part, [head, cell, direction, direction]
     moments: dict[str, Array]  # for each part, [head, cell, direction]
@@ -245,11 +231,7 @@ def _ridge_regression(gram: Array, moment: Array, basis: Array, ridge: Array) ->
 def _collect(
     rules: Rules, policy: LinearPolicy, estimates: Array, keys: Array, rounds: int
 ) -> tuple[Array, Array]:
-    """Play one chunk of rounds, with its rollouts.
-
-    Returns:
-        A `ROLLOUT_SUMS` record, viewed as floats so that chunks can be added, and `value_sums`.
-    """
+    """Play one chunk. Return its `ROLLOUT_SUMS`, as floats that can be added, and `value_sums`."""
     sums = np.zeros(1, ROLLOUT_SUMS)
     rollout_state = np.zeros(1, ROLLOUT_STATE)
     rollout_state["table"]["shoe"]["rng_state"] = keys[1]

@@ -1,12 +1,4 @@
-"""The compiled loop that collects the default learner's Monte Carlo rollouts.
-
-The engine deals real shoes to the current policy. At a decision, a copy of the unseen cards is
-reshuffled, and every legal move is played out on the same cards (common random numbers). The luck
-of each card, which is the control variate of `bjenv.engine.luck`, is subtracted from the return.
-
-No sample is stored. Each is added to the normal equations of a least-squares fit, as a Gram matrix
-XᵀX and a moment vector Xᵀy, where X holds the features of the shoe that the player saw.
-"""
+"""The compiled loop that collects the rollouts of "The default learner" in docs/training.md."""
 
 from agents.simulator.policy import FEATURES, best_move, choose_action, update_features
 from bjenv.engine import luck, rulebook
@@ -43,6 +35,8 @@ _EDGE_ROLLOUTS = 4
 _SAMPLE_WEIGHT = 100
 _BLOCK = 16  # the numbers in one pass of a SIMD loop; the play's Gram matrices fit in one
 
+# Each sample is added to the normal equations of a least-squares fit: a Gram matrix XᵀX and a
+# moment vector Xᵀy, where X holds the features of the shoe that the player saw.
 ROLLOUT_SUMS = record(  # checkpoints store the Gram matrices and moments under these names
     play_gram=("f8", (ROWS, 11, PLAY_MOVES, FEATURES, FEATURES)),  # [row, up, move, ...]
     play_moment=("f8", (ROWS, 11, PLAY_MOVES, FEATURES)),

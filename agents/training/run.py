@@ -100,8 +100,7 @@ def train(
         observe: What the agent sees besides the hand: "shoe" (the default) for the unseen cards,
             "count" for the true count alone, or "hand" for neither.
         count: The counting system of that true count. The default is Hi-Lo.
-        rounds: The number of rounds to learn from. The default is 20 million for "rollout", and
-            1.5 billion for the rules "any". docs/training.md gives those of the other algorithms.
+        rounds: The rounds to learn from: by default 20 million, or 1.5 billion for the rules "any".
         seed: The seed, by default 0. On one machine, it gives the same weights for any `workers`.
         out: The weights file. The default is a new file in the data folder.
         resume: Whether to continue from a checkpoint. The arguments that are left out are then the

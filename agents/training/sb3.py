@@ -1,8 +1,4 @@
-"""The learner for Stable-Baselines3's algorithms: a stock model, in `learn`, on the public env.
-
-The model learns its moves, insurance and bets from reward alone. algorithms.py lists the
-algorithms and their hyperparameters.
-"""
+"""The learner for Stable-Baselines3's algorithms: a stock model, in `learn`, on the public env."""
 
 import dataclasses
 import io

@@ -21,7 +21,6 @@ from bjenv.game.rules import RULE_SPECS
 
 
 def run(arguments: Namespace) -> int:
-    """Run the command, and return its exit status."""
     try:
         training = _train(arguments)
     except agents.TrainingInterrupted as interrupt:

@@ -1,8 +1,4 @@
-"""Strategy charts, index plays and bet ramps, prepared for display.
-
-The terminal, the web page, HTML reports and printed cards all draw from these structures.
-`strategy_card` describes an agent, and `level_chart` the strategy that a player is graded against.
-"""
+"""Strategy charts, index plays and bet ramps, as the terminal, the web and reports show them."""
 
 import dataclasses
 import functools
