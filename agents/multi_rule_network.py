@@ -8,7 +8,7 @@ has a head for each move against each up card because most rules affect few of t
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,7 @@ _DECISION_ROWS = [
 _MIN_UNSEEN_CARDS = 13  # the rule features treat a shorter shoe as having this many cards
 
 
-@dataclass(frozen=True)
-class OutputShape:
+class OutputShape(NamedTuple):
     heads: int
     cells: int
     features: int
@@ -111,23 +110,19 @@ def rule_features(rules: Rules) -> Mapping[str, float]:
     The numbers come from queries to the rulebook, so a rule that has no effect at this table
     changes none of them.
     """
-    play_features = {name: float(value) for name, value in _play_rule_features(rules).items()}
-    return _shoe_rule_features(rules) | play_features
-
-
-def _shoe_rule_features(rules: Rules) -> dict[str, float]:
     size = 52 * rules.decks
     # The number of unseen cards at the first decision of each round in a shoe.
     unseen = np.maximum(size - round_depths(rules) - 3, _MIN_UNSEEN_CARDS)
     # The spread is how far the unseen cards' proportions vary from a full shoe's: the standard
     # deviation of a sample drawn without replacement.
     spread = math.sqrt(np.mean((size - unseen) / unseen) / (size - 1))
-    return {
+    shoe_features = {
         "one_over_decks": 1 / rules.decks,
         "penetration": 0.0 if shuffles_every_round(rules) else cut_card(rules) / size,
         "one_over_decks_left": float(np.mean(52 / unseen)) / 2,
         "spread": 8 * spread,
     }
+    return shoe_features | {name: float(x) for name, x in _play_rule_features(rules).items()}
 
 
 def _play_rule_features(rules: Rules) -> dict[str, float]:

@@ -70,10 +70,9 @@ def read_archive(
     # `json` raises a plain ValueError for a number with thousands of digits.
     except (safetensors.SafetensorError, ValueError, TypeError, RecursionError):
         raise InputError(f"{path} is truncated or damaged") from None
-    if "checksum" in header:  # the files of bjenv 0.1 have none
-        stored_checksum = header.pop("checksum")
-        if stored_checksum != _checksum(header, arrays):
-            raise InputError(f"{path} is damaged: its contents do not match its checksum")
+    # The files of bjenv 0.1 have no checksum.
+    if "checksum" in header and header.pop("checksum") != _checksum(header, arrays):
+        raise InputError(f"{path} is damaged: its contents do not match its checksum")
     return header, arrays
 
 

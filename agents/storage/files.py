@@ -6,8 +6,6 @@ Commands that must start quickly import this module, so it must not load Numba.
 import codecs
 import contextlib
 import csv
-import hashlib
-import itertools
 import os
 import secrets
 import shutil
@@ -19,12 +17,10 @@ from typing import Any, BinaryIO
 import platformdirs
 
 from bjenv.checks import InputError
-from bjenv.game.rules import Rules
 
 WEIGHTS_SUFFIX = ".safetensors"
 ANY_RULES = "any"  # given in place of rules, it trains the multi-rule network
 
-_SHIPPED_FOLDER = Path(__file__).parents[1] / "weights"
 _FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -35,7 +31,7 @@ def data_folder() -> Path:
 
 
 def shipped_file(name: str) -> Path:
-    return _SHIPPED_FOLDER / f"{name}{WEIGHTS_SUFFIX}"
+    return Path(__file__).parents[1] / "weights" / f"{name}{WEIGHTS_SUFFIX}"
 
 
 def latest_file() -> Path:
@@ -57,20 +53,6 @@ def set_latest(path: Path) -> None:
         write_atomically(_latest_pointer(), os.fsencode(path.resolve()))
     except OSError as error:
         warnings.warn(f"the agent 'latest' cannot be set to {path}: {error}", stacklevel=1)
-
-
-def default_files(name: str, rules: Rules | str) -> Iterator[Path]:
-    """Yield the default paths for an agent's weights, in the order that training tries them."""
-    stem = _default_stem(name, rules)
-    yield Path(f"{stem}{WEIGHTS_SUFFIX}")
-    for number in itertools.count(2):
-        yield Path(f"{stem}-{number}{WEIGHTS_SUFFIX}")
-
-
-def existing_files(name: str, rules: Rules | str, suffix: str) -> list[Path]:
-    """Return the files that training has written at an agent's default paths, newest first."""
-    stem = _default_stem(name, rules)
-    return sorted(stem.parent.glob(f"{stem.name}*{suffix}"), key=lambda path: -path.stat().st_mtime)
 
 
 def companion_file(path: Path, suffix: str) -> Path:
@@ -168,12 +150,6 @@ def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]
 def _escape_formula(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + cell if isinstance(cell, str) and cell.startswith(_FORMULA_PREFIXES) else cell
-
-
-def _default_stem(name: str, rules: Rules | str) -> Path:
-    preset = rules if isinstance(rules, str) else rules.preset
-    label = preset or hashlib.sha256(str(rules).encode()).hexdigest()[:8]
-    return data_folder() / "agents" / f"{name}-{label}"
 
 
 def _latest_pointer() -> Path:

@@ -50,10 +50,6 @@ def stored_curve(curve: tuple[CurvePoint, ...]) -> list[list[float]]:
     return [[point.rounds, point.mean, point.stderr] for point in curve]
 
 
-def curve_points(stored: StoredCurve) -> tuple[CurvePoint, ...]:
-    return tuple(CurvePoint(*point) for point in stored)
-
-
 class NewerFileError(InputError):
     """A file needs a later release, although its format has a version that this one reads."""
 

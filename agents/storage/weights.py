@@ -20,7 +20,6 @@ from agents.storage.schema import (
     NewerFileError,
     StoredCurve,
     StoredGame,
-    curve_points,
     reporting_damage,
     stored_curve,
     stored_game,
@@ -40,6 +39,7 @@ MULTI_RULE_MODEL = "any-table"  # the name that files give the multi-rule networ
 _CARD_INPUTS = obs.NAMES_BY_OBSERVE["cards"][obs.SIZES["hand"] :]
 NETWORK_INPUTS = (*obs.NAMES, *RULE_NAMES, *_CARD_INPUTS)  # a network may read any of these
 EDGE_QUANTILE_COUNT = 1024  # the length of the array `edge_quantiles`
+_PROVENANCE = ("seed", "rounds", "command", "commit")  # play needs none, so odd values are kept
 
 Activation = tuple[str, float]  # a name in `ACTIVATIONS`, and its parameter or 0
 IDENTITY: Activation = ("identity", 0.0)
@@ -60,17 +60,11 @@ ACTIVATIONS: dict[str, Callable[[Array, float], Array]] = {
 
 
 class _WeightsHeader(StoredGame):
-    """What only records how the weights were made may hold any value, as play needs none of it."""
-
     model: Literal["linear", "network", "any-table"]
     observation_names: tuple[str, ...]
     details: dict[str, Any]
     curve: StoredCurve
     rounds: Annotated[float, msgspec.Meta(ge=0)] | None
-    algorithm: Any
-    seed: Any
-    command: Any
-    commit: Any
 
 
 class _NetworkDetails(msgspec.Struct):
@@ -106,10 +100,7 @@ class Weights:
             "algorithm": self.algorithm,
             **stored_game(self.game),
             "observation_names": self.observation_names,
-            "seed": self.seed,
-            "rounds": self.rounds,
-            "command": self.command,
-            "commit": self.commit,
+            **{name: getattr(self, name) for name in _PROVENANCE},
             "details": details,
             "curve": stored_curve(self.curve),
         }
@@ -170,16 +161,13 @@ def read_weights(path: Path) -> Weights:
         )
         weights = Weights(
             model=header.model,
-            algorithm=header.algorithm,
+            algorithm=fields["algorithm"],
             game=game,
             observation_names=header.observation_names,
-            seed=header.seed,
-            rounds=fields["rounds"],
-            command=header.command,
-            commit=header.commit,
+            **{name: fields[name] for name in _PROVENANCE},
             details=details,
             arrays=arrays,
-            curve=curve_points(header.curve),
+            curve=tuple(CurvePoint(*point) for point in header.curve),
             path=path,
             known_rules=frozenset(header.rules),
         )
@@ -224,12 +212,6 @@ def _check_inputs(weights: Weights) -> None:
 
 
 def _check_arrays(weights: Weights) -> None:
-    for name, shape in _expected_shapes(weights).items():
-        if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
-            raise InputError(f"{name} must hold finite numbers in the shape {shape}")
-
-
-def _expected_shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {}
     if weights.model == "linear":
         shapes |= LINEAR_SHAPES
@@ -248,7 +230,9 @@ def _expected_shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
             shapes |= {f"{i}.weight": (outputs, inputs), f"{i}.bias": (outputs,)}
     if "edge" in weights.arrays:
         shapes |= {"edge": LINEAR_SHAPES["edge"], "edge_quantiles": (EDGE_QUANTILE_COUNT,)}
-    return shapes
+    for name, shape in shapes.items():
+        if weights.arrays[name].shape != shape or not np.isfinite(weights.arrays[name]).all():
+            raise InputError(f"{name} must hold finite numbers in the shape {shape}")
 
 
 def _sigmoid(x: Array) -> Array:

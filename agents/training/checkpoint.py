@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import zipfile
@@ -14,21 +15,8 @@ import msgspec
 import numpy as np
 
 from agents.storage.archive import check_replaceable, is_archive, read_archive, write_archive
-from agents.storage.files import (
-    WEIGHTS_SUFFIX,
-    check_writable,
-    companion_file,
-    default_files,
-    existing_files,
-    try_lock,
-)
-from agents.storage.schema import (
-    CurvePoint,
-    StoredCurve,
-    curve_points,
-    reporting_damage,
-    stored_curve,
-)
+from agents.storage.files import WEIGHTS_SUFFIX, check_writable, companion_file, try_lock
+from agents.storage.schema import CurvePoint, StoredCurve, reporting_damage, stored_curve
 from agents.storage.upgrade import upgrade_checkpoint
 from agents.storage.weights import read_weights
 from agents.training.config import StoredSettings, TrainingConfig
@@ -57,6 +45,7 @@ class Checkpoint:
     command: str  # the one that started the run, followed by any that extended it
     curve: tuple[CurvePoint, ...] = ()
     state: dict[str, Array] = field(default_factory=dict)  # the learner's; empty at the start
+    source: Path | None = None  # the file that it was read from
 
     @property
     def rounds_done(self) -> int:
@@ -82,37 +71,36 @@ def read_checkpoint(path: Path, requested: dict[str, Any] | None = None) -> Chec
             raise InputError("it must have both a curve and arrays, or neither")
         if not all(np.isfinite(array).all() for array in state.values()):
             raise InputError("its arrays must hold finite numbers")
-    return Checkpoint(config, header.command, curve_points(header.curve), state)
+    curve = tuple(CurvePoint(*point) for point in header.curve)
+    return Checkpoint(config, header.command, curve, state, path)
 
 
 @contextlib.contextmanager
-def locked_output_file(
-    out: str | os.PathLike[str] | None,
-    config: TrainingConfig,
-    requested: dict[str, Any],
-    resume: bool,
-) -> Iterator[Path]:
-    """Choose a run's weights file, and lock it against other runs.
+def open_run(
+    out: str | os.PathLike[str] | None, requested: dict[str, Any], resume: bool, command: str
+) -> Iterator[tuple[Path, Checkpoint]]:
+    """Yield a run's weights file, locked against other runs, and the checkpoint to start from.
 
-    Without `out`, a new run gets the first unused default file for `config`, and a resumed run
-    gets that of an earlier run that has the `requested` options.
+    Without `out`, a new run gets the first unused default file, and a resumed run gets that of an
+    earlier run that has the `requested` options.
     """
-    chosen = None
-    if out:
-        chosen = Path(os.path.expanduser(out))
-    elif resume:
-        chosen = _find_run_to_resume(config, requested)
-    must_be_new = chosen is None
-    for path in [chosen] if chosen else default_files(config.agent_name, config.rules):
-        if must_be_new and _has_finished_run(path):
-            continue
-        check_writable(path, _DISK_BYTES_NEEDED)
-        with try_lock(path.resolve()) as locked:
-            # Another run may have written the file since the check above.
-            if locked and not (must_be_new and _has_finished_run(path)):
-                yield path
-                return
-    raise InputError(f"another run is training {path}; wait for it, or give this one its own --out")
+    # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
+    # because they cannot be checked until the checkpoint has told which algorithm it is.
+    left_out: dict[str, Any] = {"hyperparameters": {}, "luck_free": None} if resume else {}
+    config = TrainingConfig.of(**requested | left_out)
+    stem = config.default_stem()
+    chosen = Path(os.path.expanduser(out)) if out else None
+    if resume and not chosen:
+        chosen = _find_run_to_resume(stem, requested)
+    with _locked_file(chosen, stem) as path:
+        unfinished = companion_file(path, CHECKPOINT_SUFFIX)
+        if unfinished.exists() and not resume:
+            raise InputError(
+                f"{unfinished} holds an unfinished run: go on with --resume, or delete it"
+            )
+        start = _resumed_run(path, requested, command) if resume else Checkpoint(config, command)
+        check_run_files(path, start.config)
+        yield path, start
 
 
 def check_run_files(path: Path, config: TrainingConfig) -> None:
@@ -133,29 +121,15 @@ def check_companion(path: Path, suffix: str, is_from_a_run: Callable[[Path], boo
         )
 
 
-def new_run(path: Path, config: TrainingConfig, command: str) -> Checkpoint:
-    """Return the empty checkpoint of a new run, unless an unfinished run has this weights file."""
-    checkpoint = companion_file(path, CHECKPOINT_SUFFIX)
-    if checkpoint.exists():
-        raise InputError(f"{checkpoint} holds an unfinished run: go on with --resume, or delete it")
-    return Checkpoint(config, command)
-
-
-def resume_source(path: Path) -> Path:
-    """Return the file that a run resumes from: its checkpoint, or its final state without one."""
-    checkpoint = companion_file(path, CHECKPOINT_SUFFIX)
-    return checkpoint if checkpoint.exists() else companion_file(path, FINAL_STATE_SUFFIX)
-
-
-def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Checkpoint:
+def _resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Checkpoint:
     """Return the checkpoint from which to resume the run that has this weights file.
 
     Each `requested` option must match the checkpoint, except that a larger `rounds` extends the
     run, whether it has finished or not. The `command` is then recorded too.
     """
     checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
-    source = resume_source(path)
-    finished = source != checkpoint_path
+    finished = not checkpoint_path.exists()
+    source = companion_file(path, FINAL_STATE_SUFFIX) if finished else checkpoint_path
     if finished and not (source.exists() and path.exists()):
         hint = f", and extending {path.name} needs {source.name}" if path.exists() else ""
         raise InputError(f"nothing to resume: there is no {checkpoint_path}{hint}")
@@ -178,6 +152,22 @@ def resumed_run(path: Path, requested: dict[str, Any], command: str = "") -> Che
             "to extend it, give more --rounds"
         )
     return saved
+
+
+@contextlib.contextmanager
+def _locked_file(chosen: Path | None, stem: Path) -> Iterator[Path]:
+    endings = (f"-{number}" if number > 1 else "" for number in itertools.count(1))
+    default_files = (Path(f"{stem}{ending}{WEIGHTS_SUFFIX}") for ending in endings)
+    for path in [chosen] if chosen else default_files:
+        if not chosen and _has_finished_run(path):
+            continue
+        check_writable(path, _DISK_BYTES_NEEDED)
+        with try_lock(path.resolve()) as locked:
+            # Another run may have written the file since the check above.
+            if locked and (chosen or not _has_finished_run(path)):
+                yield path
+                return
+    raise InputError(f"another run is training {path}; wait for it, or give this one its own --out")
 
 
 def _has_finished_run(path: Path) -> bool:
@@ -203,18 +193,18 @@ def _matches(config: TrainingConfig, name: str, value: Any) -> bool:
     return requested.resolved_hyperparameters() == config.resolved_hyperparameters()
 
 
-def _find_run_to_resume(config: TrainingConfig, requested: dict[str, Any]) -> Path | None:
+def _find_run_to_resume(stem: Path, requested: dict[str, Any]) -> Path | None:
     """Search the default files: unfinished runs before finished ones, and the newest first.
 
     If none matches the request, the first is returned, so that resuming it reports the mismatch.
     """
-    candidates = [
-        checkpoint.with_suffix(WEIGHTS_SUFFIX)
-        for suffix in (CHECKPOINT_SUFFIX, FINAL_STATE_SUFFIX)
-        for checkpoint in existing_files(config.agent_name, config.rules, suffix)
-    ]
+    candidates = []
+    for suffix in (CHECKPOINT_SUFFIX, FINAL_STATE_SUFFIX):
+        files = stem.parent.glob(f"{stem.name}*{suffix}")
+        newest_first = sorted(files, key=os.path.getmtime, reverse=True)
+        candidates += [file.with_suffix(WEIGHTS_SUFFIX) for file in newest_first]
     for path in candidates:
         with contextlib.suppress(InputError):
-            resumed_run(path, requested)
+            _resumed_run(path, requested)
             return path
     return candidates[0] if candidates else None

@@ -1,12 +1,14 @@
 """The configuration of a training run, and the form in which a checkpoint stores it."""
 
 import dataclasses
+import hashlib
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from agents.storage.archive import MAX_BYTES
-from agents.storage.files import ANY_RULES
+from agents.storage.files import ANY_RULES, data_folder
 from agents.storage.schema import StoredGame, stored_game
 from agents.training.algorithms import (
     ALGORITHMS,
@@ -21,9 +23,6 @@ from bjenv.engine.state import NUM_MOVES
 from bjenv.envs.observation import SIZES, ObservationLayout
 from bjenv.game.rules import Rules, RulesLike
 
-DEFAULT_ROUNDS = 20_000_000
-MULTI_RULE_ROUNDS = 1_500_000_000
-_MIN_ROUNDS, _MAX_ROUNDS = 1_000, 10**12
 _MAX_MEMORY, _BYTES_PER_ENV = 8 << 30, 5000
 
 
@@ -53,14 +52,14 @@ class TrainingConfig:
         """Fill in the defaults of `agents.train`'s options."""
         any_rules = rules == ANY_RULES
         if rounds is None:
-            rounds = MULTI_RULE_ROUNDS if any_rules else DEFAULT_ROUNDS
+            rounds = 1_500_000_000 if any_rules else 20_000_000
         game = GameConfig.of(rules=None if any_rules else rules, **game_options)
         luck_free = algo in ALGORITHMS if luck_free is None else luck_free
         return cls(algo, game, any_rules, rounds, seed, hyperparameters or {}, luck_free)
 
     def __post_init__(self) -> None:
         checks.one_of("algo", self.algo, algo_names())
-        checks.integer("rounds", self.rounds, _MIN_ROUNDS, _MAX_ROUNDS)
+        checks.integer("rounds", self.rounds, 1_000, 10**12)
         checks.integer("seed", self.seed, 0)
         if self.game.task:
             self._check_task(self.game.task)
@@ -107,16 +106,11 @@ class TrainingConfig:
     def _check_task(self, task: str) -> None:
         if self.any_rules:
             raise InputError(f"the rules 'any' would change the {task} task; leave out either")
+        remedy = f"for the {task} task, choose the algo ppo"
         if self.algo == "rollout" and (self.game.bankroll or len(self.game.tables) > 1):
-            raise InputError(
-                "the rollout learner needs one table and unlimited chips; "
-                f"for the {task} task, choose the algo ppo"
-            )
+            raise InputError(f"the rollout learner needs one table and unlimited chips; {remedy}")
         if self.algo == "dqn" and self.game.bankroll:
-            raise InputError(
-                "dqn's masks assume that every bet is affordable; "
-                f"for the {task} task, choose the algo ppo"
-            )
+            raise InputError(f"dqn's masks assume that every bet is affordable; {remedy}")
 
     @property
     def default_game(self) -> GameConfig:
@@ -128,18 +122,19 @@ class TrainingConfig:
     def rules(self) -> Rules | str:
         return ANY_RULES if self.any_rules else self.default_game.rules
 
-    @property
-    def agent_name(self) -> str:
-        """The start of the default file name, such as "advisor-hilo" or "ppo"."""
+    def default_stem(self) -> Path:
+        """Return the default weights file without its suffix, such as agents/advisor-hilo-vegas."""
+        game, rules = self.game, self.rules
         name = "advisor" if self.algo == "rollout" else self.algo
-        if self.game.task:
-            return f"{name}-{self.game.task}"
-        suffixes = {
-            "shoe": "",
-            "hand": "-hand",
-            "count": "-" + self.game.count.name.replace("hi-lo", "hilo"),
-        }
-        return name + suffixes[self.game.observe]
+        if game.task:
+            name += f"-{game.task}"
+        elif game.observe == "count":
+            name += "-" + game.count.name.replace("hi-lo", "hilo")
+        elif game.observe == "hand":
+            name += "-hand"
+        preset = rules if isinstance(rules, str) else rules.preset
+        label = preset or hashlib.sha256(str(rules).encode()).hexdigest()[:8]
+        return data_folder() / "agents" / f"{name}-{label}"
 
     def option(self, name: str) -> Any:
         """Return the value of one of `agents.train`'s options."""
@@ -166,14 +161,10 @@ class StoredSettings(StoredGame, forbid_unknown_fields=True):
     task: str | None
 
     def training_config(self) -> TrainingConfig:
+        game = GameConfig.of(self.task) if self.task else self.config()
+        given = checked_hyperparameters(self.hyperparameters)
         return TrainingConfig(
-            self.algo,
-            GameConfig.of(self.task) if self.task else self.config(),
-            self.any_rules,
-            self.rounds,
-            self.seed,
-            checked_hyperparameters(self.hyperparameters),
-            self.luck_free,
+            self.algo, game, self.any_rules, self.rounds, self.seed, given, self.luck_free
         )
 
 

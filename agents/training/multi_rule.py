@@ -8,8 +8,7 @@ trains only the perceptron that makes the embeddings. The loss is quadratic in t
 import dataclasses
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,22 +26,14 @@ from agents.simulator.run import Stream, chunk_keys
 from agents.storage.schema import CurvePoint
 from agents.storage.weights import MULTI_RULE_MODEL
 from agents.training.config import TrainingConfig
-from agents.training.rollout import (
-    TableSums,
-    collect_table_sums,
-    edge_ridge,
-    observable_basis,
-    play_ridge,
-    quadratic_basis,
-)
+from agents.training.rollout import bases_and_ridges, collect_table_sums
 from agents.workers import Workers
 from bjenv.engine.jit import Array
 from bjenv.game.rules import RULE_SPECS, BooleanRule, ChoiceRule, Rules
 from bjenv.game.value_estimates import ESTIMATE_COUNT
 
 
-@dataclass(frozen=True)
-class _PartConfig:
+class _PartConfig(NamedTuple):
     width: int
     embedding_size: int
     adam_steps: int  # in a stage of `_MAX_TABLES` tables
@@ -80,8 +71,7 @@ _DECK_CHOICES = [1, 1, 1, 2, 2, 3, 4, 5, 6, 6, 7, 8, 8]
 _CONTINUOUS_SHUFFLE_PROBABILITY = 0.08
 
 
-@dataclass(frozen=True)
-class _StageData:
+class _StageData(NamedTuple):
     """One part's training data from the tables of one stage, already weighted by table."""
 
     inputs: Tensor  # [table, rule feature]
@@ -99,19 +89,8 @@ class MultiRuleLearner:
         self.table_count = 0
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
-        basis = observable_basis(config.game.observe, config.game.count)
-        self.bases = {
-            "play": basis,
-            "insurance": basis,
-            "edge": quadratic_basis(basis),
-            "state_values": np.eye(1),
-        }
-        self.ridges = {
-            "play": play_ridge(basis),
-            "insurance": play_ridge(basis),
-            "edge": edge_ridge(basis),
-            "state_values": np.ones(1),
-        }
+        self.bases, self.ridges = bases_and_ridges(config.game)
+        self.bases["state_values"], self.ridges["state_values"] = np.eye(1), np.ones(1)
         self._build_network(_PART_CONFIGS)
 
     def train_stage(
@@ -137,15 +116,11 @@ class MultiRuleLearner:
     def load_state_dict(self, state: dict[str, Array]) -> None:
         self.stage_count, self.rollout_count, self.table_count = state["counts"].tolist()
         # A run keeps the sizes that it began with, even if the defaults have changed since.
-        saved_configs = {
-            part: dataclasses.replace(
-                default,
-                width=len(state[f"{part}.first.bias"]),
-                embedding_size=state[f"{part}.mix"].shape[2],
-            )
-            for part, default in _PART_CONFIGS.items()
-        }
-        self._build_network(saved_configs)
+        configs = {}
+        for part, default in _PART_CONFIGS.items():
+            width, embedding_size = len(state[f"{part}.first.bias"]), state[f"{part}.mix"].shape[2]
+            configs[part] = _PartConfig(width, embedding_size, default.adam_steps)
+        self._build_network(configs)
         self.network.load_state_dict(
             {name: torch.tensor(state[name]) for name in self.network.state_dict()}
         )
@@ -210,7 +185,11 @@ class MultiRuleLearner:
         data = {part: self._empty_data(part, inputs) for part in _PART_SHAPES}
         curve_points = []
         for i, sums in enumerate(workers.run(jobs)):
-            _store_weighted_sums(data, i, tables[i], sums)
+            relative_spread = rule_features(tables[i])["spread"] / _HALF_WEIGHT_SPREAD
+            weight = 3 / (1 + relative_spread**2)  # about 1 at most tables
+            for part, part_data in data.items():
+                part_data.grams[:, i] = torch.tensor(weight * sums.grams[part])
+                part_data.moments[:, i] = torch.tensor(weight * sums.moments[part])
             self.rollout_count += sums.rollout_count
             curve_points.append(sums.curve_point)
             report(rounds_done + int(ends[i]))
@@ -288,11 +267,7 @@ class _PartNetwork(nn.Module):
             )
 
     def _embedding_losses(self, data: _StageData) -> tuple[Tensor, Tensor]:
-        """Reduce the loss of each table and head to eᵀHe / 2 − mᵀe, where e is the embedding.
-
-        Returns:
-            H, with shape [table, head, entry, entry], and m, with shape [table, head, entry].
-        """
+        """Return H and m, by [table, head], of the loss eᵀHe / 2 − mᵀe in the embedding e."""
         hessians, projected_moments = [], []
         for mix, grams, moments in zip(self.mix, data.grams, data.moments, strict=True):
             weighted = torch.einsum("tcfg,ckg->tkcf", grams, mix)
@@ -336,16 +311,6 @@ def _stage_rounds(rounds_done: int, total_rounds: int) -> int:
     remaining = total_rounds - rounds_done
     # A small remainder joins this stage, as on its own it would make a noisy last update.
     return remaining if remaining < 1.5 * rounds else rounds
-
-
-def _store_weighted_sums(
-    data: dict[str, _StageData], index: int, rules: Rules, sums: TableSums
-) -> None:
-    relative_spread = rule_features(rules)["spread"] / _HALF_WEIGHT_SPREAD
-    weight = 3 / (1 + relative_spread**2)  # about 1 at most tables
-    for part, part_data in data.items():
-        part_data.grams[:, index] = torch.tensor(weight * sums.grams[part])
-        part_data.moments[:, index] = torch.tensor(weight * sums.moments[part])
 
 
 def _newton_step(

@@ -4,11 +4,9 @@ The multi-rule learner's job for one table is here too, so that its workers need
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +27,9 @@ from agents.storage.schema import CurvePoint
 from agents.training.config import TrainingConfig
 from agents.training.rollout_kernel import ROLLOUT_STATE, ROLLOUT_SUMS, collect_rollouts
 from agents.workers import Workers
+from bjenv.config import GameConfig
 from bjenv.engine.jit import Array, Record
 from bjenv.engine.state import STAND
-from bjenv.game.counting import CountingSystem
 from bjenv.game.rules import Rules
 from bjenv.game.value_estimates import (
     ESTIMATE_COUNT,
@@ -61,9 +59,9 @@ class RolloutLearner:
 
     def __init__(self, config: TrainingConfig) -> None:
         self.config = config
-        self.basis = observable_basis(config.game.observe, config.game.count)
+        self.bases, self.ridges = bases_and_ridges(config.game)
         self.sums = {name: np.zeros(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS}
-        self.policy = _fit_policy(self.sums, self.basis)
+        self.policy = self._fit_policy()
         self.state_values = np.zeros(ESTIMATE_COUNT)  # a round's value before a card is dealt
         self.rollout_count = 0
         long_fraction = (1 - _SHORT_STAGE_FRACTIONS.sum()) / _LONG_STAGES
@@ -79,31 +77,27 @@ class RolloutLearner:
         decay = _SHORT_STAGE_DECAY if is_early else 1
         self.sums = {name: decay * self.sums[name] + new_sums[name] for name in _REGRESSION_SUMS}
         self.rollout_count += int(new_sums["rollouts"])
-        self.policy = _fit_policy(self.sums, self.basis)
+        self.policy = self._fit_policy()
         self.state_values = updated_means(self.state_values, *backups)
         return _curve_point(end, new_sums)
 
     def state_dict(self) -> dict[str, Array]:
-        return self.sums | {
-            "state_values": self.state_values,
-            "rollouts": np.array([self.rollout_count]),
-        }
+        rollouts = np.array([self.rollout_count])
+        return self.sums | {"state_values": self.state_values, "rollouts": rollouts}
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
         self.sums = {
             name: state[name].reshape(ROLLOUT_SUMS[name].shape) for name in _REGRESSION_SUMS
         }
         self.rollout_count = int(state["rollouts"][0])
-        self.policy = _fit_policy(self.sums, self.basis)
+        self.policy = self._fit_policy()
         self.state_values = state["state_values"].reshape(ESTIMATE_COUNT)
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
-        config = self.config
-        shoes = sample_shoes(
-            config.game.rules, self.policy.simulator_policy(), _EDGE_SAMPLE_ROUNDS, config.seed
-        )
-        quantiles = edge_quantiles(quadratic_edge(self.policy.edge, shoes))
-        arrays = vars(self.policy) | {"edge_quantiles": quantiles}
+        policy, rules, seed = self.policy, self.config.game.rules, self.config.seed
+        shoes = sample_shoes(rules, policy.simulator_policy(), _EDGE_SAMPLE_ROUNDS, seed)
+        quantiles = edge_quantiles(quadratic_edge(policy.edge, shoes))
+        arrays = vars(policy) | {"edge_quantiles": quantiles}
         return "linear", arrays, {"rollouts": self.rollout_count}
 
     def write_files(self) -> None:
@@ -112,23 +106,33 @@ class RolloutLearner:
     def close(self) -> None:
         pass
 
+    def _fit_policy(self) -> LinearPolicy:
+        # The edge is a quadratic, because a player who adapts gains from any unbalanced shoe.
+        edge = np.zeros((FEATURES, FEATURES))
+        edge[UPPER_TRIANGLE] = self._ridge_regression("edge")
+        play, insurance = map(self._ridge_regression, ("play", "insurance"))
+        return LinearPolicy(play, insurance, edge)
+
+    def _ridge_regression(self, part: str) -> Array:
+        """Solve a part's normal equations within its basis, and return weights on the features."""
+        basis = self.bases[part]
+        gram, moment = self.sums[f"{part}_gram"], self.sums[f"{part}_moment"]
+        penalized_gram = basis.T @ gram @ basis + np.diag(self.ridges[part])
+        coefficients = np.linalg.solve(penalized_gram, (moment @ basis)[..., None])[..., 0]
+        return np.array(coefficients @ basis.T)
+
     def _collect_stage(
         self, start: int, end: int, workers: Workers, report: Callable[[int], None]
     ) -> tuple[Record, Array]:
         """Play the rounds from `start` to `end` in chunks, and add up what `_collect` returns."""
-        estimates = _value_estimates(self.config.game.rules, self.policy, self.state_values)
+        rules = self.config.game.rules
+        estimates = _value_estimates(rules, self.policy, self.state_values)
         chunk_count = 2 * math.ceil((end - start) / _MAX_CHUNK_ROUNDS / 2)
         bounds = [start + (end - start) * i // chunk_count for i in range(chunk_count + 1)]
+        keys = functools.partial(chunk_keys, Stream.TRAINING, self.config.seed, start)
         jobs = (
-            functools.partial(
-                _collect,
-                self.config.game.rules,
-                self.policy,
-                estimates,
-                chunk_keys(Stream.TRAINING, self.config.seed, start, i),
-                chunk_end - chunk_start,
-            )
-            for i, (chunk_start, chunk_end) in enumerate(itertools.pairwise(bounds))
+            functools.partial(_collect, rules, self.policy, estimates, keys(i), rounds)
+            for i, rounds in enumerate(np.diff(bounds).tolist())
         )
         sums = np.zeros(1, ROLLOUT_SUMS).view(np.float64)
         backups = np.zeros((2, ESTIMATE_COUNT))
@@ -140,8 +144,7 @@ class RolloutLearner:
         return sums.view(ROLLOUT_SUMS)[0], backups
 
 
-@dataclass(frozen=True)
-class TableSums:
+class TableSums(NamedTuple):
     """The rollouts at one table, arranged for the parts of the multi-rule network."""
 
     grams: dict[str, Array]  # for each part, [head, cell, direction, direction]
@@ -176,56 +179,28 @@ def collect_table_sums(
     return TableSums(grams, moments, int(sums["rollouts"]), _curve_point(rounds, sums))
 
 
-def observable_basis(observe: str, count: CountingSystem) -> Array:
-    """Return a basis, [feature, direction], of the shoe's features that an agent may observe.
+def bases_and_ridges(game: GameConfig) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Return each part's basis, [feature, direction], and the ridge penalty of each direction.
 
-    The first direction is the constant feature. A fit within this basis depends on nothing else
-    about the shoe than `observe` allows.
+    The first direction is the constant feature. A fit within these bases depends on nothing else
+    about the shoe than the game lets an agent observe.
     """
-    if observe == "shoe":
-        return np.eye(FEATURES)
     directions = [constant_weights()]
-    true_count = true_count_weights(count)
-    if observe == "count" and true_count.any():
+    true_count = true_count_weights(game.count)
+    if game.observe == "count" and true_count.any():
         directions.append(true_count / np.linalg.norm(true_count))
-    return np.transpose(directions)
+    basis = np.eye(FEATURES) if game.observe == "shoe" else np.transpose(directions)
+    ridge = np.where(np.arange(basis.shape[1]) == 0, _INTERCEPT_RIDGE, _PLAY_RIDGE)
 
-
-def quadratic_basis(basis: Array) -> Array:
-    """Return the products of pairs of directions, as [product of two features, direction]."""
+    # The edge's features are products of two features, and so its directions are products too.
     firsts, seconds = np.triu_indices(basis.shape[1])
     products = np.einsum("ip,jp->pij", basis[:, firsts], basis[:, seconds])
     folded = products + np.triu(products.swapaxes(1, 2), 1)  # entry (j, i) is added to (i, j)
-    return np.array(folded[:, *UPPER_TRIANGLE].T)
+    edge_basis = np.array(folded[:, *UPPER_TRIANGLE].T)
+    edge_ridge = _EDGE_RIDGES[np.count_nonzero([firsts, seconds], axis=0)]
 
-
-def play_ridge(basis: Array) -> Array:
-    """Return the ridge penalty of each direction, for the play and for insurance."""
-    return np.where(np.arange(basis.shape[1]) == 0, _INTERCEPT_RIDGE, _PLAY_RIDGE)
-
-
-def edge_ridge(basis: Array) -> Array:
-    """Return the ridge penalty of each direction of `quadratic_basis(basis)`."""
-    degrees = np.count_nonzero(np.triu_indices(basis.shape[1]), axis=0)
-    return np.array(_EDGE_RIDGES[degrees])
-
-
-def _fit_policy(sums: dict[str, Array], basis: Array) -> LinearPolicy:
-    ridge = play_ridge(basis)
-    play = _ridge_regression(sums["play_gram"], sums["play_moment"], basis, ridge)
-    insurance = _ridge_regression(sums["insurance_gram"], sums["insurance_moment"], basis, ridge)
-    edge = np.zeros((FEATURES, FEATURES))
-    edge[UPPER_TRIANGLE] = _ridge_regression(
-        sums["edge_gram"], sums["edge_moment"], quadratic_basis(basis), edge_ridge(basis)
-    )
-    return LinearPolicy(play, insurance, edge)
-
-
-def _ridge_regression(gram: Array, moment: Array, basis: Array, ridge: Array) -> Array:
-    """Solve a batch of normal equations within a basis, and return weights on the features."""
-    penalized_gram = basis.T @ gram @ basis + np.diag(ridge)
-    coefficients = np.linalg.solve(penalized_gram, (moment @ basis)[..., None])[..., 0]
-    return np.array(coefficients @ basis.T)
+    bases = {"play": basis, "insurance": basis, "edge": edge_basis}
+    return bases, {"play": ridge, "insurance": ridge, "edge": edge_ridge}
 
 
 def _collect(

@@ -21,12 +21,9 @@ from agents.training.checkpoint import (
     FINAL_STATE_SUFFIX,
     Checkpoint,
     check_run_files,
-    locked_output_file,
-    new_run,
-    resume_source,
-    resumed_run,
+    open_run,
 )
-from agents.training.config import TrainingConfig, rules_or_any
+from agents.training.config import rules_or_any
 from agents.training.learner import Learner, create_learner
 from agents.workers import ClusterLostError, Progress, Workers, open_workers
 from bjenv import checks, parsing
@@ -147,35 +144,26 @@ def train(
             "examples/counting.py trains an LSTM on it"
         )
     requested = {name: value for name, value in arguments.items() if value is not None}
-    # For a resumed run, this config only locates the checkpoint. Two fields are left out of it,
-    # because they cannot be checked until the checkpoint has told which algorithm it is.
-    left_out: dict[str, Any] = {"hyperparameters": {}, "luck_free": None} if resume else {}
-    config = TrainingConfig.of(**requested | left_out)
-    command = command or _describe_call(requested, resume)
-    with locked_output_file(out, config, requested, resume) as path:
-        start = resumed_run(path, requested, command) if resume else new_run(path, config, command)
-        check_run_files(path, start.config)
+    if not command:
+        keywords = requested | {"resume": True} if resume else requested
+        command = f"agents.train({', '.join(f'{name}={keywords[name]!r}' for name in keywords)})"
+    with open_run(out, requested, resume, command) as (path, start):
         return _TrainingRun(path, start, progress, callback).run(workers, cluster)
 
 
+@dataclass
 class _TrainingRun:
     """A run from its starting checkpoint to its weights file."""
 
-    def __init__(
-        self,
-        path: Path,
-        start: Checkpoint,
-        progress: Progress | None,
-        callback: Callable[[TrainedAgent], object] | None,
-    ) -> None:
-        self.path = path
-        self.config = start.config
-        self.progress = progress
-        self.callback = callback
+    path: Path
+    checkpoint: Checkpoint  # each stage replaces it whole, so Ctrl-C never finds it half updated
+    progress: Progress | None
+    callback: Callable[[TrainedAgent], object] | None
+
+    def __post_init__(self) -> None:
+        self.config = self.checkpoint.config
         self.commit = current_commit()  # the checkout may change during a long run
-        self.checkpoint_path = companion_file(path, CHECKPOINT_SUFFIX)
-        # Each stage replaces this in one assignment, so Ctrl-C never finds it half updated.
-        self.checkpoint = start
+        self.checkpoint_path = companion_file(self.path, CHECKPOINT_SUFFIX)
 
     def run(self, workers: int | None, cluster: Any) -> Training:
         """Train to the end. If that is cut short, save a checkpoint of the last complete stage."""
@@ -184,7 +172,8 @@ class _TrainingRun:
         start = self.checkpoint
         try:
             with contextlib.closing(create_learner(self.config, self.path)) as learner:
-                self._restore(learner)
+                if start.state:
+                    self._restore(learner)
                 with open_workers(workers, cluster) as pool:
                     self._train_stages(learner, pool)
                 return self._finish(learner)
@@ -203,12 +192,10 @@ class _TrainingRun:
             raise
 
     def _restore(self, learner: Learner) -> None:
-        if not self.checkpoint.state:
-            return
         try:
             learner.load_state_dict(self.checkpoint.state)
         except (LookupError, RuntimeError, ValueError) as error:
-            raise InputError(f"{resume_source(self.path)} is damaged: {error}") from None
+            raise InputError(f"{self.checkpoint.source} is damaged: {error}") from None
 
     def _train_stages(self, learner: Learner, workers: Workers) -> None:
         last_save = time.monotonic()
@@ -265,8 +252,3 @@ class _TrainingRun:
     def _agent(self, weights: Weights) -> TrainedAgent:
         name = parsing.printable(self.path.name.removesuffix(WEIGHTS_SUFFIX))
         return trained_agent(name, weights.game.rules, weights.game.bets, weights)
-
-
-def _describe_call(requested: dict[str, Any], resume: bool) -> str:
-    keywords = requested | {"resume": True} if resume else requested
-    return f"agents.train({', '.join(f'{name}={value!r}' for name, value in keywords.items())})"

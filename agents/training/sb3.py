@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 import math
 import pkgutil
 from collections.abc import Callable
@@ -25,7 +26,6 @@ from agents.storage.schema import CurvePoint
 from agents.training.algorithms import ALGORITHMS
 from agents.training.config import TrainingConfig
 from agents.training.export import network_arrays
-from agents.training.sb3_state import layer_widths, restore_state, saved_state
 from agents.workers import Workers
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, FIRST_BET
@@ -34,7 +34,6 @@ from bjenv.envs.observation import PHASE_OFFSET
 from bjenv.sb3 import BlackjackVecEnv, StandardizedFeatures
 
 _STAGES = 24
-_VALUES_PREFIX = "control_variate/"  # of the names of its arrays in a checkpoint
 _STEPS_PER_ROUND = 2.3  # an estimate for the first stage
 # After a stage, the greedy policy plays this fraction of the stage's rounds for the learning curve.
 _TEST_FRACTION = 0.04
@@ -48,6 +47,8 @@ class Sb3Learner:
         self.config = config
         self.model_path = model_path
         self.hyperparameters = config.resolved_hyperparameters()
+        pairs = (item for item in self.hyperparameters.items() if isinstance(item[1], tuple))
+        self.schedules = {name: pair for name, pair in pairs if isinstance(pair[0], float)}
         self._previous_threads = torch.get_num_threads()
         torch.set_num_threads(1)  # results then do not depend on the number of cores
         self._learned_values: dict[str, Array] = {}  # of the control variate, after the last stage
@@ -70,7 +71,7 @@ class Sb3Learner:
         net_arch: Any = list(arguments.pop("net_arch"))
         if "critic_layers" in arguments:
             net_arch = {"pi": net_arch, "vf": list(arguments.pop("critic_layers"))}
-        for name, (first, last) in self._schedules().items():
+        for name, (first, last) in self.schedules.items():
             arguments[name] = LinearSchedule(first, last, 1) if name == "learning_rate" else first
         model: BaseAlgorithm = pkgutil.resolve_name(algorithm.model_class)(
             pkgutil.resolve_name(algorithm.policy_class) if algorithm.policy_class else "MlpPolicy",
@@ -102,7 +103,7 @@ class Sb3Learner:
         # steps make sure that even the last stage finishes a round.
         steps_per_round = model.num_timesteps / rounds_done if rounds_done else _STEPS_PER_ROUND
         steps_left = math.ceil((config.rounds - rounds_done) * steps_per_round) + 16 * model.n_envs
-        stage = _Stage(rounds_done, config.rounds, self._schedules(), report)
+        stage = _Stage(self, rounds_done, report)
         model.learn(steps_left, stage, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         if control_variate := core_of(self._env).control_variate:
             self._learned_values = control_variate.state_dict()
@@ -116,20 +117,36 @@ class Sb3Learner:
         return CurvePoint(stage.rounds, float(means.mean()), float(stderr))
 
     def state_dict(self) -> dict[str, Array]:
-        values = {_VALUES_PREFIX + name: array for name, array in self._learned_values.items()}
-        return saved_state(self.model) | values | {"shaped": np.array([int(self._was_shaped)])}
+        policy = self.model.policy
+        tensors = {f"policy/{name}": tensor for name, tensor in policy.state_dict().items()}
+        for index, moments in policy.optimizer.state_dict()["state"].items():
+            tensors |= {f"adam/{index}/{name}": tensor for name, tensor in moments.items()}
+        state = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+        state |= {f"control_variate/{name}": array for name, array in self._learned_values.items()}
+        state["steps"] = np.array([self.model.num_timesteps])
+        state["shaped"] = np.array([int(self._was_shaped)])
+        return state
 
     def load_state_dict(self, state: dict[str, Array]) -> None:
         # A run keeps the layers that it began with, even if the defaults have changed since.
-        self.hyperparameters |= layer_widths(state, self.hyperparameters)
+        actor = _widths(state, "mlp_extractor.policy_net") or _widths(state, "q_net.q_net")[:-1]
+        self.hyperparameters["net_arch"] = actor
+        if "critic_layers" in self.hyperparameters:
+            self.hyperparameters["critic_layers"] = _widths(state, "mlp_extractor.value_net")
         self._was_shaped = "shaped" in state and bool(state["shaped"][0])
-        self._learned_values = {
-            name.removeprefix(_VALUES_PREFIX): array
-            for name, array in state.items()
-            if name.startswith(_VALUES_PREFIX)
-        }
+        self._learned_values = _with_prefix(state, "control_variate/")
         self.model = self._new_model()
-        restore_state(self.model, state)
+        self.model.num_timesteps = int(state["steps"][0])
+
+        policy = self.model.policy
+        policy.load_state_dict(
+            {name: torch.tensor(state[f"policy/{name}"]) for name in policy.state_dict()}
+        )
+        optimizer_state = policy.optimizer.state_dict()
+        for key, array in _with_prefix(state, "adam/").items():
+            index, name = key.split("/")
+            optimizer_state["state"].setdefault(int(index), {})[name] = torch.tensor(array)
+        policy.optimizer.load_state_dict(optimizer_state)
 
     def result(self) -> tuple[str, dict[str, Array], dict[str, Any]]:
         config = self.config
@@ -153,7 +170,7 @@ class Sb3Learner:
         model: Any = self.model
         # `save` stores every attribute. Without these, the file would hold only the last value of
         # `ent_coef`, and would not say what the rewards were.
-        model.schedules, model.luck_free = self._schedules(), self.config.luck_free
+        model.schedules, model.luck_free = self.schedules, self.config.luck_free
         model.shaped = self._was_shaped
         record_game(model, self.config.game)
         buffer = io.BytesIO()
@@ -167,10 +184,6 @@ class Sb3Learner:
     def _agent(self) -> ExternalAgent:
         game = self.config.game
         return ExternalAgent(ExternalPolicy(self.model, self.config.algo, TrainingEnv(game)), game)
-
-    def _schedules(self) -> dict[str, tuple[float, float]]:
-        pairs = (item for item in self.hyperparameters.items() if isinstance(item[1], tuple))
-        return {name: pair for name, pair in pairs if isinstance(pair[0], float)}
 
     def _mean_flat_returns(self, rounds: float, seed: int) -> Array:
         """Play about this many rounds greedily, and return each env's mean reward per unit bet."""
@@ -194,18 +207,12 @@ class Sb3Learner:
 class _Stage(BaseCallback):
     """Counts rounds, reports progress, applies schedules and ends `learn` after a stage."""
 
-    def __init__(
-        self,
-        rounds_done: int,
-        total_rounds: int,
-        schedules: dict[str, tuple[float, float]],
-        report: Callable[[int], None],
-    ) -> None:
+    def __init__(self, learner: Sb3Learner, start: int, report: Callable[[int], None]) -> None:
         super().__init__()
-        self.rounds = rounds_done
-        self._total = total_rounds
-        self._stage_end = min(rounds_done + math.ceil(total_rounds / _STAGES), total_rounds)
-        self._schedules = schedules
+        self.rounds = start
+        self._total = learner.config.rounds
+        self._stage_end = min(start + math.ceil(self._total / _STAGES), self._total)
+        self._schedules = learner.schedules
         self._report = report
         self._is_over = False
 
@@ -241,3 +248,14 @@ class _ScaledRewards(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = self.venv.step_wait()
         return observations, rewards * self._scale, dones, infos
+
+
+def _with_prefix(state: dict[str, Array], prefix: str) -> dict[str, Array]:
+    """Return the arrays whose names have this prefix, by the rest of their names."""
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+
+def _widths(state: dict[str, Array], network: str) -> tuple[int, ...]:
+    """Return the widths of a saved network's linear layers, which alternate with activations."""
+    biases = (f"policy/{network}.{index}.bias" for index in itertools.count(0, 2))
+    return tuple(len(state[name]) for name in itertools.takewhile(state.__contains__, biases))
