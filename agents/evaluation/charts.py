@@ -1,5 +1,6 @@
 """Any agent's strategy chart and index plays, found by asking it about each hand."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +35,7 @@ SECTIONS = {  # each maps a total, or a pair's card, to the engine's row number
 }
 DECISION_ORDER = (SURRENDER, SPLIT, DOUBLE, STAND, HIT)  # as a player considers the moves
 _ROWS = [row for section in SECTIONS.values() for row in section.values()]
-_MOVE_LETTERS = "SHDPU"
+_MOVE_LETTERS = np.array(list("SHDPU"), object)
 _MAX_TRUE_COUNT = 20
 # An index is first located between two of these true counts, and then refined by bisection.
 _COUNT_GRID = np.arange(-6.0, 10.1, 2)
@@ -106,7 +107,7 @@ class _MoveChange(NamedTuple):
     true_count: float
     above: int
     below: int
-    later: bool
+    later: bool = False
 
 
 def chart(
@@ -131,10 +132,7 @@ def chart(
     (agent,), config = load_agents([agent], rules=rules, count=count)
     if not (checks.is_number(true_count) and abs(true_count) <= _MAX_TRUE_COUNT):
         raise InputError(f"true_count must be within ±{_MAX_TRUE_COUNT}, not {true_count}")
-
-    def decide(decisions: Array) -> Array:
-        return _decide_at_counts(agent, config.count, decisions, true_count)
-
+    decide = functools.partial(_decide_at_counts, agent, config.count, true_counts=true_count)
     return _build_chart(agent, float(true_count), decide)
 
 
@@ -164,17 +162,11 @@ def index_plays(
         agent that ignores the count.
     """
     (agent,), config = load_agents([agent], rules=rules, count=count)
-    return [
-        IndexPlay(
-            hand="insurance" if change.row is None else row_name(change.row),
-            up=change.up,
-            index=change.true_count,
-            at_or_above=MOVES[change.above],
-            below=MOVES[change.below],
-            later=change.later,
-        )
-        for change in _move_changes(agent, config.count)
-    ]
+    plays = []
+    for row, up, index, above, below, later in _move_changes(agent, config.count):
+        hand = "insurance" if row is None else row_name(row)
+        plays.append(IndexPlay(hand, up, index, MOVES[above], MOVES[below], later))
+    return plays
 
 
 def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
@@ -220,7 +212,7 @@ def _build_chart(agent: Agent, true_count: float, decide: Callable[[Array], Arra
     while decisions["legal"].any():
         pending = np.flatnonzero(decisions["legal"])
         moves = decide(decisions[pending])
-        cells[pending] += np.array(list(_MOVE_LETTERS), object)[moves]
+        cells[pending] += _MOVE_LETTERS[moves]
         fallbacks = decisions["legal"][pending] & ~(1 << moves)
         # Published charts fall back from a split straight to hitting or standing.
         fallbacks[moves == SPLIT] &= rulebook.HIT_OR_STAND
@@ -248,7 +240,7 @@ def _move_changes(agent: Agent, count: CountingSystem) -> list[_MoveChange]:
     with_two_cards = {(change.row, change.up, change.above, change.below) for change in changes}
     for change in _find_changes(agent, count, longer):
         if (change.row, change.up, change.above, change.below) not in with_two_cards:
-            changes.append(change)
+            changes.append(change._replace(later=True))
     return sorted(changes, key=lambda change: abs(change.true_count))
 
 
@@ -265,19 +257,12 @@ def _find_changes(agent: Agent, count: CountingSystem, decisions: Array) -> list
         middle = (low + high) / 2
         is_below = _decide_at_counts(agent, count, changing, middle) == moves_below
         low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-    return [
-        _MoveChange(
-            row=None if decision["phase"] == INSURING else int(decision["row"]),
-            up=int(decision["up"]),
-            true_count=round(float(index), 1) or 0.0,  # never -0.0
-            above=int(above),
-            below=int(below),
-            later=bool(decision["size"] > 2),
-        )
-        for decision, index, above, below in zip(
-            changing, high, moves_above, moves_below, strict=True
-        )
-    ]
+    changes = []
+    for decision, index, above, below in zip(changing, high, moves_above, moves_below, strict=True):
+        row = None if decision["phase"] == INSURING else int(decision["row"])
+        true_count = round(float(index), 1) or 0.0  # never -0.0
+        changes.append(_MoveChange(row, int(decision["up"]), true_count, int(above), int(below)))
+    return changes
 
 
 def _decide_at_counts(

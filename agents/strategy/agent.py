@@ -113,11 +113,6 @@ def basic_policy(rules: Rules) -> Array:
     return compile_strategy(_BASIC_STRATEGY, rules)
 
 
-def basic_chart(rules: Rules) -> Array:
-    """Return basic strategy's moves, with shape [legal moves as a bit mask, row, up]."""
-    return np.array(basic_policy(rules)["chart"][0, 0])
-
-
 def typical_shoes(rules: Rules, num_shoes: int, seed: int = 0, stride: int = 1) -> Array:
     """Return basic strategy's unseen cards, [shoe, value - 1], before every `stride`th round."""
     shoes = sample_shoes(rules, basic_policy(rules).copy(), num_shoes * stride, seed)

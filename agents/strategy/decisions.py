@@ -201,7 +201,8 @@ def _contradict(first: Deviation, second: Deviation) -> bool:
     # competes with the double itself.
     is_fallback = later.row <= PAIR_ROWS and {later.move, sooner.move} not in _RIVALS
     is_exception = sooner.move > HIT and later.low < sooner.low and sooner.high <= later.high
-    is_in_doubt = first.overlaps(second) and not (is_fallback or is_exception)
+    overlap = max(first.low, second.low) < min(first.high, second.high)
+    is_in_doubt = overlap and not (is_fallback or is_exception)
     return is_in_doubt or first.move == second.move
 
 

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from agents.strategy.agent import basic_chart
+from agents.strategy.agent import basic_policy
 from agents.strategy.model import Deviation, Strategy
 from bjenv.engine.count import true_count
 from bjenv.engine.hands import ACE, PAIR_ROWS, ROWS, TEN
@@ -85,7 +85,9 @@ def hilo_strategy(rules: Rules) -> Strategy:
         if rule_queries.opening_moves(rules, play.row, play.up) >> play.move & 1
     ]
     insures = rule_queries.offers_insurance(rules)
-    if _has_published_indexes(rules):
+    changed = non_default_rules(rules)
+    differences = {name: changed[name] for name in changed.keys() - _IRRELEVANT_RULES}
+    if differences in ({}, {"surrender": "late"}):  # the published indexes hold
         return Strategy(deviations=tuple(plays), insure=_INSURANCE_INDEX if insures else None)
     fitted = [with_best_index(rules, play) for play in plays]
     insure = _best_index(rules, list(range(ROWS)), ACE, INSURE, DECLINE) if insures else None
@@ -97,15 +99,6 @@ def with_best_index(rules: Rules, play: Deviation) -> Deviation | None:
     move_below = STAND if play.move == SPLIT else HIT
     index = _best_index(rules, play.covered_rows(), play.up, play.move, move_below)
     return None if index is None else dataclasses.replace(play, low=index)
-
-
-def _has_published_indexes(rules: Rules) -> bool:
-    differences = {
-        name: value
-        for name, value in non_default_rules(rules).items()
-        if name not in _IRRELEVANT_RULES
-    }
-    return differences in ({}, {"surrender": "late"})
 
 
 def _best_index(rules: Rules, rows: list[int], up: int, move: int, move_below: int) -> int | None:
@@ -154,7 +147,7 @@ def _relevant_hands(analysis: Analysis, rows: list[int], move: int) -> tuple[Arr
         hands = np.flatnonzero(frequencies)
         return hands, frequencies[hands], np.full(len(hands), DECLINE)
     legal = legal_moves_by_hand(analysis.rules, analysis.up)
-    basic_moves = basic_chart(analysis.rules)[legal, all_hands["row"], analysis.up]
+    basic_moves = basic_policy(analysis.rules)[0]["chart"][0, legal, all_hands["row"], analysis.up]
     for size in range(2, _MAX_HAND_CARDS):
         hits = np.flatnonzero(
             (all_hands["size"] == size) & (basic_moves == HIT) & (frequencies > 0)

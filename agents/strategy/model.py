@@ -138,9 +138,6 @@ class Deviation:
     def covered_rows(self) -> list[int]:
         return [row for row in range(ROWS) if self.covers(row)]
 
-    def overlaps(self, other: "Deviation") -> bool:
-        return max(self.low, other.low) < min(self.high, other.high)
-
     def applies_at(self, count: float) -> bool:
         return self.low <= count < self.high
 

@@ -5,7 +5,6 @@ import dataclasses
 import re
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import agents
 from agents.policies.external import ExternalAgent
@@ -63,7 +62,9 @@ def run(args: Namespace) -> int:
 
         # A missing store file is created further down, once every argument has been checked.
         store = open_store(store_path() if is_saved and store_path().exists() else None)
-        preferences = _load_preferences(store, people)
+        if len({store.find(name) or name_key(name) for name in people}) < len(people):
+            raise InputError("--players names a person twice, perhaps once by a former name")
+        preferences = {name: load_preferences(store, store.find(name)) for name in people}
         coach = _make_coach(args, overrides, preferences[people[0]] if people else Preferences())
         seats: list[Seat] = []
         for player in players:
@@ -108,23 +109,19 @@ def run(args: Namespace) -> int:
 def read_overrides(args: Namespace) -> Overrides:
     """Return the saved preferences that the flags override, for a game or a drill."""
     flags = vars(args)  # `drill` has only some of the flags
-    coaching: dict[str, Any] = {
-        name: flags[name]
-        for name in ("hints", "hide_count", "beginner")
-        if flags.get(name) is not None
-    }
+    names = ("hints", "hide_count", "beginner")
+    coaching = {name: flags[name] for name in names if flags.get(name) is not None}
     if args.level is not None:
         coaching |= level_changes(args.level)
     custom = coaching.get("custom_strategy")
-    level_file = args.level if custom and custom.file.rules else None
-    rules = options.given_rules(args, [level_file, flags.get("agent")])
+    own_rules = custom.file.rules if custom else None
+    level_file = args.level if own_rules else None
+    rules = options.given_rules(args, [level_file, flags.get("agent")]) or own_rules
     count = options.given_count(args)
     if coaching.get("beginner"):
         _check_beginner_flags(args, coaching.get("level", "basic"))
     elif count or flags.get("agent"):
         coaching["beginner"] = False
-    if custom:
-        rules = rules or custom.file.rules
     return Overrides(rules, count, coaching)
 
 
@@ -146,11 +143,8 @@ def _check_beginner_flags(args: Namespace, level: str) -> None:
         "--agent": args.agent,
         "--watch": args.watch,
     }
-    conflicts = [flag for flag, is_given in advanced_flags.items() if is_given]
-    if conflicts:
-        raise InputError(
-            f"--beginner is basic strategy with no count, and cannot go with {conflicts[0]}"
-        )
+    if flag := next((flag for flag, is_given in advanced_flags.items() if is_given), None):
+        raise InputError(f"--beginner is basic strategy with no count, and cannot go with {flag}")
 
 
 def _read_players(args: Namespace) -> list[str | _Bot]:
@@ -163,19 +157,13 @@ def _read_players(args: Namespace) -> list[str | _Bot]:
     for entry in entries:
         if bot := re.fullmatch(r"bot\s*(?::\s*(.*))?", entry, re.IGNORECASE):
             players.append(_Bot(bot[1]))
-            continue
-        if args.watch:
+        elif args.watch:
             raise InputError(
                 f"with --watch every player must be a bot, not {parsing.quoted(entry)}"
             )
-        players.append(player_name(entry))
+        else:
+            players.append(player_name(entry))
     return players
-
-
-def _load_preferences(store: Store, people: list[str]) -> dict[str, Preferences]:
-    if len({store.find(name) or name_key(name) for name in people}) < len(people):
-        raise InputError("--players names a person twice, perhaps once by a former name")
-    return {name: load_preferences(store, store.find(name)) for name in people}
 
 
 def _make_coach(args: Namespace, overrides: Overrides, preferences: Preferences) -> Coach:

@@ -19,12 +19,21 @@ from bjenv.checks import InputError
 from bjenv.game.money import format_bets
 from bjenv.game.rules import RULE_SPECS
 
+# `agents.train` takes these under the same names, as they are parsed.
+_PLAIN_FLAGS = ["algo", "observe", "rounds", "seed", "bets", "luck_free", "task"]
+_PLAIN_FLAGS += ["out", "resume", "workers", "cluster"]
+
 
 def run(arguments: Namespace) -> int:
     try:
         training = _train(arguments)
     except agents.TrainingInterrupted as interrupt:
-        _show_how_to_resume(arguments, interrupt)
+        checkpoint = interrupt.checkpoint
+        words = [word for word in arguments.argv[1:] if word != "--resume"]
+        if not arguments.out:  # the file is named, because other runs may be unfinished too
+            words += ["--out", str(checkpoint.with_suffix(WEIGHTS_SUFFIX))]
+        console.note(f"\nStopped after {interrupt.rounds:,} rounds. Checkpoint: {checkpoint}")
+        console.note(f"Go on with: {command_line('train', *words, '--resume')}")
         return INTERRUPTED
     path = training.path
     print(parsing.printable(f"Wrote {path}"))
@@ -64,21 +73,11 @@ def _train(arguments: Namespace) -> agents.Training:
 
         return agents.train(
             rules,
-            algo=arguments.algo,
-            observe=arguments.observe,
             count=options.given_count(arguments),
-            rounds=arguments.rounds,
-            seed=arguments.seed,
-            out=arguments.out,
-            resume=arguments.resume,
-            workers=arguments.workers,
-            cluster=arguments.cluster,
             progress=progress,
             command=shlex.join(["python", "train.py", *arguments.argv[1:]]),
             hyperparameters=hyperparameters,
-            bets=arguments.bets,
-            luck_free=arguments.luck_free,
-            task=arguments.task,
+            **{name: flags[name] for name in _PLAIN_FLAGS},
         )
 
 
@@ -95,14 +94,6 @@ def _rules_or_any(arguments: Namespace) -> Rules | str | None:
             f"{flag_name(given[0])} cannot go with --rules any, which learns every table"
         )
     return ANY_RULES
-
-
-def _show_how_to_resume(arguments: Namespace, interrupt: agents.TrainingInterrupted) -> None:
-    words = [word for word in arguments.argv[1:] if word != "--resume"]
-    if not arguments.out:  # the file is named, because other runs may be unfinished too
-        words += ["--out", str(interrupt.checkpoint.with_suffix(WEIGHTS_SUFFIX))]
-    console.note(f"\nStopped after {interrupt.rounds:,} rounds. Checkpoint: {interrupt.checkpoint}")
-    console.note(f"Go on with: {command_line('train', *words, '--resume')}")
 
 
 def _evaluate_and_report(training: agents.Training, task: str | None, workers: int | None) -> None:

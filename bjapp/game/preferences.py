@@ -137,12 +137,8 @@ def save_preferences(
     if count:
         settings["count"] = {"name": count.name, "tags": count.tags}
     if coaching:
-        settings["coaching"] = {
-            "level": coaching.level,
-            "hints": coaching.hints,
-            "hide_count": coaching.hide_count,
-            "beginner": coaching.beginner,
-        }
+        names = ("level", "hints", "hide_count", "beginner")
+        settings["coaching"] = {name: getattr(coaching, name) for name in names}
         if coaching.custom_strategy:
             settings["strategy"] = coaching.custom_strategy.source
     if settings:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +37,6 @@ from bjenv.game.situation import full_shoe
 UP_NAMES = [value_name(up) for up in UP_CARDS]
 LETTERS = {"stand": "S", "hit": "H", "double": "D", "split": "P", "surrender": "R"}
 _COLOURS = {"S": "#f3dd8a", "H": "#eceff1", "D": "#8fd3a8", "P": "#9cc7f2", "R": "#f2a7a0"}
-_DIFFERS_LEGEND = "* differs from basic strategy."
-_INDEX_LEGEND = "* has an index play."
 _BEGINNER_HEADINGS = {"hard": "Total", "soft": "With ace", "pairs": "Pair"}
 _ROUNDING_TEXT = {
     "floor": ", rounded down",
@@ -93,7 +91,16 @@ class StrategyCard:
         """A line of text for each index play, with insurance first."""
         insure = self.strategy.insure
         insurance = [] if insure is None else [f"insure from {count_text(insure)}"]
-        return insurance + [str(play) for play in sorted_deviations(self.strategy.deviations)]
+        return insurance + self.deviations
+
+    @property
+    def deviations(self) -> list[str]:
+        """The other index plays, as players learn them: by move, then by hand, then by up card."""
+
+        def key(play: Deviation) -> tuple[int, int, int]:
+            return DECISION_ORDER.index(play.move), -play.row, UP_CARDS.index(play.up)
+
+        return [str(play) for play in sorted(self.strategy.deviations, key=key)]
 
     @property
     def ramp(self) -> list[tuple[str, str]]:
@@ -108,49 +115,44 @@ def strategy_card(
     By default, an agent with a written strategy shows that strategy's chart, and any other is
     charted at 0.
     """
-    rules = agent.rules
-    legend = _legend(rules)
-    written = _written_strategy(agent, count)
-    if isinstance(agent, TextAgent):  # finding its index plays would take thousands of prompts
+    if isinstance(agent, StrategyAgent):
+        strategy = agent.strategy
+        if count is not None and not strategy.uses_count:
+            strategy = dataclasses.replace(strategy, counting=CountingMethod.default(count))
+        if true_count is None:
+            title = "Basic strategy" if agent.name == "basic" else agent.name
+            return _written_card(title, strategy, agent.rules)
+    elif isinstance(agent, TextAgent):  # finding its index plays would take thousands of prompts
         strategy = Strategy()
     else:
-        strategy = written or inferred_strategy(agent, count)
-    if written and true_count is None:
-        title = "Basic strategy" if agent.name == "basic" else agent.name
-        if strategy.deviations:
-            legend += f" {_INDEX_LEGEND}"
-        return StrategyCard(title, rules, _strategy_sections(strategy, rules), legend, strategy)
+        strategy = inferred_strategy(agent, count)
     chart = agents.chart(agent, true_count=true_count or 0, count=count)
     title = f"{agent.name} at true count {count_text(chart.true_count)}"
-    legend += f" {_DIFFERS_LEGEND}"
-    return StrategyCard(title, rules, _sections_against_basic(chart), legend, strategy)
+    return _card_against_basic(title, strategy, chart)
 
 
 def level_chart(coach: Coach, coaching: Coaching, unseen: Sequence[int]) -> StrategyCard:
     """Return the card of a player's level, merged and headed. Only "perfect" needs `unseen`."""
     agent = coach.reference_agent(coaching)
-    rules = coach.rules
-    legend = _legend(rules)
-    if not isinstance(agent, StrategyAgent):
+    if isinstance(agent, StrategyAgent):
+        title = "Basic strategy" + (", with index plays" if agent.strategy.uses_count else "")
+        if coaching.beginner:
+            title = "Your hand at the left, the dealer's card above"
+        elif coaching.strategy_file:
+            title = f"Your strategy: {agent.name}"
+        card = _written_card(title, agent.strategy, coach.rules)
+    else:
         # The solver is too slow for a whole chart, so the advisor fills it in. The game still
         # shows the solver's move for the current hand.
         uses_unseen = coaching.shows_count and any(unseen)
-        chart = chart_for_shoe(coach.advisor, unseen if uses_unseen else full_shoe(rules).tolist())
+        shoe = unseen if uses_unseen else full_shoe(coach.rules).tolist()
         title = f"Best play on {'the unseen cards' if uses_unseen else 'a full shoe'}"
-        sections = _with_headings(_sections_against_basic(chart), coaching)
-        return StrategyCard(title, rules, sections, f"{legend} {_DIFFERS_LEGEND}", Strategy())
-
-    strategy = agent.strategy
-    if coaching.beginner:
-        title = "Your hand at the left, the dealer's card above"
-    elif coaching.strategy_file:
-        title = f"Your strategy: {agent.name}"
-    else:
-        title = "Basic strategy, with index plays" if strategy.uses_count else "Basic strategy"
-    if strategy.deviations:
-        legend += f" {_INDEX_LEGEND}"
-    sections = _with_headings(_strategy_sections(strategy, rules), coaching)
-    return StrategyCard(title, rules, sections, legend, strategy)
+        card = _card_against_basic(title, Strategy(), chart_for_shoe(coach.advisor, shoe))
+    sections = {
+        _BEGINNER_HEADINGS[name] if coaching.beginner else name.capitalize(): rows
+        for name, rows in merge_equal_rows(card.sections).items()
+    }
+    return dataclasses.replace(card, sections=sections)
 
 
 def write_chart_csv(path: Path, card: StrategyCard) -> None:
@@ -174,15 +176,6 @@ def merge_equal_rows(sections: Sections) -> Sections:
         groups = itertools.groupby(rows, key=lambda row: row.cells)
         merged[name] = [_merge_rows(list(group), rows[-1]) for _, group in groups]
     return merged
-
-
-def sorted_deviations(deviations: Iterable[Deviation]) -> list[Deviation]:
-    """Sort index plays as players learn them: by move, then by hand, then by up card."""
-
-    def key(play: Deviation) -> tuple[int, int, int]:
-        return DECISION_ORDER.index(play.move), -play.row, UP_CARDS.index(play.up)
-
-    return sorted(deviations, key=key)
 
 
 def ramp_rows(strategy: Strategy) -> list[tuple[str, str]]:
@@ -219,20 +212,21 @@ def _legend(rules: Rules) -> str:
     return letters + ("; a small letter is the move if you cannot." if has_fallbacks else ".")
 
 
-def _sections_against_basic(chart: Chart) -> Sections:
-    """Return a chart's rows, starred where the first move differs from basic strategy's."""
+def _card_against_basic(title: str, strategy: Strategy, chart: Chart) -> StrategyCard:
+    """Return a chart's card, starred where the first move differs from basic strategy's."""
     basic = agents.chart("basic", chart.rules)
 
     def differs(section: str, key: int, column: int) -> bool:
         move, basic_move = (getattr(c, section)[key][column][0] for c in (chart, basic))
         return bool(move != basic_move)
 
-    return _sections(chart, differs)
+    legend = f"{_legend(chart.rules)} * differs from basic strategy."
+    return StrategyCard(title, chart.rules, _sections(chart, differs), legend, strategy)
 
 
 @functools.lru_cache(maxsize=128)
-def _strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
-    """Return the rows of a strategy's base chart, starred where an index play can apply."""
+def _written_card(title: str, strategy: Strategy, rules: Rules) -> StrategyCard:
+    """Return the card of a strategy's base chart, starred where an index play can apply."""
     base_strategy = dataclasses.replace(strategy, deviations=(), bets=())
     chart = agents.chart(StrategyAgent("", rules, (1,), base_strategy))
     indexed_cells = {(play.row, play.up) for play in strategy.deviations}
@@ -247,7 +241,8 @@ def _strategy_sections(strategy: Strategy, rules: Rules) -> Sections:
         _, moves = moves_by_count(ranking, strategy.deviations, row, up, legal)
         return len({move for (move,) in moves}) > 1
 
-    return _sections(chart, has_index)
+    legend = _legend(rules) + (" * has an index play." if strategy.deviations else "")
+    return StrategyCard(title, rules, _sections(chart, has_index), legend, strategy)
 
 
 def _sections(chart: Chart, is_starred: Callable[[str, int, int], bool]) -> Sections:
@@ -280,20 +275,3 @@ def _merge_rows(rows: list[DisplayRow], last_in_section: DisplayRow) -> DisplayR
     if len(rows) > 1:
         label += "+" if last is last_in_section and last.label != "A,A" else f"-{last.label}"
     return DisplayRow(label, tuple(row.hands[0] for row in rows), first.cells)
-
-
-def _with_headings(sections: Sections, coaching: Coaching) -> Sections:
-    return {
-        _BEGINNER_HEADINGS[name] if coaching.beginner else name.capitalize(): rows
-        for name, rows in merge_equal_rows(sections).items()
-    }
-
-
-def _written_strategy(agent: Agent, count: CountingSystem | None) -> Strategy | None:
-    """Return the strategy that the agent follows. One with no count of its own gets `count`."""
-    if not isinstance(agent, StrategyAgent):
-        return None
-    strategy = agent.strategy
-    if count is None or strategy.uses_count:
-        return strategy
-    return dataclasses.replace(strategy, counting=CountingMethod.default(count))

@@ -153,8 +153,6 @@ def _draw_counting_card(canvas: _Canvas, card: StrategyCard) -> None:
     if rule_queries.offers_insurance(card.rules):
         when = "never" if strategy.insure is None else f"from {count_text(strategy.insure)}"
         canvas.paragraph(f"Insurance: {when}", 11, weight="bold")
-    lists = {
-        "Bets": [f"{when}: {bet}" for when, bet in card.ramp],
-        "Index plays": [str(play) for play in charts.sorted_deviations(strategy.deviations)],
-    }
+    bets = [f"{when}: {bet}" for when, bet in card.ramp]
+    lists = {"Bets": bets, "Index plays": card.deviations}
     canvas.lists({title: items for title, items in lists.items() if items})

@@ -168,7 +168,11 @@ class Lobby:
         if code == HOST_TABLE:
             code = await self._find_host_table(visitor)
         if code:
-            self._try_to_join(visitor, code)
+            try:
+                self.join(visitor, code)
+            except InputError as error:
+                visitor.return_table = code
+                visitor.notify(f"{_JOIN_FAILED}: {error}.")
         if not visitor.room:
             await self.open_room(visitor, visitor.rules)
 
@@ -183,13 +187,6 @@ class Lobby:
             rules = visitor.rules if is_hosts else self.options.coach.rules
             self._host_table_code = (visitor.room or await self.open_room(visitor, rules)).code
         return self._host_table_code
-
-    def _try_to_join(self, visitor: Visitor, code: str) -> None:
-        try:
-            self.join(visitor, code)
-        except InputError as error:
-            visitor.return_table = code
-            visitor.notify(f"{_JOIN_FAILED}: {error}.")
 
     def _refresh_all_tabs(self) -> None:
         for visitor in self.visitors.values():

@@ -39,14 +39,10 @@ from bjapp.web.state import build_state
 from bjenv import checks, parsing
 from bjenv.checks import InputError
 
-_DEFAULT_HOST = "127.0.0.1"
-_DEFAULT_PORT = 8021
-_MAX_FRAME_BYTES = 1 << 17  # a larger frame closes the connection without being read
 _MAX_HEADER_BYTES = 1 << 18  # a browser sends the cookies of all the apps on this machine
 _PING_SECONDS = 5  # a player whose connection goes silent shows as offline within twice this
 _SHUTDOWN_SAVE_SECONDS = 20  # how long shutdown waits for the last rounds to be saved
 _CLOSE_NO_RECONNECT = 4000  # the close code after which the page does not reconnect by itself
-_MAX_CLOSE_REASON_BYTES = 120  # a close frame holds little more
 _STATIC = Path(__file__).parent / "static"
 _DEFAULT_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -61,8 +57,8 @@ mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text
 def serve(
     options: ServerOptions, store: Store, host: str | None, port: int | None, *, open_browser: bool
 ) -> None:
-    host = host or _DEFAULT_HOST
-    port = checks.integer("--port", _DEFAULT_PORT if port is None else port, 0, 65_535)
+    host = host or "127.0.0.1"
+    port = checks.integer("--port", 8021 if port is None else port, 0, 65_535)
     with _listen(host, port) as listener:
         access = AccessControl(host, listener.getsockname()[1], load_host_key(store.path))
         precompute_bet_ramps(options.coach, options.bots.values())
@@ -80,7 +76,7 @@ def serve(
             log_level="warning",
             h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
             ws="websockets-sansio",
-            ws_max_size=_MAX_FRAME_BYTES,
+            ws_max_size=1 << 17,  # a larger frame closes the connection without being read
             ws_ping_interval=_PING_SECONDS,
             ws_ping_timeout=_PING_SECONDS,
             ws_per_message_deflate=False,
@@ -318,6 +314,6 @@ async def _clear_idle_periodically(lobby: Lobby) -> None:
 
 async def _close(websocket: WebSocket, reason: str | None) -> None:
     """Close a tab's socket. With a reason, the page shows it and does not reconnect by itself."""
-    text = (reason or "").encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
+    text = (reason or "").encode()[:120].decode(errors="ignore")  # a frame holds little more
     with contextlib.suppress(RuntimeError):  # the tab has just closed
         await websocket.close(_CLOSE_NO_RECONNECT if reason else WS_1000_NORMAL_CLOSURE, text)
