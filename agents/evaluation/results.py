@@ -301,6 +301,7 @@ class Evaluation:
         if self._trips or any(system.values()):
             trip = self.trip(bankroll, **system)
             fields |= {f"trip_{name}": value for name, value in vars(trip).items()}
+        tables = [each.to_dict(bankroll, rounds_per_hour, risk, **system) for each in self.by_table]
         return fields | {
             "outcomes": dict(self.outcomes),
             "n0": self.n0 if math.isfinite(self.n0) else None,
@@ -312,7 +313,7 @@ class Evaluation:
             "stdev_per_hour": self.stdev * math.sqrt(rounds_per_hour),
             "n0_hours": self.n0 / rounds_per_hour if math.isfinite(self.n0) else None,
             "rules": self.rules and dict(vars(self.rules)),
-            "by_table": [each.to_dict(bankroll, rounds_per_hour, risk) for each in self.by_table],
+            "by_table": tables,
             "bets": list(self.bets),
             "final_chips": list(self.final_chips),
             "difference": self.difference and dict(vars(self.difference)),

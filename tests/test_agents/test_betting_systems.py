@@ -93,6 +93,13 @@ def test_a_trip_has_all_its_rounds(rounds):
     assert result.trip(10**6).wagered == result.trip(10**6, win_goal=10**6).wagered == 5 * rounds
 
 
+def test_the_system_is_played_at_each_of_a_tasks_tables():
+    result = agents.evaluate("basic", task="transfer", rounds=5000, trip_rounds=50, regret_shoes=0)
+    goals = [fields["trip_goal"] for fields in result.to_dict(100, win_goal=5)["by_table"]]
+    assert goals == [table.trip(100, win_goal=5).goal for table in result.by_table]
+    assert min(goals) > 0
+
+
 def test_the_command_and_its_report(bjenv, tmp_path):
     command = "evaluate basic --rounds 200k --regret-shoes 0 --bets 10 --hours 2 --win-goal 200"
     command = [*command.split(), "--progression", "Martingale", "--max-bet", 500]
