@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -99,17 +99,6 @@ class IndexPlay:
     later: bool = False
 
 
-class _MoveChange(NamedTuple):
-    """An `IndexPlay` in the engine's numbers. Insurance has no `row`."""
-
-    row: int | None
-    up: int
-    true_count: float
-    above: int
-    below: int
-    later: bool = False
-
-
 def chart(
     agent: Any = "basic",
     rules: RulesLike | None = None,
@@ -162,26 +151,38 @@ def index_plays(
         agent that ignores the count.
     """
     (agent,), config = load_agents([agent], rules=rules, count=count)
-    plays = []
-    for row, up, index, above, below, later in _move_changes(agent, config.count):
-        hand = "insurance" if row is None else row_name(row)
-        plays.append(IndexPlay(hand, up, index, MOVES[above], MOVES[below], later))
-    return plays
+    if isinstance(agent, RandomAgent):
+        return []
+    decisions = _chart_decisions(agent.rules)
+    # Where two cards double, split or surrender, only a longer hand shows whether it would hit.
+    longer = decisions[(decisions["row"] < PAIR_ROWS) & (TOTAL[decisions["row"]] < 21)]
+    longer["size"] = 3
+    longer["legal"] = rulebook.HIT_OR_STAND
+    if rule_queries.offers_insurance(agent.rules):
+        decisions = np.concatenate([decisions, insurance_decisions(np.zeros((1, 10)))])
+    plays = _find_plays(agent, config.count, decisions)
+    with_two_cards = {(play.hand, play.up, play.at_or_above, play.below) for play in plays}
+    for play in _find_plays(agent, config.count, longer):
+        if (play.hand, play.up, play.at_or_above, play.below) not in with_two_cards:
+            plays.append(replace(play, later=True))
+    return sorted(plays, key=lambda play: abs(play.index))
 
 
 def inferred_strategy(agent: Agent, count: CountingSystem | None) -> Strategy:
     """Return an agent's index plays as a strategy, with the indexes rounded to whole numbers."""
     (agent,), config = load_agents([agent], count=count)
+    rows_by_name = {row_name(row): row for row in _ROWS}
     plays: dict[tuple[int, int, int], Deviation] = {}
     insure = None
-    for change in _move_changes(agent, config.count):
-        index = round(change.true_count)
-        if change.row is None:
+    for found in index_plays(agent, count=count):
+        index = round(found.index)
+        if found.hand == "insurance":
             insure = float(index)
             continue
-        move = min(change.above, change.below, key=DECISION_ORDER.index)
-        low, high = (index, math.inf) if move == change.above else (-math.inf, index)
-        cell_move = change.row, change.up, move
+        above, below = MOVES.index(found.at_or_above), MOVES.index(found.below)
+        move = min(above, below, key=DECISION_ORDER.index)
+        low, high = (index, math.inf) if move == above else (-math.inf, index)
+        cell_move = rows_by_name[found.hand], found.up, move
         plays.setdefault(cell_move, Deviation(*cell_move, low, high))
 
     def repeats_total(play: Deviation) -> bool:
@@ -225,26 +226,7 @@ def _build_chart(agent: Agent, true_count: float, decide: Callable[[Array], Arra
     return Chart(agent.name, agent.rules, true_count, hard, soft, pairs)
 
 
-def _move_changes(agent: Agent, count: CountingSystem) -> list[_MoveChange]:
-    """Return each change of a move with the true count, starting with those nearest to 0."""
-    if isinstance(agent, RandomAgent):
-        return []
-    decisions = _chart_decisions(agent.rules)
-    # Where two cards double, split or surrender, only a longer hand shows whether it would hit.
-    longer = decisions[(decisions["row"] < PAIR_ROWS) & (TOTAL[decisions["row"]] < 21)]
-    longer["size"] = 3
-    longer["legal"] = rulebook.HIT_OR_STAND
-    if rule_queries.offers_insurance(agent.rules):
-        decisions = np.concatenate([decisions, insurance_decisions(np.zeros((1, 10)))])
-    changes = _find_changes(agent, count, decisions)
-    with_two_cards = {(change.row, change.up, change.above, change.below) for change in changes}
-    for change in _find_changes(agent, count, longer):
-        if (change.row, change.up, change.above, change.below) not in with_two_cards:
-            changes.append(change._replace(later=True))
-    return sorted(changes, key=lambda change: abs(change.true_count))
-
-
-def _find_changes(agent: Agent, count: CountingSystem, decisions: Array) -> list[_MoveChange]:
+def _find_plays(agent: Agent, count: CountingSystem, decisions: Array) -> list[IndexPlay]:
     # [true count, decision]
     moves = np.array([_decide_at_counts(agent, count, decisions, tc) for tc in _COUNT_GRID])
     steps, columns = np.nonzero(moves[1:] != moves[:-1])
@@ -257,12 +239,12 @@ def _find_changes(agent: Agent, count: CountingSystem, decisions: Array) -> list
         middle = (low + high) / 2
         is_below = _decide_at_counts(agent, count, changing, middle) == moves_below
         low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-    changes = []
-    for decision, index, above, below in zip(changing, high, moves_above, moves_below, strict=True):
-        row = None if decision["phase"] == INSURING else int(decision["row"])
-        true_count = round(float(index), 1) or 0.0  # never -0.0
-        changes.append(_MoveChange(row, int(decision["up"]), true_count, int(above), int(below)))
-    return changes
+    plays = []
+    for decision, bound, above, below in zip(changing, high, moves_above, moves_below, strict=True):
+        hand = "insurance" if decision["phase"] == INSURING else row_name(int(decision["row"]))
+        index = round(float(bound), 1) or 0.0  # never -0.0
+        plays.append(IndexPlay(hand, int(decision["up"]), index, MOVES[above], MOVES[below]))
+    return plays
 
 
 def _decide_at_counts(

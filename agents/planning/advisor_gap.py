@@ -45,7 +45,7 @@ def advisor_gap(agent: StrategyAgent, result: Evaluation, workers: int | None = 
     """Compare a strategy with the advisor, given the strategy's own evaluation."""
     strategy = agent.strategy
     sampler = Sampler(agent.rules, result.seed, result.others, workers)
-    sample = sampler.decisions(agent, strategy.counting, _DECISION_ROUNDS, strategy.max_spots)
+    sample = sampler.decisions(agent, _DECISION_ROUNDS)
     costly_moves = _costly_moves(sample)
     total_cost = sum(move.cost for move in costly_moves)
 

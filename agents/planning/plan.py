@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,12 +81,6 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class _ScoredDeviation:
-    play: Deviation
-    gain: float  # per round, given the plays that were chosen before it
-
-
-@dataclass(frozen=True)
 class _DecisionGroup:
     """The sampled decisions that share a row, an up card and their legal moves."""
 
@@ -113,18 +108,18 @@ def make_plan(
     sampler = Sampler(rules, seed, others, workers)
     counting = CountingMethod.default(count)
     strategy = Strategy(counting)
-    sample = sampler.decisions(_flat_bettor(strategy, rules), counting, _DECISION_ROUNDS)
+    sample = sampler.decisions(_flat_bettor(strategy, rules), _DECISION_ROUNDS)
     # The plays are weighted by the bets, and the bets depend on the plays, so there are two passes.
     for rounds in (_FIRST_PASS_ROUNDS, _EDGE_ROUNDS):
-        table = sampler.edges_by_count(_flat_bettor(strategy, rules), counting, rounds)
+        table = sampler.edges_by_count(_flat_bettor(strategy, rules), rounds)
         ramp = _best_ramp(table, limits)
-        chosen = _best_deviations(rules, sample, _decision_bets(sample, table, ramp), max_plays)
-        strategy = _build_strategy(counting, chosen)
+        gains = _best_deviations(rules, sample, table, ramp, max_plays)
+        strategy = _build_strategy(counting, gains)
     _check_beatable(ramp, table, limits)
     return Plan(
         dataclasses.replace(strategy, bets=_ramp_steps(table, ramp)),
-        {scored.play: scored.gain for scored in chosen if scored.play.move != INSURE},
-        sum(scored.gain for scored in chosen if scored.play.move == INSURE),
+        {play: gains[play] for play in strategy.deviations},
+        sum(gain for play, gain in gains.items() if play.move == INSURE),
     )
 
 
@@ -134,10 +129,10 @@ def quick_counting_strategy(rules: Rules, count: CountingSystem) -> Strategy:
     sampler = Sampler(rules)
     counting = CountingMethod.default(count)
     agent = _flat_bettor(Strategy(counting), rules)
-    sample = sampler.decisions(agent, counting, _QUICK_ROUNDS)
-    table = sampler.edges_by_count(agent, counting, _QUICK_ROUNDS)
-    bets = _decision_bets(sample, table, _best_ramp(table, BetLimits(1, 8)))
-    return _build_strategy(counting, _best_deviations(rules, sample, bets, _QUICK_PLAYS))
+    sample = sampler.decisions(agent, _QUICK_ROUNDS)
+    table = sampler.edges_by_count(agent, _QUICK_ROUNDS)
+    ramp = _best_ramp(table, BetLimits(1, 8))
+    return _build_strategy(counting, _best_deviations(rules, sample, table, ramp, _QUICK_PLAYS))
 
 
 def round_up_bankroll(bankroll: float) -> int:
@@ -150,9 +145,9 @@ def _flat_bettor(strategy: Strategy, rules: Rules) -> StrategyAgent:
     return StrategyAgent("plan", rules, (1,), strategy)
 
 
-def _build_strategy(counting: CountingMethod, chosen: list[_ScoredDeviation]) -> Strategy:
-    plays = tuple(scored.play for scored in chosen if scored.play.move != INSURE)
-    insure = next((scored.play.low for scored in chosen if scored.play.move == INSURE), None)
+def _build_strategy(counting: CountingMethod, chosen: Collection[Deviation]) -> Strategy:
+    plays = tuple(play for play in chosen if play.move != INSURE)
+    insure = next((play.low for play in chosen if play.move == INSURE), None)
     return Strategy(counting, deviations=plays, insure=insure)
 
 
@@ -164,7 +159,7 @@ def _best_ramp(table: EdgeTable, limits: BetLimits) -> RampCandidate:
     if all(math.isinf(_safe_bankroll(ramp, limits)) for ramp in ramps):
         return max(ramps, key=lambda ramp: ramp.mean)
     if limits.bankroll is None:
-        return max(ramps, key=lambda ramp: ramp.sharpe_ratio)
+        return max(ramps, key=lambda ramp: ramp.mean / math.sqrt(ramp.variance))  # as SCORE ranks
     if affordable := [ramp for ramp in ramps if _safe_bankroll(ramp, limits) <= limits.bankroll]:
         return max(affordable, key=lambda ramp: ramp.mean)
     return min(ramps, key=lambda ramp: _safe_bankroll(ramp, limits))
@@ -200,11 +195,6 @@ def _check_beatable(ramp: RampCandidate, table: EdgeTable, limits: BetLimits) ->
         )
 
 
-def _decision_bets(sample: DecisionSample, table: EdgeTable, ramp: RampCandidate) -> Array:
-    """Return what the ramp would have bet on the round of each sampled decision."""
-    return np.array(ramp.bets[np.searchsorted(table.bins[1:], sample.betting_counts, "right")])
-
-
 def _ramp_steps(table: EdgeTable, ramp: RampCandidate) -> tuple[RampStep, ...]:
     changes = (np.flatnonzero(np.diff(ramp.bets)) + 1).tolist()
     raises = [RampStep(float(table.bins[i]), int(ramp.bets[i])) for i in changes]
@@ -213,26 +203,26 @@ def _ramp_steps(table: EdgeTable, ramp: RampCandidate) -> tuple[RampStep, ...]:
 
 
 def _best_deviations(
-    rules: Rules, sample: DecisionSample, bets: Array, max_plays: int
-) -> list[_ScoredDeviation]:
-    """Choose the plays that gain most, best first. `bets` has the bet of each sampled decision."""
+    rules: Rules, sample: DecisionSample, table: EdgeTable, ramp: RampCandidate, max_plays: int
+) -> dict[Deviation, float]:
+    """Choose the plays that gain most, best first, each with its gain over those before it."""
+    # What the ramp would have bet on the round of each sampled decision.
+    bets = ramp.bets[np.searchsorted(table.bins[1:], sample.betting_counts, "right")]
     counts, groups = _group_decisions(sample, np.maximum(bets, _SAT_OUT_WEIGHT * bets.mean()))
     rankings = move_rankings((), rules)
     min_gain = _MIN_GAIN * float(bets.mean())
     cells = [_CellSearch(total, up, groups[total, up], counts, rankings) for total, up in groups]
     # A play affects only its own cell, so only that cell is searched again once it is chosen.
-    best_by_cell = {cell: cell.best_new_play() for cell in cells}
-    chosen: list[_ScoredDeviation] = []
-    while len(chosen) < max_plays:
-        candidates = [(cell, best) for cell, best in best_by_cell.items() if best]
-        if not candidates:
+    gains = {cell: cell.new_plays() for cell in cells}
+    chosen: dict[Deviation, float] = {}
+    while len(chosen) < max_plays and any(gains.values()):
+        candidates = ((gain, play, cell) for cell in cells for play, gain in gains[cell].items())
+        gain, play, cell = max(candidates, key=lambda candidate: candidate[0])
+        if gain <= min_gain:
             break
-        cell, best = max(candidates, key=lambda candidate: candidate[1].gain)
-        if best.gain <= min_gain:
-            break
-        chosen.append(best)
-        cell.plays.append(best.play)
-        best_by_cell[cell] = cell.best_new_play()
+        chosen[play] = gain
+        cell.plays.append(play)
+        gains[cell] = cell.new_plays()
     return chosen
 
 
@@ -267,13 +257,13 @@ class _CellSearch:
     rankings: Array  # basic strategy's `move_rankings`
     plays: list[Deviation] = dataclasses.field(default_factory=list)  # those chosen so far
 
-    def best_new_play(self) -> _ScoredDeviation | None:
-        """Return the play, with its best index, that adds most to those already chosen."""
+    def new_plays(self) -> dict[Deviation, float]:
+        """Return each play, with its best index, and what it adds to those already chosen."""
         if len(self.counts) < 2:
-            return None
+            return {}
         indexes = self.counts[1:] + 0.0  # never -0.0
         current = self._values(self.plays)
-        scored = []
+        scored = {}
         for play in self._candidates():
             # A play changes the moves outside its range too, because it bars its move there.
             never = dataclasses.replace(play, low=math.inf)
@@ -284,12 +274,12 @@ class _CellSearch:
 
             gains = inside.sum() - inside_below + outside_below
             from_index = dataclasses.replace(play, low=float(indexes[gains.argmax()]))
-            scored.append(_ScoredDeviation(from_index, float(gains.max())))
+            scored[from_index] = float(gains.max())
             if play.move != INSURE:
                 gains = inside_below + outside.sum() - outside_below
                 below_index = dataclasses.replace(play, high=float(indexes[gains.argmax()]))
-                scored.append(_ScoredDeviation(below_index, float(gains.max())))
-        return max(scored, key=lambda candidate: candidate.gain, default=None)
+                scored[below_index] = float(gains.max())
+        return scored
 
     def _candidates(self) -> list[Deviation]:
         """Return the plays that could be added, with no index yet.

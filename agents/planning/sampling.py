@@ -5,10 +5,9 @@ to measure the edge at each count. `ramp_candidates` turns those edges into bet 
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from agents.policies.decisions import new_decisions, to_masks, unseen_in
 from agents.registry import load
 from agents.simulator.kernel import RECORDED_DECISION
 from agents.simulator.run import Stream, chunk_keys, simulate
-from agents.strategy.agent import basic_policy
-from agents.strategy.model import CountingMethod
+from agents.strategy.agent import StrategyAgent, basic_policy
 from agents.workers import open_workers
 from bjenv.engine.jit import Array
 from bjenv.engine.state import CHIP, INSURE
-from bjenv.game.counting import HI_LO
 from bjenv.game.rules import Rules
 from bjenv.solver.deals import basic_value_estimates
 
@@ -69,11 +66,6 @@ class RampCandidate:
     mean: float
     variance: float
 
-    @property
-    def sharpe_ratio(self) -> float:
-        """The mean over the standard deviation, which ranks ramps as SCORE does."""
-        return self.mean / math.sqrt(self.variance)
-
 
 @dataclass(frozen=True)
 class Sampler:
@@ -84,20 +76,16 @@ class Sampler:
     others: int = 0
     workers: int | None = None
 
-    def decisions(
-        self, agent: Agent, counting: CountingMethod, rounds: int, spots: int = 1
-    ) -> DecisionSample:
+    def decisions(self, agent: StrategyAgent, rounds: int) -> DecisionSample:
         """Play rounds with an agent, and record each decision with the advisor's values.
 
-        The agent must have a `simulator_policy`, and play at most this many `spots`. The rounds are
-        rounded down to whole chunks, but to at least one.
+        The rounds are rounded down to whole chunks, but to at least one.
         """
-        advisor = self._advisor
+        advisor, counting, spots = self._advisor, agent.strategy.counting, agent.strategy.max_spots
 
         def play_chunk(index: int) -> list[Array]:
-            shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
             buffer = np.zeros(_DECISIONS_PER_SPOT * spots * _CHUNK_ROUNDS, RECORDED_DECISION)
-            results = self._simulate(agent, index, None, shoes=shoes, decisions=buffer)
+            results, shoes = self._simulate(agent, index, decisions=buffer)
             recorded = buffer[buffer["legal"] > 0]
             unseen = unseen_in(recorded)
             decisions = new_decisions(unseen)
@@ -118,9 +106,9 @@ class Sampler:
         arrays = map(np.concatenate, zip(*chunks, strict=True))
         return DecisionSample(len(chunks) * _CHUNK_ROUNDS, *arrays)
 
-    def edges_by_count(self, agent: Agent, counting: CountingMethod, rounds: int) -> EdgeTable:
+    def edges_by_count(self, agent: StrategyAgent, rounds: int) -> EdgeTable:
         """Measure the edge at each whole count, for an agent that always bets 1."""
-        counts = functools.partial(counting.estimate_batch, self.rules.decks)
+        counts = functools.partial(agent.strategy.counting.estimate_batch, self.rules.decks)
         return self._edge_table(agent, counts, rounds)
 
     def advisor_edges(self, rounds: int) -> EdgeTable:
@@ -142,8 +130,7 @@ class Sampler:
         estimates = basic_value_estimates(self.rules)
 
         def play_chunk(index: int) -> Array:
-            shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
-            results = self._simulate(agent, index, estimates, shoes=shoes)
+            results, shoes = self._simulate(agent, index, estimates=estimates)
             bins, inverse = np.unique(np.floor(key(shoes)), return_inverse=True)
             won = results["won"] / CHIP
             sums = [np.bincount(inverse, x) for x in (None, won - results["luck"], won**2)]
@@ -162,23 +149,23 @@ class Sampler:
         )
         return EdgeTable(bins, n / n.sum(), won / n, squares / n)
 
-    def _simulate(
-        self, agent: Agent, chunk_index: int, estimates: Array | None, **outputs: Array
-    ) -> Array:
+    def _simulate(self, agent: Agent, chunk_index: int, **options: Any) -> tuple[Array, Array]:
+        """Return a chunk's results, and the unseen cards before each of its rounds."""
+        shoes = np.zeros((_CHUNK_ROUNDS, 10), np.int16)
         policy = agent.simulator_policy()
         assert policy is not None
-        return simulate(
+        results = simulate(
             self.rules,
             policy,
             chunk_keys(Stream.SAMPLING, self.seed, chunk_index),
             _CHUNK_ROUNDS,
             agent.bet_ramp(),
-            HI_LO,
-            estimates,
+            shoes=shoes,
             others=self.others,
             others_policy=basic_policy(self.rules),
-            **outputs,
+            **options,
         )
+        return results, shoes
 
     def _run_chunks(self, play_chunk: Callable[[int], _Result], rounds: int) -> list[_Result]:
         num_chunks = max(rounds // _CHUNK_ROUNDS, 1)
