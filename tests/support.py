@@ -17,7 +17,7 @@ import pytest
 from hypothesis import strategies as st
 
 import agents
-from agents.policies.trained import LinearAgent
+from agents.policies.trained import Advisor
 from agents.simulator.policy import FEATURES, LINEAR_SHAPES, LinearPolicy
 from agents.simulator.run import simulate
 from bjapp.coach.coach import Coach
@@ -143,11 +143,11 @@ def old_store(version, changes=""):
     return store_path()
 
 
-class RandomWeightsAgent(LinearAgent):
+class RandomWeightsAgent(Advisor):
     """An agent with random weights, so that it makes every move and each depends on the shoe."""
 
     def __init__(self, rules, seed, bets=(1, 2, 5)):
-        super().__init__("random-weights", rules, bets)
+        agents.Agent.__init__(self, "random-weights", rules, bets)  # it has no weights file
         generator = np.random.default_rng(seed)
         self._policy = LinearPolicy(
             *(generator.normal(size=shape) for shape in LINEAR_SHAPES.values())

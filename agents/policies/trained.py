@@ -81,10 +81,19 @@ class TrainedAgent(Agent):
         return type(self)(self.name, rules, bets, self._weights)
 
 
-class LinearAgent(Agent):
-    """An agent whose move values are linear in the shoe's features. A subclass sets `_policy`."""
+class Advisor(TrainedAgent):
+    """A linear policy: one for a single table, or the multi-rule network's for these rules."""
 
-    _policy: LinearPolicy
+    scores_are_values = True
+
+    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
+        super().__init__(name, rules, bets, weights)
+        if weights.model == MULTI_RULE_MODEL:
+            inputs = encode_inputs(rules, weights.details["inputs"])
+            self._policy = generate_policy(weights.arrays, inputs)
+        else:
+            parts = (weights.arrays[part].astype(np.float64) for part in LINEAR_SHAPES)
+            self._policy = LinearPolicy(*parts)
 
     def move_scores(self, decisions: Array, observations: Array | None = None) -> Array:
         features = shoe_features(unseen_in(decisions))
@@ -102,21 +111,6 @@ class LinearAgent(Agent):
 
     def simulator_policy(self) -> Array:
         return self._policy.simulator_policy()
-
-
-class Advisor(LinearAgent, TrainedAgent):
-    """A linear policy: one for a single table, or the multi-rule network's for these rules."""
-
-    scores_are_values = True
-
-    def __init__(self, name: str, rules: Rules, bets: tuple[int, ...], weights: Weights) -> None:
-        super().__init__(name, rules, bets, weights)
-        if weights.model == MULTI_RULE_MODEL:
-            inputs = encode_inputs(rules, weights.details["inputs"])
-            self._policy = generate_policy(weights.arrays, inputs)
-        else:
-            parts = (weights.arrays[part].astype(np.float64) for part in LINEAR_SHAPES)
-            self._policy = LinearPolicy(*parts)
 
     def edge_sample(self) -> Array | None:
         if self._weights.model != MULTI_RULE_MODEL:
