@@ -12,7 +12,7 @@ import os
 import pickle
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -54,7 +54,7 @@ class Workers:
         self._executor = executor
         self.size = size
 
-    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Generator[_Result, None, None]:
         """Yield the jobs' results in order. Only a few are pending at once, to bound the memory.
 
         Unless the workers are remote, a job whose `thread_safe` attribute is false runs in the
@@ -112,7 +112,7 @@ class _DaskWorkers(Workers):
             warnings.warn(message, stacklevel=1)
         super().__init__(client.get_executor(pure=False), max(size, threads))
 
-    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
+    def run(self, jobs: Iterable[Callable[[], _Result]]) -> Generator[_Result, None, None]:
         import cloudpickle
 
         version = bjenv.__version__

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, overload
 
 from agents.evaluation.chunks import MAX_ENVS, Chunk, plays_whole_shoes
@@ -16,7 +16,7 @@ from agents.evaluation.regret import (
     sample_regret_shoes,
 )
 from agents.evaluation.results import Evaluation
-from agents.evaluation.statistics import Accumulator, ChunkSums
+from agents.evaluation.statistics import Accumulator
 from agents.evaluation.trips import MAX_KEPT_ROUNDS
 from agents.policies.agent import Agent
 from agents.policies.language import AskError, TextAgent
@@ -246,13 +246,21 @@ def evaluate_agents(
                 for start in range(0, rounds, chunk_size)
                 for each, share in zip(at_tables, regrets.shares, strict=True)
             )
+            sums = pool.run(chunks)
             try:
                 report("Playing", 0, rounds)
-                for finished in _accumulate(pool.run(chunks), accumulators):
-                    report("Playing", min(finished * chunk_size, rounds), rounds)
+                for start in range(0, rounds, chunk_size):
+                    by_agent = list(itertools.islice(sums, len(agents)))
+                    # One assignment updates all, so Ctrl-C leaves every agent with the same rounds.
+                    accumulators = [
+                        accumulator.plus(own, by_agent[0])
+                        for accumulator, own in zip(accumulators, by_agent, strict=True)
+                    ]
+                    report("Playing", min(start + chunk_size, rounds), rounds)
                 regrets.solve_shoes(pool, seed, report)
             finally:
                 stop.set()
+                sums.close()  # cancels the chunks that have not begun
     except KeyboardInterrupt:
         raise EvaluationInterrupted(results_so_far()) from None
     except (AskError, ClusterLostError) as error:
@@ -308,21 +316,6 @@ def _chunk_size(rounds: int, config: GameConfig) -> int:
         return min(max(rounds // 64, least), _MAX_CHUNK_ROUNDS)
     episodes = min(math.ceil(_BANKROLL_CHUNK_ROUNDS / config.max_rounds), MAX_ENVS)
     return episodes * config.max_rounds
-
-
-def _accumulate(sums: Iterable[ChunkSums], accumulators: list[Accumulator]) -> Iterator[int]:
-    """Add each agent's sums to its accumulator in turn, and yield the number of chunks done."""
-    pending: list[ChunkSums] = []
-    for number, agent_sums in enumerate(sums, 1):
-        pending.append(agent_sums)
-        if len(pending) == len(accumulators):
-            # One assignment updates all, so that Ctrl-C leaves every agent with the same rounds.
-            accumulators[:] = [
-                accumulator.plus(own, pending[0])
-                for accumulator, own in zip(accumulators, pending, strict=True)
-            ]
-            pending = []
-            yield number // len(accumulators)
 
 
 def _is_privileged(agent: Agent, task: GameConfig) -> bool:

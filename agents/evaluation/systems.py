@@ -61,7 +61,7 @@ class BettingSystem:
         cap = MAX_BANKROLL if self.max_bet is None else self.max_bet
         checks.integer("the largest bet", cap, min_bet)
         (next_bet, *moves), units = PROGRESSIONS[self.progression], [1]
-        while len(units) < max(rounds, 3) and (units[-1] * min_bet < cap or len(units) < 3):
+        while len(units) < 3 or (len(units) < rounds and units[-1] * min_bet < cap):
             units.append(next_bet(units))
         top = len(units) - 1
         after_loss, after_win = ([min(max(f(n), 0), top) for n in range(top + 1)] for f in moves)
