@@ -19,6 +19,7 @@ MAX_KEPT_ROUNDS = 2_000_000  # the first rounds of an evaluation, from which tri
 _MAX_SEGMENT_ROUNDS = 200  # which spans several shoes
 _TRIPS = 20_000
 _TRIP_POINTS = 100  # the most points at which a trip's chips are recorded, after the start
+_SHORT_TRIP_POINTS = 25  # a trip of few segments is recorded within them too
 _POOL_SIZE = 1 << 18  # a segment is drawn from a pool, where its copies are its weight
 _TOLERANCE = 1e-9  # for sums of payouts such as 1.2
 
@@ -95,6 +96,7 @@ class TripModel:
         num_segments = math.ceil(self.rounds / _MAX_SEGMENT_ROUNDS)
         length = math.ceil(self.rounds / num_segments)
         record_every = math.ceil(num_segments / _TRIP_POINTS)
+        stride = math.ceil(length / max(_SHORT_TRIP_POINTS // num_segments, 1))
         # A segment that starts near the end of the rounds goes on with the first ones.
         played = self.distinct_rounds[np.resize(self.sequence, len(self.sequence) + length)]
         played["luck"] = np.resize(self.luck, len(played))
@@ -115,12 +117,16 @@ class TripModel:
                 pool = self._weighted_segments(played[: max(len(self.sequence), length)], length)
             drawn = pool[rng.integers(len(pool), size=_TRIPS)]
             size = min(length, self.rounds - (step - 1) * length)
-            is_summed = step > 1 and size == length and not system
+            is_summed = step > 1 and size == stride == length and not system
             safe = reserve + self.bets[0] if is_summed else math.inf
-            _play_segments(trips, drawn, played, size, self.bets, ladder, low, high, safe)
-            if step % record_every == 0 or step == num_segments:
-                rounds.append(min(step * length, self.rounds))
-                paths.append(trips["chips"].copy())
+            for done in range(0, size, stride):
+                part = min(stride, size - done)
+                _play_segments(
+                    trips, drawn, played[done:], part, self.bets, ladder, low, high, safe
+                )
+                if step % record_every == 0 or step == num_segments:
+                    rounds.append((step - 1) * length + done + part)
+                    paths.append(trips["chips"].copy())
 
         chips, results = trips["chips"], trips["chips"] - bankroll - trips["luck"]
         # The rounds that the trips were drawn from are a sample too, of about this many trips.

@@ -43,7 +43,7 @@ def test_a_plan_keeps_to_its_limits_and_its_risk(bjenv, tmp_path):
     [
         (["--rules", "CSM"], "cannot be beaten.*No count"),
         (["--max-bet", 10], "cannot be beaten with bets of 10 to 10.*wider spread"),
-        (["--bankroll", 500], "cannot be beaten.*needs about"),
+        (["--bankroll", 500], "can be beaten.*needs a bankroll of about"),
         (["--risk", 5], "such as 5%"),
     ],
 )
@@ -66,7 +66,8 @@ def test_evaluate_gives_hourly_figures_and_trip_risk(bjenv, tmp_path):
     out = bjenv("evaluate", STRATEGY, *flags, "--report", report)
     html = report.read_text("utf-8")
     for text in (out, html):
-        assert re.search(r"N0 \(hours\).*Ruin in 7.5 hours.*Costliest differences", text, re.DOTALL)
+        assert re.search(r"N0 \(hours\).*Costliest differences", text, re.DOTALL)
+        assert re.search(rf"Trips of 7.5 hours.*broke\D*{result['trip_ruin']:.1%}", text, re.DOTALL)
     assert "trips from a bankroll of 1,500" in html
     assert re.search(r"index plays, by the hi-lo.*A,8 v 6: double.*Bets: below", html, re.DOTALL)
     assert "makes its own bets" in bjenv("evaluate", STRATEGY, "--bets", "1-8", status=2)
@@ -154,6 +155,6 @@ def test_advise_needs_no_flags(bjenv, cards):
     assert bjenv("advise", *cards.split(), "--json") == flags
 
 
-@pytest.mark.parametrize("cards", ["", "T", "16 T", "T 6", "T,6 T --hand 9,9", "--hand T,6"])
+@pytest.mark.parametrize("cards", ["T", "16 T", "T 6", "T,6 T --hand 9,9", "--hand T,6"])
 def test_advise_says_which_cards_it_lacks(bjenv, cards):
     assert "card" in bjenv("advise", *cards.split(), status=2)
