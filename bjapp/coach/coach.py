@@ -8,6 +8,7 @@ use its moves.
 import functools
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -51,17 +52,17 @@ class Coach:
         self.rules, self.count, self.chosen_agent = rules, count, agent
         self.exact = agents.load("exact", rules)
         self.advisor = agents.load("advisor", rules)
-        self.basic = _load_strategy_agent("basic", rules)
+        self.basic = agents.load("basic", rules)
         self.default_hint_agent = agent or self.advisor
         self.counting_helps = not shuffles_every_round(rules)
         # With a single bet, the advisor estimates the edge without first fitting a bet ramp.
         self._edge_estimator = agents.load(self.advisor, bets=[1])
 
     @functools.cached_property
-    def counting_agent(self) -> StrategyAgent:
+    def counting_agent(self) -> Agent:
         """The agent of the "count" level: `hilo`, or generated index plays for another system."""
         if self.count == HI_LO:
-            return _load_strategy_agent("hilo", self.rules)
+            return agents.load("hilo", self.rules)
         strategy = quick_counting_strategy(self.rules, self.count)
         return StrategyAgent(self.count.name, self.rules, (1,), strategy)
 
@@ -159,8 +160,7 @@ class Coach:
             reason=reason,
             values=decision.values,
             shown_values=decision.shown_values,
-            bust=decision.bust,
-            dealer_bust=decision.dealer_bust,
+            analysis=decision.analysis if isinstance(decision, _HandDecision) else None,
         )
 
 
@@ -169,10 +169,8 @@ class _Decision:
 
     cell: str
     description: str
-    values: dict[str, float]
-    shown_values: dict[str, float]
-    bust: float | None = None
-    dealer_bust: float | None = None
+    values: Mapping[str, float]
+    shown_values: Mapping[str, float]
 
     def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
         self.coach, self.rules, self.view, self.coaching = coach, coach.rules, view, coaching
@@ -188,10 +186,12 @@ class _Decision:
         return self.cell
 
     def _explain_index(self, agent: StrategyAgent, deviation: Deviation) -> str:
+        reason = f"the index is to {MOVES[deviation.move]} {deviation.condition}"
+        if not self.coaching.shows_count:
+            return reason
         counting = agent.strategy.counting
         count = counting.estimate(self.rules.decks, self.view.shoe.unseen)
-        shown_count = count if self.coaching.shows_count else None
-        return reasons.explain_index(counting, shown_count, deviation)
+        return f"{reason}, and the {counting.name} is {reasons.floored_count_text(count)}"
 
     def _fresh_shoe(self) -> NDArray[np.int64]:
         """Return the counts of a full shoe, less the player's hand and the up card."""
@@ -205,16 +205,16 @@ class _InsuranceDecision(_Decision):
 
     def __init__(self, coach: Coach, view: TableView, coaching: Coaching) -> None:
         super().__init__(coach, view, coaching)
-        self.values = dict(coach.exact.advise_insurance(view.shoe.unseen).values)
+        self.values = coach.exact.advise_insurance(view.shoe.unseen).values
         self.shown_values = self.values
         if not coaching.shows_count:
-            self.shown_values = dict(coach.exact.advise_insurance(self._fresh_shoe()).values)
+            self.shown_values = coach.exact.advise_insurance(self._fresh_shoe()).values
 
     def explain(self, agent: Agent, move: str) -> str:
         if isinstance(agent, StrategyAgent) and agent.strategy.insure is not None:
             return self._explain_index(agent, Deviation(0, 1, Action.INSURE, agent.strategy.insure))
         if move == "insure" and not self.coaching.shows_count:
-            return reasons.explain_hidden(agent.name, _uses_shoe(agent), "decline")
+            return _explain_hidden(agent, "decline")
         if move == "insure" and self.values["insure"] <= 0:
             is_close = self.values["insure"] > -_TOSS_UP
             return "it is a toss-up" if is_close else f"that is {agent.name}'s own choice"
@@ -230,18 +230,15 @@ class _HandDecision(_Decision):
         rules = coach.rules
         situation = checked_situation(rules, **_advise_arguments(view))
         self.basic_move = suggested_move(coach.basic, view)
-        self.values, unseen = solve_hand(rules, situation, _cards_on_table(view))
-        if coaching.shows_count:
-            self.analysis = HandAnalysis.from_values(
-                rules, replace(situation, unseen=unseen), self.values
-            )
-        else:
+        hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
+        on_table = count_values(card.value for hand in hands for card in hand.cards)
+        self.analysis = analyse_hand(rules, situation, on_table)
+        self.values = self.analysis.values
+        if not coaching.shows_count:
             self.analysis = analyse_hand(rules, replace(situation, unseen=self._fresh_shoe()))
-        self.shown_values = dict(self.analysis.values)
+        self.shown_values = self.analysis.values
         self.cell = cell_name(situation.row, situation.up)
         self.description = describe_for_beginner(situation) if coaching.beginner else self.cell
-        self.bust = self.analysis.bust
-        self.dealer_bust = self.analysis.dealer["bust"]
 
     def explain(self, agent: Agent, move: str) -> str:
         basic_move = self.basic_move
@@ -253,13 +250,13 @@ class _HandDecision(_Decision):
         if move == basic_move:
             return reasons.explain_move(self.analysis, move, self.coaching.beginner)
         if not self.coaching.shows_count:
-            return reasons.explain_hidden(agent.name, _uses_shoe(agent), basic_move)
+            return _explain_hidden(agent, basic_move)
         gain = self.values[move] - self.values[basic_move]
         if gain < -_TOSS_UP:
             return f"that is {agent.name}'s own choice, where the usual move is {basic_move}"
         if gain <= 0:
             return f"it is a toss-up with the usual {basic_move}"
-        return reasons.explain_composition(self.rules, self.analysis, move, basic_move)
+        return reasons.explain_composition(self.analysis, move, basic_move)
 
     def drill_item(self, right_move: str) -> str:
         situation = self.analysis.situation
@@ -303,9 +300,11 @@ def deciding_deviation(
     return max(deciding, key=lambda d: (MOVES[d.move] == move, d.move), default=None)
 
 
-def analyse_hand(rules: Rules, situation: Situation) -> HandAnalysis:
-    values, unseen = solve_hand(rules, situation)
-    return HandAnalysis.from_values(rules, replace(situation, unseen=unseen), values)
+def analyse_hand(
+    rules: Rules, situation: Situation, on_table: NDArray[np.int64] | None = None
+) -> HandAnalysis:
+    values, unseen = solve_hand(rules, situation, on_table)
+    return HandAnalysis(rules, replace(situation, unseen=unseen), values)
 
 
 def describe_for_beginner(situation: Situation) -> str:
@@ -319,15 +318,11 @@ def _uses_shoe(agent: Agent) -> bool:
     return agent.min_observe != "hand"
 
 
-def _load_strategy_agent(name: str, rules: Rules) -> StrategyAgent:
-    agent = agents.load(name, rules)
-    assert isinstance(agent, StrategyAgent)
-    return agent
-
-
-def _cards_on_table(view: TableView) -> NDArray[np.int64]:
-    hands = [view.dealer, *(hand for player in view.players for hand in player.hands)]
-    return count_values(card.value for hand in hands for card in hand.cards)
+def _explain_hidden(agent: Agent, usual_move: str) -> str:
+    """Explain an unusual move in words that do not depend on the hidden count."""
+    if _uses_shoe(agent):
+        return f"for {agent.name}, the cards already seen tip it from the usual {usual_move}"
+    return f"that is {agent.name}'s own choice, where the usual move is {usual_move}"
 
 
 def _advise_arguments(view: TableView) -> dict[str, Any]:

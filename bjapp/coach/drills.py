@@ -7,11 +7,12 @@ Profiles store the names of the items, so those must not change.
 
 import functools
 import math
+import operator
 import random
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agents.evaluation.charts import SECTIONS, cell_name
 from agents.strategy.agent import StrategyAgent
@@ -68,6 +69,15 @@ class _DealtHand(NamedTuple):
     cards: tuple[Card, ...]
     up: Card
     situation: Situation
+
+    @property
+    def name(self) -> str:
+        name = cell_name(self.situation.row, self.situation.up)
+        return f"{name} with three cards" if len(self.cards) == 3 else name
+
+    def question(self, item: str, prompt: str, **fields: Any) -> Question:
+        fields.setdefault("choices", move_names(self.situation.legal))
+        return Question(item, prompt, self.cards, self.up, **fields)
 
 
 class Drill:
@@ -127,12 +137,8 @@ class Drill:
         ]
 
     def matches(self, coach: Coach, coaching: Coaching) -> bool:
-        return (
-            coach.rules == self.rules
-            and coaching.level == self._coaching.level
-            and coaching.strategy_file == self._coaching.strategy_file
-            and coaching.beginner == self._coaching.beginner
-        )
+        settings = operator.attrgetter("level", "strategy_file", "beginner")
+        return coach.rules == self.rules and settings(coaching) == settings(self._coaching)
 
     def next_question(self, priorities: Mapping[str, float]) -> Question:
         if self.kind == "index":
@@ -240,7 +246,7 @@ class Drill:
         costs = {
             move: max(analysis.values[answer] - value, 0) for move, value in analysis.values.items()
         }
-        name = describe_for_beginner(hand.situation) if coaching.beginner else _hand_name(hand)
+        name = describe_for_beginner(hand.situation) if coaching.beginner else hand.name
         strategy_names = {"perfect": "Perfect play", CUSTOM_LEVEL: "Your strategy"}
         strategy_name = strategy_names.get(coaching.level) or "Basic strategy"
         explanation = f"{strategy_name} for {name} is to {answer}"
@@ -248,12 +254,9 @@ class Drill:
             explanation += f": {reasons.explain_move(analysis, answer, coaching.beginner)}"
         is_perfect = coaching.level == "perfect"
         near_ties = (move for move in costs if move != answer and costs[move] <= NEGLIGIBLE_COST)
-        return Question(
+        return hand.question(
             item,
             f"What do you do with {name}{', off the top' if is_perfect else ''}?",
-            hand.cards,
-            hand.up,
-            move_names(hand.situation.legal),
             situation=name,
             answer=answer,
             other_answers=tuple(near_ties) if is_perfect else (),
@@ -267,7 +270,9 @@ class Drill:
         deviations = {}
         for deviation in agent.strategy.deviations:
             if size := self._hand_size(agent, deviation):
-                deviations[_index_item(deviation)] = deviation, size
+                item = _INDEX_PREFIX + cell_name(deviation.row, deviation.up)
+                suffix = ", surrender" if deviation.move == Action.SURRENDER else ""
+                deviations[item + suffix] = deviation, size
         items = list(deviations)
         if agent.strategy.insure is not None and rule_queries.offers_insurance(self.rules):
             items.append(_INSURANCE)
@@ -297,7 +302,7 @@ class Drill:
     def _deviation_question(
         self, agent: StrategyAgent, item: str, deviation: Deviation, hand: _DealtHand
     ) -> Question:
-        name = _hand_name(hand)
+        name = hand.name
         index = self._rng.choice(deviation.indexes)
         count = self._count_near(index)
         answer = _move_at_count(agent, hand.situation, count)
@@ -307,12 +312,9 @@ class Drill:
             explanation = f"For {name}, {above} from {count_text(index)} up, and else {below}."
         else:
             explanation = f"At {count_text(count)}, {answer} comes first."
-        return Question(
+        return hand.question(
             item,
             _prompt_with_count(agent, count, name),
-            hand.cards,
-            hand.up,
-            move_names(hand.situation.legal),
             situation=f"{name} at {count_text(count)}",
             answer=answer,
             explanation=explanation,
@@ -333,14 +335,11 @@ class Drill:
             answer = "decline"
             reason = reasons.explain_insurance(hand.situation.unseen, answer)
             explanation = f"Decline: {reason}."
-        choices = ("insure", "decline")
-        return Question(
+        return hand.question(
             _INSURANCE,
             prompt,
-            hand.cards,
-            hand.up,
-            choices,
-            situation,
+            choices=("insure", "decline"),
+            situation=situation,
             answer=answer,
             explanation=explanation,
         )
@@ -370,20 +369,9 @@ def _move_at_count(agent: StrategyAgent, situation: Situation, count: float) -> 
     return MOVES[agent.move_at(situation.row, situation.up, situation.legal, count)]
 
 
-def _hand_name(hand: _DealtHand) -> str:
-    name = cell_name(hand.situation.row, hand.situation.up)
-    return f"{name} with three cards" if len(hand.cards) == 3 else name
-
-
 def _prompt_with_count(agent: StrategyAgent, count: int, name: str) -> str:
     counting = agent.strategy.counting
     return f"The {counting.system.name} {counting.name} is {count_text(count)}: {name}?"
-
-
-def _index_item(deviation: Deviation) -> str:
-    """Return the name of an index play's item, such as "index hard 15 v 9, surrender"."""
-    name = _INDEX_PREFIX + cell_name(deviation.row, deviation.up)
-    return f"{name}, surrender" if deviation.move == Action.SURRENDER else name
 
 
 def _game_items(item: str) -> tuple[str, ...]:

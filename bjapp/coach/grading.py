@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from bjapp.coach.reasons import HandAnalysis
 from bjapp.coach.settings import Coaching
 
 # At the built-in levels, a move is a mistake if it loses more than this share of the bet.
@@ -14,20 +15,26 @@ _MAX_COSTLIEST = 3
 
 
 @dataclass(frozen=True)
-class Hint:
-    """The coach's analysis of one decision, based only on the cards that the player has seen.
-
-    For a player who is not shown the count, `shown_values`, `bust`, `dealer_bust` and the figures
-    in the explanations are those of a full shoe.
-    """
+class Decision:
+    """A choice that a player faces."""
 
     coaching: Coaching
-    cell: str  # such as "hard 16 v 10", or "insurance"
-    item: str  # the drill item under which a mistake is practised
+    cell: str  # such as "hard 16 v 10", "insurance" or "bet"
+    item: str | None  # the drill item under which a mistake is practised; a bet has none
     situation: str  # the cell as this player is shown it; a beginner gets the cards
     cards: str
-    bet: int  # the initial bet
     true_count: float
+
+
+@dataclass(frozen=True)
+class Hint(Decision):
+    """The coach's advice on a move, based only on the cards that the player has seen.
+
+    For a player who is not shown the count, `shown_values`, `analysis` and the figures in the
+    explanations are those of a full shoe.
+    """
+
+    bet: int  # the initial bet
     hint_agent: str
     suggestion: str  # the hint agent's move
     right_move: str  # the reference agent's move
@@ -35,8 +42,7 @@ class Hint:
     reason: str  # the one to show with the suggestion
     values: Mapping[str, float]  # the exact expected win per unit bet of each legal move
     shown_values: Mapping[str, float]
-    bust: float | None  # the probability on the next card; None for insurance
-    dealer_bust: float | None
+    analysis: HandAnalysis | None  # None for insurance
 
     @property
     def overruled(self) -> bool:
@@ -69,19 +75,13 @@ class BetHint:
 
 @dataclass(frozen=True)
 class Grade:
-    cell: str  # a chart cell, "insurance" or "bet"
-    situation: str
-    cards: str
-    true_count: float
-    level: str
+    decision: Decision
     move: str
     right_move: str
     reason: str
     mistake: bool
     cost: float  # the expected loss in chips, against the right move
     regret: float = 0.0  # the expected loss in chips, against perfect play
-    item: str | None = None  # the drill item that practises it; a bet has none
-    for_beginner: bool = False  # whether its texts are free of jargon
 
 
 class Review:
@@ -98,16 +98,12 @@ class Review:
         self.costliest: list[Grade] = []
 
     @property
-    def luck(self) -> float:
-        return float(self.result) - self.skill
-
-    @property
     def accuracy(self) -> float | None:
         return 1 - self.mistakes / self.decisions if self.decisions else None
 
     def costliest_for(self, coaching: Coaching) -> list[Grade]:
         """Return the costliest mistakes. A beginner gets none that were explained in jargon."""
-        return [grade for grade in self.costliest if grade.for_beginner or not coaching.beginner]
+        return [g for g in self.costliest if g.decision.coaching.beginner or not coaching.beginner]
 
     def add_round(self, won: Decimal, expected: float) -> None:
         self.rounds += 1
@@ -128,36 +124,20 @@ def grade_move(hint: Hint, move: str) -> Grade:
     was_suggested = move == hint.suggestion and hint.coaching.hints == "before"
     mistake = hint.is_mistake(move, was_suggested)
     return Grade(
-        cell=hint.cell,
-        situation=hint.situation,
-        cards=hint.cards,
-        true_count=hint.true_count,
-        level=hint.coaching.level,
+        decision=hint,
         move=move,
         right_move=hint.right_move,
         reason=hint.reasons[hint.right_move],
         mistake=mistake,
         cost=max(values[hint.right_move] - values[move], 0) * hint.bet if mistake else 0.0,
         regret=(max(values.values()) - values[move]) * hint.bet,
-        item=hint.item,
-        for_beginner=hint.coaching.beginner,
     )
 
 
-def grade_bet(reference: BetHint, bet: int, edge: float, true_count: float, level: str) -> Grade:
-    return Grade(
-        cell="bet",
-        situation="the bet",
-        cards="",
-        true_count=true_count,
-        level=level,
-        move=_bet_text(bet),
-        right_move=_bet_text(reference.amount),
-        reason=reference.reason,
-        mistake=bet != reference.amount,
-        cost=max((reference.amount - bet) * edge, 0),
-    )
-
-
-def _bet_text(amount: int) -> str:
-    return f"bet {amount:,}" if amount else "sit out"
+def grade_bet(
+    reference: BetHint, bet: int, edge: float, true_count: float, coaching: Coaching
+) -> Grade:
+    decision = Decision(coaching, "bet", None, "the bet", "", true_count)
+    move, right_move = (f"bet {each:,}" if each else "sit out" for each in (bet, reference.amount))
+    cost = max((reference.amount - bet) * edge, 0)
+    return Grade(decision, move, right_move, reference.reason, bet != reference.amount, cost)

@@ -35,13 +35,10 @@ class LiveGame:
     @property
     def legal(self) -> tuple[str, ...]:
         """The moves of the hand in play. There are none while it waits for a card."""
-        if len(self.hand) < 2 or self.is_doubled or not self.up or self._total > 21:
+        total, _ = hand_total(card.value for card in self.hand)
+        if len(self.hand) < 2 or self.is_doubled or not self.up or total > 21:
             return ()
         return move_names(checked_situation(self.rules, self.hand, self.up, hands=self.hands).legal)
-
-    @property
-    def _total(self) -> int:
-        return hand_total(card.value for card in self.hand)[0]
 
     def after(self, line: str) -> Self:
         """Return the game after a line, or raise `InputError`."""
@@ -68,6 +65,9 @@ class LiveGame:
         checked_unseen(self.rules, None, [card.value for card in (*self.seen, *cards)])
         return replace(self, seen=(*self.seen, *cards))
 
+    def _next_hand(self) -> Self:
+        return replace(self, open_hands=self.open_hands[1:])
+
     def _dealt(self, card: Card) -> Self:
         if not self.hand or self.legal == ("stand",):
             raise InputError("no hand can take a card; for the dealer's, type seen and the cards")
@@ -83,9 +83,6 @@ class LiveGame:
             hands = (self.hand[:1], self.hand[1:], *self.open_hands[1:])
             return replace(self, open_hands=hands, hands=self.hands + 1)
         return replace(self, is_doubled=True) if move == "double" else self._next_hand()
-
-    def _next_hand(self) -> Self:
-        return replace(self, open_hands=self.open_hands[1:])
 
 
 def read_round(text: str) -> tuple[list[Card], Card]:

@@ -1,26 +1,24 @@
 """One-line explanations of why a move or a bet is right."""
 
 import contextlib
+import functools
 import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.strategy.model import CountingMethod, Deviation, count_text
+from agents.strategy.model import CountingMethod, count_text
 from agents.strategy.notation import UP_CARDS
 from bjenv import Rules, solver
 from bjenv.game import rule_queries
-from bjenv.game.actions import MOVES
 from bjenv.game.cards import hand_total, value_name
 from bjenv.game.situation import Situation, full_shoe
 from bjenv.solver.values import situation_values
 
-_WEAK_UP_CARDS = range(2, 7)
 _PLURALS = {1: "aces", 10: "tens"}
 _BEGINNER_PHRASES = {
     "busts": "goes over 21",
@@ -34,15 +32,15 @@ _BEGINNER_PHRASES = {
 class HandAnalysis:
     """The probabilities for a hand, when all further cards come from `situation.unseen`."""
 
+    rules: Rules
     situation: Situation
     values: Mapping[str, float]  # the expected win per unit bet of each legal move
-    dealer: Mapping[str, float]  # the probability of each final total of the dealer, and of "bust"
 
-    @classmethod
-    def from_values(cls, rules: Rules, situation: Situation, values: Mapping[str, float]) -> Self:
-        peeked = rule_queries.dealer_peeks(rules)
-        dealer = solver.dealer_totals(rules, situation.up, situation.unseen, peeked=peeked)
-        return cls(situation, values, dealer)
+    @functools.cached_property
+    def dealer(self) -> Mapping[str, float]:
+        """The probability of each final total of the dealer, and of "bust"."""
+        situation, peeked = self.situation, rule_queries.dealer_peeks(self.rules)
+        return solver.dealer_totals(self.rules, situation.up, situation.unseen, peeked=peeked)
 
     @property
     def total(self) -> int:
@@ -54,7 +52,7 @@ class HandAnalysis:
 
     @property
     def against_weak_card(self) -> bool:
-        return self.situation.up in _WEAK_UP_CARDS
+        return 2 <= self.situation.up <= 6
 
     @property
     def bust(self) -> float:
@@ -63,10 +61,6 @@ class HandAnalysis:
     @property
     def win_if_standing(self) -> float:
         return self.dealer["bust"] + sum(self.dealer[str(total)] for total in range(17, self.total))
-
-    @property
-    def lose_if_standing(self) -> float:
-        return 1 - self.win_if_standing - self.dealer.get(str(self.total), 0)
 
     def next_card_makes(self, totals: range) -> float:
         hand, unseen = self.situation.hand, self.situation.unseen
@@ -92,9 +86,9 @@ def explain_move(analysis: HandAnalysis, move: str, beginner: bool) -> str:
     return re.sub(r"21 (\d+%) of the time", r"21 in \1 of rounds", reason)
 
 
-def explain_composition(rules: Rules, analysis: HandAnalysis, move: str, basic_move: str) -> str:
+def explain_composition(analysis: HandAnalysis, move: str, basic_move: str) -> str:
     """Name the cards whose surplus or shortage does most to make `move` beat `basic_move`."""
-    effects = _composition_effects(rules, analysis, move, basic_move)
+    effects = _composition_effects(analysis, move, basic_move)
     largest = max(effects.values(), default=0)
     if largest <= 0:
         return f"these very cards tip a close call from the usual {basic_move}"
@@ -108,21 +102,6 @@ def explain_composition(rules: Rules, analysis: HandAnalysis, move: str, basic_m
     cards = " and ".join(_PLURALS.get(value, f"{value}s") for value in sorted(values[:2]))
     supply = "rich" if is_rich else "poor"
     return f"the shoe is {supply} in {cards}, which tips it from the usual {basic_move}"
-
-
-def explain_hidden(agent_name: str, uses_shoe: bool, usual_move: str) -> str:
-    """Explain an unusual move in words that do not depend on the hidden count."""
-    if uses_shoe:
-        return f"for {agent_name}, the cards already seen tip it from the usual {usual_move}"
-    return f"that is {agent_name}'s own choice, where the usual move is {usual_move}"
-
-
-def explain_index(counting: CountingMethod, count: float | None, deviation: Deviation) -> str:
-    """Explain an index play. `count` is None while the count is hidden."""
-    reason = f"the index is to {MOVES[deviation.move]} {deviation.condition}"
-    if count is None:
-        return reason
-    return f"{reason}, and the {counting.name} is {floored_count_text(count)}"
 
 
 def explain_insurance(unseen: NDArray[np.int64], move: str) -> str:
@@ -183,9 +162,8 @@ def _explain_stand(analysis: HandAnalysis, up_card: str) -> str:
 def _explain_hit(analysis: HandAnalysis, up_card: str) -> str:
     total, dealer_bust = analysis.total, analysis.dealer["bust"]
     if total >= 18 or (total == 17 and not analysis.soft):
-        return (
-            f"{up_card} beats {total} in {analysis.lose_if_standing:.0%} of rounds, so try for more"
-        )
+        loses = 1 - analysis.win_if_standing - analysis.dealer.get(str(total), 0)
+        return f"{up_card} beats {total} in {loses:.0%} of rounds, so try for more"
     if analysis.soft:
         return "your ace can count as 1, so no card can bust you"
     if 9 <= total <= 11 and "double" in analysis.values:
@@ -229,13 +207,14 @@ def _explain_surrender(analysis: HandAnalysis, up_card: str) -> str:
 
 
 def _composition_effects(
-    rules: Rules, analysis: HandAnalysis, move: str, basic_move: str
+    analysis: HandAnalysis, move: str, basic_move: str
 ) -> dict[tuple[int, bool], float]:
     """Return how much of the move's gain would vanish if a card value had its normal share.
 
     Each key is a card value, and whether the shoe has a surplus of it.
     """
-    unseen, full = analysis.situation.unseen, full_shoe(rules)
+    rules, unseen = analysis.rules, analysis.situation.unseen
+    full = full_shoe(rules)
     gain = analysis.values[move] - analysis.values[basic_move]
     effects = {}
     for i, (left, in_full_shoe) in enumerate(zip(unseen.tolist(), full.tolist(), strict=True)):

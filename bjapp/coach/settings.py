@@ -53,11 +53,8 @@ class Coaching:
     @property
     def strategy_file(self) -> "StrategyFile | None":
         """The player's strategy file, if it is the selected level."""
-        return (
-            self.custom_strategy.file
-            if self.custom_strategy and self.level == CUSTOM_LEVEL
-            else None
-        )
+        custom = self.custom_strategy
+        return custom.file if custom and self.level == CUSTOM_LEVEL else None
 
     @property
     def level_name(self) -> str:

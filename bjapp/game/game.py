@@ -361,7 +361,7 @@ class Game:
             return []
         reference = self._agent_bet(self.coach.reference_agent(seat.coaching), index)
         true_count = self.view.shoe.true_count
-        return [grade_bet(reference, bet, self.edge, true_count, seat.coaching.level)]
+        return [grade_bet(reference, bet, self.edge, true_count, seat.coaching)]
 
     def _after_step(self) -> None:
         """Save what a deal or a move has changed, and start the next round if this one is over."""
@@ -419,9 +419,9 @@ class Game:
         def save(store: Store) -> None:
             store.record_round(profile, row, [_decision_row(grade) for grade in grades])
             for grade in grades:
-                if grade.item:
+                if item := grade.decision.item:
                     cost = grade.cost / player.bet if grade.mistake else None
-                    store.update_priority(profile, grade.item, cost)
+                    store.update_priority(profile, item, cost)
 
         self.store.write(save, [profile])
 
@@ -451,10 +451,10 @@ def _cards_text(hand: HandView) -> str:
 
 def _decision_row(grade: Grade) -> dict[str, Any]:
     return {
-        "cell": grade.cell,
-        "cards": grade.cards,
-        "true_count": round(grade.true_count, 2),
-        "level": grade.level,
+        "cell": grade.decision.cell,
+        "cards": grade.decision.cards,
+        "true_count": round(grade.decision.true_count, 2),
+        "level": grade.decision.coaching.level,
         "move": grade.move,
         "right_move": grade.right_move,
         "mistake": grade.mistake,

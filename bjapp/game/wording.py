@@ -168,14 +168,14 @@ def second_opinion(hint: Hint) -> str | None:
 
 def mistake_lines(grade: Grade) -> tuple[str, str]:
     """Return a sentence that names a mistake, and one that explains the right move."""
-    if grade.cell == "bet":
+    if grade.decision.cell == "bet":
         mistake = f"Your strategy says to {grade.right_move}, not to {grade.move}."
-    elif grade.cell == "insurance":
+    elif grade.decision.cell == "insurance":
         verb = "take" if grade.right_move == "insure" else "decline"
         mistake = f"The right move was to {verb} insurance."
     else:
         moves = f"to {grade.right_move}, not to {grade.move}"
-        mistake = f"With {grade.situation}, the right move was {moves}."
+        mistake = f"With {grade.decision.situation}, the right move was {moves}."
     if grade.cost >= 0.005:
         mistake += f" That cost {grade.cost:,.2f} chips on average."
     return mistake, f"{capitalize(grade.reason)}."
@@ -183,10 +183,11 @@ def mistake_lines(grade: Grade) -> tuple[str, str]:
 
 def bust_text(hint: Hint) -> str | None:
     """Describe the player's and the dealer's chances to bust, or return None for insurance."""
-    if hint.bust is None:
+    if hint.analysis is None:
         return None
     bust = "go over 21" if hint.coaching.beginner else "bust"
-    return f"Chance to {bust}: {hint.bust:.0%} on a hit, {hint.dealer_bust:.0%} for the dealer."
+    yours, dealers = hint.analysis.bust, hint.analysis.dealer["bust"]
+    return f"Chance to {bust}: {yours:.0%} on a hit, {dealers:.0%} for the dealer."
 
 
 def count_start_text(counting: CountingMethod, rules: Rules, as_title: bool = False) -> str:

@@ -148,7 +148,8 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
     if review.rounds:
         result = f"  Result {chips_text(review.result, signed=True)}"
         if not (seat.bot or seat.coaching.beginner):
-            result += f" = skill {_signed(review.skill)} and luck {_signed(review.luck)}"
+            luck = float(review.result) - review.skill
+            result += f" = skill {_signed(review.skill)} and luck {_signed(luck)}"
         lines.append(Text(result))
     if review.accuracy is not None:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"

@@ -78,7 +78,7 @@ def test_following_the_displayed_chart_is_never_a_mistake(level, count):
             page = "".join(line.plain for line in screen.chart_page(game, seat, 80))
             highlighted = re.findall(r"\[(\w)\]", page)
             game.play(MOVES_BY_LETTER[highlighted[0]] if highlighted else game.hint().right_move)
-            assert highlighted or seat.grades[-1].cell == "insurance"
+            assert highlighted or seat.grades[-1].decision.cell == "insurance"
     assert seat.review.mistakes == 0
     assert seat.review.decisions > 60
     chart = level_chart(game.coach, seat.coaching, game.view.shoe.unseen)
