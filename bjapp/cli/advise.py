@@ -19,7 +19,6 @@ from bjapp.coach.reasons import true_count_text
 from bjapp.terminal import console
 from bjenv import Rules, parse_cards, parsing, solver
 from bjenv.checks import InputError
-from bjenv.game import rule_queries
 from bjenv.game.cards import hand_total, parse_card
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import describe_rules
@@ -89,7 +88,7 @@ class _Adviser:
         agent, unseen = self.agent, game.unseen
         counts = _count_text(game, self.counting).capitalize()
         lines = [Text(f"{counts}, {sum(unseen)} cards unseen")]
-        if _offers_insurance(game):
+        if game.offers_insurance:
             lines.append(
                 Text.assemble("Insurance: ", (agent.advise_insurance(unseen).action, _GOOD))
             )
@@ -151,7 +150,7 @@ def _solve_hand(
     advice: dict[str, Any] = {"action": best, "values": values, **_counts(game, counting)}
     if agent:
         advice["agent_action"] = agent.advise(hand, up, game.unseen, hands=args.hands).action
-    if _offers_insurance(game):
+    if game.offers_insurance:
         advice["insurance"] = solver.insurance_value(game.rules, game.unseen)
     if args.json:
         print(json.dumps(advice, indent=2))
@@ -167,13 +166,6 @@ def _solve_hand(
     screen.print(f"Exact expected wins for each chip bet. Rules: {rules}.", style="dim")
     if agent:
         screen.print(f"{agent.name} would {advice['agent_action']}.")
-
-
-def _offers_insurance(game: LiveGame) -> bool:
-    is_first_move = len(game.hand) == 2 and game.hands == 1 and not game.is_doubled
-    return bool(
-        is_first_move and game.up and rule_queries.offers_insurance(game.rules, game.up.value)
-    )
 
 
 def _counts(game: LiveGame, counting: CountingMethod) -> dict[str, float]:

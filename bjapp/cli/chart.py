@@ -11,7 +11,7 @@ from bjapp.reports import charts, figures
 from bjapp.reports.charts import StrategyCard
 from bjapp.terminal import console, drawing
 from bjenv import checks
-from bjenv.game.counting import HI_LO
+from bjenv.game.counting import HI_LO, tags_by_card
 from bjenv.game.rules import describe_rules
 
 _SIGNATURES = {
@@ -54,7 +54,12 @@ def _print_card(card: StrategyCard, is_count_given: bool) -> None:
     for line in drawing.chart_lines(charts.merge_equal_rows(card.sections), screen.width):
         screen.print(line)
     screen.print(f"\n{card.legend}\n", style="dim")
-    if is_count_given or card.strategy.uses_count or card.strategy.counting.system != HI_LO:
-        screen.print(charts.tags_line(card.strategy.counting.system) + "\n")
+    system = card.strategy.counting.system
+    if is_count_given or card.strategy.uses_count or system != HI_LO:
+        screen.print(
+            f"Tags of the {system} count: {tags_by_card(system)}.\n"
+            f"Betting correlation {system.betting_correlation:.2f}, "
+            f"insurance correlation {system.insurance_correlation:.2f}.\n"
+        )
     for block in drawing.strategy_lists(card):
         screen.print(block)

@@ -68,7 +68,11 @@ def run(args: Namespace) -> int:
         system.ladder(smallest_nonzero_bet(agent.bets), trip_rounds or 0)
 
     runs, early_stop = _evaluate_all(setups, trip_rounds, args)
-    gaps = {} if early_stop else _advisor_gaps(runs[0], file_indexes, args.workers)
+    gaps = {}
+    if not early_stop:
+        for index, (agent, result) in enumerate(zip(*runs[0], strict=True)):
+            if index in file_indexes and isinstance(agent, StrategyAgent):
+                gaps[index] = advisor_gap(agent, result, args.workers)
     results = [result for _, run_results in runs for result in run_results]
     if results and args.json:
         print(json.dumps(_json_objects(results, money, gaps), indent=2))
@@ -148,14 +152,6 @@ def _labelled(bar: Progress, label: str) -> Progress:
     return lambda stage, done, total: bar(label + stage, done, total)
 
 
-def _advisor_gaps(run: _Run, indexes: list[int], workers: int | None) -> dict[int, AdvisorGap]:
-    return {
-        index: advisor_gap(agent, result, workers)
-        for index, (agent, result) in enumerate(zip(*run, strict=True))
-        if index in indexes and isinstance(agent, StrategyAgent)
-    }
-
-
 def _json_objects(
     results: list[Evaluation], money: MoneyOptions, gaps: dict[int, AdvisorGap]
 ) -> list[dict[str, Any]]:
@@ -175,18 +171,14 @@ def _json_objects(
 
 
 def _print_results(
-    results: list[Evaluation],
-    money: MoneyOptions,
-    gaps: dict[int, AdvisorGap],
-    is_sweep: bool,
+    results: list[Evaluation], money: MoneyOptions, gaps: dict[int, AdvisorGap], is_sweep: bool
 ) -> None:
     screen = console.new_console()
     first = results[0]
     bets = "; ".join(dict.fromkeys(format_bets(result.bets) for result in results))
     title = f"{first.rounds:,} rounds each." if is_sweep else figures.rules_text(first)
     screen.print(f"{title}\nBets: {bets}. Seed {first.seed}.{figures.other_players_text(first)}")
-    caveats = figures.rewards_text(results) + figures.privileged_text(results)
-    screen.print(figures.method_text(first) + caveats)
+    screen.print(figures.method_text(results))
     if is_sweep:
         screen.print(
             console.table(*figures.sweep_table(results, money)), figures.system_text(money.system)

@@ -2,7 +2,6 @@
 
 import shlex
 from argparse import Namespace
-from pathlib import Path
 
 from rich.console import Console
 
@@ -85,7 +84,10 @@ def run(args: Namespace) -> int:
             f"a bankroll of {bankroll:,}. Give --bankroll for a ramp that suits your bankroll."
         )
     if out:
-        _print_next_steps(screen, out)
+        chart = options.command_line("chart", str(out), "--out", str(out.with_suffix(".pdf")))
+        play = options.command_line("play", "--level", str(out))
+        screen.print(f"\nWrote {out}. To print its card, and to practise it with the coach:")
+        screen.print(f"  {chart}\n  {play}", soft_wrap=True)
     return 0
 
 
@@ -109,13 +111,6 @@ def _print_summary(screen: Console, plan: Plan, result: Evaluation, money: Money
         ranked = sorted(gains.items(), key=lambda item: -item[1])
         rows = [[play, money.hourly(gain)] for play, gain in ranked]
         screen.print(console.table(["Play", "Gain per hour"], rows))
-    screen.print(console.table(["Count", "Bet"], [list(row) for row in charts.ramp_rows(strategy)]))
+    screen.print(console.table(["Count", "Bet"], charts.ramp_rows(strategy)))
     rows = [*figures.money_rows([result], money), ["SCORE", figures.score_text(result)]]
     screen.print(console.table([f"Over {result.rounds:,} fresh rounds", "± std. error"], rows))
-
-
-def _print_next_steps(screen: Console, path: Path) -> None:
-    chart = options.command_line("chart", str(path), "--out", str(path.with_suffix(".pdf")))
-    play = options.command_line("play", "--level", str(path))
-    screen.print(f"\nWrote {path}. To print its card, and to practise it with the coach:")
-    screen.print(f"  {chart}\n  {play}", soft_wrap=True)

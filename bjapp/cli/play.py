@@ -119,7 +119,13 @@ def read_overrides(args: Namespace) -> Overrides:
     rules = options.given_rules(args, [level_file, flags.get("agent")]) or own_rules
     count = options.given_count(args)
     if coaching.get("beginner"):
-        _check_beginner_flags(args, coaching.get("level", "basic"))
+        advanced = ["level"] if coaching.get("level", "basic") != "basic" else []
+        advanced += [name for name in ("hide_count", "count", "agent", "watch") if flags[name]]
+        if advanced:
+            flag = options.flag_name(advanced[0])
+            raise InputError(
+                f"--beginner is basic strategy with no count, and cannot go with {flag}"
+            )
     elif count or flags.get("agent"):
         coaching["beginner"] = False
     return Overrides(rules, count, coaching)
@@ -133,18 +139,6 @@ def _check_flags(args: Namespace) -> None:
         raise InputError("--host, --port and --no-browser need --web")
     if args.min_bet and args.max_bet and args.min_bet > args.max_bet:
         raise InputError("--min-bet is above --max-bet")
-
-
-def _check_beginner_flags(args: Namespace, level: str) -> None:
-    advanced_flags = {
-        "--level": level != "basic",
-        "--hide-count": args.hide_count,
-        "--count": args.count,
-        "--agent": args.agent,
-        "--watch": args.watch,
-    }
-    if flag := next((flag for flag, is_given in advanced_flags.items() if is_given), None):
-        raise InputError(f"--beginner is basic strategy with no count, and cannot go with {flag}")
 
 
 def _read_players(args: Namespace) -> list[str | _Bot]:
@@ -203,9 +197,7 @@ def _bot_seat(
         _load_agent(bot.agent, coach.rules, args.seed) if bot.agent else coach.hint_agent(coaching)
     )
     seat = Seat.for_bot(agent, [seat.name for seat in earlier_seats])
-    return dataclasses.replace(
-        seat, name=seat.name if args.players else agent.name, coaching=coaching
-    )
+    return Seat(seat.name if args.players else agent.name, bot=agent, coaching=coaching)
 
 
 def _table_settings(args: Namespace, coach: Coach, seats: list[Seat]) -> TableSettings:

@@ -14,7 +14,7 @@ from agents.storage.files import replacing, write_csv
 from bjapp.cli import options
 from bjapp.coach.settings import PRACTICE_TITLES
 from bjapp.storage import stats
-from bjapp.storage.store import Profile, Store, store_path
+from bjapp.storage.store import Store, store_path
 from bjapp.terminal import console
 from bjenv import checks
 from bjenv.checks import InputError
@@ -33,7 +33,12 @@ def run(args: Namespace) -> int:
     out = options.output_file(args.out, _SIGNATURES) if args.out else None
     path = store_path() if store_path().exists() else None
     with contextlib.closing(Store(path, read_only=True)) as store:
-        profiles = _select_profiles(store, args.profile)
+        profiles = sorted(store.profiles(), key=lambda profile: profile.id)
+        if args.profile:
+            if not (found := store.find(args.profile)):
+                hint = checks.did_you_mean(args.profile, [profile.name for profile in profiles])
+                raise InputError(f"there is no profile named {args.profile!r}{hint}")
+            profiles = [found]
         summaries = [stats.summary(store, profile, rules_filter) for profile in profiles]
         if out:
             histories = (stats.history(store, profile, rules_filter) for profile in profiles)
@@ -53,16 +58,6 @@ def run(args: Namespace) -> int:
         beginner = all(summary["profile"] in beginners for summary in summaries)
         _print_summaries(console.new_console(), summaries, beginner)
     return 0
-
-
-def _select_profiles(store: Store, name: str | None) -> list[Profile]:
-    profiles = sorted(store.profiles(), key=lambda profile: profile.id)
-    if not name:
-        return profiles
-    if found := store.find(name):
-        return [found]
-    hint = checks.did_you_mean(name, [profile.name for profile in profiles])
-    raise InputError(f"there is no profile named {name!r}{hint}")
 
 
 def _export(path: Path, rounds: Iterable[dict[str, Any]]) -> None:

@@ -130,5 +130,5 @@ def _evaluate_and_report(training: agents.Training, task: str | None, workers: i
     from bjapp.reports import page
 
     report = companion_file(training.path, REPORT_SUFFIX)
-    page.write_report(report, [(players, results)], verdict=verdict)
+    page.write_report(report, [(players, results)], figures.MoneyOptions(), verdict=verdict)
     print(parsing.printable(f"Report: {report}"))

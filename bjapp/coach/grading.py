@@ -98,6 +98,10 @@ class Review:
         self.costliest: list[Grade] = []
 
     @property
+    def luck(self) -> float:
+        return float(self.result) - self.skill
+
+    @property
     def accuracy(self) -> float | None:
         return 1 - self.mistakes / self.decisions if self.decisions else None
 

@@ -5,6 +5,7 @@ from typing import Self
 
 from bjenv import Card, Rules, parse_cards, parsing
 from bjenv.checks import InputError
+from bjenv.game import rule_queries
 from bjenv.game.actions import move_names
 from bjenv.game.cards import hand_total
 from bjenv.game.shoes import shuffles_every_round
@@ -40,6 +41,12 @@ class LiveGame:
             return ()
         return move_names(checked_situation(self.rules, self.hand, self.up, hands=self.hands).legal)
 
+    @property
+    def offers_insurance(self) -> bool:
+        is_first_move = len(self.hand) == 2 and self.hands == 1 and not self.is_doubled
+        up = self.up
+        return bool(is_first_move and up and rule_queries.offers_insurance(self.rules, up.value))
+
     def after(self, line: str) -> Self:
         """Return the game after a line, or raise `InputError`."""
         line = parsing.normalize(line)
@@ -65,9 +72,6 @@ class LiveGame:
         checked_unseen(self.rules, None, [card.value for card in (*self.seen, *cards)])
         return replace(self, seen=(*self.seen, *cards))
 
-    def _next_hand(self) -> Self:
-        return replace(self, open_hands=self.open_hands[1:])
-
     def _dealt(self, card: Card) -> Self:
         if not self.hand or self.legal == ("stand",):
             raise InputError("no hand can take a card; for the dealer's, type seen and the cards")
@@ -83,6 +87,9 @@ class LiveGame:
             hands = (self.hand[:1], self.hand[1:], *self.open_hands[1:])
             return replace(self, open_hands=hands, hands=self.hands + 1)
         return replace(self, is_doubled=True) if move == "double" else self._next_hand()
+
+    def _next_hand(self) -> Self:
+        return replace(self, open_hands=self.open_hands[1:])
 
 
 def read_round(text: str) -> tuple[list[Card], Card]:

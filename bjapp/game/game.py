@@ -436,6 +436,10 @@ class Game:
             seat.quiz_due = is_drawn and seat.coaching.hide_count and not self.shuffled
 
 
+def _cards_text(hand: HandView) -> str:
+    return " ".join(map(str, hand.cards))
+
+
 def warm_up(coach: Coach) -> None:
     """Play a dummy hand, so that compiling and loading happen before the first prompt."""
     table = Table(coach.rules, seed=0, cards="8 6 8 10")
@@ -443,10 +447,6 @@ def warm_up(coach: Coach) -> None:
     table.deal()
     agent = coach.advisor if coach.default_hint_agent.needs_history() else None
     table.play(coach.hint(table.view(), Coaching(), agent).right_move)
-
-
-def _cards_text(hand: HandView) -> str:
-    return " ".join(map(str, hand.cards))
 
 
 def _decision_row(grade: Grade) -> dict[str, Any]:

@@ -31,7 +31,6 @@ from bjenv import CountingSystem, Rules
 from bjenv.game import rule_queries
 from bjenv.game.actions import move_names
 from bjenv.game.cards import value_name
-from bjenv.game.counting import tags_by_card
 from bjenv.game.situation import full_shoe
 
 UP_NAMES = [value_name(up) for up in UP_CARDS]
@@ -171,10 +170,14 @@ def write_chart_csv(path: Path, card: StrategyCard) -> None:
 
 def merge_equal_rows(sections: Sections) -> Sections:
     """Merge neighbouring rows that have the same cells into one, such as "13-16" or "17+"."""
-    merged: Sections = {}
+    merged: Sections = {name: [] for name in sections}
     for name, rows in sections.items():
-        groups = itertools.groupby(rows, key=lambda row: row.cells)
-        merged[name] = [_merge_rows(list(group), rows[-1]) for _, group in groups]
+        for cells, group in itertools.groupby(rows, key=lambda row: row.cells):
+            equal = list(group)
+            label, last = equal[0].label, equal[-1]
+            if len(equal) > 1:
+                label += "+" if last is rows[-1] and last.label != "A,A" else f"-{last.label}"
+            merged[name].append(DisplayRow(label, tuple(row.hands[0] for row in equal), cells))
     return merged
 
 
@@ -195,14 +198,6 @@ def counting_text(counting: CountingMethod, rules: Rules) -> str:
     if initial_count := counting.initial_count(rules.decks):
         text += f", starting at {count_text(initial_count)}"
     return text
-
-
-def tags_line(system: CountingSystem) -> str:
-    return (
-        f"Tags of the {system} count: {tags_by_card(system)}.\n"
-        f"Betting correlation {system.betting_correlation:.2f}, "
-        f"insurance correlation {system.insurance_correlation:.2f}."
-    )
 
 
 def _legend(rules: Rules) -> str:
@@ -267,11 +262,3 @@ def _display_text(cell: str) -> str:
     """
     text = cell.replace("U", "R").replace("u", "r")
     return text[: text.lower().index("p") + 1] if "p" in text.lower() else text
-
-
-def _merge_rows(rows: list[DisplayRow], last_in_section: DisplayRow) -> DisplayRow:
-    first, last = rows[0], rows[-1]
-    label = first.label
-    if len(rows) > 1:
-        label += "+" if last is last_in_section and last.label != "A,A" else f"-{last.label}"
-    return DisplayRow(label, tuple(row.hands[0] for row in rows), first.cells)

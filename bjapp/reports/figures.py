@@ -95,14 +95,14 @@ def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
         error = max(result.stderr * pace, 0.01)  # a smaller error would show as 0
         return f"{money.hourly(result.mean, signed=True)} ± {error:,.2f}"
 
-    rows = [
+    return [
         [f"Won per hour ({pace:,} rounds)", *map(winnings, results)],
         ["Std. deviation per hour", *(f"{r.stdev * math.sqrt(pace):,.1f}" for r in results)],
         ["N0 (hours)", *(f"{r.n0 / pace:,.0f}" if r.mean > 0 else "never" for r in results)],
         ["Rounds played", *(f"{r.played_share:.1%}" for r in results)],
         [f"Risk of ruin from {bankroll:,}", *(f"{r.risk_of_ruin(bankroll):.1%}" for r in results)],
+        *_risk_rows(results, money.risk),
     ]
-    return rows + _risk_rows(results, money)
 
 
 def trip_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
@@ -147,17 +147,16 @@ def system_text(system: BettingSystem) -> str:
     )
 
 
-def _risk_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
+def _risk_rows(results: Sequence[Evaluation], risk: float | None) -> _Rows:
     """Return the row that `--risk` asks for, if it does."""
-    if not money.risk:
+    if not risk:
         return []
-    needed = (_bankroll_text(r, money.risk) for r in results)
-    return [[f"Bankroll for {100 * money.risk:.3g}% risk", *needed]]
+    return [[f"Bankroll for {100 * risk:.3g}% risk", *(_bankroll_text(r, risk) for r in results)]]
 
 
 def sweep_table(results: Sequence[Evaluation], money: MoneyOptions) -> _Table:
     swept = swept_rule_names(results)
-    risks = _risk_rows(results, money)
+    risks = _risk_rows(results, money.risk)
     if money.hours:
         trips = [r.trip(money.bankroll, **vars(money.system)) for r in results]
         risks.append([f"Ruin in {money.hours:g} hours", *(f"{t.ruin:.1%}" for t in trips)])
@@ -250,9 +249,12 @@ def regret_text(result: Evaluation) -> str:
     return f"{result.regret:.{decimals}%} ± {error}"
 
 
-def method_text(result: Evaluation) -> str:
-    luck = "include" if result.raw else "are free of"
-    return f"Means {luck} the cards' luck; ± is one standard error."
+def method_text(results: Sequence[Evaluation]) -> str:
+    """Say how the means were measured, what trained the agents, and which saw more than a task."""
+    luck = "include" if results[0].raw else "are free of"
+    text = f"Means {luck} the cards' luck; ± is one standard error.{rewards_text(results)}"
+    names = ", ".join(result.agent for result in results if result.privileged)
+    return f"{text} {names} observed more than the task shows." if names else text
 
 
 def played_tables(result: Evaluation) -> tuple[Rules, ...]:
@@ -267,12 +269,6 @@ def rules_text(result: Evaluation) -> str:
         listed = "".join(f"\n{n}. {describe_rules(rules)}." for n, rules in enumerate(tables, 1))
         return f"{task}Its held-out tables, with as many shoes of each:{listed}"
     return f"{task}Rules: {describe_rules(tables[0])}."
-
-
-def privileged_text(results: Sequence[Evaluation]) -> str:
-    """Return a sentence on any agents that saw more than the task shows, after a space, or ""."""
-    names = ", ".join(result.agent for result in results if result.privileged)
-    return names and f" {names} observed more than the task shows."
 
 
 def rewards_text(results: Sequence[Evaluation]) -> str:
@@ -300,11 +296,8 @@ def verdict_text(trained: Evaluation, counter: Evaluation, advisor: Evaluation) 
 
 def other_players_text(result: Evaluation) -> str:
     """Return a sentence on the other players, with a leading space, or "" if there are none."""
-    if not result.others:
-        return ""
-    if result.others == 1:
-        return " With one other player."
-    return f" With {result.others} other players."
+    players = "one other player" if result.others == 1 else f"{result.others} other players"
+    return f" With {players}." if result.others else ""
 
 
 def off_the_top_text(*tables: Rules) -> str:

@@ -4,6 +4,7 @@ A report is one self-contained file, rendered from page.html with Matplotlib's p
 """
 
 import base64
+import contextlib
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,7 +28,6 @@ from bjapp.reports.figures import MoneyOptions
 from bjenv.game.money import format_bets
 from bjenv.game.rules import describe_rules
 
-_DEFAULT_MONEY = MoneyOptions()
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^vPX"
 _SAMPLE_PATHS = 20  # the number of single bankroll paths drawn over the percentile bands
@@ -36,7 +36,7 @@ _SAMPLE_PATHS = 20  # the number of single bankroll paths drawn over the percent
 def write_report(
     path: Path,
     runs: Sequence[tuple[Sequence[Agent], Sequence[Evaluation]]],
-    money: MoneyOptions = _DEFAULT_MONEY,
+    money: MoneyOptions,
     advisor_gaps: Mapping[int, AdvisorGap] = {},
     verdict: str = "",
 ) -> None:
@@ -52,9 +52,7 @@ def write_report(
         "rules": figures.rules_text(first),
         "bets": format_bets(first.bets),
         "verdict": verdict,
-        "method": f"{figures.other_players_text(first)} {figures.method_text(first)}"
-        + figures.rewards_text(results)
-        + figures.privileged_text(results),
+        "method": f"{figures.other_players_text(first)} {figures.method_text(results)}",
         "system": figures.system_text(money.system),
         "off_the_top": figures.off_the_top_text(*tables),
         "card_rules": describe_rules(tables[0]) if len(tables) > 1 else None,
@@ -68,6 +66,10 @@ def write_report(
     else:
         # A learning curve is measured at the training tables, which are not the held-out ones.
         baseline = results[-1] if len(tables) == 1 else None
+        cards = []
+        for agent in policies:
+            with contextlib.suppress(NeedsHistoryError):
+                cards.append(charts.strategy_card(agent))
         context |= {
             "results": results,
             "comparison": figures.comparison_rows(results, money, first.agent),
@@ -90,19 +92,12 @@ def write_report(
             "has_trips": trip_model(first) is not None,
             "trip_table": money.hours and figures.trip_table(results, money),
             "bankroll": money.bankroll,
-            "cards": [card for card in map(_strategy_card, policies) if card],
+            "cards": cards,
             "up_names": charts.UP_NAMES,
         }
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     write_atomically(path, template.render(context).encode(errors="replace"))
-
-
-def _strategy_card(agent: Agent) -> charts.StrategyCard | None:
-    try:
-        return charts.strategy_card(agent)
-    except NeedsHistoryError:
-        return None
 
 
 def _plot_by_true_count(results: Sequence[Evaluation]) -> str:
@@ -120,8 +115,7 @@ def _plot_by_true_count(results: Sequence[Evaluation]) -> str:
     for axes, ylabel in ((edge_axes, "Edge (% of the bet)"), (bet_axes, "Average bet")):
         axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _add_legend(edge_axes)
-    return _to_data_url(figure)
+    return _to_data_url(figure, legend_on=edge_axes)
 
 
 def _plot_bankrolls(results: Sequence[Evaluation], money: MoneyOptions) -> str:
@@ -162,8 +156,7 @@ def _plot_learning_curve(curve: Sequence[CurvePoint], baseline: Evaluation | Non
     full_axes.set(xscale="log", title="The whole run")
     late_axes.set(title="The later stages")
     late_axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _add_legend(full_axes)
-    return _to_data_url(figure)
+    return _to_data_url(figure, legend_on=full_axes)
 
 
 def _plot_sweep(results: Sequence[Evaluation]) -> str:
@@ -184,8 +177,7 @@ def _plot_sweep(results: Sequence[Evaluation]) -> str:
         score_axes.errorbar(x, [r.score for r in line], [r.score_stderr for r in line], **style)
     return_axes.set(xlabel=x_rule, ylabel="Flat-bet return (%)")
     score_axes.set(xlabel=x_rule, ylabel="SCORE")
-    _add_legend(score_axes)
-    return _to_data_url(figure)
+    return _to_data_url(figure, legend_on=score_axes)
 
 
 def _new_figure(columns: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -206,17 +198,15 @@ def _line_style(index: int, label: str) -> dict[str, Any]:
     return {"color": _COLOURS[colour_index], "marker": marker, "markersize": 4, "label": label}
 
 
-def _add_legend(axes: Axes) -> None:
-    axes.legend(frameon=False, fontsize="small")
-
-
 def _escape_label(text: str) -> str:
     """Stop Matplotlib from reading $...$ as mathematics, or hiding a label that starts with _."""
     escaped = text.replace("$", r"\$")
     return f" {escaped}" if text.startswith("_") else escaped
 
 
-def _to_data_url(figure: Figure) -> str:
+def _to_data_url(figure: Figure, legend_on: Axes | None = None) -> str:
+    if legend_on:
+        legend_on.legend(frameon=False, fontsize="small")
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

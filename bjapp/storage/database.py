@@ -172,21 +172,15 @@ class Database:
             raise self._error(_DAMAGED.format("it fails SQLite's own check"))
 
     def _check_tables(self) -> None:
+        """Check that every value has its column's type."""
         for table in _TABLES:
-            if self.query(
-                f"SELECT 1 FROM {table} WHERE NOT ({self._validity_condition(table)}) LIMIT 1"
-            ):
+            is_valid = " AND ".join(
+                (_TIME_CHECK if name == "time" else _TYPE_CHECKS[kind]).format(f'"{name}"')
+                for name, kind in self.query("SELECT name, type FROM pragma_table_info(?)", table)
+                if kind in _TYPE_CHECKS and name.isidentifier()
+            )
+            if self.query(f"SELECT 1 FROM {table} WHERE NOT ({is_valid}) LIMIT 1"):
                 raise self._error(_DAMAGED.format(f"{table} holds a value of the wrong kind"))
-
-    def _validity_condition(self, table: str) -> str:
-        """Return an SQL condition that holds for a row whose values have their columns' types."""
-        columns = self.query("SELECT name, type FROM pragma_table_info(?)", table)
-        conditions = (
-            (_TIME_CHECK if name == "time" else _TYPE_CHECKS[kind]).format(f'"{name}"')
-            for name, kind in columns
-            if kind in _TYPE_CHECKS and name.isidentifier()
-        )
-        return " AND ".join(conditions)
 
     def _prepare_to_write(self) -> None:
         # This merges any write-ahead log into the file. That fails while another program has the

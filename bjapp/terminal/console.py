@@ -62,7 +62,7 @@ def new_console(stderr: bool = False) -> Console:
     return console
 
 
-def table(headings: list[str], rows: list[list[str]]) -> Table:
+def table(headings: list[str], rows: Sequence[Sequence[str]]) -> Table:
     """Return a table with its first column aligned left and the others aligned right."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for i, heading in enumerate(headings):

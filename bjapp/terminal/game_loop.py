@@ -114,16 +114,13 @@ class TerminalGame:
             self._manual_bettors.discard(seat)
         return accepted
 
-    def _ask_count(self, seat: Seat) -> None:
-        prompt = _Prompt(Text(f"{self._name_prefix(seat)}What is the running count?"), "skip")
-        answer = self._ask(seat, lambda _: prompt, lambda r: parsing.ratio(r) if r else None)
-        self.notes.append(Text(self.game.answer_quiz(seat, answer), INFO))
-
     def _ask_bet(self, index: int, seat: Seat) -> None:
         game = self.game
         asks_to_continue = game.rounds > 0 and len(self.people) == 1
         if seat.quiz_due:
-            self._ask_count(seat)
+            quiz = _Prompt(Text(f"{self._name_prefix(seat)}What is the running count?"), "skip")
+            answer = self._ask(seat, lambda _: quiz, lambda r: parsing.ratio(r) if r else None)
+            self.notes.append(Text(game.answer_quiz(seat, answer), INFO))
 
         def make_prompt(explain: bool) -> _Prompt:
             lines = []
@@ -204,7 +201,9 @@ class TerminalGame:
                     self.console.print(part)
             else:
                 self._draw(seat, prompt.lines)
-            suffix = _prompt_suffix("back" if shows_page else prompt.default)
+            default = "back" if shows_page else prompt.default
+            enter = f"Enter = {default} " if default else ""
+            suffix = Text.assemble(("  ? help  q quit  ", DIM), enter, "> ")
             line = console.ask(self.console, prompt.text + suffix)
             result = _CommandResult()
             if shows_page and not line:
@@ -292,11 +291,6 @@ class TerminalGame:
 
     def _name_prefix(self, seat: Seat) -> str:
         return f"{seat.name}: " if len(self.people) > 1 else ""
-
-
-def _prompt_suffix(default: str | None) -> Text:
-    enter = f"Enter = {default} " if default else ""
-    return Text.assemble(("  ? help  q quit  ", DIM), enter, "> ")
 
 
 def _run_command(game: Game, seat: Seat, line: str, width: int) -> _CommandResult | None:

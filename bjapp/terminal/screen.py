@@ -20,7 +20,7 @@ from bjapp.game.wording import capitalize, chips_text
 from bjapp.reports.charts import level_chart
 from bjapp.storage.stats import share_text
 from bjapp.terminal import drawing
-from bjenv import HandView, PlayerView, TableView
+from bjenv import HandView, TableView
 from bjenv.game.rules import describe_rules
 
 ACCENT = "bold yellow"
@@ -148,8 +148,7 @@ def review_lines(seat: Seat, chips: str) -> list[Text]:
     if review.rounds:
         result = f"  Result {chips_text(review.result, signed=True)}"
         if not (seat.bot or seat.coaching.beginner):
-            luck = float(review.result) - review.skill
-            result += f" = skill {_signed(review.skill)} and luck {_signed(luck)}"
+            result += f" = skill {_signed(review.skill)} and luck {_signed(review.luck)}"
         lines.append(Text(result))
     if review.accuracy is not None:
         correct = f"{review.decisions - review.mistakes:,} of {review.decisions:,} decisions"
@@ -170,12 +169,10 @@ def _title_line(game: Game, viewer: Seat, width: int) -> Text:
     filled = round(_SHOE_BAR_WIDTH * shoe.left / shoe.size)
     right = Text.assemble(("█" * filled, "cyan"), ("░" * (_SHOE_BAR_WIDTH - filled), DIM))
     right.append(f" {shoe.left} cards")
-    hint_agent = game.coach.hint_agent(viewer.coaching)
-    parts = [game.rules.preset or "own rules", f"advice: {hint_agent.name}"]
+    adviser, level = game.coach.hint_agent(viewer.coaching).name, viewer.coaching.level_name
+    parts = [game.rules.preset or "own rules", f"advice: {adviser}", f"level: {level}"]
     if viewer.coaching.beginner:
         parts = ["beginner"]
-    else:
-        parts.append(f"level: {viewer.coaching.level_name}")
     title = "Practice" if game.table_settings.practice else "Blackjack"
     left = Text.assemble((title, "bold"), " · " + " · ".join(parts))
     left.truncate(width - right.cell_len - 2, overflow="ellipsis", pad=True)
@@ -219,7 +216,7 @@ def _single_seat_lines(game: Game, view: TableView, width: int, beginner: bool) 
     hand_width = min(width // len(player.hands), _MAX_HAND_WIDTH)
     blocks = []
     for i, hand in enumerate(player.hands):
-        label = _hand_label(hand, _is_active(view, 0, i), hand_width, beginner)
+        label = _hand_label(hand, view.turn == 0 and view.active_hand == i, hand_width, beginner)
         blocks.append([*drawing.draw_cards(hand.cards, hand_width - 1), label])
     hands = drawing.side_by_side(blocks, [hand_width] * len(blocks))
     return [*_dealer_lines(view, width, beginner), status, *hands]
@@ -254,13 +251,16 @@ def _seat_line(game: Game, view: TableView, index: int, width: int, beginner: bo
     stake.align("right", max(stake.cell_len + 1, 10))
     chips = f" {chips_text(game.chips(index)):>8}"
     prefix = Text.assemble(("▶ " if has_turn else "  ", ACCENT), name, chips, stake, "  ")
+    insurance = f"  insured {chips_text(player.insurance)}" if player.insurance else ""
+    if insurance and not player.staked:
+        insurance = f"  insurance {chips_text(wording.insurance_won(player), signed=True)}"
     for show_cards, label_width in _SEAT_LAYOUTS:
         hands = []
         for i, hand in enumerate(player.hands):
             cards = drawing.inline_cards(hand.cards) + " " if show_cards else ""
-            is_active = len(player.hands) > 1 and _is_active(view, index, i)
+            is_active = len(player.hands) > 1 and has_turn and view.active_hand == i
             hands.append(Text.assemble(cards, _hand_label(hand, is_active, label_width, beginner)))
-        line = Text.assemble(prefix, Text(" | ").join(hands), (_insurance_text(player), DIM))
+        line = Text.assemble(prefix, Text(" | ").join(hands), (insurance, DIM))
         if line.cell_len <= width:
             break
     return line
@@ -305,22 +305,10 @@ def _hand_label(hand: HandView, is_active: bool, width: int, beginner: bool) -> 
     return text
 
 
-def _insurance_text(player: PlayerView) -> str:
-    if not player.insurance:
-        return ""
-    if player.staked:
-        return f"  insured {chips_text(player.insurance)}"
-    return f"  insurance {chips_text(wording.insurance_won(player), signed=True)}"
-
-
 def _suggestion_lines(agent_name: str, action: str, reason: str, beginner: bool) -> list[Text]:
     name = "The coach" if beginner else agent_name
     suggestion = Text.assemble(f"{name} suggests: ", (action, GOOD))
     return [suggestion, Text(f"{capitalize(reason)}.", INFO)]
-
-
-def _is_active(view: TableView, seat_index: int, hand_index: int) -> bool:
-    return view.turn == seat_index and view.active_hand == hand_index
 
 
 def _signed(chips: float) -> str:

@@ -17,7 +17,7 @@ from bjapp.game.preferences import load_custom_strategy, save_preferences
 from bjapp.storage import stats
 from bjapp.storage.store import Store
 from bjapp.web import messages
-from bjapp.web.lobby import Lobby
+from bjapp.web.lobby import Lobby, build_coach
 from bjapp.web.room import ActiveDrill, Room, Tab, Visitor
 from bjenv import Rules, checks, parsing
 from bjenv.checks import InputError
@@ -63,7 +63,7 @@ class _MessageHandler:
         return self.visitor.room
 
     async def dispatch(self, message: messages.Message) -> None:
-        visitor = self.visitor
+        visitor, queue = self.visitor, self.lobby.write_queue
         match message:
             case messages.PlaceBet():
                 self.room.bet(visitor, message.amount, message.step)
@@ -80,9 +80,14 @@ class _MessageHandler:
             case messages.LoadStrategy():
                 await self._load_strategy(message.files)
             case messages.Answer(type="quiz"):
-                self._answer_quiz(message.answer)
+                if not visitor.seat.quiz_due:
+                    raise InputError("the coach has not asked for the count")
+                answer = parsing.ratio(message.answer) if message.answer.strip() else None
+                visitor.notify(self.room.game.answer_quiz(visitor.seat, answer))
             case messages.SetName():
-                await self._set_name(player_name(message.name))
+                name = player_name(message.name)
+                await queue.run(lambda store: store.rename(visitor.profile_id, name))
+                visitor.seat.name = name
             case messages.Command(type="links"):
                 await self._list_links()
             case messages.ReplaceLink():
@@ -96,15 +101,22 @@ class _MessageHandler:
             case messages.FreeSeat():
                 self._free_seat(message.name)
             case messages.Command(type="leave"):
-                await self._leave()
+                old_code = self.room.code
+                await self.lobby.open_room(visitor, visitor.rules)
+                visitor.return_table = old_code
+                visitor.notify("You have left the table, and this one is your own.")
             case messages.Command(type="go_back"):
                 self.lobby.join(visitor, visitor.return_table)
             case messages.Command(type="history"):
-                visitor.history = await self.lobby.write_queue.run(self._read_history)
+                visitor.history = await queue.run(self._read_history)
             case messages.AskDrill():
                 await self._ask_drill(message)
             case messages.Answer(type="answer"):
-                self._answer_drill(message.answer)
+                active = visitor.current_drill()
+                if not active or active.result:
+                    raise InputError("no question is open")
+                seconds = time.monotonic() - active.asked_at
+                active.result = active.drill.grade(active.question, message.answer, seconds)
 
     def _set_coaching(self, message: messages.SetCoaching) -> None:
         coaching = self.visitor.seat.coaching
@@ -133,17 +145,6 @@ class _MessageHandler:
         if "level" in changes:
             self.visitor.notify(*game.notes_on_strategy(seat))
 
-    def _answer_quiz(self, text: str) -> None:
-        seat = self.visitor.seat
-        if not seat.quiz_due:
-            raise InputError("the coach has not asked for the count")
-        answer = parsing.ratio(text) if text.strip() else None
-        self.visitor.notify(self.room.game.answer_quiz(seat, answer))
-
-    async def _set_name(self, name: str) -> None:
-        await self.lobby.write_queue.run(lambda store: store.rename(self.visitor.profile_id, name))
-        self.visitor.seat.name = name
-
     async def _list_links(self) -> None:
         self._check_is_host()
         self.tab.profiles = await self.lobby.write_queue.run(Store.profiles)
@@ -151,7 +152,7 @@ class _MessageHandler:
     async def _set_rules(self, message: messages.SetRules) -> None:
         self._check_can_change_table()
         rules = rules_input.from_form(message.preset, message.changes)
-        coach = await self.lobby.get_coach(rules)
+        coach = await asyncio.to_thread(build_coach, self.lobby.options.coach, rules)
         self._check_can_change_table()
 
         old_game = self.room.game
@@ -202,12 +203,6 @@ class _MessageHandler:
         else:
             room.game.sit(index, None)
 
-    async def _leave(self) -> None:
-        old_code = self.room.code
-        await self.lobby.open_room(self.visitor, self.visitor.rules)
-        self.visitor.return_table = old_code
-        self.visitor.notify("You have left the table, and this one is your own.")
-
     def _read_history(self, store: Store) -> dict[str, Any]:
         (profile,) = store.profiles("id = ?", self.visitor.profile_id)
         return stats.summary(store, profile) | {"path": stats.cumulative_results(store, profile)}
@@ -227,13 +222,6 @@ class _MessageHandler:
             drill = Drill(kind, coach, visitor.seat.coaching, queue, visitor.profile_id, seed)
         drill.set_pace(message.cards, message.speed)
         visitor.active_drill = ActiveDrill(drill, drill.next_question(priorities), time.monotonic())
-
-    def _answer_drill(self, answer: str) -> None:
-        active = self.visitor.current_drill()
-        if not active or active.result:
-            raise InputError("no question is open")
-        seconds = time.monotonic() - active.asked_at
-        active.result = active.drill.grade(active.question, answer, seconds)
 
     def _check_is_host(self) -> None:
         if not self.tab.is_host:

@@ -98,7 +98,7 @@ class Lobby:
 
     async def open_room(self, visitor: Visitor, rules: Rules) -> Room:
         """Seat a visitor and the default agents at a new table."""
-        coach = await self.get_coach(rules)
+        coach = await asyncio.to_thread(build_coach, self.options.coach, rules)
         if len(self.rooms) >= self.limits.max_tables:
             self.clear_idle()
         if len(self.rooms) >= self.limits.max_tables:
@@ -112,10 +112,6 @@ class Lobby:
                 game.sit(room.find_empty_seat(), Seat(name, bot=bot))
         self.rooms[room.code] = room
         return room
-
-    async def get_coach(self, rules: Rules) -> Coach:
-        """Return the coach for these rules. A new one is slow to build, so that uses a thread."""
-        return await asyncio.to_thread(_build_coach, self.options.coach, rules)
 
     def table_settings_for(self, seat: Seat) -> TableSettings:
         """Return the settings of a table that this player sets up, with room for their ramp."""
@@ -201,13 +197,12 @@ def precompute_bet_ramps(coach: Coach, bots: Iterable[Agent] = ()) -> None:
 
 
 @functools.lru_cache(maxsize=32)
-def _build_coach(default: Coach, rules: Rules) -> Coach:
-    """Return a coach for any rules. It keeps the agent of `--agent`, if that can play them."""
+def build_coach(default: Coach, rules: Rules) -> Coach:
+    """Return a coach for any rules, with the agent of `--agent` if it can play them. It is slow."""
     if rules == default.rules:
         return default
-    coach = Coach(
-        rules, default.count, default.chosen_agent and agent_at_rules(default.chosen_agent, rules)
-    )
+    agent = default.chosen_agent and agent_at_rules(default.chosen_agent, rules)
+    coach = Coach(rules, default.count, agent)
     warm_up(coach)
     precompute_bet_ramps(coach)
     return coach

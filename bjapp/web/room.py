@@ -175,8 +175,8 @@ class Room:
 
     def join(self, visitor: Visitor) -> None:
         """Seat a visitor, who leaves any other table only if this one has a seat."""
-        if visitor.room:
-            visitor.room.check_can_leave(visitor)
+        if visitor.room and visitor.room.has_hands(visitor):
+            raise InputError("finish the round at this table first")
         index = self.find_empty_seat()
         if visitor.room:
             visitor.room.leave(visitor)
@@ -197,12 +197,8 @@ class Room:
         is_watching = visitor.seat.watching if self._is_betting else visitor.watches_round
         return visitor.away or is_watching or self._is_broke(visitor)
 
-    def check_can_leave(self, visitor: Visitor) -> None:
-        if self.has_hands(visitor):
-            raise InputError("finish the round at this table first")
-
     def leave(self, visitor: Visitor) -> None:
-        self.check_can_leave(visitor)
+        """Free the seat of a visitor who has no hands in play."""
         self._remove(visitor)
         self.update()
 
@@ -231,9 +227,8 @@ class Room:
         self.game.play(move)
 
     def awaited_visitors(self) -> list[Visitor]:
-        game = self.game
-        if game.view.phase != "bet":
-            return [visitor for visitor in self.visitors if visitor.seat is game.seat_to_move]
+        if not self._is_betting:
+            return [visitor for visitor in self.visitors if visitor.seat is self.game.seat_to_move]
         return [
             visitor
             for visitor in self._present_visitors()

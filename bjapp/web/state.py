@@ -49,6 +49,8 @@ def build_state(
     seat = visitor.seat
     drill = visitor.current_drill()
     deadline = None if room.is_sitting_out(visitor) else room.deadline
+    # Only the chart of perfect play depends on the shoe, so the others can stay in the cache.
+    charted_shoe = game.view.shoe.unseen if seat.coaching.level == "perfect" else ()
     return {
         "menu": _MENU,
         "setup": {
@@ -74,7 +76,7 @@ def build_state(
         "coaching": _coaching(lobby, game, seat),
         "count": _count(game, seat),
         "advice": _advice(game, seat),
-        "chart": _chart(game, seat),
+        "chart": _chart(game.coach, seat.coaching, charted_shoe),
         "review": _review(game, seat),
         "history": _history(visitor.history, game, seat) if visitor.history else None,
         "drill": _drill(drill) if drill else None,
@@ -260,14 +262,8 @@ def _advice(game: Game, seat: Seat) -> schema.AdviceJson | None:
     }
 
 
-def _chart(game: Game, seat: Seat) -> schema.ChartJson:
-    # Only the chart of perfect play depends on the shoe, so the others can stay in the cache.
-    unseen = game.view.shoe.unseen if seat.coaching.level == "perfect" else ()
-    return _cached_chart(game.coach, seat.coaching, unseen)
-
-
 @functools.lru_cache(maxsize=256)
-def _cached_chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> schema.ChartJson:
+def _chart(coach: Coach, coaching: Coaching, unseen: tuple[int, ...]) -> schema.ChartJson:
     chart = charts.level_chart(coach, coaching, unseen)
     return {
         "title": chart.title,
