@@ -85,7 +85,6 @@ def output_file(
 
 
 def flag_name(name: str) -> str:
-    """Return the flag for a rule or a hyperparameter, such as `--hit-soft-17`."""
     return "--" + name.replace("_", "-")
 
 

@@ -97,7 +97,6 @@ def _rules_or_any(arguments: Namespace) -> Rules | str | None:
 
 
 def _evaluate_and_report(training: agents.Training, task: str | None, workers: int | None) -> None:
-    """Evaluate the trained agent beside basic strategy, give the verdict and write the report."""
     loaded, game = load_agents([training.agent, "basic", "hilo", "advisor"], task=task)
     players, rivals = loaded[:2], loaded[2:]
     rounds = min(max(training.curve[-1].rounds, 100_000), training.agent.default_rounds)

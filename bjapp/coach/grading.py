@@ -55,11 +55,7 @@ class Hint(Decision):
         return self.right_move if self.overruled else self.suggestion
 
     def is_mistake(self, move: str, was_suggested: bool) -> bool:
-        """Return whether the move is a mistake.
-
-        A strategy file must be followed exactly. At a built-in level, any move that is nearly as
-        good as the reference agent's, or better, is right too.
-        """
+        """A strategy file allows only its move. A built-in level allows any nearly as good."""
         if self.coaching.strategy_file:
             return move != self.right_move
         tolerance = _SUGGESTION_TOLERANCE if was_suggested else NEGLIGIBLE_COST

@@ -180,7 +180,6 @@ class Game:
         return self.coach.counting_helps and any(each.coaching.hide_count for each in viewers)
 
     def shown_coaching(self, seat: Seat) -> Coaching:
-        """Return a player's coaching, with `hide_count` as `hides_count` gives it."""
         return dataclasses.replace(seat.coaching, hide_count=self.hides_count(seat))
 
     def feedback(self, seat: Seat) -> list[Grade]:

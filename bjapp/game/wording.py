@@ -47,7 +47,6 @@ def capitalize(text: str) -> str:
 
 
 def how_to_play(rules: Rules) -> list[str]:
-    """Return the aim, the card values and the dealer's rule, in words that a beginner knows."""
     dealer = "The dealer plays after you, and must take cards up to 17 or more."
     if rule_queries.dealer_hits_soft_17(rules):
         dealer += " On a 17 with an ace as 11, the dealer takes another."

@@ -87,7 +87,6 @@ def comparison_rows(results: Sequence[Evaluation], money: MoneyOptions, baseline
 
 
 def money_rows(results: Sequence[Evaluation], money: MoneyOptions) -> _Rows:
-    """Return the rows of `comparison_rows` that give hourly figures and the risk of ruin."""
     pace = money.rounds_per_hour
     bankroll = money.bankroll
 
@@ -204,7 +203,6 @@ def costliest_moves_table(gap: AdvisorGap, money: MoneyOptions) -> _Table:
 
 
 def advisor_gap_dict(result: Evaluation, gap: AdvisorGap, money: MoneyOptions) -> dict[str, Any]:
-    """Return the gap to the advisor in the form that `evaluate --json` prints."""
     pace = money.rounds_per_hour
     return {
         "advisor_per_hour": gap.advisor_mean * pace,
@@ -281,7 +279,6 @@ def rewards_text(results: Sequence[Evaluation]) -> str:
 
 
 def verdict_text(trained: Evaluation, counter: Evaluation, advisor: Evaluation) -> str:
-    """Return a sentence that compares a newly trained agent with `hilo` and the advisor."""
 
     def outcome(result: Evaluation) -> str:
         amount = _with_error(100 * abs(result.mean), 100 * result.stderr, 2).removeprefix("+")
@@ -301,7 +298,6 @@ def other_players_text(result: Evaluation) -> str:
 
 
 def off_the_top_text(*tables: Rules) -> str:
-    """Return a sentence that gives each table's exact edge in the first round after a shuffle."""
     edges = ", ".join(f"{edge_off_the_top(rules):+.3%}" for rules in tables)
     return f"Exact edge off the top, with best play: {edges}."
 

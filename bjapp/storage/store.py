@@ -128,8 +128,7 @@ class Store(Database):
     def claim(self, profile: int) -> int:
         """Keep a profile from other games until this one ends. Call this inside `transaction`.
 
-        Returns:
-            The chips that were at stake when an earlier game ended in mid-round.
+        Return the chips that were at stake when an earlier game ended in mid-round.
         """
         of_other_games = "FROM stakes WHERE profile_id = ? AND game != ?"
         stakes = self.query(f"SELECT game, chips {of_other_games}", profile, self._game_id)

@@ -63,7 +63,6 @@ def new_console(stderr: bool = False) -> Console:
 
 
 def table(headings: list[str], rows: Sequence[Sequence[str]]) -> Table:
-    """Return a table with its first column aligned left and the others aligned right."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for i, heading in enumerate(headings):
         grid.add_column(heading, justify="right" if i else "left", overflow="fold")

@@ -119,7 +119,6 @@ class Visitor:
         return self.active_drill
 
     def notify(self, *notices: str) -> None:
-        """Add notices, keeping only the latest few and no duplicates."""
         self.notices = list(dict.fromkeys([*self.notices, *notices]))[-_MAX_NOTICES:]
 
     def refresh_tabs(self) -> None:
@@ -303,7 +302,6 @@ class Room:
         return self.game.chips(self.seat_index(visitor)) < self.game.table.min_bet
 
     def _is_ready(self, visitor: Visitor) -> bool:
-        """Return whether the visitor has bet, or has chosen to watch the round."""
         return visitor.seat.watching or bool(self.game.view.players[self.seat_index(visitor)].bet)
 
     def _can_deal(self) -> bool:

@@ -271,7 +271,6 @@ class _TokenBucket:
         self._updated_at = time.monotonic()
 
     def take(self) -> None:
-        """Take the token for one message, or raise an `InputError` if there is none."""
         now = time.monotonic()
         self._tokens = min(self._tokens + (now - self._updated_at) * self._rate, self._capacity)
         self._updated_at = now
