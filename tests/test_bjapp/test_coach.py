@@ -48,7 +48,7 @@ def test_each_level_has_its_own_right_move(count):
     assert re.match(r"the index is to stand from .*true count is \+", counter.reasons["stand"])
     hidden = game.coach.hint(game.view, Coaching(hide_count=True))
     assert not re.search("count|poor|rich", hidden.reasons["stand"])
-    assert basic.bust == pytest.approx((6 + 8 * 3 + 30) / 95)
+    assert basic.analysis.bust == pytest.approx((6 + 8 * 3 + 30) / 95)
     values = perfect.values
     assert grade_move(perfect, "hit").cost == pytest.approx(100 * (values["stand"] - values["hit"]))
     assert not grade_move(basic, "stand").mistake  # Better play is not a mistake.
