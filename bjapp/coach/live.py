@@ -75,6 +75,8 @@ class LiveGame:
     def _dealt(self, card: Card) -> Self:
         if not self.hand or self.legal == ("stand",):
             raise InputError("no hand can take a card; for the dealer's, type seen and the cards")
+        if self.legal and "hit" not in self.legal:  # split aces
+            raise InputError(f"this hand can only {' or '.join(self.legal)}")
         hands = ((*self.hand, card), *self.open_hands[1:])
         game = replace(self.seeing([card]), open_hands=hands, is_doubled=False)
         return game._next_hand() if self.is_doubled or len(game.legal) < 2 else game

@@ -94,6 +94,13 @@ def test_a_bad_line_is_refused_and_changes_nothing(bjenv, line, cause):
     assert "49 cards unseen\nNext bet" in undone
 
 
+def test_split_aces_that_may_be_split_again_take_no_card(bjenv):
+    lines = ["AA 6", "split", "+A", "+5", "split"]
+    shown = replies(bjenv, lines, "--agent", "basic", "--resplit-aces")[1:]
+    assert "can only stand or split. Nothing has changed" in shown[3]
+    assert "Hand 1 of 3" in shown[4]
+
+
 def test_a_split_an_undo_and_a_shuffle(bjenv):
     lines = [
         "undo",
