@@ -27,7 +27,7 @@ import numpy as np
 import agents
 from agents.strategy.hilo_indexes import hilo_strategy
 from bjenv import Rules, action_values, solver
-from bjenv.wrappers import Tabular
+from bjenv.wrappers import Tabular, Text
 
 REPEATS = 9
 ENV, TEXTBOOK, TRANSFER = "bjenv/Blackjack-v1", "bjenv/Textbook-v0", "bjenv/Transfer-v0"
@@ -61,6 +61,20 @@ def single_env(env: gym.Env[Any, Any], steps: int) -> Trial:
         for action in actions:
             if env.step(action)[2]:
                 env.reset()
+
+    return lambda: rate(steps, play)
+
+
+def text_env(steps: int = 10_000) -> Trial:
+    """Step the text wrapper with the first action that each observation offers."""
+    env = Text(gym.make(ENV))
+
+    def play() -> None:
+        text, _ = env.reset(seed=0)
+        for _ in range(steps):
+            text, _, terminated, _, _ = env.step(text.rpartition(": ")[2].partition(",")[0])
+            if terminated:
+                text, _ = env.reset()
 
     return lambda: rate(steps, play)
 
@@ -341,6 +355,7 @@ def start_yardstick() -> Trial:
 SPEEDS: dict[str, Callable[[], Trial]] = {
     "single env, steps": lambda: single_env(gym.make(ENV), 50_000),
     "Tabular, steps": lambda: single_env(Tabular(gym.make(ENV)), 20_000),
+    "Text, steps": text_env,
     "vector env of 4,096, real steps": lambda: vector_env(4096),
     "textbook env of 4,096, real steps": lambda: textbook_steps(gym.make_vec(TEXTBOOK, 4096)),
     **{

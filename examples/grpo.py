@@ -7,9 +7,7 @@ The rewards are exact: they come from the solver, and not from the results of ro
 """
 
 import argparse
-import math
 import time
-from collections import Counter
 from typing import Any
 
 import datasets
@@ -34,10 +32,13 @@ model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.flo
 model.get_input_embeddings().requires_grad_(False)
 tokenizer: Any = transformers.AutoTokenizer.from_pretrained(MODEL, padding_side="left")
 
-# A reply is two tokens, drawn only from the moves' names. Otherwise too few would be readable.
-words = ["stand", "hit", "double", "split", "insure", "decline", tokenizer.eos_token]
-allowed = {token for word in words for token in tokenizer.encode(word)}
-others = [token for token in range(len(tokenizer)) if token not in allowed]
+# A bias confines a reply to one token that names a move. The entropy bonus, without which the model
+# soon gives one answer to all, then spreads it over the moves and not over the whole vocabulary.
+bias = torch.full([len(tokenizer)], -1e4)
+for word in ("stand", "hit", "double", "split", " insure", " decline"):
+    (token,) = tokenizer.encode(word)
+    bias[token] = 0
+model.lm_head.bias = torch.nn.Parameter(bias, requires_grad=False)
 
 
 def shortened(chat: list[dict[str, str]]) -> list[dict[str, str]]:
@@ -52,16 +53,8 @@ def ask(chats: list[Any]) -> list[str]:
         list(map(shortened, chats)), add_generation_prompt=True, padding=True, return_tensors="pt"
     ).to(model.device)
     with torch.autocast(model.device.type, torch.bfloat16, args.bf16):
-        tokens = model.generate(**inputs, max_new_tokens=2, suppress_tokens=others)
-    new_tokens = tokens[:, inputs["input_ids"].shape[1] :]
-    return list(tokenizer.batch_decode(new_tokens, skip_special_tokens=True))
-
-
-def variety(completions: list[Any], **columns: Any) -> list[float]:
-    """Reward a reply that is rare in its group, or the model soon gives one answer to all."""
-    replies = [(i // GROUP_SIZE, each[-1]["content"]) for i, each in enumerate(completions)]
-    counts = Counter(replies)
-    return [-0.15 * math.log(counts[reply] / GROUP_SIZE) for reply in replies]
+        tokens = model.generate(**inputs, max_new_tokens=1)
+    return list(tokenizer.batch_decode(tokens[:, -1:]))
 
 
 # So short a run can learn only the clear decisions. Those for and against standing alternate.
@@ -76,15 +69,15 @@ config = trl.GRPOConfig(
     max_steps=args.steps,
     per_device_train_batch_size=PROMPTS_PER_STEP * GROUP_SIZE,
     num_generations=GROUP_SIZE,
-    max_completion_length=2,
-    generation_kwargs={"suppress_tokens": others},
-    temperature=3.0,
+    max_completion_length=1,
+    temperature=2.0,
+    entropy_coef=0.15,
     scale_rewards="none",  # so that a costly mistake counts for more
     shuffle_dataset=False,
     learning_rate=3e-5,
     lr_scheduler_type="warmup_stable_decay",
     lr_scheduler_kwargs={"num_decay_steps": args.steps // 4},
-    warmup_steps=args.steps // 24,
+    warmup_steps=args.steps // 12,
     activation_checkpointing=False,
     bf16=args.bf16,
     use_cpu=not torch.accelerator.is_available(),
@@ -93,8 +86,8 @@ config = trl.GRPOConfig(
     seed=args.seed,
 )
 dataset = datasets.Dataset.from_list([row | {"prompt": shortened(row["prompt"])} for row in rows])
-trl.GRPOTrainer(model, [agents.text.reward, variety], config, dataset, None, tokenizer).train()
-model.eval().save_pretrained(args.out)
+trl.GRPOTrainer(model, agents.text.reward, config, dataset, None, tokenizer).train()
+model.eval().save_pretrained(args.out)  # to use it, set the bias again and shorten the prompts
 
 tuned = agents.text.policy(ask, observe="hand")
 print_score("After", tuned)
