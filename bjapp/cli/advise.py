@@ -22,7 +22,7 @@ from bjenv.checks import InputError
 from bjenv.game.cards import hand_total, parse_card
 from bjenv.game.counting import HI_LO
 from bjenv.game.rules import describe_rules
-from bjenv.game.shoes import shuffles_every_round
+from bjenv.game.shoes import cut_card, shuffles_every_round
 from bjenv.game.situation import full_shoe
 
 _GOOD = "bold green"
@@ -109,6 +109,8 @@ class _Adviser:
             lines.append(Text.assemble(label, (bet, _GOOD), edge))
             if game.up and not may_be_over:
                 lines.append(Text("Before you bet, type seen and the dealer's other cards.", "dim"))
+            if len(game.seen) >= cut_card(game.rules) and not shuffles_every_round(game.rules):
+                lines.append(Text("The cut card is due: type shuffle if the dealer does.", "dim"))
         return lines
 
 

@@ -69,7 +69,7 @@ def test_the_terminal(bjenv, tmp_path, monkeypatch, hand, level):
     monkeypatch.setattr("bjapp.game.game._QUIZ_PROBABILITY", 0)
     (tmp_path / "s.toml").write_text(STRATEGY)
     assert screens(LOW, "--hide-count") == screens(HIGH, "--hide-count")
-    assert "From a full shoe" in screens(LOW, "--hide-count")
+    assert "Chips won from a full shoe" in screens(LOW, "--hide-count")
     assert screens(LOW) != screens(HIGH)
 
 

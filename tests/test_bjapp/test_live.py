@@ -124,6 +124,11 @@ def test_a_split_an_undo_and_a_shuffle(bjenv):
     assert "312 cards unseen" in shown[10]
 
 
+def test_it_says_when_a_shuffle_is_due(bjenv):
+    shown = replies(bjenv, ["seen " + "23456" * 4 + "789TJ", "seen Q"], "--rules", "SD 50%")
+    assert ["cut card" in each for each in shown] == [False, False, True]
+
+
 def test_an_unbalanced_count_shows_its_running_count(bjenv):
     assert "Running count -18, 310 cards" in replies(bjenv, ["seen 27"], "--count", "ko")[1]
     assert ", running count -20:" in bjenv("advise", "T6", "9", "--count", "ko")

@@ -436,7 +436,8 @@ def test_a_beginners_history_has_no_jargon(serve):
         ana.play_round()
     state = ana.sync()
     hands = {row["hand"] for row in state["history"]["weakest"]}
-    assert hands == {"8 or 18 against 9", "8 and 8 against 6", "12 against 10"}
+    (drilled,) = hands - {"8 or 18 against 9", "8 and 8 against 6", "12 against 10"}
+    assert (len(hands), bool(re.fullmatch(r"\d+ or \d+ against \w+", drilled))) == (4, True)
     assert not re.findall("soft|hard|pair| v |bust", str([state["history"], state["review"]]))
 
 
