@@ -27,8 +27,8 @@ _KERNELS: dict[tuple[bool, bool], Any] = {}
 class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
     """Casino blackjack for one player, with bets, doubles, splits and a finite shoe.
 
-    docs/environment.md describes the actions, the observation, the rewards, the info and each
-    argument in full. Actions 0 to 6 are the moves of `bjenv.Action`, and 7 + i bets `bets[i]`.
+    docs/environment.md describes the actions, the observation, the rewards, the info and the
+    episodes. Actions 0 to 6 are the moves of `bjenv.Action`, and 7 + i bets `bets[i]`.
 
     Args:
         rules: The table's rules, in any form that `Rules.of` takes, or a list to draw them from.
