@@ -24,6 +24,7 @@ PROMPTS_PER_STEP, GROUP_SIZE = 4, 4
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--steps", type=int, default=240)
 parser.add_argument("--bf16", action="store_true", help="compute in bfloat16")
+parser.add_argument("--no-score", action="store_true", help="only tune the model")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--out", default="smollm2-blackjack", help="the folder for the tuned model")
 args = parser.parse_args()
@@ -63,7 +64,8 @@ stands = [row for row in rows if row["values"][0] - row["values"][1] > 0.1]
 rest = [row for row in rows if not row["values"][0] - row["values"][1] > -0.1]
 rows = [row for pair in zip(stands, rest, strict=False) for row in pair]
 
-print_score("Before", agents.text.policy(ask))
+if not args.no_score:
+    print_score("Before", agents.text.policy(ask))
 config = trl.GRPOConfig(
     args.out,
     max_steps=args.steps,
@@ -89,8 +91,9 @@ dataset = datasets.Dataset.from_list([row | {"prompt": shortened(row["prompt"])}
 trl.GRPOTrainer(model, agents.text.reward, config, dataset, None, tokenizer).train()
 model.eval().save_pretrained(args.out)  # to use it, set the bias again and shorten the prompts
 
-tuned = agents.text.policy(ask, observe="hand")
-print_score("After", tuned)
-print_score("Always stand", agents.text.policy(lambda chats: ["stand"] * len(chats)))
-print_chart(tuned)
+if not args.no_score:
+    tuned = agents.text.policy(ask, observe="hand")
+    print_score("After", tuned)
+    print_score("Always stand", agents.text.policy(lambda chats: ["stand"] * len(chats)))
+    print_chart(tuned)
 print(f"That took {time.process_time() / 60:.1f} CPU minutes.")

@@ -94,9 +94,12 @@ def _print_summaries(screen: Console, summaries: list[dict[str, Any]], beginner:
         )
         return
     summary = stats.without_jargon(summaries[0]) if beginner else summaries[0]
-    if summary["progress"]:
-        rows = [[_until(each), *_result_cells(each)] for each in summary["progress"]]
+    if summary["sittings"]:
+        rows = [[_until(each), *_result_cells(each)] for each in summary["sittings"]]
         print_results(["Sitting, until"], rows)
+    if len(summary["sittings"]) > stats.MAX_PERIODS:  # too many to show the trend
+        rows = [[_until(each), *_result_cells(each)] for each in summary["progress"]]
+        print_results(["Progress, until"], rows)
     if summary["weakest"]:
         rows = [
             [hand["hand"], hand["right_move"], f"{hand['mistakes']:,}", f"{hand['cost']:,.2f}"]

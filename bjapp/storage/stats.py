@@ -4,6 +4,7 @@ Amounts are returned in chips. A `rules` argument keeps only the rounds played u
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from bjapp.storage.store import Profile, Store
 from bjenv.game.money import CHIP, to_chips
 
 BEGINNER_DRILLS = ("hands", "pairs")
+MAX_PERIODS = 10
 _PAUSE_SECONDS = 1800  # a sitting ends when its game does, or after this long without play
 _MAX_WEAKEST_HANDS = 8
 _MAX_GRAPH_POINTS = 300
@@ -36,26 +38,34 @@ ROUND_COLUMNS = (
 
 
 def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[str, Any]:
-    """Return the totals, each sitting's results, the weakest hands and the drills."""
+    """Return the totals, also by equal period and by sitting, the weakest hands and the drills."""
+    played = f"FROM rounds WHERE {_ROUND_FILTER}"
+    ((count,),) = store.query(f"SELECT count(*) {played}", profile.id, rules)
+    results = ["bet > 0", "won", "expected", "decisions", "mistakes"]
     periods = store.query(
-        "SELECT max(time), sum(bet > 0), sum(won), sum(expected), sum(decisions), sum(mistakes) "
-        f"FROM {_sittings('rounds', _ROUND_FILTER)} GROUP BY game, sitting ORDER BY 1",
+        f"SELECT max(time), {', '.join(f'sum({each})' for each in results)} "
+        f"FROM (SELECT *, (row_number() OVER (ORDER BY id) - 1) / ?3 AS period {played}) "
+        "GROUP BY period ORDER BY period",
         profile.id,
         rules,
+        math.ceil(count / MAX_PERIODS),
     )
+    sittings = store.query(_sittings_sql(played, "game", results), profile.id, rules)
+    answered = "FROM answers WHERE profile_id = ?"
     drill_sittings = store.query(
-        "SELECT max(time), drill, count(*), sum(correct) "
-        f"FROM {_sittings('answers', 'profile_id = ?')} GROUP BY game, sitting, drill ORDER BY 1",
-        profile.id,
+        _sittings_sql(answered, "game, drill", ["1", "correct"]), profile.id
     )
     totals = [sum(period[column] for period in periods) for column in range(1, 6)]
     # A cell's right move may depend on the count or on the cards, so each has its own row.
+    # A drill's mistake costs no chips, but it ranks as one that costs a chip, as many do.
     weakest = store.query(
         "SELECT cell, count(*), sum(cost) / 100, right_move FROM ("
-        "SELECT cell, cost, right_move FROM decisions CROSS JOIN rounds ON rounds.id = round_id "
-        f"WHERE mistake AND {_ROUND_FILTER} UNION ALL SELECT cell, 0.0, right_move FROM answers "
+        "SELECT cell, cost, cost AS weight, right_move "
+        "FROM decisions CROSS JOIN rounds ON rounds.id = round_id "
+        f"WHERE mistake AND {_ROUND_FILTER} "
+        f"UNION ALL SELECT cell, 0.0, {CHIP}, right_move FROM answers "
         "WHERE profile_id = ?1 AND ?2 IS NULL AND cell != '' AND NOT correct"
-        f") GROUP BY cell, right_move ORDER BY 2 DESC, 3 DESC LIMIT {_MAX_WEAKEST_HANDS}",
+        f") GROUP BY cell, right_move ORDER BY sum(weight) DESC LIMIT {_MAX_WEAKEST_HANDS}",
         profile.id,
         rules,
     )
@@ -64,8 +74,9 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
         "chips": _exact_chips(profile.chips),
         "restarts": profile.restarts,
         **_totals_record(*totals),
-        "progress": [
-            {"until": _iso_time(time), **_totals_record(*sums)} for time, *sums in periods
+        "progress": [{"until": _iso_time(time), **_totals_record(*row)} for time, *row in periods],
+        "sittings": [
+            {"until": _iso_time(time), **_totals_record(*row)} for time, _, *row in sittings
         ],
         "weakest": [
             {"hand": cell, "mistakes": mistakes, "cost": round(cost, 2), "right_move": move}
@@ -74,7 +85,7 @@ def summary(store: Store, profile: Profile, rules: str | None = None) -> dict[st
         "drills": _drill_totals(store, profile),
         "drill_sittings": [
             {"until": _iso_time(time), "drill": drill, "asked": asked, "right": right}
-            for time, drill, asked, right in drill_sittings
+            for time, _, drill, asked, right in drill_sittings
         ],
     }
 
@@ -148,12 +159,23 @@ def history(store: Store, profile: Profile, rules: str | None = None) -> Iterato
             yield row | {"won": _exact_chips(row["won"]), "chips": _exact_chips(row["chips"])}
 
 
-def _sittings(table: str, condition: str) -> str:
-    """Return a subquery of a table's rows, with the number of each one's `sitting` in its game."""
-    in_game = "OVER (PARTITION BY game ORDER BY id)"
-    is_first = f"time - lag(time, 1, 0) {in_game} > {_PAUSE_SECONDS}"
-    rows = f"SELECT *, {is_first} AS is_first FROM {table} WHERE {condition}"
-    return f"(SELECT *, sum(is_first) {in_game} AS sitting FROM ({rows}))"
+def _sittings_sql(rows: str, keys: str, terms: list[str]) -> str:
+    """Return a query for each sitting's last time, its `keys`, and the sums of `terms`.
+
+    No pause fits within half an hour, so the slow window functions need only each one's sums.
+    """
+    sums = ", ".join(f"sum({term}) AS sum{n}" for n, term in enumerate(terms))
+    half_hours = (
+        f"SELECT {keys}, min(time) AS start, max(time) AS stop, {sums} {rows} "
+        f"GROUP BY {keys}, CAST(time / {_PAUSE_SECONDS} AS INTEGER)"
+    )
+    in_order = f"OVER (PARTITION BY {keys} ORDER BY start)"
+    pauses = f"SELECT *, start - lag(stop, 1, 0) {in_order} AS pause FROM ({half_hours})"
+    numbered = f"SELECT *, sum(pause > {_PAUSE_SECONDS}) {in_order} AS sitting FROM ({pauses})"
+    totals = ", ".join(f"sum(sum{n})" for n in range(len(terms)))
+    return (
+        f"SELECT max(stop), {keys}, {totals} FROM ({numbered}) GROUP BY {keys}, sitting ORDER BY 1"
+    )
 
 
 def _drill_totals(store: Store, profile: Profile) -> list[dict[str, Any]]:

@@ -194,7 +194,7 @@ class ReviewJson(TotalsJson):
     costliest: Sequence[MistakeLines]
 
 
-class PeriodJson(TotalsJson):
+class SittingJson(TotalsJson):
     until: str
 
 
@@ -223,7 +223,7 @@ class DrillSittingJson(TypedDict):
 class HistoryJson(TotalsJson):
     """The statistics of all of a profile's saved play."""
 
-    progress: Sequence[PeriodJson]
+    sittings: Sequence[SittingJson]
     path: Sequence[Sequence[float]]  # cumulative [rounds, won, expected winnings unless hidden]
     weakest: Sequence[WeakHandJson]
     drills: Sequence[DrillScoreJson]

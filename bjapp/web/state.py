@@ -321,7 +321,7 @@ def _history(history: Mapping[str, Any], game: Game, seat: Seat) -> schema.Histo
 
     return {
         **totals(history),
-        "progress": [{**totals(each), "until": each["until"]} for each in history["progress"]],
+        "sittings": [{**totals(each), "until": each["until"]} for each in history["sittings"]],
         "path": [point if shows_skill else point[:2] for point in history["path"]],
         "weakest": history["weakest"],
         "drills": history["drills"],

@@ -305,7 +305,7 @@ def test_saved_play_of_version_4_keeps_its_sittings_and_its_missed_hands(bjenv, 
     with contextlib.closing(sqlite3.connect(home / "play.sqlite3")) as database:
         database.executescript((RELEASES / "store-4.sql").read_text("utf-8"))
     (summary,) = json.loads(bjenv("stats", "--json"))
-    assert [each["rounds"] for each in summary["progress"]] == [2, 1]
+    assert [each["rounds"] for each in summary["sittings"]] == [2, 1]
     assert [each["asked"] for each in summary["drill_sittings"]] == [2, 3]
     assert [row["cost"] for row in summary["weakest"]] == [7.14, 0, 0, 0]
 

@@ -70,7 +70,7 @@ def test_the_terminal_lists_the_missed_hands_and_each_sitting(bjenv):
     assert re.search(r"covered \d+ of these 100 hands", output)
     (summary,) = json.loads(bjenv("stats", "--json"))
     assert [each["asked"] for each in summary["drill_sittings"]] == [6, 9]
-    assert [each["rounds"] for each in summary["progress"]] == [2, 2]
+    assert [each["rounds"] for each in summary["sittings"]] == [2, 2]
     assert re.search(r"Weakest hands.*\d\d:\d\d +Hard totals +9 ", bjenv("stats"), re.DOTALL)
 
 
@@ -78,7 +78,7 @@ def test_the_terminal_lists_the_missed_hands_and_each_sitting(bjenv):
 def test_a_pause_ends_a_sitting_in_old_play_too(bjenv, pause, rounds):
     old_store(3, f"UPDATE rounds SET time = 1e9 + {pause} * id;")
     assert [
-        each["rounds"] for each in json.loads(bjenv("stats", "--json"))[0]["progress"]
+        each["rounds"] for each in json.loads(bjenv("stats", "--json"))[0]["sittings"]
     ] == rounds
 
 

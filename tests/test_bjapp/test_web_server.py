@@ -275,7 +275,7 @@ def test_nothing_sent_reveals_a_hidden_count(serve):
         for _ in range(3):
             ana.play_round()
         state = ana.sync()
-        state["history"].pop("progress")
+        state["history"].pop("sittings")
         return [state[part] for part in ("you", "count", "chart", "review", "history", "coaching")]
 
     lows, tens = "6 5 5 6 6 " * 3, "K Q 9 Q " * 3

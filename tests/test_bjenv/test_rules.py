@@ -46,7 +46,7 @@ def test_cards_as_people_type_them():
     expected = [Card("A"), Card("10", "♠"), Card("K", "♠"), Card("10", "♦"), Card("Q", "♥")]
     assert parse_cards(" a,Ts  K♠ , 10D q♥\ufe0f") == expected
     assert parse_cards([1, 10, "j"]) == [Card("A"), Card("10"), Card("J")]
-    for bad in ("11", "A7", [0], [True], 5):
+    for bad in ("11", "16", ["A7"], [0], [True], 5):
         with pytest.raises(ValueError, match="card"):
             parse_cards(bad)
 

@@ -33,14 +33,14 @@ export function drawReview({ review, history, you }) {
     html("li", {}, mistake, " ", html("span", { class: "muted" }, reason)),
   );
   const hasSession = review.rounds + review.decisions > 0;
-  const neverPlayed = history && !history.progress.length && !hasSession;
+  const neverPlayed = history && !history.sittings.length && !hasSession;
   setChildren(
     byId("review"),
     hasSession && [heading("This session"), totals(review)],
     review.quizzes > 0 &&
       html("p", {}, `Count quizzes: ${review.quizzes_right} of ${review.quizzes} right.`),
     mistakes.length > 0 && [heading("Costliest mistakes"), html("ol", {}, mistakes)],
-    history && history.progress.length > 0 && historySection(history),
+    history && history.sittings.length > 0 && historySection(history),
     history && history.weakest.length > 0 && weakHandTable(history),
     history && history.drills.length > 0 && drillTable(history),
     neverPlayed && [heading("Your play"), mutedText("Play a round to see your review.")],
@@ -80,17 +80,17 @@ function historySection(history) {
     totals(history),
     history.rounds > 0 && resultGraph(history.path),
     note && mutedText(note),
-    history.progress.length > 1 && progressTable(history),
+    history.sittings.length > 1 && sittingTable(history),
   ];
 }
 
 /** @param {HistoryJson} history */
-function progressTable({ progress }) {
-  const rows = progress.map((period) => [
-    formatTime(period.until),
-    formatNumber(period.rounds),
-    formatPercent(period.accuracy),
-    formatSigned(period.won),
+function sittingTable({ sittings }) {
+  const rows = sittings.map((sitting) => [
+    formatTime(sitting.until),
+    formatNumber(sitting.rounds),
+    formatPercent(sitting.accuracy),
+    formatSigned(sitting.won),
   ]);
   return titledTable("Sittings", ["Until", "Rounds", "Accuracy", "Result"], rows);
 }
