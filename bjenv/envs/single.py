@@ -80,14 +80,29 @@ class BlackjackEnv(EnvOptionsMixin, gym.Env[Array, Any]):
         risk_aversion: float = 0.0,
         version: int = 1,
     ) -> None:
-        options = locals().copy()  # the arguments, as there is no other variable yet
-        del options["self"]
         if isinstance(rules, Mapping) and rules.keys() & inspect.signature(BlackjackEnv).parameters:
             raise InputError(
                 "the env takes its options as keywords, and this dict was given as its rules; in "
                 "RLlib, give the id bjenv:bjenv/Blackjack-v1, or register a function that makes it"
             )
-        self._attach_core(EnvCore.of(1, 1, **options))
+        core = EnvCore.of(
+            1,
+            1,
+            rules=rules,
+            bets=bets,
+            observe=observe,
+            episode=episode,
+            bankroll=bankroll,
+            max_rounds=max_rounds,
+            count=count,
+            strict=strict,
+            render_mode=render_mode,
+            show_rules=show_rules,
+            luck_free=luck_free,
+            risk_aversion=risk_aversion,
+            version=version,
+        )
+        self._attach_core(core)
 
     def _attach_core(self, core: EnvCore) -> None:
         super()._attach_core(core)
