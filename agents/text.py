@@ -80,10 +80,9 @@ def dataset(task: str, size: int, seed: int = 0) -> list[dict[str, Any]]:
     is_solved = np.zeros(cells.shape, bool)
     is_solved.flat[_draw(rng, weights[cells].ravel(), size * _SOLVED_PER_ROW)] = True
 
-    text, rows = GameText(game), []
+    text, rows, has_history = GameText(game), [], game.observe == "cards"
     chats: dict[int, Chat] = {}
     for step, (_, core, observations, masks, actions) in enumerate(_play(game, num_envs, seed)):
-        has_history = game.observe == "cards"
         for env in range(num_envs) if has_history else np.flatnonzero(is_solved[step]).tolist():
             chat = text.chat(observations[env], masks[env], chats.get(env))
             if is_solved[step, env]:

@@ -6,6 +6,7 @@ from typing import Any, Self, TypedDict
 
 from bjenv import checks, tasks
 from bjenv.checks import InputError
+from bjenv.game.actions import MOVES
 from bjenv.game.counting import HI_LO, CountingSystem, CountLike
 from bjenv.game.money import DEFAULT_BETS, MAX_BANKROLL, checked_bets, smallest_nonzero_bet
 from bjenv.game.rules import Rules, RulesLike
@@ -76,6 +77,10 @@ class GameConfig:
     def min_bet(self) -> int:
         """The smallest bet that plays a round."""
         return smallest_nonzero_bet(self.bets)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return (*MOVES, *(f"bet {bet}" for bet in self.bets))
 
     def table_options(self) -> GameOptions:
         """Return the options that agents share when they are compared: all but the observation."""

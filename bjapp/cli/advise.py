@@ -11,9 +11,9 @@ from rich.text import Text
 from agents import Advice, Agent
 from agents.policies.agent import needs_history_error
 from agents.registry import load_agents, open_agent
-from agents.strategy.agent import StrategyAgent
 from agents.strategy.model import CountingMethod, count_text
 from bjapp.cli import options
+from bjapp.coach.coach import counting_method_of
 from bjapp.coach.live import LiveGame, read_round
 from bjapp.coach.reasons import true_count_text
 from bjapp.terminal import console
@@ -21,6 +21,7 @@ from bjenv import Rules, parse_cards, parsing, solver
 from bjenv.checks import InputError
 from bjenv.game.cards import hand_total, parse_card
 from bjenv.game.counting import HI_LO
+from bjenv.game.money import smallest_nonzero_bet
 from bjenv.game.rules import describe_rules
 from bjenv.game.shoes import cut_card, shuffles_every_round
 from bjenv.game.situation import full_shoe
@@ -52,9 +53,7 @@ def run(args: Namespace) -> int:
         rules, count = agent.rules, config.count
         if agent.needs_history():
             raise needs_history_error(agent)
-    counting = CountingMethod.default(count or HI_LO)
-    if isinstance(agent, StrategyAgent) and agent.strategy.counting.system == count:
-        counting = agent.strategy.counting
+    counting = counting_method_of(agent, count or HI_LO)
     game = LiveGame(rules or Rules()).seeing(parse_cards(" ".join(args.seen or [])))
 
     if has_hand or not agent:
@@ -80,7 +79,7 @@ class _Adviser:
         unseen = full_shoe(game.rules) if shuffles_every_round(game.rules) else game.unseen
         low, high = self.args.min_bet, self.args.max_bet
         if low and not high:  # the agent keeps its spread
-            high = low * max(self.agent.bets) // min(filter(None, self.agent.bets))
+            high = low * max(self.agent.bets) // smallest_nonzero_bet(self.agent.bets)
         return self.agent.advise_bet(unseen, self.args.bankroll, min_bet=low, max_bet=high)
 
     def lines(self, game: LiveGame, may_be_over: bool = False) -> list[Text]:

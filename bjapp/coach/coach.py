@@ -90,10 +90,7 @@ class Coach:
         """Return this player's counting method, which follows any written strategy in use."""
         if coaching.strategy_file:
             return coaching.strategy_file.strategy.counting
-        agent = self.hint_agent(coaching)
-        if isinstance(agent, StrategyAgent) and agent.strategy.counting.system == self.count:
-            return agent.strategy.counting
-        return CountingMethod.default(self.count)
+        return counting_method_of(self.hint_agent(coaching), self.count)
 
     def edge(self, view: TableView) -> float:
         """Estimate a perfect player's expected win per unit bet in the next round."""
@@ -272,6 +269,13 @@ class _HandDecision(_Decision):
 @functools.cache
 def hands_in_row(row: int, size: int) -> list[tuple[int, ...]]:
     return [hand for hand in itertools.product(range(1, 11), repeat=size) if hand_row(hand) == row]
+
+
+def counting_method_of(agent: Agent | None, count: CountingSystem) -> CountingMethod:
+    """Return the agent's own way of keeping this count, or else the usual one."""
+    if isinstance(agent, StrategyAgent) and agent.strategy.counting.system == count:
+        return agent.strategy.counting
+    return CountingMethod.default(count)
 
 
 def suggested_move(agent: Agent, view: TableView) -> str:

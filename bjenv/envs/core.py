@@ -44,7 +44,6 @@ from bjenv.envs.episode import (
     begin_shoes,
 )
 from bjenv.envs.observation import NAMES, SHOE_SNAPSHOT, ObservationLayout, encode_rules
-from bjenv.game.actions import MOVES
 from bjenv.game.counting import counter_record
 from bjenv.game.money import MAX_BANKROLL
 from bjenv.game.rules import Rules, rules_record
@@ -290,7 +289,7 @@ class EnvCore:
 
     def illegal_move_error(self, action: int, mask: Array) -> IllegalMoveError:
         """Return the error that strict mode raises for an action that the mask forbids."""
-        names = [*MOVES, *(f"bet {bet}" for bet in self.game.bets)]
+        names = self.game.action_names
         legal = ", ".join(names[i] for i in np.flatnonzero(mask))
         return IllegalMoveError(f"illegal action {action} ({names[action]}); legal now: {legal}")
 

@@ -34,17 +34,17 @@ from bjenv.engine.state import (
 )
 from bjenv.game.rules import RULE_SPECS, ChoiceRule, NumberRule, Rules
 
-_VALUE_NAMES = ["ace", *map(str, range(2, 11))]
+VALUE_NAMES = ["ace", *map(str, range(2, 11))]
 NAMES = (
     *("phase_bet", "phase_insurance", "phase_play", "phase_settled"),
     *(f"total_{total}" for total in range(4, 22)),
     *("total", "soft", "pair", "two_cards", "split_aces", "hands", "hands_waiting", "insured"),
-    *(f"up_{value}" for value in _VALUE_NAMES),
+    *(f"up_{value}" for value in VALUE_NAMES),
     *("can_hit", "can_double", "can_split", "can_surrender"),
     *(f"finished_{total}" for total in ("low", 17, 18, 19, 20, 21, "bust")),
     *("bet", "chips", "unlimited_chips"),
     *("running_count", "true_count", "cards_left"),
-    *(f"share_{value}" for value in _VALUE_NAMES),
+    *(f"share_{value}" for value in VALUE_NAMES),
 )
 
 # The index of each single entry.
@@ -77,7 +77,7 @@ SIZES = {"hand": RUNNING_COUNT_INDEX, "count": SHARES.start, "shoe": len(NAMES)}
 NAMES_BY_OBSERVE = {observe: NAMES[:size] for observe, size in SIZES.items()}
 NAMES_BY_OBSERVE["cards"] = (
     *NAMES_BY_OBSERVE["hand"],
-    *(f"seen_{value}" for value in _VALUE_NAMES),
+    *(f"seen_{value}" for value in VALUE_NAMES),
     "shuffled",
 )
 SEEN_OFFSET = NAMES_BY_OBSERVE["cards"].index("seen_ace") - 1

@@ -7,13 +7,12 @@ from bjenv.config import GameConfig
 from bjenv.engine.jit import Array
 from bjenv.engine.state import BETTING, INSURING, MAX_CARDS, MAX_HANDS, SETTLED, SPLIT
 from bjenv.envs import observation as obs
-from bjenv.game.actions import MOVES
+from bjenv.envs.observation import VALUE_NAMES
 from bjenv.game.counting import tags_by_card
 from bjenv.game.rules import describe_rules
 
 Chat = list[dict[str, str]]
 
-_CARDS = ("ace", *map(str, range(2, 11)))
 _FINISHED = ("16 or less", *map(str, range(17, 22)), "bust")
 _MARKUP = " \t*_`\"'“”‘’"  # may surround a reply's action, and a full stop or ! may follow it
 
@@ -41,7 +40,7 @@ class GameText:
 
     def __init__(self, game: GameConfig) -> None:
         self._game = game
-        self.actions = (*MOVES, *(f"bet {bet}" for bet in game.bets))
+        self.actions = game.action_names
         # Here a hand's best move does not depend on the seat's other hands. Leaving those out keeps
         # the distinct prompts few enough to ask each once.
         self.has_few_states = (
@@ -102,7 +101,8 @@ class GameText:
         if self._game.observe == "cards":
             seen = entries[obs.SEEN_OFFSET + 1 : obs.SHUFFLED_INDEX]
             since = "the shuffle" if entries[obs.SHUFFLED_INDEX] else "your last turn"
-            cards = [card for card, n in zip(_CARDS, seen, strict=True) for _ in range(round(n))]
+            by_value = zip(VALUE_NAMES, seen, strict=True)
+            cards = [card for card, n in by_value for _ in range(round(n))]
             return [f"Cards shown since {since}: {', '.join(cards) or 'none'}."]
         unseen = round(entries[obs.CARDS_LEFT_INDEX] * MAX_CARDS)
         running = round(entries[obs.RUNNING_COUNT_INDEX] * obs.RUNNING_SCALE, 2)
@@ -110,7 +110,7 @@ class GameText:
         lines = [f"Running count: {running:+zg}. True count: {true:+z.2f}. Unseen cards: {unseen}."]
         if self._game.observe == "shoe":
             counts = [round(share * unseen) for share in entries[obs.SHARES]]
-            lines.append(f"Unseen by value: {_tally(_CARDS, counts)}.")
+            lines.append(f"Unseen by value: {_tally(VALUE_NAMES, counts)}.")
         return lines
 
     def _hand_lines(self, entries: list[float], can_split: bool) -> list[str]:
@@ -133,7 +133,7 @@ class GameText:
         cards = "two cards" if entries[obs.TWO_CARDS_INDEX] else "three cards or more"
         if entries[obs.PAIR_INDEX]:
             cards = f"a pair of {'ace' if is_soft else total // 2}s"
-        up = _CARDS[entries.index(1, obs.UP_OFFSET + 1) - obs.UP_OFFSET - 1]
+        up = VALUE_NAMES[entries.index(1, obs.UP_OFFSET + 1) - obs.UP_OFFSET - 1]
         hand = f"{'soft' if is_soft else 'hard'} {total}, {cards}"
         return [*lines, f"Dealer's card: {up}.", f"Your hand: {hand}."]
 
